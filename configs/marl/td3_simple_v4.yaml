@@ -1,0 +1,32 @@
+description: TD3 with an LSTM over conflicting cars. The main job.
+
+env:
+  name: intersection
+  num_worlds: 8
+  rate_vph: 300
+  lane_choice: dedicated
+
+MARL:
+  algorithm: td3
+  state_dim: 8
+  action_dim: 1
+  training: true  # false evaluates the best checkpoint
+  td3:
+    learning_rate_actor: 0.0001
+    learning_rate_critic: 0.001
+    batch_size: 256
+    memory_size: 100000
+    gamma: 0.99
+    tau: 0.005
+    exploration_noise: 0.3
+    noise_decay: 0.998
+    min_noise: 0.05
+    warmup_steps: 1000
+    lstm_hidden: 256
+    hidden_dims: [512, 256]
+
+training:
+  total_timesteps: 800000
+  mix:
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any]

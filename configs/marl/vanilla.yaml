@@ -1,0 +1,3 @@
+description: A driver that cruises at 45 km/h and ignores cross traffic.
+
+driver: vanilla

@@ -1,0 +1,3 @@
+"""Multi-agent reinforcement learning at an unsignalised intersection."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,78 @@
+"""The end of a run: its result, and what to try next."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from opencda_marl.cli.formats import METRICS, clock, figure
+from opencda_marl.run.request import Request, Result
+
+
+def show_result(result: Result, wall_s: float, commands: dict[str, str]) -> None:
+    console = Console(markup=False, highlight=False, soft_wrap=True)
+    table = Table("Metric", "Test result", box=box.SIMPLE_HEAD)
+    table.columns[1].justify = "right"
+    for name, (label, _) in METRICS.items():
+        if name in result.evaluation:
+            table.add_row(label, figure(name, result.evaluation[name]))
+    console.print(f"\n{result.name}", style="bold")
+    if result.mode == "train":
+        episode = result.converged_at_episode
+        console.print(
+            f"Trained:  {result.timesteps:,} timesteps, {result.updates:,} updates, {clock(wall_s)}"
+            + ("" if episode is None else f"; converged at episode {episode}")
+        )
+    console.print(f"Policy:   {result.policy}")
+    console.print(f"Scenario: {' '.join(f'{k}={v}' for k, v in result.scenario.items())}")
+    console.print(table)
+    console.print("Next:", style="bold")
+    for purpose, command in commands.items():
+        console.print(f"  # {purpose}", style="dim")
+        console.print(f"  {command}")
+
+
+def next_commands(request: Request) -> dict[str, str]:
+    program = _program()
+    out = [] if request.out == Path() else ["--out", str(request.out)]
+    heavier = ["env.rate_vph=500", "env.lane_choice=any"]
+    if request.config.driver is not None:
+        commands = {"Train a policy": [*program, "-t", "td3_simple_v4", "--marl", *out]}
+    else:
+        again = ["-t", request.config.name, "training=false"]
+        if request.checkpoint is not None and not request.config.trains:
+            again = ["--checkpoint", str(request.checkpoint)]
+        commands = {
+            "Heavier traffic, with lane changes": [*program, *again, *heavier, *out],
+            "A driver that ignores cross traffic": [*program, "-t", "vanilla", *out],
+        }
+        if request.paths.tensorboard.exists():
+            logs = str(request.paths.tensorboard.parent)
+            commands["The learning curves"] = [
+                *_python(),
+                "-m",
+                "tensorboard.main",
+                "--logdir",
+                logs,
+            ]
+    return {purpose: shlex.join(words) for purpose, words in commands.items()}
+
+
+def _program() -> list[str]:
+    script = sys.argv[0]
+    if script.endswith(".py"):
+        return [*_python(), script]
+    return [Path(script).name if shutil.which(Path(script).name) == script else script]
+
+
+def _python() -> list[str]:
+    """This interpreter, as the user's shell will find it; `make` activates no environment."""
+    if shutil.which("python") == sys.executable:
+        return ["python"]
+    inside = Path(sys.executable).is_relative_to(Path.cwd())
+    return [os.path.relpath(sys.executable) if inside else sys.executable]

@@ -1,0 +1,30 @@
+"""Finding a config by name."""
+
+from pathlib import Path
+
+from opencda_marl.errors import ConfigError, suggest
+
+SUFFIXES = (".yaml", ".yml")
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def presets() -> dict[str, Path]:
+    """A wheel carries them inside the package; a checkout has them in configs/marl."""
+    packaged = _PACKAGE / "presets"
+    folder = packaged if packaged.is_dir() else _PACKAGE.parent / "configs" / "marl"
+    return {path.stem: path for path in sorted(folder.iterdir()) if path.suffix in SUFFIXES}
+
+
+def find_config(name: str | Path, relative_to: Path = Path()) -> Path:
+    known = presets()
+    if name in known:
+        return known[str(name)]
+    path = relative_to / Path(name).expanduser()
+    if path.is_file():
+        return path
+    if path.suffix in SUFFIXES and str(name) == path.name and path.stem in known:
+        return known[path.stem]
+    if path.suffix in SUFFIXES or len(Path(name).parts) > 1:
+        raise ConfigError(f"{path}: no such config file")
+    raise ConfigError(f"unknown preset '{name}'. {suggest(str(name), known)}")

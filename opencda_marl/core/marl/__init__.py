@@ -1,0 +1,1 @@
+"""Learning: the manager, the trainer and what they record."""

@@ -1,0 +1,45 @@
+"""The device, the precision, and what a run ran on."""
+
+import platform
+from importlib.metadata import version
+
+import torch
+
+from opencda_marl import __version__
+from opencda_marl.errors import ConfigError
+
+
+def pick_device(wanted: str) -> torch.device:
+    if wanted == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(wanted)
+    if device.type == "cuda" and (device.index or 0) >= (found := torch.cuda.device_count()):
+        raise ConfigError(f"training.device is {wanted}, but torch finds {found} CUDA devices")
+    return device
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, and on a GPU these networks are too small to gain."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    return device.type == "cpu" and _cpu_has_bfloat16()
+
+
+def _cpu_has_bfloat16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def describe_platform() -> dict[str, str | int | None]:
+    """Versions and hardware, for a run's record."""
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return {
+        "opencda-marl": __version__,
+        "python": platform.python_version(),
+        **{package: version(package) for package in ("torch", "numpy", "numba")},
+        "system": f"{platform.system()} {platform.machine()}",
+        "cpu": capabilities.get("cpu_name") or platform.processor(),
+        "threads": torch.get_num_threads(),
+        "gpu": torch.cuda.get_device_name() if torch.cuda.is_initialized() else None,
+    }

@@ -1,0 +1,108 @@
+"""Joins the extractor and the configured algorithm, for the trainer and for a caller's own loop."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.core.marl.algorithms import ALGORITHMS
+from opencda_marl.core.marl.extractor import ObservationExtractor
+from opencda_marl.core.spec import WorldSpec
+from opencda_marl.core.transitions import Transitions
+from opencda_marl.core.world import Policy, Step, View
+from opencda_marl.envs import world_spec
+
+
+class Decision(NamedTuple):
+    agent_ids: np.ndarray
+    observations: np.ndarray
+    actions: np.ndarray  # in the learner's units
+    world_actions: np.ndarray
+
+
+class MARLManager:
+    """`config` is a preset name, a path or a mapping; `spec` describes a world of your own."""
+
+    def __init__(self, config: ConfigSource, spec: WorldSpec | None = None) -> None:
+        self.config = load_config(config)
+        self.spec = spec or world_spec(self.config.env)
+        self.extractor = ObservationExtractor(self.config, self.spec)
+        self.algorithm = ALGORITHMS[self.config.MARL.algorithm](
+            self.extractor.config, self.extractor.layout, self.spec
+        )
+
+    # All agents of all worlds at once
+
+    def act(self, view: View) -> np.ndarray:
+        """The policy as it is evaluated: without exploration, in the world's units."""
+        actions = self.algorithm.act(self.extractor.observe(view), explore=False)
+        return self.spec.action.to_world(actions)
+
+    def explore(self, view: View, warmup_policy: Policy | None = None) -> Decision:
+        observations = self.extractor.observe(view)
+        if warmup_policy is not None and self.algorithm.warming_up:
+            actions = self.spec.action.to_learner(warmup_policy.act(view))
+        else:
+            actions = self.algorithm.act(observations, explore=True)
+        return Decision(view.agent_ids, observations, actions, self.spec.action.to_world(actions))
+
+    def record(self, decision: Decision, step: Step) -> None:
+        transitions = Transitions.build(
+            agent_id=decision.agent_ids,
+            observation=decision.observations,
+            action=decision.actions,
+            reward=step.reward,
+            next_observation=self.extractor.observe(step.final_view),
+            terminated=step.terminated,
+            truncated=step.truncated,
+            ticks=step.ticks,
+            gamma=self.algorithm.gamma,
+        )
+        self.algorithm.observe(transitions)
+        for _ in step.episodes:
+            self.algorithm.count_episode()
+
+    def update(self) -> dict[str, float]:
+        """Learn once and return the losses; nothing during warm-up."""
+        return self.algorithm.update()
+
+    # One agent at a time
+
+    def select_action(
+        self, multi_agent_obs: Mapping[Any, Any], ego_agent_id: Hashable, training: bool = True
+    ) -> Any:
+        """At the intersection, a target speed in km/h.
+
+        `multi_agent_obs` maps each agent's id to its `vehicle_data` dict or an extracted vector.
+        """
+        state = self.extractor.observe_agent(multi_agent_obs, ego_agent_id)
+        return self.algorithm.select_action(state, training)
+
+    def store_transition(
+        self,
+        obs: Mapping[Any, Any],
+        ego_id: Hashable,
+        action: Any,
+        reward: float,
+        next_obs: Mapping[Any, Any] | None,
+        done: bool,
+        truncated: bool = False,
+        ticks: int | None = None,
+    ) -> None:
+        """An agent that is `done`, and not `truncated`, may be missing from `next_obs`."""
+        state = self.extractor.observe_agent(obs, ego_id)
+        next_obs = next_obs or {}
+        if done and not truncated and ego_id not in next_obs:
+            next_state = state
+        else:
+            next_state = self.extractor.observe_agent(next_obs, ego_id)
+        self.algorithm.store_transition(
+            state, action, reward, next_state, done, truncated, ticks, agent_id=ego_id
+        )
+
+    def reset_episode(self) -> None:
+        self.algorithm.reset_episode()
+
+    def get_training_info(self) -> dict[str, Any]:
+        return self.algorithm.get_training_info()

@@ -1,0 +1,97 @@
+"""The networks that algorithms are assembled from."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from opencda_marl.core.transitions import ObservationLayout
+
+
+class ContextEncoder(nn.Module):
+    """Ego features, followed by the last state of an LSTM that reads the agent's neighbours.
+
+    The LSTM runs over neighbours, not time. It is stepped by hand because most rows are padding
+    and the first state is zero: skipping both costs a fraction of `nn.LSTM`, with equal results.
+    """
+
+    def __init__(self, layout: ObservationLayout, hidden_size: int) -> None:
+        super().__init__()
+        self.layout = layout
+        self.cell = (
+            nn.LSTMCell(layout.neighbour_size, hidden_size) if layout.max_neighbours else None
+        )
+        self.output_size = layout.ego_size + (hidden_size if self.cell else 0)
+        if self.cell:
+            bound = (3 / layout.neighbour_size) ** 0.5
+            nn.init.uniform_(self.cell.weight_ih, -bound, bound)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        ego, neighbours, counts = self.layout.split(observations)
+        if self.cell is None:
+            return ego
+        # Longest first, so that the agents still reading at each step are a leading slice.
+        counts, order = counts.sort(descending=True, stable=True)
+        places = torch.arange(self.layout.max_neighbours, device=counts.device)
+        readers = (counts[:, None] > places).sum(0).tolist()
+        states = _last_states(self.cell, neighbours[order], readers)
+        return torch.cat([ego, states.index_select(0, order.argsort())], dim=1)
+
+
+def _last_states(cell: nn.LSTMCell, neighbours: Tensor, readers: list[int]) -> Tensor:
+    bias = cell.bias_ih + cell.bias_hh
+    hidden = memory = neighbours.new_zeros(len(neighbours), cell.hidden_size)
+    finished = []
+    for place, rows in enumerate(filter(None, readers)):
+        hidden, done = hidden.split([rows, len(hidden) - rows])
+        finished.append(done)
+        gates = functional.linear(neighbours[:rows, place], cell.weight_ih, bias)
+        if place:
+            gates = torch.addmm(gates, hidden, cell.weight_hh.T)
+        admit, forget, candidate, reveal = gates.chunk(4, dim=1)
+        admitted = admit.sigmoid() * _tanh(candidate)
+        memory = admitted.addcmul(forget.sigmoid(), memory[:rows]) if place else admitted
+        hidden = reveal.sigmoid() * _tanh(memory)
+    return torch.cat([hidden, *reversed(finished)])
+
+
+def _tanh(values: Tensor) -> Tensor:
+    """Through the sigmoid, which torch computes several times faster on AMD processors."""
+    return 2 * torch.sigmoid(2 * values) - 1 if values.dtype == torch.float32 else values.tanh()
+
+
+def mlp(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+    """ReLU layers, with LayerNorm on the last hidden one to keep the output in a useful range."""
+    layers: list[nn.Module] = []
+    for fan_in, width in pairwise([inputs, *hidden]):
+        layers += [nn.Linear(fan_in, width), nn.ReLU(inplace=True)]
+    layers.insert(-1, nn.LayerNorm(hidden[-1]))
+    return nn.Sequential(*layers, _Head(hidden[-1], outputs))
+
+
+class _Head(nn.Linear):
+    """Always in float32: bfloat16 cannot tell the values of two nearby actions apart."""
+
+    def reset_parameters(self) -> None:
+        nn.init.uniform_(self.weight, -3e-3, 3e-3)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.float())
+
+
+class TwinCritic(nn.Module):
+    def __init__(self, state_size: int, action_size: int, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.q1 = mlp(state_size + action_size, hidden, 1)
+        self.q2 = mlp(state_size + action_size, hidden, 1)
+
+    def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([state, action], dim=1)
+        return self.q1(inputs).squeeze(1), self.q2(inputs).squeeze(1)
+
+    def first(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.q1(torch.cat([state, action], dim=1)).squeeze(1)

@@ -1,0 +1,141 @@
+"""The one training loop. It never asks which algorithm or world it has."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from opencda_marl.core.marl.checkpoint import CheckpointManager
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.metrics import TrainingMetrics
+from opencda_marl.core.progress import Reporter, Stopwatch, TrainingStatus
+from opencda_marl.core.seeding import Stream, derive_seed
+from opencda_marl.core.world import World
+from opencda_marl.errors import RunError
+from opencda_marl.evaluation.evaluator import evaluate
+
+REPORT_EVERY_S = 0.2
+MAX_STEPS_WITHOUT_AGENTS = 100_000
+
+
+class Trainer:
+    def __init__(
+        self,
+        manager: MARLManager,
+        world: World,
+        validation_world: World,
+        checkpoints: CheckpointManager,
+        metrics: TrainingMetrics,
+        reporter: Reporter | None = None,
+    ) -> None:
+        self.manager = manager
+        self.algorithm = manager.algorithm
+        self.settings = manager.config.training
+        self.world = world
+        self.validation_world = validation_world
+        self.checkpoints = checkpoints
+        self.metrics = metrics
+        self.reporter = reporter or Reporter()
+        self.stopwatch = Stopwatch()
+        self._view = world.reset(derive_seed(self.settings.seed, Stream.TRAINING))
+        self._warmup_policy = world.warmup_policy()
+        self._steps_without_agents = 0
+        self._reported_at = -math.inf
+
+    @property
+    def finished(self) -> bool:
+        converged = self.metrics.convergence.converged_at is not None
+        spent = self.algorithm.timesteps >= self.settings.total_timesteps
+        return spent or (converged and self.settings.convergence.stop)
+
+    def train(self, should_stop: Callable[[], bool] = lambda: False) -> None:
+        """Run until finished, or until `should_stop`. Either way the last state is saved."""
+        self._report()
+        while not self.finished:
+            before = self.algorithm.timesteps
+            self._collect()
+            self._learn()
+            if self.finished or self._passed(self.settings.eval_freq, before):
+                self._validate()
+            stopping = self.finished or should_stop()
+            if stopping or self._passed(self.settings.checkpoint_freq, before):
+                self._save()
+            if stopping or time.monotonic() - self._reported_at > REPORT_EVERY_S:
+                self._report()
+            if stopping:
+                return
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "world": self.world.state_dict(),
+            "metrics": self.metrics.state_dict(),
+            "seconds": dict(self.stopwatch.seconds),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Call after the algorithm has been restored."""
+        self._view = self.world.load_state_dict(state["world"])
+        self.metrics.rewind_to(state["metrics"], self.algorithm.timesteps)
+        self.stopwatch.seconds.update(state["seconds"])
+
+    def _passed(self, period: int, before: int) -> bool:
+        return period > 0 and self.algorithm.timesteps // period > before // period
+
+    def _collect(self) -> None:
+        with self.stopwatch.measure("acting"):
+            decision = self.manager.explore(self._view, self._warmup_policy)
+        with self.stopwatch.measure("simulating"):
+            step = self.world.step(decision.world_actions)
+            self.manager.record(decision, step)
+        self._view = step.view
+        with self.stopwatch.measure("saving"):
+            for episode in step.episodes:
+                self.metrics.record_episode(episode, self.algorithm.timesteps, self.stopwatch.total)
+        self._steps_without_agents = 0 if len(step.reward) else self._steps_without_agents + 1
+        if self._steps_without_agents >= MAX_STEPS_WITHOUT_AGENTS:
+            raise RunError(f"no agent has appeared for {MAX_STEPS_WITHOUT_AGENTS:,} steps")
+
+    def _learn(self) -> None:
+        algorithm, tags = self.algorithm, self.algorithm.tensorboard_tags
+        algorithm.progress = min(1.0, algorithm.timesteps / self.settings.total_timesteps)
+        with self.stopwatch.measure("learning"):
+            for _ in range(algorithm.updates_due()):
+                values = algorithm.get_training_info() | self.manager.update()
+                tagged = {tag: values[name] for name, tag in tags.items() if name in values}
+                self.metrics.record_update(tagged, algorithm.timesteps)
+
+    def _validate(self) -> None:
+        """On worlds and a random stream of its own, so that it leaves training untouched."""
+        settings, timesteps = self.manager.config.evaluation, self.algorithm.timesteps
+        seed = derive_seed(settings.seed, Stream.VALIDATION)
+        with self.stopwatch.measure("validating"):
+            result = evaluate(
+                self.validation_world, self.manager, settings.validation_episodes, seed
+            )
+        ranking = filter(None, (self.world.spec.success_metric, "mean_return"))
+        score = [result.summary[name] or 0.0 for name in ranking]
+        with self.stopwatch.measure("saving"):
+            is_best = self.checkpoints.save_if_best(self.algorithm, score)
+            self.metrics.record_validation(result, timesteps)
+        self.reporter.validated(timesteps, result.summary, is_best)
+
+    def _save(self) -> None:
+        with self.stopwatch.measure("saving"):
+            self.metrics.flush_updates(self.algorithm.timesteps)
+            self.checkpoints.save(
+                self.algorithm, self.metrics.episodes, trainer_state=self.state_dict()
+            )
+
+    def _report(self) -> None:
+        self._reported_at = time.monotonic()
+        self.reporter.training(
+            TrainingStatus(
+                timesteps=self.algorithm.timesteps,
+                total_timesteps=self.settings.total_timesteps,
+                updates=self.algorithm.updates,
+                episodes=self.metrics.episodes,
+                recent=self.metrics.recent(),
+                seconds=dict(self.stopwatch.seconds),
+                converged_at=self.metrics.convergence.converged_at,
+            )
+        )

@@ -1,0 +1,53 @@
+"""How a run tells a display what it is doing."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+Summary = Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class TrainingStatus:
+    timesteps: int
+    total_timesteps: int
+    updates: int
+    episodes: int
+    recent: Summary  # of the last few training episodes
+    seconds: Mapping[str, float]  # spent on each activity
+    converged_at: int | None
+
+
+class Reporter:
+    """Hears everything and shows nothing. Displays override what they need."""
+
+    def note(self, message: str) -> None:
+        """Something the user should read."""
+
+    def training(self, status: TrainingStatus) -> None:
+        """Called at the start, several times a second, and at the end."""
+
+    def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
+        """A periodic evaluation has finished."""
+
+    def testing(self, done: int, episodes: int) -> None:
+        """Called after every step of the final evaluation."""
+
+
+class Stopwatch:
+    """Where the time goes."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def measure(self, activity: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[activity] += time.perf_counter() - start
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds.values())

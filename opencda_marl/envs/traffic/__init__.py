@@ -1,0 +1,1 @@
+"""The intersection. Importing this package loads no kernels."""

@@ -1,0 +1,26 @@
+"""The record that simulators, features and metrics share for each car."""
+
+from typing import Any
+
+import numpy as np
+
+# One element of a structured array. Kernels read its fields as attributes.
+Record = Any
+
+UNUSED, QUEUED, DRIVING, ARRIVED, CRASHED, STUCK = range(6)
+
+CAR = np.dtype(
+    [
+        ("status", "i8"),
+        ("route", "i8"),
+        ("demand_tick", "i8"),
+        ("start_tick", "i8"),
+        ("end_tick", "i8"),
+        ("distance", "f8"),  # m along the route
+        ("speed", "f8"),
+        ("target_speed", "f8"),
+        ("x", "f8"),
+        ("y", "f8"),
+        ("heading", "f8"),
+    ]
+)

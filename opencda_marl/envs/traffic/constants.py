@@ -1,0 +1,28 @@
+"""The clock, the car and the junction, in SI units."""
+
+KMH_PER_MPS = 3.6
+
+TICK_S = 0.05
+
+CAR_LENGTH_M = 4.6
+CAR_WIDTH_M = 1.9
+TOP_SPEED_MPS = 65 / KMH_PER_MPS
+SPEED_LAG_S = 0.4
+ACCELERATION_MPS2 = 3.0
+BRAKING_MPS2 = 6.0
+LATERAL_LIMIT_MPS2 = 4.0
+BEND_BRAKING_MPS2 = 4.0  # how hard the controller slows ahead of a bend
+START_GAP_M = 2.0  # free road that a queued car needs in front of it
+
+LANE_OFFSETS_M = (1.75, 5.25, 8.75)
+JUNCTION_HALF_M = 16.0
+TRIP_RADIUS_M = 56.0
+
+TTC_RADIUS_M = 4.0
+NEAR_MISS_TTC_S = 2.0
+VIOLATION_TTC_S = 4.0
+
+NO_FRONT_VEHICLE_M = 999.0
+NEARBY_VEHICLES = 5
+NEARBY_RADIUS_M = 50.0
+WAYPOINT_SPACING_M = 2.0

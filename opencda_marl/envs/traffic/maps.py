@@ -1,0 +1,31 @@
+"""A map: routes, and the tables derived from them."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from opencda_marl.envs.traffic.junction import four_way_junction
+from opencda_marl.envs.traffic.motion import free_flow
+from opencda_marl.envs.traffic.routes import SAMPLE_M, CentreLine, sample_routes
+from opencda_marl.envs.traffic.zones import find_zones
+
+
+class RoadMap:
+    def __init__(self, lines: Sequence[CentreLine]) -> None:
+        self.route_names = np.array([line.name for line in lines])
+        self.routes = sample_routes(lines)
+        self.zones = find_zones(self.routes)
+        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes)
+
+    def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
+        """Seconds that a lone car, flat out from rest, needs to get as far as each of these."""
+        sample, share = np.divmod(cars["distance"] / SAMPLE_M, 1)
+        route, sample = cars["route"], sample.astype(np.int64)
+        before, after = self._free_flow_s[route, sample], self._free_flow_s[route, sample + 1]
+        return before + share * (after - before)
+
+
+@cache
+def default_map() -> RoadMap:
+    return RoadMap(four_way_junction())

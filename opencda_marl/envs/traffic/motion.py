@@ -1,0 +1,72 @@
+"""How one car moves along its route."""
+
+import numpy as np
+from numba import njit
+
+from opencda_marl.envs.traffic.cars import CAR, Record
+from opencda_marl.envs.traffic.constants import (
+    ACCELERATION_MPS2,
+    BRAKING_MPS2,
+    SPEED_LAG_S,
+    TICK_S,
+    TOP_SPEED_MPS,
+)
+from opencda_marl.envs.traffic.routes import SAMPLE_M, Routes
+
+
+@njit(cache=True, inline="always")
+def _between(points: np.ndarray, route: int, distance: float) -> tuple[Record, Record, float]:
+    """The samples either side of a distance, and the share of the way from the first."""
+    sample = min(int(distance / SAMPLE_M), points.shape[1] - 2)
+    return points[route, sample], points[route, sample + 1], distance / SAMPLE_M - sample
+
+
+@njit(cache=True)
+def place(car: Record, points: np.ndarray) -> None:
+    """Set a car's pose from its distance along its route."""
+    before, after, share = _between(points, car.route, car.distance)
+    car.x = before.x + share * (after.x - before.x)
+    car.y = before.y + share * (after.y - before.y)
+    car.heading = before.heading + share * (after.heading - before.heading)
+
+
+@njit(cache=True)
+def drive(car: Record, points: np.ndarray) -> None:
+    """One tick of the speed controller: track the target, but never outrun the bends."""
+    wanted = (car.target_speed - car.speed) / SPEED_LAG_S
+    speed = car.speed + min(max(wanted, -BRAKING_MPS2), ACCELERATION_MPS2) * TICK_S
+    before, after, share = _between(points, car.route, car.distance + speed * TICK_S)
+    car.speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
+    car.distance += car.speed * TICK_S
+    place(car, points)
+
+
+@njit(cache=True, inline="always")
+def stopping_distance(speed: float) -> float:
+    """Road used after the target drops to 0: full braking, then the controller's lag."""
+    knee = min(speed, BRAKING_MPS2 * SPEED_LAG_S)
+    return (speed * speed - knee * knee) / (2 * BRAKING_MPS2) + knee * SPEED_LAG_S
+
+
+def free_flow(routes: Routes) -> tuple[np.ndarray, np.ndarray]:
+    """For a lone car flat out from rest: each trip's ticks, and the seconds to each sample."""
+    samples = np.arange(routes.points.shape[1]) * SAMPLE_M
+    traces = [
+        np.array(_flat_out_trace(route, routes.points, np.zeros(1, CAR)))
+        for route in range(len(routes.table))
+    ]
+    lengths = routes.table["length"]
+    ticks = [np.searchsorted(trace, length) for trace, length in zip(traces, lengths, strict=True)]
+    seconds = [np.interp(samples, trace, np.arange(len(trace)) * TICK_S) for trace in traces]
+    return np.array(ticks), np.array(seconds)
+
+
+@njit(cache=True)
+def _flat_out_trace(route: int, points: np.ndarray, cars: np.ndarray) -> list[float]:
+    car = cars[0]
+    car.route, car.target_speed = route, TOP_SPEED_MPS
+    trace = [0.0]
+    while car.distance < (points.shape[1] - 1) * SAMPLE_M:
+        drive(car, points)
+        trace.append(car.distance)
+    return trace

@@ -1,0 +1,135 @@
+"""The car in front, time to collision, and the nearest cars."""
+
+import math
+
+import numpy as np
+from numba import njit, prange
+
+from opencda_marl.envs.traffic.cars import DRIVING, Record
+from opencda_marl.envs.traffic.constants import (
+    CAR_LENGTH_M,
+    NEARBY_RADIUS_M,
+    NEARBY_VEHICLES,
+    NO_FRONT_VEHICLE_M,
+    TTC_RADIUS_M,
+)
+from opencda_marl.envs.traffic.routes import SAMPLE_M
+from opencda_marl.envs.traffic.zones import Zones
+
+SAME_LANE_COS = 0.7  # a car that lies across the lane at over 45 degrees is cross traffic
+
+FRONT = np.dtype([("gap", "f8"), ("speed", "f8")])
+NEARBY = np.dtype(
+    [(name, "f8") for name in ("dx", "dy", "dvx", "dvy", "heading", "distance", "ttc")]
+)
+
+
+@njit(cache=True, parallel=True)
+def front_vehicles(
+    cars: np.ndarray, world_starts: np.ndarray, points: np.ndarray, zones: Zones
+) -> np.ndarray:
+    """The bumper gap to the nearest car ahead in each car's lane, and that car's speed."""
+    fronts = np.empty(len(cars), FRONT)
+    for world in prange(len(world_starts) - 1):
+        start, stop = world_starts[world], world_starts[world + 1]
+        for row in range(start, stop):
+            fronts[row]["gap"], fronts[row]["speed"] = NO_FRONT_VEHICLE_M, 0.0
+            for other in range(start, stop):
+                if other != row and cars[other].status == DRIVING:
+                    gap = _gap_in_lane(cars[row], cars[other], points, zones)
+                    if gap < fronts[row]["gap"]:
+                        fronts[row]["gap"], fronts[row]["speed"] = gap, cars[other].speed
+    return fronts
+
+
+@njit(cache=True)
+def _gap_in_lane(car: Record, other: Record, points: np.ndarray, zones: Zones) -> float:
+    other_sample = int(other.distance / SAMPLE_M)
+    last = zones.last[other.route, car.route, other_sample]
+    own_sample = int(car.distance / SAMPLE_M)
+    if last < own_sample:
+        return NO_FRONT_VEHICLE_M
+    sample = max(zones.first[other.route, car.route, other_sample], own_sample)
+    point = points[car.route, sample]
+    beyond = (other.x - point.x) * math.cos(point.heading)
+    beyond += (other.y - point.y) * math.sin(point.heading)
+    centres = sample * SAMPLE_M + beyond - car.distance
+    same_way = math.cos(other.heading - point.heading) >= SAME_LANE_COS
+    if centres <= 0 or not same_way or not _is_ahead(car, other):
+        return NO_FRONT_VEHICLE_M
+    return max(centres - CAR_LENGTH_M, 0.0)
+
+
+@njit(cache=True)
+def _is_ahead(car: Record, other: Record) -> bool:
+    """Along the mean of both headings, so that two merging cars never both wait for the other."""
+    cos = math.cos(car.heading) + math.cos(other.heading)
+    sin = math.sin(car.heading) + math.sin(other.heading)
+    return (other.x - car.x) * cos + (other.y - car.y) * sin > 0
+
+
+@njit(cache=True, inline="always")
+def time_to_collision(dx: float, dy: float, dvx: float, dvy: float) -> float:
+    """Seconds until two centres are within TTC_RADIUS_M at constant velocity; inf for never."""
+    excess = dx * dx + dy * dy - TTC_RADIUS_M**2
+    if excess <= 0:
+        return 0.0
+    closing = -(dx * dvx + dy * dvy)
+    discriminant = closing * closing - (dvx * dvx + dvy * dvy) * excess
+    if closing <= 0 or discriminant < 0:
+        return np.inf
+    return excess / (closing + math.sqrt(discriminant))
+
+
+@njit(cache=True, parallel=True)
+def least_ttc(
+    cars: np.ndarray, world_starts: np.ndarray, vx: np.ndarray, vy: np.ndarray
+) -> np.ndarray:
+    least = np.empty(len(cars))
+    for world in prange(len(world_starts) - 1):
+        start, stop = world_starts[world], world_starts[world + 1]
+        for row in range(start, stop):
+            least[row] = np.inf
+            for other in range(start, stop):
+                if other != row and cars[other].status == DRIVING:
+                    dx, dy = cars[other].x - cars[row].x, cars[other].y - cars[row].y
+                    ttc = time_to_collision(dx, dy, vx[other] - vx[row], vy[other] - vy[row])
+                    least[row] = min(least[row], ttc)
+    return least
+
+
+@njit(cache=True, parallel=True)
+def nearest_cars(
+    cars: np.ndarray, world_starts: np.ndarray, vx: np.ndarray, vy: np.ndarray
+) -> np.ndarray:
+    """[cars, NEARBY_VEHICLES] of NEARBY, nearest first. An empty place is far away and still."""
+    nearby = np.empty((len(cars), NEARBY_VEHICLES), NEARBY)
+    for world in prange(len(world_starts) - 1):
+        start, stop = world_starts[world], world_starts[world + 1]
+        for row in range(start, stop):
+            _fill_nearest(
+                row - start, cars[start:stop], vx[start:stop], vy[start:stop], nearby[row]
+            )
+    return nearby
+
+
+@njit(cache=True)
+def _fill_nearest(
+    row: int, cars: np.ndarray, vx: np.ndarray, vy: np.ndarray, nearby: np.ndarray
+) -> None:
+    car = cars[row]
+    distances = np.full(len(cars), np.inf)
+    for other in range(len(cars)):
+        if other != row and cars[other].status == DRIVING:
+            distances[other] = math.hypot(cars[other].x - car.x, cars[other].y - car.y)
+    for place in nearby:
+        other = np.argmin(distances)
+        if distances[other] > NEARBY_RADIUS_M:
+            place.dx = place.dy = place.dvx = place.dvy = place.heading = 0.0
+            place.distance, place.ttc = NEARBY_RADIUS_M, np.inf
+            continue
+        place.dx, place.dy = cars[other].x - car.x, cars[other].y - car.y
+        place.dvx, place.dvy = vx[other] - vx[row], vy[other] - vy[row]
+        place.heading = (cars[other].heading - car.heading + np.pi) % (2 * np.pi) - np.pi
+        place.distance, distances[other] = distances[other], np.inf
+        place.ttc = time_to_collision(place.dx, place.dy, place.dvx, place.dvy)

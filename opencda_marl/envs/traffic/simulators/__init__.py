@@ -1,0 +1,1 @@
+"""Back ends that move cars and report contacts."""

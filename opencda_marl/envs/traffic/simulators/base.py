@@ -1,0 +1,15 @@
+"""What the intersection asks of a simulator."""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class Simulator(Protocol):
+    def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
+        """Run each world for its `ticks`, starting at its clock.
+
+        `fleet` is [worlds, slots] of `cars.CAR`, in order of demand. The simulator starts queued
+        cars when they are due and have room, moves them towards their target speeds, and marks
+        those that arrive or crash. It knows nothing of features, rewards or metrics.
+        """

@@ -1,0 +1,108 @@
+"""The intersection's features, action and metrics.
+
+A checkpoint stores features by name, so a released name keeps its meaning and range for good.
+"""
+
+from math import pi
+
+from opencda_marl.core.spec import ActionKind, ActionSpec, Column, Feature, Metric, WorldSpec
+from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.constants import (
+    KMH_PER_MPS,
+    NEARBY_RADIUS_M,
+    NEARBY_VEHICLES,
+    TOP_SPEED_MPS,
+)
+
+scalar = Feature.scalar
+
+_NEARBY_VEHICLE = (
+    *[Column("m", -NEARBY_RADIUS_M, NEARBY_RADIUS_M)] * 2,
+    *[Column("m/s", -2 * TOP_SPEED_MPS, 2 * TOP_SPEED_MPS)] * 2,
+    Column("rad", -pi, pi),
+    Column("m", 0, NEARBY_RADIUS_M),
+    Column("s", 0, 10),
+)
+
+FEATURES = {
+    "rel_x": scalar("x of the junction's centre, less the car's", "m", -60, 60),
+    "rel_y": scalar("y of the junction's centre, less the car's", "m", -60, 60),
+    "position_x": scalar("x of the car", "m", -60, 60),
+    "position_y": scalar("y of the car", "m", -60, 60),
+    "speed": scalar("Speed", "m/s", 0, TOP_SPEED_MPS),
+    "heading_angle": scalar("Heading", "rad", -pi, pi),
+    "dist_to_intersection": scalar("Along the route to or from the junction; 0 inside", "m", 0, 42),
+    "dist_to_front_vehicle": scalar("Gap to the car ahead in the same lane", "m", 0, 40),
+    "lane_position": scalar("1 (inner) to 3 entering, negative leaving, 0 inside", "", -3, 3),
+    "lane_position_onehot": Feature("Inside, or lane 1, 2 or 3", (Column("", 0, 1),) * 4),
+    "waypoint_buffer": scalar("Waypoints left, at 2 m each", "", 0, 60),
+    "min_ttc": scalar("Least time to collision", "s", 0, 10),
+    "distance_to_destination": scalar("Along the route to its end", "m", 0, 120),
+    "nearby_vehicles": Feature(
+        "dx, dy, dvx, dvy, heading difference, distance and TTC of the five nearest cars",
+        _NEARBY_VEHICLE * NEARBY_VEHICLES,
+    ),
+    "route_position": scalar("Along the route from the junction's entry", "m", -42, 42),
+    "turn": scalar("-1 left, 0 straight on, 1 right", "", -1, 1),
+    "speed_limit": scalar("Speed that the bends ahead allow", "m/s", 0, TOP_SPEED_MPS),
+    "yield_distance": scalar("To the nearest zone where the car must give way", "m", 0, 30),
+    "yield_stop_margin": scalar("`yield_distance` less the stopping distance", "m", -8, 12),
+    "yield_margin": scalar("Least `follow_margin` of the zones it reaches second", "s", -1.5, 1.5),
+    "lead_margin": scalar("Least `lead_margin` of the zones it reaches first", "s", -1.5, 1.5),
+}
+
+DEFAULT_FEATURES = (
+    "speed",
+    "route_position",
+    "speed_limit",
+    "dist_to_front_vehicle",
+    "yield_distance",
+    "yield_stop_margin",
+    "yield_margin",
+    "lead_margin",
+)
+
+CONTEXT_FEATURES = {
+    "ahead": scalar("How far the other car is in front of this one", "m", -40, 40),
+    "right": scalar("How far it is to the right", "m", -40, 40),
+    "heading_cos": scalar("Cosine of its heading, relative to this car's", "", -1, 1),
+    "heading_sin": scalar("Sine of the same", "", -1, 1),
+    "other_speed": scalar("Its speed", "m/s", 0, TOP_SPEED_MPS),
+    "own_distance": scalar("This car's distance to the shared zone; 0 inside", "m", 0, 30),
+    "other_distance": scalar("The other car's", "m", 0, 30),
+    "own_stop_margin": scalar("`own_distance` less the stopping distance", "m", -8, 12),
+    "other_stop_margin": scalar("The same for the other car", "m", -8, 12),
+    "goes_first": scalar("1 if `lead_margin` exceeds `follow_margin`, else -1", "", -1, 1),
+    "arrival_gap": scalar("How much sooner this car is at the zone, both flat out", "s", -1, 1),
+    "lead_margin": scalar("Time to spare in passing first, both flat out", "s", -2, 2),
+    "follow_margin": scalar("Time to spare in passing second, both flat out", "s", -2, 2),
+}
+
+METRICS = (
+    Metric("vehicles", "agents"),
+    Metric("success_rate", "arrived", "agents", "Episode/success_rate"),
+    Metric("collision_rate", "crashed", "agents", "Episode/collision_rate"),
+    Metric("unfinished_rate", "unfinished", "agents", "Episode/unfinished_rate"),
+    Metric("mean_delay_s", "delay_s", "uncrashed", "Traffic/mean_delay_s"),
+    Metric("throughput_vph", "arrived", "serving_h", "Traffic/throughput_vph"),
+    Metric("average_speed_kmh", "speed_kmh", "car_steps", "Traffic/average_speed_kmh"),
+    Metric("target_speed_gap_kmh", "speed_gap_kmh", "car_steps", "Traffic/target_speed_gap_kmh"),
+    Metric("near_miss_count", "near_misses", None, "Safety/near_miss_count"),
+    Metric("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
+)
+
+TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS)
+
+
+def intersection_spec(env: IntersectionConfig) -> WorldSpec:
+    return WorldSpec(
+        features=FEATURES,
+        default_features=DEFAULT_FEATURES,
+        action=TARGET_SPEED,
+        decision_ticks=env.decision_ticks,
+        context_features=CONTEXT_FEATURES,
+        default_context_features=tuple(CONTEXT_FEATURES),
+        metrics=METRICS,
+        success_metric="success_rate",
+        failure_metric="collision_rate",
+    )

@@ -1,0 +1,75 @@
+"""What each car's trip came to, and the episode totals that the metrics are made of."""
+
+import numpy as np
+
+from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING, QUEUED
+from opencda_marl.envs.traffic.constants import (
+    KMH_PER_MPS,
+    NEAR_MISS_TTC_S,
+    TICK_S,
+    VIOLATION_TTC_S,
+)
+from opencda_marl.envs.traffic.maps import RoadMap
+
+# Sums over a car's decision steps.
+TALLY = np.dtype(
+    [
+        ("car_steps", "i8"),
+        ("reward", "f8"),
+        ("speed_kmh", "f8"),
+        ("speed_gap_kmh", "f8"),
+        ("ttc_violations", "i8"),
+        ("near_miss", "i8"),
+    ]
+)
+
+
+def tallied(tally: np.ndarray, cars: np.ndarray, reward: np.ndarray, ttc: np.ndarray) -> np.ndarray:
+    """The tallies of some cars with one more step added."""
+    tally = tally.copy()
+    tally["car_steps"] += 1
+    tally["reward"] += reward
+    tally["speed_kmh"] += cars["speed"] * KMH_PER_MPS
+    tally["speed_gap_kmh"] += np.abs(cars["target_speed"] - cars["speed"]) * KMH_PER_MPS
+    tally["ttc_violations"] += ttc < VIOLATION_TTC_S
+    tally["near_miss"] |= ttc < NEAR_MISS_TTC_S
+    return tally
+
+
+def close_trips(
+    cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap
+) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    """Totals, and a row for each car, over every car demanded, queued ones included."""
+    status = cars["status"]
+    arrived, crashed, queued = status == ARRIVED, status == CRASHED, status == QUEUED
+    end_tick = np.where(queued | (status == DRIVING), clock, cars["end_tick"])
+    trip_ticks = end_tick - cars["demand_tick"]
+    delay_s = (trip_ticks - road.free_flow_ticks[cars["route"]]).clip(min=0) * TICK_S
+    serving_ticks = end_tick[arrived].max() if arrived.any() else clock
+    totals = {
+        "agents": len(cars),
+        "ticks": clock,
+        "agent_ticks": int((end_tick - cars["start_tick"])[~queued].sum()),
+        "arrived": int(arrived.sum()),
+        "crashed": int(crashed.sum()),
+        "unfinished": int((~arrived & ~crashed).sum()),
+        "uncrashed": int((~crashed).sum()),
+        "delay_s": float(delay_s[~crashed].sum()),
+        "serving_h": float(serving_ticks) * TICK_S / 3600 if len(cars) else 0.0,
+        "near_misses": int(tally["near_miss"].sum()),
+        **{
+            name: tally[name].sum().item()
+            for name in ("car_steps", "reward", "speed_kmh", "speed_gap_kmh", "ttc_violations")
+        },
+    }
+    rows = {
+        "agent": np.arange(len(cars)),
+        "route": road.route_names[cars["route"]],
+        "outcome": np.select([arrived, crashed], ["success", "collision"], "unfinished"),
+        "demand_s": cars["demand_tick"] * TICK_S,
+        "trip_s": trip_ticks * TICK_S,
+        "delay_s": np.where(crashed, np.nan, delay_s),
+        "return": tally["reward"].copy(),
+        "near_miss": tally["near_miss"].copy(),
+    }
+    return totals, rows

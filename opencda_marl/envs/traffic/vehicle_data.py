@@ -1,0 +1,149 @@
+"""`vehicle_data` dicts, the per-agent description of a car, to and from scenes."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from opencda_marl.envs.traffic.cars import CAR, DRIVING
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS, NEARBY_RADIUS_M, NEARBY_VEHICLES
+from opencda_marl.envs.traffic.features import TrafficView, lane_onehot, wrap_angle
+from opencda_marl.envs.traffic.maps import RoadMap, default_map
+from opencda_marl.envs.traffic.routes import SAMPLE_M
+from opencda_marl.envs.traffic.scene import Scene
+from opencda_marl.errors import suggest
+
+VehicleData = Mapping[str, Any]
+
+# Features that a dict may state itself, by its key for each.
+_STATED = {
+    "position_x": "position_x",
+    "position_y": "position_y",
+    "dist_to_intersection": "distance_to_intersection",
+    "dist_to_front_vehicle": "distance_to_front_vehicle",
+    "lane_position": "lane_position",
+    "waypoint_buffer": "waypoint_buffer_size",
+    "min_ttc": "min_ttc",
+    "distance_to_destination": "distance_to_destination",
+}
+_NO_NEIGHBOUR = (0, 0, 0, 0, 0, NEARBY_RADIUS_M, math.inf)
+_METRES_PER_RADIAN = 5.0  # how a heading error weighs against a position error in matching routes
+
+
+def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
+    """A `vehicle_data` dict for each row of a view of one world, by agent id."""
+    names = {"speed", "heading_angle", "rel_x", "rel_y", *_STATED}
+    columns = {name: view.feature(name)[:, 0].tolist() for name in names}
+    cars = view.scene.cars[view.rows]
+    vx, vy = (axis[view.rows].tolist() for axis in view.scene.velocity)
+    return {
+        agent: {
+            "vehicle_id": agent,
+            "route": str(view.scene.road.route_names[cars["route"][row]]),
+            "speed": columns["speed"][row] * KMH_PER_MPS,
+            "target_speed": float(cars["target_speed"][row]) * KMH_PER_MPS,
+            "heading_angle": columns["heading_angle"][row],
+            "velocity": {"x": vx[row], "y": vy[row]},
+            "relative_position_to_intersection": {
+                "x": columns["rel_x"][row],
+                "y": columns["rel_y"][row],
+            },
+            **{key: columns[name][row] for name, key in _STATED.items()},
+        }
+        for row, agent in enumerate(view.agent_ids.tolist())
+    }
+
+
+class VehicleDataView:
+    """What every dict states is taken as it is; the rest is measured as the world would."""
+
+    def __init__(self, records: Sequence[VehicleData]) -> None:
+        self._records = records
+        self.agent_ids = np.arange(len(records))
+
+    def feature(self, name: str) -> np.ndarray:
+        key, read = _READERS.get(name, (None, None))
+        if read is None or not all(key in record for record in self._records):
+            return self._measured.feature(name)
+        values = np.array([read(record) for record in self._records], dtype=np.float64)
+        if np.isnan(values).any():
+            raise ValueError(f"vehicle_data has NaN or None in '{key}'")
+        return values.reshape(len(self._records), -1)
+
+    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._measured.context(names, limit)
+
+    @cached_property
+    def _measured(self) -> TrafficView:
+        road = default_map()
+        cars = np.zeros(len(self._records), CAR)
+        cars["status"] = DRIVING
+        cars["x"], cars["y"] = self._numbers("position_x"), self._numbers("position_y")
+        cars["heading"] = self._numbers("heading_angle")
+        cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
+        for car, record in zip(cars, self._records, strict=True):
+            car["route"], car["distance"] = _locate(car, record, road)
+        scene = Scene(road, cars, np.array([0, len(cars)]))
+        return TrafficView(scene, self.agent_ids, self.agent_ids)
+
+    def _numbers(self, key: str) -> np.ndarray:
+        values = np.array([record.get(key) for record in self._records], dtype=np.float64)
+        if not np.isfinite(values).all():
+            raise ValueError(f"every vehicle_data needs a finite number for '{key}'")
+        return values
+
+
+def _locate(car: np.void, record: VehicleData, road: RoadMap) -> tuple[int, float]:
+    """The car's route and its distance along it."""
+    table, points = road.routes
+    if record.get("route") is None:
+        # Of routes that fit equally well, prefer the one that keeps to its lane.
+        route = int(np.argmin(_mismatch(car, points).min(axis=1) + 0.5 * ~table["dedicated"]))
+    else:
+        names = road.route_names.tolist()
+        if record["route"] not in names:
+            raise ValueError(
+                f"unknown route {record['route']!r}. {suggest(str(record['route']), names)}"
+            )
+        route = names.index(record["route"])
+    sample = int(_mismatch(car, points[route]).argmin())
+    nearest = points[route, sample]
+    beyond = (car["x"] - nearest["x"]) * np.cos(nearest["heading"])
+    beyond += (car["y"] - nearest["y"]) * np.sin(nearest["heading"])
+    projected, length = sample * SAMPLE_M + beyond, table["length"][route]
+    # The stated distance is exact if it is along this route; a straight-line one will not agree.
+    stated = length - record.get("distance_to_destination", math.inf)
+    distance = stated if abs(stated - projected) < 0.05 else projected
+    return route, float(np.clip(distance, 0, length))
+
+
+def _mismatch(car: np.void, points: np.ndarray) -> np.ndarray:
+    apart = np.hypot(points["x"] - car["x"], points["y"] - car["y"])
+    return apart + _METRES_PER_RADIAN * np.abs(wrap_angle(points["heading"] - car["heading"]))
+
+
+def _nearby(record: VehicleData) -> np.ndarray:
+    try:
+        rows = np.array(record["nearby_vehicles"], dtype=np.float64).reshape(-1, len(_NO_NEIGHBOUR))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "nearby_vehicles must be rows of dx, dy, dvx, dvy, heading difference, distance, TTC"
+        ) from error
+    return np.vstack([rows, [_NO_NEIGHBOUR] * NEARBY_VEHICLES])[:NEARBY_VEHICLES]
+
+
+def _reader(key: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:
+    return key, lambda record: convert(record[key])
+
+
+_READERS: dict[str, Any] = {
+    **{name: _reader(key) for name, key in _STATED.items()},
+    "rel_x": _reader("relative_position_to_intersection", lambda offset: offset["x"]),
+    "rel_y": _reader("relative_position_to_intersection", lambda offset: offset["y"]),
+    "speed": _reader("speed", lambda kmh: kmh / KMH_PER_MPS),
+    "heading_angle": _reader("heading_angle", wrap_angle),
+    "lane_position_onehot": _reader("lane_position", lambda lane: lane_onehot(np.array([lane]))),
+    "nearby_vehicles": ("nearby_vehicles", _nearby),
+}

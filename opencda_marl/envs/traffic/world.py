@@ -1,0 +1,163 @@
+"""The intersection as a batched world: episodes, views and rewards around a simulator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opencda_marl.core.seeding import Stream, generator
+from opencda_marl.core.world import Episode, Policy, Step, World
+from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED, STUCK, UNUSED
+from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.constants import TICK_S
+from opencda_marl.envs.traffic.demand import draw_arrivals
+from opencda_marl.envs.traffic.drivers import Vanilla
+from opencda_marl.envs.traffic.features import TrafficView
+from opencda_marl.envs.traffic.maps import default_map
+from opencda_marl.envs.traffic.rewards import Move, reward
+from opencda_marl.envs.traffic.scene import Scene
+from opencda_marl.envs.traffic.simulators.base import Simulator
+from opencda_marl.envs.traffic.simulators.embedded import EmbeddedSimulator
+from opencda_marl.envs.traffic.spec import intersection_spec
+from opencda_marl.envs.traffic.trips import TALLY, close_trips, tallied
+
+IDS_PER_EPISODE = 1_000_000
+
+
+class IntersectionWorld(World):
+    """Each car of an episode has a slot of its own in `fleet`, from its demand to the end."""
+
+    def __init__(
+        self,
+        config: IntersectionConfig,
+        *,
+        training: bool = False,
+        mix: Mapping[str, Sequence[Any]] | None = None,
+    ) -> None:
+        self.config = config
+        self.spec = intersection_spec(config)
+        self.num_worlds = config.num_worlds
+        self.road = default_map()
+        self._simulator: Simulator = EmbeddedSimulator(self.road.routes)
+        self._mix = mix or {}
+        self._stuck_after_s = config.stuck_after_s if training else None
+        self._seed: int | None = None
+
+    def reset(self, seed: int) -> TrafficView:
+        self._seed = seed
+        self.fleet = np.zeros((self.num_worlds, 0), CAR)
+        self._tally = np.zeros((self.num_worlds, 0), TALLY)
+        self.clocks = np.zeros(self.num_worlds, np.int64)
+        self._episodes = np.arange(self.num_worlds)
+        for world in range(self.num_worlds):
+            self._begin_episode(world)
+        return self._look(self.fleet["status"] == DRIVING)
+
+    def step(self, actions: np.ndarray) -> Step:
+        if self._seed is None:
+            raise RuntimeError("call reset(seed) before step")
+        acting = self.fleet["status"] == DRIVING
+        self.fleet["target_speed"][acting] = self.spec.action.checked(actions, acting.sum())[:, 0]
+        before, started = self.fleet[acting], self.clocks.repeat(acting.sum(axis=1))
+        self._advance()
+
+        driving = self.fleet["status"] == DRIVING
+        shown = acting | driving
+        everyone = self._look(shown)
+        worlds = np.nonzero(shown)[0]
+        acted = acting[shown]
+        final_view = everyone.only(acted)
+        after = everyone.scene.cars[acted]
+        terminated = after["status"] != DRIVING
+        ticks = np.where(terminated, after["end_tick"], self.clocks[worlds[acted]]) - started
+        rewards = reward(Move(before, after, final_view, ticks * TICK_S), self.config.reward)
+        ttc = everyone.scene.ttc[acted]
+        self._tally[acting] = tallied(self._tally[acting], after, rewards, ttc)
+
+        over = self._episodes_over()
+        return Step(
+            reward=rewards,
+            terminated=terminated,
+            truncated=over[worlds[acted]] & ~terminated,
+            ticks=ticks,
+            final_view=final_view,
+            # A new episode starts with an empty road, so the same scene serves the next view.
+            view=everyone.only(driving[shown] & ~over[worlds]),
+            episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
+        )
+
+    def warmup_policy(self) -> Policy:
+        return Vanilla()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "seed": self._seed,
+            "fleet": self.fleet.copy(),
+            "tally": self._tally.copy(),
+            "clocks": self.clocks.copy(),
+            "episodes": self._episodes.copy(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
+        self._seed = state["seed"]
+        self.fleet, self._tally = state["fleet"].astype(CAR), state["tally"].astype(TALLY)
+        self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
+        return self._look(self.fleet["status"] == DRIVING)
+
+    @property
+    def _horizon(self) -> int:
+        return self.config.max_steps + self.config.drain_steps
+
+    def _advance(self) -> None:
+        ticks = np.minimum(self.config.decision_ticks, self._horizon - self.clocks)
+        self._simulator.advance(self.fleet, self.clocks, ticks)
+        self.clocks += ticks
+        if self._stuck_after_s is not None:
+            now = np.broadcast_to(self.clocks[:, None], self.fleet.shape)
+            overdue = (now - self.fleet["start_tick"]) * TICK_S >= self._stuck_after_s
+            stuck = overdue & (self.fleet["status"] == DRIVING)
+            self.fleet["status"][stuck], self.fleet["end_tick"][stuck] = STUCK, now[stuck]
+
+    def _look(self, shown: np.ndarray) -> TrafficView:
+        worlds, slots = np.nonzero(shown)
+        world_starts = np.searchsorted(worlds, np.arange(self.num_worlds + 1))
+        scene = Scene(self.road, self.fleet[shown], world_starts)
+        ids = self._episodes[worlds] * IDS_PER_EPISODE + slots
+        return TrafficView(scene, np.arange(len(ids)), ids)
+
+    def _episodes_over(self) -> np.ndarray:
+        status = self.fleet["status"]
+        drained = ~((status == QUEUED) | (status == DRIVING)).any(axis=1)
+        return (self.clocks >= self._horizon) | (drained & (self.clocks >= self.config.max_steps))
+
+    def _scenario(self, episode: int) -> IntersectionConfig:
+        rng = self._generator(Stream.SCENARIO, episode)
+        drawn = {
+            key: values[rng.integers(len(values))] for key, values in sorted(self._mix.items())
+        }
+        return self.config.model_copy(update=drawn)
+
+    def _generator(self, stream: Stream, episode: int) -> np.random.Generator:
+        assert self._seed is not None
+        return generator(self._seed, stream, episode)
+
+    def _begin_episode(self, world: int) -> None:
+        episode = int(self._episodes[world])
+        rng = self._generator(Stream.ARRIVALS, episode)
+        cars = draw_arrivals(self._scenario(episode), self.road.routes.table, rng)
+        if (missing := len(cars) - self.fleet.shape[1]) > 0:
+            self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])
+            self._tally = np.hstack([self._tally, np.zeros((self.num_worlds, missing), TALLY)])
+        self.fleet[world], self._tally[world], self.clocks[world] = 0, 0, 0
+        self.fleet[world, : len(cars)] = cars
+
+    def _next_episode(self, world: int) -> Episode:
+        """Close a world's episode and begin its next."""
+        index = int(self._episodes[world])
+        used = self.fleet["status"][world] != UNUSED
+        totals, agents = close_trips(
+            self.fleet[world, used], self._tally[world, used], int(self.clocks[world]), self.road
+        )
+        self._episodes[world] += self.num_worlds
+        self._begin_episode(world)
+        return Episode(index, totals, self._scenario(index).scenario, agents)

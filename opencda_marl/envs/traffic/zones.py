@@ -1,0 +1,68 @@
+"""Where routes share road, derived from their geometry alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from opencda_marl.envs.traffic.boxes import Box, overlap
+from opencda_marl.envs.traffic.cars import Record
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M
+from opencda_marl.envs.traffic.routes import SAMPLE_M, Routes
+
+# Padded, so that cars between samples cannot touch where the tables say they are clear.
+ZONE_LENGTH_M = CAR_LENGTH_M + 0.8
+ZONE_WIDTH_M = CAR_WIDTH_M + 0.4
+NOWHERE = -1
+
+
+class Zones(NamedTuple):
+    """A car at sample `a` of route `i` touches one on route `j` between two of that route's samples.
+
+    They are `first[i, j, a]` and `last[i, j, a]`; NOWHERE if it touches none. Crossing, merging
+    and following are all the same thing here. `start[i, j]` and `stop[i, j]` bound such `a`.
+    """
+
+    first: np.ndarray
+    last: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+
+
+def find_zones(routes: Routes) -> Zones:
+    count, samples = routes.points.shape
+    first, last = np.full((2, count, count, samples), NOWHERE, np.int16)
+    _mark_contacts(routes.points, routes.table["samples"].copy(), first, last)
+    shared = last != NOWHERE
+    stop = np.where(shared.any(axis=2), samples - shared[..., ::-1].argmax(axis=2), 0)
+    return Zones(first, last, shared.argmax(axis=2), stop)
+
+
+@njit(cache=True)
+def _mark_contacts(
+    points: np.ndarray, samples: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> None:
+    for own in range(len(points)):
+        for other in range(len(points)):
+            for sample in range(samples[own]):
+                span = _touched_span(points[own, sample], points[other, : samples[other]])
+                first[own, other, sample], last[own, other, sample] = span
+
+
+@njit(cache=True, inline="always")
+def _touched_span(point: Record, line: np.ndarray) -> tuple[int, int]:
+    box = Box(point.x, point.y, point.heading, ZONE_LENGTH_M, ZONE_WIDTH_M)
+    reach = math.hypot(ZONE_LENGTH_M, ZONE_WIDTH_M)
+    first = last = NOWHERE
+    sample = 0
+    while sample < len(line):
+        other = line[sample]
+        clearance = math.sqrt((other.x - point.x) ** 2 + (other.y - point.y) ** 2) - reach
+        if clearance < 0 and overlap(
+            box, Box(other.x, other.y, other.heading, ZONE_LENGTH_M, ZONE_WIDTH_M)
+        ):
+            first, last = sample if first == NOWHERE else first, sample
+        # The line cannot come within reach in fewer samples than this.
+        sample += max(1, int(clearance / SAMPLE_M))
+    return first, last

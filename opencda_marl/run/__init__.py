@@ -1,0 +1,1 @@
+"""A named run on disk, from its first step to its test result."""

@@ -1,0 +1,44 @@
+"""Claiming a run's folders without destroying what is in them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
+
+from filelock import FileLock, Timeout
+
+from opencda_marl.core.run_paths import RunPaths
+from opencda_marl.errors import InputError
+
+
+@contextmanager
+def locked(paths: RunPaths) -> Iterator[None]:
+    """The operating system holds the lock, so a crash cannot leave it stuck."""
+    lock = FileLock(paths.metrics.with_name(f".{paths.name}.lock"))
+    try:
+        paths.metrics.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(
+            f"another process is using the run '{paths.name}'; wait for it, or choose a --name"
+        ) from error
+    except OSError as error:
+        raise InputError(f"cannot write under {paths.out}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def move_aside(paths: RunPaths) -> RunPaths | None:
+    """Give an earlier run a dated name, and return it; None if there was no earlier run."""
+    if not any(folder.exists() for folder in paths.folders):
+        return None
+    dated = f"{paths.name}_{datetime.now():%Y%m%d-%H%M%S}"
+    candidates = (replace(paths, name=f"{dated}-{n}" if n > 1 else dated) for n in count(1))
+    aside = next(c for c in candidates if not any(folder.exists() for folder in c.folders))
+    for folder, destination in zip(paths.folders, aside.folders, strict=True):
+        if folder.exists():
+            folder.rename(destination)
+    return aside

@@ -1,0 +1,33 @@
+"""What the user asked for, and what came of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from opencda_marl.config import Config
+from opencda_marl.core.run_paths import RunPaths
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Config
+    out: Path = Path()
+    checkpoint: Path | None = None
+    resume: bool = False
+    fresh: bool = False
+
+    @property
+    def paths(self) -> RunPaths:
+        return RunPaths(self.out, self.config.name)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    mode: Literal["train", "evaluate"]
+    timesteps: int
+    updates: int
+    policy: str  # the checkpoint or driver that was tested
+    scenario: dict[str, Any]
+    evaluation: dict[str, float | None]
+    converged_at_episode: int | None = None
