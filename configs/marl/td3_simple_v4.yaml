@@ -2,7 +2,7 @@ description: TD3 with an LSTM over conflicting cars. The main job.
 
 env:
   name: intersection
-  num_worlds: 8
+  num_worlds: 32
   rate_vph: 300
   lane_choice: dedicated
 
@@ -26,7 +26,7 @@ MARL:
     hidden_dims: [512, 256]
 
 training:
-  total_timesteps: 800000
+  total_timesteps: 1500000
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any]

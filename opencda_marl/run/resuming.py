@@ -25,7 +25,7 @@ _ADJUSTABLE = {
 
 
 def resume_point(request: Request, config: Config) -> Checkpoint | None:
-    """The checkpoint to carry on from, or None to start anew. `config` has its features resolved."""
+    """The checkpoint to carry on from, or None to start anew. `config` names its features."""
     paths = request.paths
     saved = paths.latest.exists() or bool(paths.episodes())
     if request.resume and not saved:

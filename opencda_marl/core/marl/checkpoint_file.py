@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from opencda_marl.config import Config, load_config
+from opencda_marl.config import Config
 from opencda_marl.core.files import atomic_write
-from opencda_marl.errors import CheckpointError, ConfigError
+from opencda_marl.errors import CheckpointError
 
 FORMAT_VERSION = 1
 MAIN_POLICY = "main"
@@ -81,9 +81,9 @@ class Checkpoint:
             )
         try:
             stored = {name: _from_tensors(content[name]) for name in _stored_fields()}
-            if "_base_" in stored["config"]:
-                raise ConfigError("its config refers to another file")
-            return cls(**stored | {"config": load_config(dict(stored["config"]))}, source=path)
+            # By the schema alone: reading a checkpoint must not open what its config names.
+            stored["config"] = Config.model_validate(stored["config"])
+            return cls(**stored, source=path)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise CheckpointError(f"{path} is damaged: {type(error).__name__}: {error}") from error
 
@@ -164,6 +164,7 @@ def _from_tensors(value: Any) -> Any:
     if _ARRAY in value:
         return value[_ARRAY].numpy()
     if _RECORDS in value:
-        columns = [tensor.numpy() for tensor in value[_RECORDS].values()]
-        return np.asarray(np.rec.fromarrays(columns, names=list(value[_RECORDS])))
+        columns = {name: tensor.numpy() for name, tensor in value[_RECORDS].items()}
+        dtype = [(name, column.dtype) for name, column in columns.items()]
+        return np.asarray(np.rec.fromarrays(columns.values(), dtype))
     return {key: _from_tensors(item) for key, item in value.items()}

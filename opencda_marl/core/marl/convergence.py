@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from opencda_marl.config.schema import ConvergenceConfig
 
@@ -61,4 +63,4 @@ class ConvergenceDetector:
 
 def _steady(values: Sequence[float], limit: float) -> bool:
     """The coefficient of variation is under the limit; multiplied out, as the mean may be 0."""
-    return pstdev(values) < limit * abs(fmean(values))
+    return bool(np.std(values) < limit * abs(fmean(values)))

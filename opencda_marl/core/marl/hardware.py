@@ -19,7 +19,7 @@ def pick_device(wanted: str) -> torch.device:
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32, and on a GPU these networks are too small to gain."""
+    """Emulated bfloat16 is slower than float32, and a GPU gains nothing at these sizes."""
     if precision != "auto":
         return precision == "bfloat16"
     return device.type == "cpu" and _cpu_has_bfloat16()

@@ -9,6 +9,10 @@ from torch.nn import functional
 
 from opencda_marl.core.transitions import ObservationLayout
 
+# A few ego features and one action would drown among hundreds of LSTM outputs. Saved weights
+# depend on this value.
+INPUT_GAIN = 3.0
+
 
 class ContextEncoder(nn.Module):
     """Ego features, followed by the last state of an LSTM that reads the agent's neighbours.
@@ -30,6 +34,7 @@ class ContextEncoder(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         ego, neighbours, counts = self.layout.split(observations)
+        ego = INPUT_GAIN * ego
         if self.cell is None:
             return ego
         # Longest first, so that the agents still reading at each step are a leading slice.
@@ -90,8 +95,8 @@ class TwinCritic(nn.Module):
         self.q2 = mlp(state_size + action_size, hidden, 1)
 
     def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = torch.cat([state, action], dim=1)
+        inputs = torch.cat([state, INPUT_GAIN * action], dim=1)
         return self.q1(inputs).squeeze(1), self.q2(inputs).squeeze(1)
 
     def first(self, state: Tensor, action: Tensor) -> Tensor:
-        return self.q1(torch.cat([state, action], dim=1)).squeeze(1)
+        return self.q1(torch.cat([state, INPUT_GAIN * action], dim=1)).squeeze(1)

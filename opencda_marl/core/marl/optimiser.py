@@ -15,7 +15,7 @@ class Optimiser:
         self._max_grad_norm = max_grad_norm
 
     def backward(self, loss: Tensor) -> float:
-        """Compute and clip the gradients of these modules alone; return the norm before clipping."""
+        """Compute and clip these modules' gradients alone; return the norm before clipping."""
         self._adam.zero_grad()
         loss.backward(inputs=self._parameters)
         return nn.utils.clip_grad_norm_(self._parameters, self._max_grad_norm, foreach=True).item()

@@ -14,8 +14,8 @@ class RewardWeights(Section):
     collision: float = Field(-5.0, description="For each car in a crash")
     stuck: float = Field(-5.0, description="For a car removed after `stuck_after_s`")
     delay: float = Field(-0.25, description="Per second lost against a lone car going flat out")
-    hazard: float = Field(0.0, description="Per second too fast to stop for a car that goes first")
-    idling: float = Field(0.0, description="Per second standing with nobody to give way to")
+    hazard: float = Field(-1.5, description="Per second too fast to stop where it must give way")
+    idling: float = Field(-1.0, description="Per second standing with nobody to give way to")
 
 
 class IntersectionConfig(Section):

@@ -23,7 +23,8 @@ class RoadMap:
         sample, share = np.divmod(cars["distance"] / SAMPLE_M, 1)
         route, sample = cars["route"], sample.astype(np.int64)
         before, after = self._free_flow_s[route, sample], self._free_flow_s[route, sample + 1]
-        return before + share * (after - before)
+        # From rest it is the square of the time that grows evenly with distance.
+        return np.sqrt(before**2 + share * (after**2 - before**2))
 
 
 @cache

@@ -44,7 +44,7 @@ def drive(car: Record, points: np.ndarray) -> None:
 @njit(cache=True, inline="always")
 def stopping_distance(speed: float) -> float:
     """Road used after the target drops to 0: full braking, then the controller's lag."""
-    knee = min(speed, BRAKING_MPS2 * SPEED_LAG_S)
+    knee = np.minimum(speed, BRAKING_MPS2 * SPEED_LAG_S)
     return (speed * speed - knee * knee) / (2 * BRAKING_MPS2) + knee * SPEED_LAG_S
 
 

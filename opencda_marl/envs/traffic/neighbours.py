@@ -123,7 +123,7 @@ def _fill_nearest(
         if other != row and cars[other].status == DRIVING:
             distances[other] = math.hypot(cars[other].x - car.x, cars[other].y - car.y)
     for place in nearby:
-        other = np.argmin(distances)
+        other = int(np.argmin(distances))
         if distances[other] > NEARBY_RADIUS_M:
             place.dx = place.dy = place.dvx = place.dvy = place.heading = 0.0
             place.distance, place.ttc = NEARBY_RADIUS_M, np.inf

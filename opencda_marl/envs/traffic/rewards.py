@@ -8,8 +8,10 @@ import numpy as np
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, STUCK
 from opencda_marl.envs.traffic.config import RewardWeights
 from opencda_marl.envs.traffic.features import TrafficView
+from opencda_marl.envs.traffic.motion import stopping_distance
 
-HAZARD_RANGE_M = 3.0
+HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
+WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
 IDLING_BELOW_MPS = 3.0
 
 
@@ -29,19 +31,20 @@ def _delay(move: Move) -> np.ndarray:
     return move.seconds - (free_flow_time(move.after) - free_flow_time(move.before))
 
 
-def _closeness(move: Move) -> np.ndarray:
-    """1 for a car that can no longer stop before a zone where it must give way; 0 with room."""
-    margin = move.view.feature("yield_stop_margin")[:, 0]
-    return np.clip(1 - margin / HAZARD_RANGE_M, 0, 1)
-
-
 def _hazard(move: Move) -> np.ndarray:
-    return move.seconds * _closeness(move)
+    """Rises from 0 to 1 as stopping would take from half to all of the way to a yield zone.
+
+    A crash comes seconds after the choice that caused it; this term is due at once.
+    """
+    room = move.view.feature("yield_distance")[:, 0] + HAZARD_SLACK_M
+    return move.seconds * np.clip(2 * stopping_distance(move.after["speed"]) / room - 1, 0, 1)
 
 
 def _idling(move: Move) -> np.ndarray:
-    slowness = np.clip(1 - move.after["speed"] / IDLING_BELOW_MPS, 0, 1)
-    return move.seconds * slowness * (_closeness(move) == 0)
+    """Without it, `hazard` teaches a car with the right of way to wait too, which gridlocks."""
+    pace = np.maximum(move.after["speed"], move.after["target_speed"])  # pulling away is not idle
+    slowness = np.clip(1 - pace / IDLING_BELOW_MPS, 0, 1)
+    return move.seconds * slowness * (move.view.feature("yield_distance")[:, 0] > WAITING_RANGE_M)
 
 
 TERMS: dict[str, Callable[[Move], np.ndarray]] = {

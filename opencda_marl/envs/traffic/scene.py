@@ -5,12 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from opencda_marl.envs.traffic.conflicts import find_conflicts
+from opencda_marl.envs.traffic.encounters import YIELD_GAP_S
 from opencda_marl.envs.traffic.maps import RoadMap
 from opencda_marl.envs.traffic.neighbours import front_vehicles, least_ttc, nearest_cars
 from opencda_marl.envs.traffic.routes import SAMPLE_M
-
-# A car that would pass behind another with less than this to spare has to give way.
-YIELD_GAP_S = 0.3
 
 
 class Scene:

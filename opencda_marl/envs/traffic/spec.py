@@ -72,7 +72,7 @@ CONTEXT_FEATURES = {
     "other_distance": scalar("The other car's", "m", 0, 30),
     "own_stop_margin": scalar("`own_distance` less the stopping distance", "m", -8, 12),
     "other_stop_margin": scalar("The same for the other car", "m", -8, 12),
-    "goes_first": scalar("1 if `lead_margin` exceeds `follow_margin`, else -1", "", -1, 1),
+    "goes_first": scalar("1 if this car has the right of way, else -1", "", -1, 1),
     "arrival_gap": scalar("How much sooner this car is at the zone, both flat out", "s", -1, 1),
     "lead_margin": scalar("Time to spare in passing first, both flat out", "s", -2, 2),
     "follow_margin": scalar("Time to spare in passing second, both flat out", "s", -2, 2),

@@ -133,7 +133,7 @@ class IntersectionWorld(World):
     def _scenario(self, episode: int) -> IntersectionConfig:
         rng = self._generator(Stream.SCENARIO, episode)
         drawn = {
-            key: values[rng.integers(len(values))] for key, values in sorted(self._mix.items())
+            key: values[int(rng.integers(len(values)))] for key, values in sorted(self._mix.items())
         }
         return self.config.model_copy(update=drawn)
 

@@ -18,7 +18,7 @@ NOWHERE = -1
 
 
 class Zones(NamedTuple):
-    """A car at sample `a` of route `i` touches one on route `j` between two of that route's samples.
+    """A car at sample `a` of route `i` touches one on route `j` between two of `j`'s samples.
 
     They are `first[i, j, a]` and `last[i, j, a]`; NOWHERE if it touches none. Crossing, merging
     and following are all the same thing here. `start[i, j]` and `stop[i, j]` bound such `a`.

@@ -1,0 +1,120 @@
+"""Where the remaining routes of two cars meet, and which of them passes first."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from opencda_marl.envs.traffic.cars import DRIVING, Record
+from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2
+from opencda_marl.envs.traffic.motion import stopping_distance
+from opencda_marl.envs.traffic.routes import SAMPLE_M
+from opencda_marl.envs.traffic.zones import Zones
+
+# With both cars flat out: under this much to spare one must give way; over that, neither cares.
+YIELD_GAP_S = 0.5
+CONFLICT_HORIZON_S = 1.5
+
+
+class Approach(NamedTuple):
+    """One car's side of an encounter. Times assume that both cars go flat out."""
+
+    row: int
+    distance: float  # m to the shared zone; 0 inside
+    stop_margin: float  # m of that left after a full stop
+    arrival: float  # s to the zone
+    spare: float  # s to spare if this car passes first; negative if they would touch
+
+
+class Encounter(NamedTuple):
+    first: Approach
+    second: Approach
+
+
+@njit(cache=True)
+def find_encounters(cars: np.ndarray, points: np.ndarray, zones: Zones) -> list[Encounter]:
+    """Among the cars of one world, with the car that has more time to spare as `first`."""
+    times = np.zeros((len(cars), points.shape[1]))
+    for row in range(len(cars)):
+        _fill_arrival_times(cars[row], points[cars[row].route], times[row])
+    nobody = Approach(0, 0.0, 0.0, 0.0, 0.0)
+    encounters = [Encounter(nobody, nobody) for _ in range(0)]  # numba needs the type
+    for row in range(len(cars)):
+        for other in range(row):
+            _add_shared_zones(cars, row, other, times, zones, encounters)
+    return encounters
+
+
+@njit(cache=True)
+def _fill_arrival_times(car: Record, line: np.ndarray, times: np.ndarray) -> None:
+    """Seconds to each sample ahead, going flat out from now and slowing only for bends."""
+    distance, speed, time = car.distance, car.speed, 0.0
+    for sample in range(int(car.distance / SAMPLE_M) + 1, len(line)):
+        stretch = sample * SAMPLE_M - distance
+        reached = math.sqrt(speed * speed + 2 * ACCELERATION_MPS2 * stretch)
+        reached = min(reached, line[sample].speed_limit)
+        time += 2 * stretch / (speed + reached)
+        times[sample], distance, speed = time, sample * SAMPLE_M, reached
+
+
+@njit(cache=True)
+def _add_shared_zones(
+    cars: np.ndarray,
+    row: int,
+    other: int,
+    times: np.ndarray,
+    zones: Zones,
+    encounters: list[Encounter],
+) -> None:
+    """An encounter for each stretch of one car's remaining route that the other's touches."""
+    route, other_route = cars[row].route, cars[other].route
+    first, last = zones.first[route, other_route], zones.last[route, other_route]
+    other_sample = int(cars[other].distance / SAMPLE_M)
+    sample = max(int(cars[row].distance / SAMPLE_M), zones.start[route, other_route])
+    stop = zones.stop[route, other_route]
+    while sample < stop:
+        entry, other_entry, spare, other_spare = sample, len(first), np.inf, np.inf
+        while sample < stop and last[sample] >= other_sample:
+            nearest = max(first[sample], other_sample)
+            other_entry = min(other_entry, nearest)
+            spare = min(spare, times[other, nearest] - times[row, sample])
+            other_spare = min(other_spare, times[row, sample] - times[other, last[sample]])
+            sample += 1
+        if max(spare, other_spare) < CONFLICT_HORIZON_S:
+            own = _approach(cars, row, entry, times, spare)
+            theirs = _approach(cars, other, other_entry, times, other_spare)
+            encounters.append(
+                Encounter(own, theirs) if spare > other_spare else Encounter(theirs, own)
+            )
+        sample += 1
+
+
+@njit(cache=True)
+def _approach(cars: np.ndarray, row: int, entry: int, times: np.ndarray, spare: float) -> Approach:
+    distance = max(entry * SAMPLE_M - cars[row].distance, 0.0)
+    margin = distance - stopping_distance(cars[row].speed)
+    return Approach(row, distance, margin, times[row, entry], spare)
+
+
+@njit(cache=True)
+def break_cycles(cars: np.ndarray, encounters: list[Encounter]) -> None:
+    """Reverse encounters until no ring of cars waits for one another, as in a gridlock.
+
+    Encounters are fixed in turn, those whose first car is least able to stop before the others.
+    One that would close a ring is reversed, so the car with the most room is the one that waits.
+    """
+    precedes = np.eye(len(cars), dtype=np.bool_)
+    margins = np.array([encounter.first.stop_margin for encounter in encounters])
+    for index in np.argsort(margins, kind="mergesort"):
+        first, second = encounters[index]
+        both_driving = cars[first.row].status == cars[second.row].status == DRIVING
+        if first.spare >= YIELD_GAP_S or not both_driving:
+            continue
+        if precedes[second.row, first.row]:
+            encounters[index] = Encounter(second, first)
+            continue
+        for earlier in range(len(cars)):
+            if precedes[earlier, first.row]:
+                for later in range(len(cars)):
+                    precedes[earlier, later] |= precedes[second.row, later]
