@@ -1,0 +1,194 @@
+"""Tiny worlds with known answers, and shortcuts that several test files share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+import torch
+from shapely import affinity
+
+from opencda_marl.config import load_config
+from opencda_marl.core.marl.checkpoint import CheckpointManager
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.metrics import TrainingMetrics
+from opencda_marl.core.marl.trainer import Trainer
+from opencda_marl.core.spec import ActionKind, ActionSpec, Feature, WorldSpec
+from opencda_marl.core.transitions import Transitions
+from opencda_marl.core.world import Episode, Step, World
+from opencda_marl.envs import EnvConfig, make_world
+from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED
+from opencda_marl.envs.traffic.features import TrafficView
+from opencda_marl.envs.traffic.maps import default_map
+from opencda_marl.envs.traffic.motion import place
+from opencda_marl.envs.traffic.scene import Scene
+from opencda_marl.envs.traffic.trips import TALLY
+
+SMALL_NETWORK = [
+    "MARL.td3.lstm_hidden=8",
+    "MARL.td3.hidden_dims=[16, 16]",
+    "MARL.td3.batch_size=16",
+    "MARL.td3.memory_size=2000",
+    "MARL.td3.warmup_steps=200",
+    "training.device=cpu",
+    "training.precision=float32",
+]
+# A whole run at the intersection in under a second.
+TINY = [
+    *SMALL_NETWORK,
+    "MARL.td3.train_freq=64",
+    "env.num_worlds=2",
+    "env.max_steps=100",
+    "env.drain_steps=260",
+    "training.total_timesteps=2400",
+    "training.eval_freq=1200",
+    "training.checkpoint_freq=600",
+    "evaluation.episodes=2",
+    "evaluation.validation_episodes=2",
+]
+
+
+def tiny_config(*overrides):
+    return load_config("td3_simple_v4", [*TINY, *overrides])
+
+
+class Constant:
+    def __init__(self, speed):
+        self.speed = speed
+
+    def act(self, view):
+        return np.full((len(view.agent_ids), 1), self.speed)
+
+
+FLAT_OUT, PARKED = Constant(65 / 3.6), Constant(0.0)
+
+
+def route_index(name):
+    return default_map().route_names.tolist().index(name)
+
+
+def scripted_world(arrivals, *, training=False, **settings):
+    """One world whose first episode has just these (route, tick) arrivals, and its first view."""
+    config = EnvConfig(**{"num_worlds": 1, "rate_vph": 0, "max_steps": 100} | settings)
+    world = make_world(config, training=training)
+    world.reset(0)
+    fleet = np.zeros((1, len(arrivals)), CAR)
+    fleet["status"] = QUEUED
+    fleet["route"] = [route_index(route) for route, _ in arrivals]
+    fleet["demand_tick"] = [tick for _, tick in arrivals]
+    state = world.state_dict() | {"fleet": fleet, "tally": np.zeros(fleet.shape, TALLY)}
+    return world, world.load_state_dict(state)
+
+
+def play_episode(world, view, policy):
+    """Every step up to the end of the first episode."""
+    steps = []
+    while not (steps and steps[-1].episodes):
+        steps.append(world.step(policy.act(view)))
+        view = steps[-1].view
+    return steps
+
+
+def view_of(*placed):
+    """A view of cars given as (route, distance, speed)."""
+    road = default_map()
+    cars = np.zeros(len(placed), CAR)
+    for car, (route, distance, speed) in zip(cars, placed, strict=True):
+        car["status"], car["route"] = DRIVING, route_index(route)
+        car["distance"], car["speed"] = distance, speed
+        place(car, road.routes.points)
+    rows = np.arange(len(cars))
+    return TrafficView(Scene(road, cars, np.array([0, len(cars)])), rows, rows)
+
+
+def polygon(x, y, heading, length=4.6, width=1.9):
+    """A box made by Shapely, which shares no code with the kernels."""
+    box = shapely.box(-length / 2, -width / 2, length / 2, width / 2)
+    return affinity.translate(affinity.rotate(box, heading, (0, 0), use_radians=True), x, y)
+
+
+def transitions(rewards, ids=0, *, start=0, terminated=False, truncated=False, ticks=1, gamma=0.5):
+    """Rows whose observations count up from `start`."""
+    rows = len(rewards)
+    observation = np.arange(start, start + rows, dtype=np.float32)[:, None]
+    return Transitions.build(
+        agent_id=np.broadcast_to(ids, rows),
+        observation=observation,
+        action=np.zeros((rows, 1), np.float32),
+        reward=np.asarray(rewards),
+        next_observation=observation + 1,
+        terminated=np.broadcast_to(terminated, rows),
+        truncated=np.broadcast_to(truncated, rows),
+        ticks=np.broadcast_to(ticks, rows),
+        gamma=gamma,
+    )
+
+
+def same_weights(a, b):
+    return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
+
+
+@dataclass
+class ToyView:
+    agent_ids: np.ndarray
+    values: np.ndarray
+
+    def feature(self, name):
+        return self.values[:, None]
+
+
+class ToyWorld(World):
+    """One agent in each world. It sees `show(steps so far)`, and lives for its world's length."""
+
+    def __init__(self, lengths, *, terminates=False, reward=None, show=None, actions=1, ticks=1):
+        self.lengths, self.terminates, self.ticks = np.array(lengths), terminates, ticks
+        self.reward = reward or (lambda actions: np.ones(len(actions)))
+        self.show = show or np.zeros_like
+        self.num_worlds = len(lengths)
+        self.spec = WorldSpec(
+            features={"shown": Feature.scalar("What it sees", "", -4, 4)},
+            default_features=("shown",),
+            action=ActionSpec(ActionKind.CONTINUOUS, (-1.0,) * actions, (1.0,) * actions),
+            decision_ticks=ticks,
+            context_features={},
+        )
+
+    def reset(self, seed):
+        self.age, self.episode = np.zeros(self.num_worlds), np.arange(self.num_worlds)
+        self.earned = np.zeros(self.num_worlds)
+        return self.view()
+
+    def view(self):
+        return ToyView(self.episode.copy(), self.show(self.age.copy()))
+
+    def step(self, actions):
+        reward = self.reward(actions)
+        self.age, self.earned = self.age + 1, self.earned + reward
+        over, final_view = self.age >= self.lengths, self.view()
+        episodes = [
+            Episode(int(index), {"agents": 1, "reward": earned, "ticks": age, "agent_ticks": age})
+            for index, earned, age in zip(
+                self.episode[over], self.earned[over], self.age[over], strict=True
+            )
+        ]
+        self.age[over], self.earned[over] = 0, 0
+        self.episode[over] += self.num_worlds
+        ticks = np.full(self.num_worlds, self.ticks)
+        ended = over & self.terminates
+        return Step(reward, ended, over & ~ended, ticks, final_view, self.view(), episodes)
+
+    def state_dict(self):
+        return {"age": self.age, "earned": self.earned, "episode": self.episode}
+
+    def load_state_dict(self, state):
+        self.age, self.earned, self.episode = state["age"], state["earned"], state["episode"]
+        return self.view()
+
+
+def toy_trainer(make, out, *overrides):
+    """The real trainer on worlds from `make()`."""
+    settings = ["training.eval_freq=0", "training.checkpoint_freq=0", "tensorboard.enabled=no"]
+    config = load_config({}, [*SMALL_NETWORK, *settings, *overrides])
+    world = make()
+    manager = MARLManager(config, world.spec)
+    metrics = TrainingMetrics(config, out, world.spec)
+    return Trainer(manager, world, make(), CheckpointManager(config, out), metrics)
