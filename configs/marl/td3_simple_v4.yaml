@@ -26,7 +26,11 @@ MARL:
     hidden_dims: [512, 256]
 
 training:
-  total_timesteps: 1500000
+  total_timesteps: 1200000
+  eval_freq: 200000
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any]
+
+evaluation:
+  validation_episodes: 32

@@ -1,0 +1,59 @@
+"""Rewrite docs/reference.md from the config schema and the intersection's spec.
+
+python docs/write_reference.py
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from opencda_marl.config import Config
+from opencda_marl.core.spec import Feature
+from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, DEFAULT_FEATURES, FEATURES
+
+PAGE = Path(__file__).with_name("reference.md")
+
+
+def key_tables(section: BaseModel, path: str) -> Iterator[str]:
+    yield f"### {f'`{path}`' if path else 'Top level'}\n\n| Key | Default | Meaning |\n|---|---|---|"
+    defaults = section.model_dump(mode="json")
+    inner = {key: value for key, value in section if isinstance(value, BaseModel)}
+    for key, field in type(section).model_fields.items():
+        if key not in inner:
+            yield f"| `{key}` | `{json.dumps(defaults[key])}` | {field.description} |"
+    yield ""
+    for key, value in inner.items():
+        yield from key_tables(value, f"{path}.{key}".lstrip("."))
+
+
+def feature_table(features: Mapping[str, Feature]) -> Iterator[str]:
+    yield "| Name | Range | Meaning |\n|---|---|---|"
+    for name, feature in features.items():
+        column = feature.columns[0]
+        bounds = f"{column.low:.3g} to {column.high:.3g} {column.unit}".strip()
+        size = bounds if feature.width == 1 else f"{feature.width} numbers"
+        yield f"| `{name}` | {size} | {feature.description} |"
+
+
+def reference() -> str:
+    lines = [
+        "# Reference\n",
+        "Written by `python docs/write_reference.py`. Presets override these defaults; "
+        "`check NAME` prints the result.\n",
+        "## Config keys\n",
+        *key_tables(Config(), ""),
+        "## Intersection features\n",
+        "Each is clipped to its range and scaled to [-1, 1]. The default `features` are "
+        f"{', '.join(f'`{name}`' for name in DEFAULT_FEATURES)}.\n",
+        *feature_table(FEATURES),
+        "\n## Intersection context features\n",
+        "One row for each conflict. The default `context_features` are all of them.\n",
+        *feature_table(CONTEXT_FEATURES),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
