@@ -11,13 +11,15 @@ from pydantic import BaseModel
 
 from opencda_marl.config import Config
 from opencda_marl.core.spec import Feature
+from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, DEFAULT_FEATURES, FEATURES
 
 PAGE = Path(__file__).with_name("reference.md")
 
 
-def key_tables(section: BaseModel, path: str) -> Iterator[str]:
-    yield f"### {f'`{path}`' if path else 'Top level'}\n\n| Key | Default | Meaning |\n|---|---|---|"
+def key_tables(section: BaseModel, path: str, title: str = "") -> Iterator[str]:
+    yield f"### {title or f'`{path}`'}\n"
+    yield "| Key | Default | Meaning |\n|---|---|---|"
     defaults = section.model_dump(mode="json")
     inner = {key: value for key, value in section if isinstance(value, BaseModel)}
     for key, field in type(section).model_fields.items():
@@ -43,7 +45,8 @@ def reference() -> str:
         "Written by `python docs/write_reference.py`. Presets override these defaults; "
         "`check NAME` prints the result.\n",
         "## Config keys\n",
-        *key_tables(Config(), ""),
+        *key_tables(Config(), "", "Top level"),
+        *key_tables(ExternalConfig(name="gymnasium:ID"), "env", "`env`, for another world"),
         "## Intersection features\n",
         "Each is clipped to its range and scaled to [-1, 1]. The default `features` are "
         f"{', '.join(f'`{name}`' for name in DEFAULT_FEATURES)}.\n",

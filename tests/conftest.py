@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from opencda_marl.cli.app import main
 from opencda_marl.envs.traffic.maps import default_map
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -10,3 +11,16 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def road():
     return default_map()
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder; gives the status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as leaving:
+            main(arguments)
+        return leaving.value.code, *capsys.readouterr()
+
+    return call

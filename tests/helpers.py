@@ -1,7 +1,5 @@
 """Tiny worlds with known answers, and shortcuts that several test files share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import shapely
 import torch
@@ -14,28 +12,37 @@ from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.core.spec import ActionKind, ActionSpec, Feature, WorldSpec
 from opencda_marl.core.transitions import Transitions
+from opencda_marl.core.views import ArrayView
 from opencda_marl.core.world import Episode, Step, World
-from opencda_marl.envs import EnvConfig, make_world
+from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import default_map
 from opencda_marl.envs.traffic.motion import place
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.trips import TALLY
 
-SMALL_NETWORK = [
-    "MARL.td3.lstm_hidden=8",
-    "MARL.td3.hidden_dims=[16, 16]",
-    "MARL.td3.batch_size=16",
-    "MARL.td3.memory_size=2000",
-    "MARL.td3.warmup_steps=200",
-    "training.device=cpu",
-    "training.precision=float32",
-]
+_NETWORK = "lstm_hidden: 8, hidden_dims: [16, 16], batch_size: 16"
+_REPLAY = f"{_NETWORK}, memory_size: 2000, warmup_steps: 200, train_freq: 64"
+_SMALL = {
+    "td3": _REPLAY,
+    "sac": _REPLAY,
+    "dqn": f"{_REPLAY}, target_update_freq: 4",
+    "q_learning": "learning_rate: 0.5",
+    "mappo": "lstm_hidden: 8, hidden_dims: [16, 16], n_steps: 128, batch_size: 64",
+}
+
+
+def small(algorithm):
+    """Overrides that choose an algorithm and make it tiny."""
+    return [f"MARL.algorithm={algorithm}", f"MARL.{algorithm}={{{_SMALL[algorithm]}}}"]
+
+
+SMALL_NETWORK = [*small("td3"), "training.device=cpu", "training.precision=float32"]
 # A whole run at the intersection in under a second.
 TINY = [
     *SMALL_NETWORK,
-    "MARL.td3.train_freq=64",
     "env.num_worlds=2",
     "env.max_steps=100",
     "env.drain_steps=260",
@@ -68,7 +75,7 @@ def route_index(name):
 
 def scripted_world(arrivals, *, training=False, **settings):
     """One world whose first episode has just these (route, tick) arrivals, and its first view."""
-    config = EnvConfig(**{"num_worlds": 1, "rate_vph": 0, "max_steps": 100} | settings)
+    config = IntersectionConfig(**{"num_worlds": 1, "rate_vph": 0, "max_steps": 100} | settings)
     world = make_world(config, training=training)
     world.reset(0)
     fleet = np.zeros((1, len(arrivals)), CAR)
@@ -124,22 +131,17 @@ def transitions(rewards, ids=0, *, start=0, terminated=False, truncated=False, t
 
 
 def same_weights(a, b):
-    return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
-
-
-@dataclass
-class ToyView:
-    agent_ids: np.ndarray
-    values: np.ndarray
-
-    def feature(self, name):
-        return self.values[:, None]
+    return a.keys() == b.keys() and all(
+        torch.equal(torch.as_tensor(a[name]), torch.as_tensor(b[name])) for name in a
+    )
 
 
 class ToyWorld(World):
     """One agent in each world. It sees `show(steps so far)`, and lives for its world's length."""
 
-    def __init__(self, lengths, *, terminates=False, reward=None, show=None, actions=1, ticks=1):
+    def __init__(
+        self, lengths, *, terminates=False, reward=None, show=None, actions=1, action=None, ticks=1
+    ):
         self.lengths, self.terminates, self.ticks = np.array(lengths), terminates, ticks
         self.reward = reward or (lambda actions: np.ones(len(actions)))
         self.show = show or np.zeros_like
@@ -147,9 +149,8 @@ class ToyWorld(World):
         self.spec = WorldSpec(
             features={"shown": Feature.scalar("What it sees", "", -4, 4)},
             default_features=("shown",),
-            action=ActionSpec(ActionKind.CONTINUOUS, (-1.0,) * actions, (1.0,) * actions),
+            action=action or ActionSpec(ActionKind.CONTINUOUS, (-1.0,) * actions, (1.0,) * actions),
             decision_ticks=ticks,
-            context_features={},
         )
 
     def reset(self, seed):
@@ -158,7 +159,7 @@ class ToyWorld(World):
         return self.view()
 
     def view(self):
-        return ToyView(self.episode.copy(), self.show(self.age.copy()))
+        return ArrayView(self.episode.copy(), {"shown": self.show(self.age.copy())})
 
     def step(self, actions):
         reward = self.reward(actions)

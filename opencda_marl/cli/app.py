@@ -68,6 +68,12 @@ def run(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Move the earlier run aside and start anew.")
     ] = False,
+    plugins: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--plugin", metavar="FILE", help="Let a checkpoint or a run import this code of yours."
+        ),
+    ] = None,
     as_json: Json = False,
     debug: Debug = False,
     _version: Annotated[
@@ -83,7 +89,10 @@ def run(
         from opencda_marl.cli.run_command import Invocation, run_command
 
         settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
-        run_command(Invocation(scenario, settings, out, name, checkpoint, resume, fresh), as_json)
+        invocation = Invocation(
+            scenario, settings, out, name, checkpoint, resume, fresh, tuple(plugins or ())
+        )
+        run_command(invocation, as_json)
 
 
 @subcommands.command("list")
@@ -102,7 +111,7 @@ def check(
     as_json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Validate a config and print it with every default filled in."""
+    """Validate a config and print it resolved. Try out any world or algorithm of your own."""
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_config
 

@@ -91,7 +91,7 @@ class PlainDisplay(Reporter):
 class LiveDisplay(PlainDisplay):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._spinner = Spinner("dots", "Starting; the first run also compiles the simulator")
+        self._spinner = Spinner("dots", "Starting; a first run also compiles its kernels")
         self._scores: dict[str, Summary] = {"Training": {}, "Validation": {}, "Best": {}}
 
     def _show_training(self, status: TrainingStatus) -> None:
@@ -121,10 +121,11 @@ class LiveDisplay(PlainDisplay):
 
     def _score_table(self) -> Table:
         table = Table("", box=None, pad_edge=False)
-        for name in HEADLINE:
+        shown = [name for name in HEADLINE if any(name in seen for seen in self._scores.values())]
+        for name in shown:
             table.add_column(METRICS[name][0], justify="right")
         for label, summary in self._scores.items():
-            table.add_row(label, *(figure(name, summary.get(name)) for name in HEADLINE))
+            table.add_row(label, *(figure(name, summary.get(name)) for name in shown))
         return table
 
 

@@ -1,6 +1,7 @@
 """The commands that only read: `list` and `check`."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,26 @@ from rich.table import Table
 from opencda_marl.cli.formats import figure
 from opencda_marl.config import load_config
 from opencda_marl.config.presets import presets
+from opencda_marl.config.stored import code_named_in
+from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.core.run_paths import RunPaths
+from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.errors import CheckpointError, ConfigError
 
 
 def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
-    config = load_config(name, overrides).with_default_features().plain()
+    loaded = load_config(name, overrides)
+    config = loaded.with_default_features().plain()
+    if isinstance(loaded.env, ExternalConfig) or code_named_in(config):
+        from opencda_marl.run.contracts import check_contracts
+
+        for contract in check_contracts(loaded):
+            print(f"ok: {contract}", file=sys.stderr)
     print(json.dumps(config) if as_json else yaml.safe_dump(config, sort_keys=False).rstrip())
 
 
 def show_listing(out: Path, as_json: bool) -> None:
-    known = [{"name": name, "description": _description(name)} for name in presets()]
+    known = [{"name": name, "description": _description(file)} for name, file in presets().items()]
     runs = [_describe_run(paths) for paths in RunPaths.all_under(out)]
     if as_json:
         print(json.dumps({"presets": known, "runs": runs}))
@@ -35,16 +45,21 @@ def show_listing(out: Path, as_json: bool) -> None:
     if not runs:
         console.print(f"No runs under {out.resolve()}", soft_wrap=True)
         return
-    table = Table("Run", "State", "Timesteps", "Test success", box=None, pad_edge=False)
+    table = Table(
+        "Run", "State", "Timesteps", "Test success", "Test return", box=None, pad_edge=False
+    )
     for run in runs:
-        success = figure("success_rate", run["evaluation"].get("success_rate"))
-        table.add_row(run["name"], run["state"], f"{run['timesteps']:,}", success)
+        scores = (
+            figure(key, run["evaluation"].get(key)) for key in ("success_rate", "mean_return")
+        )
+        table.add_row(run["name"], run["state"], f"{run['timesteps']:,}", *scores)
     console.print(table)
 
 
-def _description(preset: str) -> str:
+def _description(preset: Path) -> str:
+    """Without loading the config, which would open its world."""
     try:
-        return load_config(preset).description.strip().partition("\n")[0]
+        return str(read_file(preset).values.get("description", "")).strip().partition("\n")[0]
     except ConfigError as error:
         return f"Invalid: {error}"
 

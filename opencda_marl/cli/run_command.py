@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from opencda_marl.cli.display import open_display
 from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import Config, load_config
 from opencda_marl.config.presets import presets
+from opencda_marl.config.stored import adopt, code_named_by, read_stored
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
@@ -27,6 +30,7 @@ class Invocation:
     checkpoint: Path | None
     resume: bool
     fresh: bool
+    plugins: tuple[str, ...]
 
 
 def run_command(invocation: Invocation, as_json: bool) -> None:
@@ -56,7 +60,7 @@ def _request(invocation: Invocation) -> Request:
     if checkpoint is not None and not checkpoint.is_file() and not invocation.resume:
         raise CheckpointError(f"{checkpoint}: no such checkpoint file")
     config = _config(invocation, out, checkpoint)
-    return Request(config, out, checkpoint, invocation.resume, invocation.fresh)
+    return Request(config, out, checkpoint, invocation.resume, invocation.fresh, invocation.plugins)
 
 
 def _config(invocation: Invocation, out: Path, checkpoint: Path | None) -> Config:
@@ -68,14 +72,17 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None) -> Confi
             raise InputError("name a config, as in -t td3_simple_v4; 'list' shows the presets")
         from opencda_marl.core.marl.checkpoint_file import Checkpoint
 
-        stored = Checkpoint.read(checkpoint).config.plain()
+        stored, source = Checkpoint.read(checkpoint).config, checkpoint
     elif scenario in presets() or Path(scenario).is_file() or not _is_run(scenario, out):
         return load_config(scenario, overrides, name=name)
     else:
         paths = RunPaths(out, scenario)
-        stored, name = paths.read_metadata().get("config", {}), name or scenario
-        if not stored:
-            raise CheckpointError(f"{paths.metadata} holds no config")
+        source, name = paths.metadata, name or scenario
+        try:
+            stored = read_stored(paths.read_metadata()["config"])
+        except (KeyError, ValidationError) as error:
+            raise CheckpointError(f"{source} holds no valid config") from error
+    stored = adopt(stored, [*code_named_by(overrides), *invocation.plugins], source)
     trains = invocation.resume or invocation.fresh
     return load_config(stored, [f"training={trains}", *overrides], name=name)
 

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.table import Table
 
 from opencda_marl.cli.formats import METRICS, clock, figure
+from opencda_marl.config.stored import code_named_in
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.run.request import Request, Result
 
 
@@ -45,12 +47,19 @@ def next_commands(request: Request) -> dict[str, str]:
         commands = {"Train a policy": [*program, "-t", "td3_simple_v4", "--marl", *out]}
     else:
         again = ["-t", request.config.name, "training=false"]
+        at_intersection = isinstance(request.config.env, IntersectionConfig)
         if request.checkpoint is not None and not request.config.trains:
             again = ["--checkpoint", str(request.checkpoint)]
-        commands = {
-            "Heavier traffic, with lane changes": [*program, *again, *heavier, *out],
-            "A driver that ignores cross traffic": [*program, "-t", "vanilla", *out],
-        }
+        elif not at_intersection:  # a preset of the run's name may be for another environment
+            again = ["--checkpoint", str(request.paths.best)]
+        for code in dict.fromkeys([*code_named_in(request.config.plain()), *request.plugins]):
+            again += ["--plugin", code]
+        commands = {"Other test episodes": [*program, *again, "evaluation.seed=1", *out]}
+        if at_intersection:
+            commands = {
+                "Heavier traffic, with lane changes": [*program, *again, *heavier, *out],
+                "A driver that ignores cross traffic": [*program, "-t", "vanilla", *out],
+            }
         if request.paths.tensorboard.exists():
             logs = str(request.paths.tensorboard.parent)
             commands["The learning curves"] = [

@@ -2,29 +2,73 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from opencda_marl.config.algorithms import AlgorithmConfig, TD3Config
-from opencda_marl.core.settings import AnyCase, Count, PositiveCount, Section, Share
+from opencda_marl.config.algorithms import (
+    SECTIONS,
+    AlgorithmConfig,
+    DQNConfig,
+    MAPPOConfig,
+    QLearningConfig,
+    SACConfig,
+    TD3Config,
+)
+from opencda_marl.core.plugins import is_reference, load_plugin
+from opencda_marl.core.settings import AnyCase, Count, PositiveCount, Section, Share, keyword
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.envs import EnvConfig, world_spec
+from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.errors import ConfigError
 
 Seed = Annotated[Count, Field(lt=2**63)]
 Episodes = Annotated[PositiveCount, Field(le=100_000)]
 
 
 class MARLConfig(Section):
-    algorithm: Annotated[Literal["td3"], AnyCase] = Field("td3", description="The learner")
+    algorithm: str = Field("td3", description=f"{', '.join(SECTIONS)} or `file.py:Class`")
     state_dim: PositiveCount | None = Field(None, description="Checked against the features")
     action_dim: PositiveCount | None = Field(None, description="Checked against the world")
     training: bool = Field(True, description="False only evaluates the best checkpoint")
     td3: TD3Config = TD3Config()
+    sac: SACConfig = SACConfig()
+    dqn: DQNConfig = DQNConfig()
+    q_learning: QLearningConfig = QLearningConfig()
+    mappo: MAPPOConfig = MAPPOConfig()
+    custom: dict[str, Any] = Field({}, description="The settings of a `file.py:Class` algorithm")
+
+    @field_validator("algorithm")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if is_reference(name):
+            return name.strip()
+        if keyword(name) not in SECTIONS:
+            raise ValueError(f"must be {', '.join(SECTIONS)} or file.py:Class")
+        return keyword(name)
+
+    @property
+    def section(self) -> str:
+        """The key under which the chosen algorithm's settings stand."""
+        return self.algorithm if self.algorithm in SECTIONS else "custom"
+
+    @property
+    def settings_class(self) -> type[AlgorithmConfig]:
+        """This imports a user's algorithm."""
+        if self.algorithm in SECTIONS:
+            return SECTIONS[self.algorithm]
+        declared = getattr(load_plugin(self.algorithm), "Settings", None)
+        if not (isinstance(declared, type) and issubclass(declared, AlgorithmConfig)):
+            raise ConfigError(
+                f"{self.algorithm} must subclass BaseAlgorithm, and its Settings AlgorithmConfig"
+            )
+        return declared
 
     @property
     def settings(self) -> AlgorithmConfig:
-        """The section of the chosen algorithm."""
-        section: AlgorithmConfig = getattr(self, self.algorithm)
-        return section
+        return self.settings_class.model_validate(getattr(self, self.section))
+
+    def with_settings(self, settings: AlgorithmConfig) -> "MARLConfig":
+        stored = settings.model_dump(mode="json") if self.section == "custom" else settings
+        return self.model_copy(update={self.section: stored})
 
 
 class ConvergenceConfig(Section):
@@ -46,7 +90,7 @@ class TrainingConfig(Section):
         "auto", description="`auto`, `cpu`, `cuda` or `cuda:N`"
     )
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = Field(
-        "auto", description="Of updates; `auto` is bfloat16 on a CPU that has it, else float32"
+        "auto", description="Of updates; `auto` uses bfloat16 where it is faster"
     )
     mix: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(
         {}, description="`env` values drawn anew for each training episode"
@@ -70,7 +114,7 @@ class Config(Section):
     driver: Annotated[Literal["vanilla"] | None, AnyCase] = Field(
         None, description="Evaluate this rule-based driver in place of a learner"
     )
-    env: EnvConfig = EnvConfig()
+    env: EnvConfig = IntersectionConfig()
     MARL: MARLConfig = MARLConfig()
     training: TrainingConfig = TrainingConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
@@ -82,15 +126,10 @@ class Config(Section):
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""
-        spec, settings = spec or world_spec(self.env), self.MARL.settings
-        context = settings.context_features or spec.default_context_features
-        features = settings.features or spec.default_features
-        settings = settings.model_copy(
-            update={"features": features, "context_features": context or None}
-        )
-        marl = self.MARL.model_copy(update={self.MARL.algorithm: settings})
+        marl = self.MARL.with_settings(self.MARL.settings.resolved(spec or world_spec(self.env)))
         return self.model_copy(update={"MARL": marl})
 
     def plain(self) -> dict[str, Any]:
-        """As JSON types; `load_config` reads it back."""
-        return self.model_dump(mode="json")
+        """As JSON types, without other algorithms' sections; `load_config` reads it back."""
+        unused = {*SECTIONS, "custom"} - {self.MARL.section}
+        return self.model_dump(mode="json", exclude={"MARL": unused})

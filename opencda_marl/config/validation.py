@@ -1,146 +1,136 @@
-"""Checking stacked settings, with one message that says where, what and how to mend it."""
+"""Checking stacked settings: the schema first, then what one key demands of another."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from opencda_marl.config.algorithms import ReplayConfig
+from opencda_marl.config.algorithms import (
+    SECTIONS,
+    AlgorithmConfig,
+    ContextConfig,
+    QLearningConfig,
+    ReplayConfig,
+)
 from opencda_marl.config.layers import KeyPath, Layer
-from opencda_marl.config.schema import Config
-from opencda_marl.core.spec import Feature
-from opencda_marl.envs import EnvConfig, world_spec
+from opencda_marl.config.messages import parsed, refuse
+from opencda_marl.config.schema import Config, MARLConfig
+from opencda_marl.core.observer import find_feature
+from opencda_marl.core.plugins import load_plugin
+from opencda_marl.core.spec import WorldSpec
+from opencda_marl.envs import env_section, world_spec
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError, suggest
 
-Model = TypeVar("Model", bound=BaseModel)
-
-_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
-_EXPECTED = {
-    "model_type": "must be a section of keys",
-    "dict_type": "must be a section of keys",
-    "tuple_type": "must be a list, as in [a, b]",
-    "too_short": "must not be empty",
-    "bool_parsing": "must be true or false",
-    "bool_type": "must be true or false",
-    "float_parsing": "must be a number, written like 0.001 or 1e-3",
-    "int_parsing": "must be a whole number",
-    "int_from_float": "must be a whole number",
-}
 # A run's name is a folder on every system: no separators, nothing hidden, nothing Windows refuses.
 _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<![. ])')
+MAX_BUFFER_BYTES = 16e9
 
 
 def validate(stack: Layer) -> Config:
-    config = _parsed(Config, stack.values, stack)
+    env = stack.values.get("env", {})
+    parsed(env_section(env), env, stack, ("env",))
+    config = parsed(Config, stack.values, stack)
     if not _RUN_NAME.fullmatch(config.name):
         cause = 'must be a folder name of up to 60 characters, with no path, leading dot or :*?"<>|'
-        _refuse(stack, ("name",), f"{cause}; got {config.name!r}")
+        refuse(stack, ("name",), f"{cause}; got {config.name!r}")
     training = config.training.model_copy(update={"mix": _typed_mix(config, stack)})
-    config = config.model_copy(update={"training": training})
-    _check_sizes(config, stack)
-    _check_learning_can_start(config, stack)
+    marl = _with_own_settings(config.MARL, stack)
+    config = config.model_copy(update={"training": training, "MARL": marl})
+    with _blaming(stack, ("env", "name")):
+        spec = world_spec(config.env)
+    settings = marl.settings.resolved(spec)
+    _check_features(settings, spec, stack, ("MARL", marl.section))
+    _check_sizes(marl, settings, spec, stack)
+    if isinstance(config.env, IntersectionConfig):
+        _check_traffic(config, config.env, stack)
+    elif config.driver is not None:
+        refuse(stack, ("driver",), f"{config.driver} drives only at the intersection")
     return config
 
 
-def _refuse(stack: Layer, path: KeyPath, cause: str) -> NoReturn:
-    raise ConfigError(f"{stack.origin(path)}: {'.'.join(path)} {cause}")
-
-
-def _parsed(model: type[Model], values: Any, stack: Layer, prefix: KeyPath = ()) -> Model:
+@contextmanager
+def _blaming(stack: Layer, path: KeyPath) -> Iterator[None]:
+    """Add the key, and where it was written, to an error from loading what it names."""
     try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        path = tuple(key for key in problem["loc"] if isinstance(key, str))
-        _refuse(stack, (*prefix, *path), _cause(model, path, problem))
-
-
-def _cause(model: type[BaseModel], path: KeyPath, problem: Mapping[str, Any]) -> str:
-    for key in path[:-1]:
-        default = model.model_fields[key].default
-        if not isinstance(default, BaseModel):
-            break
-        model = type(default)
-    if problem["type"] == "extra_forbidden":
-        return f"is not a known key. {_nearest_key(path[-1], model)}"
-    field = model.model_fields.get(path[-1])
-    rules = [*(field.metadata if field else ()), problem.get("ctx", {})]
-    bounds = {
-        words: bound
-        for rule in rules
-        for name, words in _BOUNDS.items()
-        if (bound := rule.get(name) if isinstance(rule, dict) else getattr(rule, name, None))
-        is not None
-    }
-    if problem["type"].startswith(("greater_than", "less_than")):
-        expected = "must be " + " and ".join(f"{words} {b:,}" for words, b in bounds.items())
-    else:
-        expected = _EXPECTED.get(problem["type"], re.sub(r"^\w+ should", "must", problem["msg"]))
-    got = "nothing" if problem["input"] is None else repr(problem["input"])[:80]
-    return f"{expected}; got {got}"
-
-
-def _nearest_key(key: str, model: type[BaseModel]) -> str:
-    """Prefer the same name in another section: the key is more often misplaced than misspelt."""
-    elsewhere = [path for path in key_paths(Config) if path[-1] == key]
-    if elsewhere:
-        return f"Did you mean {' or '.join(repr('.'.join(path)) for path in elsewhere)}?"
-    return suggest(key, model.model_fields)
-
-
-def key_paths(model: type[BaseModel], prefix: KeyPath = ()) -> list[KeyPath]:
-    """Every key of the schema, sections included."""
-    paths = []
-    for key, field in model.model_fields.items():
-        paths.append((*prefix, key))
-        if isinstance(field.default, BaseModel):
-            paths += key_paths(type(field.default), (*prefix, key))
-    return paths
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{stack.origin(path)}: {'.'.join(path)}: {error}") from error
 
 
 def _typed_mix(config: Config, stack: Layer) -> dict[str, tuple[Any, ...]]:
-    prefix = ("training", "mix")
+    prefix, section = ("training", "mix"), type(config.env)
     mix = {}
     for key, values in config.training.mix.items():
-        if key not in EnvConfig.MIXABLE:
-            _refuse(stack, (*prefix, key), f"cannot be mixed. {suggest(key, EnvConfig.MIXABLE)}")
-        mix[key] = tuple(getattr(_parsed(EnvConfig, {key: v}, stack, prefix), key) for v in values)
+        if key not in section.MIXABLE:
+            hint = suggest(key, section.MIXABLE) if section.MIXABLE else "This world has no mix."
+            refuse(stack, (*prefix, key), f"cannot be mixed. {hint}")
+        mix[key] = tuple(getattr(parsed(section, {key: v}, stack, prefix), key) for v in values)
     return mix
 
 
-def _check_sizes(config: Config, stack: Layer) -> None:
-    spec, marl = world_spec(config.env), config.MARL
-    section = ("MARL", marl.algorithm)
-    features = marl.settings.features or spec.default_features
-    _check_names(stack, (*section, "features"), features, spec.features)
-    context = marl.settings.context_features or ()
-    _check_names(stack, (*section, "context_features"), context, spec.context_features)
-    width = sum(spec.features[name].width for name in features)
-    if marl.state_dim not in (None, width):
-        cause = f"is {marl.state_dim}, but the features are {width} wide ({', '.join(features)})"
-        _refuse(stack, ("MARL", "state_dim"), f"{cause}; set MARL.state_dim={width}")
+def _with_own_settings(marl: MARLConfig, stack: Layer) -> MARLConfig:
+    """A user's subclass of a built-in algorithm starts from that algorithm's section."""
+    if marl.section != "custom":
+        if marl.custom:
+            refuse(stack, ("MARL", "custom"), f"is for your own algorithm; use MARL.{marl.section}")
+        return marl
+    with _blaming(stack, ("MARL", "algorithm")):
+        own = marl.settings_class
+    values: dict[str, Any] = {}
+    for name, section in SECTIONS.items():
+        if issubclass(own, section):
+            values |= getattr(marl, name).model_dump(exclude_unset=True)
+    return marl.with_settings(parsed(own, values | marl.custom, stack, ("MARL", "custom")))
+
+
+def _check_features(
+    settings: AlgorithmConfig, spec: WorldSpec, stack: Layer, section: KeyPath
+) -> None:
+    features = settings.features or ()
+    for name in features:
+        with _blaming(stack, (*section, "features")):
+            find_feature(name, spec.features)
+        if features.count(name) > 1:
+            refuse(stack, (*section, "features"), f"has '{name}' twice")
+    named: list[tuple[str, tuple[str, ...], Mapping[str, Any]]] = []
+    if isinstance(settings, ContextConfig):
+        named.append(("context_features", settings.context_features or (), spec.context_features))
+    if isinstance(settings, QLearningConfig):
+        named.append(("bins", tuple(settings.bins), dict.fromkeys(features)))
+    for key, names, known in named:
+        for name in names:
+            if name not in known:
+                cause = f"has the unknown feature '{name}'. {suggest(name, known)}"
+                refuse(stack, (*section, key), cause)
+
+
+def _check_sizes(
+    marl: MARLConfig, settings: AlgorithmConfig, spec: WorldSpec, stack: Layer
+) -> None:
+    layout = settings.observer(spec).layout
+    if marl.state_dim not in (None, width := layout.ego_size):
+        features = ", ".join(settings.features or ())
+        cause = f"is {marl.state_dim}, but the features are {width} wide ({features})"
+        refuse(stack, ("MARL", "state_dim"), f"{cause}; set MARL.state_dim={width}")
     if marl.action_dim not in (None, spec.action.size):
         cause = f"is {marl.action_dim}, but this world takes {spec.action.size}"
-        _refuse(stack, ("MARL", "action_dim"), cause)
+        refuse(stack, ("MARL", "action_dim"), cause)
+    if isinstance(settings, ReplayConfig):
+        path = ("MARL", marl.section, "memory_size")
+        if settings.memory_size < 2 * settings.batch_size:
+            refuse(stack, path, f"must be at least twice batch_size ({settings.batch_size})")
+        if (needed := settings.memory_size * layout.size * 8) > MAX_BUFFER_BYTES:
+            limit = f"over the limit of {MAX_BUFFER_BYTES / 1e9:.0f} GB"
+            refuse(stack, path, f"would take {needed / 1e9:.0f} GB with these features, {limit}")
 
 
-def _check_names(
-    stack: Layer, path: KeyPath, names: tuple[str, ...], known: Mapping[str, Feature]
-) -> None:
-    for name in names:
-        if name not in known:
-            _refuse(stack, path, f"has the unknown feature '{name}'. {suggest(name, known)}")
-        if names.count(name) > 1:
-            _refuse(stack, path, f"has '{name}' twice")
-
-
-def _check_learning_can_start(config: Config, stack: Layer) -> None:
-    settings = config.MARL.settings
-    if isinstance(settings, ReplayConfig) and settings.memory_size < 2 * settings.batch_size:
-        cause = f"must be at least twice batch_size ({settings.batch_size})"
-        _refuse(stack, ("MARL", config.MARL.algorithm, "memory_size"), cause)
-    if config.trains and not any(config.training.mix.get("rate_vph", [config.env.rate_vph])):
+def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> None:
+    for name in env.reward.custom:
+        with _blaming(stack, ("env", "reward", "custom")):
+            if not callable(load_plugin(name)):
+                raise ConfigError(f"{name} is not a function")
+    if config.trains and not any(config.training.mix.get("rate_vph", [env.rate_vph])):
         mixed = "rate_vph" in config.training.mix
         path = ("training", "mix", "rate_vph") if mixed else ("env", "rate_vph")
-        _refuse(stack, path, "is 0, so there would be no cars to train on")
+        refuse(stack, path, "is 0, so there would be no cars to train on")

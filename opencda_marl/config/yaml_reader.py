@@ -5,6 +5,7 @@ belongs and a run named `695e0514` keeps its name.
 """
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,12 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 20
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
+_UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no schema knows them
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NUMBERS = {
+    int: re.compile(r"[-+]?\d+(_\d+)*"),
+    float: re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"),
+}
 
 
 def read_file(path: Path) -> Layer:
@@ -47,6 +54,13 @@ def read_override(override: str) -> Layer:
         raise ConfigError(f"'{override}' is not an override; write one as env.rate_vph=400")
     origin = f"override '{override}'"
     return Layer.of(nested(path, _Reader(origin, numbered=False).read(text, path)), origin)
+
+
+def _guess_type(text: str) -> Any:
+    for number, pattern in _NUMBERS.items():
+        if pattern.fullmatch(text):
+            return number(text)
+    return _BOOLEANS.get(text.lower(), text)
 
 
 class _Reader:
@@ -85,7 +99,10 @@ class _Reader:
             return self._mapping(node, path, depth + 1)
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, path, depth + 1) for item in node.value]
-        return None if node.tag == f"{_STANDARD_TAG}null" else node.value
+        if node.tag == f"{_STANDARD_TAG}null":
+            return None
+        unquoted = getattr(node, "style", None) is None
+        return _guess_type(node.value) if path[:2] == _UNTYPED and unquoted else node.value
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}

@@ -23,7 +23,7 @@ def _whole_number(value: Any) -> Any:
     return value
 
 
-def _keyword(value: Any) -> Any:
+def keyword(value: Any) -> Any:
     return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
 
 
@@ -31,4 +31,4 @@ Whole = Annotated[int, BeforeValidator(_whole_number)]
 Count = Annotated[Whole, Field(ge=0)]
 PositiveCount = Annotated[Whole, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
-AnyCase = BeforeValidator(_keyword)
+AnyCase = BeforeValidator(keyword)

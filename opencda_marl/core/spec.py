@@ -1,8 +1,10 @@
 """What a world declares about itself: features, actions and metrics."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,11 @@ class Column:
     unit: str
     low: float
     high: float
+    categorical: bool = False  # whole numbers whose order means nothing
+
+    @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,24 @@ class Feature:
         return len(self.columns)
 
 
+@dataclass(frozen=True)
+class DerivedFeature(Feature):
+    """A user's own feature, computed from a view's others."""
+
+    measure: Callable[[Any], np.ndarray]
+
+
+def feature(
+    low: float, high: float, unit: str = "", width: int = 1
+) -> Callable[[Callable[[Any], np.ndarray]], DerivedFeature]:
+    """Declare a function from a view to [N] or [N, width] values as a feature."""
+    if not -math.inf < low < high < math.inf:
+        raise ValueError(f"a feature needs a finite range with low < high; got {low} to {high}")
+    return lambda measure: DerivedFeature(
+        measure.__doc__ or "", (Column(unit, low, high),) * width, measure
+    )
+
+
 class ActionKind(StrEnum):
     CONTINUOUS = "continuous"
     DISCRETE = "discrete"
@@ -39,36 +64,59 @@ class ActionKind(StrEnum):
 class ActionSpec:
     """A vector of actions with inclusive bounds; a discrete entry picks a whole number in them.
 
-    Worlds take these units, learners use [-1, 1] for continuous entries, and the per-agent API
-    multiplies by `public_scale` (km/h for m/s).
+    Worlds take these units. Learners use [-1, 1], or count discrete choices from 0. The per-agent
+    API multiplies by `public_scale` (km/h for m/s).
     """
 
     kind: ActionKind
     low: tuple[float, ...]
     high: tuple[float, ...]
     public_scale: float = 1.0
+    unit: str = ""
 
     @property
     def size(self) -> int:
         return len(self.low)
 
+    @property
+    def choices(self) -> list[int]:
+        """How many values each entry of a discrete action has."""
+        return [int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True)]
+
     def to_world(self, learner_actions: np.ndarray) -> np.ndarray:
         if self.kind is ActionKind.DISCRETE:
-            return learner_actions
+            return learner_actions + np.array(self.low, np.int64)
         share = (learner_actions.astype(np.float64) + 1) / 2
         return self.low + share * np.subtract(self.high, self.low)
 
     def to_learner(self, world_actions: np.ndarray) -> np.ndarray:
         if self.kind is ActionKind.DISCRETE:
-            return world_actions
+            return (world_actions - np.array(self.low)).astype(np.int64)
         share = (world_actions - self.low) / np.subtract(self.high, self.low)
         return np.clip(2 * share - 1, -1, 1).astype(np.float32)
+
+    def to_public(self, learner_action: np.ndarray) -> Any:
+        """One agent's action: a number, or an array where it is a vector."""
+        action = self.to_world(learner_action)
+        if self.kind is ActionKind.CONTINUOUS:
+            action = action * self.public_scale
+        return action.item() if self.size == 1 else action
+
+    def from_public(self, actions: Sequence[Any]) -> np.ndarray:
+        """Several agents' actions, checked and in the learner's units."""
+        return self.to_learner(self.public_to_world(actions))
+
+    def public_to_world(self, actions: Sequence[Any]) -> np.ndarray:
+        rows = [np.asarray(action, dtype=np.float64).reshape(-1) for action in actions]
+        for row in rows:
+            if len(row) != self.size:
+                raise ValueError(f"an action has {self.size} entries here; got {len(row)}")
+        return self.checked(np.reshape(rows, (-1, self.size)) / self.public_scale, len(rows))
 
     def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """Uniformly random actions in the learner's units."""
         if self.kind is ActionKind.DISCRETE:
-            low, high = np.array([self.low, self.high], dtype=np.int64)
-            return rng.integers(low, high, (rows, self.size), endpoint=True)
+            return rng.integers(self.choices, size=(rows, self.size))
         return rng.uniform(-1, 1, (rows, self.size)).astype(np.float32)
 
     def checked(self, world_actions: np.ndarray, rows: int) -> np.ndarray:
@@ -85,6 +133,8 @@ class ActionSpec:
                 for number in (actions[row, entry], self.low[entry], self.high[entry])
             )
             raise ValueError(f"action {value:g} is not between {low:g} and {high:g}")
+        if self.kind is ActionKind.DISCRETE and (fractional := actions[actions % 1 != 0]).size:
+            raise ValueError(f"action {fractional[0]:g} is not a whole number")
         return actions
 
 
@@ -112,9 +162,13 @@ class WorldSpec:
     features: Mapping[str, Feature]
     default_features: tuple[str, ...]
     action: ActionSpec
-    decision_ticks: int
-    context_features: Mapping[str, Feature]
+    decision_ticks: int = 1
+    context_features: Mapping[str, Feature] = field(default_factory=dict)
     default_context_features: tuple[str, ...] = ()
+    # The feature that describes the agent's whole world, for a centralised critic.
+    state_feature: str | None = None
+    # What a table is indexed by unless the config says otherwise: bin edges, by feature.
+    default_bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()
     # The metrics that rank checkpoints and judge convergence, where the world has such a notion.
     success_metric: str | None = None

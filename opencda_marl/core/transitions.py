@@ -8,37 +8,45 @@ import numpy as np
 
 @dataclass(frozen=True)
 class ObservationLayout:
-    """An observation is one float32 row: ego features, the neighbour count, neighbour rows."""
+    """An observation is one float32 row: ego features, the context, the world's state.
+
+    The context is a count and then neighbour rows. The state is for a centralised critic alone.
+    Either may be absent.
+    """
 
     ego_size: int
     max_neighbours: int = 0
     neighbour_size: int = 0
+    state_size: int = 0
+
+    @property
+    def local_size(self) -> int:
+        """Of all that an agent sees for itself."""
+        return self.ego_size + bool(self.max_neighbours) + self.max_neighbours * self.neighbour_size
 
     @property
     def size(self) -> int:
-        return self.ego_size + 1 + self.max_neighbours * self.neighbour_size
-
-    def join(self, ego: np.ndarray, neighbours: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        flat = neighbours.reshape(len(ego), self.max_neighbours * self.neighbour_size)
-        return np.concatenate([ego, counts[:, None], flat], axis=1, dtype=np.float32)
+        return self.local_size + self.state_size
 
     def split(self, rows: Any) -> tuple[Any, Any, Any]:
-        """Ego features, neighbours and counts of an array or tensor of observations."""
+        """Ego features, neighbours and counts of an array or tensor of rows that have a context."""
         shape = (len(rows), self.max_neighbours, self.neighbour_size)
-        neighbours = rows[:, self.ego_size + 1 :].reshape(shape)
+        neighbours = rows[:, self.ego_size + 1 : self.local_size].reshape(shape)
         return rows[:, : self.ego_size], neighbours, rows[:, self.ego_size]
 
     def row(self, vector: Any) -> np.ndarray:
-        """One observation as a batch; ego features alone stand for an agent with no neighbours."""
-        values = np.asarray(vector, dtype=np.float32)
-        if values.shape not in ((self.ego_size,), (self.size,)):
+        """One observation as a batch. Without its context or state, those are empty."""
+        values = np.atleast_1d(np.asarray(vector, dtype=np.float32))
+        if values.shape not in ((self.ego_size,), (self.local_size,), (self.size,)):
+            longer = f", or {self.local_size} with the context" if self.max_neighbours else ""
             raise ValueError(
-                f"expected {self.ego_size} ego features, or {self.size} numbers with the context; "
-                f"got shape {values.shape}"
+                f"expected {self.ego_size} ego features{longer}; got shape {values.shape}"
             )
         if not np.isfinite(values).all():
             raise ValueError("the observation contains NaN or infinity")
-        return np.pad(values, (0, self.size - len(values)))[None]
+        row = np.zeros((1, self.size), np.float32)
+        row[0, : len(values)] = values
+        return row
 
 
 class Transitions(NamedTuple):

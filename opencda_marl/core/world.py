@@ -61,6 +61,7 @@ class World(ABC):
 
     spec: WorldSpec
     num_worlds: int
+    resumes_exactly = True  # if not, a saved state starts its episodes again
 
     @abstractmethod
     def reset(self, seed: int) -> View:
@@ -81,6 +82,9 @@ class World(ABC):
     def warmup_policy(self) -> Policy | None:
         """What fills a learner's memory at first; None means uniformly random actions."""
         return None
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the world holds."""
 
 
 COMMON_METRICS = (

@@ -15,6 +15,7 @@ class Request:
     checkpoint: Path | None = None
     resume: bool = False
     fresh: bool = False
+    plugins: tuple[str, ...] = ()  # code that a checkpoint may use, besides what the config names
 
     @property
     def paths(self) -> RunPaths:

@@ -61,8 +61,8 @@ def initial_weights(request: Request) -> str | None:
     return None if request.checkpoint is None else str(request.checkpoint)
 
 
-def _changes(earlier: Config, config: Config) -> dict[str, tuple[Any, Any]]:
-    was, now = (dict(_flattened(c.plain())) for c in (earlier, config))
+def _changes(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
+    was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
     keys = (was.keys() | now.keys()) - _INCIDENTAL
     return {key: (was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key)}
 

@@ -1,6 +1,10 @@
 """Scoring a checkpoint or a driver on the test episodes."""
 
+from contextlib import closing
+
 from opencda_marl.config import Config
+from opencda_marl.config.schema import MARLConfig
+from opencda_marl.config.stored import adopt, code_named_in
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
@@ -30,7 +34,7 @@ def evaluate_only(request: Request, reporter: Reporter) -> Result:
             f"there is no {best} to evaluate; train this run first, or give a --checkpoint"
         )
     checkpoint = Checkpoint.read(request.checkpoint or best)
-    policy = trained_policy(checkpoint, request.config)
+    policy = trained_policy(checkpoint, request)
     with locked(request.paths):
         return _test(request, policy, checkpoint, reporter)
 
@@ -38,14 +42,21 @@ def evaluate_only(request: Request, reporter: Reporter) -> Result:
 def score_best(request: Request, reporter: Reporter) -> Result:
     """From the file, as a later evaluation would, so that both give the same figures."""
     checkpoint = Checkpoint.read(request.paths.best)
-    return _test(request, trained_policy(checkpoint, request.config), checkpoint, reporter)
+    return _test(request, trained_policy(checkpoint, request), checkpoint, reporter)
 
 
-def trained_policy(checkpoint: Checkpoint, config: Config) -> MARLManager:
+def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
     """The network and features are the checkpoint's; features that the config names must agree."""
-    named = [key for key in ("features", "context_features") if getattr(config.MARL.settings, key)]
+    config, settings = request.config, request.config.MARL.settings
+    named = [key for key in ("features", "context_features") if getattr(settings, key, None)]
     checkpoint.require_same_inputs(config, tuple(named))
-    manager = MARLManager(config.model_copy(update={"MARL": checkpoint.config.MARL}))
+    allowed = [*code_named_in(config.plain()), *request.plugins]
+    marl = adopt({"MARL": checkpoint.config["MARL"]}, allowed, checkpoint.source)["MARL"]
+    try:
+        manager = MARLManager(config.model_copy(update={"MARL": MARLConfig.model_validate(marl)}))
+    except ValueError as error:
+        cause = " ".join(str(error).split())
+        raise CheckpointError(f"{checkpoint.source} does not fit this config: {cause}") from error
     checkpoint.restore(manager.algorithm, weights_only=True)
     return manager
 
@@ -62,9 +73,8 @@ def _test(
     config = request.config
     episodes, seed = config.evaluation.episodes, derive_seed(config.evaluation.seed, Stream.TEST)
     reporter.testing(0, episodes)
-    evaluation = evaluate(
-        evaluation_world(config, episodes), policy, episodes, seed, reporter.testing
-    )
+    with closing(evaluation_world(config, episodes)) as world:
+        evaluation = evaluate(world, policy, episodes, seed, reporter.testing)
     tested = str(checkpoint.source if checkpoint else config.driver)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested

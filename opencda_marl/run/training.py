@@ -38,10 +38,11 @@ def train(request: Request, reporter: Reporter) -> Result:
                 trainer.checkpoints.update_metadata(initial_weights=initial_weights(request))
             else:
                 trainer.load_state_dict(earlier.trainer or {})
-                reporter.note(f"Resuming at timestep {algorithm.timesteps:,}")
+                inexact = "" if trainer.world.resumes_exactly else "; open episodes start again"
+                reporter.note(f"Resuming at timestep {algorithm.timesteps:,}{inexact}")
             del earlier  # it holds a second copy of the replay buffer
             trainer.checkpoints.update_metadata(finished=False)
-            with closing(trainer.metrics):
+            with closing(trainer):
                 trainer.train(should_stop=lambda: bool(signals))
         if signals:
             saved = f"Stopped at timestep {algorithm.timesteps:,} and saved {paths.latest}."

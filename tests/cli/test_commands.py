@@ -11,7 +11,6 @@ import pytest
 import yaml
 from rich.console import Console
 
-from opencda_marl.cli.app import main
 from opencda_marl.cli.display import LiveDisplay
 from opencda_marl.config import load_config
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
@@ -21,19 +20,6 @@ from tests.helpers import TINY
 SCRIPT = [sys.executable, str(Path(__file__).parents[2] / "opencda.py")]
 MAIN_JOB = ["-t", "td3_simple_v4", "--marl"]
 BEST = "checkpoints/td3_simple_v4/best_checkpoint.pth"
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    """Runs the command line in an empty folder; gives the status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        with pytest.raises(SystemExit) as leaving:
-            main(arguments)
-        return leaving.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_the_best_checkpoint_alone_gives_the_reported_score_in_a_new_process(cli, tmp_path):

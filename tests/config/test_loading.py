@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opencda_marl.config import Config, load_config
+from opencda_marl.config.messages import key_paths
 from opencda_marl.config.presets import presets
-from opencda_marl.config.validation import key_paths
 from opencda_marl.errors import ConfigError
 
 CLEAN = "MARL:\n  td3:\n    gamma: 0.9\n    batch_size: 32\n"
@@ -87,6 +87,11 @@ def test_each_way_to_turn_training_off_keeps_the_training_keys(override):
     config = load_config("td3_simple_v4", [override])
     assert not config.trains
     assert config.training == load_config("td3_simple_v4").training
+
+
+@pytest.mark.parametrize(("typed", "name"), [("SAC", "sac"), ("Q-Learning", "q_learning")])
+def test_one_word_swaps_the_algorithm_of_a_preset(typed, name):
+    assert load_config("td3_simple_v4", [f"MARL.algorithm={typed}"]).MARL.algorithm == name
 
 
 def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):

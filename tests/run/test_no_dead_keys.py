@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from opencda_marl.config import Config
-from opencda_marl.config.validation import key_paths
+from opencda_marl.config.algorithms import SECTIONS
+from opencda_marl.config.messages import key_paths
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.progress import Reporter
 from opencda_marl.run.request import Request
@@ -25,7 +26,6 @@ BASE = (
     "training.convergence={window: 2, min_episodes: 2, reward_cv: 99, success_cv: 99}",
     "training.convergence.min_success_rate=0",
 )
-PER = (*BASE, "MARL.td3.use_per=true")
 
 CHANGES = {
     "env.num_worlds": 3,
@@ -41,37 +41,6 @@ CHANGES = {
     "env.reward.delay": -2,
     "env.reward.hazard": -9,
     "env.reward.idling": -9,
-    "MARL.td3.features": "[speed, turn, rel_x, rel_y, lane_position_onehot]",
-    "MARL.td3.context_features": "[ahead]",
-    "MARL.td3.max_neighbours": 1,
-    "MARL.td3.gamma": 0.5,
-    "MARL.td3.batch_size": 8,
-    "MARL.td3.memory_size": 300,
-    "MARL.td3.warmup_steps": 400,
-    "MARL.td3.train_freq": 100,
-    "MARL.td3.n_step": 7,
-    "MARL.td3.recency_ratio": 1,
-    "MARL.td3.clear_keep_ratio": 0.2,
-    "MARL.td3.use_per": True,
-    "MARL.td3.per_alpha": 1,
-    "MARL.td3.per_beta": 1,
-    "MARL.td3.per_beta_increment": 0.1,
-    "MARL.td3.per_epsilon": 1,
-    "MARL.td3.lstm_hidden": 4,
-    "MARL.td3.hidden_dims": "[8]",
-    "MARL.td3.critic_hidden_dims": "[8]",
-    "MARL.td3.learning_rate_actor": 0.01,
-    "MARL.td3.learning_rate_critic": 0.01,
-    "MARL.td3.final_lr_share": 1,
-    "MARL.td3.tau": 0.5,
-    "MARL.td3.policy_freq": 1,
-    "MARL.td3.policy_noise": 0.9,
-    "MARL.td3.noise_clip": 0.01,
-    "MARL.td3.exploration_noise": 0.1,
-    "MARL.td3.noise_decay": 0.5,
-    "MARL.td3.min_noise": 0.6,
-    "MARL.td3.max_grad_norm": 1e-4,
-    "MARL.td3.saturation_penalty": 1,
     "training.total_timesteps": 1000,
     "training.eval_freq": 700,
     "training.checkpoint_freq": 0,
@@ -101,8 +70,11 @@ ELSEWHERE = {
     "MARL.state_dim",
     "MARL.action_dim",
     "MARL.training",
+    "MARL.custom",
+    "env.reward.custom",
     "training.device",
 }
+ALGORITHM_KEYS = tuple(f"MARL.{name}." for name in SECTIONS)  # tested with the algorithms
 
 
 def traces(out, overrides):
@@ -121,20 +93,21 @@ def traces(out, overrides):
 
 @pytest.fixture(scope="module")
 def unchanged(tmp_path_factory):
-    return {base: traces(tmp_path_factory.mktemp("base"), base) for base in (BASE, PER)}
+    return traces(tmp_path_factory.mktemp("base"), BASE)
 
 
 def test_every_key_is_listed():
     paths = key_paths(Config)
     leaves = {".".join(path) for path in paths if path not in {other[:-1] for other in paths}}
-    assert leaves == CHANGES.keys() | ELSEWHERE
+    assert {
+        key for key in leaves if not key.startswith(ALGORITHM_KEYS)
+    } == CHANGES.keys() | ELSEWHERE
 
 
 def test_the_same_config_leaves_the_same_traces(unchanged, tmp_path):
-    assert traces(tmp_path, BASE) == unchanged[BASE]
+    assert traces(tmp_path, BASE) == unchanged
 
 
 @pytest.mark.parametrize("key", CHANGES)
 def test_another_value_changes_something(unchanged, tmp_path, key):
-    base = PER if ".per_" in key else BASE
-    assert traces(tmp_path, [*base, f"{key}={CHANGES[key]}"]) != unchanged[base]
+    assert traces(tmp_path, [*BASE, f"{key}={CHANGES[key]}"]) != unchanged

@@ -3,6 +3,7 @@
 import io
 import pickle
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,7 +12,9 @@ import numpy as np
 import torch
 
 from opencda_marl.config import Config
+from opencda_marl.config.stored import read_stored
 from opencda_marl.core.files import atomic_write
+from opencda_marl.core.plugins import Reference, describe_failure, map_references, short_name
 from opencda_marl.errors import CheckpointError
 
 FORMAT_VERSION = 1
@@ -19,7 +22,8 @@ MAIN_POLICY = "main"
 
 # Tags for NumPy values, which `weights_only` loading does not allow as such.
 _ARRAY, _RECORDS = "__array__", "__records__"
-_SHOWN_TO_NETWORK = ("features", "context_features", "max_neighbours")
+# Settings that give the weights their meaning without showing in their shapes.
+_MEANINGS = ("features", "context_features", "max_neighbours", "bins", "speed_actions_mps")
 
 
 class Learner(Protocol):
@@ -36,7 +40,7 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    config: Config
+    config: dict[str, Any]  # plain, and not to be loaded before `config.stored.adopt` allows it
     policies: dict[str, Any]  # weights, by name
     timesteps: int
     updates: int
@@ -49,7 +53,7 @@ class Checkpoint:
     @classmethod
     def of(cls, learner: Learner, *, weights_only: bool = False, **extra: Any) -> "Checkpoint":
         return cls(
-            config=learner.config,
+            config=learner.config.plain(),
             policies={MAIN_POLICY: learner.weights()},
             timesteps=learner.timesteps,
             updates=learner.updates,
@@ -60,7 +64,7 @@ class Checkpoint:
 
     def write(self, *paths: Path) -> None:
         content = {name: getattr(self, name) for name in _stored_fields()}
-        content |= {"format_version": FORMAT_VERSION, "config": self.config.plain()}
+        content["format_version"] = FORMAT_VERSION
         # Through memory: torch's own writer reports a full disk as an internal assertion.
         data = io.BytesIO()
         torch.save(_to_tensors(content), data)
@@ -81,31 +85,36 @@ class Checkpoint:
             )
         try:
             stored = {name: _from_tensors(content[name]) for name in _stored_fields()}
-            # By the schema alone: reading a checkpoint must not open what its config names.
-            stored["config"] = Config.model_validate(stored["config"])
+            stored["config"] = read_stored(stored["config"])
             return cls(**stored, source=path)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise CheckpointError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+            raise CheckpointError(f"{path} is damaged: {describe_failure(error)}") from error
 
     def restore(self, learner: Learner, *, weights_only: bool = False) -> None:
+        names = self.config["MARL"]["algorithm"], learner.config.MARL.algorithm
+        trained, wanted = map(short_name, names)
+        if trained != wanted:
+            raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
         self.require_same_inputs(learner.config)
         try:
-            weights = self.policies[MAIN_POLICY]
-            _require_same_shapes(weights, learner.weights())
-            learner.load_weights(weights)
+            learner.load_weights(self.policies[MAIN_POLICY])
             if self.learner is not None and not weights_only:
                 learner.load_state_dict(self.learner)
         except (KeyError, TypeError, ValueError) as error:
             raise CheckpointError(f"{self.source} does not fit this config: {error}") from error
 
-    def require_same_inputs(
-        self, config: Config, keys: tuple[str, ...] = _SHOWN_TO_NETWORK
-    ) -> None:
+    def require_same_inputs(self, config: Config, keys: tuple[str, ...] = _MEANINGS) -> None:
+        stored, given = (
+            map_references(
+                marl.get(marl["algorithm"], marl.get("custom")), Reference.without_folder
+            )
+            for marl in (self.config["MARL"], config.plain()["MARL"])
+        )
         for key in keys:
-            trained, wanted = (getattr(c.MARL.settings, key) for c in (self.config, config))
-            if trained != wanted:
+            if stored.get(key) != given.get(key):
                 raise CheckpointError(
-                    f"{self.source} was trained with {key} {trained}, but the config has {wanted}"
+                    f"{self.source} was trained with {key} {stored.get(key)}, "
+                    f"but the config has {given.get(key)}"
                 )
 
 
@@ -113,11 +122,11 @@ def _stored_fields() -> list[str]:
     return [field.name for field in fields(Checkpoint) if field.name != "source"]
 
 
-def _require_same_shapes(stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+def require_same_shapes(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     for name in sorted(stored.keys() | wanted.keys()):
         has, needs = (tuple(w[name].shape) if name in w else "absent" for w in (stored, wanted))
         if has != needs:
-            raise ValueError(f"{name} is {has} in the file and {needs} in the network")
+            raise ValueError(f"{name} is {has} in the file and {needs} here")
         if not torch.as_tensor(stored[name]).isfinite().all():
             raise ValueError(f"{name} holds NaN or infinity")
 

@@ -17,7 +17,7 @@ class CsvLog:
 
     def append(self, row: Mapping[str, Any]) -> None:
         """None is an empty cell. A row with new keys widens the file."""
-        cells = {key: _cell(value) for key, value in row.items()}
+        cells = {key: as_cell(value) for key, value in row.items()}
         if self._header() != list(cells):
             self._rewrite([*self._rows(), cells])
             return
@@ -52,6 +52,6 @@ class CsvLog:
             file.write(text.getvalue().encode())
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     """Spreadsheets run text that looks like a formula, unless an apostrophe leads it."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

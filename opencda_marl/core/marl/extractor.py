@@ -1,15 +1,16 @@
-"""From a world's named features to the scaled rows that learners see."""
+"""What the configured algorithm sees, of a batched view or of one agent's dict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.spec import Feature, WorldSpec
-from opencda_marl.core.transitions import ObservationLayout
+from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.world import View
 from opencda_marl.envs import view_of_records, world_spec
+
+REMEMBERED_SCENES = 4
 
 
 class ObservationExtractor:
@@ -19,32 +20,21 @@ class ObservationExtractor:
         config = load_config(config)
         spec = spec or world_spec(config.env)
         self.config = config.with_default_features(spec)
-        settings = self.config.MARL.settings
-        self.features = settings.features or ()
-        self.context_features = settings.context_features or ()
-        self._scale_ego = _Scaler([spec.features[name] for name in self.features])
-        self._scale_context = _Scaler([spec.context_features[n] for n in self.context_features])
-        max_neighbours = settings.max_neighbours if self.context_features else 0
-        self.layout = ObservationLayout(
-            self._scale_ego.width, max_neighbours, self._scale_context.width
-        )
+        self._observer = self.config.MARL.settings.observer(spec)
+        self.layout = self._observer.layout
+        self._recent: dict[Hashable, np.ndarray] = {}
 
     @property
     def state_dim(self) -> int:
         return self.layout.ego_size
 
     def observe(self, view: View) -> np.ndarray:
-        """[N, layout.size]: ego features and context for every row of a view."""
-        ego = self._ego(view)
-        if not self.layout.max_neighbours:
-            return self.layout.join(ego, np.zeros((len(ego), 0)), np.zeros(len(ego)))
-        neighbours, counts = view.context(self.context_features, self.layout.max_neighbours)
-        real = np.arange(self.layout.max_neighbours) < counts[:, None]
-        return self.layout.join(ego, self._scale_context(neighbours) * real[..., None], counts)
+        """[N, layout.size]: a row for each agent of a view."""
+        return self._observer.observe(view)
 
     def extract(self, vehicle_data: Mapping[str, Any]) -> np.ndarray:
         """[state_dim]: the ego features of one agent, taken by itself."""
-        return self._ego(view_of_records(self.config.env, [vehicle_data]))[0]
+        return self._observer.ego(view_of_records(self.config.env, [vehicle_data]))[0]
 
     def observe_agent(self, multi_agent_obs: Mapping[Any, Any], agent_id: Any) -> np.ndarray:
         """[layout.size]: one agent's observation, from `vehicle_data` dicts or a ready vector."""
@@ -55,18 +45,9 @@ class ObservationExtractor:
             return self.layout.row(own)[0]
         records = {key: data for key, data in multi_agent_obs.items() if isinstance(data, Mapping)}
         view = view_of_records(self.config.env, list(records.values()))
-        return self.observe(view)[list(records).index(agent_id)]
-
-    def _ego(self, view: View) -> np.ndarray:
-        return self._scale_ego(np.hstack([view.feature(name) for name in self.features]))
-
-
-class _Scaler:
-    def __init__(self, features: Sequence[Feature]) -> None:
-        columns = [column for feature in features for column in feature.columns]
-        self.width = len(columns)
-        self._middle = np.array([(column.high + column.low) / 2 for column in columns])
-        self._half_range = np.array([(column.high - column.low) / 2 for column in columns])
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((values - self._middle) / self._half_range, -1, 1).astype(np.float32)
+        # A caller passes the same scene once for each agent, so it is measured only once.
+        if view.fingerprint not in self._recent:
+            if len(self._recent) == REMEMBERED_SCENES:
+                del self._recent[next(iter(self._recent))]
+            self._recent[view.fingerprint] = self.observe(view)
+        return self._recent[view.fingerprint][list(records).index(agent_id)].copy()

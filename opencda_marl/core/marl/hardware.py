@@ -8,6 +8,8 @@ import torch
 from opencda_marl import __version__
 from opencda_marl.errors import ConfigError
 
+BFLOAT16_FROM_PARAMETERS = 100_000  # a smaller network spends its time outside matrix products
+
 
 def pick_device(wanted: str) -> torch.device:
     if wanted == "auto":
@@ -18,11 +20,11 @@ def pick_device(wanted: str) -> torch.device:
     return device
 
 
-def uses_bfloat16(precision: str, device: torch.device) -> bool:
+def uses_bfloat16(precision: str, device: torch.device, parameters: int) -> bool:
     """Emulated bfloat16 is slower than float32, and a GPU gains nothing at these sizes."""
     if precision != "auto":
         return precision == "bfloat16"
-    return device.type == "cpu" and _cpu_has_bfloat16()
+    return device.type == "cpu" and parameters >= BFLOAT16_FROM_PARAMETERS and _cpu_has_bfloat16()
 
 
 def _cpu_has_bfloat16() -> bool:

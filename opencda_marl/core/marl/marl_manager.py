@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.marl.algorithms import ALGORITHMS
+from opencda_marl.core.marl.algorithms import make_algorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.transitions import Transitions
@@ -28,9 +28,7 @@ class MARLManager:
         self.config = load_config(config)
         self.spec = spec or world_spec(self.config.env)
         self.extractor = ObservationExtractor(self.config, self.spec)
-        self.algorithm = ALGORITHMS[self.config.MARL.algorithm](
-            self.extractor.config, self.extractor.layout, self.spec
-        )
+        self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
 
     # All agents of all worlds at once
 
@@ -61,11 +59,14 @@ class MARLManager:
         )
         self.algorithm.observe(transitions)
         for _ in step.episodes:
-            self.algorithm.count_episode()
+            self.algorithm.end_episode()
 
     def update(self) -> dict[str, float]:
         """Learn once and return the losses; nothing during warm-up."""
-        return self.algorithm.update()
+        updates = self.algorithm.updates
+        report = self.algorithm.update() or {}
+        self.algorithm.updates = updates + bool(report)  # a user's algorithm need not count them
+        return report
 
     # One agent at a time
 
@@ -97,8 +98,8 @@ class MARLManager:
             next_state = state
         else:
             next_state = self.extractor.observe_agent(next_obs, ego_id)
-        self.algorithm.store_transition(
-            state, action, reward, next_state, done, truncated, ticks, agent_id=ego_id
+        self.algorithm.observe_one(
+            state, action, reward, next_state, done, truncated, ticks, ego_id
         )
 
     def reset_episode(self) -> None:

@@ -12,7 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.files import atomic_write
 from opencda_marl.core.marl.convergence import ConvergenceDetector
-from opencda_marl.core.marl.csv_log import CsvLog
+from opencda_marl.core.marl.csv_log import CsvLog, as_cell
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.world import COMMON_METRICS, Episode, summarise
@@ -21,7 +21,27 @@ from opencda_marl.evaluation.evaluator import Evaluation
 
 CSV_FORMAT_VERSION = 1
 MOVING_AVERAGE_EPISODES = 10
-UPDATES_PER_POINT = 50
+TIMESTEP_POINTS = 200  # how many points a run's curves of losses have, at most
+_TAGS_BY_SUFFIX = {"_loss": "Loss/{}", "_grad_norm": "Gradients/{}_pre_clip"}
+
+
+def tag_update(
+    report: Mapping[str, Any], info: Mapping[str, Any], tags: Mapping[str, str]
+) -> dict[str, float]:
+    """By TensorBoard tag: the numbers that an update reported, and the info that has a tag."""
+    values = {name: info[name] for name in tags if name in info} | dict(report)
+    return {
+        tags.get(name) or _default_tag(name): float(value)
+        for name, value in values.items()
+        if hasattr(value, "__float__")
+    }
+
+
+def _default_tag(name: str) -> str:
+    for suffix, tag in _TAGS_BY_SUFFIX.items():
+        if name.endswith(suffix):
+            return tag.format(name.removesuffix(suffix))
+    return f"Algorithm/{name}"
 
 
 class TrainingMetrics:
@@ -41,6 +61,7 @@ class TrainingMetrics:
         self._evaluation_log = CsvLog(self.paths.metrics / "evaluations.csv")
         self._writer: SummaryWriter | None = None
         self._purge_from: int | None = None
+        self._plotted_at = 0
 
     def recent(self) -> dict[str, float | None]:
         """The metrics of the last few training episodes together; empty before the first."""
@@ -80,12 +101,13 @@ class TrainingMetrics:
         """Values by TensorBoard tag, plotted as means over several updates."""
         for tag, value in values.items():
             self._updates[tag].append(value)
-        if any(len(series) >= UPDATES_PER_POINT for series in self._updates.values()):
+        if timesteps - self._plotted_at >= self.config.training.total_timesteps / TIMESTEP_POINTS:
             self.flush_updates(timesteps)
 
     def flush_updates(self, timesteps: int) -> None:
         self._plot({tag: fmean(series) for tag, series in self._updates.items()}, timesteps)
         self._updates.clear()
+        self._plotted_at = timesteps
 
     def record_validation(self, evaluation: Evaluation, timesteps: int) -> None:
         self._record_evaluation("validation", "", evaluation, timesteps)
@@ -95,6 +117,8 @@ class TrainingMetrics:
         self._record_evaluation("test", policy, evaluation, timesteps)
         frames = {episode.index: pd.DataFrame(episode.agents) for episode in evaluation.episodes}
         agents = pd.concat(frames, names=["episode", None]).reset_index(level=0)
+        for column in agents.select_dtypes(exclude=["number", "bool"]):
+            agents[column] = agents[column].map(as_cell)
         agents["format_version"] = CSV_FORMAT_VERSION
         with atomic_write(self.paths.metrics / "agents.csv") as file:
             agents.round(6).to_csv(file, index=False, lineterminator="\n")

@@ -33,10 +33,10 @@ class ContextEncoder(nn.Module):
             nn.init.uniform_(self.cell.weight_ih, -bound, bound)
 
     def forward(self, observations: Tensor) -> Tensor:
-        ego, neighbours, counts = self.layout.split(observations)
-        ego = INPUT_GAIN * ego
+        ego = INPUT_GAIN * observations[:, : self.layout.ego_size]
         if self.cell is None:
             return ego
+        _, neighbours, counts = self.layout.split(observations)
         # Longest first, so that the agents still reading at each step are a leading slice.
         counts, order = counts.sort(descending=True, stable=True)
         places = torch.arange(self.layout.max_neighbours, device=counts.device)
@@ -100,3 +100,42 @@ class TwinCritic(nn.Module):
 
     def first(self, state: Tensor, action: Tensor) -> Tensor:
         return self.q1(torch.cat([state, INPUT_GAIN * action], dim=1)).squeeze(1)
+
+
+def context_mlp(
+    layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int], outputs: int
+) -> nn.Sequential:
+    """A network of what one agent sees for itself."""
+    encoder = ContextEncoder(layout, lstm_hidden)
+    return nn.Sequential(encoder, mlp(encoder.output_size, hidden, outputs))
+
+
+class ValueNetwork(nn.Module):
+    """The value of an agent's observation together with the world's state, where rows have one.
+
+    Its layers work in normalised units, and it answers in those of the reward.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.encoder = ContextEncoder(layout, lstm_hidden)
+        self.layers = mlp(self.encoder.output_size + layout.state_size, hidden, 1)
+        self.register_buffer("mean", torch.tensor(0.0))
+        self.register_buffer("deviation", torch.tensor(1.0))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        state = observations[:, self.encoder.layout.local_size :]
+        inputs = torch.cat([self.encoder(observations), state], dim=1)
+        return self.mean + self.deviation * self.layers(inputs).squeeze(1)
+
+    @torch.no_grad()
+    def rescale(self, mean: float, deviation: float) -> None:
+        """Change the units and keep every answer (van Hasselt et al., 2016)."""
+        weight, bias = self.layers[-1].parameters()
+        weight.mul_(self.deviation / deviation)
+        bias.copy_((self.deviation * bias + self.mean - mean) / deviation)
+        self.mean.fill_(mean)
+        self.deviation.fill_(deviation)

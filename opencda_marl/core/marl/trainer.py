@@ -7,7 +7,7 @@ from typing import Any
 
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.metrics import TrainingMetrics
+from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
 from opencda_marl.core.progress import Reporter, Stopwatch, TrainingStatus
 from opencda_marl.core.seeding import Stream, derive_seed
 from opencda_marl.core.world import World
@@ -65,6 +65,11 @@ class Trainer:
             if stopping:
                 return
 
+    def close(self) -> None:
+        self.metrics.close()
+        self.world.close()
+        self.validation_world.close()
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "world": self.world.state_dict(),
@@ -96,12 +101,13 @@ class Trainer:
             raise RunError(f"no agent has appeared for {MAX_STEPS_WITHOUT_AGENTS:,} steps")
 
     def _learn(self) -> None:
-        algorithm, tags = self.algorithm, self.algorithm.tensorboard_tags
+        algorithm = self.algorithm
         algorithm.progress = min(1.0, algorithm.timesteps / self.settings.total_timesteps)
         with self.stopwatch.measure("learning"):
             for _ in range(algorithm.updates_due()):
-                values = algorithm.get_training_info() | self.manager.update()
-                tagged = {tag: values[name] for name, tag in tags.items() if name in values}
+                info, report = algorithm.get_training_info(), self.manager.update()
+                tagged = tag_update(report, info or {}, algorithm.tensorboard_tags)
+                algorithm.require_finite(tagged)
                 self.metrics.record_update(tagged, algorithm.timesteps)
 
     def _validate(self) -> None:

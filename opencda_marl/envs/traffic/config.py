@@ -16,6 +16,13 @@ class RewardWeights(Section):
     delay: float = Field(-0.25, description="Per second lost against a lone car going flat out")
     hazard: float = Field(-1.5, description="Per second too fast to stop where it must give way")
     idling: float = Field(-1.0, description="Per second standing with nobody to give way to")
+    custom: dict[str, float] = Field(
+        {}, description="Your own terms, as `file.py:function: weight`"
+    )
+
+    @property
+    def terms(self) -> dict[str, float]:
+        return self.model_dump(exclude={"custom"}) | self.custom
 
 
 class IntersectionConfig(Section):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from opencda_marl.envs.traffic.constants import WAYPOINT_SPACING_M
+from opencda_marl.envs.traffic.road_state import road_state_of_each_car
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.spec import FEATURES
 
@@ -54,6 +55,7 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "yield_stop_margin": lambda scene: scene.least("own_stop_margin", scene.yielding),
     "yield_margin": lambda scene: scene.least("follow_margin", scene.following),
     "lead_margin": lambda scene: scene.least("lead_margin", scene.leading),
+    "road_state": road_state_of_each_car,
 }
 
 
@@ -69,8 +71,9 @@ class TrafficView:
         return TrafficView(self.scene, self.rows[chosen], self.agent_ids[chosen])
 
     def feature(self, name: str) -> np.ndarray:
-        values = MEASURES[name](self.scene)[self.rows]
-        return values.reshape(len(self.rows), FEATURES[name].width)
+        if name not in self.scene.measured:
+            self.scene.measured[name] = MEASURES[name](self.scene)
+        return self.scene.measured[name][self.rows].reshape(len(self.rows), FEATURES[name].width)
 
     def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
         conflicts, counts = self.scene.conflicts

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from opencda_marl.core.plugins import load_plugin
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, STUCK
 from opencda_marl.envs.traffic.config import RewardWeights
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.motion import stopping_distance
+from opencda_marl.errors import RunError
 
 HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
@@ -47,7 +49,9 @@ def _idling(move: Move) -> np.ndarray:
     return move.seconds * slowness * (move.view.feature("yield_distance")[:, 0] > WAITING_RANGE_M)
 
 
-TERMS: dict[str, Callable[[Move], np.ndarray]] = {
+Term = Callable[[Move], np.ndarray]
+
+TERMS: dict[str, Term] = {
     "arrival": lambda move: move.after["status"] == ARRIVED,
     "collision": lambda move: move.after["status"] == CRASHED,
     "stuck": lambda move: move.after["status"] == STUCK,
@@ -57,9 +61,31 @@ TERMS: dict[str, Callable[[Move], np.ndarray]] = {
 }
 
 
-def reward(move: Move, weights: RewardWeights) -> np.ndarray:
-    total = np.zeros(len(move.seconds))
-    for name, weight in weights:
-        if weight:
-            total += weight * TERMS[name](move)
-    return total
+class Reward:
+    """The weighted sum of the terms that are on, a user's own included."""
+
+    def __init__(self, weights: RewardWeights) -> None:
+        self._terms = [
+            (weight, TERMS.get(name) or _checked(name, load_plugin(name)))
+            for name, weight in weights.terms.items()
+            if weight
+        ]
+
+    def __call__(self, move: Move) -> np.ndarray:
+        total = np.zeros(len(move.seconds))
+        for weight, term in self._terms:
+            total += weight * term(move)
+        return total
+
+
+def _checked(name: str, term: Term) -> Term:
+    def checked_term(move: Move) -> np.ndarray:
+        values = np.asarray(term(move), dtype=np.float64)
+        if values.shape != move.seconds.shape:
+            shapes = f"{values.shape}, not {move.seconds.shape}"
+            raise RunError(f"the reward term {name} gave shape {shapes}")
+        if not np.isfinite(values).all():
+            raise RunError(f"the reward term {name} gave NaN or infinity")
+        return values
+
+    return checked_term

@@ -22,6 +22,12 @@ class Scene:
         self.road = road
         self.cars = cars
         self._world_starts = world_starts
+        self.num_worlds = len(world_starts) - 1
+        self.measured: dict[str, np.ndarray] = {}  # features, by name
+
+    @cached_property
+    def worlds(self) -> np.ndarray:
+        return np.arange(self.num_worlds).repeat(np.diff(self._world_starts))
 
     @cached_property
     def route(self) -> np.ndarray:

@@ -24,6 +24,10 @@ _NEARBY_VEHICLE = (
     Column("s", 0, 10),
 )
 
+STATE_DIRECTIONS = 4
+STATE_STRETCH_EDGES_M = (-20, -5, 10, 30)  # from the junction's entry
+_STATE_CELL = (Column("cars", 0, 6), Column("m/s", 0, TOP_SPEED_MPS))
+
 FEATURES = {
     "rel_x": scalar("x of the junction's centre, less the car's", "m", -60, 60),
     "rel_y": scalar("y of the junction's centre, less the car's", "m", -60, 60),
@@ -49,6 +53,10 @@ FEATURES = {
     "yield_stop_margin": scalar("`yield_distance` less the stopping distance", "m", -8, 12),
     "yield_margin": scalar("Least `follow_margin` of the zones it reaches second", "s", -1.5, 1.5),
     "lead_margin": scalar("Least `lead_margin` of the zones it reaches first", "s", -1.5, 1.5),
+    "road_state": Feature(
+        "Cars and their mean speed on five stretches from each of four directions, its own first",
+        _STATE_CELL * (len(STATE_STRETCH_EDGES_M) + 1) * STATE_DIRECTIONS,
+    ),
 }
 
 DEFAULT_FEATURES = (
@@ -61,6 +69,13 @@ DEFAULT_FEATURES = (
     "yield_margin",
     "lead_margin",
 )
+
+DEFAULT_BINS = {
+    "speed": (1.0, 3.0, 5.0, 7.5, 10.0, 13.0),
+    "yield_stop_margin": (-3.0, -1.0, 0.5, 2.0, 4.0, 7.0, 11.0),
+    "yield_margin": (-1.0, -0.4, 0.0, 0.3),
+    "lead_margin": (-0.3, 0.1),
+}
 
 CONTEXT_FEATURES = {
     "ahead": scalar("How far the other car is in front of this one", "m", -40, 40),
@@ -91,7 +106,7 @@ METRICS = (
     Metric("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
 )
 
-TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS)
+TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")
 
 
 def intersection_spec(env: IntersectionConfig) -> WorldSpec:
@@ -102,6 +117,8 @@ def intersection_spec(env: IntersectionConfig) -> WorldSpec:
         decision_ticks=env.decision_ticks,
         context_features=CONTEXT_FEATURES,
         default_context_features=tuple(CONTEXT_FEATURES),
+        state_feature="road_state",
+        default_bins=DEFAULT_BINS,
         metrics=METRICS,
         success_metric="success_rate",
         failure_metric="collision_rate",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.core.views import RecordsView
 from opencda_marl.envs.traffic.cars import CAR, DRIVING
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS, NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.envs.traffic.features import TrafficView, lane_onehot, wrap_angle
@@ -56,21 +57,17 @@ def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
     }
 
 
-class VehicleDataView:
+class VehicleDataView(RecordsView):
     """What every dict states is taken as it is; the rest is measured as the world would."""
-
-    def __init__(self, records: Sequence[VehicleData]) -> None:
-        self._records = records
-        self.agent_ids = np.arange(len(records))
 
     def feature(self, name: str) -> np.ndarray:
         key, read = _READERS.get(name, (None, None))
-        if read is None or not all(key in record for record in self._records):
+        if read is None or not all(key in record for record in self.records):
             return self._measured.feature(name)
-        values = np.array([read(record) for record in self._records], dtype=np.float64)
+        values = np.array([read(record) for record in self.records], dtype=np.float64)
         if np.isnan(values).any():
             raise ValueError(f"vehicle_data has NaN or None in '{key}'")
-        return values.reshape(len(self._records), -1)
+        return values.reshape(len(self.records), -1)
 
     def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
         return self._measured.context(names, limit)
@@ -78,18 +75,18 @@ class VehicleDataView:
     @cached_property
     def _measured(self) -> TrafficView:
         road = default_map()
-        cars = np.zeros(len(self._records), CAR)
+        cars = np.zeros(len(self.records), CAR)
         cars["status"] = DRIVING
         cars["x"], cars["y"] = self._numbers("position_x"), self._numbers("position_y")
         cars["heading"] = self._numbers("heading_angle")
         cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
-        for car, record in zip(cars, self._records, strict=True):
+        for car, record in zip(cars, self.records, strict=True):
             car["route"], car["distance"] = _locate(car, record, road)
         scene = Scene(road, cars, np.array([0, len(cars)]))
         return TrafficView(scene, self.agent_ids, self.agent_ids)
 
     def _numbers(self, key: str) -> np.ndarray:
-        values = np.array([record.get(key) for record in self._records], dtype=np.float64)
+        values = np.array([record.get(key) for record in self.records], dtype=np.float64)
         if not np.isfinite(values).all():
             raise ValueError(f"every vehicle_data needs a finite number for '{key}'")
         return values

@@ -14,7 +14,7 @@ from opencda_marl.envs.traffic.demand import draw_arrivals
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import default_map
-from opencda_marl.envs.traffic.rewards import Move, reward
+from opencda_marl.envs.traffic.rewards import Move, Reward
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.simulators.base import Simulator
 from opencda_marl.envs.traffic.simulators.embedded import EmbeddedSimulator
@@ -39,6 +39,7 @@ class IntersectionWorld(World):
         self.num_worlds = config.num_worlds
         self.road = default_map()
         self._simulator: Simulator = EmbeddedSimulator(self.road.routes)
+        self._reward = Reward(config.reward)
         self._mix = mix or {}
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
@@ -70,7 +71,7 @@ class IntersectionWorld(World):
         after = everyone.scene.cars[acted]
         terminated = after["status"] != DRIVING
         ticks = np.where(terminated, after["end_tick"], self.clocks[worlds[acted]]) - started
-        rewards = reward(Move(before, after, final_view, ticks * TICK_S), self.config.reward)
+        rewards = self._reward(Move(before, after, final_view, ticks * TICK_S))
         ttc = everyone.scene.ttc[acted]
         self._tally[acting] = tallied(self._tally[acting], after, rewards, ttc)
 

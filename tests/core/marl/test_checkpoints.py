@@ -107,7 +107,8 @@ def test_foreign_and_future_files_are_refused(tmp_path, content, message):
     ("overrides", "message"),
     [
         (["MARL.td3.features=[speed]", "MARL.state_dim=1"], "trained with features"),
-        (["MARL.td3.lstm_hidden=4"], r"is \(16, 16\) in the file and \(16, 12\) in the network"),
+        (["MARL.td3.lstm_hidden=4"], r"is \(16, 16\) in the file and \(16, 12\) here"),
+        (["MARL.algorithm=sac"], "trained with td3, not sac"),
     ],
 )
 def test_a_checkpoint_for_another_network_is_refused(manager, overrides, message):
@@ -127,19 +128,3 @@ def test_a_full_disk_leaves_the_earlier_files_as_they_were(manager, monkeypatch)
     with pytest.raises(OSError, match=r"No space left.*episode_0001"):
         manager.save(learner(2), 1)
     assert {path: path.read_bytes() for path in manager.paths.checkpoints.iterdir()} == before
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize(("saved_on", "loaded_on"), [("cuda", "cpu"), ("cpu", "cuda")])
-def test_a_checkpoint_from_another_device_loads_and_updates(tmp_path, saved_on, loaded_on):
-    first, second = (learner(0, f"training.device={device}") for device in (saved_on, loaded_on))
-    for state in np.random.default_rng(0).uniform(-1, 1, (250, first.layout.ego_size)):
-        first.store_transition(state, 30.0, 1.0, state, done=True)
-        first.update()
-    first.save(tmp_path / "moved.pth")
-    second.load(tmp_path / "moved.pth")
-    assert second.select_action(state, False) == pytest.approx(
-        first.select_action(state, False), abs=0.01
-    )
-    for _ in range(2):
-        assert second.update() == pytest.approx(first.update(), rel=0.01, abs=1e-4)

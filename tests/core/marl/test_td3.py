@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 
 import numpy as np
 import pytest
@@ -7,9 +6,7 @@ import torch
 
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.spec import ActionKind, ActionSpec
 from opencda_marl.envs import make_world
-from opencda_marl.errors import ConfigError
 from tests.helpers import ToyWorld, same_weights, tiny_config, toy_trainer
 
 QUICK = [
@@ -39,19 +36,14 @@ def weights_of(module):
     return copy.deepcopy(module.state_dict())
 
 
-@pytest.mark.parametrize(
-    ("world", "value"),
-    [
-        pytest.param({"lengths": [5] * 8}, 10, id="cut off every five steps"),
-        pytest.param({"lengths": [1] * 8, "terminates": True}, 1, id="terminated at each step"),
-        pytest.param({"lengths": [5] * 8, "ticks": 2}, 1 / 0.19, id="steps of two ticks"),
-    ],
-)
-def test_the_value_of_one_state_with_reward_1(tmp_path, world, value):
-    trainer = toy_trainer(lambda: ToyWorld(**world), tmp_path, *QUICK, "MARL.td3.gamma=0.9")
+def test_normalised_rewards_give_values_in_the_worlds_own_units(tmp_path):
+    def world():
+        return ToyWorld([1] * 8, terminates=True, reward=lambda _: np.full(8, -500.0))
+
+    settings = ["MARL.td3.normalize_rewards=yes", "training.total_timesteps=1000"]
+    trainer = toy_trainer(world, tmp_path, *QUICK, *settings)
     trainer.train()
-    report = trainer.manager.update()
-    assert (report["q1_mean"], report["q2_mean"]) == pytest.approx((value, value), rel=0.03)
+    assert trainer.manager.update()["q1_mean"] == pytest.approx(-500, rel=0.03)
 
 
 @pytest.mark.parametrize("setting", ["MARL.td3.use_per=no", "MARL.td3.use_per=yes"])
@@ -139,10 +131,3 @@ def test_losses_are_finite_at_the_edges(setting, precision):
     report = td3.update() | td3.update()
     assert len(report) == 6
     assert np.isfinite(list(report.values())).all()
-
-
-def test_discrete_actions_are_refused_at_the_start():
-    spec = ToyWorld([1]).spec
-    spec = dataclasses.replace(spec, action=ActionSpec(ActionKind.DISCRETE, (0,), (5,)))
-    with pytest.raises(ConfigError, match="td3 cannot take discrete actions"):
-        MARLManager({}, spec)

@@ -4,9 +4,10 @@ import shapely
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from opencda_marl.envs import EnvConfig, make_world
+from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.boxes import Box, overlap
 from opencda_marl.envs.traffic.cars import CRASHED, DRIVING
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.routes import SAMPLE_M
 from tests.helpers import polygon, view_of
 
@@ -40,7 +41,7 @@ def test_overlap_agrees_with_shapely(a, b):
 
 
 def test_the_simulator_crashes_exactly_the_cars_that_shapely_says_touch():
-    config = EnvConfig(num_worlds=1, rate_vph=700, lane_choice="any", decision_ticks=1)
+    config = IntersectionConfig(num_worlds=1, rate_vph=700, lane_choice="any", decision_ticks=1)
     world, rng = make_world(config), np.random.default_rng(0)
     view, crashes = world.reset(3), 0
     for tick in range(1, 500):

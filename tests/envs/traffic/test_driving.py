@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.envs import EnvConfig, make_driver, make_world
+from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand import draw_arrivals
 from opencda_marl.envs.traffic.motion import drive, place, stopping_distance
 from opencda_marl.evaluation.evaluator import evaluate
@@ -86,7 +87,7 @@ def test_flat_out_trips_take_the_expected_time(road):
 
 @pytest.mark.parametrize(("lane_choice", "routes"), [("dedicated", 12), ("any", 108)])
 def test_demand_is_per_lane_and_even_over_routes(road, lane_choice, routes):
-    config, rng = EnvConfig(lane_choice=lane_choice), np.random.default_rng(0)
+    config, rng = IntersectionConfig(lane_choice=lane_choice), np.random.default_rng(0)
     episodes = [draw_arrivals(config, road.routes.table, rng) for _ in range(400)]
     assert np.mean([len(cars) for cars in episodes]) == pytest.approx(120, abs=2)
     counts = Counter(np.concatenate(episodes)["route"].tolist())
@@ -122,6 +123,6 @@ def test_vanilla_cruises_at_45_and_stops_behind_a_parked_car():
 
 @pytest.mark.parametrize("policy", [FLAT_OUT, make_driver("vanilla")])
 def test_about_a_fifth_of_cars_that_ignore_cross_traffic_crash(policy):
-    summary = evaluate(make_world(EnvConfig()), policy, 16, seed=0).summary
+    summary = evaluate(make_world(IntersectionConfig()), policy, 16, seed=0).summary
     assert 0.17 < summary["collision_rate"] < 0.28
     assert summary["unfinished_rate"] == 0

@@ -4,14 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opencda_marl.core.world import summarise
-from opencda_marl.envs import EnvConfig, make_world
-from opencda_marl.envs.traffic.config import RewardWeights
+from opencda_marl.envs import make_world
+from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
 
 STRAIGHT = "west_2_straight_2"
 COLLIDING = [(STRAIGHT, 0), ("north_2_straight_2", 12)]
-NO_REWARD = dict.fromkeys(RewardWeights.model_fields, 0)
+NO_REWARD = dict.fromkeys(RewardWeights().terms, 0)
 
 
 def outcome(arrivals, policy, **settings):
@@ -94,7 +94,7 @@ def test_a_stuck_car_is_removed_in_training_only():
 @settings(max_examples=20)
 @given(st.integers(0, 99), st.floats(300, 3000), st.floats(0, 18), st.integers(1, 9))
 def test_every_car_demanded_is_accounted_for(seed, rate, speed, decision_ticks):
-    config = EnvConfig(
+    config = IntersectionConfig(
         num_worlds=2,
         rate_vph=rate,
         lane_choice="any",
@@ -114,13 +114,15 @@ def test_every_car_demanded_is_accounted_for(seed, rate, speed, decision_ticks):
 
 
 def test_with_no_cars_rates_are_undefined():
-    summary = evaluate(make_world(EnvConfig(rate_vph=0, max_steps=20)), FLAT_OUT, 3, 0).summary
+    summary = evaluate(
+        make_world(IntersectionConfig(rate_vph=0, max_steps=20)), FLAT_OUT, 3, 0
+    ).summary
     assert summary["vehicles"] == 0
     assert {summary[k] for k in ("success_rate", "mean_delay_s", "throughput_vph")} == {None}
 
 
 def test_a_seed_fixes_the_trace_and_a_saved_state_carries_it_on():
-    config = EnvConfig(num_worlds=2, max_steps=150, drain_steps=100)
+    config = IntersectionConfig(num_worlds=2, max_steps=150, drain_steps=100)
     used, new, resumed = make_world(config), make_world(config), make_world(config)
     other_seed = roll_out(used, used.reset(2), 120)
     expected = roll_out(new, new.reset(1), 120)
@@ -130,7 +132,7 @@ def test_a_seed_fixes_the_trace_and_a_saved_state_carries_it_on():
 
 def test_traffic_depends_on_neither_the_policy_nor_the_number_of_worlds():
     def traffic(num_worlds, policy):
-        world = make_world(EnvConfig(num_worlds=num_worlds, max_steps=300, drain_steps=50))
+        world = make_world(IntersectionConfig(num_worlds=num_worlds, max_steps=300, drain_steps=50))
         episodes = evaluate(world, policy, 4, seed=9).episodes
         return [(e.agents["route"].tolist(), e.agents["demand_s"].tolist()) for e in episodes]
 
@@ -138,7 +140,9 @@ def test_traffic_depends_on_neither_the_policy_nor_the_number_of_worlds():
 
 
 def test_an_id_belongs_to_one_life():
-    world = make_world(EnvConfig(num_worlds=3, rate_vph=900, max_steps=200, drain_steps=50))
+    world = make_world(
+        IntersectionConfig(num_worlds=3, rate_vph=900, max_steps=200, drain_steps=50)
+    )
     view, ended = world.reset(0), set()
     for _ in range(200):
         assert len(set(view.agent_ids) - ended) == len(view.agent_ids)
@@ -153,7 +157,7 @@ def test_an_id_belongs_to_one_life():
 
 def test_a_mix_is_drawn_for_each_episode():
     mix = {"rate_vph": (0, 2000), "lane_choice": ("dedicated", "any")}
-    world = make_world(EnvConfig(max_steps=60, drain_steps=0), training=True, mix=mix)
+    world = make_world(IntersectionConfig(max_steps=60, drain_steps=0), training=True, mix=mix)
     episodes = evaluate(world, FLAT_OUT, 32, seed=0).episodes
     assert len({tuple(episode.scenario.values()) for episode in episodes}) == 4
     assert all((e.totals["agents"] > 0) == (e.scenario["rate_vph"] > 0) for e in episodes)
@@ -172,4 +176,4 @@ def test_bad_actions_are_refused(actions, message):
 
 def test_a_step_before_reset_is_refused():
     with pytest.raises(RuntimeError, match="reset"):
-        make_world(EnvConfig()).step(np.zeros((0, 1)))
+        make_world(IntersectionConfig()).step(np.zeros((0, 1)))

@@ -4,13 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from itertools import count
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from opencda_marl.config import Config
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.config.algorithms import AlgorithmConfig, PerAgentConfig
+from opencda_marl.core.marl.algorithms.own_files import load_from_files, saved_files
 from opencda_marl.core.marl.hardware import pick_device
 from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.spec import ActionKind, WorldSpec
@@ -19,23 +19,30 @@ from opencda_marl.errors import ConfigError, RunError
 
 
 class BaseAlgorithm(ABC):
-    """A policy that learns from packed rows.
+    """A learner. The seven abstract methods serve one agent at a time, and are enough to train.
 
-    A subclass writes the batched methods. The per-agent methods are those with one row, so a
-    caller's own loop and the trainer run the same code.
+    The trainer calls the batched methods, which here fall back on those seven. `BatchedAlgorithm`
+    turns that round, and is the base of the built-in learners.
     """
 
-    action_kinds: ClassVar[frozenset[ActionKind]]
+    Settings: ClassVar[type[AlgorithmConfig]] = PerAgentConfig
+    action_kinds: ClassVar[frozenset[ActionKind]] = frozenset(ActionKind)
     # Where the values that `update` and `get_training_info` report go in TensorBoard.
     tensorboard_tags: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         if spec.action.kind not in self.action_kinds:
-            raise ConfigError(f"{config.MARL.algorithm} cannot take {spec.action.kind} actions")
+            raise ConfigError(
+                f"{config.MARL.algorithm} cannot take {spec.action.kind} actions, "
+                f"which {config.env.name} has"
+            )
         self.config = config
+        self.settings: Any = config.MARL.settings
+        self.gamma: float = self.settings.gamma
         self.layout = layout
         self.spec = spec
-        self.gamma = config.MARL.settings.gamma
+        self.state_dim = layout.size
+        self.action_dim = spec.action.size
         self.device = pick_device(config.training.device)
         self.precision = "float32"
         self.timesteps = 0
@@ -45,31 +52,72 @@ class BaseAlgorithm(ABC):
         self.exploration_rng = generator(config.training.seed, Stream.EXPLORATION)
         self._lives: dict[Hashable, int] = {}
         self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
+        self._timesteps_to_learn_from = 0
 
-    # Batched
-
-    @abstractmethod
-    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
-        """[N, action size] actions in the learner's units."""
+    # One agent at a time. States are scaled rows; actions are public (km/h at the intersection).
 
     @abstractmethod
-    def remember(self, transitions: Transitions) -> None:
-        """Keep what is needed of at most one transition for each agent."""
+    def select_action(self, state: Any, training: bool = True) -> Any:
+        """A number, or an array where the action is a vector."""
 
     @abstractmethod
-    def updates_due(self) -> int:
-        """How often the trainer should call `update` now."""
+    def store_transition(
+        self, state: Any, action: Any, reward: float, next_state: Any, done: bool
+    ) -> None:
+        """`done` means that nothing follows; a time limit is not that."""
 
     @abstractmethod
     def update(self) -> dict[str, float]:
         """Learn once and return the losses; nothing while there is too little experience."""
 
     @abstractmethod
-    def weights(self) -> dict[str, Any]:
-        """What acting, or starting a new run from this one, needs."""
+    def reset_episode(self) -> None: ...
 
     @abstractmethod
-    def load_weights(self, weights: Mapping[str, Any]) -> None: ...
+    def get_training_info(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def save(self, path: str) -> None: ...
+
+    @abstractmethod
+    def load(self, path: str) -> None: ...
+
+    # Batched, in the learner's units
+
+    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
+        """[N, action size] actions."""
+        chosen = [self.select_action(row, explore) for row in observations]
+        try:
+            return self.spec.action.from_public(chosen)
+        except ValueError as error:
+            raise RunError(f"{self.config.MARL.algorithm}: {error}") from error
+
+    def remember(self, transitions: Transitions) -> None:
+        """Keep what is needed of at most one transition for each agent."""
+        self._timesteps_to_learn_from += transitions.rows
+        for state, action, reward, next_state, discount, *_ in zip(*transitions, strict=True):
+            public = self.spec.action.to_public(action)
+            self.store_transition(state, public, float(reward), next_state, bool(discount == 0))
+
+    def updates_due(self) -> int:
+        """How often the trainer should call `update` now."""
+        due, self._timesteps_to_learn_from = divmod(
+            self._timesteps_to_learn_from, self.settings.train_freq
+        )
+        return due
+
+    def end_episode(self) -> None:
+        """An episode has ended in one of the trainer's worlds."""
+        episodes = self.episodes
+        self.reset_episode()
+        self.episodes = episodes + 1  # whether or not the subclass counts them too
+
+    def weights(self) -> dict[str, Any]:
+        """What acting, or starting a new run from this one, needs."""
+        return saved_files(self.save)
+
+    def load_weights(self, weights: Mapping[str, Any]) -> None:
+        load_from_files(self.load, weights)
 
     @property
     def warming_up(self) -> bool:
@@ -80,66 +128,28 @@ class BaseAlgorithm(ABC):
         self.timesteps += transitions.rows
         self.remember(transitions)
 
-    def count_episode(self) -> None:
-        """An episode has ended in one of the worlds."""
-        self.episodes += 1
-
-    def state_dict(self) -> dict[str, Any]:
-        """All besides `weights` that carrying on exactly needs. Subclasses extend it."""
-        return {
-            "timesteps": self.timesteps,
-            "updates": self.updates,
-            "episodes": self.episodes,
-            "exploration_rng": self.exploration_rng.bit_generator.state,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.timesteps, self.updates = state["timesteps"], state["updates"]
-        self.episodes = state["episodes"]
-        self.exploration_rng.bit_generator.state = state["exploration_rng"]
-
-    def require_finite(self, quantities: Mapping[str, float]) -> None:
-        """Call before an optimiser's step, so that bad numbers never reach the weights."""
-        for name, value in quantities.items():
-            if not math.isfinite(value):
-                raise RunError(f"training diverged: {name} is {value} at update {self.updates + 1}")
-
-    # One agent at a time, in public units (km/h at the intersection)
-
-    def select_action(self, state: Any, training: bool = True) -> Any:
-        """A float, or an array where the action is a vector."""
-        actions = self.spec.action
-        chosen = self.act(self.layout.row(state), explore=training)
-        public = actions.to_world(chosen)[0] * actions.public_scale
-        return public.item() if actions.size == 1 else public
-
-    def store_transition(
+    def observe_one(
         self,
         state: Any,
         action: Any,
         reward: float,
         next_state: Any,
         done: bool,
-        truncated: bool = False,
-        ticks: int | None = None,
-        agent_id: Hashable = None,
+        truncated: bool,
+        ticks: int | None,
+        agent_id: Hashable,
     ) -> None:
-        """`done` ends the agent's life; with `truncated` it was only cut off, and bootstraps.
-
-        Give an `agent_id` where several agents' calls interleave.
-        """
+        """A caller's own transition, checked and passed on as a batch of one."""
         if not math.isfinite(reward):
             raise ValueError(f"the reward is {reward}")
         if ticks is not None and ticks < 1:
             raise ValueError(f"a step lasts at least one tick; got {ticks}")
-        actions = self.spec.action
-        taken = actions.checked(np.reshape(action, (1, -1)) / actions.public_scale, rows=1)
         if agent_id not in self._lives:
             self._lives[agent_id] = next(self._fresh_ids)
         transition = Transitions.build(
             agent_id=np.array([self._lives[agent_id]]),
             observation=self.layout.row(state),
-            action=actions.to_learner(taken),
+            action=self.spec.action.from_public([action]),
             reward=np.array([reward]),
             next_observation=self.layout.row(next_state),
             terminated=np.array([bool(done) and not truncated]),
@@ -151,22 +161,23 @@ class BaseAlgorithm(ABC):
         if done or truncated:
             del self._lives[agent_id]
 
-    def reset_episode(self) -> None:
-        """End a caller's episode: every life still open is cut off here."""
-        self._lives.clear()
-        self.count_episode()
-
-    def get_training_info(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, Any]:
+        """All besides `weights` that carrying on exactly needs. Subclasses extend it."""
         return {
-            "algorithm": self.config.MARL.algorithm,
             "timesteps": self.timesteps,
             "updates": self.updates,
             "episodes": self.episodes,
-            "warming_up": self.warming_up,
+            "progress": self.progress,
+            "exploration_rng": self.exploration_rng.bit_generator.state,
         }
 
-    def save(self, path: str | Path) -> None:
-        Checkpoint.of(self).write(Path(path))
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.timesteps, self.updates = state["timesteps"], state["updates"]
+        self.episodes, self.progress = state["episodes"], state["progress"]
+        self.exploration_rng.bit_generator.state = state["exploration_rng"]
 
-    def load(self, path: str | Path) -> None:
-        Checkpoint.read(Path(path)).restore(self)
+    def require_finite(self, quantities: Mapping[str, float]) -> None:
+        """Call before an optimiser's step, so that bad numbers never reach the weights."""
+        for name, value in quantities.items():
+            if not math.isfinite(value):
+                raise RunError(f"training diverged: {name} is {value} at update {self.updates + 1}")

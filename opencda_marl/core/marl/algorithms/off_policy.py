@@ -1,7 +1,9 @@
-"""What learners with a replay buffer share: n-step returns, warm-up and the update schedule."""
+"""What learners with a replay buffer share: n-step returns, warm-up, targets and the schedule."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +12,10 @@ from torch import Tensor
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import ReplayConfig
-from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
+from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
 from opencda_marl.core.marl.buffers import make_buffer
 from opencda_marl.core.n_step import NStepReturns
+from opencda_marl.core.running_moments import RunningMoments
 from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.transitions import ObservationLayout, Transitions
@@ -21,20 +24,21 @@ from opencda_marl.core.transitions import ObservationLayout, Transitions
 class Batch(NamedTuple):
     observation: Tensor
     action: Tensor
-    reward: Tensor
+    reward: Tensor  # in `reward_unit`s
     next_observation: Tensor
     discount: Tensor
     weight: Tensor
 
 
-class OffPolicyAlgorithm(BaseAlgorithm):
-    def __init__(
-        self, config: Config, layout: ObservationLayout, spec: WorldSpec, replay: ReplayConfig
-    ) -> None:
+class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
+    settings: ReplayConfig
+
+    def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
-        self.buffer = make_buffer(replay, generator(config.training.seed, Stream.REPLAY))
-        self._replay = replay
-        self._returns = NStepReturns(replay.n_step)
+        self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self.buffer = make_buffer(self.settings, generator(config.training.seed, Stream.REPLAY))
+        self._returns = NStepReturns(self.settings.n_step)
+        self._rewards = RunningMoments()
 
     @abstractmethod
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
@@ -46,15 +50,24 @@ class OffPolicyAlgorithm(BaseAlgorithm):
 
     @property
     def warming_up(self) -> bool:
-        return self.timesteps < self._replay.warmup_steps
+        return self.timesteps < self.settings.warmup_steps
+
+    @property
+    def reward_unit(self) -> float:
+        """The reward that the networks see as 1."""
+        return self._rewards.root_mean_square if self.settings.normalize_rewards else 1.0
+
+    def random_actions(self, rows: int) -> np.ndarray:
+        return self.spec.action.sample(rows, self.exploration_rng)
 
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
         if explore and self.warming_up:
-            return self.spec.action.sample(len(observations), self.exploration_rng)
+            return self.random_actions(len(observations))
         with torch.inference_mode():
             return self.choose(self.tensor(observations), explore=explore)
 
     def remember(self, transitions: Transitions) -> None:
+        self._rewards.add(transitions.reward)
         self.buffer.add(self._returns.push(transitions))
 
     def reset_episode(self) -> None:
@@ -63,35 +76,45 @@ class OffPolicyAlgorithm(BaseAlgorithm):
         super().reset_episode()
 
     def updates_due(self) -> int:
-        earned = (self.timesteps - self._replay.warmup_steps) // self._replay.train_freq
+        earned = (self.timesteps - self.settings.warmup_steps) // self.settings.train_freq
         return max(0, earned - self.updates) if self._ready else 0
 
     def update(self) -> dict[str, float]:
         if not self._ready:
             return {}
-        rows, slots, weights = self.buffer.sample(self._replay.batch_size)
-        columns = (rows.observation, rows.action, rows.reward, rows.next_observation, rows.discount)
+        rows, slots, weights = self.buffer.sample(self.settings.batch_size)
+        reward = rows.reward / self.reward_unit
+        columns = (rows.observation, rows.action, reward, rows.next_observation, rows.discount)
         report, errors = self.learn(Batch(*map(self.tensor, (*columns, weights))))
         self.buffer.update_priorities(slots, errors.cpu().numpy())
         self.updates += 1
         return report
 
+    @torch.no_grad()
+    def move_targets(self, share: float) -> None:
+        torch._foreach_lerp_(list(self.target.parameters()), list(self.online.parameters()), share)
+
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"buffer_size": len(self.buffer)}
 
+    def load_weights(self, weights: Mapping[str, Any]) -> None:
+        super().load_weights(weights)
+        self.target.load_state_dict(weights)
+
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
+            "target": self.target.state_dict(),
             "buffer": self.buffer.state_dict(),
             "returns": self._returns.state_dict(),
+            "rewards": asdict(self._rewards),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
+        self.target.load_state_dict(state["target"])
         self.buffer.load_state_dict(state["buffer"])
         self._returns.load_state_dict(state["returns"])
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
+        self._rewards = RunningMoments(**state["rewards"])
 
     @property
     def _ready(self) -> bool:

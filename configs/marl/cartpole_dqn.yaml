@@ -1,0 +1,25 @@
+description: DQN on Gymnasium's cart and pole.
+
+env:
+  name: gymnasium:CartPole-v1
+  num_worlds: 4
+
+MARL:
+  algorithm: dqn
+  training: true  # false evaluates the best checkpoint
+  dqn:
+    hidden_dims: [128, 128]
+    normalize_rewards: true
+    train_freq: 4
+    batch_size: 128
+    recency_ratio: 0
+    n_step: 5
+    epsilon: 1.0
+    epsilon_decay: 0.98
+
+training:
+  total_timesteps: 50000
+  eval_freq: 5000
+
+evaluation:
+  validation_episodes: 20

@@ -1,0 +1,26 @@
+description: Double DQN that picks one of a few target speeds.
+
+env:
+  name: intersection
+  num_worlds: 64
+  rate_vph: 300
+  lane_choice: dedicated
+
+MARL:
+  algorithm: dqn
+  training: true  # false evaluates the best checkpoint
+  dqn:
+    hidden_dims: [64, 32]
+    target_update_freq: 100
+    speed_actions_mps: [0, 5, 8, 12, 15, 18]
+
+training:
+  total_timesteps: 2000000
+  eval_freq: 400000
+  checkpoint_freq: 400000
+  mix:
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any]
+
+evaluation:
+  validation_episodes: 32

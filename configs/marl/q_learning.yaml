@@ -1,0 +1,24 @@
+description: A Q-table over speed and the most urgent conflicts.
+
+env:
+  name: intersection
+  num_worlds: 64
+  rate_vph: 300
+  lane_choice: dedicated
+
+MARL:
+  algorithm: q_learning
+  training: true  # false evaluates the best checkpoint
+  q_learning:
+    speed_actions_mps: [0, 5, 8, 12, 18]
+
+training:
+  total_timesteps: 3000000
+  eval_freq: 600000
+  checkpoint_freq: 600000
+  mix:
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any]
+
+evaluation:
+  validation_episodes: 32

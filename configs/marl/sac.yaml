@@ -1,0 +1,25 @@
+description: Soft actor-critic with an LSTM over conflicting cars.
+
+env:
+  name: intersection
+  num_worlds: 32
+  rate_vph: 300
+  lane_choice: dedicated
+
+MARL:
+  algorithm: sac
+  training: true  # false evaluates the best checkpoint
+  sac:
+    lstm_hidden: 64
+    hidden_dims: [128, 128]
+
+training:
+  total_timesteps: 1500000
+  eval_freq: 300000
+  checkpoint_freq: 300000
+  mix:
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any]
+
+evaluation:
+  validation_episodes: 32

@@ -1,0 +1,22 @@
+description: Q-learning on Gymnasium's taxi.
+
+env:
+  name: gymnasium:Taxi-v4
+  num_worlds: 32
+
+MARL:
+  algorithm: q_learning
+  training: true  # false evaluates the best checkpoint
+  q_learning:
+    learning_rate: 0.3
+    epsilon: 1.0
+    epsilon_decay: 0.9995
+    epsilon_min: 0.1
+
+training:
+  total_timesteps: 1000000
+  eval_freq: 200000
+
+evaluation:
+  validation_episodes: 200
+  episodes: 1000

@@ -1,0 +1,92 @@
+"""One message that says where a setting is wrong, what is wrong and how to mend it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NoReturn, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from opencda_marl.config.layers import KeyPath, Layer
+from opencda_marl.config.schema import Config
+from opencda_marl.errors import ConfigError, suggest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+_EXPECTED = {
+    "model_type": "must be a section of keys",
+    "dict_type": "must be a section of keys",
+    "tuple_type": "must be a list, as in [a, b]",
+    "too_short": "must not be empty",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "float_parsing": "must be a number, written like 0.001 or 1e-3",
+    "int_parsing": "must be a whole number",
+    "int_from_float": "must be a whole number",
+}
+
+
+def refuse(stack: Layer, path: KeyPath, cause: str) -> NoReturn:
+    raise ConfigError(f"{stack.origin(path)}: {'.'.join(path)} {cause}")
+
+
+def parsed(model: type[Model], values: Any, stack: Layer, prefix: KeyPath = ()) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        path = tuple(key for key in problem["loc"] if isinstance(key, str))
+        refuse(stack, (*prefix, *path), _cause(model, path, problem, prefix))
+
+
+def _cause(
+    model: type[BaseModel], path: KeyPath, problem: Mapping[str, Any], prefix: KeyPath
+) -> str:
+    for key in path[:-1]:
+        default = model.model_fields[key].default
+        if not isinstance(default, BaseModel):
+            break
+        model = type(default)
+    if problem["type"] == "extra_forbidden":
+        return f"is not a known key. {_nearest_key((*prefix, *path), model)}"
+    field = model.model_fields.get(path[-1]) if path else None
+    rules = [*(field.metadata if field else ()), problem.get("ctx", {})]
+    bounds = {
+        words: bound
+        for rule in rules
+        for name, words in _BOUNDS.items()
+        if (bound := rule.get(name) if isinstance(rule, dict) else getattr(rule, name, None))
+        is not None
+    }
+    if problem["type"].startswith(("greater_than", "less_than")):
+        expected = "must be " + " and ".join(f"{words} {b:,}" for words, b in bounds.items())
+    elif problem["type"] == "value_error":
+        expected = str(problem["ctx"]["error"])
+    else:
+        expected = _EXPECTED.get(problem["type"], re.sub(r"^\w+ should", "must", problem["msg"]))
+    got = "nothing" if problem["input"] is None else repr(problem["input"])[:80]
+    return (
+        expected
+        if isinstance(problem["input"], dict) and problem["type"] == "value_error"
+        else f"{expected}; got {got}"
+    )
+
+
+def _nearest_key(unknown: KeyPath, model: type[BaseModel]) -> str:
+    """Prefer the same name in another section: the key is more often misplaced than misspelt."""
+    key = unknown[-1]
+    elsewhere = [path for path in key_paths(Config) if path[-1] == key]
+    # Not a key of another algorithm or world: moving it there would not help.
+    if elsewhere and unknown not in elsewhere and len(unknown) < 3:
+        return f"Did you mean {' or '.join(repr('.'.join(path)) for path in elsewhere)}?"
+    return suggest(key, model.model_fields)
+
+
+def key_paths(model: type[BaseModel], prefix: KeyPath = ()) -> list[KeyPath]:
+    """Every key of the schema, sections included."""
+    paths = []
+    for key, field in model.model_fields.items():
+        paths.append((*prefix, key))
+        if isinstance(field.default, BaseModel):
+            paths += key_paths(type(field.default), (*prefix, key))
+    return paths

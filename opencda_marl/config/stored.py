@@ -1,0 +1,54 @@
+"""Configs that come from a checkpoint or a run's metadata, and so may name any code."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from opencda_marl.config.schema import Config
+from opencda_marl.config.yaml_reader import read_override
+from opencda_marl.core.plugins import Reference, map_references, references_in
+from opencda_marl.envs.adapters.config import foreign_module
+from opencda_marl.errors import CheckpointError
+
+
+def read_stored(stored: Any) -> dict[str, Any]:
+    """With today's defaults filled in. By the schema alone, so nothing that it names is opened."""
+    return Config.model_validate(stored).plain()
+
+
+def code_named_in(settings: Mapping[str, Any]) -> list[str]:
+    """The files and modules that running these settings would import."""
+    env = settings.get("env")
+    files = [reference.file for reference in references_in([env, settings.get("MARL")])]
+    module = foreign_module(str(env.get("name"))) if isinstance(env, dict) else None
+    return list(dict.fromkeys([*files, *filter(None, [module])]))
+
+
+def code_named_by(overrides: Sequence[str]) -> list[str]:
+    return [name for text in overrides for name in code_named_in(read_override(text).values)]
+
+
+def adopt(stored: Mapping[str, Any], named: Iterable[str], source: Path | None) -> dict[str, Any]:
+    """Point stored settings at the code that the user has named, and refuse any other.
+
+    Files match by name, so a checkpoint still works after its plugin has moved.
+    """
+    named = list(named)
+    files = {_file_name(name): str(Path(name).expanduser().resolve()) for name in named}
+    for needed in code_named_in(stored):
+        is_file = needed.endswith(".py")
+        if (_file_name(needed) not in files) if is_file else (needed not in named):
+            raise CheckpointError(
+                f"{source} needs the code in {needed}, which is imported only if you name it; "
+                f"if you trust it, add --plugin {needed}"
+            )
+
+    def to_named_file(reference: Reference) -> Reference:
+        return Reference(files[_file_name(reference.file)], reference.name)
+
+    sections = stored.keys() & {"env", "MARL"}
+    return dict(stored) | {key: map_references(stored[key], to_named_file) for key in sections}
+
+
+def _file_name(path: str) -> str:
+    return Reference(path, "").without_folder().file

@@ -1,0 +1,89 @@
+"""Learners that work on packed rows."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from opencda_marl.config.algorithms import AlgorithmConfig
+from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.transitions import Transitions
+
+
+class BatchedAlgorithm(BaseAlgorithm):
+    """A subclass writes the batched methods and `update`.
+
+    The per-agent methods are those with one row, so a caller's own loop and the trainer run the
+    same code.
+    """
+
+    Settings: ClassVar[type[AlgorithmConfig]] = AlgorithmConfig
+
+    @abstractmethod
+    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray: ...
+
+    @abstractmethod
+    def remember(self, transitions: Transitions) -> None: ...
+
+    @abstractmethod
+    def updates_due(self) -> int: ...
+
+    @abstractmethod
+    def weights(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def load_weights(self, weights: Mapping[str, Any]) -> None: ...
+
+    def end_episode(self) -> None:
+        self.episodes += 1
+
+    def decayed(self, start: float, factor: float, floor: float) -> float:
+        """An exploration schedule that shrinks with each finished episode."""
+        return max(start * factor**self.episodes, min(start, floor))
+
+    def rate_share(self, final_share: float) -> float:
+        """A learning-rate schedule that falls linearly over the trainer's budget."""
+        return 1 - self.progress * (1 - final_share)
+
+    def select_action(self, state: Any, training: bool = True) -> Any:
+        return self.spec.action.to_public(self.act(self.layout.row(state), explore=training)[0])
+
+    def store_transition(
+        self,
+        state: Any,
+        action: Any,
+        reward: float,
+        next_state: Any,
+        done: bool,
+        truncated: bool = False,
+        ticks: int | None = None,
+        agent_id: Hashable = None,
+    ) -> None:
+        """`done` ends the agent's life; with `truncated` it was only cut off, and bootstraps.
+
+        Give an `agent_id` where several agents' calls interleave.
+        """
+        self.observe_one(state, action, reward, next_state, done, truncated, ticks, agent_id)
+
+    def reset_episode(self) -> None:
+        """End a caller's episode: every life still open is cut off here."""
+        self._lives.clear()
+        self.end_episode()
+
+    def get_training_info(self) -> dict[str, Any]:
+        return {
+            "algorithm": self.config.MARL.algorithm,
+            "timesteps": self.timesteps,
+            "updates": self.updates,
+            "episodes": self.episodes,
+            "warming_up": self.warming_up,
+        }
+
+    def save(self, path: str | Path) -> None:
+        Checkpoint.of(self).write(Path(path))
+
+    def load(self, path: str | Path) -> None:
+        Checkpoint.read(Path(path)).restore(self)

@@ -1,0 +1,75 @@
+"""Deep Q-learning (Mnih et al., 2015) with double-Q targets (van Hasselt et al., 2016)."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from opencda_marl.config.algorithms import DQNConfig
+from opencda_marl.core.marl.algorithms.choices import Choices
+from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
+from opencda_marl.core.marl.networks import context_mlp
+
+
+class DQN(OffPolicyAlgorithm[nn.Sequential]):
+    Settings = DQNConfig
+    settings: DQNConfig
+    tensorboard_tags: ClassVar[Mapping[str, str]] = {
+        "q_mean": "Q_values/Q_mean",
+        "epsilon": "DQN/epsilon",
+    }
+
+    @cached_property
+    def choices(self) -> Choices:
+        return Choices(self.spec.action, self.settings, self.config)
+
+    def build_networks(self) -> nn.Sequential:
+        settings = self.settings
+        return context_mlp(
+            self.layout, settings.lstm_hidden, settings.hidden_dims, len(self.choices)
+        )
+
+    def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
+        return {"critic": ([self.online], self.settings.learning_rate)}
+
+    @property
+    def epsilon(self) -> float:
+        settings = self.settings
+        return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
+
+    def random_actions(self, rows: int) -> np.ndarray:
+        return self.choices.actions(self.exploration_rng.integers(len(self.choices), size=rows))
+
+    def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
+        chosen = self.online(observations).argmax(dim=1).cpu().numpy()
+        if explore:
+            chosen = self.choices.epsilon_greedy(chosen, self.epsilon, self.exploration_rng)
+        return self.choices.actions(chosen)
+
+    def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
+        taken = self.tensor(self.choices.nearest(batch.action.cpu().numpy()))
+        with self.autocast():
+            target = self.td_target(batch)
+            q = self.online(batch.observation).gather(1, taken[:, None]).squeeze(1)
+        # Squared, not Huber: a rare crash must count in full, or its risk is underrated.
+        losses = functional.mse_loss(q, target, reduction="none")
+        report = self.descend("critic", (batch.weight * losses).mean())
+        if (self.updates + 1) % self.settings.target_update_freq == 0:
+            self.move_targets(1.0)
+        q = q.detach()
+        return report | {"q_mean": self.reward_unit * q.mean().item()}, (q - target).abs()
+
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        """With double-Q the online network picks the next action and the target one values it."""
+        values = self.target(batch.next_observation)
+        judged = self.online(batch.next_observation) if self.settings.double_q else values
+        best = values.gather(1, judged.argmax(dim=1, keepdim=True)).squeeze(1)
+        return batch.reward + batch.discount * best
+
+    def get_training_info(self) -> dict[str, Any]:
+        return super().get_training_info() | {"epsilon": self.epsilon}

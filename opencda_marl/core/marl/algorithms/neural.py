@@ -1,0 +1,75 @@
+"""What learners with networks share: seeding, precision, guarded steps and saving."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from opencda_marl.config import Config
+from opencda_marl.config.algorithms import NetworkConfig
+from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
+from opencda_marl.core.marl.checkpoint_file import require_same_shapes
+from opencda_marl.core.marl.hardware import uses_bfloat16
+from opencda_marl.core.marl.optimiser import Optimiser
+from opencda_marl.core.seeding import Stream, derive_seed
+from opencda_marl.core.spec import WorldSpec
+from opencda_marl.core.transitions import ObservationLayout
+
+Networks = TypeVar("Networks", bound=nn.Module)
+
+
+class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
+    settings: NetworkConfig
+
+    def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
+        super().__init__(config, layout, spec)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(config.training.seed, Stream.WEIGHTS))
+            self.online = self.build_networks().to(self.device)
+        self._optimisers = {
+            part: Optimiser(modules, rate, self.settings.max_grad_norm)
+            for part, (modules, rate) in self.trained_parts().items()
+        }
+        size = sum(parameter.numel() for parameter in self.online.parameters())
+        if uses_bfloat16(config.training.precision, self.device, size):
+            self.precision = "bfloat16"
+
+    @abstractmethod
+    def build_networks(self) -> Networks: ...
+
+    @abstractmethod
+    def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
+        """The modules and learning rate of each optimiser, by the name that `descend` takes."""
+
+    def descend(self, part: str, loss: Tensor) -> dict[str, float]:
+        """One clipped step of a part. Reports its loss and gradient norm."""
+        optimiser = self._optimisers[part]
+        report = {f"{part}_loss": loss.item(), f"{part}_grad_norm": optimiser.backward(loss)}
+        self.require_finite(report)
+        optimiser.step(self.rate_share(self.settings.final_lr_share))
+        return report
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def weights(self) -> dict[str, Any]:
+        return dict(self.online.state_dict())
+
+    def load_weights(self, weights: Mapping[str, Any]) -> None:
+        require_same_shapes(weights, self.weights())
+        self.online.load_state_dict(weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        optimisers = {part: optimiser.state_dict() for part, optimiser in self._optimisers.items()}
+        return super().state_dict() | {"optimisers": optimisers}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        for part, optimiser in self._optimisers.items():
+            optimiser.load_state_dict(state["optimisers"][part])

@@ -1,0 +1,115 @@
+"""Tabular Q-learning (Watkins, 1989) over binned features, for many agents at once."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from opencda_marl.config import Config
+from opencda_marl.config.algorithms import QLearningConfig
+from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
+from opencda_marl.core.marl.algorithms.binning import Binning
+from opencda_marl.core.marl.algorithms.choices import Choices
+from opencda_marl.core.marl.buffers import RolloutBuffer
+from opencda_marl.core.marl.checkpoint_file import require_same_shapes
+from opencda_marl.core.marl.hardware import pick_device
+from opencda_marl.core.n_step import NStepReturns
+from opencda_marl.core.spec import WorldSpec
+from opencda_marl.core.transitions import ObservationLayout, Transitions
+from opencda_marl.errors import ConfigError
+
+MAX_TABLE_ENTRIES = 10_000_000
+
+
+class QLearning(BatchedAlgorithm):
+    Settings = QLearningConfig
+    settings: QLearningConfig
+    tensorboard_tags: ClassVar[Mapping[str, str]] = {
+        "q_mean": "Q_values/Q_mean",
+        "epsilon": "Q_learning/epsilon",
+    }
+
+    def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
+        super().__init__(config, layout, spec)
+        self.device = pick_device("cpu")
+        self.choices = Choices(spec.action, self.settings, config)
+        self.binning = Binning(spec, self.settings)
+        if self.binning.states * len(self.choices) > MAX_TABLE_ENTRIES:
+            raise ConfigError(
+                f"the Q-table would be over the limit of {MAX_TABLE_ENTRIES:,} entries; "
+                "use fewer MARL.q_learning.features or bins"
+            )
+        self.table = np.zeros((self.binning.states, len(self.choices)))
+        self.visits = np.zeros(self.table.shape, np.int64)
+        self.buffer = RolloutBuffer()
+        self._returns = NStepReturns(self.settings.n_step)
+
+    @property
+    def epsilon(self) -> float:
+        settings = self.settings
+        return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
+
+    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
+        states, rng = self.binning(observations), self.exploration_rng
+        values = self.table[states]
+        if not explore:
+            # An untried action's 0 is a starting value, not an estimate.
+            tried = np.where(self.visits[states] > 0, values, -np.inf)
+            return self.choices.actions(tried.argmax(axis=1))
+        tied = values == values.max(axis=1, keepdims=True)
+        best = (tied * rng.random(values.shape)).argmax(axis=1)
+        return self.choices.actions(self.choices.epsilon_greedy(best, self.epsilon, rng))
+
+    def remember(self, transitions: Transitions) -> None:
+        self.buffer.add(self._returns.push(transitions))
+
+    def reset_episode(self) -> None:
+        if (unfinished := self._returns.flush()) is not None:
+            self.buffer.add(unfinished)
+        super().reset_episode()
+
+    def updates_due(self) -> int:
+        return int(len(self.buffer) > 0)
+
+    def update(self) -> dict[str, float]:
+        """Use each waiting row once. k rows of one entry move it as far as k single steps would."""
+        if not len(self.buffer):
+            return {}
+        rows = self.buffer.drain()
+        table, visits = self.table.reshape(-1), self.visits.reshape(-1)
+        taken = self.binning(rows.observation) * len(self.choices)
+        taken += self.choices.nearest(rows.action)
+        best_next = self.table[self.binning(rows.next_observation)].max(axis=1)
+        errors = rows.reward + rows.discount * best_next - table[taken]
+        report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(table[taken].mean())}
+        self.require_finite(report)
+
+        entries, entry_of_row, repeats = np.unique(taken, return_inverse=True, return_counts=True)
+        visits[entries] += repeats
+        rate = self.settings.learning_rate * self.rate_share(self.settings.final_lr_share)
+        # Never less than a plain average would, so that the starting 0 is soon forgotten.
+        step = np.maximum(1 - (1 - rate) ** repeats, repeats / visits[entries])
+        table[entries] += step * np.bincount(entry_of_row, errors) / repeats
+        self.updates += 1
+        return report
+
+    def get_training_info(self) -> dict[str, Any]:
+        return super().get_training_info() | {"epsilon": self.epsilon}
+
+    def weights(self) -> dict[str, Any]:
+        return {"table": self.table, "visits": self.visits}
+
+    def load_weights(self, weights: Mapping[str, Any]) -> None:
+        require_same_shapes(weights, self.weights())
+        self.table[:], self.visits[:] = weights["table"], weights["visits"]
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {
+            "buffer": self.buffer.state_dict(),
+            "returns": self._returns.state_dict(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.buffer.load_state_dict(state["buffer"])
+        self._returns.load_state_dict(state["returns"])

@@ -1,0 +1,73 @@
+"""The action distributions of stochastic policies."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LOG_SQRT_TAU = math.log(math.tau) / 2
+AT_BOUND = 1 - 1e-6  # an action that went through km/h and back may miss its bound by this
+
+
+def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """tanh of a Gaussian sample, and its log density."""
+    raw = mean + log_std.exp() * noise
+    log_slope = 2 * (math.log(2) - raw - functional.softplus(-2 * raw))  # log(1 - tanh²), stably
+    return raw.tanh(), (-(noise**2) / 2 - log_std - LOG_SQRT_TAU - log_slope).sum(dim=1)
+
+
+class ClippedGaussianHead(nn.Module):
+    """A Gaussian clipped to [-1, 1], whose tails are the probabilities of the bounds.
+
+    So the action that the world took has an exact likelihood, and no unclipped sample needs
+    storing (Fujita and Maeda, 2018).
+    """
+
+    def __init__(self, size: int, std: float) -> None:
+        super().__init__()
+        self.inputs = size
+        self.log_std = nn.Parameter(torch.full((size,), math.log(std)))
+
+    def choose(self, mean: Tensor, rng: np.random.Generator | None) -> Tensor:
+        """A sample or, with no generator, the likeliest action."""
+        if rng is not None:
+            mean = mean + self.log_std.exp() * mean.new_tensor(rng.standard_normal(mean.shape))
+        return mean.clamp(-1, 1)
+
+    def log_probability(self, mean: Tensor, actions: Tensor) -> Tensor:
+        deviations = (actions - mean) / self.log_std.exp()
+        inside = -(deviations**2) / 2 - self.log_std - LOG_SQRT_TAU
+        tail = torch.special.log_ndtr(-actions.sign() * deviations)
+        return torch.where(actions.abs() < AT_BOUND, inside, tail).sum(dim=1)
+
+    def entropy(self, _mean: Tensor) -> Tensor:
+        """Before clipping."""
+        return (self.log_std + LOG_SQRT_TAU + 0.5).sum()
+
+
+class CategoricalHead(nn.Module):
+    """An independent categorical distribution for each entry of the action."""
+
+    def __init__(self, choices: Sequence[int]) -> None:
+        super().__init__()
+        self.inputs = sum(choices)
+        self._choices = list(choices)
+
+    def choose(self, logits: Tensor, rng: np.random.Generator | None) -> Tensor:
+        if rng is not None:
+            logits = logits + logits.new_tensor(rng.gumbel(size=logits.shape))
+        return torch.stack([part.argmax(dim=1) for part in logits.split(self._choices, 1)], dim=1)
+
+    def log_probability(self, logits: Tensor, actions: Tensor) -> Tensor:
+        starts = actions.new_tensor(np.cumsum([0, *self._choices[:-1]]))
+        return self._normalised(logits).gather(1, actions + starts).sum(dim=1)
+
+    def entropy(self, logits: Tensor) -> Tensor:
+        logs = self._normalised(logits)
+        return -(logs.exp() * logs).sum(dim=1).mean()
+
+    def _normalised(self, logits: Tensor) -> Tensor:
+        return torch.cat([part.log_softmax(1) for part in logits.split(self._choices, 1)], dim=1)

@@ -1,0 +1,59 @@
+"""Plain views, for worlds that have no context."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class ArrayView:
+    """Each feature as an [N] or [N, width] array."""
+
+    agent_ids: np.ndarray
+    features: Mapping[str, np.ndarray]
+
+    def feature(self, name: str) -> np.ndarray:
+        values = self.features[name]
+        return values[:, None] if values.ndim == 1 else values
+
+    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = len(self.agent_ids)
+        return np.zeros((rows, limit, len(names))), np.zeros(rows, np.int64)
+
+
+class RecordsView:
+    """Agents that a caller describes, each as a mapping from feature name to value."""
+
+    def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
+        self.records = records
+        self.agent_ids = np.arange(len(records))
+
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        """Equal for records of equal content."""
+        return repr([_plain(record) for record in self.records])
+
+    def feature(self, name: str) -> np.ndarray:
+        if not all(name in record for record in self.records):
+            raise ValueError(f"every agent's dict needs the feature '{name}'")
+        values = np.array([np.ravel(record[name]) for record in self.records], dtype=np.float64)
+        if np.isnan(values).any():
+            raise ValueError(f"an agent's dict has NaN or None in '{name}'")
+        return values
+
+    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
+        return ArrayView(self.agent_ids, {}).context(names, limit)
+
+
+def _plain(value: Any) -> Any:
+    """Without arrays, whose text is rounded and cut short."""
+    if isinstance(value, float | int | str):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,1 @@
+"""Gymnasium, PettingZoo and users' own worlds, in both directions."""

@@ -1,0 +1,47 @@
+"""The `env` section for a world from elsewhere."""
+
+from typing import Any, ClassVar
+
+from pydantic import Field, JsonValue, field_validator
+
+from opencda_marl.core.plugins import is_reference
+from opencda_marl.core.settings import PositiveCount, Section
+
+GYMNASIUM, PETTINGZOO = "gymnasium:", "pettingzoo:"
+_FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")
+
+
+class ExternalConfig(Section):
+    MIXABLE: ClassVar[tuple[str, ...]] = ()
+
+    name: str = Field(description="`gymnasium:ID`, `pettingzoo:MODULE` or `file.py:Class`")
+    num_worlds: PositiveCount = Field(8, le=1024, description="Copies stepped side by side")
+    kwargs: dict[str, JsonValue] = Field({}, description="Arguments for its constructor")
+    max_steps: PositiveCount = Field(
+        10_000, description="Cut an episode off here if the environment has not ended it"
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _has_a_known_form(cls, name: str) -> str:
+        name = name.strip()
+        library, colon, rest = name.partition(":")
+        if library.lower() + colon in (GYMNASIUM, PETTINGZOO) and rest.strip():
+            return f"{library.lower()}:{rest.strip()}"
+        if not is_reference(name):
+            raise ValueError(
+                "must be intersection, gymnasium:ID, pettingzoo:MODULE or file.py:Class"
+            )
+        return name
+
+    @property
+    def scenario(self) -> dict[str, Any]:
+        return {"env": self.name}
+
+
+def foreign_module(name: str) -> str | None:
+    """The module that opening this world imports, unless it is one of the ecosystem's own."""
+    library, _, rest = name.partition(":")
+    if f"{library}:" == GYMNASIUM:
+        return rest.partition(":")[0] if ":" in rest else None
+    return rest if f"{library}:" == PETTINGZOO and not rest.startswith(_FARAMA_PACKAGES) else None

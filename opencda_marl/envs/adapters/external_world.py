@@ -1,0 +1,178 @@
+"""Copies of a PettingZoo parallel environment as one batched world."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opencda_marl.core.seeding import Stream, generator
+from opencda_marl.core.views import ArrayView
+from opencda_marl.core.world import Episode, Step, World
+from opencda_marl.envs.adapters.config import ExternalConfig
+from opencda_marl.envs.adapters.encoding import OBSERVATION, STATE, Encoding
+from opencda_marl.envs.adapters.spaces import as_actions
+from opencda_marl.errors import RunError
+
+
+@dataclass
+class Life:
+    id: int
+    agent: Hashable
+    observation: np.ndarray
+    reward: float = 0.0
+    steps: int = 0
+
+
+class Sight(NamedTuple):
+    id: int
+    observation: np.ndarray
+    state: np.ndarray | None
+
+
+class Outcome(NamedTuple):
+    sight: Sight
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class Copy:
+    """One environment and the episode that it is in."""
+
+    def __init__(self, env: Any, index: int) -> None:
+        self.env = env
+        self.index = index
+        self.steps = 0
+        self.lives: list[Life] = []
+        self.live: dict[Hashable, Life] = {}
+        self.state: np.ndarray | None = None
+
+
+class ExternalWorld(World):
+    """An episode ends when its environment has no agents. One that returns begins a new life."""
+
+    resumes_exactly = False
+
+    def __init__(self, envs: Sequence[Any], config: ExternalConfig) -> None:
+        self.config = config
+        self.num_worlds = len(envs)
+        self._envs = envs
+        self._encoding = Encoding(envs[0], config.name)
+        self.spec = self._encoding.spec
+        self._copies: list[Copy] = []
+
+    def reset(self, seed: int) -> ArrayView:
+        return self.load_state_dict({"seed": seed, "episodes": range(self.num_worlds), "lives": 0})
+
+    def step(self, actions: np.ndarray) -> Step:
+        if not self._copies:
+            raise RuntimeError("call reset(seed) before step")
+        checked = self.spec.action.checked(actions, sum(len(copy.live) for copy in self._copies))
+        members = iter(as_actions(self._encoding.action_space, checked))
+        outcomes, episodes = [], []
+        for place, copy in enumerate(self._copies):
+            outcomes += self._advance(copy, {agent: next(members) for agent in copy.live})
+            if not copy.live:
+                episodes.append(self._episode(copy))
+                self._copies[place] = self._begin(copy.env, copy.index + self.num_worlds)
+        sights, rewards, terminated, truncated = zip(*outcomes, strict=True)
+        flags = np.array(terminated), np.array(truncated)
+        ticks = np.ones(len(outcomes), np.int64)
+        return Step(np.array(rewards), *flags, ticks, _view(sights), self._look(), episodes)
+
+    def state_dict(self) -> dict[str, Any]:
+        episodes = [copy.index for copy in self._copies]
+        return {"seed": self._seed, "episodes": episodes, "lives": self._lives}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> ArrayView:
+        self._seed, self._lives = state["seed"], state["lives"]
+        self._copies = [
+            self._begin(*pair) for pair in zip(self._envs, state["episodes"], strict=True)
+        ]
+        return self._look()
+
+    def close(self) -> None:
+        for env in self._envs:
+            env.close()
+
+    def _begin(self, env: Any, index: int) -> Copy:
+        copy = Copy(env, index)
+        seed = int(generator(self._seed, Stream.ARRIVALS, index).integers(2**31))
+        self._admit(copy, env.reset(seed=seed)[0])
+        if not copy.live:
+            raise RunError(f"{self.config.name} has no agents after a reset")
+        copy.state = self._state(copy)
+        return copy
+
+    def _admit(self, copy: Copy, observations: Mapping[Hashable, Any]) -> None:
+        for agent in copy.env.agents:
+            if agent in copy.live:
+                continue
+            if agent not in observations:
+                raise RunError(f"{self.config.name} gave its new agent {agent} no observation")
+            row = self._encoding.observation(copy.env, agent, observations[agent])
+            copy.live[agent] = Life(self._lives, agent, row)
+            copy.lives.append(copy.live[agent])
+            self._lives += 1
+
+    def _advance(self, copy: Copy, actions: dict[Hashable, Any]) -> list[Outcome]:
+        env, acted = copy.env, list(copy.live.values())
+        observations, rewards, terminations, truncations, _ = env.step(actions)
+        copy.steps += 1
+        cut, present = copy.steps >= self.config.max_steps, set(env.agents)
+        for life in acted:
+            if life.agent in observations:
+                life.observation = self._encoding.observation(
+                    env, life.agent, observations[life.agent]
+                )
+        if not cut:
+            self._admit(copy, observations)
+        copy.state = self._state(copy)
+        outcomes = []
+        for life in acted:
+            reward = float(rewards.get(life.agent, 0.0))
+            life.reward, life.steps = life.reward + reward, life.steps + 1
+            timed_out = bool(truncations.get(life.agent))
+            vanished = life.agent not in present and not timed_out
+            terminated = bool(terminations.get(life.agent)) or vanished
+            truncated = (timed_out or cut) and not terminated
+            if terminated or truncated:
+                del copy.live[life.agent]
+            sight = Sight(life.id, life.observation, copy.state)
+            outcomes.append(Outcome(sight, reward, terminated, truncated))
+        return outcomes
+
+    def _state(self, copy: Copy) -> np.ndarray | None:
+        rows = {agent: life.observation for agent, life in copy.live.items()}
+        return self._encoding.state(copy.env, rows)
+
+    def _look(self) -> ArrayView:
+        return _view(
+            [
+                Sight(life.id, life.observation, copy.state)
+                for copy in self._copies
+                for life in copy.live.values()
+            ]
+        )
+
+    def _episode(self, copy: Copy) -> Episode:
+        returns = np.array([life.reward for life in copy.lives])
+        steps = np.array([life.steps for life in copy.lives])
+        totals = {
+            "agents": len(returns),
+            "reward": float(returns.sum()),
+            "ticks": copy.steps,
+            "agent_ticks": int(steps.sum()),
+        }
+        names = np.array([str(life.agent) for life in copy.lives])
+        agents = {"agent": names, "return": returns, "ticks": steps}
+        return Episode(copy.index, totals, self.config.scenario, agents)
+
+
+def _view(sights: Sequence[Sight]) -> ArrayView:
+    ids, observations, states = zip(*sights, strict=True)
+    features = {OBSERVATION: np.array(observations)}
+    if states[0] is not None:
+        features[STATE] = np.array(states)
+    return ArrayView(np.array(ids, np.int64), features)

@@ -1,0 +1,126 @@
+"""The intersection as a PettingZoo parallel environment: a thin view of the batched world."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from opencda_marl.core.observer import Observer, Scaler
+from opencda_marl.core.world import Episode, summarise
+from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.constants import TICK_S
+from opencda_marl.envs.traffic.features import TrafficView
+from opencda_marl.envs.traffic.road_state import road_state
+from opencda_marl.envs.traffic.spec import DEFAULT_FEATURES, FEATURES
+from opencda_marl.envs.traffic.vehicle_data import describe
+from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+
+
+class IntersectionEnv(ParallelEnv):
+    """Actions are target speeds in km/h. `settings` are the keys of a config's `env` section.
+
+    Time in which the road is empty is skipped, so `agents` is empty only when the episode is over.
+    """
+
+    metadata = {"name": "intersection_v1", "render_modes": []}  # noqa: RUF012
+    render_mode = None
+
+    def __init__(
+        self, features: Sequence[str] = DEFAULT_FEATURES, max_neighbours: int = 5, **settings: Any
+    ) -> None:
+        self._world = IntersectionWorld(IntersectionConfig(**settings | {"num_worlds": 1}))
+        spec = self._world.spec
+        self._observer = Observer(spec, features, spec.default_context_features, max_neighbours)
+        self._scale_state = Scaler(FEATURES["road_state"].columns)
+        self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
+        self.agents: list[str] = []
+        self.metrics: dict[str, float | None] = {}  # of the episode, once it is over
+        high = np.ones(self._observer.layout.size, np.float32)
+        high[self._observer.layout.ego_size :][:1] = max_neighbours
+        top_speed = spec.action.high[0] * spec.action.public_scale
+        # Shared by all cars, so that seeding a space also covers those that have yet to appear.
+        observed, speed = spaces.Box(-np.ones_like(high), high), spaces.Box(0, top_speed, (1,))
+        self.observation_spaces = dict.fromkeys(self.possible_agents, observed)
+        self.action_spaces = dict.fromkeys(self.possible_agents, speed)
+        self.state_space = spaces.Box(-1, 1, (self._scale_state.width,))
+        self._seeds = np.random.default_rng()
+        self._data: dict[str, dict[str, Any]] = {}
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict | None = None
+    ) -> tuple[dict[str, np.ndarray], dict[str, dict]]:
+        if seed is not None:
+            self._seeds = np.random.default_rng(seed)
+        self.metrics = {}
+        self._move_on(self._world.reset(int(self._seeds.integers(2**63)) if seed is None else seed))
+        return self._observations(self._view), _infos(self._data)
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        if not self.agents:
+            raise RuntimeError("there are no agents; call reset() to begin an episode")
+        if wrong := sorted(map(str, actions.keys() ^ set(self.agents))):
+            raise ValueError(f"give one action for each live agent; missing or unknown: {wrong}")
+        acted = self.agents
+        step = self._world.step(
+            self._world.spec.action.public_to_world([actions[a] for a in acted])
+        )
+        assert isinstance(step.final_view, TrafficView)
+        observations, data = self._observations(step.final_view), _described(step.final_view)
+        self._move_on(step.view, step.episodes)
+        self._data |= {a: data[a] for a, cut in zip(acted, step.truncated, strict=True) if cut}
+        rewards, terminated, truncated = (
+            dict.fromkeys(self.agents, newcomers) | dict(zip(acted, values.tolist(), strict=True))
+            for values, newcomers in (
+                (step.reward, 0.0),
+                (step.terminated, False),
+                (step.truncated, False),
+            )
+        )
+        observations |= self._observations(self._view)
+        return observations, rewards, terminated, truncated, _infos(data | self._data)
+
+    def vehicle_data(self) -> dict[str, dict[str, Any]]:
+        """The cars on the road, as `MARLManager` takes them."""
+        return dict(self._data)
+
+    def state(self) -> np.ndarray:
+        return self._scale_state(road_state(self._view.scene)[0].reshape(-1))
+
+    def _move_on(self, view: Any, episodes: Sequence[Episode] = ()) -> None:
+        while not len(view.agent_ids) and not episodes:
+            step = self._world.step(np.zeros((0, 1)))
+            view, episodes = step.view, step.episodes
+        if episodes:
+            self.metrics = summarise(self._world.spec, episodes)
+        self._view, self._data = view, _described(view)
+        self.agents = list(self._data)
+
+    def _observations(self, view: TrafficView) -> dict[str, np.ndarray]:
+        return dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
+
+    def _most_cars(self) -> int:
+        """Ten standard deviations above the mean demand."""
+        config, entries = self._world.config, set(self._world.road.routes.table["entry"])
+        mean = len(entries) * config.rate_vph * config.max_steps * TICK_S / 3600
+        return math.ceil(mean + 10 * math.sqrt(mean)) + 10
+
+
+def _name(agent_id: int) -> str:
+    return f"car_{agent_id % IDS_PER_EPISODE}"
+
+
+def _described(view: TrafficView) -> dict[str, dict[str, Any]]:
+    return {_name(car): data | {"vehicle_id": _name(car)} for car, data in describe(view).items()}
+
+
+def _infos(data: Mapping[str, Any]) -> dict[str, dict]:
+    return {agent: {"vehicle_data": record} for agent, record in data.items()}

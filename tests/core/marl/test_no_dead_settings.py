@@ -1,0 +1,92 @@
+"""Every key of every algorithm changes what it does or learns."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from opencda_marl.config.algorithms import SECTIONS
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs import make_world
+from tests.helpers import FLAT_OUT, small, tiny_config
+
+OTHER_VALUES = {
+    "features": "[speed, turn, rel_x, rel_y, lane_position_onehot]",
+    "context_features": "[ahead]",
+    "hidden_dims": "[8]",
+    "critic_hidden_dims": "[8]",
+    "speed_actions_mps": "[1, 17]",
+    "bins": "{speed: 2}",
+    "memory_size": 100,
+    "warmup_steps": 400,
+    "train_freq": 100,
+    "n_steps": 200,
+    "max_grad_norm": 1e-6,
+    "min_noise": 0.3,
+    "noise_clip": 0.01,
+    "per_beta_increment": 0.1,
+    "log_std_min": 0.5,
+    "log_std_max": -0.5,
+    "learning_rate": 0.9,
+    "target_entropy": 5,
+    "epsilon_min": 0.3,
+}
+# What must be on for a key to have anything to change.
+NEEDS = {
+    "per_": "use_per: yes, warmup_steps: 20, train_freq: 32",
+    "lstm_hidden": "max_neighbours: 5",
+    "context_features": "max_neighbours: 5",
+    "default_bins": "features: [rel_x]",
+    "memory_size": "recency_ratio: 0",
+    "clear_keep_ratio": "memory_size: 200",
+}
+
+
+@cache
+def recorded_steps():
+    world = make_world(
+        tiny_config("env.rate_vph=1500", "env.max_steps=20", "env.drain_steps=60").env
+    )
+    view, steps = world.reset(0), []
+    for _ in range(64):
+        steps.append((view, world.step(FLAT_OUT.act(view))))
+        view = steps[-1][1].view
+    return steps
+
+
+@cache
+def trace(name, *settings):
+    overrides = [f"MARL.{name}={{{setting}}}" for setting in settings]
+    manager, actions = MARLManager(tiny_config(*small(name), *overrides)), []
+    for number, (view, step) in enumerate(recorded_steps()):
+        decision = manager.explore(view)
+        manager.record(decision, step)
+        manager.algorithm.progress = number / 64
+        for _ in range(manager.algorithm.updates_due()):
+            manager.update()
+        actions.append(decision.actions)
+    return [
+        np.asarray(part).tobytes() for part in (*actions, *manager.algorithm.weights().values())
+    ]
+
+
+def other_value(key, value):
+    if key in OTHER_VALUES:
+        return OTHER_VALUES[key]
+    if isinstance(value, bool):
+        return not value
+    return (value // 2 if value > 1 else 3) if isinstance(value, int) else value / 2 or 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [(name, key) for name in SECTIONS for key in SECTIONS[name].model_fields]
+)
+def test_another_value_changes_something(name, key):
+    needed = [setting for prefix, setting in NEEDS.items() if key.startswith(prefix)]
+    value = other_value(key, getattr(tiny_config(*small(name)).MARL.settings, key))
+    assert trace(name, *needed, f"{key}: {value}") != trace(name, *needed)
+
+
+@pytest.mark.parametrize("name", SECTIONS)
+def test_the_same_settings_leave_the_same_trace(name):
+    assert trace.__wrapped__(name) == trace(name)

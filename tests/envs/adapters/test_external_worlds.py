@@ -1,0 +1,164 @@
+import json
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pandas as pd
+import pytest
+from mpe2 import simple_spread_v4
+
+from opencda_marl.config import load_config
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.seeding import Stream, generator
+from opencda_marl.envs import make_world
+from opencda_marl.evaluation.evaluator import evaluate
+from tests.helpers import Constant
+
+OWN = Path(__file__).with_name("own_worlds.py")
+SHORT = ["training.total_timesteps=200", "evaluation={episodes: 2, validation_episodes: 2}"]
+
+
+def world_of(name, **settings):
+    return make_world(load_config({"env": {"name": name, "num_worlds": 1} | settings}).env)
+
+
+def episode_seed(seed, index):
+    return int(generator(seed, Stream.ARRIVALS, index).integers(2**31))
+
+
+@pytest.mark.parametrize("worlds", [1, 3])
+def test_returns_are_those_of_a_plain_gymnasium_loop(worlds):
+    env, expected = gymnasium.make("Pendulum-v1", g=5.0), []
+    for index in range(4):
+        env.reset(seed=episode_seed(7, index))
+        expected.append(sum(env.step(np.ones(1, np.float32))[1] for _ in range(200)))
+    world = world_of("gymnasium:Pendulum-v1", num_worlds=worlds, kwargs={"g": 5.0})
+    episodes = evaluate(world, Constant(1.0), 4, seed=7).episodes
+    assert [episode.totals["reward"] for episode in episodes] == pytest.approx(expected)
+
+
+def test_a_pettingzoo_world_shows_the_environments_own_observations_and_state():
+    env, world = simple_spread_v4.parallel_env(), world_of("pettingzoo:mpe2.simple_spread_v4")
+    env.reset(seed=episode_seed(3, 0))
+    world.reset(3)
+    observations, rewards, *_ = env.step(dict(zip(env.agents, [1, 2, 3], strict=True)))
+    step = world.step(np.array([[1], [2], [3]]))
+    assert step.view.feature("observation") == pytest.approx(np.array([*observations.values()]))
+    assert step.view.feature("state") == pytest.approx(np.tile(env.state(), (3, 1)))
+    assert step.reward == pytest.approx([*rewards.values()])
+
+
+@pytest.mark.parametrize(("max_steps", "length"), [(100, 3), (2, 2)])
+def test_a_cut_shows_the_last_observation_and_the_next_view_the_first(max_steps, length):
+    world = world_of(f"{OWN}:Counter", max_steps=max_steps)
+    world.reset(0)
+    *_, step = [world.step(np.array([[6]])) for _ in range(length)]
+    assert (step.terminated.item(), step.truncated.item()) == (False, True)
+    assert step.final_view.feature("observation").item() == length
+    assert (step.view.feature("observation").item(), step.view.agent_ids.item()) == (0, 1)
+    assert step.episodes[0].totals["reward"] == 6 * length
+
+
+def test_agents_come_go_and_return_as_new_lives():
+    world = world_of(f"{OWN}:Relay")
+    view, steps = world.reset(0), []
+    for _ in range(3):
+        steps.append(world.step(np.zeros((len(view.agent_ids), 1))))
+        view = steps[-1].view
+    assert [step.final_view.agent_ids.tolist() for step in steps] == [[0], [1], [1, 2]]
+    assert [step.terminated.tolist() for step in steps] == [[True], [False], [False, True]]
+    assert steps[2].truncated.tolist() == [True, False]
+    both = [[0, 0, 2, 0, 1], [2, 2, 0, 1, 0]]
+    assert steps[1].view.feature("observation").tolist() == both
+    assert steps[1].view.feature("state").tolist() == [both[1] + both[0]] * 2
+    assert steps[2].episodes[0].agents["return"].tolist() == [1, 20, 1]
+
+
+def test_networks_get_categories_one_hot_and_unbounded_values_compressed():
+    lake = MARLManager({"env": {"name": "gymnasium:FrozenLake-v1"}, "MARL": {"algorithm": "dqn"}})
+    assert lake.extractor.extract({"observation": 5}).tolist() == np.eye(16)[5].tolist()
+    pole = MARLManager("cartpole_dqn").extractor.extract({"observation": [2.4, 1 - np.e, 0, 0]})
+    assert pole == pytest.approx([0.5, -1, 0, 0])
+
+
+def test_kwargs_are_typed_unless_quoted_and_do_not_follow_to_another_world():
+    kwargs = "env.kwargs={g: 1e1}", "env.kwargs.render_mode=null"
+    assert load_config("pendulum_td3", kwargs).env.kwargs == {"g": 10.0, "render_mode": None}
+    lake = ["env.name=gymnasium:FrozenLake-v1", "env.kwargs={is_slippery: no, map_name: '4x4'}"]
+    swapped = load_config("pendulum_td3", [*kwargs, *lake])
+    assert swapped.env.kwargs == {"is_slippery": False, "map_name": "4x4"}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "-t td3_simple_v4 env.name=gymnasium:Pendulum-v1",
+        "-t taxi_q_learning env.name=gymnasium:Blackjack-v1",
+        "-t simple_spread_mappo env.name=pettingzoo:mpe2.simple_adversary_v3",
+        f"-t pendulum_sac env.name={OWN}:Batched",
+    ],
+)
+def test_one_word_swaps_a_presets_world(cli, arguments):
+    status, out, err = cli(*arguments.split(), *SHORT, "env.num_worlds=2", "--json")
+    assert status == 0, err
+    assert json.loads(out)["evaluation"]["agent_ticks"] > 0
+
+
+def test_agents_names_stay_text_and_a_resumed_run_says_that_episodes_restart(cli):
+    relay = ["-t", "cartpole_dqn", f"env.name={OWN}:Relay", *SHORT]
+    assert cli(*relay)[0] == 0
+    agents = pd.read_csv("metrics_history/cartpole_dqn/agents.csv")
+    assert set(agents["agent"]) == {"'=a", "b"}
+    status, _, err = cli(*relay, "training.total_timesteps=400", "--resume")
+    assert (status, "open episodes start again" in err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("env.name=gymnasium:CartPol-v1", "cannot open gymnasium:CartPol-v1"),
+        ("env.name=pettingzoo:nowhere", "No module named 'nowhere'"),
+        ("env.name=pettingzoo:json", "pettingzoo:json has no parallel_env"),
+        ("env.name=cartpole", "must be intersection, gymnasium:ID"),
+        ("env.kwargs.colour=red", "colour"),
+        ("env.rate_vph=5", "env.rate_vph is not a known key"),
+        ("driver=vanilla", "drives only at the intersection"),
+        ("env.name=gymnasium:Pendulum-v1", "dqn cannot take continuous actions"),
+        ("MARL.algorithm=sac", "sac cannot take discrete actions, which gymnasium:CartPole-v1"),
+        ("env.name=pettingzoo:mpe2.simple_speaker_listener_v4", "Discrete(3) and Discrete(5)"),
+        (f"env.name={OWN}:Worded", "Worded has the unsupported observation space Text"),
+        (f"env.name={OWN}:Boundless", "it needs finite bounds"),
+        (f"env.name={OWN}:Countre", "Did you mean 'Counter'?"),
+    ],
+)
+def test_a_world_that_cannot_be_used_is_named_and_nothing_is_written(cli, arguments, message):
+    status, out, err = cli("-t", "cartpole_dqn", arguments)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("where", ["observation", "reward"])
+def test_nan_from_an_environment_is_named(cli, where):
+    status, _, err = cli(
+        "-t", "cartpole_dqn", f"env.name={OWN}:Counter", f"env.kwargs.nan_in={where}"
+    )
+    assert status == 1
+    assert f"Counter gave NaN in its {where}" in err
+
+
+@pytest.mark.parametrize(
+    ("world", "finding"),
+    [
+        ("Batched", None),
+        ("Unseeded", "the same seed and actions gave other observations"),
+        ("Recycling", "an id was used again"),
+        ("Forgetful", "set resumes_exactly = False"),
+    ],
+)
+def test_check_finds_a_broken_contract(cli, world, finding):
+    status, _, err = cli(
+        "check", "pendulum_mappo", f"env.name={OWN}:{world}", "MARL.mappo.n_steps=8"
+    )
+    assert status == (2 if finding else 0)
+    assert (finding or "ok: mappo acts alike") in err.splitlines()[-1]

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.test.state_test import test_parallel_env as check_parallel_state
+
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs import IntersectionEnv, make_world
+from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.evaluation.evaluator import evaluate
+from tests.helpers import Constant
+
+
+# Demand is random, so most episodes have fewer cars than there could be.
+@pytest.mark.filterwarnings("ignore:No agents present but not all possible_agents")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "settings",
+    [{"max_steps": 400}, {"rate_vph": 20}, {"rate_vph": 2000, "max_steps": 50, "drain_steps": 0}],
+    ids=["usual", "often empty", "cut off"],
+)
+def test_pettingzoos_own_tests_pass(settings):
+    parallel_api_test(IntersectionEnv(**settings))
+    parallel_seed_test(lambda: IntersectionEnv(**settings))
+    check_parallel_state(IntersectionEnv(**settings))
+
+
+def test_it_plays_the_batched_worlds_episode_and_stays_within_its_spaces():
+    env, extractor = IntersectionEnv(max_steps=400), MARLManager("td3_simple_v4").extractor
+    observations, _ = env.reset(seed=3)
+    total = 0
+    while env.agents:
+        agent = env.agents[-1]
+        assert env.observation_space(agent).contains(observations[agent])
+        assert env.state_space.contains(env.state())
+        from_dicts = extractor.observe_agent(env.vehicle_data(), agent)
+        assert from_dicts == pytest.approx(observations[agent], abs=1e-5)
+        observations, rewards, *_ = env.step(dict.fromkeys(env.agents, 36.0))
+        total += sum(rewards.values())
+    world = make_world(IntersectionConfig(num_worlds=1, max_steps=400))
+    expected = evaluate(world, Constant(10.0), 1, seed=3).summary
+    assert env.metrics | {"episodes": 1} == pytest.approx(expected)
+    assert total == pytest.approx(expected["mean_return"] * expected["vehicles"])
+
+
+def test_misuse_is_named():
+    env = IntersectionEnv()
+    with pytest.raises(RuntimeError, match="call reset"):
+        env.step({})
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="kar_0"):
+        env.step(dict.fromkeys([*env.agents, "kar_0"], 10))
+    with pytest.raises(ValueError, match="nan is not between 0 and 65"):
+        env.step(dict.fromkeys(env.agents, np.nan))
