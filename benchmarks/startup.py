@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from intersection import COMMAND
+from runner import COMMAND
 
 CASES = {"--help": 0, "list": 0, "-t td3_simple_v4 MARL.td3.gamma=1.5": 2}
 

@@ -1,0 +1,45 @@
+"""Runs the command line as a user would, and measures it. Linux or macOS."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+COMMAND = [sys.executable, str(Path(__file__).resolve().parents[1] / "opencda.py")]
+
+
+class Run(NamedTuple):
+    evaluation: dict[str, Any]
+    seconds: float
+    gigabytes: float  # at the peak
+
+
+def options_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202, 203])
+    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
+    parser.add_argument("--threads", type=int, help="for each run; by default one for each core")
+    parser.add_argument("--keep", type=Path, help="keep the runs under this folder")
+    return parser
+
+
+def run(preset: str, seed: int, out: Path, threads: int | None, *overrides: str) -> Run:
+    """Each seed has its own test episodes, and each `out` its own kernel cache."""
+    arguments = ["-t", preset, "--seed", str(seed), f"evaluation.seed={seed}", *overrides]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(out / "kernels")}
+    if threads:
+        environment |= dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), str(threads))
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [*COMMAND, *arguments, "--out", out, "--json"], stdout=subprocess.PIPE, env=environment
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"the run failed: {' '.join(arguments)}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Run(json.loads(output)["evaluation"], time.perf_counter() - started, peak / 1e9)
