@@ -8,18 +8,20 @@ MARL:
   algorithm: dqn
   training: true  # false evaluates the best checkpoint
   dqn:
-    hidden_dims: [128, 128]
+    hidden_dims: [256, 256]
+    gamma: 0.98
     normalize_rewards: true
-    train_freq: 4
+    train_freq: 6
     batch_size: 128
     recency_ratio: 0
-    n_step: 5
+    n_step: 10
     epsilon: 1.0
     epsilon_decay: 0.98
+    epsilon_min: 0.05
 
 training:
   total_timesteps: 50000
-  eval_freq: 5000
+  eval_freq: 2500
 
 evaluation:
   validation_episodes: 20

@@ -15,9 +15,9 @@ MARL:
     speed_actions_mps: [0, 5, 8, 12, 15, 18]
 
 training:
-  total_timesteps: 2000000
-  eval_freq: 400000
-  checkpoint_freq: 400000
+  total_timesteps: 1500000
+  eval_freq: 500000
+  checkpoint_freq: 500000
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any]

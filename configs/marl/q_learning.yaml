@@ -13,9 +13,9 @@ MARL:
     speed_actions_mps: [0, 5, 8, 12, 18]
 
 training:
-  total_timesteps: 3000000
-  eval_freq: 600000
-  checkpoint_freq: 600000
+  total_timesteps: 1500000
+  eval_freq: 500000
+  checkpoint_freq: 500000
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any]

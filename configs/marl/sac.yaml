@@ -14,7 +14,7 @@ MARL:
     hidden_dims: [128, 128]
 
 training:
-  total_timesteps: 1500000
+  total_timesteps: 1200000
   eval_freq: 300000
   checkpoint_freq: 300000
   mix:

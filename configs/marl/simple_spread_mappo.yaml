@@ -16,7 +16,7 @@ MARL:
     entropy_coef: 0.01
 
 training:
-  total_timesteps: 1000000
+  total_timesteps: 600000
   eval_freq: 200000
 
 evaluation:

@@ -123,6 +123,10 @@ class ValueNetwork(nn.Module):
         super().__init__()
         self.encoder = ContextEncoder(layout, lstm_hidden)
         self.layers = mlp(self.encoder.output_size + layout.state_size, hidden, 1)
+        # Start as an independent critic, to which the state adds only what proves useful.
+        own, first = self.encoder.output_size, next(self.layers.parameters())
+        nn.init.uniform_(first[:, :own], -(own**-0.5), own**-0.5)
+        nn.init.zeros_(first[:, own:])
         self.register_buffer("mean", torch.tensor(0.0))
         self.register_buffer("deviation", torch.tensor(1.0))
 

@@ -16,15 +16,16 @@ MAX_JOINED_STATE_SIZE = 1000
 class Encoding:
     """Where agents' observation spaces differ, each fills a block of its own and sets a flag.
 
-    The state is the environment's own. Failing that it is all agents' observations side by side or,
-    where they are too many or not known in advance, the mean of the live agents' observations.
+    An agent's state is the environment's own. If it has none, or one that only joins the agents'
+    observations, it is the other agents' observations: unlike a fixed order, that means the same
+    to every agent of a shared critic. Where they are too many, or not known in advance, it is the
+    mean of the live agents' observations.
     """
 
     def __init__(self, env: Any, name: str) -> None:
         self._name = name
+        first_observations, _ = env.reset(seed=0)
         known = list(getattr(env, "possible_agents", ()))
-        if not known:
-            env.reset(seed=0)
         if not (agents := known or list(env.agents)):
             raise ConfigError(f"{name} has no agents")
         self.action_space = spaces.shared_action_space([env.action_space(a) for a in agents], name)
@@ -42,8 +43,16 @@ class Encoding:
         self._state_space = getattr(env, "state_space", None)
         joinable = 0 < len(known) * self._width <= MAX_JOINED_STATE_SIZE
         self._seats = {agent: seat for seat, agent in enumerate(known)} if joinable else {}
+        if self._state_space is not None and self._seats:
+            joined = [
+                spaces.flatten(env.observation_space(a), first_observations[a]) for a in env.agents
+            ]
+            if np.array_equal(
+                np.concatenate(joined), spaces.flatten(self._state_space, env.state())
+            ):
+                self._state_space = None
         features = {OBSERVATION: Feature("What the environment shows the agent", columns)}
-        if len(known) != 1:
+        if len(known) != 1 or self._state_space is not None:
             features[STATE] = Feature("The whole environment", self._state_columns(columns))
         self.spec = WorldSpec(
             features=features,
@@ -73,19 +82,21 @@ class Encoding:
             row[self._starts[-1] + block] = 1
         return row
 
-    def state(self, env: Any, rows: Mapping[Hashable, np.ndarray]) -> np.ndarray | None:
-        if self.spec.state_feature is None:
-            return None
+    def states(self, env: Any, rows: Mapping[Hashable, np.ndarray]) -> dict[Hashable, np.ndarray]:
+        """For each agent of which there is an observation row; empty if the spec has no state."""
+        if self.spec.state_feature is None or not rows:
+            return {}
         if self._state_space is not None:
-            return spaces.flatten(self._state_space, env.state())
+            return dict.fromkeys(rows, spaces.flatten(self._state_space, env.state()))
         if not self._seats:
-            return np.mean(list(rows.values()), axis=0) if rows else np.zeros(self._width)
-        joined = np.zeros((len(self._seats), self._width))
-        for agent, row in rows.items():
-            joined[self._seats[agent]] = row
-        return joined.reshape(-1)
+            return dict.fromkeys(rows, np.mean(list(rows.values()), axis=0))
+        seated = np.zeros((len(self._seats), self._width))
+        seated[[self._seats[agent] for agent in rows]] = list(rows.values())
+        return {agent: np.delete(seated, self._seats[agent], axis=0).ravel() for agent in rows}
 
     def _state_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         if self._state_space is not None:
             return tuple(spaces.columns_of(self._state_space, f"the state of {self._name}"))
-        return columns * len(self._seats) or tuple(Column("", c.low, c.high) for c in columns)
+        if self._seats:
+            return columns * (len(self._seats) - 1)
+        return tuple(Column("", column.low, column.high) for column in columns)

@@ -46,7 +46,10 @@ class Copy:
         self.steps = 0
         self.lives: list[Life] = []
         self.live: dict[Hashable, Life] = {}
-        self.state: np.ndarray | None = None
+        self.states: dict[Hashable, np.ndarray] = {}
+
+    def sight(self, life: Life) -> Sight:
+        return Sight(life.id, life.observation, self.states.get(life.agent))
 
 
 class ExternalWorld(World):
@@ -102,7 +105,7 @@ class ExternalWorld(World):
         self._admit(copy, env.reset(seed=seed)[0])
         if not copy.live:
             raise RunError(f"{self.config.name} has no agents after a reset")
-        copy.state = self._state(copy)
+        self._update_states(copy)
         return copy
 
     def _admit(self, copy: Copy, observations: Mapping[Hashable, Any]) -> None:
@@ -128,7 +131,7 @@ class ExternalWorld(World):
                 )
         if not cut:
             self._admit(copy, observations)
-        copy.state = self._state(copy)
+        self._update_states(copy)
         outcomes = []
         for life in acted:
             reward = float(rewards.get(life.agent, 0.0))
@@ -139,22 +142,15 @@ class ExternalWorld(World):
             truncated = (timed_out or cut) and not terminated
             if terminated or truncated:
                 del copy.live[life.agent]
-            sight = Sight(life.id, life.observation, copy.state)
-            outcomes.append(Outcome(sight, reward, terminated, truncated))
+            outcomes.append(Outcome(copy.sight(life), reward, terminated, truncated))
         return outcomes
 
-    def _state(self, copy: Copy) -> np.ndarray | None:
+    def _update_states(self, copy: Copy) -> None:
         rows = {agent: life.observation for agent, life in copy.live.items()}
-        return self._encoding.state(copy.env, rows)
+        copy.states = self._encoding.states(copy.env, rows)
 
     def _look(self) -> ArrayView:
-        return _view(
-            [
-                Sight(life.id, life.observation, copy.state)
-                for copy in self._copies
-                for life in copy.live.values()
-            ]
-        )
+        return _view([copy.sight(life) for copy in self._copies for life in copy.live.values()])
 
     def _episode(self, copy: Copy) -> Episode:
         returns = np.array([life.reward for life in copy.lives])

@@ -98,7 +98,8 @@ def test_only_a_centralised_critic_sees_a_car_that_the_agent_does_not(centralise
     own, elsewhere = ("west_2_straight_2", 10, 10), ("east_3_right_3", 70, 12)
     rows = [manager.extractor.observe(view_of(*cars))[:1] for cars in ([own], [own, elsewhere])]
     alone, accompanied = map(torch.tensor, rows)
-    networks = manager.algorithm.online
+    networks, one = manager.algorithm.online, torch.ones(1)
+    manager.algorithm.learn(Rollout(alone, one[:, None], -one, one, one))
     assert networks.actor(alone) == networks.actor(accompanied)
     assert (networks.critic(alone) != networks.critic(accompanied)) == centralised
 

@@ -68,6 +68,13 @@ class Relay(ParallelEnv):
         return seen, {"=a": 1, "b": 10}, {"=a": "=a" in actions}, {"b": last}, {}
 
 
+class Secretive(Relay):
+    state_space = spaces.Box(0, 9, (1,))
+
+    def state(self):
+        return np.array([7.0])
+
+
 class Batched(ToyWorld):
     def __init__(self, num_worlds):
         super().__init__([7] * num_worlds, show=lambda age: age)

@@ -37,14 +37,15 @@ def test_returns_are_those_of_a_plain_gymnasium_loop(worlds):
     assert [episode.totals["reward"] for episode in episodes] == pytest.approx(expected)
 
 
-def test_a_pettingzoo_world_shows_the_environments_own_observations_and_state():
+def test_a_pettingzoo_world_shows_the_environments_observations_and_to_a_critic_the_others():
     env, world = simple_spread_v4.parallel_env(), world_of("pettingzoo:mpe2.simple_spread_v4")
     env.reset(seed=episode_seed(3, 0))
     world.reset(3)
     observations, rewards, *_ = env.step(dict(zip(env.agents, [1, 2, 3], strict=True)))
     step = world.step(np.array([[1], [2], [3]]))
     assert step.view.feature("observation") == pytest.approx(np.array([*observations.values()]))
-    assert step.view.feature("state") == pytest.approx(np.tile(env.state(), (3, 1)))
+    others = env.state().reshape(3, -1)[[[1, 2], [0, 2], [0, 1]], :]
+    assert step.view.feature("state") == pytest.approx(others.reshape(3, -1))
     assert step.reward == pytest.approx([*rewards.values()])
 
 
@@ -70,8 +71,12 @@ def test_agents_come_go_and_return_as_new_lives():
     assert steps[2].truncated.tolist() == [True, False]
     both = [[0, 0, 2, 0, 1], [2, 2, 0, 1, 0]]
     assert steps[1].view.feature("observation").tolist() == both
-    assert steps[1].view.feature("state").tolist() == [both[1] + both[0]] * 2
+    assert steps[1].view.feature("state").tolist() == both[::-1]
     assert steps[2].episodes[0].agents["return"].tolist() == [1, 20, 1]
+
+
+def test_a_critic_gets_a_state_that_holds_more_than_the_observations():
+    assert world_of(f"{OWN}:Secretive").reset(0).feature("state").tolist() == [[7]]
 
 
 def test_networks_get_categories_one_hot_and_unbounded_values_compressed():
