@@ -11,6 +11,7 @@ MARL:
     hidden_dims: [64, 64]
     gamma: 0.98
     normalize_rewards: true
+    warmup_steps: 4000
     train_freq: 2
     batch_size: 128
     recency_ratio: 0

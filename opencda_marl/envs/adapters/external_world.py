@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opencda_marl.core.seeding import Stream, generator
+from opencda_marl.core.spec import ActionKind
 from opencda_marl.core.views import ArrayView
-from opencda_marl.core.world import Episode, Step, World
+from opencda_marl.core.world import Episode, Policy, Step, World
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.adapters.encoding import OBSERVATION, STATE, Encoding
 from opencda_marl.envs.adapters.spaces import as_actions
+from opencda_marl.envs.adapters.warmup import HeldRandom
 from opencda_marl.errors import RunError
 
 
@@ -83,6 +85,11 @@ class ExternalWorld(World):
         flags = np.array(terminated), np.array(truncated)
         ticks = np.ones(len(outcomes), np.int64)
         return Step(np.array(rewards), *flags, ticks, _view(sights), self._look(), episodes)
+
+    def warmup_policy(self) -> Policy | None:
+        if self.spec.action.kind is ActionKind.DISCRETE:
+            return None
+        return HeldRandom(self.spec.action, generator(self._seed, Stream.EXPLORATION))
 
     def state_dict(self) -> dict[str, Any]:
         episodes = [copy.index for copy in self._copies]

@@ -10,6 +10,7 @@ from mpe2 import simple_spread_v4
 from opencda_marl.config import load_config
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.seeding import Stream, generator
+from opencda_marl.core.views import ArrayView
 from opencda_marl.envs import make_world
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import Constant
@@ -77,6 +78,16 @@ def test_agents_come_go_and_return_as_new_lives():
 
 def test_a_critic_gets_a_state_that_holds_more_than_the_observations():
     assert world_of(f"{OWN}:Secretive").reset(0).feature("state").tolist() == [[7]]
+
+
+def test_continuous_warm_up_actions_are_uniform_and_held_by_each_life():
+    world, ids = world_of("gymnasium:Pendulum-v1"), np.arange(20_000)
+    world.reset(0)
+    policy = world.warmup_policy()
+    first, reordered, newcomers = (policy.act(ArrayView(i, {})) for i in (ids, ids[::-1], -1 - ids))
+    assert (first == reordered[::-1]).mean() == pytest.approx(0.95, abs=0.01)
+    assert (newcomers == reordered).mean() < 0.001
+    assert np.quantile(reordered, [0, 0.25, 1]) == pytest.approx([-2, -1, 2], abs=0.05)
 
 
 def test_networks_get_categories_one_hot_and_unbounded_values_compressed():
