@@ -20,7 +20,7 @@ class Run(NamedTuple):
 
 def options_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202, 203])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[301, 302, 303])
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     parser.add_argument("--threads", type=int, help="for each run; by default one for each core")
     parser.add_argument("--keep", type=Path, help="keep the runs under this folder")

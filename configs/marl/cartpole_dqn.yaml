@@ -14,10 +14,12 @@ MARL:
     train_freq: 6
     batch_size: 128
     recency_ratio: 0
-    n_step: 10
+    n_step: 5
+    learning_rate: 0.002
+    target_update_freq: 25
     epsilon: 1.0
-    epsilon_decay: 0.98
-    epsilon_min: 0.05
+    epsilon_decay: 0.99
+    epsilon_min: 0.15
 
 training:
   total_timesteps: 50000

@@ -10,13 +10,13 @@ MARL:
   q_learning:
     learning_rate: 0.3
     epsilon: 1.0
-    epsilon_decay: 0.999
+    epsilon_decay: 0.9995
     epsilon_min: 0.1
 
 training:
-  total_timesteps: 500000
-  eval_freq: 100000
+  total_timesteps: 1000000
+  eval_freq: 250000
 
 evaluation:
-  validation_episodes: 200
+  validation_episodes: 1000
   episodes: 1000
