@@ -89,7 +89,8 @@ class Encoding:
         if self._state_space is not None:
             return dict.fromkeys(rows, spaces.flatten(self._state_space, env.state()))
         if not self._seats:
-            return dict.fromkeys(rows, np.mean(list(rows.values()), axis=0))
+            mean: np.ndarray = np.mean(list(rows.values()), axis=0)
+            return dict.fromkeys(rows, mean)
         seated = np.zeros((len(self._seats), self._width))
         seated[[self._seats[agent] for agent in rows]] = list(rows.values())
         return {agent: np.delete(seated, self._seats[agent], axis=0).ravel() for agent in rows}
