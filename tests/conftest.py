@@ -1,9 +1,11 @@
 import pytest
+import torch
 from hypothesis import settings
 
 from opencda_marl.cli.app import main
 from opencda_marl.envs.traffic.maps import default_map
 
+torch.set_num_threads(1)  # the tests' networks are tiny, and waiting threads slow a busy machine
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
