@@ -1,16 +1,16 @@
 import os
 
+# The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
+# as they must: the number of threads shows in the last digits of a result.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["NUMBA_NUM_THREADS"] = "1"
+
 import pytest
-import torch
 from hypothesis import settings
 
 from opencda_marl.cli.app import main
 from opencda_marl.envs.traffic.maps import default_map
 
-# The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses follow suit,
-# since the number of threads shows in the last digits of a result.
-torch.set_num_threads(1)
-os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
