@@ -7,14 +7,19 @@ METRICS = {
     "success_rate": ("Success", "{:.2%}"),
     "collision_rate": ("Collisions", "{:.2%}"),
     "unfinished_rate": ("Unfinished", "{:.2%}"),
+    "win_rate": ("Wins", "{:.1%}"),
+    "loss_rate": ("Losses", "{:.1%}"),
+    "draw_rate": ("Draws", "{:.1%}"),
     "mean_delay_s": ("Mean delay", "{:.2f} s"),
     "mean_return": ("Mean return", "{:.3f}"),
     "throughput_vph": ("Throughput", "{:,.0f} vph"),
     "average_speed_kmh": ("Average speed", "{:.1f} km/h"),
+    "blue_strength_left": ("Blue's strength left", "{:.1%}"),
+    "red_strength_left": ("Red's strength left", "{:.1%}"),
     "vehicles": ("Vehicles", "{:,.0f}"),
     "episodes": ("Episodes", "{:,.0f}"),
 }
-HEADLINE = ("success_rate", "collision_rate", "unfinished_rate", "mean_delay_s", "mean_return")
+HEADLINE = tuple(METRICS)[: tuple(METRICS).index("mean_return") + 1]
 
 
 def figure(name: str, value: float | None) -> str:

@@ -173,3 +173,4 @@ class WorldSpec:
     # The metrics that rank checkpoints and judge convergence, where the world has such a notion.
     success_metric: str | None = None
     failure_metric: str | None = None
+    validation_group: str = "Validation"  # where validation results go in TensorBoard

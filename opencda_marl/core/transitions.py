@@ -74,7 +74,12 @@ class Transitions(NamedTuple):
         ticks: np.ndarray,
         gamma: float,
     ) -> "Transitions":
-        """The one place where ticks and endings become a discount. `gamma` is per tick."""
+        """The one place where ticks and endings become a discount. `gamma` is per tick.
+
+        A `reward` with a column for each tick is discounted within the step too.
+        """
+        if reward.ndim == 2:
+            reward = reward @ gamma ** np.arange(reward.shape[1])
         return cls(
             observation=observation,
             action=action,

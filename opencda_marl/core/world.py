@@ -54,6 +54,8 @@ class Step:
     final_view: View  # of the agents that acted, before any reset
     view: View  # of the agents that act next
     episodes: Sequence[Episode] = ()
+    # [N, ticks], summing to `reward`, where a step is long enough for their timing to matter.
+    reward_by_tick: np.ndarray | None = None
 
 
 class World(ABC):

@@ -8,7 +8,7 @@ import numpy as np
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.world import View
-from opencda_marl.envs import view_of_records, world_spec
+from opencda_marl.envs import as_record, view_of_records, world_spec
 
 REMEMBERED_SCENES = 4
 
@@ -34,16 +34,17 @@ class ObservationExtractor:
 
     def extract(self, vehicle_data: Mapping[str, Any]) -> np.ndarray:
         """[state_dim]: the ego features of one agent, taken by itself."""
-        return self._observer.ego(view_of_records(self.config.env, [vehicle_data]))[0]
+        record = as_record(self.config.env, vehicle_data) or vehicle_data
+        return self._observer.ego(view_of_records(self.config.env, [record]))[0]
 
     def observe_agent(self, multi_agent_obs: Mapping[Any, Any], agent_id: Any) -> np.ndarray:
         """[layout.size]: one agent's observation, from `vehicle_data` dicts or a ready vector."""
         if agent_id not in multi_agent_obs:
             raise KeyError(f"agent {agent_id!r} is not among {list(multi_agent_obs)}")
-        own = multi_agent_obs[agent_id]
-        if not isinstance(own, Mapping):
-            return self.layout.row(own)[0]
-        records = {key: data for key, data in multi_agent_obs.items() if isinstance(data, Mapping)}
+        given = {key: as_record(self.config.env, seen) for key, seen in multi_agent_obs.items()}
+        if given[agent_id] is None:
+            return self.layout.row(multi_agent_obs[agent_id])[0]
+        records = {key: record for key, record in given.items() if record is not None}
         view = view_of_records(self.config.env, list(records.values()))
         # A caller passes the same scene once for each agent, so it is measured only once.
         if view.fingerprint not in self._recent:

@@ -50,7 +50,7 @@ class MARLManager:
             agent_id=decision.agent_ids,
             observation=decision.observations,
             action=decision.actions,
-            reward=step.reward,
+            reward=step.reward if step.reward_by_tick is None else step.reward_by_tick,
             next_observation=self.extractor.observe(step.final_view),
             terminated=step.terminated,
             truncated=step.truncated,

@@ -111,7 +111,8 @@ class TrainingMetrics:
 
     def record_validation(self, evaluation: Evaluation, timesteps: int) -> None:
         self._record_evaluation("validation", "", evaluation, timesteps)
-        self._plot({f"Validation/{key}": v for key, v in evaluation.summary.items()}, timesteps)
+        group = self.spec.validation_group
+        self._plot({f"{group}/{key}": v for key, v in evaluation.summary.items()}, timesteps)
 
     def record_test(self, policy: str, evaluation: Evaluation, timesteps: int) -> None:
         self._record_evaluation("test", policy, evaluation, timesteps)

@@ -1,0 +1,1 @@
+"""An abstract line-infantry wargame, played by battalions or by their commanders."""

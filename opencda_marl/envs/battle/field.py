@@ -1,0 +1,101 @@
+"""A batch of battles, and the calls that play them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.battle.constants import CELLS, SCRIPT_NAMES
+from opencda_marl.envs.battle.deployment import deploy
+from opencda_marl.envs.battle.dispatcher import NEVER, dispatch
+from opencda_marl.envs.battle.records import BATTLE, GROUND, STATIONARY, STEERED, UNIT, Rules
+from opencda_marl.envs.battle.situation import Situation
+
+
+class Controller:
+    """Code outside the kernel that has a say in a step."""
+
+    pause_every = NEVER
+
+    def begin(self, field: "Battlefield") -> None:
+        """Called once, before the step's first tick."""
+
+    def resume(self, field: "Battlefield", underway: np.ndarray) -> None:
+        """Called before the first tick too, and after each pause, with the battles that go on."""
+
+
+class Battlefield:
+    def __init__(self, config: BattleConfig) -> None:
+        self.n_blue, self.n_red = config.sides
+        self.rules = Rules(
+            self.n_blue,
+            config.map_width,
+            config.map_height,
+            config.max_steps,
+            config.randomize_terrain,
+            config.hill_speed_factor,
+            config.visibility_radius,
+        )
+        self.units = np.zeros((config.num_worlds, self.n_blue + self.n_red), UNIT)
+        self.blue, self.red = self.units[:, : self.n_blue], self.units[:, self.n_blue :]
+        self.battles = np.zeros(config.num_worlds, BATTLE)
+        self.terrain = np.zeros((config.num_worlds, CELLS, CELLS), GROUND)
+
+    def deploy(
+        self, worlds: np.ndarray, episodes: np.ndarray, seed: int, scripts: Sequence[str]
+    ) -> None:
+        """Begin these episodes. Each draws Red's script from those named."""
+        _bytes(self.units)[worlds], self.battles[worlds] = 0, 0
+        self.battles["episode"][worlds] = episodes
+        codes = np.array([STATIONARY + SCRIPT_NAMES.index(name) for name in scripts])
+        deploy(self.units, self.battles, self.terrain, self.rules, worlds, seed % 2**63, codes)
+
+    def play(self, controllers: Sequence[Controller] = ()) -> np.ndarray:
+        """Until every order has ended. Returns the commander's rewards, [worlds, ticks]."""
+        self.units["reward"], self.battles["decided_at"] = 0, self.battles["tick"]
+        for controller in controllers:
+            controller.begin(self)
+        longest = min(self.units["ticks_left"].max(), self.rules.max_steps)
+        rewards = np.zeros((len(self.battles), longest))
+        pause_every = math.gcd(*(controller.pause_every for controller in controllers))
+        underway = np.ones(len(self.battles), bool)
+        while underway.any():
+            for controller in controllers:
+                controller.resume(self, underway)
+            dispatch(
+                self.units, self.battles, self.terrain, self.rules, pause_every, rewards, underway
+            )
+        return rewards
+
+    @property
+    def step_ticks(self) -> np.ndarray:
+        """How long the latest step lasted in each battle."""
+        return self.battles["tick"] - self.battles["decided_at"]
+
+    def situation(self, worlds: np.ndarray | slice = slice(None)) -> Situation:
+        """A copy, which later ticks leave alone."""
+        units = _bytes(self.units)[worlds].copy().view(UNIT)
+        return Situation(units, self.battles["tick"][worlds].copy(), self.rules)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).copy() for name in ("units", "battles", "terrain")}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for name in ("units", "battles", "terrain"):
+            getattr(self, name)[:] = state[name]
+
+
+def steer(units: np.ndarray, which: Any, actions: np.ndarray, ticks: int = 0) -> None:
+    """Hold actions until told otherwise or, with `ticks`, as an order that a step waits for."""
+    units["behaviour"][which] = STEERED
+    for column, name in enumerate(("move", "rotate", "fire")):
+        units[name][which] = actions[..., column]
+    if ticks:
+        units["ticks_left"][which], units["endings"][which] = ticks, 0
+
+
+def _bytes(records: np.ndarray) -> np.ndarray:
+    """NumPy copies records field by field, many times more slowly than their bytes."""
+    return records.view(np.uint8)

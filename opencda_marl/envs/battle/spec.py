@@ -1,0 +1,111 @@
+"""Each echelon's features, action and metrics.
+
+A checkpoint stores features by name, so a released name keeps its meaning and range for good.
+"""
+
+from opencda_marl.core.spec import ActionKind, ActionSpec, Column, Feature, Metric, WorldSpec
+from opencda_marl.envs.battle import constants as c
+from opencda_marl.envs.battle.config import (
+    BattalionConfig,
+    BattleConfig,
+    CommanderConfig,
+    DivisionConfig,
+)
+
+PRIMITIVE_ACTION = ActionSpec(ActionKind.CONTINUOUS, (-1.0, -1.0, 0.0), (1.0, 1.0, 1.0))
+
+# A commander's observation is a feature for each frame, so that a checkpoint records its own.
+OBSERVATION_IN_FRAME = {"heading": "observation", "world": "world_frame_observation"}
+
+METRICS = (
+    Metric("win_rate", "won", "episodes", "Episode/win_rate"),
+    Metric("loss_rate", "lost", "episodes", "Episode/loss_rate"),
+    Metric("draw_rate", "drawn", "episodes", "Episode/draw_rate"),
+    Metric("blue_strength_left", "blue_strength", "episodes", "Episode/blue_strength_left"),
+    Metric("red_strength_left", "red_strength", "episodes", "Episode/red_strength_left"),
+)
+
+_AS_IT_IS = Column("", -1, 1)
+_CLOSE_RANGE = Column("m", 0, 2 * c.FIRE_RANGE_M)
+
+# The least value of each entry; the greatest is 1.
+_OWN_LOW = (0, 0, -1, -1, 0, 0)
+_CONTACT_LOW = (0, -1, -1, 0, 0)
+
+
+def battalion_size(units: int) -> int:
+    return c.OWN_SIZE + c.CONTACT_SIZE * (units - 1) + 1
+
+
+def state_size(units: int) -> int:
+    return c.OWN_SIZE * units + 1
+
+
+def brigade_size(battalions: int) -> int:
+    return c.N_SECTORS + (2 + c.CONTACT_SIZE) * battalions + 1
+
+
+def observation_low(env: BattleConfig) -> tuple[int, ...]:
+    if not isinstance(env, CommanderConfig):
+        return (*_OWN_LOW, *_CONTACT_LOW * (sum(env.sides) - 1), 0)
+    sectors, status = (
+        (c.N_THEATRE_SECTORS, 3) if isinstance(env, DivisionConfig) else (c.N_SECTORS, 2)
+    )
+    return (*(0,) * (sectors + status * env.formations), *_CONTACT_LOW * env.formations, 0)
+
+
+def state_low(env: BattleConfig) -> tuple[int, ...]:
+    return (*_OWN_LOW * sum(env.sides), 0)
+
+
+def orders_action(formations: int, choices: int = len(c.OPTION_NAMES)) -> ActionSpec:
+    return ActionSpec(ActionKind.DISCRETE, (0,) * formations, (choices - 1,) * formations)
+
+
+def battle_spec(env: BattleConfig) -> WorldSpec:
+    observation = (_AS_IT_IS,) * len(observation_low(env))
+    features = {"state": Feature("Every unit's own values", (_AS_IT_IS,) * len(state_low(env)))}
+    if isinstance(env, BattalionConfig):
+        features |= _battalion_features(observation, others=sum(env.sides) - 1)
+        defaults = ("observation", "nearest_enemy", "relative_bearings")
+        action, ticks = PRIMITIVE_ACTION, env.decision_ticks
+    else:
+        assert isinstance(env, CommanderConfig)
+        features |= _commander_features(observation, env.formations)
+        defaults = (OBSERVATION_IN_FRAME[env.bearing_frame], "threat_ranges")  # type: ignore[assignment]
+        action, ticks = orders_action(env.formations), env.temporal_ratio
+    return WorldSpec(
+        features=features,
+        default_features=defaults,
+        action=action,
+        decision_ticks=ticks,
+        state_feature="state",
+        metrics=METRICS,
+        success_metric="win_rate",
+        failure_metric="loss_rate",
+        validation_group=env.name,
+    )
+
+
+def _battalion_features(observation: tuple[Column, ...], others: int) -> dict[str, Feature]:
+    return {
+        "observation": Feature("The battalion's observation", observation),
+        "nearest_enemy": Feature(
+            "Distance up to 400 m, cos and sin of the bearing from the heading, strength and "
+            "morale of the nearest enemy in sight",
+            (_CLOSE_RANGE, *(_AS_IT_IS,) * 4),
+        ),
+        "relative_bearings": Feature(
+            "Cos and sin of each other unit's bearing from the heading", (_AS_IT_IS,) * 2 * others
+        ),
+    }
+
+
+def _commander_features(observation: tuple[Column, ...], formations: int) -> dict[str, Feature]:
+    return {
+        "observation": Feature("The commander's, with bearings from the heading", observation),
+        "world_frame_observation": Feature("The same, with bearings from the x axis", observation),
+        "threat_ranges": Feature(
+            "The distance of each threat, up to 400 m", (_CLOSE_RANGE,) * formations
+        ),
+    }

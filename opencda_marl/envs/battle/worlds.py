@@ -1,0 +1,220 @@
+"""The three echelons as batched worlds. The learners play Blue."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opencda_marl.core.world import Episode, Step, World
+from opencda_marl.envs.battle.config import (
+    MAX_SIDE,
+    BattalionConfig,
+    BattleConfig,
+    CommanderConfig,
+    DivisionConfig,
+)
+from opencda_marl.envs.battle.constants import SCRIPT_NAMES
+from opencda_marl.envs.battle.field import Battlefield, Controller, steer
+from opencda_marl.envs.battle.opponents import FrozenBattalions, FrozenBrigades, ScriptedRed
+from opencda_marl.envs.battle.options import Option, default_options
+from opencda_marl.envs.battle.orders import BlueOrders, Playbook
+from opencda_marl.envs.battle.records import ONGOING, STATIONARY, WINNERS
+from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, battle_spec, orders_action
+from opencda_marl.envs.battle.views import BattleView
+
+_FRAME_OF_FEATURE = {feature: frame for frame, feature in OBSERVATION_IN_FRAME.items()}
+
+
+class BattleWorld(World):
+    """The time limit terminates: progress is observed, so there is no value beyond it."""
+
+    def __init__(self, config: BattleConfig, mix: Mapping[str, Sequence[Any]] | None) -> None:
+        self.config = config
+        self.spec = battle_spec(config)
+        self.num_worlds = config.num_worlds
+        self.field = Battlefield(config)
+        self.red: Controller = ScriptedRed()
+        self._scripts = (mix or {}).get("red", [config.red])
+        self._seed: int | None = None
+
+    @abstractmethod
+    def look(self) -> BattleView:
+        """Of the agents that act next."""
+
+    @abstractmethod
+    def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
+        """Of finished battles, [battles, agents] columns that include `reward` and `ticks`."""
+
+    def reset(self, seed: int) -> BattleView:
+        self._seed, worlds = seed, np.arange(self.num_worlds)
+        self.field.deploy(worlds, worlds, seed, self._scripts)
+        return self.look()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"seed": self._seed, **self.field.state_dict()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> BattleView:
+        self._seed = state["seed"]
+        self.field.load_state_dict(state)
+        return self.look()
+
+    def _require_reset(self) -> None:
+        if self._seed is None:
+            raise RuntimeError("call reset(seed) before step")
+
+    def _next_episodes(self) -> list[Episode]:
+        """Close the battles that are over, and begin the next in their worlds."""
+        field, over = self.field, np.flatnonzero(self.field.battles["outcome"] != ONGOING)
+        if not len(over):
+            return []
+        battles, winners = field.battles[over], np.array(WINNERS)[field.battles["outcome"][over]]
+        units = field.situation(over).units
+        agents = self._agents(units[:, : field.n_blue], battles)
+        agents["winner"] = winners[:, None].repeat(agents["reward"].shape[1], axis=1)
+        strength = units["strength"] * units["alive"]
+        columns = {
+            "agents": np.full(len(over), agents["reward"].shape[1]),
+            "reward": agents["reward"].sum(axis=1),
+            "ticks": battles["tick"],
+            "agent_ticks": agents["ticks"].sum(axis=1),
+            "won": (winners == "blue").astype(int),
+            "lost": (winners == "red").astype(int),
+            "drawn": (winners == "draw").astype(int),
+            "blue_strength": strength[:, : field.n_blue].mean(axis=1),
+            "red_strength": strength[:, field.n_blue :].mean(axis=1),
+        }
+        totals = zip(*(column.tolist() for column in columns.values()), strict=True)
+        scenario, scripted = self.config.scenario, isinstance(self.red, ScriptedRed)
+        episodes = [
+            Episode(
+                index,
+                dict(zip(columns, sums, strict=True)),
+                scenario | {"red": SCRIPT_NAMES[script - STATIONARY]} if scripted else scenario,
+                {name: column[row] for name, column in agents.items()},
+            )
+            for row, (index, script, sums) in enumerate(
+                zip(battles["episode"].tolist(), battles["script"].tolist(), totals, strict=True)
+            )
+        ]
+        assert self._seed is not None
+        field.deploy(over, battles["episode"] + self.num_worlds, self._seed, self._scripts)
+        return episodes
+
+
+class BattalionWorld(BattleWorld):
+    """Each Blue battalion is an agent."""
+
+    config: BattalionConfig
+
+    def look(self) -> BattleView:
+        return self._view(self.field.blue["alive"] > 0)
+
+    def step(self, actions: np.ndarray) -> Step:
+        self._require_reset()
+        blue, acting = self.field.blue, self.field.blue["alive"] > 0
+        actions = self.spec.action.checked(actions, acting.sum())
+        steer(blue, acting, actions, self.config.decision_ticks)
+        before = blue["ticks"][acting]
+        self.field.play([self.red])
+        over = self.field.battles["outcome"] != ONGOING
+        terminated = ((blue["alive"] == 0) | over[:, None])[acting]
+        reward, ticks = blue["reward"][acting], blue["ticks"][acting] - before
+        final_view, episodes = self._view(acting), self._next_episodes()
+        view = self.look() if terminated.any() else final_view
+        return Step(reward, terminated, np.zeros_like(terminated), ticks, final_view, view, episodes)
+
+    def _view(self, shown: np.ndarray) -> BattleView:
+        situation, (worlds, slots) = self.field.situation(), np.nonzero(shown)
+
+        def measure(name: str) -> np.ndarray:
+            if name == "state":
+                return situation.state()[worlds]
+            return situation.battalions(worlds, slots)
+
+        ids = self.field.battles["episode"][worlds] * MAX_SIDE + slots
+        return BattleView(self.config, ids, measure)
+
+    def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
+        names = np.array([f"blue_{slot}" for slot in range(blue.shape[1])])
+        return {
+            "agent": np.broadcast_to(names, blue.shape),
+            "reward": blue["earned"],
+            "ticks": blue["ticks"],
+            "survived": blue["alive"] > 0,
+            "strength": blue["strength"],
+        }
+
+
+class CommanderWorld(BattleWorld):
+    """The one agent orders each battalion of a brigade, or each brigade of a division."""
+
+    config: CommanderConfig
+
+    def __init__(
+        self,
+        config: CommanderConfig,
+        mix: Mapping[str, Sequence[Any]] | None = None,
+        options: Sequence[Option] | None = None,
+    ) -> None:
+        super().__init__(config, mix)
+        built_in = default_options(config.temporal_ratio, self.field.n_blue)
+        self.playbook = Playbook(built_in if options is None else options)
+        self.orders = orders_action(config.formations, len(self.playbook.options))
+
+    def look(self) -> BattleView:
+        config, situation = self.config, self.field.situation()
+
+        def measure(name: str) -> np.ndarray:
+            if name == "state":
+                return situation.state()
+            frame = _FRAME_OF_FEATURE[name]
+            if isinstance(config, DivisionConfig):
+                return situation.division(config.n_brigades, config.red_brigades, frame)
+            return situation.brigades(1, frame)[:, 0]
+
+        return BattleView(config, self.field.battles["episode"].copy(), measure)
+
+    def translate(self, commands: np.ndarray) -> np.ndarray:
+        """An option for each battalion: a formation's command goes to all of its own."""
+        return commands.repeat(self.field.n_blue // self.config.formations, axis=-1)
+
+    def carry_out(self, actions: np.ndarray) -> np.ndarray:
+        """One macro-step, after which finished battles stay as they are. Rewards are by tick."""
+        self._require_reset()
+        commands = self.orders.checked(actions, self.num_worlds).astype(np.int64)
+        return self.field.play([BlueOrders(self.playbook, self.translate(commands)), self.red])
+
+    def step(self, actions: np.ndarray) -> Step:
+        by_tick = self.carry_out(actions)
+        over, ticks = self.field.battles["outcome"] != ONGOING, self.field.step_ticks
+        final_view, episodes = self.look(), self._next_episodes()
+        view = self.look() if episodes else final_view
+        reward = by_tick.sum(axis=1)
+        return Step(reward, over, np.zeros_like(over), ticks, final_view, view, episodes, by_tick)
+
+    def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "agent": np.full((len(battles), 1), self.config.name),
+            "reward": battles["earned"][:, None],
+            "ticks": battles["tick"][:, None],
+            "survivors": blue["alive"].sum(axis=1, keepdims=True),
+        }
+
+
+def battle_world(
+    config: BattleConfig, mix: Mapping[str, Sequence[Any]] | None, red_policy: Any
+) -> BattleWorld:
+    """`red_policy` is the loaded form of the checkpoint that the config names, if it names one."""
+    if config.frozen_red and red_policy is None:
+        raise ValueError("a world with a frozen Red comes from core.marl.frozen.open_world")
+    world = (
+        CommanderWorld(config, mix)
+        if isinstance(config, CommanderConfig)
+        else BattalionWorld(config, mix)
+    )
+    if isinstance(config, DivisionConfig) and config.brigade_checkpoint:
+        world.red = FrozenBrigades(red_policy, config)
+    elif red_policy is not None:
+        world.red = FrozenBattalions(red_policy, config)
+    return world
