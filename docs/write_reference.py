@@ -1,4 +1,4 @@
-"""Rewrite docs/reference.md from the config schema and the intersection's spec.
+"""Rewrite docs/reference.md from the config schema and the worlds' specs.
 
 python docs/write_reference.py
 """
@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from opencda_marl.config import Config
 from opencda_marl.core.spec import Feature
 from opencda_marl.envs.adapters.config import ExternalConfig
+from opencda_marl.envs.battle.config import ECHELONS
+from opencda_marl.envs.battle.spec import battle_spec
 from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, DEFAULT_FEATURES, FEATURES
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -39,6 +41,28 @@ def feature_table(features: Mapping[str, Feature]) -> Iterator[str]:
         yield f"| `{name}` | {size} | {feature.description} |"
 
 
+def battle_keys() -> Iterator[str]:
+    """Each key once, with the echelons that have it."""
+    sections = {name: section() for name, section in ECHELONS.items()}
+    rows: dict[str, list[str]] = {}
+    for name, section in sections.items():
+        for row in list(key_tables(section, "env"))[3:-1]:
+            rows.setdefault(row, []).append(name)
+    yield "### `env`, for a battle\n"
+    yield "| Key | Default | Meaning | For |\n|---|---|---|---|"
+    for row, names in rows.items():
+        yield f"{row} {'all' if len(names) == len(sections) else ', '.join(names)} |"
+    yield ""
+
+
+def battle_features() -> Iterator[str]:
+    for name, title in (("battalion", "A battalion"), ("brigade", "A commander")):
+        spec = battle_spec(ECHELONS[name]())
+        defaults = ", ".join(f"`{feature}`" for feature in spec.default_features)
+        yield f"\n{title}'s defaults are {defaults}. Sizes are for two battalions a side.\n"
+        yield from feature_table(spec.features)
+
+
 def reference() -> str:
     lines = [
         "# Reference\n",
@@ -46,6 +70,7 @@ def reference() -> str:
         "`check NAME` prints the result.\n",
         "## Config keys\n",
         *key_tables(Config(), "", "Top level"),
+        *battle_keys(),
         *key_tables(ExternalConfig(name="gymnasium:ID"), "env", "`env`, for another world"),
         "## Intersection features\n",
         "Each is clipped to its range and scaled to [-1, 1]. The default `features` are "
@@ -54,6 +79,8 @@ def reference() -> str:
         "\n## Intersection context features\n",
         "One row for each conflict. The default `context_features` are all of them.\n",
         *feature_table(CONTEXT_FEATURES),
+        "\n## Battle features",
+        *battle_features(),
     ]
     return "\n".join(lines) + "\n"
 

@@ -3,6 +3,7 @@ import os
 # The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
 # as they must: the number of threads shows in the last digits of a result.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["NUMBA_NUM_THREADS"] = "1"
 
 import pytest

@@ -17,13 +17,15 @@ from opencda_marl.config.stored import code_named_in
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.envs.adapters.config import ExternalConfig
+from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.errors import CheckpointError, ConfigError
 
 
 def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
     loaded = load_config(name, overrides)
     config = loaded.with_default_features().plain()
-    if isinstance(loaded.env, ExternalConfig) or code_named_in(config):
+    frozen = isinstance(loaded.env, BattleConfig) and loaded.env.frozen_red
+    if isinstance(loaded.env, ExternalConfig) or frozen or code_named_in(config):
         from opencda_marl.run.contracts import check_contracts
 
         for contract in check_contracts(loaded):
@@ -49,9 +51,9 @@ def show_listing(out: Path, as_json: bool) -> None:
         "Run", "State", "Timesteps", "Test success", "Test return", box=None, pad_edge=False
     )
     for run in runs:
-        scores = (
-            figure(key, run["evaluation"].get(key)) for key in ("success_rate", "mean_return")
-        )
+        evaluation = run["evaluation"]
+        success = "win_rate" if "win_rate" in evaluation else "success_rate"
+        scores = (figure(key, evaluation.get(key)) for key in (success, "mean_return"))
         table.add_row(run["name"], run["state"], f"{run['timesteps']:,}", *scores)
     console.print(table)
 

@@ -11,9 +11,17 @@ from rich.console import Console
 from rich.table import Table
 
 from opencda_marl.cli.formats import METRICS, clock, figure
-from opencda_marl.config.stored import code_named_in
+from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.run.request import Request, Result
+
+FIRST_PRESETS = {
+    "intersection": "td3_simple_v4",
+    "battalion": "experiment_mappo_2v2",
+    "brigade": "experiment_brigade",
+    "division": "experiment_division",
+}
+ECHELON_ABOVE = {"battalion": "brigade", "brigade": "division"}
 
 
 def show_result(result: Result, wall_s: float, commands: dict[str, str]) -> None:
@@ -43,16 +51,17 @@ def next_commands(request: Request) -> dict[str, str]:
     program = _program()
     out = [] if request.out == Path() else ["--out", str(request.out)]
     heavier = ["env.rate_vph=500", "env.lane_choice=any"]
+    env = request.config.env
     if request.config.driver is not None:
-        commands = {"Train a policy": [*program, "-t", "td3_simple_v4", "--marl", *out]}
+        commands = {"Train a policy": [*program, "-t", FIRST_PRESETS[env.name], "--marl", *out]}
     else:
         again = ["-t", request.config.name, "training=false"]
-        at_intersection = isinstance(request.config.env, IntersectionConfig)
+        at_intersection = isinstance(env, IntersectionConfig)
         if request.checkpoint is not None and not request.config.trains:
             again = ["--checkpoint", str(request.checkpoint)]
         elif not at_intersection:  # a preset of the run's name may be for another environment
             again = ["--checkpoint", str(request.paths.best)]
-        for code in dict.fromkeys([*code_named_in(request.config.plain()), *request.plugins]):
+        for code in dict.fromkeys(request.trusted_code):
             again += ["--plugin", code]
         commands = {"Other test episodes": [*program, *again, "evaluation.seed=1", *out]}
         if at_intersection:
@@ -60,6 +69,8 @@ def next_commands(request: Request) -> dict[str, str]:
                 "Heavier traffic, with lane changes": [*program, *again, *heavier, *out],
                 "A driver that ignores cross traffic": [*program, "-t", "vanilla", *out],
             }
+        if isinstance(env, BattleConfig):
+            commands |= _battle_commands(request, env, program, again, out)
         if request.paths.tensorboard.exists():
             logs = str(request.paths.tensorboard.parent)
             commands["The learning curves"] = [
@@ -70,6 +81,17 @@ def next_commands(request: Request) -> dict[str, str]:
                 logs,
             ]
     return {purpose: shlex.join(words) for purpose, words in commands.items()}
+
+
+def _battle_commands(
+    request: Request, env: BattleConfig, program: list[str], again: list[str], out: list[str]
+) -> dict[str, list[str]]:
+    harder = "veteran" if env.red == "line" else "line"
+    commands = {"Against a Red that fights": [*program, *again, f"env.red={harder}", *out]}
+    if env.name in ECHELON_ABOVE and env.sides == (2, 2) and request.config.trains:
+        above, red = ECHELON_ABOVE[env.name], f"env.{env.name}_checkpoint={request.paths.best}"
+        commands[f"Train a {above} against it"] = [*program, "-t", FIRST_PRESETS[above], red, *out]
+    return commands
 
 
 def _program() -> list[str]:

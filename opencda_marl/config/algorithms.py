@@ -186,6 +186,7 @@ class MAPPOConfig(NetworkConfig):
     clip_param: float = Field(0.2, gt=0, lt=1, description="How far a ratio may leave 1")
     gae_lambda: Share = Field(0.9, description="Trace decay for each decision")
     entropy_coef: float = Field(0.0, ge=0, description="Weight of the entropy bonus")
+    value_loss_coef: float = Field(1.0, gt=0, description="Weight of the critic's loss")
     init_std: float = Field(0.5, gt=0, description="Of the Gaussian, in action half-ranges")
     normalize_advantage: bool = Field(True, description="Over each rollout")
     normalize_values: bool = Field(True, description="The critic learns in units of recent returns")

@@ -1,5 +1,6 @@
 """From a preset, file or mapping, plus overrides, to a validated config."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from opencda_marl.config.validation import validate
 from opencda_marl.config.yaml_reader import read_file, read_override
 from opencda_marl.core.plugins import Reference, map_references, short_name
 from opencda_marl.core.settings import keyword
+from opencda_marl.envs.battle.config import CHECKPOINT_KEYS
 from opencda_marl.errors import ConfigError
 
 ConfigSource = Config | Mapping[str, Any] | Path | str
 
 _MIX = ("training", "mix")
 _OF_ONE_WORLD = ("features", "context_features", "bins")
+_WHO_PLAYS_RED = [("env", key) for key in ("red", *CHECKPOINT_KEYS)]
 
 
 def load_config(
@@ -63,7 +66,7 @@ def _source_layers(source: Mapping[str, Any] | Path | str) -> Iterator[Layer]:
 
 
 def _anchored(layer: Layer, folder: Path) -> Layer:
-    """Make `file.py:Name` absolute: beside the config that names it, or else from here."""
+    """Find code and checkpoints beside the config that names them, or else from here."""
 
     def anchor(reference: Reference) -> Reference:
         file = Path(reference.file).expanduser()
@@ -73,11 +76,15 @@ def _anchored(layer: Layer, folder: Path) -> Layer:
 
     for key in layer.values.keys() - {"name", "description", "_base_"}:
         layer.values[key] = map_references(layer.values[key], anchor)
+    for key in CHECKPOINT_KEYS:
+        path = layer.get(("env", key))
+        if isinstance(path, str) and path and os.path.isfile(folder / path):  # noqa: PTH113
+            layer.values["env"][key] = str(folder / path)
     return layer
 
 
 def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
-    """So that one word swaps the world or the algorithm of a preset."""
+    """So that one word swaps the world, the algorithm or the opponent of a preset."""
     obsolete: list[KeyPath] = []
     if _replaces(stack, layer, ("MARL", "algorithm"), "td3"):
         obsolete += [("MARL", "state_dim"), ("MARL", "custom")]
@@ -88,6 +95,8 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
         ]
         obsolete += [_MIX, ("MARL", "state_dim"), ("MARL", "action_dim")]
         obsolete += [("MARL", name, key) for name in (*SECTIONS, "custom") for key in _OF_ONE_WORLD]
+    if any(layer.get(path) for path in _WHO_PLAYS_RED):
+        obsolete += [*_WHO_PLAYS_RED, (*_MIX, "red")]
     for path in obsolete:
         if stack.get(path) is not None:
             stack.pop(path)

@@ -16,7 +16,7 @@ from opencda_marl.config.algorithms import (
 from opencda_marl.core.plugins import is_reference, load_plugin
 from opencda_marl.core.settings import AnyCase, Count, PositiveCount, Section, Share, keyword
 from opencda_marl.core.spec import WorldSpec
-from opencda_marl.envs import EnvConfig, world_spec
+from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, EnvConfig, world_spec
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError
 
@@ -108,10 +108,21 @@ class TensorBoardConfig(Section):
     enabled: bool = Field(True, description="Write events to `runs/RUN`")
 
 
+class WandbConfig(Section):
+    enabled: bool = Field(False, description="Send the config and curves to Weights & Biases")
+    mode: Annotated[Literal["online", "offline"] | None, AnyCase] = Field(
+        None, description="`online` or `offline`; null leaves it to `WANDB_MODE`"
+    )
+    project: str = Field("opencda-marl", description="Its project")
+    entity: str | None = Field(None, description="Its user or team")
+    group: str | None = Field(None, description="Its group of runs")
+    tags: tuple[str, ...] = Field((), description="Its tags")
+
+
 class Config(Section):
     name: str = Field("run", description="The run's name; by default the file's stem")
     description: str = Field("", description="Shown by `list`")
-    driver: Annotated[Literal["vanilla"] | None, AnyCase] = Field(
+    driver: Annotated[str | None, AnyCase] = Field(
         None, description="Evaluate this rule-based driver in place of a learner"
     )
     env: EnvConfig = IntersectionConfig()
@@ -119,6 +130,14 @@ class Config(Section):
     training: TrainingConfig = TrainingConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
     tensorboard: TensorBoardConfig = TensorBoardConfig()
+    wandb: WandbConfig = WandbConfig()
+
+    @field_validator("driver")
+    @classmethod
+    def _is_a_driver(cls, name: str | None) -> str | None:
+        if name is not None and name not in (known := (*TRAFFIC_DRIVERS, *BATTLE_DRIVERS)):
+            raise ValueError(f"must be one of {', '.join(known)}")
+        return name
 
     @property
     def trains(self) -> bool:

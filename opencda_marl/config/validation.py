@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from opencda_marl.config.algorithms import (
@@ -18,7 +20,8 @@ from opencda_marl.config.schema import Config, MARLConfig
 from opencda_marl.core.observer import find_feature
 from opencda_marl.core.plugins import load_plugin
 from opencda_marl.core.spec import WorldSpec
-from opencda_marl.envs import env_section, world_spec
+from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, env_section, world_spec
+from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError, suggest
 
@@ -44,8 +47,14 @@ def validate(stack: Layer) -> Config:
     _check_sizes(marl, settings, spec, stack)
     if isinstance(config.env, IntersectionConfig):
         _check_traffic(config, config.env, stack)
-    elif config.driver is not None:
+    elif config.driver in TRAFFIC_DRIVERS:
         refuse(stack, ("driver",), f"{config.driver} drives only at the intersection")
+    if isinstance(config.env, BattleConfig):
+        _check_battle(config, config.env, stack)
+    elif config.driver in BATTLE_DRIVERS:
+        refuse(stack, ("driver",), f"{config.driver} gives orders only in a battle")
+    if config.trains and config.wandb.enabled and find_spec("wandb") is None:
+        refuse(stack, ("wandb", "enabled"), "needs an extra: pip install 'opencda-marl[wandb]'")
     return config
 
 
@@ -134,3 +143,11 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
         mixed = "rate_vph" in config.training.mix
         path = ("training", "mix", "rate_vph") if mixed else ("env", "rate_vph")
         refuse(stack, path, "is 0, so there would be no cars to train on")
+
+
+def _check_battle(config: Config, env: BattleConfig, stack: Layer) -> None:
+    for key, path in env.frozen_red.items():
+        if not Path(path).expanduser().is_file():
+            refuse(stack, ("env", key), f"names no file; got {path!r}")
+        if "red" in config.training.mix:
+            refuse(stack, ("training", "mix", "red"), f"has no effect while env.{key} plays Red")

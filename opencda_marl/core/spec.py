@@ -119,6 +119,16 @@ class ActionSpec:
             return rng.integers(self.choices, size=(rows, self.size))
         return rng.uniform(-1, 1, (rows, self.size)).astype(np.float32)
 
+    def checked_one(self, world_action: Any) -> np.ndarray:
+        """The same as `checked`, for the action of a single agent."""
+        try:
+            action = np.asarray(world_action, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"an action is {self.size} numbers; got {world_action!r}") from error
+        if np.atleast_1d(action).shape != (self.size,):
+            raise ValueError(f"expected an action of shape {(self.size,)}, got {action.shape}")
+        return self.checked(action.reshape(1, -1), 1)[0]
+
     def checked(self, world_actions: np.ndarray, rows: int) -> np.ndarray:
         """The actions as an array, or an error that says what is wrong with them."""
         actions = np.asarray(world_actions, dtype=np.float64)

@@ -98,6 +98,8 @@ COMMON_METRICS = (
 
 def summarise(spec: WorldSpec, episodes: Sequence[Episode]) -> dict[str, float | None]:
     """Every metric of the world over one or more episodes; None where it is undefined."""
-    totals = {key: sum(episode.totals[key] for episode in episodes) for key in episodes[0].totals}
+    totals = dict(episodes[0].totals)
+    for episode in episodes[1:]:
+        totals = {key: total + episode.totals[key] for key, total in totals.items()}
     totals["episodes"] = len(episodes)
     return {metric.name: metric.of(totals) for metric in (*COMMON_METRICS, *spec.metrics)}

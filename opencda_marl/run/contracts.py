@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from opencda_marl.config import Config
+from opencda_marl.config.stored import code_named_in
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import tag_update
 from opencda_marl.core.plugins import describe_failure
 from opencda_marl.core.world import Step, View, World, summarise
-from opencda_marl.envs import make_world
 from opencda_marl.errors import InputError, RunError
 
 WORLDS = 2
@@ -32,7 +33,10 @@ def check_contracts(config: Config) -> Iterator[str]:
     manager = MARLManager(config)
     with ExitStack() as stack:
         env = config.env.model_copy(update={"num_worlds": WORLDS})
-        world, twin = (stack.enter_context(closing(make_world(env))) for _ in range(2))
+        code = code_named_in(config.plain())
+        world, twin = (
+            stack.enter_context(closing(open_world(env, plugins=code))) for _ in range(2)
+        )
         name, algorithm = config.env.name, config.MARL.algorithm
         checks: dict[str, Callable[[], None]] = {
             f"{name} keeps track of its agents and ends its episodes": lambda: _lives(world),

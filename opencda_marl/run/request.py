@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from opencda_marl.config import Config
+from opencda_marl.config.stored import code_named_in
 from opencda_marl.core.run_paths import RunPaths
 
 
@@ -20,6 +21,10 @@ class Request:
     @property
     def paths(self) -> RunPaths:
         return RunPaths(self.out, self.config.name)
+
+    @property
+    def trusted_code(self) -> list[str]:
+        return [*code_named_in(self.config.plain()), *self.plugins]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from opencda_marl.config import Config
+from opencda_marl.config.schema import WandbConfig
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import CheckpointError, InputError
@@ -21,6 +22,7 @@ _ADJUSTABLE = {
     "training.convergence.stop",
     "evaluation.episodes",
     "tensorboard.enabled",
+    *(f"wandb.{key}" for key in WandbConfig.model_fields),
 }
 
 

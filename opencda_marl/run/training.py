@@ -1,15 +1,20 @@
 """A training run from start to test result."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from pathlib import Path
 
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.core.progress import Reporter
-from opencda_marl.envs import make_world
+from opencda_marl.core.world import World
+from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.errors import InputError
 from opencda_marl.run.folders import locked, move_aside
 from opencda_marl.run.request import Request, Result
 from opencda_marl.run.resuming import initial_weights, resume_point
@@ -27,29 +32,33 @@ def train(request: Request, reporter: Reporter) -> Result:
     elif request.checkpoint is not None:
         Checkpoint.read(request.checkpoint).restore(algorithm, weights_only=True)
 
-    with locked(paths):
+    with ExitStack() as stack:
+        worlds = [stack.enter_context(closing(world)) for world in _worlds(request)]
+        stack.enter_context(locked(paths))
         if earlier is None and (aside := move_aside(paths)) is not None:
             kept = ", ".join(str(folder) for folder in aside.folders if folder.exists())
             reporter.note(f"The earlier run is now '{aside.name}': {kept}")
         with deferred_signals() as signals:
             reporter.note(f"Training '{paths.name}' on {algorithm.device} in {algorithm.precision}")
-            trainer = _trainer(request, manager, reporter)
+            checkpoints = CheckpointManager(request.config, request.out)
+            metrics = TrainingMetrics(request.config, request.out, manager.spec)
+            trainer = Trainer(manager, worlds[0], worlds[1], checkpoints, metrics, reporter)
             if earlier is None:
-                trainer.checkpoints.update_metadata(initial_weights=initial_weights(request))
+                checkpoints.update_metadata(initial_weights=initial_weights(request))
             else:
                 trainer.load_state_dict(earlier.trainer or {})
                 inexact = "" if trainer.world.resumes_exactly else "; open episodes start again"
                 reporter.note(f"Resuming at timestep {algorithm.timesteps:,}{inexact}")
             del earlier  # it holds a second copy of the replay buffer
-            trainer.checkpoints.update_metadata(finished=False)
-            with closing(trainer):
+            checkpoints.update_metadata(finished=False)
+            with closing(metrics):
                 trainer.train(should_stop=lambda: bool(signals))
         if signals:
             saved = f"Stopped at timestep {algorithm.timesteps:,} and saved {paths.latest}."
             raise Stopped(signals[0], f"{saved} Run the same command to carry on.")
         result = score_best(request, reporter)
-        converged_at = trainer.metrics.convergence.converged_at
-        trainer.checkpoints.update_metadata(
+        converged_at = metrics.convergence.converged_at
+        checkpoints.update_metadata(
             finished=True, converged_at_episode=converged_at, evaluation=result.evaluation
         )
     return replace(
@@ -61,13 +70,15 @@ def train(request: Request, reporter: Reporter) -> Result:
     )
 
 
-def _trainer(request: Request, manager: MARLManager, reporter: Reporter) -> Trainer:
-    config = request.config
-    return Trainer(
-        manager,
-        world=make_world(config.env, training=True, mix=config.training.mix),
-        validation_world=evaluation_world(config, config.evaluation.validation_episodes),
-        checkpoints=CheckpointManager(config, request.out),
-        metrics=TrainingMetrics(config, request.out),
-        reporter=reporter,
+def _worlds(request: Request) -> Iterator[World]:
+    """For training, and for validation."""
+    config, own = request.config, request.paths.checkpoints.resolve()
+    for key, path in config.env.frozen_red.items() if isinstance(config.env, BattleConfig) else ():
+        if Path(path).expanduser().resolve().is_relative_to(own):
+            raise InputError(
+                f"env.{key} is a file of the run that this would replace; choose another --name"
+            )
+    yield open_world(
+        config.env, training=True, mix=config.training.mix, plugins=request.trusted_code
     )
+    yield evaluation_world(request, config.evaluation.validation_episodes)

@@ -73,6 +73,7 @@ ELSEWHERE = {
     "MARL.custom",
     "env.reward.custom",
     "training.device",
+    *(f"wandb.{key}" for key in ("enabled", "mode", "project", "entity", "group", "tags")),
 }
 ALGORITHM_KEYS = tuple(f"MARL.{name}." for name in SECTIONS)  # tested with the algorithms
 

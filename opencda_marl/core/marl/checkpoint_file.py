@@ -15,6 +15,7 @@ from opencda_marl.config import Config
 from opencda_marl.config.stored import read_stored
 from opencda_marl.core.files import atomic_write
 from opencda_marl.core.plugins import Reference, describe_failure, map_references, short_name
+from opencda_marl.envs import BUILT_IN
 from opencda_marl.errors import CheckpointError
 
 FORMAT_VERSION = 1
@@ -74,7 +75,10 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        content = _load(path)
+        return cls.parse(load_tensors(path), path)
+
+    @classmethod
+    def parse(cls, content: Any, path: Path) -> "Checkpoint":
         version = content.get("format_version") if isinstance(content, dict) else None
         if not isinstance(version, int):
             raise CheckpointError(f"{path} is not an opencda-marl checkpoint")
@@ -95,6 +99,7 @@ class Checkpoint:
         trained, wanted = map(short_name, names)
         if trained != wanted:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
+        self.require_same_world(learner.config)
         self.require_same_inputs(learner.config)
         try:
             learner.load_weights(self.policies[MAIN_POLICY])
@@ -102,6 +107,12 @@ class Checkpoint:
                 learner.load_state_dict(self.learner)
         except (KeyError, TypeError, ValueError) as error:
             raise CheckpointError(f"{self.source} does not fit this config: {error}") from error
+
+    def require_same_world(self, config: Config) -> None:
+        """Among the built-in worlds, where equal sizes would be a coincidence."""
+        trained, wanted = self.config["env"]["name"], config.env.name
+        if trained != wanted and {trained, wanted} <= BUILT_IN.keys():
+            raise CheckpointError(f"{self.source} is for the {trained}, not the {wanted}")
 
     def require_same_inputs(self, config: Config, keys: tuple[str, ...] = _MEANINGS) -> None:
         stored, given = (
@@ -131,15 +142,18 @@ def require_same_shapes(stored: Mapping[str, Any], wanted: Mapping[str, Any]) ->
             raise ValueError(f"{name} holds NaN or infinity")
 
 
-def _load(path: Path) -> Any:
+def load_tensors(path: Path, member: io.BytesIO | None = None) -> Any:
+    """What `torch.save` wrote to a file, or to a `member` taken from it, if it is plain data."""
     if not path.is_file():
         raise CheckpointError(f"{path}: no such checkpoint file")
     try:
         # torch does not verify the archive's checksums, and would load flipped bits as weights.
-        with zipfile.ZipFile(path) as archive:
-            if (member := archive.testzip()) is not None:
-                raise zipfile.BadZipFile(f"bad checksum in {member}")
-        return torch.load(path, map_location="cpu", weights_only=True)
+        with zipfile.ZipFile(member or path) as archive:
+            if (damaged := archive.testzip()) is not None:
+                raise zipfile.BadZipFile(f"bad checksum in {damaged}")
+        if member is not None:
+            member.seek(0)
+        return torch.load(member or path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise CheckpointError(
             f"{path} holds pickled Python objects, which could run code; it was not loaded"

@@ -15,14 +15,15 @@ class CsvLog:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def append(self, row: Mapping[str, Any]) -> None:
+    def append(self, *rows: Mapping[str, Any]) -> None:
         """None is an empty cell. A row with new keys widens the file."""
-        cells = {key: as_cell(value) for key, value in row.items()}
-        if self._header() != list(cells):
-            self._rewrite([*self._rows(), cells])
+        cells = [{key: as_cell(value) for key, value in row.items()} for row in rows]
+        header = self._header()
+        if any(list(row) != header for row in cells):
+            self._rewrite([*self._rows(), *cells])
             return
         with self.path.open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerow(cells.values())
+            csv.writer(file, lineterminator="\n").writerows(row.values() for row in cells)
 
     def keep(self, wanted: Callable[[Mapping[str, str]], bool]) -> None:
         if self.path.exists():

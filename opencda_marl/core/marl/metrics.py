@@ -1,18 +1,19 @@
 """What a run records: CSV files, TensorBoard events, and whether it has converged."""
 
-from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
-from torch.utils.tensorboard import SummaryWriter
 
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.files import atomic_write
 from opencda_marl.core.marl.convergence import ConvergenceDetector
 from opencda_marl.core.marl.csv_log import CsvLog, as_cell
+from opencda_marl.core.marl.curves import Curves, PooledPoints
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.world import COMMON_METRICS, Episode, summarise
@@ -21,7 +22,7 @@ from opencda_marl.evaluation.evaluator import Evaluation
 
 CSV_FORMAT_VERSION = 1
 MOVING_AVERAGE_EPISODES = 10
-TIMESTEP_POINTS = 200  # how many points a run's curves of losses have, at most
+UPDATE_POINTS, EPISODE_POINTS = 200, 1000  # how many points a run's curves have, at most
 _TAGS_BY_SUFFIX = {"_loss": "Loss/{}", "_grad_norm": "Gradients/{}_pre_clip"}
 
 
@@ -55,13 +56,13 @@ class TrainingMetrics:
         self.paths = RunPaths(Path(out), self.config.name)
         self.convergence = ConvergenceDetector(self.config.training.convergence)
         self.episodes = 0
-        self._recent: deque[Mapping[str, float]] = deque(maxlen=MOVING_AVERAGE_EPISODES)
-        self._updates: defaultdict[str, list[float]] = defaultdict(list)
+        shown = max(MOVING_AVERAGE_EPISODES, self.config.training.convergence.window)
+        self._recent: deque[Mapping[str, float]] = deque(maxlen=shown)
         self._episode_log = CsvLog(self.paths.metrics / "episodes.csv")
         self._evaluation_log = CsvLog(self.paths.metrics / "evaluations.csv")
-        self._writer: SummaryWriter | None = None
-        self._purge_from: int | None = None
-        self._plotted_at = 0
+        self._curves, budget = Curves(self.config, self.paths), self.config.training.total_timesteps
+        self._update_points = PooledPoints(self._curves, budget / UPDATE_POINTS)
+        self._episode_points = PooledPoints(self._curves, budget / EPISODE_POINTS)
 
     def recent(self) -> dict[str, float | None]:
         """The metrics of the last few training episodes together; empty before the first."""
@@ -69,6 +70,14 @@ class TrainingMetrics:
         return summarise(self.spec, episodes) if episodes else {}
 
     def record_episode(self, episode: Episode, timesteps: int, wall_s: float = 0.0) -> None:
+        self.record_episodes([episode], timesteps, wall_s)
+
+    def record_episodes(self, episodes: Sequence[Episode], timesteps: int, wall_s: float) -> None:
+        if episodes:
+            self._episode_log.append(*(self._take_in(one, timesteps, wall_s) for one in episodes))
+
+    def _take_in(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
+        """Count and plot an episode, and return its row."""
         self.episodes += 1
         self._recent.append(episode.totals)
         summary = summarise(self.spec, [episode])
@@ -77,42 +86,37 @@ class TrainingMetrics:
             self.convergence.add(
                 mean_return, summary.get(success or ""), summary.get(failure or "")
             )
-        self._episode_log.append(
-            {
-                "episode": self.episodes,
-                "timesteps": timesteps,
-                "total_reward": episode.totals["reward"],
-                **summary,
-                **episode.scenario,
-                "converged": self.convergence.converged_at is not None,
-                "wall_s": round(wall_s, 3),
-                "format_version": CSV_FORMAT_VERSION,
-            }
-        )
         points = {
             metric.tensorboard_tag: summary[metric.name]
             for metric in (*COMMON_METRICS, *self.spec.metrics)
             if metric.tensorboard_tag
         }
-        points["Learning/reward_moving_avg"] = fmean(totals["reward"] for totals in self._recent)
-        self._plot(points, timesteps)
+        latest = islice(reversed(self._recent), MOVING_AVERAGE_EPISODES)
+        points["Learning/reward_moving_avg"] = fmean([totals["reward"] for totals in latest])
+        self._episode_points.add(points, timesteps)
+        return {
+            "episode": self.episodes,
+            "timesteps": timesteps,
+            "total_reward": episode.totals["reward"],
+            **summary,
+            **episode.scenario,
+            "converged": self.convergence.converged_at is not None,
+            "wall_s": round(wall_s, 3),
+            "format_version": CSV_FORMAT_VERSION,
+        }
 
     def record_update(self, values: Mapping[str, float], timesteps: int) -> None:
         """Values by TensorBoard tag, plotted as means over several updates."""
-        for tag, value in values.items():
-            self._updates[tag].append(value)
-        if timesteps - self._plotted_at >= self.config.training.total_timesteps / TIMESTEP_POINTS:
-            self.flush_updates(timesteps)
+        self._update_points.add(values, timesteps)
 
     def flush_updates(self, timesteps: int) -> None:
-        self._plot({tag: fmean(series) for tag, series in self._updates.items()}, timesteps)
-        self._updates.clear()
-        self._plotted_at = timesteps
+        self._update_points.flush(timesteps)
+        self._episode_points.flush(timesteps)
 
     def record_validation(self, evaluation: Evaluation, timesteps: int) -> None:
         self._record_evaluation("validation", "", evaluation, timesteps)
         group = self.spec.validation_group
-        self._plot({f"{group}/{key}": v for key, v in evaluation.summary.items()}, timesteps)
+        self._curves.plot({f"{group}/{key}": v for key, v in evaluation.summary.items()}, timesteps)
 
     def record_test(self, policy: str, evaluation: Evaluation, timesteps: int) -> None:
         self._record_evaluation("test", policy, evaluation, timesteps)
@@ -130,9 +134,8 @@ class TrainingMetrics:
         return pd.read_csv(path) if path.exists() else pd.DataFrame()
 
     def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
-            self._writer = None
+        self._episode_points.flush()
+        self._curves.close()
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -150,7 +153,7 @@ class TrainingMetrics:
         self._evaluation_log.keep(
             lambda row: row["kind"] != "validation" or int(row["timesteps"]) <= timesteps
         )
-        self._purge_from = timesteps + 1
+        self._curves.purge_from = timesteps + 1
 
     def _record_evaluation(
         self, kind: str, policy: str, evaluation: Evaluation, timesteps: int
@@ -166,14 +169,3 @@ class TrainingMetrics:
                 "format_version": CSV_FORMAT_VERSION,
             }
         )
-
-    def _plot(self, points: Mapping[str, float | None], timesteps: int) -> None:
-        if not self.config.tensorboard.enabled:
-            return
-        if self._writer is None:
-            self._writer = SummaryWriter(
-                str(self.paths.tensorboard), purge_step=self._purge_from, flush_secs=10
-            )
-        for tag, value in points.items():
-            if value is not None:
-                self._writer.add_scalar(tag, value, timesteps)

@@ -94,8 +94,9 @@ class Trainer:
             self.manager.record(decision, step)
         self._view = step.view
         with self.stopwatch.measure("saving"):
-            for episode in step.episodes:
-                self.metrics.record_episode(episode, self.algorithm.timesteps, self.stopwatch.total)
+            self.metrics.record_episodes(
+                step.episodes, self.algorithm.timesteps, self.stopwatch.total
+            )
         self._steps_without_agents = 0 if len(step.reward) else self._steps_without_agents + 1
         if self._steps_without_agents >= MAX_STEPS_WITHOUT_AGENTS:
             raise RunError(f"no agent has appeared for {MAX_STEPS_WITHOUT_AGENTS:,} steps")

@@ -29,7 +29,9 @@ def deploy(
         if rules.randomize_terrain:
             _shape_terrain(terrain[world], key)
         for slot in range(units.shape[1]):
-            _place(units[world, slot], slot < rules.n_blue, rules, subkey(subkey(key, _PLACES), slot))
+            _place(
+                units[world, slot], slot < rules.n_blue, rules, subkey(subkey(key, _PLACES), slot)
+            )
             units[world, slot].luck = subkey(subkey(key, _LUCK), slot)
 
 
@@ -66,7 +68,7 @@ def _add_gaussian(grid: np.ndarray, key: int, height: float) -> None:
     for axis in range(2):
         centre = uniform(key, axis, *c.FEATURE_CENTRE)
         for cell in range(c.CELLS):
-            profiles[axis, cell] = math.exp(-(((cell + 0.5) / c.CELLS - centre) / sigma) ** 2 / 2)
+            profiles[axis, cell] = math.exp(-((((cell + 0.5) / c.CELLS - centre) / sigma) ** 2) / 2)
     for row in range(c.CELLS):
         for column in range(c.CELLS):
             grid[row, column] += height * profiles[0, row] * profiles[1, column]

@@ -6,7 +6,14 @@ import numpy as np
 from numba import njit
 
 from opencda_marl.envs.battle import constants as c
-from opencda_marl.envs.battle.geometry import ALL_ROUND, NOBODY, nearest_enemy, sighting, strip, turned
+from opencda_marl.envs.battle.geometry import (
+    ALL_ROUND,
+    NOBODY,
+    nearest_enemy,
+    sighting,
+    strip,
+    turned,
+)
 from opencda_marl.envs.battle.records import Record, Rules
 
 

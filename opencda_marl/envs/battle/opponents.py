@@ -104,7 +104,7 @@ def _frozen(policy: Any, method: str) -> Any:
             f"Red's policy needs the method {method}(), which a {type(policy).__name__} lacks; "
             "for a file, use the loaders in opencda_marl.core.marl.frozen"
         )
-    for network in (policy, getattr(policy, "policy", None)):
+    for network in (policy, getattr(policy, "policy", policy)):
         for weight in _weights(network):
             weight.requires_grad_(False)
         if hasattr(network, "eval"):

@@ -50,7 +50,7 @@ class Drill:
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         """Of one observation or a batch."""
         rows = np.atleast_2d(observations)
-        actions = np.tile(np.float32(FIXED_ACTIONS[self.behaviour]), (len(rows), 1))
+        actions = np.tile(np.array(FIXED_ACTIONS[self.behaviour], np.float32), (len(rows), 1))
         if self.behaviour == r.CONCENTRATE:
             enemy = nearest_in_sight(rows, self.n_own).astype(np.float64)
             turns = np.vectorize(turn_towards, otypes=[float])(enemy[:, 1], enemy[:, 2])

@@ -54,7 +54,10 @@ class BlueOrders(Controller):
         worlds, slots = np.nonzero(busy & self._in_python & underway[:, None])
         observations = field.situation().battalions(worlds, slots)
         for world, slot, observation in zip(worlds, slots, observations, strict=True):
-            option, unit = self._playbook.options[self._choices[world, slot]], field.blue[world, slot]
+            option, unit = (
+                self._playbook.options[self._choices[world, slot]],
+                field.blue[world, slot],
+            )
             ticks = int(field.step_ticks[world])
             if ticks == 0 and not option.initiation_set(observation):
                 unit["behaviour"], unit["ticks_left"] = DEFEND, 1  # so that time moves on
@@ -67,7 +70,7 @@ class BlueOrders(Controller):
 def _action_of(option: Option, observation: np.ndarray) -> np.ndarray:
     action = option.policy(observation)
     try:
-        return PRIMITIVE_ACTION.public_to_world([action])[0]
+        return PRIMITIVE_ACTION.checked_one(action)
     except ValueError as error:
         raise ValueError(f"the option '{option.name}': {error}") from error
 

@@ -122,7 +122,9 @@ class BattalionWorld(BattleWorld):
         reward, ticks = blue["reward"][acting], blue["ticks"][acting] - before
         final_view, episodes = self._view(acting), self._next_episodes()
         view = self.look() if terminated.any() else final_view
-        return Step(reward, terminated, np.zeros_like(terminated), ticks, final_view, view, episodes)
+        return Step(
+            reward, terminated, np.zeros_like(terminated), ticks, final_view, view, episodes
+        )
 
     def _view(self, shown: np.ndarray) -> BattleView:
         situation, (worlds, slots) = self.field.situation(), np.nonzero(shown)
@@ -181,11 +183,11 @@ class CommanderWorld(BattleWorld):
 
     def carry_out(self, actions: np.ndarray) -> np.ndarray:
         """One macro-step, after which finished battles stay as they are. Rewards are by tick."""
-        self._require_reset()
         commands = self.orders.checked(actions, self.num_worlds).astype(np.int64)
         return self.field.play([BlueOrders(self.playbook, self.translate(commands)), self.red])
 
     def step(self, actions: np.ndarray) -> Step:
+        self._require_reset()
         by_tick = self.carry_out(actions)
         over, ticks = self.field.battles["outcome"] != ONGOING, self.field.step_ticks
         final_view, episodes = self.look(), self._next_episodes()

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import MAPPOConfig
+from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, suits
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
 from opencda_marl.core.marl.buffers.rollout import RolloutBuffer, advantages
 from opencda_marl.core.marl.distributions import CategoricalHead, ClippedGaussianHead
@@ -23,6 +24,8 @@ from opencda_marl.core.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.core.transitions import ObservationLayout, Transitions
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
+# A subclass that overrides one of these is left to autograd.
+_ASSUMED_BY_DENSE_PPO = ("build_networks", "trained_parts", "learn", "descend")
 
 
 class MAPPONetworks(nn.Module):
@@ -61,6 +64,11 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self.buffer = RolloutBuffer()
         self._returns = RunningMoments()
         self._shuffle_rng = generator(config.training.seed, Stream.REPLAY)
+        plain = self.device.type == "cpu" and self.precision == "float32"
+        unchanged = all(getattr(type(self), m) is getattr(MAPPO, m) for m in _ASSUMED_BY_DENSE_PPO)
+        self._dense = None
+        if plain and unchanged and suits(layout, spec.action, self.settings):
+            self._dense = DensePPO(self.online.actor[1], self.online.critic, self.settings)
 
     def build_networks(self) -> MAPPONetworks:
         return MAPPONetworks(self.layout, self.spec.action, self.settings)
@@ -89,11 +97,12 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             return {}
         rollout, report = self.prepare(self.buffer.drain())
         rows, series = len(rollout.action), defaultdict(list)
+        # Even parts, so that no step rests on a remainder of a row or two.
+        parts = math.ceil(rows / self.settings.batch_size)
         for _ in range(self.settings.ppo_epochs):
-            # Even parts, so that no step rests on a remainder of a row or two.
             order = self.tensor(self._shuffle_rng.permutation(rows))
-            for part in order.tensor_split(math.ceil(rows / self.settings.batch_size)):
-                for name, value in self.learn(Rollout(*(c[part] for c in rollout))).items():
+            for batch in zip(*(c[order].tensor_split(parts) for c in rollout), strict=True):
+                for name, value in self.learn(Rollout(*batch)).items():
                     series[name].append(value)
         self.updates += 1
         return report | {name: fmean(values) for name, values in series.items()}
@@ -126,6 +135,10 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def learn(self, batch: Rollout) -> dict[str, float]:
         """One step of the clipped surrogate, and one of the critic."""
+        if self._dense is not None:
+            critic, actor, report = self._dense.gradients(*batch)
+            steps = self.descend_along("critic", *critic) | self.descend_along("actor", *actor)
+            return steps | report
         online, clip = self.online, self.settings.clip_param
         with self.autocast():
             outputs, values = online.actor(batch.observation), online.critic(batch.observation)
@@ -135,7 +148,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         surrogate = torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
         value_error = (values - batch.value_target) / online.critic.deviation
         return {
-            **self.descend("critic", value_error.square().mean()),
+            **self.descend("critic", self.settings.value_loss_coef * value_error.square().mean()),
             **self.descend("actor", -surrogate - self.settings.entropy_coef * entropy),
             "entropy": entropy.item(),
             "approx_kl": (ratio - 1 - log_ratio).mean().item(),

@@ -46,10 +46,16 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
 
     def descend(self, part: str, loss: Tensor) -> dict[str, float]:
         """One clipped step of a part. Reports its loss and gradient norm."""
-        optimiser = self._optimisers[part]
-        report = {f"{part}_loss": loss.item(), f"{part}_grad_norm": optimiser.backward(loss)}
+        return self._step(part, loss.item(), self._optimisers[part].backward(loss))
+
+    def descend_along(self, part: str, loss: float, gradient: np.ndarray) -> dict[str, float]:
+        """The same, with a gradient that was worked out by hand."""
+        return self._step(part, loss, self._optimisers[part].take(gradient))
+
+    def _step(self, part: str, loss: float, grad_norm: float) -> dict[str, float]:
+        report = {f"{part}_loss": loss, f"{part}_grad_norm": grad_norm}
         self.require_finite(report)
-        optimiser.step(self.rate_share(self.settings.final_lr_share))
+        self._optimisers[part].step(self.rate_share(self.settings.final_lr_share))
         return report
 
     def autocast(self) -> torch.autocast:

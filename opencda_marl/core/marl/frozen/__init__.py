@@ -1,0 +1,79 @@
+"""Trained policies that play on without learning, from our checkpoints or from foreign ones."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from opencda_marl.core.marl.checkpoint_file import Checkpoint, load_tensors
+from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
+from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
+from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
+from opencda_marl.core.world import World
+from opencda_marl.envs import EnvConfig, make_world
+from opencda_marl.envs.battle.config import BattleConfig, DivisionConfig
+from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME
+from opencda_marl.errors import CheckpointError
+
+__all__ = [
+    "MAPPOPolicy",
+    "load_frozen_battalion_policy",
+    "load_frozen_brigade_policy",
+    "open_world",
+]
+
+
+def load_frozen_battalion_policy(
+    checkpoint_path: str | Path,
+    obs_dim: int | None = None,
+    action_dim: int | None = None,
+    state_dim: int | None = None,
+    n_agents: int | None = None,
+    *,
+    plugins: Sequence[str] = (),
+) -> MAPPOPolicy | BattalionPolicy:
+    """Sizes are read from the file; those given are checked against it."""
+    path = Path(checkpoint_path).expanduser()
+    if is_ppo_archive(path):
+        raise CheckpointError(f"{path} is a Stable-Baselines3 commander, not a battalion policy")
+    content = load_tensors(path)
+    policy: MAPPOPolicy | BattalionPolicy
+    if isinstance(content, dict) and "format_version" in content:
+        policy = BattalionPolicy(Checkpoint.parse(content, path), plugins)
+    else:
+        policy = read_foreign_mappo(content, path, n_agents)
+    wanted = {"obs_dim": obs_dim, "action_dim": action_dim, "state_dim": state_dim}
+    for name, size in (wanted | {"n_agents": n_agents}).items():
+        if size not in (None, getattr(policy, name)):
+            raise CheckpointError(f"{path} has {name} {getattr(policy, name)}, not {size}")
+    return policy.requires_grad_(False).eval()
+
+
+def load_frozen_brigade_policy(
+    checkpoint_path: str | Path, bearing_frame: str = "heading", *, plugins: Sequence[str] = ()
+) -> PPOPolicy | BrigadePolicy:
+    """`bearing_frame` is for a foreign file; ours record their own."""
+    if bearing_frame not in OBSERVATION_IN_FRAME:
+        raise ValueError(f"bearing_frame must be 'heading' or 'world'; got {bearing_frame!r}")
+    path = Path(checkpoint_path).expanduser()
+    policy: PPOPolicy | BrigadePolicy
+    if is_ppo_archive(path):
+        policy = read_foreign_ppo(path, bearing_frame)
+    else:
+        policy = BrigadePolicy(Checkpoint.read(path), plugins)
+    return policy.requires_grad_(False).eval()
+
+
+def open_world(
+    env: EnvConfig,
+    *,
+    training: bool = False,
+    mix: Mapping[str, Sequence[Any]] | None = None,
+    plugins: Sequence[str] = (),
+) -> World:
+    """Like `make_world`, with any checkpoint that the config names for Red loaded."""
+    red: Any = None
+    if isinstance(env, DivisionConfig) and env.brigade_checkpoint:
+        red = load_frozen_brigade_policy(env.brigade_checkpoint, env.bearing_frame, plugins=plugins)
+    elif isinstance(env, BattleConfig) and env.battalion_checkpoint:
+        red = load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)
+    return make_world(env, training=training, mix=mix, red_policy=red)

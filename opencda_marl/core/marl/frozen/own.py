@@ -1,0 +1,87 @@
+"""Our own checkpoints, of any algorithm, behind the calls that Red's policies offer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from opencda_marl.config import Config
+from opencda_marl.config.stored import adopt
+from opencda_marl.core.marl.algorithms.mappo import MAPPONetworks
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen.inputs import as_rows
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
+from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, observation_low, state_low
+from opencda_marl.envs.battle.views import BattleView
+from opencda_marl.errors import CheckpointError
+
+
+class _Trained(nn.Module):
+    """Takes its echelon's observations, and derives from them the features that it learnt on."""
+
+    def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str], echelon: str) -> None:
+        super().__init__()
+        self.source = checkpoint.source
+        if (world := checkpoint.config["env"]["name"]) != echelon:
+            raise CheckpointError(f"{self.source} is a policy for the {world}, not the {echelon}")
+        stored = adopt(checkpoint.config, plugins, self.source)
+        stored["training"] = stored["training"] | {"device": "cpu", "precision": "float32"}
+        self._manager = MARLManager(Config.model_validate(stored))
+        checkpoint.restore(self._manager.algorithm, weights_only=True)
+        self.networks = getattr(self._manager.algorithm, "online", None)
+        assert isinstance(self._manager.config.env, BattleConfig)
+        self.env = self._manager.config.env
+        self.obs_dim = len(observation_low(self.env))
+        self.features = self._manager.extractor.config.MARL.settings.features or ()
+        if "state" in self.features:
+            raise CheckpointError(f"{self.source} acts on the whole state, which Red is not shown")
+
+    def _choose(self, observations: Any, deterministic: bool) -> tuple[np.ndarray, ...]:
+        """The learner's inputs and actions, then the actions as a caller expects them."""
+        rows, batch = as_rows(observations, self.obs_dim)
+        inputs = self._manager.extractor.observe(BattleView.of(self.env, rows))
+        # Only MAPPO's exploration is a distribution that belongs to the policy.
+        explore = not deterministic and isinstance(self.networks, MAPPONetworks)
+        chosen = self._manager.algorithm.act(inputs, explore=explore)
+        action = self._manager.spec.action
+        return inputs, chosen, action.to_world(chosen).reshape(*batch, action.size)
+
+
+class BattalionPolicy(_Trained):
+    def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str]) -> None:
+        super().__init__(checkpoint, plugins, "battalion")
+        assert isinstance(self.env, BattalionConfig)
+        self.sides, self.decision_ticks = self.env.sides, self.env.decision_ticks
+        self.n_agents, self.state_dim = self.env.n_blue, len(state_low(self.env))
+        self.action_dim = self._manager.spec.action.size
+
+    @torch.no_grad()
+    def act(
+        self, obs: Any, agent_idx: int = 0, deterministic: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Actions, and their log-probabilities: MAPPO's own, or 0 for any other algorithm."""
+        inputs, chosen, actions = (torch.tensor(a) for a in self._choose(obs, deterministic))
+        log_probability = torch.zeros(len(inputs))
+        if isinstance(networks := self.networks, MAPPONetworks):
+            log_probability = networks.head.log_probability(networks.actor(inputs), chosen)
+        return actions.float(), log_probability.reshape(actions.shape[:-1])
+
+    def act_for_sides(self, observations: np.ndarray) -> np.ndarray:
+        return self._choose(observations, deterministic=True)[-1]
+
+
+class BrigadePolicy(_Trained):
+    takes_batches = True
+
+    def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str]) -> None:
+        super().__init__(checkpoint, plugins, "brigade")
+        frames = [frame for frame, name in OBSERVATION_IN_FRAME.items() if name in self.features]
+        if len(frames) > 1:
+            raise CheckpointError(f"{self.source} takes bearings in both frames; Red is shown one")
+        self.bearing_frame = frames[0] if frames else checkpoint.config["env"]["bearing_frame"]
+
+    def predict(self, observation: Any, deterministic: bool = False) -> tuple[np.ndarray, None]:
+        return self._choose(observation, deterministic)[-1], None

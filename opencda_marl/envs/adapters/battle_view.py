@@ -1,0 +1,63 @@
+"""What the PettingZoo and Gymnasium views of a battle share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from opencda_marl.envs.battle.field import Battlefield
+from opencda_marl.envs.battle.picture import picture
+from opencda_marl.envs.battle.records import BLUE_WON, ONGOING, RED_WON, WINNERS
+
+METADATA = {"render_modes": ["rgb_array"], "render_fps": 30}
+
+
+def box(low: Sequence[float]) -> spaces.Box:
+    return spaces.Box(np.array(low, np.float32), np.ones(len(low), np.float32))
+
+
+class OneBattle:
+    """A field of one world that stays as it is once its battle is over."""
+
+    def __init__(self, field: Battlefield, render_mode: str | None) -> None:
+        if render_mode not in (None, *METADATA["render_modes"]):  # type: ignore[misc]
+            raise ValueError(f"render_mode must be 'rgb_array' or None; got {render_mode!r}")
+        self.field = field
+        self._render_mode = render_mode
+        self._begun = False
+
+    def begin(self, rng: np.random.Generator, script: str) -> None:
+        first = np.zeros(1, np.int64)
+        self.field.deploy(first, first, int(rng.integers(2**63)), [script])
+        self._begun = True
+
+    def require_begun(self) -> None:
+        if not self._begun:
+            raise RuntimeError("call reset() first")
+
+    def require_ongoing(self) -> None:
+        self.require_begun()
+        if self.over:
+            raise RuntimeError("the battle is over; call reset() to begin another")
+
+    @property
+    def over(self) -> bool:
+        return self.field.battles["outcome"][0] != ONGOING
+
+    @property
+    def out_of_time(self) -> bool:
+        """Over, with both sides still on the field."""
+        undecided = self.field.battles["outcome"][0] not in (BLUE_WON, RED_WON)
+        return bool(self.over and undecided and self.field.units["alive"].any())
+
+    def info(self) -> dict[str, Any]:
+        battle = self.field.battles[0]
+        winner = {"winner": WINNERS[battle["outcome"]]} if self.over else {}
+        return {"step_count": int(battle["tick"]), **winner}
+
+    def render(self) -> np.ndarray | None:
+        if self._render_mode is None:
+            return None
+        self.require_begun()
+        return picture(self.field.units[0], self.field.terrain[0], self.field.rules)

@@ -1,0 +1,71 @@
+"""What bypasses torch's own machinery for speed, against that machinery."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from opencda_marl.config import load_config
+from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.optimiser import Optimiser
+
+
+class ByAutograd(MAPPO):
+    def learn(self, batch):
+        return super().learn(batch)
+
+
+@settings(max_examples=15)
+@given(
+    hidden=st.lists(st.integers(4, 20), min_size=1, max_size=3),
+    battalions=st.integers(1, 3),
+    rows=st.integers(1, 70),
+    centralised=st.booleans(),
+    max_norm=st.sampled_from([0.01, 100]),
+)
+def test_ppo_by_hand_gives_autograds_gradients(hidden, battalions, rows, centralised, max_norm):
+    options = f"hidden_dims: {hidden}, use_centralized_critic: {centralised}, entropy_coef: 0.3"
+    options += f", value_loss_coef: 0.5, max_grad_norm: {max_norm}"
+    overrides = [f"env.n_blue={battalions}", f"MARL.mappo={{{options}}}", "training.device=cpu"]
+    by_hand = MARLManager(load_config("experiment_brigade", overrides)).algorithm
+    by_autograd = ByAutograd(by_hand.config, by_hand.layout, by_hand.spec)
+    assert (by_hand._dense is None, by_autograd._dense is None) == (False, True)
+    torch.manual_seed(rows)
+    for weight in by_hand.online.parameters():
+        weight.data.normal_(0, 0.5)
+    by_hand.online.critic.rescale(2.0, 3.0)
+    by_autograd.load_weights(by_hand.weights())
+
+    seen, action = torch.randn(rows, by_hand.layout.size), torch.randint(6, (rows, battalions))
+    played = by_hand.online.head.log_probability(by_hand.online.actor(seen), action).detach()
+    batch = Rollout(seen, action, played + 0.3 * torch.randn(rows), *torch.randn(2, rows))
+    assert by_hand.learn(batch) == pytest.approx(by_autograd.learn(batch), rel=1e-3, abs=1e-5)
+    for ours, theirs in zip(*(a.online.parameters() for a in (by_hand, by_autograd)), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-4 * min(max_norm, 1))
+
+
+def test_the_optimiser_is_torchs_adam_and_takes_up_its_saved_state():
+    torch.manual_seed(0)
+    theirs = torch.nn.ModuleList([torch.nn.Linear(3, 1) for _ in range(3)])
+    adam, inputs = torch.optim.Adam(theirs.parameters(), 0.1), torch.randn(9, 5, 3)
+
+    def loss(layers, step):
+        return sum(layer(inputs[step]).square().mean() for layer in layers[: 1 + step % 3])
+
+    for step in range(9):
+        if step == 2:
+            ours = copy.deepcopy(theirs)
+            optimiser = Optimiser([ours], 0.1, max_grad_norm=np.inf)
+            optimiser.load_state_dict(adam.state_dict())
+        if step >= 2:
+            optimiser.backward(loss(ours, step))
+            optimiser.step()
+        adam.zero_grad()
+        loss(theirs, step).backward()
+        adam.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    torch.testing.assert_close(optimiser.state_dict()["state"], adam.state_dict()["state"])
