@@ -2,7 +2,7 @@ description: A brigade commander that picks an option for each of two battalions
 
 env:
   name: brigade
-  num_worlds: 32
+  num_worlds: 128
   n_blue: 2
   n_red: 2
   temporal_ratio: 30
@@ -18,9 +18,9 @@ MARL:
     learning_rate_actor: 0.0003
     learning_rate_critic: 0.0003
     gamma: 0.999  # for each tick
-    gae_lambda: 0.95
+    gae_lambda: 0.5
     clip_param: 0.2
-    entropy_coef: 0.01
+    entropy_coef: 0.005
     max_grad_norm: 0.5
 
 training:
@@ -31,4 +31,4 @@ training:
 
 evaluation:
   episodes: 1000
-  validation_episodes: 200
+  validation_episodes: 500

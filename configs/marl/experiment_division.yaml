@@ -3,6 +3,7 @@ description: A division commander that gives a command to each of two brigades.
 
 env:
   name: division
+  num_worlds: 128
   n_brigades: 2
   n_blue_per_brigade: 2
   temporal_ratio: 30

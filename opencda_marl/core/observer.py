@@ -42,7 +42,17 @@ class _Selection:
     def __init__(self, names: Sequence[str], known: Mapping[str, Feature], one_hot: bool) -> None:
         self.features = {name: find_feature(name, known) for name in names}
         columns = [column for feature in self.features.values() for column in feature.columns]
-        self.scale = Scaler(columns, one_hot=one_hot)
+        self.scale, self._one_hot = Scaler(columns, one_hot=one_hot), one_hot
+
+    def columns_of(self, name: str) -> slice | None:
+        """Where a feature is, once scaled. One-hot columns come after all others."""
+        start = 0
+        for other, feature in self.features.items():
+            width = sum(not (column.categorical and self._one_hot) for column in feature.columns)
+            if other == name:
+                return slice(start, start + width)
+            start += width
+        return None
 
     def __call__(self, view: View) -> np.ndarray:
         return self.scale(np.hstack([_measure(view, *item) for item in self.features.items()]))
@@ -70,6 +80,7 @@ class Observer:
             max_neighbours=max_neighbours if self._context else 0,
             neighbour_size=self._context.scale.width if self._context else 0,
             state_size=self._state.scale.width if self._state else 0,
+            labels=self.ego.columns_of(spec.relabelling.feature) if spec.relabelling else None,
         )
 
     def observe(self, view: View) -> np.ndarray:

@@ -149,6 +149,28 @@ class ActionSpec:
 
 
 @dataclass(frozen=True)
+class Relabelling:
+    """How to read a discrete action in the terms of features that are ranked and reflected.
+
+    `feature` holds each entry's rank and then a flag for the reflection. A learner that chooses
+    in those terms learns symmetric situations once; any other may treat it as one more input.
+    """
+
+    feature: str
+    reflected_choices: tuple[int, ...]  # what each choice is in the mirror
+
+    def to_ranked(self, labels: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return self._reflect(labels, np.take_along_axis(actions, labels[:, :-1].argsort(), axis=1))
+
+    def from_ranked(self, labels: np.ndarray, ranked: np.ndarray) -> np.ndarray:
+        ranks = labels[:, :-1].argsort().argsort()
+        return self._reflect(labels, np.take_along_axis(ranked, ranks, axis=1))
+
+    def _reflect(self, labels: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return np.where(labels[:, -1:] > 0, np.take(self.reflected_choices, actions), actions)
+
+
+@dataclass(frozen=True)
 class Metric:
     """One episode total, or the ratio of two.
 
@@ -183,4 +205,5 @@ class WorldSpec:
     # The metrics that rank checkpoints and judge convergence, where the world has such a notion.
     success_metric: str | None = None
     failure_metric: str | None = None
+    relabelling: Relabelling | None = None
     validation_group: str = "Validation"  # where validation results go in TensorBoard

@@ -18,6 +18,7 @@ class ObservationLayout:
     max_neighbours: int = 0
     neighbour_size: int = 0
     state_size: int = 0
+    labels: slice | None = None  # where the ego features have those of the world's `Relabelling`
 
     @property
     def local_size(self) -> int:

@@ -12,12 +12,13 @@ from opencda_marl.core.progress import Reporter
 from opencda_marl.core.seeding import Stream, derive_seed
 from opencda_marl.core.world import Policy, World
 from opencda_marl.envs import make_driver
+from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request, Result
 
-MAX_EVALUATION_WORLDS = 50
+MAX_EVALUATION_WORLDS, MAX_BATTLES = 50, 250
 
 
 def evaluate_only(request: Request, reporter: Reporter) -> Result:
@@ -68,7 +69,8 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
 
 def evaluation_world(request: Request, episodes: int) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
-    rounds = -(-episodes // MAX_EVALUATION_WORLDS)
+    most = MAX_BATTLES if isinstance(request.config.env, BattleConfig) else MAX_EVALUATION_WORLDS
+    rounds = -(-episodes // most)
     env = request.config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
     return open_world(env, plugins=request.trusted_code)
 

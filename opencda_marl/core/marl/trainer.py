@@ -93,7 +93,7 @@ class Trainer:
             step = self.world.step(decision.world_actions)
             self.manager.record(decision, step)
         self._view = step.view
-        with self.stopwatch.measure("saving"):
+        with self.stopwatch.measure("logging"):
             self.metrics.record_episodes(
                 step.episodes, self.algorithm.timesteps, self.stopwatch.total
             )

@@ -7,6 +7,7 @@ from numba import njit
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.chance import subkey, uniform
+from opencda_marl.envs.battle.geometry import ground_under
 from opencda_marl.envs.battle.records import RALLIED, Record, Rules
 
 _HILLS, _WOODS, _PLACES, _LUCK, _SCRIPT = range(5)
@@ -29,10 +30,10 @@ def deploy(
         if rules.randomize_terrain:
             _shape_terrain(terrain[world], key)
         for slot in range(units.shape[1]):
-            _place(
-                units[world, slot], slot < rules.n_blue, rules, subkey(subkey(key, _PLACES), slot)
-            )
-            units[world, slot].luck = subkey(subkey(key, _LUCK), slot)
+            unit = units[world, slot]
+            _place(unit, slot < rules.n_blue, rules, subkey(subkey(key, _PLACES), slot))
+            unit.luck = subkey(subkey(key, _LUCK), slot)
+            unit.cover = ground_under(unit, terrain[world], rules).cover
 
 
 @njit(cache=True)

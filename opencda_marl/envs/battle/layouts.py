@@ -42,6 +42,20 @@ def write_states(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
 
 
 @njit(cache=True)
+def write_engagements(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
+    """[worlds, units, 7]: how each unit stands towards its nearest enemy."""
+    for world in range(len(units)):
+        army = units[world]
+        for slot in range(len(army)):
+            unit, row = army[slot], rows[world, slot]
+            enemy = nearest_enemy(army, slot, rules.n_blue, math.inf, ALL_ROUND)
+            if unit.alive and enemy != NOBODY:
+                row[0], row[1], row[2] = unit.strength, unit.morale, unit.cover
+                row[3], row[4], row[5] = sighting(unit, army[enemy])
+                row[6] = sighting(army[enemy], unit)[1]
+
+
+@njit(cache=True)
 def write_sectors(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
     """Blue's share of the strength in each strip across the x axis."""
     sectors = rows.shape[1]

@@ -41,6 +41,7 @@ UNIT = np.dtype(
         ("sin", "f8"),
         ("strength", "f8"),
         ("morale", "f8"),
+        ("cover", "f8"),  # where it stands
         # Its order
         ("behaviour", "i8"),
         ("ticks_left", "i8"),

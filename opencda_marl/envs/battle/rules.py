@@ -17,10 +17,11 @@ def play_tick(units: np.ndarray, battle: Record, ground: np.ndarray, rules: Rule
     for slot in range(len(units)):
         if units[slot].alive:
             _move(units[slot], ground, rules)
+            units[slot].cover = ground_under(units[slot], ground, rules).cover
             units[slot].incoming = 0.0
     for slot in range(len(units)):
         if units[slot].alive:
-            _shoot(units, slot, ground, rules)
+            _shoot(units, slot, rules)
     for slot in range(len(units)):
         if units[slot].alive:
             _suffer(units[slot])
@@ -57,7 +58,7 @@ def _move(unit: Record, ground: np.ndarray, rules: Rules) -> None:
 
 
 @inlined
-def _shoot(units: np.ndarray, slot: int, ground: np.ndarray, rules: Rules) -> None:
+def _shoot(units: np.ndarray, slot: int, rules: Rules) -> None:
     unit = units[slot]
     unit.target, unit.shot = NOBODY, 0.0
     if unit.fire:
@@ -65,7 +66,7 @@ def _shoot(units: np.ndarray, slot: int, ground: np.ndarray, rules: Rules) -> No
     if unit.target != NOBODY:
         target = units[unit.target]
         distance, facing, _ = sighting(target, unit)
-        exposure = _aspect(facing) * (1 - ground_under(target, ground, rules).cover)
+        exposure = _aspect(facing) * (1 - target.cover)
         volley = c.VOLLEY * unit.fire * unit.strength
         unit.shot = volley * (1 - distance / c.FIRE_RANGE_M) * exposure
         target.incoming += unit.shot

@@ -7,7 +7,7 @@ import numpy as np
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle import layouts
 from opencda_marl.envs.battle.records import UNIT, Rules
-from opencda_marl.envs.battle.spec import battalion_size, state_size
+from opencda_marl.envs.battle.spec import ENGAGEMENT, battalion_size, state_size
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,16 @@ class Situation:
         layouts.write_states(rows, self.units, self.rules)
         rows[:, -1] = self._progress
         return rows
+
+    def engagements(self) -> np.ndarray:
+        """Ranked and reflected, like a commander's features."""
+        rows = np.zeros((*self.units.shape, len(ENGAGEMENT)), np.float32)
+        layouts.write_engagements(rows, self.units, self.rules)
+        strength, distance, sin = rows[..., 0], rows[..., 3], rows[..., 5]
+        sin *= np.where(sin[:, : self.rules.n_blue].sum(axis=1, keepdims=True) < 0, -1, 1)
+        is_red = np.broadcast_to(np.arange(rows.shape[1]) >= self.rules.n_blue, sin.shape)
+        order = np.lexsort((distance, strength == 0, is_red))
+        return rows[np.arange(len(rows))[:, None], order].reshape(len(rows), -1)
 
     def brigades(self, count: int, frame: str) -> np.ndarray:
         """[worlds, count, size], with Blue split into that many brigades."""

@@ -3,7 +3,17 @@
 A checkpoint stores features by name, so a released name keeps its meaning and range for good.
 """
 
-from opencda_marl.core.spec import ActionKind, ActionSpec, Column, Feature, Metric, WorldSpec
+from math import pi
+
+from opencda_marl.core.spec import (
+    ActionKind,
+    ActionSpec,
+    Column,
+    Feature,
+    Metric,
+    Relabelling,
+    WorldSpec,
+)
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.config import (
     BattalionConfig,
@@ -16,6 +26,7 @@ PRIMITIVE_ACTION = ActionSpec(ActionKind.CONTINUOUS, (-1.0, -1.0, 0.0), (1.0, 1.
 
 # A commander's observation is a feature for each frame, so that a checkpoint records its own.
 OBSERVATION_IN_FRAME = {"heading": "observation", "world": "world_frame_observation"}
+CRITIC_STATE = "engagements"
 
 METRICS = (
     Metric("win_rate", "won", "episodes", "Episode/win_rate"),
@@ -27,6 +38,16 @@ METRICS = (
 
 _AS_IT_IS = Column("", -1, 1)
 _CLOSE_RANGE = Column("m", 0, 2 * c.FIRE_RANGE_M)
+ENGAGEMENT = (*(Column("", 0, 1),) * 2, Column("", 0, 0.5), _CLOSE_RANGE, *(_AS_IT_IS,) * 3)
+# Which order is right hangs on the range more finely than one scale shows.
+THREAT_DETAILS = (
+    *(Column("m", near, far) for near, far in ((120, 220), (190, 350), (300, 600), (-100, 100))),
+    Column("rad", -pi / 4, pi / 4),
+    Column("rad", 0, pi / 2),
+    Column("", -1 / 3, 1 / 3),
+)
+RANKED_FEATURES = ("ranked_observation", "ranked_threats", "ranking")
+_LEFT_FOR_RIGHT = Relabelling("ranking", (0, 1, 3, 2, 4, 5))
 
 # The least value of each entry; the greatest is 1.
 _OWN_LOW = (0, 0, -1, -1, 0, 0)
@@ -45,12 +66,15 @@ def brigade_size(battalions: int) -> int:
     return c.N_SECTORS + (2 + c.CONTACT_SIZE) * battalions + 1
 
 
+def commander_blocks(env: CommanderConfig) -> tuple[int, int]:
+    """How many sectors it sees, and how many values tell a formation's status."""
+    return (c.N_THEATRE_SECTORS, 3) if isinstance(env, DivisionConfig) else (c.N_SECTORS, 2)
+
+
 def observation_low(env: BattleConfig) -> tuple[int, ...]:
     if not isinstance(env, CommanderConfig):
         return (*_OWN_LOW, *_CONTACT_LOW * (sum(env.sides) - 1), 0)
-    sectors, status = (
-        (c.N_THEATRE_SECTORS, 3) if isinstance(env, DivisionConfig) else (c.N_SECTORS, 2)
-    )
+    sectors, status = commander_blocks(env)
     return (*(0,) * (sectors + status * env.formations), *_CONTACT_LOW * env.formations, 0)
 
 
@@ -64,7 +88,14 @@ def orders_action(formations: int, choices: int = len(c.OPTION_NAMES)) -> Action
 
 def battle_spec(env: BattleConfig) -> WorldSpec:
     observation = (_AS_IT_IS,) * len(observation_low(env))
-    features = {"state": Feature("Every unit's own values", (_AS_IT_IS,) * len(state_low(env)))}
+    features = {
+        CRITIC_STATE: Feature(
+            "For a critic: every unit's strength, morale and cover, its nearest enemy's distance "
+            "and bearing, and how squarely that enemy faces it; each side nearest first",
+            ENGAGEMENT * sum(env.sides),
+        )
+    }
+    defaults: tuple[str, ...]
     if isinstance(env, BattalionConfig):
         features |= _battalion_features(observation, others=sum(env.sides) - 1)
         defaults = ("observation", "nearest_enemy", "relative_bearings")
@@ -72,17 +103,20 @@ def battle_spec(env: BattleConfig) -> WorldSpec:
     else:
         assert isinstance(env, CommanderConfig)
         features |= _commander_features(observation, env.formations)
-        defaults = (OBSERVATION_IN_FRAME[env.bearing_frame], "threat_ranges")  # type: ignore[assignment]
+        defaults = (
+            RANKED_FEATURES if env.bearing_frame == "heading" else ("world_frame_observation",)
+        )
         action, ticks = orders_action(env.formations), env.temporal_ratio
     return WorldSpec(
         features=features,
         default_features=defaults,
         action=action,
         decision_ticks=ticks,
-        state_feature="state",
+        state_feature=CRITIC_STATE,
         metrics=METRICS,
         success_metric="win_rate",
         failure_metric="loss_rate",
+        relabelling=_LEFT_FOR_RIGHT if isinstance(env, CommanderConfig) else None,
         validation_group=env.name,
     )
 
@@ -105,7 +139,17 @@ def _commander_features(observation: tuple[Column, ...], formations: int) -> dic
     return {
         "observation": Feature("The commander's, with bearings from the heading", observation),
         "world_frame_observation": Feature("The same, with bearings from the x axis", observation),
-        "threat_ranges": Feature(
-            "The distance of each threat, up to 400 m", (_CLOSE_RANGE,) * formations
+        "ranked_observation": Feature(
+            "`observation`, nearest threat first, and reflected if threats lie to the right",
+            observation,
+        ),
+        "ranked_threats": Feature(
+            "In that order: each range on three scales and against the mean, the bearing and its "
+            "size, and the lead in strength",
+            THREAT_DETAILS * formations,
+        ),
+        "ranking": Feature(
+            "Each formation's rank, and the reflection. MAPPO then chooses in those terms",
+            (*(Column("", 0, formations),) * formations, Column("", 0, 1)),
         ),
     }

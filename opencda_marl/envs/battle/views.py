@@ -6,7 +6,7 @@ policy can be played from that alone.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,13 @@ import numpy as np
 from opencda_marl.core.views import ArrayView, RecordsView
 from opencda_marl.envs.battle.config import BattleConfig, CommanderConfig
 from opencda_marl.envs.battle.constants import CONTACT_SIZE, OWN_SIZE
-from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, observation_low, state_low
+from opencda_marl.envs.battle.ranking import Ranking
+from opencda_marl.envs.battle.spec import (
+    CRITIC_STATE,
+    ENGAGEMENT,
+    commander_blocks,
+    observation_low,
+)
 
 
 class BattleView:
@@ -31,8 +37,10 @@ class BattleView:
     def of(cls, config: BattleConfig, observations: np.ndarray) -> "BattleView":
         """Observations from elsewhere come without the state, which acting does not need."""
         rows = len(observations)
-        state = np.zeros((rows, len(state_low(config))), np.float32)
-        return cls(config, np.arange(rows), lambda name: state if name == "state" else observations)
+        state = np.zeros((rows, len(ENGAGEMENT) * sum(config.sides)), np.float32)
+        return cls(
+            config, np.arange(rows), lambda name: state if name == CRITIC_STATE else observations
+        )
 
     def feature(self, name: str) -> np.ndarray:
         config = self.config
@@ -44,18 +52,26 @@ class BattleView:
         if name == "relative_bearings":
             bearings = _contacts(self._measure("observation"))[..., 1:3]
             return bearings.reshape(len(bearings), 2 * bearings.shape[1])
-        if name == "threat_ranges" and isinstance(config, CommanderConfig):
-            observation = self._measure(OBSERVATION_IN_FRAME[config.bearing_frame])
-            first = -1 - CONTACT_SIZE * config.formations
-            return diagonal * observation[:, first:-1:CONTACT_SIZE]
+        if name == "ranked_observation":
+            return self._ranking.observation()
+        if name == "ranked_threats":
+            return self._ranking.threat_details(diagonal)
+        if name == "ranking":
+            return self._ranking.labels()
         return self._measure(name)
 
     def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
         return ArrayView(self.agent_ids, {}).context(names, limit)
 
+    @cached_property
+    def _ranking(self) -> Ranking:
+        assert isinstance(self.config, CommanderConfig)
+        sectors, _ = commander_blocks(self.config)
+        return Ranking(self._measure("observation"), sectors, self.config.formations)
+
 
 class BattleRecordsView(RecordsView):
-    """Agents that a caller describes as `{"observation": ...}`, and optionally `"state"`."""
+    """Agents that a caller describes as `{"observation": ...}`."""
 
     def __init__(self, config: BattleConfig, records: Sequence[Mapping[str, Any]]) -> None:
         super().__init__(records)
@@ -65,8 +81,6 @@ class BattleRecordsView(RecordsView):
         self._view = BattleView.of(config, observations)
 
     def feature(self, name: str) -> np.ndarray:
-        if name == "state" and all(name in record for record in self.records):
-            return super().feature(name)
         return self._view.feature(name)
 
 

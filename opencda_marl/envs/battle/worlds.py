@@ -20,7 +20,12 @@ from opencda_marl.envs.battle.opponents import FrozenBattalions, FrozenBrigades,
 from opencda_marl.envs.battle.options import Option, default_options
 from opencda_marl.envs.battle.orders import BlueOrders, Playbook
 from opencda_marl.envs.battle.records import ONGOING, STATIONARY, WINNERS
-from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, battle_spec, orders_action
+from opencda_marl.envs.battle.spec import (
+    CRITIC_STATE,
+    OBSERVATION_IN_FRAME,
+    battle_spec,
+    orders_action,
+)
 from opencda_marl.envs.battle.views import BattleView
 
 _FRAME_OF_FEATURE = {feature: frame for frame, feature in OBSERVATION_IN_FRAME.items()}
@@ -130,8 +135,8 @@ class BattalionWorld(BattleWorld):
         situation, (worlds, slots) = self.field.situation(), np.nonzero(shown)
 
         def measure(name: str) -> np.ndarray:
-            if name == "state":
-                return situation.state()[worlds]
+            if name == CRITIC_STATE:
+                return situation.engagements()[worlds]
             return situation.battalions(worlds, slots)
 
         ids = self.field.battles["episode"][worlds] * MAX_SIDE + slots
@@ -168,8 +173,8 @@ class CommanderWorld(BattleWorld):
         config, situation = self.config, self.field.situation()
 
         def measure(name: str) -> np.ndarray:
-            if name == "state":
-                return situation.state()
+            if name == CRITIC_STATE:
+                return situation.engagements()
             frame = _FRAME_OF_FEATURE[name]
             if isinstance(config, DivisionConfig):
                 return situation.division(config.n_brigades, config.red_brigades, frame)

@@ -84,6 +84,10 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
         outputs = self.online.actor(self.tensor(observations))
         chosen = self.online.head.choose(outputs, self.exploration_rng if explore else None)
+        if (relabelling := self.spec.relabelling) and self.layout.labels:
+            return relabelling.from_ranked(
+                observations[:, self.layout.labels], chosen.cpu().numpy()
+            )
         return chosen.cpu().numpy()
 
     def remember(self, transitions: Transitions) -> None:
@@ -128,7 +132,10 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             online.critic.rescale(self._returns.mean, self._returns.deviation)
         if self.settings.normalize_advantage and rows.rows > 1:
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        action = self.tensor(rows.action)
+        taken = rows.action
+        if (relabelling := self.spec.relabelling) and self.layout.labels:
+            taken = relabelling.to_ranked(rows.observation[:, self.layout.labels], taken)
+        action = self.tensor(taken)
         log_probability = online.head.log_probability(outputs, action)
         targets = (self.tensor(column.astype(np.float32)) for column in (advantage, returns))
         return Rollout(observation, action, log_probability, *targets), report

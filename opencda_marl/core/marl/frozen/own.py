@@ -14,7 +14,13 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
-from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, observation_low, state_low
+from opencda_marl.envs.battle.spec import (
+    CRITIC_STATE,
+    OBSERVATION_IN_FRAME,
+    RANKED_FEATURES,
+    observation_low,
+    state_low,
+)
 from opencda_marl.envs.battle.views import BattleView
 from opencda_marl.errors import CheckpointError
 
@@ -36,7 +42,7 @@ class _Trained(nn.Module):
         self.env = self._manager.config.env
         self.obs_dim = len(observation_low(self.env))
         self.features = self._manager.extractor.config.MARL.settings.features or ()
-        if "state" in self.features:
+        if CRITIC_STATE in self.features:
             raise CheckpointError(f"{self.source} acts on the whole state, which Red is not shown")
 
     def _choose(self, observations: Any, deterministic: bool) -> tuple[np.ndarray, ...]:
@@ -78,10 +84,12 @@ class BrigadePolicy(_Trained):
 
     def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str]) -> None:
         super().__init__(checkpoint, plugins, "brigade")
-        frames = [frame for frame, name in OBSERVATION_IN_FRAME.items() if name in self.features]
-        if len(frames) > 1:
+        in_world_frame = OBSERVATION_IN_FRAME["world"] in self.features
+        if in_world_frame and {OBSERVATION_IN_FRAME["heading"], *RANKED_FEATURES} & {
+            *self.features
+        }:
             raise CheckpointError(f"{self.source} takes bearings in both frames; Red is shown one")
-        self.bearing_frame = frames[0] if frames else checkpoint.config["env"]["bearing_frame"]
+        self.bearing_frame = "world" if in_world_frame else "heading"
 
     def predict(self, observation: Any, deterministic: bool = False) -> tuple[np.ndarray, None]:
         return self._choose(observation, deterministic)[-1], None
