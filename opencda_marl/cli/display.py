@@ -21,8 +21,11 @@ PACE_REPORTS = 300  # about a minute
 
 
 @contextmanager
-def open_display() -> Iterator[Reporter]:
+def open_display(quiet: bool = False) -> Iterator[Reporter]:
     console = Console(stderr=True, markup=False, highlight=False)
+    if quiet:
+        yield NotesOnly(console)
+        return
     if not console.is_terminal or console.is_dumb_terminal:
         yield PlainDisplay(console)
         return
@@ -37,15 +40,20 @@ def open_display() -> Iterator[Reporter]:
         yield display
 
 
-class PlainDisplay(Reporter):
+class NotesOnly(Reporter):
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._history: deque[TrainingStatus] = deque(maxlen=PACE_REPORTS)
-        self._printed_at = time.monotonic()
-        self._tested: tuple[int, int] | None = None
 
     def note(self, message: str) -> None:
         self._console.print(message, soft_wrap=True)
+
+
+class PlainDisplay(NotesOnly):
+    def __init__(self, console: Console) -> None:
+        super().__init__(console)
+        self._history: deque[TrainingStatus] = deque(maxlen=PACE_REPORTS)
+        self._printed_at = time.monotonic()
+        self._tested: tuple[int, int] | None = None
 
     def training(self, status: TrainingStatus) -> None:
         if self._history and self._history[-1].converged_at != status.converged_at:
@@ -81,11 +89,15 @@ class PlainDisplay(Reporter):
         return "{:,.0f} timesteps/s, {:,.0f} updates/s".format(*self._rates())
 
     def _progress(self, status: TrainingStatus) -> str:
-        done, total = min(status.timesteps, status.total_timesteps), status.total_timesteps
-        text = f"{done:,} of {total:,} timesteps, {clock(sum(status.seconds.values()))} gone"
-        rate, _ = self._rates()
-        known = rate and status.updates > self._history[0].updates
-        return f"{text}, {clock((total - done) / rate)} left" if known else text
+        (done, total, unit), first = status.budget, self._history[0]
+        gone = sum(status.seconds.values())
+        text = f"{done:,} of {total:,} {unit}, {clock(gone)} gone"
+        lately = done - first.budget[0]
+        if not lately or status.updates == first.updates:
+            return text
+        return (
+            f"{text}, {clock((total - done) * (gone - sum(first.seconds.values())) / lately)} left"
+        )
 
 
 class LiveDisplay(PlainDisplay):
@@ -111,7 +123,7 @@ class LiveDisplay(PlainDisplay):
             return self._spinner
         status = self._history[-1]
         body = Group(
-            ProgressBar(total=status.total_timesteps, completed=status.timesteps),
+            ProgressBar(total=status.budget[1], completed=status.budget[0]),
             f"\n{self._progress(status)}",
             f"{self._speed()}, {status.episodes:,} episodes\n",
             self._score_table(),

@@ -18,7 +18,8 @@ class _StderrHandler(logging.Handler):
     """Looks stderr up for each record, since the live display replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr)
+        label = getattr(record, "label", record.levelname.lower())
+        print(f"{label}: {record.getMessage()}", file=sys.stderr)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import Config, load_config
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import adopt, code_named_by, read_stored
+from opencda_marl.core.files import is_file
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
@@ -36,8 +37,11 @@ class Invocation:
 def run_command(invocation: Invocation, as_json: bool) -> None:
     started = time.perf_counter()
     request = _request(invocation)
+    level = request.config.logging.level
+    if level == "debug":
+        logging.getLogger("opencda_marl").setLevel(logging.DEBUG)
     log.debug("config: %s", json.dumps(request.config.plain()))
-    with open_display() as display:
+    with open_display(quiet=level not in ("debug", "info")) as display:
         if request.config.trains:
             from opencda_marl.run.training import train as job
         else:
@@ -73,10 +77,11 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None) -> Confi
         from opencda_marl.core.marl.checkpoint_file import Checkpoint
 
         stored, source = Checkpoint.read(checkpoint).config, checkpoint
-    elif scenario in presets() or Path(scenario).is_file() or not _is_run(scenario, out):
+        # A file from elsewhere does not decide where results are written or sent.
+        stored = {key: stored[key] for key in stored.keys() - {"folders", "wandb"}}
+    elif scenario in presets() or is_file(scenario) or not (paths := _run_named(scenario, out)):
         return load_config(scenario, overrides, name=name)
     else:
-        paths = RunPaths(out, scenario)
         source, name = paths.metadata, name or scenario
         try:
             stored = read_stored(paths.read_metadata()["config"])
@@ -84,8 +89,10 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None) -> Confi
             raise CheckpointError(f"{source} holds no valid config") from error
     stored = adopt(stored, [*code_named_by(overrides), *invocation.plugins], source)
     trains = invocation.resume or invocation.fresh
+    if not trains:
+        stored["training"] = stored["training"] | {"load_checkpoint": None}
     return load_config(stored, [f"training={trains}", *overrides], name=name)
 
 
-def _is_run(name: str, out: Path) -> bool:
-    return any(run.name == name for run in RunPaths.all_under(out))
+def _run_named(name: str, out: Path) -> RunPaths | None:
+    return next((run for run in RunPaths.all_under(out) if run.name == name), None)

@@ -1,13 +1,17 @@
 """The `MARL.<algorithm>` sections. They live apart from the algorithms so as not to load torch."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from opencda_marl.core.observer import Observer
-from opencda_marl.core.settings import Count, PositiveCount, Section, Share
-from opencda_marl.core.spec import WorldSpec
+from opencda_marl.core.settings import AnyCase, Count, Number, PositiveCount, Section, Share
+from opencda_marl.core.spec import Feature, WorldSpec
+from opencda_marl.envs.traffic.config import NearbyConfig
+from opencda_marl.envs.traffic.spec import nearby_feature
 
 
 def _rising(values: tuple[float, ...]) -> tuple[float, ...]:
@@ -19,7 +23,9 @@ def _rising(values: tuple[float, ...]) -> tuple[float, ...]:
 Width = Annotated[PositiveCount, Field(le=8192)]
 Layers = Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)]
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
-Rising = Annotated[tuple[float, ...], Field(min_length=1), AfterValidator(_rising)]
+Rising = Annotated[
+    tuple[Number, ...], Field(min_length=1, max_length=10_000), AfterValidator(_rising)
+]
 BinCount = Annotated[PositiveCount, Field(le=10_000)]
 Bins = Annotated[
     Annotated[BinCount, Tag("count")] | Annotated[Rising, Tag("edges")],
@@ -27,7 +33,7 @@ Bins = Annotated[
 ]
 
 # Keys that several sections have, each with a default of its own.
-Rate = Annotated[float, Field(gt=0, le=1)]
+Rate = Annotated[Number, Field(gt=0, le=1)]
 ActorRate = Annotated[Rate, Field(description="Adam's rate for the actor")]
 CriticRate = Annotated[Rate, Field(description="Adam's rate for the critic and its encoder")]
 FinalShare = Annotated[Share, Field(description="Rates fall to this share over the budget")]
@@ -37,12 +43,18 @@ Hidden = Annotated[Layers, Field(description="Hidden layers")]
 CriticHidden = Annotated[Layers | None, Field(description="Of a critic; null for the same")]
 TrainFreq = Annotated[PositiveCount, Field(description="Timesteps for each update")]
 BatchSize = Annotated[PositiveCount, Field(le=65_536, description="Rows in a gradient step")]
+MemorySize = Annotated[PositiveCount, Field(le=10_000_000, description="Rows in the buffer")]
 NStep = Annotated[PositiveCount, Field(le=100, description="Decisions in a return")]
 
 
 class AlgorithmConfig(Section):
     features: Names | None = Field(None, description="Ego features; null for the world's default")
     gamma: Share = Field(0.99, description="Discount per simulator tick")
+    min_action: Number | None = Field(
+        None, description="Narrows a continuous action; km/h for cars"
+    )
+    max_action: Number | None = Field(None, description="The same from above")
+    nearby: NearbyConfig | None = Field(None, description="Reshapes the `nearby_vehicles` feature")
 
     def resolved(self, spec: WorldSpec) -> Self:
         """With the world's defaults spelt out, so that it does not depend on today's."""
@@ -50,7 +62,17 @@ class AlgorithmConfig(Section):
 
     def observer(self, spec: WorldSpec) -> Observer:
         """Of a resolved section."""
+        spec = replace(spec, features=self.features_of(spec))
         return Observer(spec, self.features or (), **self._observer_options())
+
+    def features_of(self, spec: WorldSpec) -> Mapping[str, Feature]:
+        if self.nearby is None or "nearby_vehicles" not in spec.features:
+            return spec.features
+        return {**spec.features, "nearby_vehicles": nearby_feature(self.nearby)}
+
+    def narrowed(self, spec: WorldSpec) -> WorldSpec:
+        """The world as this learner may act in it."""
+        return replace(spec, action=spec.action.narrowed(self.min_action, self.max_action))
 
     def _observer_options(self) -> dict[str, Any]:
         return {}
@@ -78,42 +100,49 @@ class PerAgentConfig(ContextConfig):
 
 class NetworkConfig(ContextConfig):
     lstm_hidden: Encoder = 256
+    lstm_layers: PositiveCount = Field(1, le=8, description="Its stacked layers")
+    encoder: Annotated[Literal["lstm", "gru"], AnyCase] = Field("lstm", description="Or `gru`")
     hidden_dims: Hidden = (512, 256)
     final_lr_share: FinalShare = 0.0
-    max_grad_norm: float = Field(1.0, gt=0, description="Gradient clipping")
+    max_grad_norm: Number = Field(1.0, gt=0, description="Gradient clipping")
+
+    @property
+    def encoding(self) -> dict[str, Any]:
+        return {"layers": self.lstm_layers, "kind": self.encoder}
 
 
 class ReplayConfig(NetworkConfig):
     batch_size: BatchSize = 256
-    memory_size: PositiveCount = Field(100_000, le=10_000_000, description="Rows in the buffer")
+    memory_size: MemorySize = 100_000
     warmup_steps: Count = Field(1000, description="Timesteps before learning starts")
     train_freq: TrainFreq = 256
     n_step: NStep = 3
     normalize_rewards: bool = Field(False, description="Divide rewards by their root mean square")
     recency_ratio: Share = Field(0.5, description="Share of a batch drawn from the newest fifth")
-    clear_keep_ratio: float = Field(0.8, gt=0, lt=1, description="Share of rows kept by a trim")
+    clear_keep_ratio: Number = Field(0.8, gt=0, lt=1, description="Share of rows kept by a trim")
+    clear_episodes: Count = Field(0, description="Also trim every this many episodes; 0: never")
     use_per: bool = Field(False, description="Prioritised replay in place of the recency buffer")
     per_alpha: Share = Field(0.6, description="Priority exponent")
     per_beta: Share = Field(0.4, description="Importance exponent at the start")
     per_beta_increment: Share = Field(1e-4, description="Its rise for each update, up to 1")
-    per_epsilon: float = Field(1e-3, gt=0, description="Added to each TD error")
+    per_epsilon: Number = Field(1e-3, gt=0, description="Added to each TD error")
 
 
 class ActorCriticConfig(ReplayConfig):
     critic_hidden_dims: CriticHidden = None
     learning_rate_actor: ActorRate = 1e-4
     learning_rate_critic: CriticRate = 1e-3
-    tau: float = Field(0.005, gt=0, le=1, description="Target networks' step at each actor update")
+    tau: Number = Field(0.005, gt=0, le=1, description="Target networks' step at each actor update")
     policy_freq: PositiveCount = Field(2, description="Critic updates for each actor update")
 
 
 class TD3Config(ActorCriticConfig):
-    policy_noise: float = Field(0.2, ge=0, description="Target smoothing, in action half-ranges")
-    noise_clip: float = Field(0.5, ge=0, description="Bound on the smoothing noise")
-    exploration_noise: float = Field(0.3, ge=0, description="At the start, in action half-ranges")
+    policy_noise: Number = Field(0.2, ge=0, description="Target smoothing, in action half-ranges")
+    noise_clip: Number = Field(0.5, ge=0, description="Bound on the smoothing noise")
+    exploration_noise: Number = Field(0.3, ge=0, description="At the start, in action half-ranges")
     noise_decay: Share = Field(0.998, description="Its factor for each finished episode")
-    min_noise: float = Field(0.05, ge=0, description="Its floor")
-    saturation_penalty: float = Field(
+    min_noise: Number = Field(0.05, ge=0, description="Its floor")
+    saturation_penalty: Number = Field(
         1e-3, ge=0, description="On the actor's squared pre-tanh output"
     )
 
@@ -122,12 +151,12 @@ class SACConfig(ActorCriticConfig):
     lstm_hidden: Encoder = 64
     hidden_dims: Hidden = (128, 128)
     learning_rate_actor: ActorRate = 5e-4
-    init_alpha: float = Field(0.01, gt=0, description="The temperature at the start")
+    init_alpha: Number = Field(0.01, gt=0, description="The temperature at the start")
     auto_entropy_tuning: bool = Field(True, description="Steer it towards `target_entropy`")
-    target_entropy: float | None = Field(None, description="Null for minus the action's size")
+    target_entropy: Number | None = Field(None, description="Null for minus the action's size")
     learning_rate_alpha: Rate = Field(1e-3, description="Adam's rate for the log temperature")
-    log_std_min: float = Field(-5.0, ge=-20, description="Bound on the actor's log deviation")
-    log_std_max: float = Field(2.0, le=10, description="The upper one")
+    log_std_min: Number = Field(-5.0, ge=-20, description="Bound on the actor's log deviation")
+    log_std_max: Number = Field(2.0, le=10, description="The upper one")
 
     @model_validator(mode="after")
     def _bounds_are_in_order(self) -> Self:
@@ -152,6 +181,7 @@ class DQNConfig(GreedyConfig, ReplayConfig):
     train_freq: TrainFreq = 128
     learning_rate: Rate = Field(1e-3, description="Adam's rate")
     target_update_freq: PositiveCount = Field(100, description="Updates between target copies")
+    tau: Number = Field(1.0, gt=0, le=1, description="Below 1, soft copies at this rate per update")
     double_q: bool = Field(True, description="The online network picks the target's action")
 
 
@@ -163,6 +193,10 @@ class QLearningConfig(GreedyConfig):
     learning_rate: Rate = Field(0.02, description="Step size for each row")
     final_lr_share: FinalShare = 0.0
     n_step: NStep = 1
+    warmup_steps: Count = Field(0, description="Timesteps that the warm-up policy drives")
+    use_experience_replay: bool = Field(False, description="Each update also replays a batch")
+    batch_size: BatchSize = 64
+    memory_size: MemorySize = 100_000
 
     def resolved(self, spec: WorldSpec) -> Self:
         features = self.features or tuple(spec.default_bins) or spec.default_features
@@ -178,21 +212,26 @@ class MAPPOConfig(NetworkConfig):
     hidden_dims: Hidden = (64, 64)
     critic_hidden_dims: CriticHidden = None
     use_centralized_critic: bool = Field(True, description="False gives independent PPO")
+    share_policy: bool = Field(True, description="False gives the cars of each arm their own actor")
     learning_rate_actor: ActorRate = 1e-3
     learning_rate_critic: CriticRate = 1e-3
     n_steps: PositiveCount = Field(16_384, le=1_000_000, description="Timesteps in a rollout")
     ppo_epochs: PositiveCount = Field(3, le=1000, description="Passes over it")
     batch_size: BatchSize = 1024
-    clip_param: float = Field(0.2, gt=0, lt=1, description="How far a ratio may leave 1")
+    num_mini_batch: PositiveCount | None = Field(
+        None, description="Steps in each pass, in place of `batch_size`"
+    )
+    clip_param: Number = Field(0.2, gt=0, lt=1, description="How far a ratio may leave 1")
     gae_lambda: Share = Field(0.9, description="Trace decay for each decision")
-    entropy_coef: float = Field(0.0, ge=0, description="Weight of the entropy bonus")
-    value_loss_coef: float = Field(1.0, gt=0, description="Weight of the critic's loss")
-    init_std: float = Field(0.5, gt=0, description="Of the Gaussian, in action half-ranges")
+    entropy_coef: Number = Field(0.0, ge=0, description="Weight of the entropy bonus")
+    value_loss_coef: Number = Field(1.0, gt=0, description="Weight of the critic's loss")
+    init_std: Number = Field(0.5, gt=0, description="Of the Gaussian, in action half-ranges")
     normalize_advantage: bool = Field(True, description="Over each rollout")
     normalize_values: bool = Field(True, description="The critic learns in units of recent returns")
 
     def _observer_options(self) -> dict[str, Any]:
-        return super()._observer_options() | {"with_state": self.use_centralized_critic}
+        unseen = {"with_state": self.use_centralized_critic, "with_role": not self.share_policy}
+        return super()._observer_options() | unseen
 
 
 SECTIONS: dict[str, type[AlgorithmConfig]] = {

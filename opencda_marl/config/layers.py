@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from opencda_marl.errors import ConfigError
+
 KeyPath = tuple[str, ...]
 
 
@@ -16,7 +18,10 @@ class Layer:
 
     @classmethod
     def of(cls, values: Mapping[str, Any], origin: str) -> "Layer":
-        copied = _copy(values)
+        try:
+            copied = _copy(values)
+        except RecursionError as error:
+            raise ConfigError(f"{origin}: nested too deeply, or in a circle") from error
         return cls(copied, dict.fromkeys([(), *_paths(copied, ())], origin))
 
     def origin(self, path: KeyPath) -> str:
@@ -47,11 +52,10 @@ def nested(path: KeyPath, value: Any) -> dict[str, Any]:
     return {path[0]: nested(path[1:], value) if path[1:] else value}
 
 
-def _copy(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        str(key): _copy(value) if isinstance(value, Mapping) else value
-        for key, value in values.items()
-    }
+def _copy(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
 def _paths(values: dict[str, Any], prefix: KeyPath) -> Iterator[KeyPath]:
@@ -74,4 +78,4 @@ def _merge(beneath: dict[str, Any], above: dict[str, Any]) -> None:
         if isinstance(value, dict) and isinstance(beneath.get(key), dict):
             _merge(beneath[key], value)
         else:
-            beneath[key] = _copy(value) if isinstance(value, dict) else value
+            beneath[key] = _copy(value)

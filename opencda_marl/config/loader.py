@@ -1,5 +1,6 @@
 """From a preset, file or mapping, plus overrides, to a validated config."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,9 +10,10 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.presets import find_config
 from opencda_marl.config.schema import Config
-from opencda_marl.config.spellings import translate
+from opencda_marl.config.spellings import implied_base, translate
 from opencda_marl.config.validation import validate
 from opencda_marl.config.yaml_reader import read_file, read_override
+from opencda_marl.core.files import is_file
 from opencda_marl.core.plugins import Reference, map_references, short_name
 from opencda_marl.core.settings import keyword
 from opencda_marl.envs.battle.config import CHECKPOINT_KEYS
@@ -19,9 +21,25 @@ from opencda_marl.errors import ConfigError
 
 ConfigSource = Config | Mapping[str, Any] | Path | str
 
+MAX_BASES = 20
+
 _MIX = ("training", "mix")
 _OF_ONE_WORLD = ("features", "context_features", "bins")
-_WHO_PLAYS_RED = [("env", key) for key in ("red", *CHECKPOINT_KEYS)]
+# Setting one key of a group clears the others beneath it.
+_ALTERNATIVES = (
+    ("env.red", *(f"env.{key}" for key in CHECKPOINT_KEYS)),
+    ("training.mix.red", *(f"env.{key}" for key in CHECKPOINT_KEYS)),
+    ("env.rate_vph", "env.flows"),
+    ("training.mix.rate_vph", "env.flows"),
+    ("training.total_timesteps", "training.total_episodes"),
+    ("MARL.mappo.batch_size", "MARL.mappo.num_mini_batch"),
+)
+_FILES = [
+    *(("env", key) for key in (*CHECKPOINT_KEYS, "map", "replay_file")),
+    ("training", "load_checkpoint"),
+]
+
+log = logging.getLogger(__name__)
 
 
 def load_config(
@@ -32,36 +50,42 @@ def load_config(
         if not overrides and name is None:
             return source
         source = source.plain()
-    stack = Layer()
-    typed = (_anchored(read_override(override), Path()) for override in overrides)
-    for layer in (*_source_layers(source), *typed):
-        _stack(stack, translate(layer))
+    sources = [*_source_layers(source), *((read_override(text), Path()) for text in overrides)]
+    translation, stack = translate([layer for layer, _ in sources]), Layer()
+    for layer, (_, folder) in zip(translation.layers, sources, strict=True):
+        _stack(stack, _anchored(layer, folder))
     if name is not None:
         stack.put(("name",), name, "--name")
-    return validate(stack)
+    translation.defaults.update(stack)
+    config = validate(translation.defaults)
+    if translation.unused:
+        keys = ", ".join(translation.unused)
+        log.warning("these keys have no effect here: %s", keys, extra={"label": "notice"})
+    return config
 
 
-def _source_layers(source: Mapping[str, Any] | Path | str) -> Iterator[Layer]:
-    """The layers of a source, bases first."""
+def _source_layers(source: Mapping[str, Any] | Path | str) -> Iterator[tuple[Layer, Path]]:
+    """The layers of a source, bases first, each with its file's folder."""
     if isinstance(source, Mapping):
-        top, folder = Layer.of(source, "config"), Path()
+        layer, path = Layer.of(source, "config"), Path("config")
     else:
-        path = find_config(source)
-        top, folder = read_file(path), path.parent
-        yield Layer.of({"name": path.stem}, str(path))
-    chain, seen = [_anchored(top, folder)], set()
-    while (base := chain[-1].values.pop("_base_", None)) is not None:
-        where = chain[-1].origin(("_base_",))
+        layer = read_file(path := find_config(source))
+        yield Layer.of({"name": path.stem}, str(path)), path.parent
+    chain = [(layer, path.parent)]
+    seen: set[Path] = set()
+    while (base := layer.values.pop("_base_", None) or implied_base(layer, path.stem)) is not None:
+        where = layer.origin(("_base_",))
         try:
-            path = find_config(str(base), folder)
+            path = find_config(str(base), path.parent)
         except ConfigError as error:
             raise ConfigError(f"{where}: _base_: {error}") from error
         if path.resolve() in seen:
             raise ConfigError(f"{where}: _base_ goes round in a circle through {path}")
+        if len(seen) == MAX_BASES:
+            raise ConfigError(f"{where}: _base_ goes over the limit of {MAX_BASES} files")
         seen.add(path.resolve())
-        chain.append(_anchored(read_file(path), path.parent))
-        chain[-1].values.pop("name", None)  # a derived config is a run of its own
-        folder = path.parent
+        chain.append((layer := read_file(path), path.parent))
+        layer.values.pop("name", None)  # a derived config is a run of its own
     yield from reversed(chain)
 
 
@@ -69,17 +93,17 @@ def _anchored(layer: Layer, folder: Path) -> Layer:
     """Find code and checkpoints beside the config that names them, or else from here."""
 
     def anchor(reference: Reference) -> Reference:
-        file = Path(reference.file).expanduser()
+        file = Path(os.path.expanduser(reference.file))  # noqa: PTH111 (never raises)
         return Reference(
-            str((folder / file if (folder / file).exists() else file).absolute()), reference.name
+            str((folder / file if is_file(folder / file) else file).absolute()), reference.name
         )
 
     for key in layer.values.keys() - {"name", "description", "_base_"}:
         layer.values[key] = map_references(layer.values[key], anchor)
-    for key in CHECKPOINT_KEYS:
-        path = layer.get(("env", key))
-        if isinstance(path, str) and path and os.path.isfile(folder / path):  # noqa: PTH113
-            layer.values["env"][key] = str(folder / path)
+    for path in _FILES:
+        file = layer.get(path)
+        if isinstance(file, str) and is_file(folder / file):
+            layer.get(path[:-1])[path[-1]] = str(folder / file)
     return layer
 
 
@@ -95,8 +119,10 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
         ]
         obsolete += [_MIX, ("MARL", "state_dim"), ("MARL", "action_dim")]
         obsolete += [("MARL", name, key) for name in (*SECTIONS, "custom") for key in _OF_ONE_WORLD]
-    if any(layer.get(path) for path in _WHO_PLAYS_RED):
-        obsolete += [*_WHO_PLAYS_RED, (*_MIX, "red")]
+    for keys in _ALTERNATIVES:
+        paths = [tuple(key.split(".")) for key in keys]
+        given = [path for path in paths if layer.get(path) not in (None, "")]
+        obsolete += [path for path in paths if given and path not in given]
     for path in obsolete:
         if stack.get(path) is not None:
             stack.pop(path)

@@ -1,8 +1,8 @@
 """One message that says where a setting is wrong, what is wrong and how to mend it."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,7 +21,10 @@ _EXPECTED = {
     "bool_parsing": "must be true or false",
     "bool_type": "must be true or false",
     "float_parsing": "must be a number, written like 0.001 or 1e-3",
-    "int_parsing": "must be a whole number",
+    "int_parsing": "must be a whole number, written like 100000, 100_000 or 1e5",
+    "int_type": "must be a whole number",
+    "float_type": "must be a number",
+    "string_type": "must be text",
     "int_from_float": "must be a whole number",
 }
 
@@ -35,18 +38,46 @@ def parsed(model: type[Model], values: Any, stack: Layer, prefix: KeyPath = ()) 
         return model.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        path = tuple(key for key in problem["loc"] if isinstance(key, str))
-        refuse(stack, (*prefix, *path), _cause(model, path, problem, prefix))
+        place = _place(model, problem["loc"])
+        path = (*prefix, *place.keys)
+        # A list's items are numbered from 0, as in `flows[1]`.
+        raise ConfigError(
+            f"{stack.origin(path)}: {'.'.join((*prefix, place.text)).strip('.')} "
+            + _cause(place.section, place.keys, problem, prefix)
+        ) from error
+
+
+class _Place(NamedTuple):
+    keys: KeyPath
+    text: str
+    section: type[BaseModel]  # the innermost that holds it
+
+
+def _place(model: type[BaseModel], location: Sequence[str | int]) -> _Place:
+    keys, text = [key for key in location if isinstance(key, str)], ""
+    for depth, key in enumerate(location):
+        if isinstance(key, str):
+            text += f".{key}"
+        elif depth + 1 < len(location):
+            text += f"[{key}]"
+    for key in keys[:-1]:
+        field = model.model_fields.get(key)
+        model = next(_sections_in(field.annotation), model) if field else model
+    return _Place(tuple(keys), text.lstrip("."), model)
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)
 
 
 def _cause(
     model: type[BaseModel], path: KeyPath, problem: Mapping[str, Any], prefix: KeyPath
 ) -> str:
-    for key in path[:-1]:
-        default = model.model_fields[key].default
-        if not isinstance(default, BaseModel):
-            break
-        model = type(default)
+    if problem["type"] == "missing":
+        return "is required"
     if problem["type"] == "extra_forbidden":
         return f"is not a known key. {_nearest_key((*prefix, *path), model)}"
     field = model.model_fields.get(path[-1]) if path else None

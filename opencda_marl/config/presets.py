@@ -1,7 +1,9 @@
 """Finding a config by name."""
 
+import os
 from pathlib import Path
 
+from opencda_marl.core.files import is_file
 from opencda_marl.errors import ConfigError, suggest
 
 SUFFIXES = (".yaml", ".yml")
@@ -20,9 +22,10 @@ def find_config(name: str | Path, relative_to: Path = Path()) -> Path:
     known = presets()
     if name in known:
         return known[str(name)]
-    path = relative_to / Path(name).expanduser()
-    if path.is_file():
-        return path
+    path = relative_to / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+    for candidate in (path, Path(name)):
+        if is_file(candidate):
+            return candidate
     if path.suffix in SUFFIXES and str(name) == path.name and path.stem in known:
         return known[path.stem]
     if path.suffix in SUFFIXES or len(Path(name).parts) > 1:

@@ -1,8 +1,9 @@
 """Every config key, with its default, range and meaning."""
 
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from opencda_marl.config.algorithms import (
     SECTIONS,
@@ -14,7 +15,17 @@ from opencda_marl.config.algorithms import (
     TD3Config,
 )
 from opencda_marl.core.plugins import is_reference, load_plugin
-from opencda_marl.core.settings import AnyCase, Count, PositiveCount, Section, Share, keyword
+from opencda_marl.core.run_paths import Roots, RunPaths
+from opencda_marl.core.settings import (
+    AnyCase,
+    Count,
+    File,
+    Number,
+    PositiveCount,
+    Section,
+    Share,
+    keyword,
+)
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, EnvConfig, world_spec
 from opencda_marl.envs.traffic.config import IntersectionConfig
@@ -73,17 +84,28 @@ class MARLConfig(Section):
 
 class ConvergenceConfig(Section):
     stop: bool = Field(False, description="End training on convergence")
-    window: PositiveCount = Field(10, ge=2, description="Episodes looked at")
+    window: PositiveCount = Field(10, ge=2, le=10_000, description="Episodes looked at")
     min_episodes: Count = Field(20, description="Episodes before the first check")
-    reward_cv: float = Field(0.15, gt=0, description="Largest variation of the mean return")
-    success_cv: float = Field(0.2, gt=0, description="Largest variation of the success rate")
+    reward_cv: Number = Field(0.15, gt=0, description="Largest variation of the mean return")
+    success_cv: Number = Field(0.2, gt=0, description="Largest variation of the success rate")
     min_success_rate: Share = Field(0.9, description="Steady but below this is not converged")
 
 
 class TrainingConfig(Section):
     total_timesteps: PositiveCount = Field(1_000_000, description="The budget, in agent decisions")
+    total_episodes: PositiveCount | None = Field(
+        None, description="A budget in finished episodes, in place of `total_timesteps`"
+    )
     eval_freq: Count = Field(100_000, description="Timesteps between validations; 0: at the end")
     checkpoint_freq: Count = Field(200_000, description="Timesteps between saves; 0: at the end")
+    checkpoint_episodes: Count = Field(0, description="Also save every this many episodes")
+    load_checkpoint: File = Field(None, description="The same as `--checkpoint`")
+    metrics_episodes: PositiveCount = Field(
+        1, le=100_000, description="Episodes between writes of `episodes.csv`"
+    )
+    reward_window: PositiveCount = Field(
+        10, le=10_000, description="Episodes in the moving average of reward"
+    )
     keep_checkpoints: PositiveCount = Field(3, description="`episode_XXXX.pth` files kept")
     seed: Seed = Field(0, description="Of the weights, traffic, exploration and sampling")
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), AnyCase] = Field(
@@ -97,6 +119,12 @@ class TrainingConfig(Section):
     )
     convergence: ConvergenceConfig = ConvergenceConfig()
 
+    def progress(self, timesteps: int, episodes: int) -> float:
+        """The share of the budget that is spent."""
+        if self.total_episodes is not None:
+            return min(1.0, episodes / self.total_episodes)
+        return min(1.0, timesteps / self.total_timesteps)
+
 
 class EvaluationConfig(Section):
     episodes: Episodes = Field(100, description="Test episodes, for the reported result")
@@ -106,6 +134,27 @@ class EvaluationConfig(Section):
 
 class TensorBoardConfig(Section):
     enabled: bool = Field(True, description="Write events to `runs/RUN`")
+
+
+def _stays_under_out(folder: str) -> str:
+    if not folder.strip() or "\0" in folder or ".." in PureWindowsPath(folder).parts:
+        raise ValueError("must be a folder under --out, or an absolute path, with no '..'")
+    return folder
+
+
+Folder = Annotated[str, AfterValidator(_stays_under_out)]
+
+
+class FoldersConfig(Section):
+    checkpoints: Folder = Field(Roots().checkpoints, description="Holds each run's checkpoints")
+    metrics: Folder = Field(Roots().metrics, description="Holds each run's CSV files")
+    tensorboard: Folder = Field(Roots().tensorboard, description="Holds each run's events")
+
+
+class LoggingConfig(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error", "critical"], AnyCase] = Field(
+        "info", description="`debug` adds the debug log; `warning` and above hide the progress"
+    )
 
 
 class WandbConfig(Section):
@@ -121,7 +170,9 @@ class WandbConfig(Section):
 
 class Config(Section):
     name: str = Field("run", description="The run's name; by default the file's stem")
-    description: str = Field("", description="Shown by `list`")
+    description: Annotated[str, BeforeValidator(lambda text: text or "")] = Field(
+        "", description="Shown by `list`"
+    )
     driver: Annotated[str | None, AnyCase] = Field(
         None, description="Evaluate this rule-based driver in place of a learner"
     )
@@ -131,6 +182,8 @@ class Config(Section):
     evaluation: EvaluationConfig = EvaluationConfig()
     tensorboard: TensorBoardConfig = TensorBoardConfig()
     wandb: WandbConfig = WandbConfig()
+    folders: FoldersConfig = FoldersConfig()
+    logging: LoggingConfig = LoggingConfig()
 
     @field_validator("driver")
     @classmethod
@@ -142,6 +195,9 @@ class Config(Section):
     @property
     def trains(self) -> bool:
         return self.driver is None and self.MARL.training
+
+    def paths(self, out: str | Path) -> RunPaths:
+        return RunPaths.under(Path(out), self.name, Roots(**self.folders.model_dump()))
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""

@@ -4,22 +4,24 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from opencda_marl.config.algorithms import (
     SECTIONS,
     AlgorithmConfig,
     ContextConfig,
+    GreedyConfig,
     QLearningConfig,
     ReplayConfig,
 )
 from opencda_marl.config.layers import KeyPath, Layer
+from opencda_marl.config.limits import first_breach
 from opencda_marl.config.messages import parsed, refuse
 from opencda_marl.config.schema import Config, MARLConfig
+from opencda_marl.core.files import is_file
 from opencda_marl.core.observer import find_feature
 from opencda_marl.core.plugins import load_plugin
-from opencda_marl.core.spec import WorldSpec
+from opencda_marl.core.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, env_section, world_spec
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
@@ -27,7 +29,6 @@ from opencda_marl.errors import ConfigError, suggest
 
 # A run's name is a folder on every system: no separators, nothing hidden, nothing Windows refuses.
 _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<![. ])')
-MAX_BUFFER_BYTES = 16e9
 
 
 def validate(stack: Layer) -> Config:
@@ -44,6 +45,9 @@ def validate(stack: Layer) -> Config:
         spec = world_spec(config.env)
     settings = marl.settings.resolved(spec)
     _check_features(settings, spec, stack, ("MARL", marl.section))
+    _check_action(settings, spec.action, stack, ("MARL", marl.section))
+    if breach := first_breach(config, spec):
+        refuse(stack, *breach)
     _check_sizes(marl, settings, spec, stack)
     if isinstance(config.env, IntersectionConfig):
         _check_traffic(config, config.env, stack)
@@ -129,9 +133,32 @@ def _check_sizes(
         path = ("MARL", marl.section, "memory_size")
         if settings.memory_size < 2 * settings.batch_size:
             refuse(stack, path, f"must be at least twice batch_size ({settings.batch_size})")
-        if (needed := settings.memory_size * layout.size * 8) > MAX_BUFFER_BYTES:
-            limit = f"over the limit of {MAX_BUFFER_BYTES / 1e9:.0f} GB"
-            refuse(stack, path, f"would take {needed / 1e9:.0f} GB with these features, {limit}")
+
+
+def _check_action(
+    settings: AlgorithmConfig, action: ActionSpec, stack: Layer, section: KeyPath
+) -> None:
+    narrowed = action.narrowed(settings.min_action, settings.max_action)
+    low, high = max(action.low), min(action.high)
+    for key, bound in (("min_action", narrowed.low[0]), ("max_action", narrowed.high[0])):
+        if getattr(settings, key) is None:
+            continue
+        if action.kind is ActionKind.DISCRETE:
+            refuse(stack, (*section, key), "is for continuous actions, and this world has none")
+        if not low <= bound <= high:
+            span = f"{low * action.public_scale:g} and {high * action.public_scale:g}"
+            refuse(
+                stack, (*section, key), f"must lie between {span}; got {getattr(settings, key):g}"
+            )
+        if max(narrowed.low) >= min(narrowed.high):
+            refuse(stack, (*section, key), "leaves no actions; min_action must be below max_action")
+    if isinstance(settings, GreedyConfig) and action.unit == "m/s":
+        speeds = settings.speed_actions_mps
+        if speeds[0] < low or speeds[-1] > high:
+            cause = (
+                f"must lie between {low:g} and {high:.2f} m/s ({high * action.public_scale:g} km/h)"
+            )
+            refuse(stack, (*section, "speed_actions_mps"), cause)
 
 
 def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> None:
@@ -139,7 +166,12 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
         with _blaming(stack, ("env", "reward", "custom")):
             if not callable(load_plugin(name)):
                 raise ConfigError(f"{name} is not a function")
-    if config.trains and not any(config.training.mix.get("rate_vph", [env.rate_vph])):
+    if env.flows is not None:
+        if "rate_vph" in config.training.mix:
+            refuse(stack, ("training", "mix", "rate_vph"), "has no effect beside env.flows")
+        if config.trains and not env.mean_cars:
+            refuse(stack, ("env", "flows"), "demand no cars, so there would be none to train on")
+    elif config.trains and not any(config.training.mix.get("rate_vph", [env.rate_vph])):
         mixed = "rate_vph" in config.training.mix
         path = ("training", "mix", "rate_vph") if mixed else ("env", "rate_vph")
         refuse(stack, path, "is 0, so there would be no cars to train on")
@@ -147,7 +179,7 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
 
 def _check_battle(config: Config, env: BattleConfig, stack: Layer) -> None:
     for key, path in env.frozen_red.items():
-        if not Path(path).expanduser().is_file():
+        if not is_file(path):
             refuse(stack, ("env", key), f"names no file; got {path!r}")
         if "red" in config.training.mix:
             refuse(stack, ("training", "mix", "red"), f"has no effect while env.{key} plays Red")

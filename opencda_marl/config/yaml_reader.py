@@ -21,8 +21,10 @@ MAX_DEPTH = 20
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no schema knows them
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
+_DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
 _NUMBERS = {
-    int: re.compile(r"[-+]?\d+(_\d+)*"),
+    int: re.compile(r"[-+]?\d{1,30}(_\d{1,30}){0,10}"),
     float: re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"),
 }
 
@@ -39,6 +41,8 @@ def read_file(path: Path) -> Layer:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
+    if text.lstrip().startswith("{"):
+        text = text.expandtabs()  # JSON may be indented with tabs, and holds none in its strings
     reader = _Reader(str(path), numbered=True)
     values = reader.read(text, ())
     if not isinstance(values, dict):
@@ -49,7 +53,7 @@ def read_file(path: Path) -> Layer:
 
 def read_override(override: str) -> Layer:
     key, equals, text = override.partition("=")
-    path = tuple(key.strip().split("."))
+    path = tuple(key.strip().lstrip("+").split("."))
     if not equals or not all(path) or len(path) > MAX_DEPTH:
         raise ConfigError(f"'{override}' is not an override; write one as env.rate_vph=400")
     origin = f"override '{override}'"
@@ -63,6 +67,18 @@ def _guess_type(text: str) -> Any:
     return _BOOLEANS.get(text.lower(), text)
 
 
+def _add(section: dict[str, Any], added: dict[str, Any], *, may_join: bool) -> KeyPath:
+    """Returns the path of a key that the section already has, if there is one."""
+    for key, value in added.items():
+        if key not in section:
+            section[key] = value
+        elif not (may_join and isinstance(section[key], dict) and isinstance(value, dict)):
+            return (key,)
+        elif clash := _add(section[key], value, may_join=True):
+            return (key, *clash)
+    return ()
+
+
 class _Reader:
     def __init__(self, source: str, *, numbered: bool) -> None:
         self.origins: dict[KeyPath, str] = {}
@@ -72,13 +88,22 @@ class _Reader:
 
     def read(self, text: str, path: KeyPath) -> Any:
         try:
-            node = yaml.compose(text, yaml.SafeLoader)
+            # No-break spaces come with text that was copied from a web page.
+            node = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "), yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             tab = "'\\t'" in str(error.problem)
             cause = "a tab; indent with spaces" if tab else f"invalid YAML: {error.problem}"
+            if error.context == "expected a single document in the stream":
+                cause = "a second document; a config is one"
             raise ConfigError(f"{self._at(error.problem_mark)}: {cause}") from error
-        except yaml.YAMLError as error:
-            raise ConfigError(f"{self._source}: not text that YAML allows") from error
+        except yaml.reader.ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            where = f"{self._source}:{line}" if self._numbered else self._source
+            raise ConfigError(
+                f"{where}: the character {error.character:#06x} is not allowed"
+            ) from error
+        except (ValueError, OverflowError) as error:
+            raise ConfigError(f"{self._source}: invalid YAML: {error}") from error
         except RecursionError as error:
             raise ConfigError(f"{self._source}: nested over {MAX_DEPTH} deep") from error
         return None if node is None else self._value(node, path, 0)
@@ -102,11 +127,14 @@ class _Reader:
         if node.tag == f"{_STANDARD_TAG}null":
             return None
         unquoted = getattr(node, "style", None) is None
+        if unquoted and (quoted := _TYPOGRAPHIC_QUOTES.fullmatch(node.value)):
+            return quoted[1]
         return _guess_type(node.value) if path[:2] == _UNTYPED and unquoted else node.value
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
+        written: set[str] = set()
         for key, value in node.value:
             where = self._at(key.start_mark)
             if not isinstance(key, yaml.ScalarNode):
@@ -118,11 +146,17 @@ class _Reader:
                         raise ConfigError(f"{where}: `<<` must refer to a section")
                     merged = source | merged
                 continue
-            child = (*path, key.value)
-            if key.value in own:
-                raise ConfigError(
-                    f"{where}: {'.'.join(child)} is already set at {self.origins[child]}"
-                )
+            # `training.seed: 1` as in an override. A plugin's or a constructor's key stays whole.
+            dotted = _DOTTED_KEY.fullmatch(key.value) and path[:2] != _UNTYPED
+            *sections, name = key.value.split(".") if dotted else [key.value]
+            child = (*path, *sections, name)
+            earlier = self.origins.get(child)
             self.origins[child] = where
-            own[key.value] = self._value(value, child, depth)
+            added = nested((*sections, name), self._value(value, child, depth + len(sections)))
+            if clash := _add(own, added, may_join=bool(sections) or name not in written):
+                raise ConfigError(
+                    f"{where}: {'.'.join((*path, *clash))} is already set"
+                    + (f" at {earlier}" if earlier else "")
+                )
+            written.add(key.value)
         return merged | own

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves the old one or the new one, never a part."""
+"""Writing files so that neither a crash nor a power cut loses what was saved."""
 
 import os
 from collections.abc import Iterator
@@ -6,18 +6,61 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+PARTIAL_FILES = ".*.partial"  # what a kill during `atomic_write` leaves
+
+
+def is_file(path: str | Path) -> bool:
+    """Of a path as a user typed it. Unlike `Path`, `os.path` never raises for an odd one."""
+    return os.path.isfile(os.path.expanduser(path))  # noqa: PTH111, PTH113
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """The file is the old one or the new one, never a part."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
+    with _naming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            if partial.exists():
+                partial.unlink()
+        _sync_folder(path.parent)
+
+
+@contextmanager
+def appending(path: Path) -> Iterator[IO[bytes]]:
+    with _naming(path):
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
             yield file
-            file.flush()
+
+
+def sync(path: Path) -> None:
+    if path.exists():
+        with appending(path) as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A failed write does not say which file it was."""
+    try:
+        yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A rename lasts only once its folder is on the disk. Windows cannot open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

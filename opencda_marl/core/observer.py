@@ -67,14 +67,16 @@ class Observer:
         max_neighbours: int = 0,
         *,
         with_state: bool = False,
+        with_role: bool = False,
         one_hot: bool = True,
     ) -> None:
         self.ego = _Selection(features, spec.features, one_hot)
         self._context = self._state = None
         if context_features and max_neighbours:
             self._context = _Selection(context_features, spec.context_features, one_hot)
-        if with_state and spec.state_feature:
-            self._state = _Selection([spec.state_feature], spec.features, one_hot)
+        wanted = (with_state and spec.state_feature, with_role and spec.role_feature)
+        if unseen := [name for name in wanted if name]:
+            self._state = _Selection(unseen, spec.features, one_hot)
         self.layout = ObservationLayout(
             ego_size=self.ego.scale.width,
             max_neighbours=max_neighbours if self._context else 0,

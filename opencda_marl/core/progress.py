@@ -18,6 +18,14 @@ class TrainingStatus:
     recent: Summary  # of the last few training episodes
     seconds: Mapping[str, float]  # spent on each activity
     converged_at: int | None
+    total_episodes: int | None = None
+
+    @property
+    def budget(self) -> tuple[int, int, str]:
+        """How much of it is spent, its size and its unit."""
+        if self.total_episodes is not None:
+            return min(self.episodes, self.total_episodes), self.total_episodes, "episodes"
+        return min(self.timesteps, self.total_timesteps), self.total_timesteps, "timesteps"
 
 
 class Reporter:

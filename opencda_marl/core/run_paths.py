@@ -1,36 +1,59 @@
 """Where a run's files are."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from opencda_marl.errors import CheckpointError
+
+LATEST = "latest_checkpoint.pth"
+
+
+class Roots(NamedTuple):
+    """The folders that hold a folder for each run; a relative one lies under `out`."""
+
+    checkpoints: str = "checkpoints"
+    metrics: str = "metrics_history"
+    tensorboard: str = "runs"
 
 
 @dataclass(frozen=True)
 class RunPaths:
     out: Path
     name: str
+    roots: Roots = Roots()  # noqa: RUF009 (a tuple)
+
+    @classmethod
+    def under(cls, out: Path, name: str, roots: Roots) -> "RunPaths":
+        """A root that already ends in the run's name does not get it twice."""
+        folders = (Path(os.path.expanduser(root)) for root in roots)  # noqa: PTH111 (never raises)
+        return cls(out, name, Roots(*(str(f.parent if f.name == name else f) for f in folders)))
 
     @classmethod
     def all_under(cls, out: Path) -> list["RunPaths"]:
+        """Found by their checkpoints, up to three folders down. Their other roots are not known."""
+        usual = {file.parent for file in out.glob("checkpoints/*/metadata.json")}
+        others = {f.parent for depth in (1, 2, 3) for f in out.glob(f"{'[!.]*/' * depth}{LATEST}")}
         return [
-            cls(out, file.parent.name) for file in sorted(out.glob("checkpoints/*/metadata.json"))
+            cls(out, folder.name, Roots(str(folder.parent.relative_to(out))))
+            for folder in (*sorted(usual), *sorted(others - usual))
+            if (folder / "metadata.json").exists()
         ]
 
     @property
     def checkpoints(self) -> Path:
-        return self.out / "checkpoints" / self.name
+        return self.out / self.roots.checkpoints / self.name
 
     @property
     def metrics(self) -> Path:
-        return self.out / "metrics_history" / self.name
+        return self.out / self.roots.metrics / self.name
 
     @property
     def tensorboard(self) -> Path:
-        return self.out / "runs" / self.name
+        return self.out / self.roots.tensorboard / self.name
 
     @property
     def folders(self) -> tuple[Path, Path, Path]:
@@ -38,7 +61,7 @@ class RunPaths:
 
     @property
     def latest(self) -> Path:
-        return self.checkpoints / "latest_checkpoint.pth"
+        return self.checkpoints / LATEST
 
     @property
     def best(self) -> Path:
@@ -66,7 +89,7 @@ class RunPaths:
             return {}
         try:
             metadata = json.loads(self.metadata.read_bytes())
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise CheckpointError(f"{self.metadata} is damaged: {error}") from error
         if not isinstance(metadata, dict):
             raise CheckpointError(f"{self.metadata} is damaged: not a JSON object")

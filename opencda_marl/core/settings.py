@@ -1,5 +1,7 @@
 """Building blocks for validated config sections."""
 
+import re
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -13,8 +15,18 @@ class Section(BaseModel):
     )
 
 
+def _number(value: Any) -> Any:
+    """Pydantic would take `true` for 1. A minus sign pasted from a paper is not a hyphen."""
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value.replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else value
+
+
 def _whole_number(value: Any) -> Any:
     """Let `1e5` mean 100000; pydantic reports whatever is not a whole number."""
+    value = _number(value)
+    if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2}\.000\s*", value):
+        raise ValueError("must be written without a point, which could mark thousands or decimals")
     if isinstance(value, str) and "e" in value.lower():
         try:
             return float(value)
@@ -23,12 +35,21 @@ def _whole_number(value: Any) -> Any:
     return value
 
 
+def _path(value: Any) -> Any:
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("must be a path")
+    return str(value) if isinstance(value, PurePath) else value or None
+
+
 def keyword(value: Any) -> Any:
-    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+    return re.sub(r"[-\s]", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
+Number = Annotated[float, BeforeValidator(_number)]
 Whole = Annotated[int, BeforeValidator(_whole_number)]
 Count = Annotated[Whole, Field(ge=0)]
 PositiveCount = Annotated[Whole, Field(ge=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[Number, Field(ge=0, le=1)]
 AnyCase = BeforeValidator(keyword)
+File = Annotated[str | None, BeforeValidator(_path)]
+Worlds = Annotated[PositiveCount, Field(le=8192, description="Copies stepped side by side")]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -82,6 +82,14 @@ class ActionSpec:
     def choices(self) -> list[int]:
         """How many values each entry of a discrete action has."""
         return [int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True)]
+
+    def narrowed(self, low: float | None, high: float | None) -> "ActionSpec":
+        """With other bounds for every entry, given in public units."""
+        lows, highs = (
+            own if bound is None else (bound / self.public_scale,) * self.size
+            for bound, own in ((low, self.low), (high, self.high))
+        )
+        return replace(self, low=lows, high=highs)
 
     def to_world(self, learner_actions: np.ndarray) -> np.ndarray:
         if self.kind is ActionKind.DISCRETE:
@@ -199,6 +207,8 @@ class WorldSpec:
     default_context_features: tuple[str, ...] = ()
     # The feature that describes the agent's whole world, for a centralised critic.
     state_feature: str | None = None
+    # A category for each agent, by which agents may have separate actors.
+    role_feature: str | None = None
     # What a table is indexed by unless the config says otherwise: bin edges, by feature.
     default_bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()

@@ -10,8 +10,8 @@ import numpy as np
 class ObservationLayout:
     """An observation is one float32 row: ego features, the context, the world's state.
 
-    The context is a count and then neighbour rows. The state is for a centralised critic alone.
-    Either may be absent.
+    The context is a count and then neighbour rows. The state is for a centralised critic alone,
+    and ends in the agent's role where roles have separate actors. Either may be absent.
     """
 
     ego_size: int

@@ -23,6 +23,7 @@ from opencda_marl.envs.battle.constants import COMMAND_NAMES, OPTION_NAMES
 from opencda_marl.envs.battle.spec import battle_spec, observation_low
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.spec import intersection_spec
+from opencda_marl.errors import ConfigError
 
 if TYPE_CHECKING:
     from opencda_marl.envs.adapters.battalion_env import MultiBattalionEnv as MultiBattalionEnv
@@ -44,7 +45,7 @@ BUILT_IN: dict[str, type[IntersectionConfig] | type[BattleConfig]] = {
     "intersection": IntersectionConfig,
     **ECHELONS,
 }
-TRAFFIC_DRIVERS = ("vanilla",)
+TRAFFIC_DRIVERS = ("vanilla", "behavior", "rule_based")
 BATTLE_DRIVERS = ("random", *OPTION_NAMES, *COMMAND_NAMES)
 
 
@@ -102,7 +103,9 @@ def make_driver(name: str, env: EnvConfig | None = None, seed: int = 0) -> Polic
         return battle_driver(name, env, seed)
     from opencda_marl.envs.traffic.drivers import DRIVERS
 
-    return DRIVERS[name]()
+    if name not in DRIVERS:
+        raise ConfigError(f"driver is {name}, which this release cannot run; add driver=vanilla")
+    return DRIVERS[name](env.cruise_speed_kmh if isinstance(env, IntersectionConfig) else None)
 
 
 def as_record(env: EnvConfig, seen: Any) -> Mapping[str, Any] | None:

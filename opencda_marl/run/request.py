@@ -18,9 +18,13 @@ class Request:
     fresh: bool = False
     plugins: tuple[str, ...] = ()  # code that a checkpoint may use, besides what the config names
 
+    def __post_init__(self) -> None:
+        if self.checkpoint is None and (named := self.config.training.load_checkpoint):
+            object.__setattr__(self, "checkpoint", Path(named).expanduser())
+
     @property
     def paths(self) -> RunPaths:
-        return RunPaths(self.out, self.config.name)
+        return self.config.paths(self.out)
 
     @property
     def trusted_code(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Whether a training command continues an earlier run."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,14 +11,25 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
 
+log = logging.getLogger(__name__)
+
 # These do not make it another run.
-_INCIDENTAL = {"name", "description", "training.device", "training.precision"}
-_BUDGET = "training.total_timesteps"
+_INCIDENTAL = {
+    "name",
+    "description",
+    "training.device",
+    "training.precision",
+    "training.load_checkpoint",  # compared as the initial weights
+    "logging.level",
+}
+_BUDGET = {"training.total_timesteps", "training.total_episodes"}
 # --resume may also change how long the run goes on, and how it is saved and tested.
 _ADJUSTABLE = {
-    _BUDGET,
+    *_BUDGET,
     "training.eval_freq",
     "training.checkpoint_freq",
+    "training.checkpoint_episodes",
+    "training.metrics_episodes",
     "training.keep_checkpoints",
     "training.convergence.stop",
     "evaluation.episodes",
@@ -30,15 +42,11 @@ def resume_point(request: Request, config: Config) -> Checkpoint | None:
     """The checkpoint to carry on from, or None to start anew. `config` names its features."""
     paths = request.paths
     saved = paths.latest.exists() or bool(paths.episodes())
-    if request.resume and not saved:
+    if request.resume and not saved and not stopped_before_saving(request, config):
         raise CheckpointError(f"there is no {paths.latest} to resume")
-    if request.fresh or not saved:
+    if request.fresh or not saved or not (request.resume or _is_unfinished(request)):
         return None
     try:
-        metadata = paths.read_metadata()
-        same_start = metadata.get("initial_weights") == initial_weights(request)
-        if not request.resume and (metadata.get("finished") or not same_start):
-            return None
         checkpoint = CheckpointManager(config, request.out).read("latest")
     except CheckpointError as error:
         raise CheckpointError(
@@ -54,9 +62,35 @@ def resume_point(request: Request, config: Config) -> Checkpoint | None:
     for key in sorted(changes.keys() - _ADJUSTABLE):
         was, now = changes[key]
         raise InputError(f"cannot resume '{config.name}': {key} was {was} and is now {now}")
-    if _BUDGET in changes and config.training.total_timesteps <= checkpoint.timesteps:
-        raise InputError(f"{_BUDGET} must be above the {checkpoint.timesteps:,} already trained")
+    spent = config.training.progress(checkpoint.timesteps, checkpoint.episodes) >= 1
+    if spent and changes.keys() & _BUDGET:
+        unit = "episodes" if config.training.total_episodes else "timesteps"
+        raise InputError(
+            f"training.total_{unit} must be above the {getattr(checkpoint, unit):,} already trained"
+        )
     return checkpoint
+
+
+def stopped_before_saving(request: Request, config: Config) -> bool:
+    """Whether this very run has begun here, and left nothing to carry on from."""
+    paths = request.paths
+    if request.fresh or paths.latest.exists() or paths.episodes():
+        return False
+    return _metadata(request).get("config") == config.plain() and _is_unfinished(request)
+
+
+def _is_unfinished(request: Request) -> bool:
+    """From the same first weights. Without metadata, the checkpoint's config alone decides."""
+    metadata, weights = _metadata(request), initial_weights(request)
+    return not metadata.get("finished") and metadata.get("initial_weights", weights) == weights
+
+
+def _metadata(request: Request) -> dict[str, Any]:
+    try:
+        return request.paths.read_metadata()
+    except CheckpointError as error:
+        log.debug("%s", error)  # the run reports it as it writes a new one
+        return {}
 
 
 def initial_weights(request: Request) -> str | None:

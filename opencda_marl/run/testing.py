@@ -4,6 +4,7 @@ from contextlib import closing
 
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
+from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -18,7 +19,8 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request, Result
 
-MAX_EVALUATION_WORLDS, MAX_BATTLES = 50, 250
+MAX_EVALUATION_WORLDS = 50
+MAX_BATTLES, MAX_BATTALIONS = 250, 4000
 
 
 def evaluate_only(request: Request, reporter: Reporter) -> Result:
@@ -35,7 +37,7 @@ def evaluate_only(request: Request, reporter: Reporter) -> Result:
             raise CheckpointError(
                 f"there is no {best} to evaluate; train this run first, or give a --checkpoint"
             )
-        checkpoint = Checkpoint.read(request.checkpoint or best)
+        checkpoint = Checkpoint.read(request.checkpoint) if request.checkpoint else _best(request)
         policy = trained_policy(checkpoint, request)
     world = evaluation_world(request, config.evaluation.episodes)
     with closing(world), locked(request.paths):
@@ -44,9 +46,13 @@ def evaluate_only(request: Request, reporter: Reporter) -> Result:
 
 def score_best(request: Request, reporter: Reporter) -> Result:
     """From the file, as a later evaluation would, so that both give the same figures."""
-    checkpoint = Checkpoint.read(request.paths.best)
+    checkpoint = _best(request)
     with closing(evaluation_world(request, request.config.evaluation.episodes)) as world:
         return _test(request, world, trained_policy(checkpoint, request), checkpoint, reporter)
+
+
+def _best(request: Request) -> Checkpoint:
+    return CheckpointManager(request.config, request.out).read("best")
 
 
 def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
@@ -69,9 +75,11 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
 
 def evaluation_world(request: Request, episodes: int) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
-    most = MAX_BATTLES if isinstance(request.config.env, BattleConfig) else MAX_EVALUATION_WORLDS
+    env, most = request.config.env, MAX_EVALUATION_WORLDS
+    if isinstance(env, BattleConfig):
+        most = min(MAX_BATTLES, MAX_BATTALIONS // sum(env.sides))
     rounds = -(-episodes // most)
-    env = request.config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
+    env = env.model_copy(update={"num_worlds": -(-episodes // rounds)})
     return open_world(env, plugins=request.trusted_code)
 
 
@@ -89,7 +97,8 @@ def _test(
     tested = str(checkpoint.source if checkpoint else config.driver)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
-    TrainingMetrics(config, request.out).record_test(label, evaluation, timesteps)
+    metrics = TrainingMetrics(config, request.out, world.spec)
+    metrics.record_test(label, evaluation, timesteps, once=config.trains)
     return Result(
         config.name, "evaluate", timesteps, updates, tested, evaluation.scenario, evaluation.summary
     )

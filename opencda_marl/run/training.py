@@ -17,7 +17,7 @@ from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.errors import InputError
 from opencda_marl.run.folders import locked, move_aside
 from opencda_marl.run.request import Request, Result
-from opencda_marl.run.resuming import initial_weights, resume_point
+from opencda_marl.run.resuming import initial_weights, resume_point, stopped_before_saving
 from opencda_marl.run.signals import Stopped, deferred_signals
 from opencda_marl.run.testing import evaluation_world, score_best
 
@@ -31,11 +31,12 @@ def train(request: Request, reporter: Reporter) -> Result:
         earlier.restore(algorithm)
     elif request.checkpoint is not None:
         Checkpoint.read(request.checkpoint).restore(algorithm, weights_only=True)
+    begun = earlier is not None or stopped_before_saving(request, algorithm.config)
 
     with ExitStack() as stack:
         worlds = [stack.enter_context(closing(world)) for world in _worlds(request)]
         stack.enter_context(locked(paths))
-        if earlier is None and (aside := move_aside(paths)) is not None:
+        if not begun and (aside := move_aside(paths)) is not None:
             kept = ", ".join(str(folder) for folder in aside.folders if folder.exists())
             reporter.note(f"The earlier run is now '{aside.name}': {kept}")
         with deferred_signals() as signals:
@@ -43,14 +44,19 @@ def train(request: Request, reporter: Reporter) -> Result:
             checkpoints = CheckpointManager(request.config, request.out)
             metrics = TrainingMetrics(request.config, request.out, manager.spec)
             trainer = Trainer(manager, worlds[0], worlds[1], checkpoints, metrics, reporter)
-            if earlier is None:
-                checkpoints.update_metadata(initial_weights=initial_weights(request))
-            else:
-                trainer.load_state_dict(earlier.trainer or {})
-                inexact = "" if trainer.world.resumes_exactly else "; open episodes start again"
-                reporter.note(f"Resuming at timestep {algorithm.timesteps:,}{inexact}")
+            if earlier is not None:
+                with earlier.must_fit():
+                    trainer.load_state_dict(earlier.trainer or {})
+                if earlier.source != paths.latest:
+                    earlier.write(paths.latest)
+                reporter.note(_resuming(trainer))
+            elif begun:
+                metrics.rewind_to(metrics.state_dict(), timesteps=0)
+            start = (
+                {} if request.resume and earlier else {"initial_weights": initial_weights(request)}
+            )
             del earlier  # it holds a second copy of the replay buffer
-            checkpoints.update_metadata(finished=False)
+            checkpoints.describe(algorithm, finished=False, **start)
             with closing(metrics):
                 trainer.train(should_stop=lambda: bool(signals))
         if signals:
@@ -68,6 +74,12 @@ def train(request: Request, reporter: Reporter) -> Result:
         updates=algorithm.updates,
         converged_at_episode=converged_at,
     )
+
+
+def _resuming(trainer: Trainer) -> str:
+    inexact = "; this world cannot be saved, so its open episodes start again"
+    at = f"Resuming at timestep {trainer.algorithm.timesteps:,}"
+    return at if trainer.world.resumes_exactly else at + inexact
 
 
 def _worlds(request: Request) -> Iterator[World]:

@@ -20,7 +20,7 @@ def from_file(tmp_path, content, *overrides):
 def test_every_preset_loads_and_reads_back_from_its_resolved_form(name):
     config = load_config(name)
     assert (config.name, bool(config.description)) == (name, True)
-    assert load_config(config.plain()) == config
+    assert load_config(config.plain()).plain() == config.plain()
 
 
 def test_the_td3_presets_have_the_published_values():

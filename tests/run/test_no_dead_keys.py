@@ -10,6 +10,7 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.messages import key_paths
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.progress import Reporter
+from opencda_marl.envs.traffic.config import RewardThresholds
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
 from tests.helpers import tiny_config
@@ -23,6 +24,7 @@ BASE = (
     "MARL.td3.memory_size=600",
     "MARL.td3.exploration_noise=0.6",
     "training.total_timesteps=3000",
+    "training.keep_checkpoints=9",
     "training.convergence={window: 2, min_episodes: 2, reward_cv: 99, success_cv: 99}",
     "training.convergence.min_success_rate=0",
 )
@@ -41,6 +43,15 @@ CHANGES = {
     "env.reward.delay": -2,
     "env.reward.hazard": -9,
     "env.reward.idling": -9,
+    "env.flows": "[{direction: east, rate_vph: 2000}]",
+    "env.max_speed_kmh": 20,
+    "env.cruise_speed_kmh": 5,
+    "env.tick_s": 0.04,
+    "training.total_episodes": 2,
+    "training.checkpoint_episodes": 1,
+    "folders.checkpoints": "elsewhere",
+    "folders.metrics": "elsewhere",
+    "folders.tensorboard": "elsewhere",
     "training.total_timesteps": 1000,
     "training.eval_freq": 700,
     "training.checkpoint_freq": 0,
@@ -73,6 +84,15 @@ ELSEWHERE = {
     "MARL.custom",
     "env.reward.custom",
     "training.device",
+    "logging.level",
+    *(f"training.{key}" for key in ("load_checkpoint", "metrics_episodes", "reward_window")),
+    *(f"env.{key}" for key in ("map", "junction", "replay_file", "record_file")),
+    *(f"env.carla.{key}" for key in ("host", "port", "timeout")),
+    # Against known answers, in the tests of the reward.
+    "env.near_miss_ttc_s",
+    *(f"env.reward.{key}" for key in ("tick", "progress", "fast", "stopped", "guidance")),
+    *(f"env.reward.{key}" for key in ("clear_road", "yielding", "danger")),
+    *(f"env.reward.thresholds.{key}" for key in RewardThresholds.model_fields),
     *(f"wandb.{key}" for key in ("enabled", "mode", "project", "entity", "group", "tags")),
 }
 ALGORITHM_KEYS = tuple(f"MARL.{name}." for name in SECTIONS)  # tested with the algorithms

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.files import atomic_write
+from opencda_marl.core.files import PARTIAL_FILES, atomic_write
 from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
 from opencda_marl.core.marl.hardware import describe_platform
-from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import CheckpointError
 
 METADATA_VERSION = 1
@@ -25,7 +24,7 @@ class CheckpointManager:
 
     def __init__(self, config: ConfigSource, out: str | Path = ".") -> None:
         self.config = load_config(config)
-        self.paths = RunPaths(Path(out), self.config.name)
+        self.paths = self.config.paths(out)
 
     def save(
         self,
@@ -40,22 +39,32 @@ class CheckpointManager:
         older = [path for path in self.paths.episodes() if path != self.paths.episode(episode)]
         for path in older[self.config.training.keep_checkpoints - 1 :]:
             path.unlink()
+        for path in self.paths.checkpoints.glob(PARTIAL_FILES):
+            path.unlink()
         if reward is not None:
             self.save_if_best(algorithm, [reward])
+        self.describe(algorithm, latest={"episode": episode, "timesteps": algorithm.timesteps})
+
+    def describe(self, algorithm: Learner, **entries: Any) -> None:
+        """Record what the run is and what it runs on."""
+        config = algorithm.config
+        best = {} if self._best is None else {"best": self._best}
         self.update_metadata(
-            config=algorithm.config.plain(),
+            config=config.plain(),
+            seed=config.training.seed,
             platform=describe_platform(),
-            latest={"episode": episode, "timesteps": algorithm.timesteps},
+            **best,
+            **entries,
         )
 
     def save_if_best(self, algorithm: Learner, score: Sequence[float]) -> bool:
         """Scores are compared entry by entry. The best holds weights only, so it is small."""
         score = [float(entry) for entry in score]
-        if self._best_score is not None and not score > self._best_score:
+        if self._best is not None and not score > self._best["score"]:
             return False
         Checkpoint.of(algorithm, weights_only=True, score=score).write(self.paths.best)
-        self._best_score = score
-        self.update_metadata(best={"score": score, "timesteps": algorithm.timesteps})
+        self._best = {"score": score, "timesteps": algorithm.timesteps}
+        self.update_metadata(best=self._best)
         return True
 
     def load(self, algorithm: Learner, mode: str = "latest") -> Checkpoint:
@@ -64,13 +73,14 @@ class CheckpointManager:
         return checkpoint
 
     def read(self, mode: str = "latest") -> Checkpoint:
-        """If the latest is damaged, the newest good episode checkpoint stands in for it."""
-        if mode == "best":
-            return Checkpoint.read(self.paths.best)
-        if mode != "latest":
+        """The newest good checkpoint stands in for a damaged one, with a warning."""
+        if mode not in ("latest", "best"):
             raise ValueError(f"mode must be 'latest' or 'best'; got {mode!r}")
+        candidates = [self.paths.latest, *self.paths.episodes()]
+        if mode == "best":
+            candidates = [self.paths.best, *(candidates if self.paths.best.exists() else ())]
         problems: list[CheckpointError] = []
-        for path in (self.paths.latest, *self.paths.episodes()):
+        for path in candidates:
             try:
                 checkpoint = Checkpoint.read(path)
             except CheckpointError as error:
@@ -88,15 +98,22 @@ class CheckpointManager:
 
     @cached_property
     def _metadata(self) -> dict[str, Any]:
-        return {"format_version": METADATA_VERSION, **self.paths.read_metadata()}
+        try:
+            earlier = self.paths.read_metadata()
+        except CheckpointError as error:
+            kept = self.paths.metadata.replace(self.paths.metadata.with_suffix(".damaged"))
+            log.warning("%s. It is now %s, and is written anew.", error, kept.name)
+            earlier = {}
+        return {"format_version": METADATA_VERSION, **earlier}
 
     @cached_property
-    def _best_score(self) -> list[float] | None:
+    def _best(self) -> dict[str, Any] | None:
         """From the file itself, so that a resumed run cannot replace it with a worse one."""
         if not self.paths.best.exists():
             return None
         try:
-            return Checkpoint.read(self.paths.best).score
+            best = Checkpoint.read(self.paths.best)
         except CheckpointError as error:
             log.warning("%s. The next validation replaces it.", error)
             return None
+        return None if best.score is None else {"score": best.score, "timesteps": best.timesteps}

@@ -1,56 +1,87 @@
-"""CSV files that grow a row at a time and can be wound back to a checkpoint."""
+"""CSV files that grow a few rows at a time and can be wound back to a checkpoint."""
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.core.files import atomic_write
+from opencda_marl.core.files import appending, atomic_write
+from opencda_marl.errors import InputError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class CsvLog:
+    """Rows are streamed, so a long run's file never has to fit in memory."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def append(self, *rows: Mapping[str, Any]) -> None:
         """None is an empty cell. A row with new keys widens the file."""
         cells = [{key: as_cell(value) for key, value in row.items()} for row in rows]
-        header = self._header()
-        if any(list(row) != header for row in cells):
-            self._rewrite([*self._rows(), *cells])
+        header, ends_whole = self._header()
+        columns = list(dict.fromkeys(chain(header, *cells)))
+        if columns != header or not ends_whole:
+            self._rewrite(columns, chain(self._rows(), cells))
             return
-        with self.path.open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(row.values() for row in cells)
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(map(row.get, header) for row in cells)
+        with appending(self.path) as file:
+            file.write(text.getvalue().encode())
+
+    def ends_with(self, row: Mapping[str, Any]) -> bool:
+        return any(
+            all(last.get(key) == ("" if v is None else str(as_cell(v))) for key, v in row.items())
+            for last in deque(self._rows(), maxlen=1)
+        )
 
     def keep(self, wanted: Callable[[Mapping[str, str]], bool]) -> None:
         if self.path.exists():
-            self._rewrite([row for row in self._rows() if wanted(row)])
+            try:
+                self._rewrite(self._header()[0], filter(wanted, self._rows()))
+            except (KeyError, ValueError) as error:
+                raise self._unreadable(error) from error
 
-    def _header(self) -> list[str]:
+    def _header(self) -> tuple[list[str], bool]:
+        """The columns, and whether the last line is complete."""
         if not self.path.exists():
-            return []
+            return [], True
+        with self.path.open("rb") as file:
+            first = file.readline()
+            file.seek(-min(1, len(first)), io.SEEK_END)
+            ends_whole = file.read() == b"\n"
+        try:
+            return next(csv.reader([first.decode("utf-8-sig")]), []), ends_whole
+        except (ValueError, csv.Error) as error:
+            raise self._unreadable(error) from error
+
+    def _rows(self) -> Iterator[dict[str, str]]:
+        """Without a line that a crash cut short."""
+        if not self.path.exists():
+            return
         with self.path.open(encoding="utf-8-sig", newline="") as file:
-            return next(csv.reader(file), [])
+            try:
+                yield from (row for row in csv.DictReader(file) if None not in row.values())
+            except (ValueError, csv.Error) as error:
+                raise self._unreadable(error) from error
 
-    def _rows(self) -> list[dict[str, str]]:
-        """Without a last line that a crash cut short."""
-        if not self.path.exists():
-            return []
-        whole_lines = self.path.read_text(encoding="utf-8-sig").rpartition("\n")[0]
-        return list(csv.DictReader(io.StringIO(whole_lines)))
-
-    def _rewrite(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        rows = list(rows)
-        columns = dict.fromkeys([*self._header(), *(key for row in rows for key in row)])
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    def _rewrite(self, columns: list[str], rows: Iterable[Mapping[str, Any]]) -> None:
         with atomic_write(self.path) as file:
-            file.write(text.getvalue().encode())
+            text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+            writer = csv.DictWriter(text, columns, lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
+            text.detach()
+
+    def _unreadable(self, error: Exception) -> InputError:
+        return InputError(
+            f"{self.path} is not as this program wrote it ({type(error).__name__}: {error}); "
+            "save it as UTF-8 with commas, or move it away"
+        )
 
 
 def as_cell(value: Any) -> Any:

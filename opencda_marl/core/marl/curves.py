@@ -1,14 +1,17 @@
 """Learning curves, by timestep, in TensorBoard and optionally in Weights & Biases."""
 
 import os
-from collections import defaultdict
+import time
 from collections.abc import Mapping
-from statistics import fmean
+from pathlib import Path
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from opencda_marl.config import Config
+from opencda_marl.core.files import appending
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import RunError
 
@@ -16,32 +19,39 @@ Points = Mapping[str, float | None]
 
 
 class Curves:
-    """Nothing is opened before the first point."""
+    """Nothing is written before the first point."""
 
     def __init__(self, config: Config, paths: RunPaths) -> None:
         self._config, self._paths = config, paths
-        self._writer: SummaryWriter | None = None
+        self._events: Path | None = None
         self._wandb: Any = None
         self.purge_from: int | None = None  # a resumed run replaces the points from here on
 
     def plot(self, points: Points, timesteps: int) -> None:
         known = {tag: value for tag, value in points.items() if value is not None}
-        if self._config.tensorboard.enabled:
-            self._writer = self._writer or SummaryWriter(
-                str(self._paths.tensorboard), purge_step=self.purge_from, flush_secs=10
-            )
-            for tag, value in known.items():
-                self._writer.add_scalar(tag, value, timesteps)
+        if self._config.tensorboard.enabled and known:
+            values = [Summary.Value(tag=tag, simple_value=value) for tag, value in known.items()]
+            self._write(Event(step=timesteps, summary=Summary(value=values)))
         if self._config.wandb.enabled and known:
             self._wandb = self._wandb or self._start_wandb()
             self._wandb.log(known, step=timesteps)
 
     def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
         if self._wandb is not None:
             self._wandb.finish()
-        self._writer = self._wandb = None
+            self._wandb = None
+
+    def _write(self, *events: Event) -> None:
+        """At once. TensorBoard's own writer has a thread, whose queue a kill would lose."""
+        if self._events is None:
+            self._events = self._paths.tensorboard / f"events.out.tfevents.{time.time():.6f}"
+            restart = Event(step=self.purge_from, session_log=SessionLog(status=SessionLog.START))
+            opening = () if self.purge_from is None else (restart,)
+            events = (Event(file_version="brain.Event:2"), *opening, *events)
+        with appending(self._events) as file:
+            for event in events:
+                event.wall_time = time.time()
+                RecordWriter(file).write(event.SerializeToString())
 
     def _start_wandb(self) -> Any:
         """It gets the config and the curves: no error reports, console, code or machine data."""
@@ -61,9 +71,8 @@ class Curves:
                 settings=private,
             )
         except wandb.Error as error:
-            raise RunError(
-                f"Weights & Biases: {error}; wandb.mode=offline needs no login"
-            ) from error
+            hint = "wandb.mode=offline needs no login"
+            raise RunError(f"Weights & Biases: {error}; {hint}") from error
 
 
 class PooledPoints:
@@ -71,20 +80,24 @@ class PooledPoints:
 
     def __init__(self, curves: Curves, every: float) -> None:
         self._curves, self._every = curves, every
-        self._series: defaultdict[str, list[float]] = defaultdict(list)
-        self._plotted_at = self._added_at = 0
+        self._sums: dict[str, tuple[float, int]] = {}
+        self._plotted_at = 0
 
     def add(self, points: Points, timesteps: int) -> None:
         for tag, value in points.items():
             if value is not None:
-                self._series[tag].append(value)
-        self._added_at = timesteps
+                total, count = self._sums.get(tag, (0.0, 0))
+                self._sums[tag] = total + value, count + 1
         if timesteps - self._plotted_at >= self._every:
             self.flush(timesteps)
 
-    def flush(self, timesteps: int | None = None) -> None:
-        self._plotted_at = self._added_at if timesteps is None else timesteps
-        if self._series:
-            means = {tag: fmean(series) for tag, series in self._series.items()}
-            self._series.clear()
-            self._curves.plot(means, self._plotted_at)
+    def flush(self, timesteps: int) -> None:
+        means = {tag: total / count for tag, (total, count) in self._sums.items()}
+        self._sums, self._plotted_at = {}, timesteps
+        self._curves.plot(means, timesteps)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"sums": dict(self._sums), "plotted_at": self._plotted_at}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._sums, self._plotted_at = dict(state["sums"]), state["plotted_at"]

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.config.limits import first_breach
 from opencda_marl.core.marl.algorithms import make_algorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.transitions import Transitions
 from opencda_marl.core.world import Policy, Step, View
 from opencda_marl.envs import world_spec
+from opencda_marl.errors import ConfigError
 
 
 class Decision(NamedTuple):
@@ -26,7 +28,9 @@ class MARLManager:
 
     def __init__(self, config: ConfigSource, spec: WorldSpec | None = None) -> None:
         self.config = load_config(config)
-        self.spec = spec or world_spec(self.config.env)
+        self.spec = self.config.MARL.settings.narrowed(spec or world_spec(self.config.env))
+        if breach := first_breach(self.config, self.spec):
+            raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
         self.extractor = ObservationExtractor(self.config, self.spec)
         self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
 

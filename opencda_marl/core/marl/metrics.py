@@ -10,18 +10,16 @@ from typing import Any
 import pandas as pd
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.files import atomic_write
+from opencda_marl.core.files import atomic_write, sync
 from opencda_marl.core.marl.convergence import ConvergenceDetector
 from opencda_marl.core.marl.csv_log import CsvLog, as_cell
 from opencda_marl.core.marl.curves import Curves, PooledPoints
-from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.world import COMMON_METRICS, Episode, summarise
 from opencda_marl.envs import world_spec
 from opencda_marl.evaluation.evaluator import Evaluation
 
 CSV_FORMAT_VERSION = 1
-MOVING_AVERAGE_EPISODES = 10
 UPDATE_POINTS, EPISODE_POINTS = 200, 1000  # how many points a run's curves have, at most
 _TAGS_BY_SUFFIX = {"_loss": "Loss/{}", "_grad_norm": "Gradients/{}_pre_clip"}
 
@@ -53,11 +51,12 @@ class TrainingMetrics:
     ) -> None:
         self.config = load_config(config)
         self.spec = spec or world_spec(self.config.env)
-        self.paths = RunPaths(Path(out), self.config.name)
+        self.paths = self.config.paths(out)
         self.convergence = ConvergenceDetector(self.config.training.convergence)
         self.episodes = 0
-        shown = max(MOVING_AVERAGE_EPISODES, self.config.training.convergence.window)
+        shown = max(self.config.training.reward_window, self.config.training.convergence.window)
         self._recent: deque[Mapping[str, float]] = deque(maxlen=shown)
+        self._unwritten: list[dict[str, Any]] = []
         self._episode_log = CsvLog(self.paths.metrics / "episodes.csv")
         self._evaluation_log = CsvLog(self.paths.metrics / "evaluations.csv")
         self._curves, budget = Curves(self.config, self.paths), self.config.training.total_timesteps
@@ -71,10 +70,23 @@ class TrainingMetrics:
 
     def record_episode(self, episode: Episode, timesteps: int, wall_s: float = 0.0) -> None:
         self.record_episodes([episode], timesteps, wall_s)
+        self._episode_points.flush(timesteps)
 
     def record_episodes(self, episodes: Sequence[Episode], timesteps: int, wall_s: float) -> None:
-        if episodes:
-            self._episode_log.append(*(self._take_in(one, timesteps, wall_s) for one in episodes))
+        self._unwritten += [self._take_in(episode, timesteps, wall_s) for episode in episodes]
+        if len(self._unwritten) >= self.config.training.metrics_episodes:
+            self._write_episodes()
+
+    def _write_episodes(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        if rows:
+            self._episode_log.append(*rows)
+
+    def sync(self) -> None:
+        """Before a checkpoint, so that the disk holds every row that it counts on."""
+        self._write_episodes()
+        sync(self._episode_log.path)
+        sync(self._evaluation_log.path)
 
     def _take_in(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
         """Count and plot an episode, and return its row."""
@@ -91,7 +103,7 @@ class TrainingMetrics:
             for metric in (*COMMON_METRICS, *self.spec.metrics)
             if metric.tensorboard_tag
         }
-        latest = islice(reversed(self._recent), MOVING_AVERAGE_EPISODES)
+        latest = islice(reversed(self._recent), self.config.training.reward_window)
         points["Learning/reward_moving_avg"] = fmean([totals["reward"] for totals in latest])
         self._episode_points.add(points, timesteps)
         return {
@@ -114,12 +126,18 @@ class TrainingMetrics:
         self._episode_points.flush(timesteps)
 
     def record_validation(self, evaluation: Evaluation, timesteps: int) -> None:
-        self._record_evaluation("validation", "", evaluation, timesteps)
+        self._evaluation_log.append(self._evaluation_row("validation", "", evaluation, timesteps))
         group = self.spec.validation_group
         self._curves.plot({f"{group}/{key}": v for key, v in evaluation.summary.items()}, timesteps)
 
-    def record_test(self, policy: str, evaluation: Evaluation, timesteps: int) -> None:
-        self._record_evaluation("test", policy, evaluation, timesteps)
+    def record_test(
+        self, policy: str, evaluation: Evaluation, timesteps: int, *, once: bool = False
+    ) -> None:
+        """With `once`, a test that a killed run had already recorded is not recorded again."""
+        row = self._evaluation_row("test", policy, evaluation, timesteps)
+        if not (once and self._evaluation_log.ends_with(row)):
+            self._evaluation_log.append(row)
+            sync(self._evaluation_log.path)
         frames = {episode.index: pd.DataFrame(episode.agents) for episode in evaluation.episodes}
         agents = pd.concat(frames, names=["episode", None]).reset_index(level=0)
         for column in agents.select_dtypes(exclude=["number", "bool"]):
@@ -130,11 +148,12 @@ class TrainingMetrics:
 
     def history(self) -> pd.DataFrame:
         """`episodes.csv` as a table."""
+        self._write_episodes()
         path = self._episode_log.path
         return pd.read_csv(path) if path.exists() else pd.DataFrame()
 
     def close(self) -> None:
-        self._episode_points.flush()
+        self._write_episodes()
         self._curves.close()
 
     def state_dict(self) -> dict[str, Any]:
@@ -142,6 +161,7 @@ class TrainingMetrics:
             "episodes": self.episodes,
             "recent": [dict(totals) for totals in self._recent],
             "convergence": self.convergence.state_dict(),
+            "pools": [self._update_points.state_dict(), self._episode_points.state_dict()],
         }
 
     def rewind_to(self, state: Mapping[str, Any], timesteps: int) -> None:
@@ -149,23 +169,24 @@ class TrainingMetrics:
         self.episodes = state["episodes"]
         self._recent.extend(state["recent"])
         self.convergence.load_state_dict(state["convergence"])
+        pools = self._update_points, self._episode_points
+        for pool, saved in zip(pools, state.get("pools", ()), strict=False):
+            pool.load_state_dict(saved)
         self._episode_log.keep(lambda row: int(row["episode"]) <= self.episodes)
         self._evaluation_log.keep(
             lambda row: row["kind"] != "validation" or int(row["timesteps"]) <= timesteps
         )
         self._curves.purge_from = timesteps + 1
 
-    def _record_evaluation(
+    def _evaluation_row(
         self, kind: str, policy: str, evaluation: Evaluation, timesteps: int
-    ) -> None:
-        self._evaluation_log.append(
-            {
-                "timesteps": timesteps,
-                "kind": kind,
-                "policy": policy,
-                "seed": self.config.evaluation.seed,
-                **evaluation.scenario,
-                **evaluation.summary,
-                "format_version": CSV_FORMAT_VERSION,
-            }
-        )
+    ) -> dict[str, Any]:
+        return {
+            "timesteps": timesteps,
+            "kind": kind,
+            "policy": policy,
+            "seed": self.config.evaluation.seed,
+            **evaluation.scenario,
+            **evaluation.summary,
+            "format_version": CSV_FORMAT_VERSION,
+        }

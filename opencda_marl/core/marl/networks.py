@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,24 +20,35 @@ class ContextEncoder(nn.Module):
 
     The LSTM runs over neighbours, not time. It is stepped by hand because most rows are padding
     and the first state is zero: skipping both costs a fraction of `nn.LSTM`, with equal results.
+    Stacked layers and GRUs are left to torch.
     """
 
-    def __init__(self, layout: ObservationLayout, hidden_size: int) -> None:
+    def __init__(
+        self, layout: ObservationLayout, hidden_size: int, layers: int = 1, kind: str = "lstm"
+    ) -> None:
         super().__init__()
         self.layout = layout
-        self.cell = (
-            nn.LSTMCell(layout.neighbour_size, hidden_size) if layout.max_neighbours else None
-        )
-        self.output_size = layout.ego_size + (hidden_size if self.cell else 0)
-        if self.cell:
-            bound = (3 / layout.neighbour_size) ** 0.5
-            nn.init.uniform_(self.cell.weight_ih, -bound, bound)
+        self.output_size = layout.ego_size + (hidden_size if layout.max_neighbours else 0)
+        self.cell = self.stack = None
+        if not layout.max_neighbours:
+            return
+        if (layers, kind) == (1, "lstm"):
+            self.cell = nn.LSTMCell(layout.neighbour_size, hidden_size)
+        else:
+            recurrent = nn.GRU if kind == "gru" else nn.LSTM
+            self.stack = recurrent(layout.neighbour_size, hidden_size, layers, batch_first=True)
+        bound = (3 / layout.neighbour_size) ** 0.5
+        nn.init.uniform_(next(self.parameters()), -bound, bound)
 
     def forward(self, observations: Tensor) -> Tensor:
         ego = INPUT_GAIN * observations[:, : self.layout.ego_size]
-        if self.cell is None:
+        if not self.layout.max_neighbours:
             return ego
         _, neighbours, counts = self.layout.split(observations)
+        if self.stack is not None:
+            last = counts[:, None] == 1 + torch.arange(neighbours.shape[1], device=counts.device)
+            return torch.cat([ego, (self.stack(neighbours)[0] * last[..., None]).sum(1)], dim=1)
+        assert self.cell is not None
         # Longest first, so that the agents still reading at each step are a leading slice.
         counts, order = counts.sort(descending=True, stable=True)
         places = torch.arange(self.layout.max_neighbours, device=counts.device)
@@ -103,11 +115,24 @@ class TwinCritic(nn.Module):
 
 
 def context_mlp(
-    layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int], outputs: int
+    layout: ObservationLayout,
+    lstm_hidden: int,
+    hidden: Sequence[int],
+    outputs: int,
+    **encoding: Any,
 ) -> nn.Sequential:
     """A network of what one agent sees for itself."""
-    encoder = ContextEncoder(layout, lstm_hidden)
+    encoder = ContextEncoder(layout, lstm_hidden, **encoding)
     return nn.Sequential(encoder, mlp(encoder.output_size, hidden, outputs))
+
+
+class ByRole(nn.ModuleList):
+    """One network for each role, chosen by the one-hot columns that end a row."""
+
+    def forward(self, observations: Tensor) -> Tensor:
+        roles = observations[:, -len(self) :].argmax(dim=1)
+        outputs = [network(observations[roles == role]) for role, network in enumerate(self)]
+        return torch.cat(outputs)[roles.argsort(stable=True).argsort()]
 
 
 class ValueNetwork(nn.Module):
@@ -119,9 +144,11 @@ class ValueNetwork(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int]) -> None:
+    def __init__(
+        self, layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int], **encoding: Any
+    ) -> None:
         super().__init__()
-        self.encoder = ContextEncoder(layout, lstm_hidden)
+        self.encoder = ContextEncoder(layout, lstm_hidden, **encoding)
         self.layers = mlp(self.encoder.output_size + layout.state_size, hidden, 1)
         # Start as an independent critic, to which the state adds only what proves useful.
         own, first = self.encoder.output_size, next(self.layers.parameters())

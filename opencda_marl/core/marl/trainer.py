@@ -45,20 +45,27 @@ class Trainer:
     @property
     def finished(self) -> bool:
         converged = self.metrics.convergence.converged_at is not None
-        spent = self.algorithm.timesteps >= self.settings.total_timesteps
-        return spent or (converged and self.settings.convergence.stop)
+        return self._progress >= 1 or (converged and self.settings.convergence.stop)
+
+    @property
+    def _progress(self) -> float:
+        return self.settings.progress(self.algorithm.timesteps, self.metrics.episodes)
 
     def train(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Run until finished, or until `should_stop`. Either way the last state is saved."""
         self._report()
         while not self.finished:
-            before = self.algorithm.timesteps
+            before, episodes_before = self.algorithm.timesteps, self.metrics.episodes
             self._collect()
             self._learn()
-            if self.finished or self._passed(self.settings.eval_freq, before):
+            now, settings = self.algorithm.timesteps, self.settings
+            if self.finished or _passed(settings.eval_freq, before, now):
                 self._validate()
             stopping = self.finished or should_stop()
-            if stopping or self._passed(self.settings.checkpoint_freq, before):
+            by_episodes = _passed(
+                settings.checkpoint_episodes, episodes_before, self.metrics.episodes
+            )
+            if stopping or by_episodes or _passed(settings.checkpoint_freq, before, now):
                 self._save()
             if stopping or time.monotonic() - self._reported_at > REPORT_EVERY_S:
                 self._report()
@@ -83,9 +90,6 @@ class Trainer:
         self.metrics.rewind_to(state["metrics"], self.algorithm.timesteps)
         self.stopwatch.seconds.update(state["seconds"])
 
-    def _passed(self, period: int, before: int) -> bool:
-        return period > 0 and self.algorithm.timesteps // period > before // period
-
     def _collect(self) -> None:
         with self.stopwatch.measure("acting"):
             decision = self.manager.explore(self._view, self._warmup_policy)
@@ -103,7 +107,7 @@ class Trainer:
 
     def _learn(self) -> None:
         algorithm = self.algorithm
-        algorithm.progress = min(1.0, algorithm.timesteps / self.settings.total_timesteps)
+        algorithm.progress = self._progress
         with self.stopwatch.measure("learning"):
             for _ in range(algorithm.updates_due()):
                 info, report = algorithm.get_training_info(), self.manager.update()
@@ -128,7 +132,9 @@ class Trainer:
 
     def _save(self) -> None:
         with self.stopwatch.measure("saving"):
-            self.metrics.flush_updates(self.algorithm.timesteps)
+            if self.finished:
+                self.metrics.flush_updates(self.algorithm.timesteps)
+            self.metrics.sync()
             self.checkpoints.save(
                 self.algorithm, self.metrics.episodes, trainer_state=self.state_dict()
             )
@@ -144,5 +150,10 @@ class Trainer:
                 recent=self.metrics.recent(),
                 seconds=dict(self.stopwatch.seconds),
                 converged_at=self.metrics.convergence.converged_at,
+                total_episodes=self.settings.total_episodes,
             )
         )
+
+
+def _passed(period: int, before: int, now: int) -> bool:
+    return period > 0 and now // period > before // period

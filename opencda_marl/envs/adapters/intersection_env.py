@@ -11,7 +11,6 @@ from pettingzoo import ParallelEnv
 from opencda_marl.core.observer import Observer, Scaler
 from opencda_marl.core.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.constants import TICK_S
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.road_state import road_state
 from opencda_marl.envs.traffic.spec import DEFAULT_FEATURES, FEATURES
@@ -109,8 +108,7 @@ class IntersectionEnv(ParallelEnv):
 
     def _most_cars(self) -> int:
         """Ten standard deviations above the mean demand."""
-        config, entries = self._world.config, set(self._world.road.routes.table["entry"])
-        mean = len(entries) * config.rate_vph * config.max_steps * TICK_S / 3600
+        mean = self._world.config.mean_cars
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
 
 

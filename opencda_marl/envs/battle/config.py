@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from opencda_marl.core.settings import AnyCase, PositiveCount, Section, Share
+from opencda_marl.core.settings import AnyCase, File, PositiveCount, Section, Share, Worlds
 
 MAX_SIDE = 256
 CHECKPOINT_KEYS = ("battalion_checkpoint", "brigade_checkpoint")
@@ -13,14 +13,13 @@ Side = Annotated[PositiveCount, Field(le=MAX_SIDE)]
 Metres = Annotated[float, Field(gt=0, le=1e6)]
 Script = Annotated[Literal["stationary", "random", "line", "veteran"], AnyCase]
 Frame = Annotated[Literal["heading", "world"], AnyCase]
-File = Annotated[str | None, BeforeValidator(lambda path: str(path) if path else None)]
 
 
 class BattleConfig(Section):
     MIXABLE: ClassVar[tuple[str, ...]] = ("red",)
 
     name: str
-    num_worlds: PositiveCount = Field(32, le=4096, description="Copies stepped side by side")
+    num_worlds: Worlds = 32
     red: Script = Field(
         "stationary", description="Red's script: `stationary`, `random`, `line` or `veteran`"
     )

@@ -22,5 +22,7 @@ CAR = np.dtype(
         ("x", "f8"),
         ("y", "f8"),
         ("heading", "f8"),
+        ("flow", "i8"),  # its index in `env.flows`, where there are any
+        ("haste", "f8"),  # the share by which a rule-based driver cruises faster in this car
     ]
 )

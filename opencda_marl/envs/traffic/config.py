@@ -1,28 +1,112 @@
 """The `env` section for the intersection."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from opencda_marl.core.settings import AnyCase, Count, PositiveCount, Section
+from opencda_marl.core.settings import (
+    AnyCase,
+    Count,
+    File,
+    Number,
+    PositiveCount,
+    Section,
+    Share,
+    Worlds,
+)
+from opencda_marl.envs.traffic.constants import (
+    LANE_OFFSETS_M,
+    NEAR_MISS_TTC_S,
+    NEARBY_RADIUS_M,
+    NEARBY_VEHICLES,
+    TICK_S,
+)
+
+LANES = tuple(range(len(LANE_OFFSETS_M)))
+ARM_NAMES = ("north", "east", "south", "west")
+
+Rate = Annotated[Number, Field(ge=0, le=3600)]
+Kmh = Annotated[Number, Field(ge=0, le=200)]
+Weight = Annotated[Number, Field(ge=-1e9, le=1e9)]
+NotNegative = Annotated[Number, Field(ge=0)]
+
+
+class RewardThresholds(Section):
+    fast_kmh: Kmh = Field(35, description="For `fast`")
+    stopped_kmh: Kmh = Field(5, description="For `stopped`")
+    clear_gap_m: NotNegative = Field(30, description="For `clear_road`")
+    yielding_ttc_s: NotNegative = Field(3, description="For `yielding`")
+    yielding_drop_kmh: Kmh = Field(2, description="For `yielding`, within one decision")
+    safe_ttc_s: NotNegative = Field(4, description="For `danger`")
+    ttc_decay: NotNegative = Field(1, description="For `danger`, per second")
 
 
 class RewardWeights(Section):
     """The weight of each reward term; 0 turns a term off."""
 
-    arrival: float = Field(1.0, description="For finishing the trip")
-    collision: float = Field(-5.0, description="For each car in a crash")
-    stuck: float = Field(-5.0, description="For a car removed after `stuck_after_s`")
-    delay: float = Field(-0.25, description="Per second lost against a lone car going flat out")
-    hazard: float = Field(-1.5, description="Per second too fast to stop where it must give way")
-    idling: float = Field(-1.0, description="Per second standing with nobody to give way to")
-    custom: dict[str, float] = Field(
+    arrival: Weight = Field(1.0, description="For finishing the trip")
+    collision: Weight = Field(-5.0, description="For each car in a crash")
+    stuck: Weight = Field(-5.0, description="For a car removed after `stuck_after_s`")
+    delay: Weight = Field(-0.25, description="Per second lost against a lone car going flat out")
+    hazard: Weight = Field(-1.5, description="Per second too fast to stop where it must give way")
+    idling: Weight = Field(-1.0, description="Per second standing with nobody to give way to")
+    tick: Weight = Field(0.0, description="Per tick on the road")
+    progress: Weight = Field(0.0, description="Per 5 m driven")
+    fast: Weight = Field(0.0, description="Per tick above `fast_kmh`")
+    stopped: Weight = Field(0.0, description="Per tick below `stopped_kmh`")
+    clear_road: Weight = Field(0.0, description="Per tick at top speed with a clear gap ahead")
+    yielding: Weight = Field(0.0, description="Per tick of slowing down at a short TTC")
+    danger: Weight = Field(0.0, description="Per tick at a TTC of 0, fading until `safe_ttc_s`")
+    guidance: bool = Field(
+        False, description="Train on the default `hazard`, `idling` and `stuck` too, unreported"
+    )
+    custom: dict[str, Weight] = Field(
         {}, description="Your own terms, as `file.py:function: weight`"
     )
+    thresholds: RewardThresholds = RewardThresholds()
 
     @property
     def terms(self) -> dict[str, float]:
-        return self.model_dump(exclude={"custom"}) | self.custom
+        return self.model_dump(exclude={"custom", "guidance", "thresholds"}) | self.custom
+
+
+class Peak(Section):
+    intensity: NotNegative = Field(1, description="0 turns the peak off")
+    position: Share = Field(0.5, description="Its centre, as a share of the flow's time")
+    width: NotNegative = Field(0.3, description="Its sigma is 0.3 times this share")
+
+
+class Flow(Section):
+    name: str = Field("", description="Its cars' label in `agents.csv`")
+    direction: Annotated[Literal["north", "east", "south", "west"], AnyCase] = Field(
+        description="The arm that its cars come from"
+    )
+    rate_vph: Rate = Field(300, description="Arrivals an hour in each of its lanes")
+    lanes: tuple[Annotated[Count, Field(le=LANES[-1])], ...] = Field(
+        LANES, min_length=1, description="0 is the inner lane"
+    )
+    start_step: Count = Field(0, description="The tick at which it starts")
+    end_step: Count | None = Field(None, description="The tick at which it ends; null for the last")
+    speed_variation: Annotated[Share, Field(lt=1)] = Field(
+        0, description="Each car's cruising speed varies by up to this share"
+    )
+    middle_peak: Peak | None = Field(None, description="30% of its cars arrive in this rush")
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.end_step is not None and self.end_step < self.start_step:
+            raise ValueError(f"has an end_step of {self.end_step}, before its start_step")
+        return self
+
+    def ticks(self, max_steps: int) -> range:
+        end = max_steps if self.end_step is None else min(self.end_step, max_steps)
+        return range(min(self.start_step, end), end)
+
+
+class CarlaConfig(Section):
+    host: str = Field("127.0.0.1", description="Of the CARLA server")
+    port: PositiveCount = Field(2000, le=65_535, description="Its port")
+    timeout: Number = Field(20, gt=0, description="Seconds to wait for it")
 
 
 class IntersectionConfig(Section):
@@ -31,24 +115,75 @@ class IntersectionConfig(Section):
     name: Annotated[Literal["intersection"], AnyCase] = Field(
         "intersection", description="The world"
     )
-    simulator: Annotated[Literal["embedded"], AnyCase] = Field(
-        "embedded", description="What moves the cars"
+    simulator: Annotated[Literal["embedded", "sumo", "carla"], AnyCase] = Field(
+        "embedded", description="What moves the cars. `sumo` and `carla` are reserved"
     )
-    num_worlds: PositiveCount = Field(16, le=1024, description="Copies stepped side by side")
-    rate_vph: float = Field(300, ge=0, le=3600, description="Arrivals an hour in each entry lane")
+    num_worlds: Worlds = 16
+    rate_vph: Rate = Field(300, description="Arrivals an hour in each entry lane")
+    flows: tuple[Flow, ...] | None = Field(
+        None, max_length=1000, description="Demand by arm, lane and time, in place of `rate_vph`"
+    )
     lane_choice: Annotated[Literal["dedicated", "any"], AnyCase] = Field(
         "dedicated",
         description="`dedicated`: cars start in the lane of their turn. `any`: anywhere",
     )
+    max_speed_kmh: Kmh = Field(65, gt=0, description="Caps every target speed")
+    cruise_speed_kmh: Kmh | None = Field(
+        None, gt=0, description="Of rule-based drivers, the warm-up's too; null for their own"
+    )
+    tick_s: Number = Field(TICK_S, ge=0.005, le=0.1, description="Seconds in a tick")
     max_steps: PositiveCount = Field(2400, le=72_000, description="Ticks during which cars arrive")
     drain_steps: Count = Field(1200, le=72_000, description="Most ticks for the road to empty")
     decision_ticks: PositiveCount = Field(5, le=100, description="Ticks between decisions")
-    stuck_after_s: float | None = Field(
+    stuck_after_s: Number | None = Field(
         25.0, gt=0, description="In training only, remove a car that has been on the road this long"
     )
+    near_miss_ttc_s: NotNegative = Field(
+        NEAR_MISS_TTC_S, description="A shorter TTC is a near miss"
+    )
+    map: File = Field(None, description="Reserved for an OpenDRIVE file")
+    junction: Count | None = Field(None, description="Reserved for a junction of that map")
+    replay_file: File = Field(None, description="Reserved for recorded arrivals to replay")
+    record_file: File = Field(None, description="Reserved for a recording to write")
     reward: RewardWeights = RewardWeights()
+    carla: CarlaConfig = CarlaConfig()
 
     @property
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""
-        return {key: getattr(self, key) for key in (*self.MIXABLE, "simulator", "max_steps")}
+        usual = {key: getattr(self, key) for key in (*self.MIXABLE, "simulator", "max_steps")}
+        changed = {
+            key: value
+            for key in ("tick_s", "max_speed_kmh", "cruise_speed_kmh")
+            if (value := getattr(self, key)) != type(self).model_fields[key].default
+        }
+        return usual | ({} if self.flows is None else {"rate_vph": "flows"}) | changed
+
+    @property
+    def mean_cars(self) -> float:
+        """Demanded in an episode."""
+        flows = self.flows
+        if flows is None:
+            flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)
+        lane_ticks = (f.rate_vph * len(set(f.lanes)) * len(f.ticks(self.max_steps)) for f in flows)
+        return sum(lane_ticks) * self.tick_s / 3600
+
+    def reserved_settings(self) -> dict[str, Any]:
+        """Those in use that a config may hold, but that nothing can run yet."""
+        keys = ("simulator", "map", "junction", "replay_file", "record_file")
+        defaults = type(self).model_fields
+        return {
+            key: value for key in keys if (value := getattr(self, key)) != defaults[key].default
+        }
+
+
+class NearbyConfig(Section):
+    """The shape of the `nearby_vehicles` feature."""
+
+    vehicles: PositiveCount = Field(NEARBY_VEHICLES, le=50, description="The nearest this many")
+    radius_m: Number = Field(NEARBY_RADIUS_M, gt=0, le=1000, description="Within this distance")
+    include_ttc: bool = Field(True, description="Whether each has a seventh value, its TTC")
+    max_relative_speed_mps: Number | None = Field(
+        None, gt=0, description="The range of dvx and dvy; null for twice the top speed"
+    )
+    max_ttc_s: Number = Field(10, gt=0, description="The range of the TTC")

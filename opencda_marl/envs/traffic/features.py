@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
-from opencda_marl.envs.traffic.constants import WAYPOINT_SPACING_M
+from opencda_marl.envs.traffic.config import LANES
+from opencda_marl.envs.traffic.constants import NEARBY_RADIUS_M, NEARBY_VEHICLES, WAYPOINT_SPACING_M
 from opencda_marl.envs.traffic.road_state import road_state_of_each_car
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.spec import FEATURES
@@ -47,7 +47,7 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "waypoint_buffer": lambda scene: np.ceil(_distance_left(scene) / WAYPOINT_SPACING_M),
     "min_ttc": lambda scene: scene.ttc,
     "distance_to_destination": _distance_left,
-    "nearby_vehicles": lambda scene: structured_to_unstructured(scene.nearby),
+    "nearby_vehicles": lambda scene: scene.nearby(NEARBY_VEHICLES, NEARBY_RADIUS_M),
     "route_position": _route_position,
     "turn": lambda scene: scene.route["turn"],
     "speed_limit": lambda scene: scene.point["speed_limit"],
@@ -55,6 +55,8 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "yield_stop_margin": lambda scene: scene.least("own_stop_margin", scene.yielding),
     "yield_margin": lambda scene: scene.least("follow_margin", scene.following),
     "lead_margin": lambda scene: scene.least("lead_margin", scene.leading),
+    "haste": lambda scene: scene.cars["haste"],
+    "arm": lambda scene: scene.route["entry"] // len(LANES),
     "road_state": road_state_of_each_car,
 }
 
@@ -74,6 +76,9 @@ class TrafficView:
         if name not in self.scene.measured:
             self.scene.measured[name] = MEASURES[name](self.scene)
         return self.scene.measured[name][self.rows].reshape(len(self.rows), FEATURES[name].width)
+
+    def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
+        return self.scene.nearby(vehicles, radius_m)[self.rows]
 
     def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
         conflicts, counts = self.scene.conflicts

@@ -4,11 +4,12 @@ from itertools import product
 
 import numpy as np
 
+from opencda_marl.envs.traffic.config import ARM_NAMES
 from opencda_marl.envs.traffic.constants import JUNCTION_HALF_M, LANE_OFFSETS_M, TRIP_RADIUS_M
 from opencda_marl.envs.traffic.routes import CentreLine
 
 # The direction of travel of each arm's entering cars, as x + iy.
-ARMS = {"north": -1j, "east": -1, "south": 1j, "west": 1}
+ARMS = dict(zip(ARM_NAMES, (-1j, -1, 1j, 1), strict=True))
 TURNS = {"left": -1, "straight": 0, "right": 1}
 _SHARE = np.linspace(0, 1, 801)
 

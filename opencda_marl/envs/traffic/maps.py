@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from opencda_marl.envs.traffic.constants import TICK_S
 from opencda_marl.envs.traffic.junction import four_way_junction
 from opencda_marl.envs.traffic.motion import free_flow
 from opencda_marl.envs.traffic.routes import SAMPLE_M, CentreLine, sample_routes
@@ -12,11 +13,12 @@ from opencda_marl.envs.traffic.zones import find_zones
 
 
 class RoadMap:
-    def __init__(self, lines: Sequence[CentreLine]) -> None:
+    def __init__(self, lines: Sequence[CentreLine], tick_s: float = TICK_S) -> None:
+        self.tick_s = tick_s
         self.route_names = np.array([line.name for line in lines])
         self.routes = sample_routes(lines)
         self.zones = find_zones(self.routes)
-        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes)
+        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
 
     def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
         """Seconds that a lone car, flat out from rest, needs to get as far as each of these."""
@@ -27,6 +29,10 @@ class RoadMap:
         return np.sqrt(before**2 + share * (after**2 - before**2))
 
 
+def default_map(tick_s: float = TICK_S) -> RoadMap:
+    return _four_way_map(tick_s)
+
+
 @cache
-def default_map() -> RoadMap:
-    return RoadMap(four_way_junction())
+def _four_way_map(tick_s: float) -> RoadMap:
+    return RoadMap(four_way_junction(), tick_s)

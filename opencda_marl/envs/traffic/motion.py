@@ -31,13 +31,13 @@ def place(car: Record, points: np.ndarray) -> None:
 
 
 @njit(cache=True)
-def drive(car: Record, points: np.ndarray) -> None:
+def drive(car: Record, points: np.ndarray, tick_s: float = TICK_S) -> None:
     """One tick of the speed controller: track the target, but never outrun the bends."""
     wanted = (car.target_speed - car.speed) / SPEED_LAG_S
-    speed = car.speed + min(max(wanted, -BRAKING_MPS2), ACCELERATION_MPS2) * TICK_S
-    before, after, share = _between(points, car.route, car.distance + speed * TICK_S)
+    speed = car.speed + min(max(wanted, -BRAKING_MPS2), ACCELERATION_MPS2) * tick_s
+    before, after, share = _between(points, car.route, car.distance + speed * tick_s)
     car.speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
-    car.distance += car.speed * TICK_S
+    car.distance += car.speed * tick_s
     place(car, points)
 
 
@@ -48,25 +48,25 @@ def stopping_distance(speed: float) -> float:
     return (speed * speed - knee * knee) / (2 * BRAKING_MPS2) + knee * SPEED_LAG_S
 
 
-def free_flow(routes: Routes) -> tuple[np.ndarray, np.ndarray]:
+def free_flow(routes: Routes, tick_s: float = TICK_S) -> tuple[np.ndarray, np.ndarray]:
     """For a lone car flat out from rest: each trip's ticks, and the seconds to each sample."""
     samples = np.arange(routes.points.shape[1]) * SAMPLE_M
     traces = [
-        np.array(_flat_out_trace(route, routes.points, np.zeros(1, CAR)))
+        np.array(_flat_out_trace(route, routes.points, np.zeros(1, CAR), tick_s))
         for route in range(len(routes.table))
     ]
     lengths = routes.table["length"]
     ticks = [np.searchsorted(trace, length) for trace, length in zip(traces, lengths, strict=True)]
-    seconds = [np.interp(samples, trace, np.arange(len(trace)) * TICK_S) for trace in traces]
+    seconds = [np.interp(samples, trace, np.arange(len(trace)) * tick_s) for trace in traces]
     return np.array(ticks), np.array(seconds)
 
 
 @njit(cache=True)
-def _flat_out_trace(route: int, points: np.ndarray, cars: np.ndarray) -> list[float]:
+def _flat_out_trace(route: int, points: np.ndarray, cars: np.ndarray, tick_s: float) -> list[float]:
     car = cars[0]
     car.route, car.target_speed = route, TOP_SPEED_MPS
     trace = [0.0]
     while car.distance < (points.shape[1] - 1) * SAMPLE_M:
-        drive(car, points)
+        drive(car, points, tick_s)
         trace.append(car.distance)
     return trace

@@ -8,8 +8,6 @@ from numba import njit, prange
 from opencda_marl.envs.traffic.cars import DRIVING, Record
 from opencda_marl.envs.traffic.constants import (
     CAR_LENGTH_M,
-    NEARBY_RADIUS_M,
-    NEARBY_VEHICLES,
     NO_FRONT_VEHICLE_M,
     TTC_RADIUS_M,
 )
@@ -100,22 +98,27 @@ def least_ttc(
 
 @njit(cache=True, parallel=True)
 def nearest_cars(
-    cars: np.ndarray, world_starts: np.ndarray, vx: np.ndarray, vy: np.ndarray
+    cars: np.ndarray,
+    world_starts: np.ndarray,
+    vx: np.ndarray,
+    vy: np.ndarray,
+    vehicles: int,
+    radius_m: float,
 ) -> np.ndarray:
-    """[cars, NEARBY_VEHICLES] of NEARBY, nearest first. An empty place is far away and still."""
-    nearby = np.empty((len(cars), NEARBY_VEHICLES), NEARBY)
+    """[cars, vehicles] of NEARBY, nearest first. An empty place is far away and still."""
+    nearby = np.empty((len(cars), vehicles), NEARBY)
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
             _fill_nearest(
-                row - start, cars[start:stop], vx[start:stop], vy[start:stop], nearby[row]
+                row - start, cars[start:stop], vx[start:stop], vy[start:stop], nearby[row], radius_m
             )
     return nearby
 
 
 @njit(cache=True)
 def _fill_nearest(
-    row: int, cars: np.ndarray, vx: np.ndarray, vy: np.ndarray, nearby: np.ndarray
+    row: int, cars: np.ndarray, vx: np.ndarray, vy: np.ndarray, nearby: np.ndarray, radius_m: float
 ) -> None:
     car = cars[row]
     distances = np.full(len(cars), np.inf)
@@ -124,9 +127,9 @@ def _fill_nearest(
             distances[other] = math.hypot(cars[other].x - car.x, cars[other].y - car.y)
     for place in nearby:
         other = int(np.argmin(distances))
-        if distances[other] > NEARBY_RADIUS_M:
+        if distances[other] > radius_m:
             place.dx = place.dy = place.dvx = place.dvy = place.heading = 0.0
-            place.distance, place.ttc = NEARBY_RADIUS_M, np.inf
+            place.distance, place.ttc = radius_m, np.inf
             continue
         place.dx, place.dy = cars[other].x - car.x, cars[other].y - car.y
         place.dvx, place.dvy = vx[other] - vx[row], vy[other] - vy[row]

@@ -7,7 +7,8 @@ import numpy as np
 
 from opencda_marl.core.plugins import load_plugin
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, STUCK
-from opencda_marl.envs.traffic.config import RewardWeights
+from opencda_marl.envs.traffic.config import RewardThresholds, RewardWeights
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.motion import stopping_distance
 from opencda_marl.errors import RunError
@@ -15,6 +16,7 @@ from opencda_marl.errors import RunError
 HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
 IDLING_BELOW_MPS = 3.0
+PROGRESS_UNIT_M = 5.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Move:
     after: np.ndarray
     view: TrafficView  # of the same cars, after the move
     seconds: np.ndarray
+
+    @property
+    def ticks(self) -> np.ndarray:
+        return np.rint(self.seconds / self.view.scene.road.tick_s)
 
 
 def _delay(move: Move) -> np.ndarray:
@@ -58,15 +64,56 @@ TERMS: dict[str, Term] = {
     "delay": _delay,
     "hazard": _hazard,
     "idling": _idling,
+    "progress": lambda move: (move.after["distance"] - move.before["distance"]) / PROGRESS_UNIT_M,
 }
+
+
+def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
+    """Each is judged at the end of a decision, and counts for all its ticks."""
+
+    def kmh(cars: np.ndarray) -> np.ndarray:
+        return cars["speed"] * KMH_PER_MPS
+
+    def ttc(move: Move) -> np.ndarray:
+        return move.view.feature("min_ttc")[:, 0]
+
+    def clear_road(move: Move) -> np.ndarray:
+        clear = move.view.feature("dist_to_front_vehicle")[:, 0] > limits.clear_gap_m
+        return move.ticks * clear * move.after["speed"] / TOP_SPEED_MPS
+
+    def yielding(move: Move) -> np.ndarray:
+        slowed = kmh(move.before) - kmh(move.after) >= limits.yielding_drop_kmh
+        return move.ticks * slowed * (ttc(move) < limits.yielding_ttc_s)
+
+    def danger(move: Move) -> np.ndarray:
+        fading = np.exp(-limits.ttc_decay * np.minimum(ttc(move), limits.safe_ttc_s))
+        return move.ticks * fading * (ttc(move) < limits.safe_ttc_s)
+
+    return {
+        "tick": lambda move: move.ticks,
+        "fast": lambda move: move.ticks * (kmh(move.after) > limits.fast_kmh),
+        "stopped": lambda move: move.ticks * (kmh(move.after) < limits.stopped_kmh),
+        "clear_road": clear_road,
+        "yielding": yielding,
+        "danger": danger,
+    }
+
+
+def guidance_weights(weights: RewardWeights) -> RewardWeights:
+    """The default terms that make learning quick, on the scale of these weights' collision."""
+    usual = RewardWeights().terms
+    scale = weights.guidance * abs(weights.collision / usual["collision"])
+    shaping = {name: scale * usual[name] for name in ("hazard", "idling", "stuck")}
+    return RewardWeights().model_copy(update=dict.fromkeys(usual, 0.0) | shaping)
 
 
 class Reward:
     """The weighted sum of the terms that are on, a user's own included."""
 
     def __init__(self, weights: RewardWeights) -> None:
+        known = TERMS | _tick_terms(weights.thresholds)
         self._terms = [
-            (weight, TERMS.get(name) or _checked(name, load_plugin(name)))
+            (weight, known.get(name) or _checked(name, load_plugin(name)))
             for name, weight in weights.terms.items()
             if weight
         ]

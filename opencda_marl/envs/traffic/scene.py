@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from opencda_marl.envs.traffic.conflicts import find_conflicts
 from opencda_marl.envs.traffic.encounters import YIELD_GAP_S
@@ -52,9 +53,10 @@ class Scene:
     def ttc(self) -> np.ndarray:
         return least_ttc(self.cars, self._world_starts, *self.velocity)
 
-    @cached_property
-    def nearby(self) -> np.ndarray:
-        return nearest_cars(self.cars, self._world_starts, *self.velocity)
+    def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
+        """[cars, vehicles, 7]."""
+        found = nearest_cars(self.cars, self._world_starts, *self.velocity, vehicles, radius_m)
+        return structured_to_unstructured(found)
 
     @cached_property
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:

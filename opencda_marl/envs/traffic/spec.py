@@ -4,25 +4,47 @@ A checkpoint stores features by name, so a released name keeps its meaning and r
 """
 
 from math import pi
+from typing import Any
 
-from opencda_marl.core.spec import ActionKind, ActionSpec, Column, Feature, Metric, WorldSpec
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.core.spec import (
+    ActionKind,
+    ActionSpec,
+    Column,
+    DerivedFeature,
+    Feature,
+    Metric,
+    WorldSpec,
+)
+from opencda_marl.envs.traffic.config import ARM_NAMES, IntersectionConfig, NearbyConfig
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
-    NEARBY_RADIUS_M,
-    NEARBY_VEHICLES,
     TOP_SPEED_MPS,
 )
 
 scalar = Feature.scalar
 
-_NEARBY_VEHICLE = (
-    *[Column("m", -NEARBY_RADIUS_M, NEARBY_RADIUS_M)] * 2,
-    *[Column("m/s", -2 * TOP_SPEED_MPS, 2 * TOP_SPEED_MPS)] * 2,
-    Column("rad", -pi, pi),
-    Column("m", 0, NEARBY_RADIUS_M),
-    Column("s", 0, 10),
-)
+
+def _nearby_columns(shape: NearbyConfig) -> tuple[Column, ...]:
+    speed = shape.max_relative_speed_mps or 2 * TOP_SPEED_MPS
+    return shape.vehicles * (
+        *[Column("m", -shape.radius_m, shape.radius_m)] * 2,
+        *[Column("m/s", -speed, speed)] * 2,
+        Column("rad", -pi, pi),
+        Column("m", 0, shape.radius_m),
+        *[Column("s", 0, shape.max_ttc_s)] * shape.include_ttc,
+    )
+
+
+def nearby_feature(shape: NearbyConfig) -> Feature:
+    """`nearby_vehicles` in another shape than its default."""
+    columns = _nearby_columns(shape)
+
+    def measure(view: Any) -> Any:
+        rows = view.nearby(shape.vehicles, shape.radius_m)
+        return rows[..., : len(columns) // shape.vehicles].reshape(len(rows), len(columns))
+
+    return DerivedFeature("The nearest cars", columns, measure)
+
 
 STATE_DIRECTIONS = 4
 STATE_STRETCH_EDGES_M = (-20, -5, 10, 30)  # from the junction's entry
@@ -44,7 +66,7 @@ FEATURES = {
     "distance_to_destination": scalar("Along the route to its end", "m", 0, 120),
     "nearby_vehicles": Feature(
         "dx, dy, dvx, dvy, heading difference, distance and TTC of the five nearest cars",
-        _NEARBY_VEHICLE * NEARBY_VEHICLES,
+        _nearby_columns(NearbyConfig()),
     ),
     "route_position": scalar("Along the route from the junction's entry", "m", -42, 42),
     "turn": scalar("-1 left, 0 straight on, 1 right", "", -1, 1),
@@ -53,6 +75,11 @@ FEATURES = {
     "yield_stop_margin": scalar("`yield_distance` less the stopping distance", "m", -8, 12),
     "yield_margin": scalar("Least `follow_margin` of the zones it reaches second", "s", -1.5, 1.5),
     "lead_margin": scalar("Least `lead_margin` of the zones it reaches first", "s", -1.5, 1.5),
+    "haste": scalar("The share by which its flow's `speed_variation` speeds it up", "", -1, 1),
+    "arm": Feature(
+        "Where it came from: north, east, south or west",
+        (Column("", 0, len(ARM_NAMES) - 1, categorical=True),),
+    ),
     "road_state": Feature(
         "Cars and their mean speed on five stretches from each of four directions, its own first",
         _STATE_CELL * (len(STATE_STRETCH_EDGES_M) + 1) * STATE_DIRECTIONS,
@@ -69,6 +96,18 @@ DEFAULT_FEATURES = (
     "yield_margin",
     "lead_margin",
 )
+
+# The features that each number in a `vehicle_data` dict stands for.
+FEATURES_OF_VEHICLE_DATA = {
+    **{name: (name,) for name in ("position_x", "position_y", "lane_position", "min_ttc")},
+    "distance_to_intersection": ("dist_to_intersection",),
+    "distance_to_front_vehicle": ("dist_to_front_vehicle",),
+    "waypoint_buffer_size": ("waypoint_buffer",),
+    "distance_to_destination": ("distance_to_destination",),
+    "speed": ("speed",),
+    "heading_angle": ("heading_angle",),
+    "relative_position_to_intersection": ("rel_x", "rel_y"),
+}
 
 DEFAULT_BINS = {
     "speed": (1.0, 3.0, 5.0, 7.5, 10.0, 13.0),
@@ -118,6 +157,7 @@ def intersection_spec(env: IntersectionConfig) -> WorldSpec:
         context_features=CONTEXT_FEATURES,
         default_context_features=tuple(CONTEXT_FEATURES),
         state_feature="road_state",
+        role_feature="arm",
         default_bins=DEFAULT_BINS,
         metrics=METRICS,
         success_metric="success_rate",

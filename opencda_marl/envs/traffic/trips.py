@@ -5,8 +5,6 @@ import numpy as np
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING, QUEUED
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
-    NEAR_MISS_TTC_S,
-    TICK_S,
     VIOLATION_TTC_S,
 )
 from opencda_marl.envs.traffic.maps import RoadMap
@@ -24,7 +22,9 @@ TALLY = np.dtype(
 )
 
 
-def tallied(tally: np.ndarray, cars: np.ndarray, reward: np.ndarray, ttc: np.ndarray) -> np.ndarray:
+def tallied(
+    tally: np.ndarray, cars: np.ndarray, reward: np.ndarray, ttc: np.ndarray, near_miss_ttc_s: float
+) -> np.ndarray:
     """The tallies of some cars with one more step added."""
     tally = tally.copy()
     tally["car_steps"] += 1
@@ -32,7 +32,7 @@ def tallied(tally: np.ndarray, cars: np.ndarray, reward: np.ndarray, ttc: np.nda
     tally["speed_kmh"] += cars["speed"] * KMH_PER_MPS
     tally["speed_gap_kmh"] += np.abs(cars["target_speed"] - cars["speed"]) * KMH_PER_MPS
     tally["ttc_violations"] += ttc < VIOLATION_TTC_S
-    tally["near_miss"] |= ttc < NEAR_MISS_TTC_S
+    tally["near_miss"] |= ttc < near_miss_ttc_s
     return tally
 
 
@@ -44,7 +44,7 @@ def close_trips(
     arrived, crashed, queued = status == ARRIVED, status == CRASHED, status == QUEUED
     end_tick = np.where(queued | (status == DRIVING), clock, cars["end_tick"])
     trip_ticks = end_tick - cars["demand_tick"]
-    delay_s = (trip_ticks - road.free_flow_ticks[cars["route"]]).clip(min=0) * TICK_S
+    delay_s = (trip_ticks - road.free_flow_ticks[cars["route"]]).clip(min=0) * road.tick_s
     serving_ticks = end_tick[arrived].max() if arrived.any() else clock
     totals = {
         "agents": len(cars),
@@ -55,7 +55,7 @@ def close_trips(
         "unfinished": int((~arrived & ~crashed).sum()),
         "uncrashed": int((~crashed).sum()),
         "delay_s": float(delay_s[~crashed].sum()),
-        "serving_h": float(serving_ticks) * TICK_S / 3600 if len(cars) else 0.0,
+        "serving_h": float(serving_ticks) * road.tick_s / 3600 if len(cars) else 0.0,
         "near_misses": int(tally["near_miss"].sum()),
         **{
             name: tally[name].sum().item()
@@ -66,8 +66,8 @@ def close_trips(
         "agent": np.arange(len(cars)),
         "route": road.route_names[cars["route"]],
         "outcome": np.select([arrived, crashed], ["success", "collision"], "unfinished"),
-        "demand_s": cars["demand_tick"] * TICK_S,
-        "trip_s": trip_ticks * TICK_S,
+        "demand_s": cars["demand_tick"] * road.tick_s,
+        "trip_s": trip_ticks * road.tick_s,
         "delay_s": np.where(crashed, np.nan, delay_s),
         "return": tally["reward"].copy(),
         "near_miss": tally["near_miss"].copy(),

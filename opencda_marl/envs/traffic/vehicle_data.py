@@ -14,22 +14,17 @@ from opencda_marl.envs.traffic.features import TrafficView, lane_onehot, wrap_an
 from opencda_marl.envs.traffic.maps import RoadMap, default_map
 from opencda_marl.envs.traffic.routes import SAMPLE_M
 from opencda_marl.envs.traffic.scene import Scene
+from opencda_marl.envs.traffic.spec import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.errors import suggest
 
 VehicleData = Mapping[str, Any]
 
 # Features that a dict may state itself, by its key for each.
 _STATED = {
-    "position_x": "position_x",
-    "position_y": "position_y",
-    "dist_to_intersection": "distance_to_intersection",
-    "dist_to_front_vehicle": "distance_to_front_vehicle",
-    "lane_position": "lane_position",
-    "waypoint_buffer": "waypoint_buffer_size",
-    "min_ttc": "min_ttc",
-    "distance_to_destination": "distance_to_destination",
+    names[0]: key
+    for key, names in FEATURES_OF_VEHICLE_DATA.items()
+    if names[0] not in ("speed", "heading_angle", "rel_x")  # these need converting
 }
-_NO_NEIGHBOUR = (0, 0, 0, 0, 0, NEARBY_RADIUS_M, math.inf)
 _METRES_PER_RADIAN = 5.0  # how a heading error weighs against a position error in matching routes
 
 
@@ -68,6 +63,11 @@ class VehicleDataView(RecordsView):
         if np.isnan(values).any():
             raise ValueError(f"vehicle_data has NaN or None in '{key}'")
         return values.reshape(len(self.records), -1)
+
+    def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
+        if not all("nearby_vehicles" in record for record in self.records):
+            return self._measured.nearby(vehicles, radius_m)
+        return np.array([_nearby(record, vehicles, radius_m) for record in self.records])
 
     def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
         return self._measured.context(names, limit)
@@ -121,14 +121,17 @@ def _mismatch(car: np.void, points: np.ndarray) -> np.ndarray:
     return apart + _METRES_PER_RADIAN * np.abs(wrap_angle(points["heading"] - car["heading"]))
 
 
-def _nearby(record: VehicleData) -> np.ndarray:
+def _nearby(
+    record: VehicleData, vehicles: int = NEARBY_VEHICLES, radius_m: float = NEARBY_RADIUS_M
+) -> np.ndarray:
+    nobody = (0, 0, 0, 0, 0, radius_m, math.inf)
     try:
-        rows = np.array(record["nearby_vehicles"], dtype=np.float64).reshape(-1, len(_NO_NEIGHBOUR))
+        rows = np.array(record["nearby_vehicles"], dtype=np.float64).reshape(-1, len(nobody))
     except (TypeError, ValueError) as error:
         raise ValueError(
             "nearby_vehicles must be rows of dx, dy, dvx, dvy, heading difference, distance, TTC"
         ) from error
-    return np.vstack([rows, [_NO_NEIGHBOUR] * NEARBY_VEHICLES])[:NEARBY_VEHICLES]
+    return np.vstack([rows, [nobody] * vehicles])[:vehicles]
 
 
 def _reader(key: str, convert: Callable[[Any], Any] = lambda value: value) -> Any:

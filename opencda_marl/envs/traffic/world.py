@@ -4,22 +4,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.world import Episode, Policy, Step, World
 from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED, STUCK, UNUSED
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.constants import TICK_S
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.demand import draw_arrivals
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import default_map
-from opencda_marl.envs.traffic.rewards import Move, Reward
+from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.simulators.base import Simulator
 from opencda_marl.envs.traffic.simulators.embedded import EmbeddedSimulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, close_trips, tallied
+from opencda_marl.errors import ConfigError
 
 IDS_PER_EPISODE = 1_000_000
 
@@ -34,12 +36,18 @@ class IntersectionWorld(World):
         training: bool = False,
         mix: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
+        for key, value in config.reserved_settings().items():
+            instead = "embedded" if key == "simulator" else "null"
+            raise ConfigError(
+                f"env.{key} is {value}, which this release cannot run; add env.{key}={instead}"
+            )
         self.config = config
         self.spec = intersection_spec(config)
         self.num_worlds = config.num_worlds
-        self.road = default_map()
-        self._simulator: Simulator = EmbeddedSimulator(self.road.routes)
+        self.road = default_map(config.tick_s)
+        self._simulator: Simulator = EmbeddedSimulator(self.road.routes, config.tick_s)
         self._reward = Reward(config.reward)
+        self._guidance = Reward(guidance_weights(config.reward)) if training else None
         self._mix = mix or {}
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
@@ -58,7 +66,10 @@ class IntersectionWorld(World):
         if self._seed is None:
             raise RuntimeError("call reset(seed) before step")
         acting = self.fleet["status"] == DRIVING
-        self.fleet["target_speed"][acting] = self.spec.action.checked(actions, acting.sum())[:, 0]
+        targets = self.spec.action.checked(actions, acting.sum())[:, 0]
+        self.fleet["target_speed"][acting] = targets.clip(
+            max=self.config.max_speed_kmh / KMH_PER_MPS
+        )
         before, started = self.fleet[acting], self.clocks.repeat(acting.sum(axis=1))
         self._advance()
 
@@ -71,13 +82,15 @@ class IntersectionWorld(World):
         after = everyone.scene.cars[acted]
         terminated = after["status"] != DRIVING
         ticks = np.where(terminated, after["end_tick"], self.clocks[worlds[acted]]) - started
-        rewards = self._reward(Move(before, after, final_view, ticks * TICK_S))
-        ttc = everyone.scene.ttc[acted]
-        self._tally[acting] = tallied(self._tally[acting], after, rewards, ttc)
+        move = Move(before, after, final_view, ticks * self.config.tick_s)
+        rewards, ttc = self._reward(move), everyone.scene.ttc[acted]
+        self._tally[acting] = tallied(
+            self._tally[acting], after, rewards, ttc, self.config.near_miss_ttc_s
+        )
 
         over = self._episodes_over()
         return Step(
-            reward=rewards,
+            reward=rewards + self._guidance(move) if self._guidance else rewards,
             terminated=terminated,
             truncated=over[worlds[acted]] & ~terminated,
             ticks=ticks,
@@ -88,7 +101,7 @@ class IntersectionWorld(World):
         )
 
     def warmup_policy(self) -> Policy:
-        return Vanilla()
+        return Vanilla(self.config.cruise_speed_kmh)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -101,7 +114,11 @@ class IntersectionWorld(World):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
         self._seed = state["seed"]
-        self.fleet, self._tally = state["fleet"].astype(CAR), state["tally"].astype(TALLY)
+        # By name: a field that an earlier release did not save starts at 0.
+        self.fleet, self._tally = (
+            require_fields(state["fleet"], CAR),
+            require_fields(state["tally"], TALLY),
+        )
         self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
         return self._look(self.fleet["status"] == DRIVING)
 
@@ -115,7 +132,7 @@ class IntersectionWorld(World):
         self.clocks += ticks
         if self._stuck_after_s is not None:
             now = np.broadcast_to(self.clocks[:, None], self.fleet.shape)
-            overdue = (now - self.fleet["start_tick"]) * TICK_S >= self._stuck_after_s
+            overdue = (now - self.fleet["start_tick"]) * self.config.tick_s >= self._stuck_after_s
             stuck = overdue & (self.fleet["status"] == DRIVING)
             self.fleet["status"][stuck], self.fleet["end_tick"][stuck] = STUCK, now[stuck]
 
@@ -159,6 +176,9 @@ class IntersectionWorld(World):
         totals, agents = close_trips(
             self.fleet[world, used], self._tally[world, used], int(self.clocks[world]), self.road
         )
+        if self.config.flows:
+            names = np.array([flow.name or flow.direction for flow in self.config.flows], object)
+            agents["flow"] = names[self.fleet["flow"][world, used]]
         self._episodes[world] += self.num_worlds
         self._begin_episode(world)
         return Episode(index, totals, self._scenario(index).scenario, agents)

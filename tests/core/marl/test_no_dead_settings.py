@@ -30,6 +30,12 @@ OTHER_VALUES = {
     "learning_rate": 0.9,
     "target_entropy": 5,
     "epsilon_min": 0.3,
+    "min_action": 20,
+    "max_action": 40,
+    "nearby": "{radius_m: 9}",
+    "encoder": "gru",
+    "num_mini_batch": 5,
+    "clear_episodes": 1,
 }
 # What must be on for a key to have anything to change.
 NEEDS = {
@@ -37,8 +43,16 @@ NEEDS = {
     "lstm_hidden": "max_neighbours: 5",
     "context_features": "max_neighbours: 5",
     "default_bins": "features: [rel_x]",
-    "memory_size": "recency_ratio: 0",
     "clear_keep_ratio": "memory_size: 200",
+    "lstm_layers": "max_neighbours: 5",
+    "encoder": "max_neighbours: 5",
+}
+NEEDS_IN = {
+    **{(name, "memory_size"): "recency_ratio: 0" for name in ("td3", "sac", "dqn")},
+    **{(name, "nearby"): "features: [nearby_vehicles]" for name in SECTIONS},
+    ("q_learning", "nearby"): "features: [nearby_vehicles], default_bins: 3, nearby: {vehicles: 1}",
+    ("q_learning", "memory_size"): "use_experience_replay: yes",
+    ("q_learning", "batch_size"): "use_experience_replay: yes",
 }
 
 
@@ -57,14 +71,14 @@ def recorded_steps():
 @cache
 def trace(name, *settings):
     overrides = [f"MARL.{name}={{{setting}}}" for setting in settings]
-    manager, actions = MARLManager(tiny_config(*small(name), *overrides)), []
+    manager, actions = MARLManager(tiny_config(*small(name), "MARL.state_dim=", *overrides)), []
     for number, (view, step) in enumerate(recorded_steps()):
-        decision = manager.explore(view)
+        decision = manager.explore(view, FLAT_OUT)
         manager.record(decision, step)
         manager.algorithm.progress = number / 64
         for _ in range(manager.algorithm.updates_due()):
             manager.update()
-        actions.append(decision.actions)
+        actions.append(decision.world_actions)
     return [
         np.asarray(part).tobytes() for part in (*actions, *manager.algorithm.weights().values())
     ]
@@ -83,6 +97,7 @@ def other_value(key, value):
 )
 def test_another_value_changes_something(name, key):
     needed = [setting for prefix, setting in NEEDS.items() if key.startswith(prefix)]
+    needed += [NEEDS_IN[name, key]] if (name, key) in NEEDS_IN else []
     value = other_value(key, getattr(tiny_config(*small(name)).MARL.settings, key))
     assert trace(name, *needed, f"{key}: {value}") != trace(name, *needed)
 

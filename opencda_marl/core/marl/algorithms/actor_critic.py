@@ -24,7 +24,7 @@ class ActorCriticNetworks(nn.Module):
         self, layout: ObservationLayout, actions: int, outputs: int, settings: ActorCriticConfig
     ) -> None:
         super().__init__()
-        self.encoder = ContextEncoder(layout, settings.lstm_hidden)
+        self.encoder = ContextEncoder(layout, settings.lstm_hidden, **settings.encoding)
         state_size = self.encoder.output_size
         self.actor = mlp(state_size, settings.hidden_dims, outputs)  # before the tanh
         critic_dims = settings.critic_hidden_dims or settings.hidden_dims

@@ -168,12 +168,14 @@ class BaseAlgorithm(ABC):
             "updates": self.updates,
             "episodes": self.episodes,
             "progress": self.progress,
+            "unlearnt": self._timesteps_to_learn_from,
             "exploration_rng": self.exploration_rng.bit_generator.state,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.timesteps, self.updates = state["timesteps"], state["updates"]
         self.episodes, self.progress = state["episodes"], state["progress"]
+        self._timesteps_to_learn_from = state.get("unlearnt", 0)
         self.exploration_rng.bit_generator.state = state["exploration_rng"]
 
     def require_finite(self, quantities: Mapping[str, float]) -> None:

@@ -14,7 +14,7 @@ class Binning:
         self._edges = [
             _scaled_edges(column, settings.bins.get(name, settings.default_bins))
             for name in settings.features or ()
-            for column in find_feature(name, spec.features).columns
+            for column in find_feature(name, settings.features_of(spec)).columns
         ]
         self.states = math.prod(len(edges) + 1 for edges in self._edges)
 

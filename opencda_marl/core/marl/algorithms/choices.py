@@ -19,10 +19,7 @@ class Choices:
             self._levels = np.arange(action.choices[0])
         elif action.unit == "m/s":
             speeds = np.array(settings.speed_actions_mps)
-            if speeds.min() < action.low[0] or speeds.max() > action.high[0]:
-                bounds = f"{action.low[0]:g} and {action.high[0]:.2f} m/s"
-                raise ConfigError(f"speed_actions_mps must lie between {bounds}")
-            self._levels = action.to_learner(speeds[:, None])[:, 0]
+            self._levels = action.to_learner(speeds[:, None])[:, 0]  # clipped, if it is narrowed
         else:
             raise ConfigError(refusal.format(action.kind))
 

@@ -25,9 +25,14 @@ class Gradient(NamedTuple):
 
 def suits(layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig) -> bool:
     widest = max(*settings.hidden_dims, *(settings.critic_hidden_dims or (0,)))
-    small = settings.batch_size <= MOST_ROWS and widest <= WIDEST_LAYER
+    rows = (
+        settings.n_steps / settings.num_mini_batch
+        if settings.num_mini_batch
+        else settings.batch_size
+    )
+    small = rows <= MOST_ROWS and widest <= WIDEST_LAYER
     alike = action.kind is ActionKind.DISCRETE and len(set(action.choices)) == 1
-    return small and alike and not layout.max_neighbours
+    return small and alike and settings.share_policy and not layout.max_neighbours
 
 
 class DensePPO:

@@ -30,7 +30,11 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
     def build_networks(self) -> nn.Sequential:
         settings = self.settings
         return context_mlp(
-            self.layout, settings.lstm_hidden, settings.hidden_dims, len(self.choices)
+            self.layout,
+            settings.lstm_hidden,
+            settings.hidden_dims,
+            len(self.choices),
+            **settings.encoding,
         )
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
@@ -59,7 +63,7 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
         losses = functional.mse_loss(q, target, reduction="none")
         report = self.descend("critic", (batch.weight * losses).mean())
         if (self.updates + 1) % self.settings.target_update_freq == 0:
-            self.move_targets(1.0)
+            self.move_targets(1 - (1 - self.settings.tau) ** self.settings.target_update_freq)
         q = q.detach()
         return report | {"q_mean": self.reward_unit * q.mean().item()}, (q - target).abs()
 

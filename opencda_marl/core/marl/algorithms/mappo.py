@@ -17,11 +17,12 @@ from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, suits
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
 from opencda_marl.core.marl.buffers.rollout import RolloutBuffer, advantages
 from opencda_marl.core.marl.distributions import CategoricalHead, ClippedGaussianHead
-from opencda_marl.core.marl.networks import ValueNetwork, context_mlp
+from opencda_marl.core.marl.networks import ByRole, ValueNetwork, context_mlp
 from opencda_marl.core.running_moments import RunningMoments
 from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.core.transitions import ObservationLayout, Transitions
+from opencda_marl.errors import ConfigError
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
 # A subclass that overrides one of these is left to autograd.
@@ -30,7 +31,7 @@ _ASSUMED_BY_DENSE_PPO = ("build_networks", "trained_parts", "learn", "descend")
 
 class MAPPONetworks(nn.Module):
     def __init__(
-        self, layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig
+        self, layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig, roles: int = 1
     ) -> None:
         super().__init__()
         self.head: CategoricalHead | ClippedGaussianHead = (
@@ -39,8 +40,13 @@ class MAPPONetworks(nn.Module):
             else ClippedGaussianHead(action.size, settings.init_std)
         )
         width, hidden = settings.lstm_hidden, settings.hidden_dims
-        self.actor = context_mlp(layout, width, hidden, self.head.inputs)
-        self.critic = ValueNetwork(layout, width, settings.critic_hidden_dims or hidden)
+        actors = [
+            context_mlp(layout, width, hidden, self.head.inputs, **settings.encoding)
+            for _ in range(roles)
+        ]
+        self.actor = actors[0] if roles == 1 else ByRole(actors)
+        critic_dims = settings.critic_hidden_dims or hidden
+        self.critic = ValueNetwork(layout, width, critic_dims, **settings.encoding)
 
 
 class Rollout(NamedTuple):
@@ -71,7 +77,12 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             self._dense = DensePPO(self.online.actor[1], self.online.critic, self.settings)
 
     def build_networks(self) -> MAPPONetworks:
-        return MAPPONetworks(self.layout, self.spec.action, self.settings)
+        roles = 1
+        if not self.settings.share_policy:
+            if self.spec.role_feature is None:
+                raise ConfigError("MARL.mappo.share_policy can be false only at the intersection")
+            roles += int(self.spec.features[self.spec.role_feature].columns[0].high)
+        return MAPPONetworks(self.layout, self.spec.action, self.settings, roles)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         online, settings = self.online, self.settings
@@ -102,7 +113,9 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         rollout, report = self.prepare(self.buffer.drain())
         rows, series = len(rollout.action), defaultdict(list)
         # Even parts, so that no step rests on a remainder of a row or two.
-        parts = math.ceil(rows / self.settings.batch_size)
+        parts = min(
+            rows, self.settings.num_mini_batch or math.ceil(rows / self.settings.batch_size)
+        )
         for _ in range(self.settings.ppo_epochs):
             order = self.tensor(self._shuffle_rng.permutation(rows))
             for batch in zip(*(c[order].tensor_split(parts) for c in rollout), strict=True):

@@ -75,6 +75,11 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
             self.buffer.add(unfinished)
         super().reset_episode()
 
+    def end_episode(self) -> None:
+        super().end_episode()
+        if self.settings.clear_episodes and self.episodes % self.settings.clear_episodes == 0:
+            self.buffer.trim(max(1, int(self.settings.clear_keep_ratio * len(self.buffer))))
+
     def updates_due(self) -> int:
         earned = (self.timesteps - self.settings.warmup_steps) // self.settings.train_freq
         return max(0, earned - self.updates) if self._ready else 0

@@ -10,15 +10,13 @@ from opencda_marl.config.algorithms import QLearningConfig
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.algorithms.binning import Binning
 from opencda_marl.core.marl.algorithms.choices import Choices
-from opencda_marl.core.marl.buffers import RolloutBuffer
+from opencda_marl.core.marl.buffers import RolloutBuffer, SmartReplayBuffer
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import pick_device
 from opencda_marl.core.n_step import NStepReturns
+from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.transitions import ObservationLayout, Transitions
-from opencda_marl.errors import ConfigError
-
-MAX_TABLE_ENTRIES = 10_000_000
 
 
 class QLearning(BatchedAlgorithm):
@@ -34,15 +32,16 @@ class QLearning(BatchedAlgorithm):
         self.device = pick_device("cpu")
         self.choices = Choices(spec.action, self.settings, config)
         self.binning = Binning(spec, self.settings)
-        if self.binning.states * len(self.choices) > MAX_TABLE_ENTRIES:
-            raise ConfigError(
-                f"the Q-table would be over the limit of {MAX_TABLE_ENTRIES:,} entries; "
-                "use fewer MARL.q_learning.features or bins"
-            )
         self.table = np.zeros((self.binning.states, len(self.choices)))
         self.visits = np.zeros(self.table.shape, np.int64)
         self.buffer = RolloutBuffer()
         self._returns = NStepReturns(self.settings.n_step)
+        rng = generator(config.training.seed, Stream.REPLAY)
+        self.memory = SmartReplayBuffer(self.settings.memory_size, rng, recency_ratio=0)
+
+    @property
+    def warming_up(self) -> bool:
+        return self.timesteps < self.settings.warmup_steps
 
     @property
     def epsilon(self) -> float:
@@ -72,10 +71,18 @@ class QLearning(BatchedAlgorithm):
         return int(len(self.buffer) > 0)
 
     def update(self) -> dict[str, float]:
-        """Use each waiting row once. k rows of one entry move it as far as k single steps would."""
         if not len(self.buffer):
             return {}
         rows = self.buffer.drain()
+        report = self._learn(rows, fresh=True)
+        if self.settings.use_experience_replay:
+            self.memory.add(rows)
+            self._learn(self.memory.sample(self.settings.batch_size).transitions, fresh=False)
+        self.updates += 1
+        return report
+
+    def _learn(self, rows: Transitions, *, fresh: bool) -> dict[str, float]:
+        """k rows of one entry move it as far as k single steps would."""
         table, visits = self.table.reshape(-1), self.visits.reshape(-1)
         taken = self.binning(rows.observation) * len(self.choices)
         taken += self.choices.nearest(rows.action)
@@ -85,12 +92,11 @@ class QLearning(BatchedAlgorithm):
         self.require_finite(report)
 
         entries, entry_of_row, repeats = np.unique(taken, return_inverse=True, return_counts=True)
-        visits[entries] += repeats
+        visits[entries] += fresh * repeats
         rate = self.settings.learning_rate * self.rate_share(self.settings.final_lr_share)
         # Never less than a plain average would, so that the starting 0 is soon forgotten.
-        step = np.maximum(1 - (1 - rate) ** repeats, repeats / visits[entries])
+        step = np.maximum(1 - (1 - rate) ** repeats, fresh * repeats / visits[entries])
         table[entries] += step * np.bincount(entry_of_row, errors) / repeats
-        self.updates += 1
         return report
 
     def get_training_info(self) -> dict[str, Any]:
@@ -106,10 +112,13 @@ class QLearning(BatchedAlgorithm):
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
             "buffer": self.buffer.state_dict(),
+            "memory": self.memory.state_dict(),
             "returns": self._returns.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.buffer.load_state_dict(state["buffer"])
+        if "memory" in state:
+            self.memory.load_state_dict(state["memory"])
         self._returns.load_state_dict(state["returns"])

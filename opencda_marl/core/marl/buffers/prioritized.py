@@ -39,6 +39,11 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         self.tree.set(slots, np.full(len(slots), self._highest_priority))
         return slots
 
+    def trim(self, rows: int) -> None:
+        dropped = self._slots_by_age(np.arange(rows, self._size))
+        self.tree.set(dropped, np.zeros(len(dropped)))
+        super().trim(rows)
+
     def sample(self, rows: int) -> Sample:
         self._require_rows()
         strata = (np.arange(rows) + self._rng.random(rows)) / rows

@@ -42,6 +42,10 @@ class ReplayBuffer(ABC):
         self._size = min(self._size + kept.rows, self.capacity)
         return slots
 
+    def trim(self, rows: int) -> None:
+        """Keep at most this many of the newest."""
+        self._size = min(self._size, rows)
+
     @abstractmethod
     def sample(self, rows: int) -> Sample:
         """Draw rows with replacement."""

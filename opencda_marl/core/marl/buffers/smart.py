@@ -32,7 +32,7 @@ class SmartReplayBuffer(ReplayBuffer):
     def add(self, transitions: Transitions) -> np.ndarray:
         slots = super().add(transitions)
         if self._size >= self._trim_at:
-            self._size = self._trim_to
+            self.trim(self._trim_to)
         return slots
 
     def sample(self, rows: int) -> Sample:

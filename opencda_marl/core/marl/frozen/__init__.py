@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.core.marl.checkpoint_file import Checkpoint, load_tensors
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
 from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
 from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
+from opencda_marl.core.marl.tensor_file import load_tensors
 from opencda_marl.core.world import World
 from opencda_marl.envs import EnvConfig, make_world
 from opencda_marl.envs.battle.config import BattleConfig, DivisionConfig

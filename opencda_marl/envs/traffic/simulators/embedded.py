@@ -11,6 +11,7 @@ from opencda_marl.envs.traffic.constants import (
     CAR_LENGTH_M,
     CAR_WIDTH_M,
     START_GAP_M,
+    TICK_S,
     TOP_SPEED_MPS,
 )
 from opencda_marl.envs.traffic.motion import drive, place
@@ -18,24 +19,31 @@ from opencda_marl.envs.traffic.routes import Routes
 
 
 class EmbeddedSimulator:
-    def __init__(self, routes: Routes) -> None:
-        self._routes = routes
+    def __init__(self, routes: Routes, tick_s: float = TICK_S) -> None:
+        self._routes, self._tick_s = routes, tick_s
 
     def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
-        _advance_worlds(fleet, clocks, ticks, self._routes.table, self._routes.points)
+        _advance_worlds(fleet, clocks, ticks, *self._routes, self._tick_s)
 
 
 @njit(cache=True, parallel=True)
 def _advance_worlds(
-    fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, table: np.ndarray, points: np.ndarray
+    fleet: np.ndarray,
+    clocks: np.ndarray,
+    ticks: np.ndarray,
+    table: np.ndarray,
+    points: np.ndarray,
+    tick_s: float,
 ) -> None:
     for world in prange(len(fleet)):
-        _advance_world(fleet[world], clocks[world], clocks[world] + ticks[world], table, points)
+        _advance_world(
+            fleet[world], clocks[world], clocks[world] + ticks[world], table, points, tick_s
+        )
 
 
 @njit(cache=True)
 def _advance_world(
-    cars: np.ndarray, start: int, stop: int, table: np.ndarray, points: np.ndarray
+    cars: np.ndarray, start: int, stop: int, table: np.ndarray, points: np.ndarray, tick_s: float
 ) -> None:
     on_road = [slot for slot in range(len(cars)) if cars[slot].status == DRIVING]
     queued = [
@@ -46,7 +54,7 @@ def _advance_world(
     for tick in range(start, stop):
         _start_due_cars(cars, queued, on_road, tick, points)
         for slot in on_road:
-            drive(cars[slot], points)
+            drive(cars[slot], points, tick_s)
         _mark_crashes(cars, on_road)
         _remove_finished(cars, on_road, tick + 1, table)
 

@@ -1,0 +1,106 @@
+"""Limits on what settings demand together, checked before anything is allocated."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from opencda_marl.config.algorithms import (
+    AlgorithmConfig,
+    MAPPOConfig,
+    NetworkConfig,
+    QLearningConfig,
+    ReplayConfig,
+)
+from opencda_marl.config.layers import KeyPath
+from opencda_marl.config.schema import Config
+from opencda_marl.core.observer import find_feature
+from opencda_marl.core.spec import ActionKind, WorldSpec
+from opencda_marl.core.transitions import ObservationLayout
+from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
+from opencda_marl.envs.traffic.config import IntersectionConfig
+
+MAX_MEMORY_GB = 16
+MAX_WEIGHTS = 50_000_000
+MAX_ACTIVATIONS = 1_000_000_000
+MAX_TABLE_ENTRIES = 10_000_000
+MAX_AGENTS_AT_ONCE = 10_000_000
+MAX_AGENTS_TESTED = 20_000_000
+MAX_OBSERVED_AT_ONCE = 200_000_000
+
+
+class Demand(NamedTuple):
+    key: KeyPath  # the setting to lower
+    amount: float
+    limit: int
+    of: str
+
+
+def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
+    """A key, and the rest of a sentence about it."""
+    settings = config.MARL.settings.resolved(spec)
+    layout = settings.observer(spec).layout
+    of_learner = _of_learner(settings, layout, spec, ("MARL", config.MARL.section))
+    for key, amount, limit, of in (*_of_world(config, layout), *of_learner):
+        if amount > limit:
+            needed = f"{amount:,.0f}" if amount < 1e15 else "over 10^15"
+            return key, f"would need {needed} {of}, over the limit of {limit:,}"
+    return None
+
+
+def _of_world(config: Config, layout: ObservationLayout) -> Iterator[Demand]:
+    env, worlds = config.env, ("env", "num_worlds")
+    if isinstance(env, IntersectionConfig):
+        rates = config.training.mix.get("rate_vph", ())
+        mixed = (env.model_copy(update={"rate_vph": rate}) for rate in rates)
+        cars = max(scenario.mean_cars for scenario in (env, *mixed))
+        yield Demand(worlds, cars * env.num_worlds, MAX_AGENTS_AT_ONCE, "cars at once")
+        agents = env.mean_cars
+    elif isinstance(env, BattleConfig):
+        agents = env.n_blue if isinstance(env, BattalionConfig) else 1
+        observed = env.num_worlds * agents * layout.size
+        yield Demand(worlds, observed, MAX_OBSERVED_AT_ONCE, "observed values at once")
+    else:
+        return
+    for key in ("episodes", "validation_episodes"):
+        tested = agents * getattr(config.evaluation, key)
+        yield Demand(("evaluation", key), tested, MAX_AGENTS_TESTED, "agents' records")
+
+
+def _of_learner(
+    settings: AlgorithmConfig, layout: ObservationLayout, spec: WorldSpec, section: KeyPath
+) -> Iterator[Demand]:
+    row_gb = 2 * 4 * layout.size / 1e9  # an observation and the next, in float32
+    if isinstance(settings, ReplayConfig | QLearningConfig):
+        yield Demand((*section, "memory_size"), settings.memory_size * row_gb, MAX_MEMORY_GB, "GB")
+    if isinstance(settings, MAPPOConfig):
+        yield Demand((*section, "n_steps"), 3 * settings.n_steps * row_gb, MAX_MEMORY_GB, "GB")
+    if isinstance(settings, QLearningConfig):
+        entries = _table_entries(settings, spec)
+        yield Demand((*section, "features"), entries, MAX_TABLE_ENTRIES, "Q-table entries")
+    if isinstance(settings, NetworkConfig):
+        width = settings.lstm_hidden if layout.max_neighbours else 0
+        encoder = 4 * width**2 * (2 * settings.lstm_layers - 1)
+        yield Demand((*section, "lstm_hidden"), encoder, MAX_WEIGHTS, "weights in a network")
+        rows, key = (
+            (settings.n_steps, "n_steps")
+            if isinstance(settings, MAPPOConfig)
+            else (getattr(settings, "batch_size", 1), "batch_size")
+        )
+        for name in ("hidden_dims", "critic_hidden_dims"):
+            hidden = getattr(settings, name, None) or ()
+            weights = sum(a * b for a, b in pairwise([layout.size + width, *hidden]))
+            yield Demand((*section, name), weights, MAX_WEIGHTS, "weights in a network")
+            active = rows * (sum(hidden) + 4 * width * layout.max_neighbours)
+            yield Demand((*section, key), active, MAX_ACTIVATIONS, "activations at once")
+
+
+def _table_entries(settings: QLearningConfig, spec: WorldSpec) -> int:
+    discrete = spec.action.kind is ActionKind.DISCRETE
+    sizes = [spec.action.choices[0] if discrete else len(settings.speed_actions_mps)]
+    for name in settings.features or ():
+        bins = settings.bins.get(name, settings.default_bins)
+        count = bins if isinstance(bins, int) else len(bins) + 1
+        columns = find_feature(name, settings.features_of(spec)).columns
+        sizes += [int(c.high - c.low) + 1 if c.categorical else count for c in columns]
+    return math.prod(sizes)
