@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from runner import Run, options_parser, run
 
 MEMORY_GOAL_GB = 2
+SAVING_GOAL = 0.03
 
 
 class Goal(NamedTuple):
@@ -58,7 +59,8 @@ def report(preset: str, by_seed: list[list[Run]]) -> bool:
     goal, tests = GOALS[preset], list(zip(*by_seed, strict=True))
     seconds = median(result.seconds for result in tests[0])
     gigabytes = max(result.gigabytes for result in tests[0])
-    met = seconds <= 60 * goal.minutes and gigabytes <= MEMORY_GOAL_GB
+    saving = max(result.saving_share for result in tests[0])
+    met = seconds <= 60 * goal.minutes and gigabytes <= MEMORY_GOAL_GB and saving < SAVING_GOAL
     cells = []
     for runs, least in zip(tests, (goal.least, goal.least_with_any_lane), strict=False):
         met &= median(result.evaluation[goal.metric] for result in runs) >= least
@@ -68,7 +70,12 @@ def report(preset: str, by_seed: list[list[Run]]) -> bool:
         delay = median(result.evaluation["mean_delay_s"] for result in runs)
         met &= delay <= goal.delay_s
         cells += [spread(runs, goal.metric, ".2%"), f"{delay:.2f} s"]
-    cells += [f"{seconds:.0f} s", f"{gigabytes:.2f} GB", "met" if met else "MISSED"]
+    cells += [
+        f"{seconds:.0f} s",
+        f"{gigabytes:.2f} GB",
+        f"{saving:.1%} saving",
+        "met" if met else "MISSED",
+    ]
     print(f"| `{preset}` | {' | '.join(cells)} |", flush=True)
     return met
 

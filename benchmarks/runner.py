@@ -16,6 +16,7 @@ class Run(NamedTuple):
     evaluation: dict[str, Any]
     seconds: float
     gigabytes: float  # at the peak
+    saving_share: float  # of the training time
 
 
 def options_parser(description: str) -> argparse.ArgumentParser:
@@ -27,12 +28,19 @@ def options_parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
+def saving_share(out: Path, preset: str) -> float:
+    seconds = json.loads((out / "checkpoints" / preset / "metadata.json").read_text())["seconds"]
+    return seconds["saving"] / sum(seconds.values())
+
+
 def run(preset: str, seed: int, out: Path, threads: int | None, *overrides: str) -> Run:
     """Each seed has its own test episodes, and each `out` its own kernel cache."""
     arguments = ["-t", preset, "--seed", str(seed), f"evaluation.seed={seed}", *overrides]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(out / "kernels")}
     if threads:
-        environment |= dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), str(threads))
+        environment |= dict.fromkeys(
+            ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)
+        )
     started = time.perf_counter()
     with subprocess.Popen(
         [*COMMAND, *arguments, "--out", out, "--json"], stdout=subprocess.PIPE, env=environment
@@ -42,4 +50,6 @@ def run(preset: str, seed: int, out: Path, threads: int | None, *overrides: str)
     if status:
         raise RuntimeError(f"the run failed: {' '.join(arguments)}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(json.loads(output)["evaluation"], time.perf_counter() - started, peak / 1e9)
+    result, seconds = json.loads(output), time.perf_counter() - started
+    saving = saving_share(out, result["name"]) if result["mode"] == "train" else 0.0
+    return Run(result["evaluation"], seconds, peak / 1e9, saving)

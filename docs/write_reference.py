@@ -14,6 +14,7 @@ from opencda_marl.core.spec import Feature
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.envs.battle.spec import battle_spec
+from opencda_marl.envs.traffic.config import Flow, NearbyConfig, Peak
 from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, DEFAULT_FEATURES, FEATURES
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -70,6 +71,9 @@ def reference() -> str:
         "`check NAME` prints the result.\n",
         "## Config keys\n",
         *key_tables(Config(), "", "Top level"),
+        *key_tables(Flow(direction="north"), "env.flows", "Each of `env.flows`"),
+        *key_tables(Peak(), "", "A flow's `middle_peak`"),
+        *key_tables(NearbyConfig(), "", "An algorithm's `nearby`"),
         *battle_keys(),
         *key_tables(ExternalConfig(name="gymnasium:ID"), "env", "`env`, for another world"),
         "## Intersection features\n",

@@ -6,6 +6,7 @@ belongs and a run named `695e0514` keeps its name.
 
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ _UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no sc
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
 _DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
+_MARKDOWN_FENCE = re.compile(r"^```\w* *(?=\r?$)", re.MULTILINE)
+_JSON_COMMENT = re.compile(r"^[ \t]*//[^\r\n]*", re.MULTILINE)
 _NUMBERS = {
     int: re.compile(r"[-+]?\d{1,30}(_\d{1,30}){0,10}"),
     float: re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"),
@@ -41,8 +44,9 @@ def read_file(path: Path) -> Layer:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
-    if text.lstrip().startswith("{"):
-        text = text.expandtabs()  # JSON may be indented with tabs, and holds none in its strings
+    text = _MARKDOWN_FENCE.sub("", text)
+    if _JSON_COMMENT.sub("", text).lstrip().startswith("{"):
+        text = _JSON_COMMENT.sub("", text).expandtabs()  # JSON has no tab inside a string
     reader = _Reader(str(path), numbered=True)
     values = reader.read(text, ())
     if not isinstance(values, dict):
@@ -123,13 +127,21 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth + 1)
         if isinstance(node, yaml.SequenceNode):
+            for before, item in pairwise(node.value):
+                joined = item.start_mark.index == before.end_mark.index + 1
+                if joined and isinstance(item.value, str) and re.fullmatch(r"0\d\d", item.value):
+                    raise ConfigError(
+                        f"{where}: a comma parts a list's items; write 1024, not 1,024"
+                    )
             return [self._value(item, path, depth + 1) for item in node.value]
         if node.tag == f"{_STANDARD_TAG}null":
             return None
         unquoted = getattr(node, "style", None) is None
         if unquoted and (quoted := _TYPOGRAPHIC_QUOTES.fullmatch(node.value)):
             return quoted[1]
-        return _guess_type(node.value) if path[:2] == _UNTYPED and unquoted else node.value
+        if not unquoted:  # JSON writes a character beyond U+FFFF as two escapes
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return _guess_type(node.value) if path[:2] == _UNTYPED else node.value
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}

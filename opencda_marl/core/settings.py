@@ -1,6 +1,7 @@
 """Building blocks for validated config sections."""
 
 import re
+import unicodedata
 from pathlib import PurePath
 from typing import Annotated, Any
 
@@ -42,7 +43,9 @@ def _path(value: Any) -> Any:
 
 
 def keyword(value: Any) -> Any:
-    return re.sub(r"[-\s]", "_", value.strip().lower()) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return re.sub(r"[-\s]", "_", unicodedata.normalize("NFKC", value).strip().lower())
 
 
 Number = Annotated[float, BeforeValidator(_number)]

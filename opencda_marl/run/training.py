@@ -65,7 +65,10 @@ def train(request: Request, reporter: Reporter) -> Result:
         result = score_best(request, reporter)
         converged_at = metrics.convergence.converged_at
         checkpoints.update_metadata(
-            finished=True, converged_at_episode=converged_at, evaluation=result.evaluation
+            finished=True,
+            converged_at_episode=converged_at,
+            evaluation=result.evaluation,
+            seconds=trainer.stopwatch.seconds,
         )
     return replace(
         result,

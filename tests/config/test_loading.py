@@ -70,6 +70,11 @@ def test_values_read_alike_in_files_and_overrides(tmp_path, key, text, value):
         CLEAN + "env:\ntraining:\n",
         "MARL: {algorithm: TD3, td3: {<<: &shared {gamma: 0.9, batch_size: 8}, batch_size: 32}}",
         "td3: {gamma: 0.9, batch_size: 32}",
+        f"```yaml\n{CLEAN}```\n",
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}") + "description:\n",
+        CLEAN + "  algorithm: \u201ctd3\u201d\n",
+        "MARL.td3.gamma: 0.9\nMARL:\n  td3.batch_size: 32\n",
+        '// mine\n{\n\t"MARL": {"td3": {"gamma":0.9, "batch_size":3.2e1,}}\n}',
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
@@ -115,6 +120,11 @@ def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
         (CLEAN + "  action_dim: 2\n", ":5: MARL.action_dim is 2, but this world takes 1"),
         (CLEAN + "    features: [sped]\n", ":5: .* Did you mean 'speed'"),
         (CLEAN + "    memory_size: 1e12\n", ":5: .* at most 10,000,000"),
+        (CLEAN + "    memory_size: 100.000\n", ":5: .* could mark thousands or decimals"),
+        (CLEAN + "    hidden_dims: [1,024, 64]\n", ":5: a comma parts a list's items"),
+        (CLEAN + "MARL.td3.gamma: 0.8\n", ":5: MARL.td3.gamma is already set at .*:3"),
+        (CLEAN + "---\nname: other\n", ":5: a second document"),
+        (CLEAN + "name: \x07\n", ":5: the character 0x0007 is not allowed"),
         ("rate_vph: 400", ":1: .* Did you mean 'env.rate_vph'"),
         ("env: {rate_vph: 0}", ":1: env.rate_vph is 0"),
         ("training:\n  mix: {rate_vph: [-1]}", ":2: training.mix.rate_vph must be at least 0"),

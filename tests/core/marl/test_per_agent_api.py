@@ -45,7 +45,8 @@ def test_the_classic_features_are_scaled_from_what_the_dict_states():
 
 def test_every_feature_can_be_had_from_a_dict_with_no_route():
     vector = ObservationExtractor(tiny_config(*ALL_FEATURES)).extract(CAR)
-    assert vector.shape == (sum(feature.width for feature in FEATURES.values()),)
+    one_hot_arm = 3
+    assert vector.shape == (sum(feature.width for feature in FEATURES.values()) + one_hot_arm,)
     assert (np.abs(vector) <= 1).all()
 
 

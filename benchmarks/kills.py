@@ -1,0 +1,145 @@
+"""Kill runs with SIGKILL, start them again, and compare them with runs that were never stopped.
+
+Half the kills come at a random time, and half as a checkpoint is being written. After each, every
+checkpoint must load and none may have gone back. The exit status is 1 on any difference. Linux.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import sys
+import time
+from collections import Counter
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+import numpy as np
+import pandas as pd
+
+import opencda_marl.run.training  # noqa: F401 (once, before the forks)
+from opencda_marl.cli.app import main as command_line
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.run_paths import RunPaths
+
+COMMON = "training={total_timesteps: 12000, eval_freq: 2500, checkpoint_freq: 1000}"
+TESTS = "evaluation={episodes: 4, validation_episodes: 2}"
+NETWORK = "lstm_hidden: 16, hidden_dims: [32, 32], batch_size: 64"
+SETTINGS = {
+    "td3": f"{NETWORK}, memory_size: 5000, warmup_steps: 1500, train_freq: 64, use_per: true",
+    "sac": f"{NETWORK}, memory_size: 5000, warmup_steps: 1500, train_freq: 96",
+    "dqn": f"{NETWORK}, memory_size: 5000, warmup_steps: 1500, train_freq: 48",
+    "q_learning": "n_step: 2, use_experience_replay: true, default_bins: 2",
+    "mappo": f"{NETWORK}, n_steps: 700, ppo_epochs: 2",
+}
+WORLDS = {
+    "intersection": ["env={num_worlds: 4, max_steps: 200}", "training.mix={rate_vph: [300, 600]}"],
+    "battalion": ["env={name: battalion, num_worlds: 16, decision_ticks: 5, red: line}"],
+    "brigade": ["env={name: brigade, n_blue: 1}", "training.mix={red: [random, line]}"],
+    "division": ["env={name: division, red: veteran}"],
+}
+CASES = [
+    *(("intersection", algorithm) for algorithm in SETTINGS),
+    *(("battalion", algorithm) for algorithm in ("td3", "sac", "mappo")),
+    *(("brigade", algorithm) for algorithm in ("dqn", "q_learning", "mappo")),
+    ("division", "mappo"),
+]
+
+
+def start(world: str, algorithm: str, out: Path) -> multiprocessing.process.BaseProcess:
+    settings = [f"MARL.algorithm={algorithm}", f"MARL.{algorithm}={{{SETTINGS[algorithm]}}}"]
+    if (world, algorithm) == ("brigade", "q_learning"):
+        settings.append("MARL.q_learning.features=[ranked_threats]")
+    arguments = ["-t", "vanilla", "driver=", *WORLDS[world], *settings, COMMON, TESTS]
+    arguments += ["logging.level=warning", "--name", "run", "--out", str(out), "--json"]
+
+    def run() -> None:
+        sys.stdout = sys.stderr = (out / "log.txt").open("a", buffering=1)
+        command_line(arguments)
+
+    out.mkdir(exist_ok=True)
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    return process
+
+
+def finish(process: multiprocessing.process.BaseProcess, out: Path) -> None:
+    process.join()
+    if process.exitcode:
+        raise RuntimeError((out / "log.txt").read_text())
+
+
+def saved_so_far(paths: RunPaths) -> tuple[int, list[float]]:
+    """Every checkpoint must load."""
+    saved = {path: Checkpoint.read(path) for path in paths.checkpoints.glob("*.pth")}
+    latest, best = saved.get(paths.latest), saved.get(paths.best)
+    return latest.timesteps if latest else 0, best.score or [] if best else []
+
+
+def outcome(paths: RunPaths) -> list[object]:
+    weights = (Checkpoint.read(path).policies["main"] for path in (paths.latest, paths.best))
+    tables = (pd.read_csv(path, dtype=str) for path in sorted(paths.metrics.glob("*.csv")))
+    return [
+        [np.asarray(array).tobytes() for policy in weights for array in policy.values()],
+        [table.drop(columns="wall_s", errors="ignore").to_csv() for table in tables],
+        paths.read_metadata()["evaluation"],
+    ]
+
+
+def kill_until_finished(
+    case: tuple[str, str], out: Path, seconds: float, rng: random.Random
+) -> Counter:
+    paths, tally, before = RunPaths(out, "run"), Counter(), (0, [])
+    while not paths.read_metadata().get("finished"):
+        process, in_a_save = start(*case, out), rng.random() < 0.5
+        started = time.time()
+        process.join(rng.uniform(0, 0.8 * seconds))
+        while in_a_save and process.is_alive() and not being_written(paths, started):
+            pass
+        if not process.is_alive():
+            finish(process, out)
+            continue
+        process.kill()
+        process.join()
+        now = saved_so_far(paths)
+        tally.update(kills=1, in_saves=being_written(paths, started))
+        tally.update(lost=now[0] < before[0] or now[1] < before[1])
+        before = now
+    return tally
+
+
+def being_written(paths: RunPaths, since: float) -> bool:
+    try:
+        return any(f.stat().st_mtime > since for f in paths.checkpoints.glob(".*.pth.partial"))
+    except FileNotFoundError:  # renamed this instant
+        return False
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, total = random.Random(options.seed), Counter()
+    with TemporaryDirectory() as scratch:
+        folders = (Path(scratch, str(number)) for number in count())
+        for case in CASES:
+            for _ in range(2):  # the first may have to compile kernels
+                out, started = next(folders), time.perf_counter()
+                finish(start(*case, out), out)
+            seconds, expected = time.perf_counter() - started, outcome(RunPaths(out, "run"))
+            tally: Counter = Counter()
+            while tally["kills"] < options.kills / len(CASES):
+                tally.update(kill_until_finished(case, out := next(folders), seconds, rng))
+                tally.update(runs=1, different=outcome(RunPaths(out, "run")) != expected)
+            print(*case, dict(tally), flush=True)
+            total.update(tally)
+    print("In all:", dict(total))
+    sys.exit(1 if total["lost"] or total["different"] else 0)
+
+
+if __name__ == "__main__":
+    main()
