@@ -13,6 +13,7 @@ METRICS = {
     "mean_delay_s": ("Mean delay", "{:.2f} s"),
     "mean_return": ("Mean return", "{:.3f}"),
     "throughput_vph": ("Throughput", "{:,.0f} vph"),
+    "intervention_rate": ("Shield overrides", "{:.2%}"),
     "average_speed_kmh": ("Average speed", "{:.1f} km/h"),
     "blue_strength_left": ("Blue's strength left", "{:.1%}"),
     "red_strength_left": ("Red's strength left", "{:.1%}"),

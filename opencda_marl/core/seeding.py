@@ -17,6 +17,7 @@ class Stream(IntEnum):
     EXPLORATION = 6
     REPLAY = 7
     SMOOTHING = 8
+    VEHICLES = 9
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

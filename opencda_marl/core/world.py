@@ -64,6 +64,7 @@ class World(ABC):
     spec: WorldSpec
     num_worlds: int
     resumes_exactly = True  # if not, a saved state starts its episodes again
+    first_episode = 0  # the built-in worlds can begin at a later one
 
     @abstractmethod
     def reset(self, seed: int) -> View:

@@ -23,7 +23,6 @@ from opencda_marl.envs.battle.constants import COMMAND_NAMES, OPTION_NAMES
 from opencda_marl.envs.battle.spec import battle_spec, observation_low
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.spec import intersection_spec
-from opencda_marl.errors import ConfigError
 
 if TYPE_CHECKING:
     from opencda_marl.envs.adapters.battalion_env import MultiBattalionEnv as MultiBattalionEnv
@@ -45,7 +44,14 @@ BUILT_IN: dict[str, type[IntersectionConfig] | type[BattleConfig]] = {
     "intersection": IntersectionConfig,
     **ECHELONS,
 }
-TRAFFIC_DRIVERS = ("vanilla", "behavior", "rule_based")
+TRAFFIC_DRIVERS = (
+    "vanilla",
+    "behavior",
+    "rule_based",
+    "traffic_light",
+    "all_way_stop",
+    "reservation",
+)
 BATTLE_DRIVERS = ("random", *OPTION_NAMES, *COMMAND_NAMES)
 
 
@@ -95,16 +101,18 @@ def make_world(
     return IntersectionWorld(env, training=training, mix=mix or {})
 
 
-def make_driver(name: str, env: EnvConfig | None = None, seed: int = 0) -> Policy:
-    """A rule-based policy."""
+def make_driver(
+    name: str, env: EnvConfig | None = None, seed: int = 0, world: World | None = None
+) -> Policy:
+    """A rule-based policy. One that controls the whole junction needs the `world` it is for."""
     if isinstance(env, BattleConfig):
         from opencda_marl.envs.battle.drivers import battle_driver
 
         return battle_driver(name, env, seed)
-    from opencda_marl.envs.traffic.drivers import DRIVERS
+    from opencda_marl.envs.traffic.drivers import DRIVERS, junction_controller
 
     if name not in DRIVERS:
-        raise ConfigError(f"driver is {name}, which this release cannot run; add driver=vanilla")
+        return junction_controller(name, world)
     return DRIVERS[name](env.cruise_speed_kmh if isinstance(env, IntersectionConfig) else None)
 
 

@@ -1,6 +1,7 @@
 """Scoring a checkpoint or a driver on the test episodes."""
 
 from contextlib import closing
+from dataclasses import replace
 
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
@@ -26,32 +27,52 @@ MAX_BATTLES, MAX_BATTALIONS = 250, 4000
 def evaluate_only(request: Request, reporter: Reporter) -> Result:
     if request.resume or request.fresh:
         raise InputError("--resume and --fresh are for training, and this config only evaluates")
-    config, checkpoint = request.config, None
-    if config.driver is not None:
-        if request.checkpoint is not None:
-            raise InputError(f"the {config.driver} driver takes no --checkpoint")
-        policy = make_driver(config.driver, config.env, config.evaluation.seed)
-    else:
-        best = request.paths.best
-        if request.checkpoint is None and not best.exists():
-            raise CheckpointError(
-                f"there is no {best} to evaluate; train this run first, or give a --checkpoint"
-            )
-        checkpoint = Checkpoint.read(request.checkpoint) if request.checkpoint else _best(request)
-        policy = trained_policy(checkpoint, request)
-    world = evaluation_world(request, config.evaluation.episodes)
-    with closing(world), locked(request.paths):
-        return _test(request, world, policy, checkpoint, reporter)
+    with closing(evaluation_world(request, request.config.evaluation.episodes)) as world:
+        contestant = Contestant(request)
+        with locked(request.paths):
+            return _test(contestant, world, reporter)
 
 
 def score_best(request: Request, reporter: Reporter) -> Result:
     """From the file, as a later evaluation would, so that both give the same figures."""
-    checkpoint = _best(request)
     with closing(evaluation_world(request, request.config.evaluation.episodes)) as world:
-        return _test(request, world, trained_policy(checkpoint, request), checkpoint, reporter)
+        return _test(Contestant(replace(request, checkpoint=request.paths.best)), world, reporter)
 
 
-def _best(request: Request) -> Checkpoint:
+class Contestant:
+    """The driver or the checkpoint that a request means, loaded and checked."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.config = request, request.config
+        self.checkpoint: Checkpoint | None = None
+        if self.config.driver is None:
+            self.checkpoint = _checkpoint(request)
+            self._manager = trained_policy(self.checkpoint, request)
+        elif request.checkpoint is not None:
+            raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
+
+    @property
+    def source(self) -> str:
+        return str(self.checkpoint.source if self.checkpoint else self.config.driver)
+
+    @property
+    def test_seed(self) -> int:
+        return derive_seed(self.config.evaluation.seed, Stream.TEST)
+
+    def policy_for(self, world: World) -> Policy:
+        if self.config.driver is None:
+            return self._manager
+        return make_driver(self.config.driver, self.config.env, self.config.evaluation.seed, world)
+
+
+def _checkpoint(request: Request) -> Checkpoint:
+    best = request.paths.best
+    if request.checkpoint not in (None, best):
+        return Checkpoint.read(request.checkpoint or best)
+    if not best.exists():
+        raise CheckpointError(
+            f"there is no {best} to evaluate; train this run first, or give a --checkpoint"
+        )
     return CheckpointManager(request.config, request.out).read("best")
 
 
@@ -83,18 +104,12 @@ def evaluation_world(request: Request, episodes: int) -> World:
     return open_world(env, plugins=request.trusted_code)
 
 
-def _test(
-    request: Request,
-    world: World,
-    policy: Policy,
-    checkpoint: Checkpoint | None,
-    reporter: Reporter,
-) -> Result:
-    config = request.config
-    episodes, seed = config.evaluation.episodes, derive_seed(config.evaluation.seed, Stream.TEST)
+def _test(contestant: Contestant, world: World, reporter: Reporter) -> Result:
+    request, config, checkpoint = contestant.request, contestant.config, contestant.checkpoint
+    episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
     reporter.testing(0, episodes)
-    evaluation = evaluate(world, policy, episodes, seed, reporter.testing)
-    tested = str(checkpoint.source if checkpoint else config.driver)
+    evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
+    tested = contestant.source
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
     metrics = TrainingMetrics(config, request.out, world.spec)

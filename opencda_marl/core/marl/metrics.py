@@ -167,7 +167,9 @@ class TrainingMetrics:
     def rewind_to(self, state: Mapping[str, Any], timesteps: int) -> None:
         """Take up a saved state, and forget what was logged after it: that will happen again."""
         self.episodes = state["episodes"]
-        self._recent.extend(state["recent"])
+        # A total that an earlier release did not keep is 0.
+        kept = {metric.total: 0.0 for metric in self.spec.metrics}
+        self._recent.extend(kept | totals for totals in state["recent"])
         self.convergence.load_state_dict(state["convergence"])
         pools = self._update_points, self._episode_points
         for pool, saved in zip(pools, state.get("pools", ()), strict=False):

@@ -53,7 +53,7 @@ class BattleWorld(World):
 
     def reset(self, seed: int) -> BattleView:
         self._seed, worlds = seed, np.arange(self.num_worlds)
-        self.field.deploy(worlds, worlds, seed, self._scripts)
+        self.field.deploy(worlds, self.first_episode + worlds, seed, self._scripts)
         return self.look()
 
     def state_dict(self) -> dict[str, Any]:

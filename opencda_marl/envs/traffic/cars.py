@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.envs.traffic.constants import VARIATION
+
 # One element of a structured array. Kernels read its fields as attributes.
 Record = Any
 
@@ -24,5 +26,10 @@ CAR = np.dtype(
         ("heading", "f8"),
         ("flow", "i8"),  # its index in `env.flows`, where there are any
         ("haste", "f8"),  # the share by which a rule-based driver cruises faster in this car
+        # How it differs from the usual car
+        *((f"extra_{name}", "f8") for name in VARIATION),
+        ("overridden", "i8"),  # whether the shield changed its latest target
+        ("stalled", "i8"),  # the shield's count
+        ("turn_tick", "i8"),  # a junction controller's note of when its turn is
     ]
 )

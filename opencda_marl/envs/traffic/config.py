@@ -15,11 +15,14 @@ from opencda_marl.core.settings import (
     Worlds,
 )
 from opencda_marl.envs.traffic.constants import (
+    CAR_LENGTH_M,
+    KMH_PER_MPS,
     LANE_OFFSETS_M,
     NEAR_MISS_TTC_S,
     NEARBY_RADIUS_M,
     NEARBY_VEHICLES,
     TICK_S,
+    VARIATION,
 )
 
 LANES = tuple(range(len(LANE_OFFSETS_M)))
@@ -50,6 +53,7 @@ class RewardWeights(Section):
     delay: Weight = Field(-0.25, description="Per second lost against a lone car going flat out")
     hazard: Weight = Field(-1.5, description="Per second too fast to stop where it must give way")
     idling: Weight = Field(-1.0, description="Per second standing with nobody to give way to")
+    overridden: Weight = Field(-0.1, description="Per second in which the shield overrides it")
     tick: Weight = Field(0.0, description="Per tick on the road")
     progress: Weight = Field(0.0, description="Per 5 m driven")
     fast: Weight = Field(0.0, description="Per tick above `fast_kmh`")
@@ -127,6 +131,8 @@ class IntersectionConfig(Section):
         "dedicated",
         description="`dedicated`: cars start in the lane of their turn. `any`: anywhere",
     )
+    shield: bool = Field(False, description="Filter every target speed, so that no cars collide")
+    vary_vehicles: bool = Field(False, description="Each car has its own lag, power and length")
     max_speed_kmh: Kmh = Field(65, gt=0, description="Caps every target speed")
     cruise_speed_kmh: Kmh | None = Field(
         None, gt=0, description="Of rule-based drivers, the warm-up's too; null for their own"
@@ -151,13 +157,23 @@ class IntersectionConfig(Section):
     @property
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""
-        usual = {key: getattr(self, key) for key in (*self.MIXABLE, "simulator", "max_steps")}
+        usual = {
+            key: getattr(self, key) for key in (*self.MIXABLE, "simulator", "max_steps", "shield")
+        }
         changed = {
             key: value
-            for key in ("tick_s", "max_speed_kmh", "cruise_speed_kmh")
+            for key in ("vary_vehicles", "tick_s", "max_speed_kmh", "cruise_speed_kmh")
             if (value := getattr(self, key)) != type(self).model_fields[key].default
         }
         return usual | ({} if self.flows is None else {"rate_vph": "flows"}) | changed
+
+    @property
+    def max_speed_mps(self) -> float:
+        return self.max_speed_kmh / KMH_PER_MPS
+
+    @property
+    def longest_car_m(self) -> float:
+        return VARIATION["length"][1] if self.vary_vehicles else CAR_LENGTH_M
 
     @property
     def mean_cars(self) -> float:

@@ -12,6 +12,14 @@ ACCELERATION_MPS2 = 3.0
 BRAKING_MPS2 = 6.0
 LATERAL_LIMIT_MPS2 = 4.0
 BEND_BRAKING_MPS2 = 4.0  # how hard the controller slows ahead of a bend
+# The ranges from which `env.vary_vehicles` draws each car's own values.
+VARIATION = {"lag": (0.2, 0.6), "acceleration": (2.5, 3.5), "braking": (5, 7), "length": (4.2, 5)}
+USUAL_CAR = {
+    "lag": SPEED_LAG_S,
+    "acceleration": ACCELERATION_MPS2,
+    "braking": BRAKING_MPS2,
+    "length": CAR_LENGTH_M,
+}
 START_GAP_M = 2.0  # free road that a queued car needs in front of it
 
 LANE_OFFSETS_M = (1.75, 5.25, 8.75)

@@ -4,6 +4,7 @@ import numpy as np
 
 from opencda_marl.envs.traffic.cars import CAR, QUEUED
 from opencda_marl.envs.traffic.config import ARM_NAMES, LANES, Flow, IntersectionConfig
+from opencda_marl.envs.traffic.constants import USUAL_CAR, VARIATION
 
 PEAK_SHARE = 0.3
 PEAK_SIGMA_PER_WIDTH = 0.3
@@ -13,7 +14,7 @@ def draw_arrivals(
     scenario: IntersectionConfig, route_table: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """An episode's cars in order of arrival: a Poisson process in each entry lane."""
-    usable = route_table["dedicated"] | (scenario.lane_choice == "any")
+    usable = usable_routes(scenario, route_table)
     if scenario.flows is None:
         hours = scenario.max_steps * scenario.tick_s / 3600
         cars = _cars(route_table, usable, scenario.rate_vph * hours, rng)
@@ -30,6 +31,15 @@ def draw_arrivals(
         by_flow.append(cars)
     cars = np.concatenate(by_flow)
     return cars[np.argsort(cars["demand_tick"], kind="stable")]
+
+
+def usable_routes(scenario: IntersectionConfig, route_table: np.ndarray) -> np.ndarray:
+    return route_table["dedicated"] | (scenario.lane_choice == "any")
+
+
+def vary_vehicles(cars: np.ndarray, rng: np.random.Generator) -> None:
+    for name, (low, high) in VARIATION.items():
+        cars[f"extra_{name}"] = rng.uniform(low, high, len(cars)) - USUAL_CAR[name]
 
 
 def _cars(

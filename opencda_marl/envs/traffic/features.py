@@ -42,6 +42,7 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "heading_angle": lambda scene: wrap_angle(scene.cars["heading"]),
     "dist_to_intersection": _distance_to_junction,
     "dist_to_front_vehicle": lambda scene: scene.front["gap"],
+    "front_speed": lambda scene: scene.front["speed"],
     "lane_position": lambda scene: scene.point["lane"],
     "lane_position_onehot": lambda scene: lane_onehot(scene.point["lane"]),
     "waypoint_buffer": lambda scene: np.ceil(_distance_left(scene) / WAYPOINT_SPACING_M),

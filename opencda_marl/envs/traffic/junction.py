@@ -40,6 +40,7 @@ def _centre_line(arm: str, entry_lane: int, movement: str, exit_lane: int) -> Ce
         entry=list(ARMS).index(arm) * len(LANE_OFFSETS_M) + entry_lane,
         turn=turn,
         dedicated=entry_lane == turn_lane == exit_lane,
+        movement=f"{arm} {movement}",
     )
 
 

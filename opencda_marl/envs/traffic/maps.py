@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from opencda_marl.envs.traffic.constants import TICK_S
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, TICK_S
 from opencda_marl.envs.traffic.junction import four_way_junction
 from opencda_marl.envs.traffic.motion import free_flow
+from opencda_marl.envs.traffic.precedence import find_limits
 from opencda_marl.envs.traffic.routes import SAMPLE_M, CentreLine, sample_routes
 from opencda_marl.envs.traffic.zones import find_zones
 
@@ -17,7 +18,10 @@ class RoadMap:
         self.tick_s = tick_s
         self.route_names = np.array([line.name for line in lines])
         self.routes = sample_routes(lines)
-        self.zones = find_zones(self.routes)
+        self.movements = np.array([line.movement for line in lines])
+        self.zones_for = cache(lambda car_length_m: find_zones(self.routes, car_length_m))
+        self.limits = cache(lambda car_length_m: find_limits(self.zones_for(car_length_m)))
+        self.zones = self.zones_for(CAR_LENGTH_M)
         self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
 
     def free_flow_time(self, cars: np.ndarray) -> np.ndarray:

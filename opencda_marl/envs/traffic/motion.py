@@ -30,14 +30,28 @@ def place(car: Record, points: np.ndarray) -> None:
     car.heading = before.heading + share * (after.heading - before.heading)
 
 
+@njit(cache=True, inline="always")
+def lag_of(car: Record) -> float:
+    return SPEED_LAG_S + car.extra_lag
+
+
+@njit(cache=True, inline="always")
+def next_motion(
+    car: Record, distance: float, speed: float, target: float, points: np.ndarray, tick_s: float
+) -> tuple[float, float]:
+    """One tick of the speed controller: track the target, but never outrun the bends."""
+    wanted = max((target - speed) / lag_of(car), -BRAKING_MPS2 - car.extra_braking)
+    speed += min(wanted, ACCELERATION_MPS2 + car.extra_acceleration) * tick_s
+    before, after, share = _between(points, car.route, distance + speed * tick_s)
+    speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
+    return distance + speed * tick_s, speed
+
+
 @njit(cache=True)
 def drive(car: Record, points: np.ndarray, tick_s: float = TICK_S) -> None:
-    """One tick of the speed controller: track the target, but never outrun the bends."""
-    wanted = (car.target_speed - car.speed) / SPEED_LAG_S
-    speed = car.speed + min(max(wanted, -BRAKING_MPS2), ACCELERATION_MPS2) * tick_s
-    before, after, share = _between(points, car.route, car.distance + speed * tick_s)
-    car.speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
-    car.distance += car.speed * tick_s
+    car.distance, car.speed = next_motion(
+        car, car.distance, car.speed, car.target_speed, points, tick_s
+    )
     place(car, points)
 
 
@@ -46,6 +60,13 @@ def stopping_distance(speed: float) -> float:
     """Road used after the target drops to 0: full braking, then the controller's lag."""
     knee = np.minimum(speed, BRAKING_MPS2 * SPEED_LAG_S)
     return (speed * speed - knee * knee) / (2 * BRAKING_MPS2) + knee * SPEED_LAG_S
+
+
+def stopping_speed(room: np.ndarray) -> np.ndarray:
+    """The inverse of `stopping_distance`; 0 where there is no room."""
+    knee, room = BRAKING_MPS2 * SPEED_LAG_S, room.clip(min=0)
+    braking = np.sqrt((2 * BRAKING_MPS2 * room - knee**2).clip(min=0))
+    return np.where(room < knee * SPEED_LAG_S, room / SPEED_LAG_S, braking)
 
 
 def free_flow(routes: Routes, tick_s: float = TICK_S) -> tuple[np.ndarray, np.ndarray]:

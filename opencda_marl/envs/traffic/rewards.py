@@ -64,6 +64,7 @@ TERMS: dict[str, Term] = {
     "delay": _delay,
     "hazard": _hazard,
     "idling": _idling,
+    "overridden": lambda move: move.seconds * move.after["overridden"],
     "progress": lambda move: (move.after["distance"] - move.before["distance"]) / PROGRESS_UNIT_M,
 }
 

@@ -41,6 +41,7 @@ class CentreLine:
     entry: int  # routes that start in one lane share its queue
     turn: int  # -1 left, 0 straight on, 1 right
     dedicated: bool  # used when cars start in the lane of their turn
+    movement: str = ""  # such as "north left", for reports
 
 
 class Routes(NamedTuple):

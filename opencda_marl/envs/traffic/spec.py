@@ -59,6 +59,7 @@ FEATURES = {
     "heading_angle": scalar("Heading", "rad", -pi, pi),
     "dist_to_intersection": scalar("Along the route to or from the junction; 0 inside", "m", 0, 42),
     "dist_to_front_vehicle": scalar("Gap to the car ahead in the same lane", "m", 0, 40),
+    "front_speed": scalar("That car's speed; 0 if there is none", "m/s", 0, TOP_SPEED_MPS),
     "lane_position": scalar("1 (inner) to 3 entering, negative leaving, 0 inside", "", -3, 3),
     "lane_position_onehot": Feature("Inside, or lane 1, 2 or 3", (Column("", 0, 1),) * 4),
     "waypoint_buffer": scalar("Waypoints left, at 2 m each", "", 0, 60),
@@ -143,6 +144,7 @@ METRICS = (
     Metric("target_speed_gap_kmh", "speed_gap_kmh", "car_steps", "Traffic/target_speed_gap_kmh"),
     Metric("near_miss_count", "near_misses", None, "Safety/near_miss_count"),
     Metric("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
+    Metric("intervention_rate", "overrides", "car_steps", "Safety/intervention_rate"),
 )
 
 TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")

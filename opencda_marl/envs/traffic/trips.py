@@ -18,6 +18,7 @@ TALLY = np.dtype(
         ("speed_gap_kmh", "f8"),
         ("ttc_violations", "i8"),
         ("near_miss", "i8"),
+        ("overrides", "i8"),
     ]
 )
 
@@ -33,6 +34,7 @@ def tallied(
     tally["speed_gap_kmh"] += np.abs(cars["target_speed"] - cars["speed"]) * KMH_PER_MPS
     tally["ttc_violations"] += ttc < VIOLATION_TTC_S
     tally["near_miss"] |= ttc < near_miss_ttc_s
+    tally["overrides"] += cars["overridden"]
     return tally
 
 
@@ -56,6 +58,7 @@ def close_trips(
         "uncrashed": int((~crashed).sum()),
         "delay_s": float(delay_s[~crashed].sum()),
         "serving_h": float(serving_ticks) * road.tick_s / 3600 if len(cars) else 0.0,
+        "overrides": int(tally["overrides"].sum()),
         "near_misses": int(tally["near_miss"].sum()),
         **{
             name: tally[name].sum().item()
@@ -71,5 +74,8 @@ def close_trips(
         "delay_s": np.where(crashed, np.nan, delay_s),
         "return": tally["reward"].copy(),
         "near_miss": tally["near_miss"].copy(),
+        "movement": road.movements[cars["route"]],
+        "decisions": tally["car_steps"].copy(),
+        "overrides": tally["overrides"].copy(),
     }
     return totals, rows

@@ -10,13 +10,14 @@ from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.world import Episode, Policy, Step, World
 from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED, STUCK, UNUSED
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.constants import KMH_PER_MPS
-from opencda_marl.envs.traffic.demand import draw_arrivals
+from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
+from opencda_marl.envs.traffic.demand import draw_arrivals, vary_vehicles
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import default_map
 from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights
 from opencda_marl.envs.traffic.scene import Scene
+from opencda_marl.envs.traffic.shield import Shield
 from opencda_marl.envs.traffic.simulators.base import Simulator
 from opencda_marl.envs.traffic.simulators.embedded import EmbeddedSimulator
 from opencda_marl.envs.traffic.spec import intersection_spec
@@ -45,7 +46,11 @@ class IntersectionWorld(World):
         self.spec = intersection_spec(config)
         self.num_worlds = config.num_worlds
         self.road = default_map(config.tick_s)
-        self._simulator: Simulator = EmbeddedSimulator(self.road.routes, config.tick_s)
+        self._shield = Shield(self.road, config) if config.shield else None
+        held = self._shield is not None and not self._shield.lets_cars_pull_away
+        self._simulator: Simulator = EmbeddedSimulator(
+            self.road.routes, config.tick_s, first_target=0.0 if held else TOP_SPEED_MPS
+        )
         self._reward = Reward(config.reward)
         self._guidance = Reward(guidance_weights(config.reward)) if training else None
         self._mix = mix or {}
@@ -57,7 +62,7 @@ class IntersectionWorld(World):
         self.fleet = np.zeros((self.num_worlds, 0), CAR)
         self._tally = np.zeros((self.num_worlds, 0), TALLY)
         self.clocks = np.zeros(self.num_worlds, np.int64)
-        self._episodes = np.arange(self.num_worlds)
+        self._episodes = self.first_episode + np.arange(self.num_worlds)
         for world in range(self.num_worlds):
             self._begin_episode(world)
         return self._look(self.fleet["status"] == DRIVING)
@@ -66,10 +71,12 @@ class IntersectionWorld(World):
         if self._seed is None:
             raise RuntimeError("call reset(seed) before step")
         acting = self.fleet["status"] == DRIVING
-        targets = self.spec.action.checked(actions, acting.sum())[:, 0]
-        self.fleet["target_speed"][acting] = targets.clip(
-            max=self.config.max_speed_kmh / KMH_PER_MPS
-        )
+        wishes = self.spec.action.checked(actions, acting.sum())[:, 0]
+        targets = wishes = wishes.clip(max=self.config.max_speed_mps)
+        if self._shield is not None:
+            targets = self._shield.filter(self.fleet, wishes)
+            self.fleet["overridden"][acting] = targets != wishes
+        self.fleet["target_speed"][acting] = targets
         before, started = self.fleet[acting], self.clocks.repeat(acting.sum(axis=1))
         self._advance()
 
@@ -163,6 +170,8 @@ class IntersectionWorld(World):
         episode = int(self._episodes[world])
         rng = self._generator(Stream.ARRIVALS, episode)
         cars = draw_arrivals(self._scenario(episode), self.road.routes.table, rng)
+        if self.config.vary_vehicles:
+            vary_vehicles(cars, self._generator(Stream.VEHICLES, episode))
         if (missing := len(cars) - self.fleet.shape[1]) > 0:
             self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])
             self._tally = np.hstack([self._tally, np.zeros((self.num_worlds, missing), TALLY)])

@@ -12,7 +12,8 @@ from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M
 from opencda_marl.envs.traffic.routes import SAMPLE_M, Routes
 
 # Padded, so that cars between samples cannot touch where the tables say they are clear.
-ZONE_LENGTH_M = CAR_LENGTH_M + 0.8
+LENGTH_PADDING_M = 0.8
+ZONE_LENGTH_M = CAR_LENGTH_M + LENGTH_PADDING_M
 ZONE_WIDTH_M = CAR_WIDTH_M + 0.4
 NOWHERE = -1
 
@@ -30,10 +31,12 @@ class Zones(NamedTuple):
     stop: np.ndarray
 
 
-def find_zones(routes: Routes) -> Zones:
+def find_zones(routes: Routes, car_length_m: float = CAR_LENGTH_M) -> Zones:
     count, samples = routes.points.shape
     first, last = np.full((2, count, count, samples), NOWHERE, np.int16)
-    _mark_contacts(routes.points, routes.table["samples"].copy(), first, last)
+    _mark_contacts(
+        routes.points, routes.table["samples"].copy(), car_length_m + LENGTH_PADDING_M, first, last
+    )
     shared = last != NOWHERE
     stop = np.where(shared.any(axis=2), samples - shared[..., ::-1].argmax(axis=2), 0)
     return Zones(first, last, shared.argmax(axis=2), stop)
@@ -41,26 +44,26 @@ def find_zones(routes: Routes) -> Zones:
 
 @njit(cache=True)
 def _mark_contacts(
-    points: np.ndarray, samples: np.ndarray, first: np.ndarray, last: np.ndarray
+    points: np.ndarray, samples: np.ndarray, length: float, first: np.ndarray, last: np.ndarray
 ) -> None:
     for own in range(len(points)):
         for other in range(len(points)):
             for sample in range(samples[own]):
-                span = _touched_span(points[own, sample], points[other, : samples[other]])
+                span = _touched_span(points[own, sample], points[other, : samples[other]], length)
                 first[own, other, sample], last[own, other, sample] = span
 
 
 @njit(cache=True, inline="always")
-def _touched_span(point: Record, line: np.ndarray) -> tuple[int, int]:
-    box = Box(point.x, point.y, point.heading, ZONE_LENGTH_M, ZONE_WIDTH_M)
-    reach = math.hypot(ZONE_LENGTH_M, ZONE_WIDTH_M)
+def _touched_span(point: Record, line: np.ndarray, length: float) -> tuple[int, int]:
+    box = Box(point.x, point.y, point.heading, length, ZONE_WIDTH_M)
+    reach = math.hypot(length, ZONE_WIDTH_M)
     first = last = NOWHERE
     sample = 0
     while sample < len(line):
         other = line[sample]
         clearance = math.sqrt((other.x - point.x) ** 2 + (other.y - point.y) ** 2) - reach
         if clearance < 0 and overlap(
-            box, Box(other.x, other.y, other.heading, ZONE_LENGTH_M, ZONE_WIDTH_M)
+            box, Box(other.x, other.y, other.heading, length, ZONE_WIDTH_M)
         ):
             first, last = sample if first == NOWHERE else first, sample
         # The line cannot come within reach in fewer samples than this.

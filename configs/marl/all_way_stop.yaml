@@ -1,0 +1,3 @@
+description: Every car stops at the line, and they go in that order.
+
+driver: all_way_stop

@@ -1,0 +1,3 @@
+description: A driver that follows the car ahead safely, and ignores cross traffic.
+
+driver: behavior

@@ -1,0 +1,3 @@
+description: First-come space-time reservations. The strong baseline.
+
+driver: reservation

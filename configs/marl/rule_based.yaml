@@ -1,0 +1,3 @@
+description: A driver that gives way to whoever reaches a shared zone first.
+
+driver: rule_based

@@ -1,0 +1,3 @@
+description: An actuated signal with protected left turns.
+
+driver: traffic_light

@@ -1,0 +1,20 @@
+"""Rule-based drivers. Those that control the junction are built with its world."""
+
+from opencda_marl.core.world import Policy, World
+from opencda_marl.envs.traffic.drivers.following import Behavior, RuleBased, Vanilla
+
+__all__ = ["DRIVERS", "Vanilla", "junction_controller"]
+
+DRIVERS = {"vanilla": Vanilla, "behavior": Behavior, "rule_based": RuleBased}
+
+
+def junction_controller(name: str, world: World | None) -> Policy:
+    from opencda_marl.envs.traffic.drivers.all_way_stop import AllWayStop
+    from opencda_marl.envs.traffic.drivers.reservation import Reservation
+    from opencda_marl.envs.traffic.drivers.traffic_light import TrafficLight
+    from opencda_marl.envs.traffic.world import IntersectionWorld
+
+    if not isinstance(world, IntersectionWorld):
+        raise ValueError(f"{name} controls a whole junction; pass the world that it is for")
+    kinds = {"traffic_light": TrafficLight, "all_way_stop": AllWayStop, "reservation": Reservation}
+    return kinds[name](world)
