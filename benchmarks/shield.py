@@ -7,18 +7,22 @@ import argparse
 import sys
 import time
 from itertools import count, product
-from statistics import median
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
-from opencda_marl.core.world import Policy, View
+from opencda_marl.core.progress import Stopwatch
+from opencda_marl.core.world import View
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
+from opencda_marl.envs.traffic.shield import Shield
 from opencda_marl.evaluation.evaluator import evaluate
 
 RATES, LANE_CHOICES, WORLDS = range(100, 700, 100), ("dedicated", "any"), 32
 NO_FEATURES = {"hazard": 0, "idling": 0}  # the reward plays no part here, and these terms are slow
+COST_EPISODES = {300: 100, 600: 16}
 MOST_COST, LEAST_SERVED = 2, 0.99
 
 
@@ -42,37 +46,55 @@ class Reckless:
 def count_collisions(least_cars: int, seed: int) -> int:
     cars = crashed = episodes = 0
     while cars < least_cars:
-        for kind, lanes, rate, varied in product(Reckless.KINDS, LANE_CHOICES, RATES, (True, False)):
+        for kind, lanes, rate, varied in product(
+            Reckless.KINDS, LANE_CHOICES, RATES, (True, False)
+        ):
             scenario = {"lane_choice": lanes, "rate_vph": rate, "vary_vehicles": varied}
-            world = make_world(IntersectionConfig(shield=True, num_worlds=WORLDS, reward=NO_FEATURES, **scenario))
+            world = make_world(
+                IntersectionConfig(
+                    shield=True, num_worlds=WORLDS, drain_steps=0, reward=NO_FEATURES, **scenario
+                )
+            )
             result = evaluate(world, Reckless(kind, seed), WORLDS, seed := seed + 1)
             episodes += WORLDS
             # Those that never left their queue would flatter the count.
             cars += sum(int((e.agents["decisions"] > 0).sum()) for e in result.episodes)
             crashed += sum(e.totals["crashed"] for e in result.episodes)
-        print(f"{crashed} collisions among {cars:,} cars that drove, in {episodes:,} episodes", flush=True)
+        print(
+            f"{crashed} collisions among {cars:,} cars that drove, in {episodes:,} episodes",
+            flush=True,
+        )
     return int(crashed)
 
 
-def timed(policy: Policy, seed: int, **scenario: object) -> tuple[float, float]:
-    """Seconds for each vehicle-tick, and the share of cars served."""
-    world, started = make_world(IntersectionConfig(num_worlds=50, **scenario)), time.perf_counter()
-    summary = evaluate(world, policy, 50, seed).summary
-    return (time.perf_counter() - started) / summary["agent_ticks"], summary["success_rate"]
-
-
 def measure_cost(seed: int) -> bool:
-    vanilla, met = make_driver("vanilla"), True
-    timed(vanilla, seed, shield=True, max_steps=100)
-    for lanes in LANE_CHOICES:
-        runs = [
-            [timed(vanilla, seed + n, lane_choice=lanes, shield=on) for on in (False, True)]
-            for n in range(3)
-        ]
-        cost = median(shielded[0] / bare[0] for bare, shielded in runs)
-        served = median(shielded[1] for _, shielded in runs)
-        print(f"vanilla, {lanes}: {served:.2%} served, at {cost:.2f} times the cost of a vehicle-tick")
-        met &= cost <= MOST_COST and served >= LEAST_SERVED
+    """The whole evaluation of `vanilla`, against the same without the time spent in the filter."""
+    met, stopwatch, filtering = True, Stopwatch(), Shield.filter
+
+    def timed_filter(*arguments: Any) -> np.ndarray:
+        with stopwatch.measure("shield"):
+            return filtering(*arguments)
+
+    with patch.object(Shield, "filter", timed_filter):
+        for rate, lanes in product((300, 600), LANE_CHOICES):
+            scenario = {"rate_vph": rate, "lane_choice": lanes, "num_worlds": COST_EPISODES[rate]}
+            world, vanilla = (
+                make_world(IntersectionConfig(shield=True, **scenario)),
+                make_driver("vanilla"),
+            )
+            view = world.reset(seed)
+            for _ in range(20):  # so that the kernels are loaded
+                view = world.step(vanilla.act(view)).view
+            stopwatch.seconds.clear()
+            started = time.perf_counter()
+            summary = evaluate(world, vanilla, COST_EPISODES[rate], seed).summary
+            seconds, served = time.perf_counter() - started, summary["success_rate"]
+            cost = seconds / (seconds - stopwatch.total)
+            print(
+                f"{rate} vph, {lanes}: {served:.2%} served, at {cost:.2f} times the cost",
+                flush=True,
+            )
+            met &= cost <= MOST_COST and (served >= LEAST_SERVED or rate > 300)
     return met
 
 

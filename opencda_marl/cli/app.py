@@ -10,7 +10,7 @@ import typer
 from opencda_marl import __version__
 from opencda_marl.cli.exits import exit_status_for_errors
 
-SUBCOMMANDS = ("list", "check")
+SUBCOMMANDS = ("list", "check", "compare", "watch")
 
 Overrides = Annotated[
     list[str] | None,
@@ -21,6 +21,13 @@ Out = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 Debug = Annotated[bool, typer.Option("--debug", "-d", help="Show the debug log and tracebacks.")]
+Gui = Annotated[bool, typer.Option("--gui", help="Write the replay and open it in a browser.")]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--plugin", metavar="FILE", help="Let a checkpoint or a run import this code of yours."
+    ),
+]
 
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 default_command = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -38,7 +45,8 @@ def _show_version(wanted: bool) -> None:
 @default_command.command(
     no_args_is_help=True,
     context_settings=_SETTINGS,
-    epilog="Other commands: 'list' shows the presets and runs; 'check NAME' validates a config.",
+    epilog="Other commands: 'list' shows the presets and runs; 'check NAME' validates a config; "
+    "'compare NAME NAME' writes a report; 'watch NAME' writes a replay.",
 )
 def run(
     overrides: Overrides = None,
@@ -68,12 +76,11 @@ def run(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Move the earlier run aside and start anew.")
     ] = False,
-    plugins: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--plugin", metavar="FILE", help="Let a checkpoint or a run import this code of yours."
-        ),
-    ] = None,
+    record: Annotated[
+        bool, typer.Option("--record", help="Also write the replay of the first test episode.")
+    ] = False,
+    gui: Gui = False,
+    plugins: Plugins = None,
     as_json: Json = False,
     debug: Debug = False,
     _version: Annotated[
@@ -86,13 +93,14 @@ def run(
     Start with: -t td3_simple_v4 --marl
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.run_command import Invocation, run_command
+        from opencda_marl.cli.naming import Invocation
+        from opencda_marl.cli.run_command import run_command
 
         settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
         invocation = Invocation(
             scenario, settings, out, name, checkpoint, resume, fresh, tuple(plugins or ())
         )
-        run_command(invocation, as_json)
+        run_command(invocation, as_json, record=record, gui=gui)
 
 
 @subcommands.command("list")
@@ -116,6 +124,49 @@ def check(
         from opencda_marl.cli.listing import show_config
 
         show_config(name, overrides or [], as_json)
+
+
+@subcommands.command()
+def compare(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="NAME... [KEY=VALUE]...",
+            help="Runs, drivers or checkpoints; NAME+shield turns the shield on for that one.",
+        ),
+    ],
+    out: Out = Path(),
+    plugins: Plugins = None,
+    as_json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Test policies on the same episodes. Prints a table, and writes an HTML report and a CSV."""
+    with exit_status_for_errors(debug):
+        from opencda_marl.cli.compare_command import compare_command
+
+        compare_command(words, out.expanduser(), tuple(plugins or ()), as_json)
+
+
+@subcommands.command()
+def watch(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A run, a driver or a checkpoint.")],
+    overrides: Overrides = None,
+    episode: Annotated[
+        int, typer.Option(min=0, max=10**9, metavar="N", help="Which test episode, from 0.")
+    ] = 0,
+    gif: Annotated[bool, typer.Option("--gif", help="Write a GIF in place of the page.")] = False,
+    gui: Gui = False,
+    out: Out = Path(),
+    plugins: Plugins = None,
+    as_json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Write one test episode's replay as an HTML file that works offline."""
+    with exit_status_for_errors(debug):
+        from opencda_marl.cli.run_command import watch_command
+
+        what = name, overrides or [], out.expanduser(), tuple(plugins or ())
+        watch_command(*what, episode=episode, gif=gif, gui=gui, as_json=as_json)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

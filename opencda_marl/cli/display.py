@@ -13,7 +13,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from opencda_marl.cli.formats import HEADLINE, METRICS, clock, figure, headline
+from opencda_marl.core.formats import HEADLINE, METRICS, clock, figure, headline
 from opencda_marl.core.progress import Reporter, Summary, TrainingStatus
 
 PLAIN_LINE_EVERY_S = 15

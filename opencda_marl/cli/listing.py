@@ -10,11 +10,11 @@ import yaml
 from rich.console import Console
 from rich.table import Table
 
-from opencda_marl.cli.formats import figure
 from opencda_marl.config import load_config
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.config.yaml_reader import read_file
+from opencda_marl.core.formats import figure
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import BattleConfig

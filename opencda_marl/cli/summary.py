@@ -10,7 +10,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from opencda_marl.cli.formats import METRICS, clock, figure
+from opencda_marl.core.formats import METRICS, clock, figure, scenario_text
+from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.run.request import Request, Result
@@ -24,12 +25,14 @@ FIRST_PRESETS = {
 ECHELON_ABOVE = {"battalion": "brigade", "brigade": "division"}
 
 
-def show_result(result: Result, wall_s: float, commands: dict[str, str]) -> None:
+def show_result(
+    result: Result, wall_s: float, commands: dict[str, str], replay: Path | None = None
+) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
     table = Table("Metric", "Test result", box=box.SIMPLE_HEAD)
     table.columns[1].justify = "right"
     for name, (label, _) in METRICS.items():
-        if name in result.evaluation:
+        if name in result.evaluation and (name != "intervention_rate" or result.scenario["shield"]):
             table.add_row(label, figure(name, result.evaluation[name]))
     console.print(f"\n{result.name}", style="bold")
     if result.mode == "train":
@@ -39,7 +42,9 @@ def show_result(result: Result, wall_s: float, commands: dict[str, str]) -> None
             + ("" if episode is None else f"; converged at episode {episode}")
         )
     console.print(f"Policy:   {result.policy}")
-    console.print(f"Scenario: {' '.join(f'{k}={v}' for k, v in result.scenario.items())}")
+    console.print(f"Scenario: {scenario_text(result.scenario)}")
+    if replay is not None:
+        console.print(f"Replay:   {replay}")
     console.print(table)
     console.print("Next:", style="bold")
     for purpose, command in commands.items():
@@ -67,8 +72,12 @@ def next_commands(request: Request) -> dict[str, str]:
         if at_intersection:
             commands = {
                 "Heavier traffic, with lane changes": [*program, *again, *heavier, *out],
-                "A driver that ignores cross traffic": [*program, "-t", "vanilla", *out],
             }
+        if not isinstance(env, ExternalConfig) and "--plugin" not in again:
+            policy = again[1]
+            baselines = ["traffic_light", "reservation"] if at_intersection else ["random"]
+            commands["Beside baselines"] = [*program, "compare", policy, *baselines, *out]
+            commands["A replay"] = [*program, "watch", policy, *out]
         if isinstance(env, BattleConfig):
             commands |= _battle_commands(request, env, program, again, out)
         if request.paths.tensorboard.exists():

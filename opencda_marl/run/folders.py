@@ -1,13 +1,15 @@
 """Claiming a run's folders without destroying what is in them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from opencda_marl.core.files import atomic_write
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import InputError
 
@@ -42,3 +44,14 @@ def move_aside(paths: RunPaths) -> RunPaths | None:
         if folder.exists():
             folder.rename(destination)
     return aside
+
+
+def write_new(stem: Path, by_suffix: Mapping[str, bytes]) -> list[Path]:
+    """Files that share a name, which gets a number if it is taken."""
+    names = (f"{stem.name}_{number}" if number > 1 else stem.name for number in count(1))
+    candidates = ([stem.with_name(name + suffix) for suffix in by_suffix] for name in names)
+    paths = next(paths for paths in candidates if not any(path.exists() for path in paths))
+    for path, content in zip(paths, by_suffix.values(), strict=True):
+        with atomic_write(path) as file:
+            file.write(content)
+    return paths

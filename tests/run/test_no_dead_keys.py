@@ -47,6 +47,8 @@ CHANGES = {
     "env.max_speed_kmh": 20,
     "env.cruise_speed_kmh": 5,
     "env.tick_s": 0.04,
+    "env.shield": True,
+    "env.vary_vehicles": True,
     "training.total_episodes": 2,
     "training.checkpoint_episodes": 1,
     "folders.checkpoints": "elsewhere",
@@ -90,7 +92,10 @@ ELSEWHERE = {
     *(f"env.carla.{key}" for key in ("host", "port", "timeout")),
     # Against known answers, in the tests of the reward.
     "env.near_miss_ttc_s",
-    *(f"env.reward.{key}" for key in ("tick", "progress", "fast", "stopped", "guidance")),
+    *(
+        f"env.reward.{key}"
+        for key in ("tick", "progress", "fast", "stopped", "guidance", "overridden")
+    ),
     *(f"env.reward.{key}" for key in ("clear_road", "yielding", "danger")),
     *(f"env.reward.thresholds.{key}" for key in RewardThresholds.model_fields),
     *(f"wandb.{key}" for key in ("enabled", "mode", "project", "entity", "group", "tags")),

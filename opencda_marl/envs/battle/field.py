@@ -25,6 +25,9 @@ class Controller:
     def resume(self, field: "Battlefield", underway: np.ndarray) -> None:
         """Called before the first tick too, and after each pause, with the battles that go on."""
 
+    def end(self, field: "Battlefield") -> None:
+        """Called once, after the step's last tick."""
+
 
 class Battlefield:
     def __init__(self, config: BattleConfig) -> None:
@@ -42,6 +45,7 @@ class Battlefield:
         self.blue, self.red = self.units[:, : self.n_blue], self.units[:, self.n_blue :]
         self.battles = np.zeros(config.num_worlds, BATTLE)
         self.terrain = np.zeros((config.num_worlds, CELLS, CELLS), GROUND)
+        self.onlookers: list[Controller] = []  # take part in every step, after the others
 
     def deploy(
         self, worlds: np.ndarray, episodes: np.ndarray, seed: int, scripts: Sequence[str]
@@ -55,6 +59,7 @@ class Battlefield:
     def play(self, controllers: Sequence[Controller] = ()) -> np.ndarray:
         """Until every order has ended. Returns the commander's rewards, [worlds, ticks]."""
         self.units["reward"], self.battles["decided_at"] = 0, self.battles["tick"]
+        controllers = [*controllers, *self.onlookers]
         for controller in controllers:
             controller.begin(self)
         longest = min(self.units["ticks_left"].max(), self.rules.max_steps)
@@ -67,6 +72,8 @@ class Battlefield:
             dispatch(
                 self.units, self.battles, self.terrain, self.rules, pause_every, rewards, underway
             )
+        for controller in controllers:
+            controller.end(self)
         return rewards
 
     @property

@@ -13,18 +13,21 @@ FRONT_PX = 13  # half a battalion's line at full strength
 
 _PLAIN, _HILL, _WOOD = np.array([(236, 233, 214), (196, 160, 104), (52, 112, 64)])
 _ARC = np.append(0, FIRE_RANGE_M * np.exp(1j * np.linspace(-FIRE_ARC_RAD, FIRE_ARC_RAD, 16)))
-_BLUE, _RED = (28, 92, 200), (204, 44, 40)
+SIDE_COLOURS = {"blue": (28, 92, 200), "red": (204, 44, 40)}
+
+
+def land_colours(ground: np.ndarray) -> np.ndarray:
+    land = _PLAIN + ground["elevation"][..., None] * (_HILL - _PLAIN)
+    return (land + ground["cover"][..., None] * (_WOOD - land)).astype(np.uint8)
 
 
 def picture(units: np.ndarray, ground: np.ndarray, rules: Rules) -> np.ndarray:
     """[height, width, 3] uint8, with y upwards."""
     scale = LONGER_SIDE_PX / max(rules.width, rules.height)
     size = max(1, round(rules.width * scale)), max(1, round(rules.height * scale))
-    land = _PLAIN + ground["elevation"][..., None] * (_HILL - _PLAIN)
-    land += ground["cover"][..., None] * (_WOOD - land)
-    image = Image.fromarray(land.astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
+    image = Image.fromarray(land_colours(ground)).resize(size, Image.Resampling.NEAREST)
     pen = ImageDraw.Draw(image, "RGBA")
-    colours = [_BLUE if slot < rules.n_blue else _RED for slot in range(len(units))]
+    colours = [SIDE_COLOURS["blue" if slot < rules.n_blue else "red"] for slot in range(len(units))]
     live = np.flatnonzero(units["alive"])
     for slot in live:
         opacity = 70 if units[slot]["shot"] > 0 else 24

@@ -41,6 +41,21 @@ def front_vehicles(
 
 
 @njit(cache=True)
+def leaders(cars: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> np.ndarray:
+    """`fronts`, with the cars on a car's own route too, which those miss round a tight bend."""
+    found = fronts.copy()
+    for world in range(len(world_starts) - 1):
+        start, stop = world_starts[world], world_starts[world + 1]
+        for row in range(start, stop):
+            for other in cars[start:stop]:
+                ahead = other.distance - cars[row].distance
+                leads = other.route == cars[row].route and other.status == DRIVING and ahead > 0
+                if leads and ahead - CAR_LENGTH_M < found[row].gap:
+                    found[row].gap, found[row].speed = max(ahead - CAR_LENGTH_M, 0.0), other.speed
+    return found
+
+
+@njit(cache=True)
 def _gap_in_lane(car: Record, other: Record, points: np.ndarray, zones: Zones) -> float:
     other_sample = int(other.distance / SAMPLE_M)
     last = zones.last[other.route, car.route, other_sample]

@@ -8,7 +8,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from opencda_marl.envs.traffic.conflicts import find_conflicts
 from opencda_marl.envs.traffic.encounters import YIELD_GAP_S
 from opencda_marl.envs.traffic.maps import RoadMap
-from opencda_marl.envs.traffic.neighbours import front_vehicles, least_ttc, nearest_cars
+from opencda_marl.envs.traffic.neighbours import front_vehicles, leaders, least_ttc, nearest_cars
 from opencda_marl.envs.traffic.routes import SAMPLE_M
 
 
@@ -48,6 +48,10 @@ class Scene:
     def front(self) -> np.ndarray:
         road = self.road
         return front_vehicles(self.cars, self._world_starts, road.routes.points, road.zones)
+
+    @cached_property
+    def leader(self) -> np.ndarray:
+        return leaders(self.cars, self._world_starts, self.front)
 
     @cached_property
     def ttc(self) -> np.ndarray:

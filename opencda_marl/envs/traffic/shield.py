@@ -50,7 +50,15 @@ class Shield:
         """Safe targets for the driving cars, in order. With `escort`, stalled cars are moved on."""
         worlds, slots = np.nonzero(fleet["status"] == DRIVING)
         starts, targets = np.searchsorted(worlds, np.arange(len(fleet) + 1)), wishes.astype(float)
-        _filter_worlds(fleet, starts, slots.copy(), targets, self._course, self._most_ticks, escort * self._escort_mps)
+        _filter_worlds(
+            fleet,
+            starts,
+            slots.copy(),
+            targets,
+            self._course,
+            self._most_ticks,
+            escort * self._escort_mps,
+        )
         return targets
 
 
@@ -108,8 +116,9 @@ def _filter_world(
         if not _grant(row, targets[row], count, cars, course, paths, orders):
             refused[row] = True
             predict(cars[row], 0.0, course, paths, row)
-    for row in np.flatnonzero(refused):
-        targets[row] = _best_target(row, targets[row], count, cars, course, paths, orders)
+    for row in range(count):
+        if refused[row]:
+            targets[row] = _best_target(row, targets[row], count, cars, course, paths, orders)
 
 
 @njit(cache=True)

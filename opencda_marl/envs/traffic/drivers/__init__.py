@@ -1,11 +1,17 @@
 """Rule-based drivers. Those that control the junction are built with its world."""
 
+from collections.abc import Callable
+
 from opencda_marl.core.world import Policy, World
 from opencda_marl.envs.traffic.drivers.following import Behavior, RuleBased, Vanilla
 
 __all__ = ["DRIVERS", "Vanilla", "junction_controller"]
 
-DRIVERS = {"vanilla": Vanilla, "behavior": Behavior, "rule_based": RuleBased}
+DRIVERS: dict[str, Callable[..., Policy]] = {
+    "vanilla": Vanilla,
+    "behavior": Behavior,
+    "rule_based": RuleBased,
+}
 
 
 def junction_controller(name: str, world: World | None) -> Policy:
@@ -16,5 +22,9 @@ def junction_controller(name: str, world: World | None) -> Policy:
 
     if not isinstance(world, IntersectionWorld):
         raise ValueError(f"{name} controls a whole junction; pass the world that it is for")
-    kinds = {"traffic_light": TrafficLight, "all_way_stop": AllWayStop, "reservation": Reservation}
+    kinds: dict[str, Callable[[IntersectionWorld], Policy]] = {
+        "traffic_light": TrafficLight,
+        "all_way_stop": AllWayStop,
+        "reservation": Reservation,
+    }
     return kinds[name](world)

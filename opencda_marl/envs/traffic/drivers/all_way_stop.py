@@ -6,7 +6,7 @@ from numba import njit
 from opencda_marl.envs.traffic.drivers.stop_lines import StopLineDriver
 
 STOPPED_MPS, AT_LINE_M = 0.5, 1.5
-UNDER_WAY_M = 3.0  # past its line, from where the car model keeps others out of a car's way
+UNDER_WAY_M = 1.0  # past its line, from where the car model keeps others out of a car's way
 
 
 class AllWayStop(StopLineDriver):

@@ -49,8 +49,8 @@ class Behavior(_Cruising):
         return np.minimum(stopping_speed(room), self._cruise(view))
 
     def _room(self, view: View) -> np.ndarray:
-        gap = view.feature("dist_to_front_vehicle") - self.STANDSTILL_GAP_M
-        return gap + stopping_distance(view.feature("front_speed"))
+        gap = view.feature("leader_gap") - self.STANDSTILL_GAP_M
+        return gap + stopping_distance(view.feature("leader_speed"))
 
 
 class RuleBased(Behavior):

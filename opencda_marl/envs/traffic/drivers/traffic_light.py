@@ -8,7 +8,7 @@ from opencda_marl.envs.traffic.world import IntersectionWorld
 
 # The usual least times of a real signal. The other two were tuned for delay at 300 vph.
 MIN_GREEN_S, CHANGE_S = 5.0, 4.0  # a change is 3 s of amber and 1 s of all red
-MAX_GREEN_S, GAP_S = 25.0, 2.0
+MAX_GREEN_S, GAP_S = 25.0, 3.0
 QUEUE_MPS = 6.0  # the speed by which a standing car's time to the line is judged
 OVERRUN_M = 0.5
 

@@ -36,3 +36,9 @@ def clock(seconds: float) -> str:
     minutes, whole_seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{whole_seconds:02}" if hours else f"{minutes}:{whole_seconds:02}"
+
+
+def scenario_text(scenario: Mapping[str, object]) -> str:
+    """As overrides would spell it."""
+    spelt = (str(v).lower() if isinstance(v, bool) else v for v in scenario.values())
+    return " ".join(f"{key}={value}" for key, value in zip(scenario, spelt, strict=True))

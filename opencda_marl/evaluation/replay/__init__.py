@@ -1,0 +1,55 @@
+"""One episode as an offline HTML page, or as a GIF."""
+
+import io
+
+from opencda_marl.core.world import Policy, View, World
+from opencda_marl.envs.battle.worlds import BattleWorld
+from opencda_marl.envs.traffic.world import IntersectionWorld
+from opencda_marl.evaluation.pages import render
+from opencda_marl.evaluation.replay.battle import BattleRecording
+from opencda_marl.evaluation.replay.recording import Recording
+from opencda_marl.evaluation.replay.traffic import TrafficRecording
+
+MAX_PAGE_BYTES = 1_900_000
+GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 96
+
+
+def record(world: World, policy: Policy, seed: int) -> Recording:
+    """The first episode of a world that has one copy."""
+    assert isinstance(world, IntersectionWorld | BattleWorld)
+    recording = (
+        BattleRecording(world) if isinstance(world, BattleWorld) else TrafficRecording(world)
+    )
+    view: View = world.reset(seed)
+    recording.start()
+    while recording.episode is None:
+        actions = policy.act(view)
+        view = recording.step(actions).view
+    return recording
+
+
+def as_page(recording: Recording, name: str, caption: str) -> bytes:
+    """A long or crowded episode keeps every second frame, or fewer, until it fits."""
+    stride = 1
+    while True:
+        texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
+        page = render("replay.html", replay=recording.plain(stride), **texts).encode()
+        if len(page) <= MAX_PAGE_BYTES or stride >= len(recording.frames):
+            return page
+        stride = max(stride + 1, stride * len(page) // MAX_PAGE_BYTES)
+
+
+def as_gif(recording: Recording) -> bytes:
+    stride = max(recording.least_gif_stride, -(-len(recording.frames) // GIF_FRAMES))
+    images = [recording.image(index) for index in recording.kept(stride)]
+    palette = recording.palette_source(images).quantize(GIF_COLOURS)
+    first, *rest = (image.quantize(palette=palette, dither=0) for image in images)  # type: ignore[arg-type]
+    first.save(
+        file := io.BytesIO(),
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=GIF_FRAME_MS,
+        loop=0,
+    )
+    return file.getvalue()

@@ -1,0 +1,34 @@
+"""Writing the replay of one test episode."""
+
+from contextlib import closing
+from pathlib import Path
+
+from opencda_marl.config import Config
+from opencda_marl.core.formats import scenario_text
+from opencda_marl.envs.adapters.config import ExternalConfig
+from opencda_marl.errors import InputError
+from opencda_marl.run.folders import write_new
+from opencda_marl.run.request import Request
+
+
+def require_replayable(config: Config) -> None:
+    if isinstance(config.env, ExternalConfig):
+        raise InputError(f"replays are of the built-in worlds, and this is {config.env.name}")
+
+
+def watch(request: Request, episode: int = 0, *, gif: bool = False) -> Path:
+    config = request.config
+    require_replayable(config)
+    from opencda_marl.evaluation.replay import as_gif, as_page, record
+    from opencda_marl.run.testing import Contestant, evaluation_world
+
+    contestant = Contestant(request)
+    with closing(evaluation_world(request, 1)) as world:
+        world.first_episode = episode
+        recording = record(world, contestant.policy_for(world), contestant.test_seed)
+    stem = request.out / "replays" / f"{config.name}-{episode}"
+    if gif:
+        return write_new(stem, {".gif": as_gif(recording)})[0]
+    caption = f"Test episode {episode} of evaluation seed {config.evaluation.seed}"
+    caption += f", played by {contestant.source}: {scenario_text(config.env.scenario)}"
+    return write_new(stem, {".html": as_page(recording, config.name, caption)})[0]

@@ -1,0 +1,96 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from opencda_marl.core.progress import Reporter
+from opencda_marl.run.request import Request
+from opencda_marl.run.training import train
+from tests.helpers import tiny_config
+
+SHORT = ["env={max_steps: 100, drain_steps: 400}", "evaluation.episodes=3"]
+ODD_NAME = "=1+1 <img src=x onerror=alert(1)> $x_$.yaml"
+BATTLES = ["evaluation.episodes=20", "env.red=line"]
+
+
+@pytest.fixture(scope="module")
+def two_seeds(tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs")
+    for seed in (1, 2):
+        train(Request(tiny_config(f"training.seed={seed}", f"name=mine-{seed}"), out), Reporter())
+    return out
+
+
+def compared(cli, *arguments):
+    status, out, err = cli("compare", *arguments, "--json")
+    assert status == 0, err
+    return json.loads(out)
+
+
+def test_each_row_is_what_testing_that_policy_alone_gives(cli, two_seeds):
+    shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
+    found = compared(cli, "vanilla", "mine-1", "mine-2", "vanilla+shield", *SHORT)
+    rows = {row["name"]: row for row in found["rows"]}
+    for name, alone in (("mine-2", ["mine-2"]), ("vanilla+shield", ["vanilla", "env.shield=true"])):
+        assert (
+            rows[name]["evaluation"]
+            == json.loads(cli("-t", *alone, *SHORT, "--json")[1])["evaluation"]
+        )
+    assert [row["shield"] for row in rows.values()] == [False, False, False, True]
+    (group,) = found["groups"]
+    returns = sorted(rows[name]["evaluation"]["mean_return"] for name in ("mine-1", "mine-2"))
+    assert (group["name"], group["intervals"]["mean_return"]) == ("mine (2 seeds)", returns)
+
+    table = pd.read_csv(found["csv"])
+    swept = table[(table["name"] == "vanilla+shield") & (table["kind"] == "sweep")]
+    assert swept["rate_vph"].tolist() == [100, 200, 300, 400, 500, 600]
+    assert (swept["collision_rate"] == 0).all()
+    assert (swept["collision_rate_high"] > 0).all()
+
+
+def test_the_report_shows_everything_offline_and_names_stay_text(cli, two_seeds, visit):
+    shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
+    Path(ODD_NAME).write_text("name: odd\ndriver: reservation")
+    found = compared(cli, "mine-1", ODD_NAME, *SHORT)
+    page = visit(Path(found["report"]))
+    assert page.locator("td strong").all_inner_texts() == ["mine-1", ODD_NAME]
+    assert "under " in page.locator("tr").last.inner_text()
+    images = page.eval_on_selector_all("img", "all => all.map(i => [i.alt, i.naturalWidth > 500])")
+    assert images == [
+        [title, True] for title in ("Against demand", "Delay by movement", "Learning curves")
+    ]
+    assert pd.read_csv(found["csv"])["name"].iloc[-1] == f"'{ODD_NAME}"
+
+
+def test_battle_baselines_play_the_first_names_echelon_and_reports_are_kept(cli):
+    Path("hold.yaml").write_text("_base_: experiment_division\ndriver: hold_position")
+    first = compared(cli, "hold.yaml", "mass_fires", *BATTLES)
+    assert first["scenario"]["n_blue"] == 4
+    hold, fire = (row["evaluation"]["win_rate"] for row in first["rows"])
+    assert hold < fire
+    status, out, _ = cli("compare", "random", "concentrate_fire", *BATTLES)
+    assert (status, "concentrate_fire" in out, "comparison_2.html" in out) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("compare vanilla mappo", "train this run first"),
+        ("watch experiment_brigade", "train this run first"),
+        (
+            "compare vanilla hold.yaml",
+            "different worlds: 'vanilla' is for intersection, and 'hold.yaml' for a 2v2 brigade",
+        ),
+        ("compare vanilla random", "only in a battle"),
+        ("compare vanila", "Did you mean 'vanilla'"),
+        ("compare env.rate_vph=100", "name what to compare"),
+        ("-t pendulum_td3 --record", "replays are of the built-in worlds"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(cli, arguments, message):
+    Path("hold.yaml").write_text("_base_: experiment_brigade\ndriver: withdraw")
+    status, _, err = cli(*arguments.split())
+    assert (status, message in err) == (2, True), err
+    assert [path.name for path in Path().iterdir()] == ["hold.yaml"]
