@@ -36,11 +36,19 @@ def saving_share(out: Path, preset: str) -> float:
 def run(preset: str, seed: int, out: Path, threads: int | None, *overrides: str) -> Run:
     """Each seed has its own test episodes, and each `out` its own kernel cache."""
     arguments = ["-t", preset, "--seed", str(seed), f"evaluation.seed={seed}", *overrides]
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(out / "kernels")}
+    result, seconds, gigabytes = measured(arguments, out, threads)
+    saving = saving_share(out, result["name"]) if result["mode"] == "train" else 0.0
+    return Run(result["evaluation"], seconds, gigabytes, saving)
+
+
+def measured(
+    arguments: list[str], out: Path, threads: int | None, own_cache: bool = True
+) -> tuple[dict[str, Any], float, float]:
+    """A command's JSON, its seconds and its peak gigabytes."""
+    environment = os.environ | ({"NUMBA_CACHE_DIR": str(out / "kernels")} if own_cache else {})
     if threads:
-        environment |= dict.fromkeys(
-            ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)
-        )
+        limits = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+        environment |= dict.fromkeys(limits, str(threads))
     started = time.perf_counter()
     with subprocess.Popen(
         [*COMMAND, *arguments, "--out", out, "--json"], stdout=subprocess.PIPE, env=environment
@@ -50,6 +58,4 @@ def run(preset: str, seed: int, out: Path, threads: int | None, *overrides: str)
     if status:
         raise RuntimeError(f"the run failed: {' '.join(arguments)}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    result, seconds = json.loads(output), time.perf_counter() - started
-    saving = saving_share(out, result["name"]) if result["mode"] == "train" else 0.0
-    return Run(result["evaluation"], seconds, peak / 1e9, saving)
+    return json.loads(output), time.perf_counter() - started, peak / 1e9

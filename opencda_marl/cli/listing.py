@@ -54,7 +54,12 @@ def show_listing(out: Path, as_json: bool) -> None:
         evaluation = run["evaluation"]
         success = "win_rate" if "win_rate" in evaluation else "success_rate"
         scores = (figure(key, evaluation.get(key)) for key in (success, "mean_return"))
-        table.add_row(run["name"], run["state"], f"{run['timesteps']:,}", *scores)
+        table.add_row(
+            run["name"],
+            run["state"] + ", with the shield" * run["shield"],
+            f"{run['timesteps']:,}",
+            *scores,
+        )
     console.print(table)
 
 
@@ -76,5 +81,6 @@ def _describe_run(paths: RunPaths) -> dict[str, Any]:
         "name": paths.name,
         "state": state,
         "timesteps": metadata.get("latest", {}).get("timesteps", 0),
+        "shield": metadata.get("config", {}).get("env", {}).get("shield", False),
         "evaluation": metadata.get("evaluation", {}) if state == "finished" else {},
     }
