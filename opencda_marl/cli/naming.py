@@ -73,6 +73,7 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None, runs_fir
         stored, source = Checkpoint.read(checkpoint).config, checkpoint
         # A file from elsewhere does not decide where results are written or sent.
         stored = {key: stored[key] for key in stored.keys() - {"folders", "wandb"}}
+        stored["env"].pop("record_file", None)
     elif (
         is_file(scenario)
         or (scenario in presets() and not runs_first)

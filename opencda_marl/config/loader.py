@@ -29,8 +29,9 @@ _OF_ONE_WORLD = ("features", "context_features", "bins")
 _ALTERNATIVES = (
     ("env.red", *(f"env.{key}" for key in CHECKPOINT_KEYS)),
     ("training.mix.red", *(f"env.{key}" for key in CHECKPOINT_KEYS)),
-    ("env.rate_vph", "env.flows"),
-    ("training.mix.rate_vph", "env.flows"),
+    ("env.rate_vph", "env.flows", "env.replay_file"),
+    ("training.mix.rate_vph", "env.flows", "env.replay_file"),
+    ("training.mix.lane_choice", "env.replay_file"),
     ("training.total_timesteps", "training.total_episodes"),
     ("MARL.mappo.batch_size", "MARL.mappo.num_mini_batch"),
 )

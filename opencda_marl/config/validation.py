@@ -166,7 +166,12 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
         with _blaming(stack, ("env", "reward", "custom")):
             if not callable(load_plugin(name)):
                 raise ConfigError(f"{name} is not a function")
-    if env.flows is not None:
+    if env.replay_file:
+        if not is_file(env.replay_file):
+            refuse(stack, ("env", "replay_file"), f"names no file; got {env.replay_file!r}")
+        for key in config.training.mix:
+            refuse(stack, ("training", "mix", key), "has no effect beside env.replay_file")
+    elif env.flows is not None:
         if "rate_vph" in config.training.mix:
             refuse(stack, ("training", "mix", "rate_vph"), "has no effect beside env.flows")
         if config.trains and not env.mean_cars:

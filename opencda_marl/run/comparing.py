@@ -116,7 +116,7 @@ def _sweep_of(config: Config) -> tuple[str, list[dict[str, Any]], int]:
     """The key that is varied, each point's `env` values, and its number of episodes."""
     episodes = config.evaluation.episodes
     if isinstance(config.env, IntersectionConfig):
-        plain = {"flows": None, "reward": _NO_REWARD}
+        plain = {"flows": None, "replay_file": None, "reward": _NO_REWARD}
         changes = [{"rate_vph": rate, **plain} for rate in DEMANDS_VPH]
         return "rate_vph", changes, min(episodes, EPISODES_FOR_EACH_DEMAND)
     if isinstance(config.env, BattleConfig):

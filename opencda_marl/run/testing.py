@@ -2,6 +2,8 @@
 
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
@@ -15,10 +17,14 @@ from opencda_marl.core.seeding import Stream, derive_seed
 from opencda_marl.core.world import Policy, World
 from opencda_marl.envs import make_driver
 from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.run.folders import locked
+from opencda_marl.run.folders import locked, write_new
 from opencda_marl.run.request import Request, Result
+
+if TYPE_CHECKING:
+    from opencda_marl.envs.traffic.world import IntersectionWorld
 
 MAX_EVALUATION_WORLDS = 50
 MAX_BATTLES, MAX_BATTALIONS = 250, 4000
@@ -109,6 +115,11 @@ def _test(contestant: Contestant, world: World, reporter: Reporter) -> Result:
     episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
     reporter.testing(0, episodes)
     evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
+    if isinstance(config.env, IntersectionConfig) and config.env.record_file:
+        path = request.out / Path(config.env.record_file).expanduser()
+        world.reset(contestant.test_seed)
+        files = {path.suffix: cast("IntersectionWorld", world).recording()}
+        reporter.note(f"Recorded the first episode in {write_new(path.with_suffix(''), files)[0]}")
     tested = contestant.source
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested

@@ -69,7 +69,7 @@ SAME_THING = [
         {"host": "far", "port": 3000, "timeout": 5},
     ),
     ("meta.simulator=SUMO", "env.simulator", "sumo"),
-    ("scenario.traffic={mode: replay, replay_file: a.json}", "env.replay_file", "a.json"),
+    (f"scenario.traffic={{mode: replay, replay_file: '{__file__}'}}", "env.replay_file", __file__),
     ("scenario.traffic={mode: record, replay_file: a.json}", "env.record_file", "a.json"),
     ("env.map=a.xodr;scenario.traffic.active_junctions=[4]", "env.junction", 4),
     ("scenario.traffic.base_speed=30", "env.cruise_speed_kmh", 30),

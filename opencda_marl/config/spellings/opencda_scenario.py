@@ -163,6 +163,8 @@ def _translate_traffic(rewriter: Rewriter) -> None:
     if rewriter.has(source := f"{traffic}.flows"):
         for flow in rewriter.typed(source, list[Any] | None, "a list of flows") or ():
             _ignore_rest_of_flow(rewriter, flow, source)
+        if whole.word(f"{traffic}.mode", "live") == "replay":
+            rewriter.ignore(source, "the mode is replay")
         rewriter.move(source, "env.flows")
     rewriter.ignore_rest(traffic)
 

@@ -108,6 +108,8 @@ class IntersectionEnv(ParallelEnv):
 
     def _most_cars(self) -> int:
         """Ten standard deviations above the mean demand."""
+        if self._world.recorded is not None:
+            return len(self._world.recorded.cars)
         mean = self._world.config.mean_cars
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
 

@@ -26,6 +26,7 @@ CAR = np.dtype(
         ("heading", "f8"),
         ("flow", "i8"),  # its index in `env.flows`, where there are any
         ("haste", "f8"),  # the share by which a rule-based driver cruises faster in this car
+        ("recorded_speed", "f8"),  # caps a rule-based driver's; 0 for no cap
         # How it differs from the usual car
         *((f"extra_{name}", "f8") for name in VARIATION),
         ("overridden", "i8"),  # whether the shield changed its latest target

@@ -149,8 +149,8 @@ class IntersectionConfig(Section):
     )
     map: File = Field(None, description="Reserved for an OpenDRIVE file")
     junction: Count | None = Field(None, description="Reserved for a junction of that map")
-    replay_file: File = Field(None, description="Reserved for recorded arrivals to replay")
-    record_file: File = Field(None, description="Reserved for a recording to write")
+    replay_file: File = Field(None, description="Recorded arrivals, in place of any other demand")
+    record_file: File = Field(None, description="Write the first test episode's arrivals here")
     reward: RewardWeights = RewardWeights()
     carla: CarlaConfig = CarlaConfig()
 
@@ -165,6 +165,8 @@ class IntersectionConfig(Section):
             for key in ("vary_vehicles", "tick_s", "max_speed_kmh", "cruise_speed_kmh")
             if (value := getattr(self, key)) != type(self).model_fields[key].default
         }
+        if self.replay_file:
+            return usual | {"rate_vph": self.replay_file, "lane_choice": "recorded"} | changed
         return usual | ({} if self.flows is None else {"rate_vph": "flows"}) | changed
 
     @property
@@ -177,7 +179,7 @@ class IntersectionConfig(Section):
 
     @property
     def mean_cars(self) -> float:
-        """Demanded in an episode."""
+        """Demanded in an episode, unless it is a replay."""
         flows = self.flows
         if flows is None:
             flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)
@@ -186,7 +188,7 @@ class IntersectionConfig(Section):
 
     def reserved_settings(self) -> dict[str, Any]:
         """Those in use that a config may hold, but that nothing can run yet."""
-        keys = ("simulator", "map", "junction", "replay_file", "record_file")
+        keys = ("simulator", "map", "junction")
         defaults = type(self).model_fields
         return {
             key: value for key in keys if (value := getattr(self, key)) != defaults[key].default

@@ -58,6 +58,7 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "yield_margin": lambda scene: scene.least("follow_margin", scene.following),
     "lead_margin": lambda scene: scene.least("lead_margin", scene.leading),
     "haste": lambda scene: scene.cars["haste"],
+    "recorded_speed": lambda scene: scene.cars["recorded_speed"],
     "arm": lambda scene: scene.route["entry"] // len(LANES),
     "road_state": road_state_of_each_car,
 }

@@ -78,6 +78,7 @@ FEATURES = {
     "yield_margin": scalar("Least `follow_margin` of the zones it reaches second", "s", -1.5, 1.5),
     "lead_margin": scalar("Least `lead_margin` of the zones it reaches first", "s", -1.5, 1.5),
     "haste": scalar("The share by which its flow's `speed_variation` speeds it up", "", -1, 1),
+    "recorded_speed": scalar("Its target speed in a recording, or 0", "m/s", 0, TOP_SPEED_MPS),
     "arm": Feature(
         "Where it came from: north, east, south or west",
         (Column("", 0, len(ARM_NAMES) - 1, categorical=True),),

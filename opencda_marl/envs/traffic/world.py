@@ -1,6 +1,8 @@
 """The intersection as a batched world: episodes, views and rewards around a simulator."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,12 @@ from opencda_marl.core.world import Episode, Policy, Step, World
 from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED, STUCK, UNUSED
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
-from opencda_marl.envs.traffic.demand import draw_arrivals, vary_vehicles
+from opencda_marl.envs.traffic.demand import draw_arrivals, usable_routes, vary_vehicles
 from opencda_marl.envs.traffic.drivers import Vanilla
+from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import default_map
+from opencda_marl.envs.traffic.recordings import Recorded, read_recording, recording_of
 from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.shield import Shield
@@ -25,6 +29,8 @@ from opencda_marl.envs.traffic.trips import TALLY, close_trips, tallied
 from opencda_marl.errors import ConfigError
 
 IDS_PER_EPISODE = 1_000_000
+
+log = logging.getLogger(__name__)
 
 
 class IntersectionWorld(World):
@@ -46,6 +52,7 @@ class IntersectionWorld(World):
         self.spec = intersection_spec(config)
         self.num_worlds = config.num_worlds
         self.road = default_map(config.tick_s)
+        self.recorded = self._read(Path(config.replay_file)) if config.replay_file else None
         self._shield = Shield(self.road, config) if config.shield else None
         held = self._shield is not None and not self._shield.lets_cars_pull_away
         self._simulator: Simulator = EmbeddedSimulator(
@@ -130,6 +137,38 @@ class IntersectionWorld(World):
         return self._look(self.fleet["status"] == DRIVING)
 
     @property
+    def usable_routes(self) -> np.ndarray:
+        """A recording with any lane change in it counts as `lane_choice: any`."""
+        table = self.road.routes.table
+        if self.recorded is None:
+            return usable_routes(self.config, table)
+        return table["dedicated"] | ~table["dedicated"][self.recorded.cars["route"]].all()
+
+    def recording(self) -> bytes:
+        """The arrivals of the first world's episode, as a file for `env.replay_file`."""
+        cars = self.fleet[0, self.fleet["status"][0] != UNUSED]
+        cruise = self.config.cruise_speed_kmh
+        cars["recorded_speed"] = cruising_speed(cruise, cars["haste"], cars["recorded_speed"])
+        return recording_of(Recorded(cars, self._flow_names), self.road)
+
+    def _read(self, path: Path) -> Recorded:
+        cars, flow_names = read_recording(path.expanduser(), self.road)
+        in_time = cars["demand_tick"] < self.config.max_steps
+        if not in_time.any():
+            raise ConfigError(f"{path} has no car that arrives before env.max_steps")
+        if late := int((~in_time).sum()):
+            log.warning(
+                "%d of the cars in %s arrive after env.max_steps, and are left out", late, path
+            )
+        return Recorded(cars[in_time], flow_names)
+
+    @property
+    def _flow_names(self) -> list[str]:
+        if self.recorded is not None:
+            return self.recorded.flow_names
+        return [flow.name or flow.direction for flow in self.config.flows or ()]
+
+    @property
     def _horizon(self) -> int:
         return self.config.max_steps + self.config.drain_steps
 
@@ -168,8 +207,11 @@ class IntersectionWorld(World):
 
     def _begin_episode(self, world: int) -> None:
         episode = int(self._episodes[world])
-        rng = self._generator(Stream.ARRIVALS, episode)
-        cars = draw_arrivals(self._scenario(episode), self.road.routes.table, rng)
+        if self.recorded is None:
+            rng = self._generator(Stream.ARRIVALS, episode)
+            cars = draw_arrivals(self._scenario(episode), self.road.routes.table, rng)
+        else:
+            cars = self.recorded.cars.copy()
         if self.config.vary_vehicles:
             vary_vehicles(cars, self._generator(Stream.VEHICLES, episode))
         if (missing := len(cars) - self.fleet.shape[1]) > 0:
@@ -185,9 +227,8 @@ class IntersectionWorld(World):
         totals, agents = close_trips(
             self.fleet[world, used], self._tally[world, used], int(self.clocks[world]), self.road
         )
-        if self.config.flows:
-            names = np.array([flow.name or flow.direction for flow in self.config.flows], object)
-            agents["flow"] = names[self.fleet["flow"][world, used]]
+        if self._flow_names:
+            agents["flow"] = np.array(self._flow_names, object)[self.fleet["flow"][world, used]]
         self._episodes[world] += self.num_worlds
         self._begin_episode(world)
         return Episode(index, totals, self._scenario(index).scenario, agents)

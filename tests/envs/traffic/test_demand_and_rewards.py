@@ -116,7 +116,7 @@ def test_guidance_reaches_only_the_learner_on_the_collisions_scale(training, lea
     assert sum(step.reward.sum() for step in steps) == learnt
 
 
-@pytest.mark.parametrize("setting", [{"simulator": "carla"}, {"replay_file": "cars.json"}])
+@pytest.mark.parametrize("setting", [{"simulator": "carla"}, {"map": "town.xodr"}])
 def test_a_reserved_setting_is_refused_rather_than_ignored(setting):
     with pytest.raises(ConfigError, match="this release cannot run; add env"):
         make_world(IntersectionConfig(**setting))

@@ -10,8 +10,10 @@ from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.motion import stopping_distance, stopping_speed
 
 
-def cruising_speed(kmh: float, haste: np.ndarray) -> np.ndarray:
-    return np.minimum(kmh / KMH_PER_MPS * (1 + haste), TOP_SPEED_MPS)
+def cruising_speed(kmh: float | None, haste: np.ndarray, recorded: np.ndarray) -> np.ndarray:
+    """Of each car; the top speed unless `kmh` is given."""
+    own = (kmh / KMH_PER_MPS if kmh else TOP_SPEED_MPS) * (1 + haste)
+    return np.minimum(own, np.where(recorded > 0, recorded, np.inf)).clip(max=TOP_SPEED_MPS)
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,8 @@ class _Cruising:
     cruise_kmh: float | None = None
 
     def _cruise(self, view: View) -> np.ndarray:
-        return cruising_speed(
-            self.cruise_kmh or self.CRUISE_MPS * KMH_PER_MPS, view.feature("haste")
-        )
+        kmh = self.cruise_kmh or self.CRUISE_MPS * KMH_PER_MPS
+        return cruising_speed(kmh, view.feature("haste"), view.feature("recorded_speed"))
 
 
 class Vanilla(_Cruising):

@@ -9,7 +9,6 @@ from numba import njit
 
 from opencda_marl.core.world import View
 from opencda_marl.envs.traffic.cars import DRIVING, Record
-from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.motion import next_motion
 from opencda_marl.envs.traffic.precedence import nearest_sample
@@ -28,9 +27,7 @@ class Reservation:
         fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes
         worlds, slots = np.nonzero(fleet["status"] == DRIVING)
         cars, now = fleet[worlds, slots], self.world.clocks[worlds]
-        cruise = cruising_speed(
-            config.cruise_speed_kmh or TOP_SPEED_MPS * KMH_PER_MPS, cars["haste"]
-        )
+        cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
         cars["target_speed"] = cruise.clip(max=config.max_speed_mps)
         starts = np.searchsorted(worlds, np.arange(len(fleet) + 1))
         _book(cars, starts, now, routes, self._zones, config.tick_s, config.decision_ticks)

@@ -7,8 +7,6 @@ from scipy.sparse.csgraph import connected_components
 
 from opencda_marl.core.world import View
 from opencda_marl.envs.traffic.cars import DRIVING
-from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
-from opencda_marl.envs.traffic.demand import usable_routes
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.motion import stopping_speed
 from opencda_marl.envs.traffic.routes import SAMPLE_M
@@ -31,7 +29,7 @@ class StopLineDriver(ABC):
     def __init__(self, world: IntersectionWorld) -> None:
         self.world, self._car_model = world, Shield(world.road, world.config)
         table, length = world.road.routes.table, world.config.longest_car_m
-        used = usable_routes(world.config, table)
+        used = world.usable_routes
         # [i, j]: where route j first touches route i, in metres.
         contact = np.where(
             used[:, None] & used, world.road.limits(length)[..., 0] * SAMPLE_M, np.inf
@@ -53,9 +51,7 @@ class StopLineDriver(ABC):
         fleet, config = self.world.fleet, self.world.config
         worlds, slots = np.nonzero(fleet["status"] == DRIVING)
         cars = fleet[worlds, slots]
-        cruise = cruising_speed(
-            config.cruise_speed_kmh or TOP_SPEED_MPS * KMH_PER_MPS, cars["haste"]
-        )
+        cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
         to_the_line = stopping_speed(self.to_line(cars) - REACTION_S * cars["speed"])
         wishes = np.where(
             self.must_wait(cars, worlds, slots), np.minimum(to_the_line, cruise), cruise
