@@ -185,6 +185,13 @@ def test_a_bad_action_is_an_error(action, message):
         env.step(action)
 
 
+def test_a_copy_plays_on_as_the_original_does():
+    env = BrigadeEnv(np.int64(2), red="line")
+    env.reset(seed=0)
+    env.step([ADVANCE, LEFT])
+    close(copy.deepcopy(env).step([RIGHT, ADVANCE])[0], env.step([RIGHT, ADVANCE])[0])
+
+
 def test_the_seed_fixes_a_random_red():
     def trace(seed):
         return [

@@ -94,4 +94,7 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None, runs_fir
 
 
 def _run_named(name: str, out: Path) -> RunPaths | None:
+    usual = RunPaths(out, name)
+    if Path(name).name == name and is_file(usual.metadata):
+        return usual
     return next((run for run in RunPaths.all_under(out) if run.name == name), None)

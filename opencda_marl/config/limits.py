@@ -43,8 +43,8 @@ def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
     of_learner = _of_learner(settings, layout, spec, ("MARL", config.MARL.section))
     for key, amount, limit, of in (*_of_world(config, layout), *of_learner):
         if amount > limit:
-            needed = f"{amount:,.0f}" if amount < 1e15 else "over 10^15"
-            return key, f"would need {needed} {of}, over the limit of {limit:,}"
+            needed = f"{amount:,.0f}" if amount < 1e15 else "more than 10^15"
+            return key, f"would need {needed}, over the limit of {limit:,} {of}"
     return None
 
 
@@ -77,7 +77,7 @@ def _of_learner(
         yield Demand((*section, "n_steps"), 3 * settings.n_steps * row_gb, MAX_MEMORY_GB, "GB")
     if isinstance(settings, QLearningConfig):
         entries = _table_entries(settings, spec)
-        yield Demand((*section, "features"), entries, MAX_TABLE_ENTRIES, "Q-table entries")
+        yield Demand((*section, "features"), entries, MAX_TABLE_ENTRIES, "entries in the Q-table")
     if isinstance(settings, NetworkConfig):
         width = settings.lstm_hidden if layout.max_neighbours else 0
         encoder = 4 * width**2 * (2 * settings.lstm_layers - 1)

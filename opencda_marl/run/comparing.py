@@ -24,7 +24,7 @@ from opencda_marl.evaluation.report import report
 from opencda_marl.evaluation.statistics import Estimates, over_episodes
 from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
-from opencda_marl.run.testing import Contestant, evaluation_world
+from opencda_marl.run.testing import Contestant
 
 CSV_FORMAT_VERSION = 1
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
@@ -128,10 +128,7 @@ def _sweep_of(config: Config) -> tuple[str, list[dict[str, Any]], int]:
 def _play(
     contestant: Contestant, change: Mapping[str, Any], episodes: int, reporter: Reporter
 ) -> tuple[Evaluation, Estimates]:
-    config = contestant.config.model_copy(
-        update={"env": contestant.config.env.model_copy(update=change)}
-    )
-    with closing(evaluation_world(replace(contestant.request, config=config), episodes)) as world:
+    with closing(contestant.world(episodes, **change)) as world:
         policy = contestant.policy_for(world)
         evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
     return evaluation, over_episodes(world.spec, evaluation)

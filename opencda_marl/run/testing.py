@@ -1,10 +1,12 @@
 """Scoring a checkpoint or a driver on the test episodes."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
+from opencda_marl.config import Config
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
 from opencda_marl.core.marl.checkpoint import CheckpointManager
@@ -33,16 +35,16 @@ MAX_BATTLES, MAX_BATTALIONS = 250, 4000
 def evaluate_only(request: Request, reporter: Reporter) -> Result:
     if request.resume or request.fresh:
         raise InputError("--resume and --fresh are for training, and this config only evaluates")
-    with closing(evaluation_world(request, request.config.evaluation.episodes)) as world:
-        contestant = Contestant(request)
-        with locked(request.paths):
-            return _test(contestant, world, reporter)
+    contestant = Contestant(request)
+    with closing(contestant.world()) as world, locked(request.paths):
+        return _test(contestant, world, reporter)
 
 
 def score_best(request: Request, reporter: Reporter) -> Result:
     """From the file, as a later evaluation would, so that both give the same figures."""
-    with closing(evaluation_world(request, request.config.evaluation.episodes)) as world:
-        return _test(Contestant(replace(request, checkpoint=request.paths.best)), world, reporter)
+    contestant = Contestant(replace(request, checkpoint=request.paths.best))
+    with closing(contestant.world()) as world:
+        return _test(contestant, world, reporter)
 
 
 class Contestant:
@@ -64,6 +66,13 @@ class Contestant:
     @property
     def test_seed(self) -> int:
         return derive_seed(self.config.evaluation.seed, Stream.TEST)
+
+    def world(self, episodes: int | None = None, **env_changes: Any) -> World:
+        """For that many episodes; by default, the test's."""
+        env = self.config.env.model_copy(update=env_changes)
+        config = self.config.model_copy(update={"env": env})
+        episodes = episodes or config.evaluation.episodes
+        return evaluation_world(config, episodes, self.request.trusted_code)
 
     def policy_for(self, world: World) -> Policy:
         if self.config.driver is None:
@@ -100,14 +109,14 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
     return manager
 
 
-def evaluation_world(request: Request, episodes: int) -> World:
+def evaluation_world(config: Config, episodes: int, plugins: Sequence[str] = ()) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
-    env, most = request.config.env, MAX_EVALUATION_WORLDS
+    env, most = config.env, MAX_EVALUATION_WORLDS
     if isinstance(env, BattleConfig):
         most = min(MAX_BATTLES, MAX_BATTALIONS // sum(env.sides))
     rounds = -(-episodes // most)
     env = env.model_copy(update={"num_worlds": -(-episodes // rounds)})
-    return open_world(env, plugins=request.trusted_code)
+    return open_world(env, plugins=plugins)
 
 
 def _test(contestant: Contestant, world: World, reporter: Reporter) -> Result:

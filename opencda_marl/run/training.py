@@ -96,4 +96,4 @@ def _worlds(request: Request) -> Iterator[World]:
     yield open_world(
         config.env, training=True, mix=config.training.mix, plugins=request.trusted_code
     )
-    yield evaluation_world(request, config.evaluation.validation_episodes)
+    yield evaluation_world(config, config.evaluation.validation_episodes, request.trusted_code)

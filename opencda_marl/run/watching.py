@@ -20,10 +20,10 @@ def watch(request: Request, episode: int = 0, *, gif: bool = False) -> Path:
     config = request.config
     require_replayable(config)
     from opencda_marl.evaluation.replay import as_gif, as_page, record
-    from opencda_marl.run.testing import Contestant, evaluation_world
+    from opencda_marl.run.testing import Contestant
 
     contestant = Contestant(request)
-    with closing(evaluation_world(request, 1)) as world:
+    with closing(contestant.world(episodes=1)) as world:
         world.first_episode = episode
         recording = record(world, contestant.policy_for(world), contestant.test_seed)
     stem = request.out / "replays" / f"{config.name}-{episode}"

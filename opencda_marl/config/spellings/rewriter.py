@@ -126,7 +126,8 @@ class Rewriter:
             own[path[:-1]].add(path[-1])
         for prefix in own.keys() - {("env",)}:
             section = self.layer.get(prefix)
-            for key in section.keys() - own[prefix] if isinstance(section, dict) else ():
+            unknown = section.keys() - own[prefix] if isinstance(section, dict) else ()
+            for key in sorted(unknown)[:1]:  # any one of them is an error
                 names = own[prefix] | self._known[prefix] - {key}
                 for name in set(difflib.get_close_matches(key, names, 1)) - own[prefix]:
                     self.refuse(

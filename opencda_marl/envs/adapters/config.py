@@ -30,8 +30,8 @@ class ExternalConfig(Section):
             return f"{library.lower()}:{rest.strip()}"
         if not is_reference(name):
             raise ValueError(
-                "must be intersection, battalion, brigade, division, gymnasium:ID, "
-                "pettingzoo:MODULE or file.py:Class"
+                "must be intersection, gymnasium:ID, pettingzoo:MODULE, file.py:Class, "
+                "battalion, brigade or division"
             )
         return name
 

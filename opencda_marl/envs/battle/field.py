@@ -42,10 +42,17 @@ class Battlefield:
             config.visibility_radius,
         )
         self.units = np.zeros((config.num_worlds, self.n_blue + self.n_red), UNIT)
-        self.blue, self.red = self.units[:, : self.n_blue], self.units[:, self.n_blue :]
         self.battles = np.zeros(config.num_worlds, BATTLE)
         self.terrain = np.zeros((config.num_worlds, CELLS, CELLS), GROUND)
         self.onlookers: list[Controller] = []  # take part in every step, after the others
+
+    @property
+    def blue(self) -> np.ndarray:
+        return self.units[:, : self.n_blue]
+
+    @property
+    def red(self) -> np.ndarray:
+        return self.units[:, self.n_blue :]
 
     def deploy(
         self, worlds: np.ndarray, episodes: np.ndarray, seed: int, scripts: Sequence[str]

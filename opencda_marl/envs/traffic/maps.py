@@ -10,7 +10,7 @@ from opencda_marl.envs.traffic.junction import four_way_junction
 from opencda_marl.envs.traffic.motion import free_flow
 from opencda_marl.envs.traffic.precedence import find_limits
 from opencda_marl.envs.traffic.routes import SAMPLE_M, CentreLine, sample_routes
-from opencda_marl.envs.traffic.zones import find_zones
+from opencda_marl.envs.traffic.zones import Zones, find_zones
 
 
 class RoadMap:
@@ -19,10 +19,20 @@ class RoadMap:
         self.route_names = np.array([line.name for line in lines])
         self.routes = sample_routes(lines)
         self.movements = np.array([line.movement for line in lines])
-        self.zones_for = cache(lambda car_length_m: find_zones(self.routes, car_length_m))
-        self.limits = cache(lambda car_length_m: find_limits(self.zones_for(car_length_m)))
+        self._zones: dict[float, Zones] = {}
+        self._limits: dict[float, np.ndarray] = {}
         self.zones = self.zones_for(CAR_LENGTH_M)
         self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
+
+    def zones_for(self, car_length_m: float) -> Zones:
+        if car_length_m not in self._zones:
+            self._zones[car_length_m] = find_zones(self.routes, car_length_m)
+        return self._zones[car_length_m]
+
+    def limits(self, car_length_m: float) -> np.ndarray:
+        if car_length_m not in self._limits:
+            self._limits[car_length_m] = find_limits(self.zones_for(car_length_m))
+        return self._limits[car_length_m]
 
     def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
         """Seconds that a lone car, flat out from rest, needs to get as far as each of these."""

@@ -5,6 +5,7 @@ import numpy as np
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING, QUEUED
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
+    NEAR_MISS_TTC_S,
     VIOLATION_TTC_S,
 )
 from opencda_marl.envs.traffic.maps import RoadMap
@@ -24,7 +25,11 @@ TALLY = np.dtype(
 
 
 def tallied(
-    tally: np.ndarray, cars: np.ndarray, reward: np.ndarray, ttc: np.ndarray, near_miss_ttc_s: float
+    tally: np.ndarray,
+    cars: np.ndarray,
+    reward: np.ndarray,
+    ttc: np.ndarray,
+    near_miss_ttc_s: float = NEAR_MISS_TTC_S,
 ) -> np.ndarray:
     """The tallies of some cars with one more step added."""
     tally = tally.copy()

@@ -107,7 +107,7 @@ def test_bin_edges_are_in_the_features_own_units():
 
 
 def test_a_table_too_large_is_refused():
-    with pytest.raises(ConfigError, match="entries, over the limit of 10,000,000"):
+    with pytest.raises(ConfigError, match="limit of 10,000,000 entries"):
         MARLManager(load_config("q_learning", ["MARL.q_learning.features=[nearby_vehicles]"]))
 
 

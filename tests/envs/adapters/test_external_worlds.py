@@ -135,7 +135,7 @@ def test_agents_names_stay_text_and_a_resumed_run_says_that_episodes_restart(cli
         ("env.name=gymnasium:CartPol-v1", "cannot open gymnasium:CartPol-v1"),
         ("env.name=pettingzoo:nowhere", "No module named 'nowhere'"),
         ("env.name=pettingzoo:json", "pettingzoo:json has no parallel_env"),
-        ("env.name=cartpole", "must be intersection, battalion, brigade, division, gymnasium:ID"),
+        ("env.name=cartpole", "must be intersection, gymnasium:ID"),
         ("env.kwargs.colour=red", "colour"),
         ("env.rate_vph=5", "env.rate_vph is not a known key"),
         ("driver=vanilla", "drives only at the intersection"),
