@@ -25,6 +25,7 @@ from opencda_marl.cli.app import main as command_line
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.run_paths import RunPaths
 
+START_S = 1.5
 COMMON = "training={total_timesteps: 12000, eval_freq: 2500, checkpoint_freq: 1000}"
 TESTS = "evaluation={episodes: 4, validation_episodes: 2}"
 NETWORK = "lstm_hidden: 16, hidden_dims: [32, 32], batch_size: 64"
@@ -96,7 +97,7 @@ def kill_until_finished(
     while not paths.read_metadata().get("finished"):
         process, in_a_save = start(*case, out), rng.random() < 0.5
         started = time.time()
-        process.join(rng.uniform(0, 0.8 * seconds))
+        process.join(rng.uniform(0, 0.6 * seconds))
         while in_a_save and process.is_alive() and not being_written(paths, started):
             pass
         if not process.is_alive():
@@ -127,10 +128,11 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folders = (Path(scratch, str(number)) for number in count())
         for case in CASES:
-            for _ in range(2):  # the first may have to compile kernels
-                out, started = next(folders), time.perf_counter()
-                finish(start(*case, out), out)
-            seconds, expected = time.perf_counter() - started, outcome(RunPaths(out, "run"))
+            finish(start(*case, out := next(folders)), out)
+            whole = RunPaths(out, "run")
+            # What it took to train, without any compiling of kernels at the start.
+            clock = pd.read_csv(whole.metrics / "episodes.csv")["wall_s"]
+            seconds, expected = START_S + clock.iloc[-1] - clock.iloc[0], outcome(whole)
             tally: Counter = Counter()
             while tally["kills"] < options.kills / len(CASES):
                 tally.update(kill_until_finished(case, out := next(folders), seconds, rng))

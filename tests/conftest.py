@@ -1,3 +1,4 @@
+import gc
 import os
 
 # The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
@@ -14,6 +15,10 @@ from opencda_marl.envs.traffic.maps import default_map
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all of torch
 
 
 @pytest.fixture(scope="session")

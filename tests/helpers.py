@@ -43,7 +43,7 @@ SMALL_NETWORK = [*small("td3"), "training.device=cpu", "training.precision=float
 # A whole run at the intersection in under a second.
 TINY = [
     *SMALL_NETWORK,
-    "env.num_worlds=2",
+    "env.num_worlds=4",
     "env.max_steps=100",
     "env.drain_steps=260",
     "training.total_timesteps=2400",

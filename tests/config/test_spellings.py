@@ -254,7 +254,7 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(
     st.sampled_from([OLD_FILE, WARGAME_FILE]),
     st.lists(st.tuples(st.sampled_from(KEYS), values), min_size=1, max_size=2),

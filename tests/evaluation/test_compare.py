@@ -10,7 +10,7 @@ from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
 from tests.helpers import tiny_config
 
-SHORT = ["env={max_steps: 100, drain_steps: 400}", "evaluation.episodes=3"]
+SHORT = ["env={max_steps: 100, drain_steps: 300, decision_ticks: 20}", "evaluation.episodes=3"]
 ODD_NAME = "=1+1 <img src=x onerror=alert(1)> $x_$.yaml"
 BATTLES = ["evaluation.episodes=20", "env.red=line"]
 

@@ -26,7 +26,9 @@ SHORT = [
     "training={total_timesteps: 900, eval_freq: 200, checkpoint_freq: 300, device: cpu}",
     "evaluation={episodes: 2, validation_episodes: 2}",
 ]
-TRAFFIC = ["env={num_worlds: 2, rate_vph: 700, max_steps: 30, drain_steps: 120}"]
+TRAFFIC = [
+    "env={num_worlds: 2, rate_vph: 1400, max_steps: 30, drain_steps: 120, decision_ticks: 10}"
+]
 BATTLE = ["env={num_worlds: 16, max_steps: 90}", "training.mix={red: [random, line]}"]
 CASES = {
     "td3": (
@@ -130,7 +132,7 @@ def test_a_disk_that_refuses_is_reported_and_the_run_carries_on_later(cli, monke
 
 def test_a_budget_in_episodes_can_be_extended_and_old_weights_start_a_new_run(tmp_path):
     def run(*overrides, **flags):
-        request = Request(tiny_config(*overrides), tmp_path, **flags)
+        request = Request(tiny_config("env.num_worlds=2", *overrides), tmp_path, **flags)
         return train(request, Reporter()), request.paths
 
     _, paths = run("training.total_episodes=2")
@@ -162,5 +164,6 @@ def test_rows_are_written_and_averaged_over_the_stated_numbers_of_episodes(tmp_p
     ("level", "shown"), [("debug", "debug: config"), ("info", "Validation at")]
 )
 def test_the_logging_level_decides_what_is_shown(cli, level, shown):
-    assert shown in cli("-t", "td3_simple_v4", *TINY, f"logging.level={level}")[2]
-    assert shown not in cli("-t", "td3_simple_v4", *TINY, "logging.level=WARNING")[2]
+    brief = "-t", "td3_simple_v4", *TINY, "training.total_timesteps=9", "env.decision_ticks=50"
+    assert shown in cli(*brief, f"logging.level={level}")[2]
+    assert shown not in cli(*brief, "logging.level=WARNING")[2]

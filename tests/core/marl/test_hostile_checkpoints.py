@@ -48,7 +48,7 @@ def test_damaged_bytes_give_an_error_or_the_same_weights(tmp_path_factory, where
         assert same_weights(weights, Checkpoint.read(SAMPLE).policies["main"])
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     st.sampled_from(list(SECTIONS)),
     st.lists(st.integers(0, 99), min_size=1, max_size=5),

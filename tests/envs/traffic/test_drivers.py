@@ -11,7 +11,7 @@ WEST, NORTH = "west_2_straight_2", "north_2_straight_2"
 
 
 def summary_of(driver, episodes=4, **scenario):
-    settings = {"num_worlds": 2, "max_steps": 1200, "reward": {"hazard": 0, "idling": 0}}
+    settings = {"num_worlds": 2, "max_steps": 800, "reward": {"hazard": 0, "idling": 0}}
     world = make_world(config := IntersectionConfig(**settings | scenario))
     return evaluate(world, make_driver(driver, config, world=world), episodes, seed=1).summary
 

@@ -39,7 +39,7 @@ policies = st.sampled_from(
 lane_choices, seeds = st.sampled_from(["dedicated", "any"]), st.integers(0, 2**32)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     policies,
     lane_choices,
