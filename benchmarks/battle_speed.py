@@ -16,8 +16,8 @@ SECONDS, REPEATS = 2, 5
 GOALS = {
     ("brigade", 2, 2048): 3e6,
     ("brigade", 64, 32): 1e4,
-    ("battalion", 2, 2048): 0,
-    ("battalion", 64, 32): 0,
+    ("battalion", 2, 2048): None,
+    ("battalion", 64, 32): None,
 }
 
 
@@ -48,9 +48,10 @@ def main() -> None:
     for (echelon, side, worlds), least in GOALS.items():
         rates = [measure(echelon, side, worlds, seed) for seed in range(REPEATS)]
         kernel, whole = (median(column) for column in zip(*rates, strict=True))
-        met.append(whole >= least)
+        met.append(least is None or whole >= least)
+        verdict = "" if least is None else "met" if met[-1] else "MISSED"
         cells = f"{side}v{side} | {worlds:,} | {kernel:,.0f} | {whole:,.0f}"
-        print(f"| {echelon} | {cells} | {'met' if met[-1] else 'MISSED'} |", flush=True)
+        print(f"| {echelon} | {cells} | {verdict} |", flush=True)
     sys.exit(0 if all(met) else 1)
 
 

@@ -24,8 +24,8 @@ import opencda_marl.run.training  # noqa: F401 (once, before the forks)
 from opencda_marl.cli.app import main as command_line
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.run_paths import RunPaths
+from opencda_marl.envs.traffic.maps import default_map
 
-START_S = 1.5
 COMMON = "training={total_timesteps: 12000, eval_freq: 2500, checkpoint_freq: 1000}"
 TESTS = "evaluation={episodes: 4, validation_episodes: 2}"
 NETWORK = "lstm_hidden: 16, hidden_dims: [32, 32], batch_size: 64"
@@ -62,6 +62,7 @@ def start(world: str, algorithm: str, out: Path) -> multiprocessing.process.Base
         command_line(arguments)
 
     out.mkdir(exist_ok=True)
+    (out / "log.txt").touch()
     process = multiprocessing.get_context("fork").Process(target=run)
     process.start()
     return process
@@ -94,9 +95,12 @@ def kill_until_finished(
     case: tuple[str, str], out: Path, seconds: float, rng: random.Random
 ) -> Counter:
     paths, tally, before = RunPaths(out, "run"), Counter(), (0, [])
+    starts = 0
     while not paths.read_metadata().get("finished"):
         process, in_a_save = start(*case, out), rng.random() < 0.5
-        started = time.time()
+        started, starts = time.time(), starts + 1
+        while process.is_alive() and (out / "log.txt").read_text().count("Training") < starts:
+            time.sleep(0.01)
         process.join(rng.uniform(0, 0.6 * seconds))
         while in_a_save and process.is_alive() and not being_written(paths, started):
             pass
@@ -125,6 +129,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng, total = random.Random(options.seed), Counter()
+    default_map()  # once, before the forks
     with TemporaryDirectory() as scratch:
         folders = (Path(scratch, str(number)) for number in count())
         for case in CASES:
@@ -132,7 +137,7 @@ def main() -> None:
             whole = RunPaths(out, "run")
             # What it took to train, without any compiling of kernels at the start.
             clock = pd.read_csv(whole.metrics / "episodes.csv")["wall_s"]
-            seconds, expected = START_S + clock.iloc[-1] - clock.iloc[0], outcome(whole)
+            seconds, expected = 0.5 + clock.iloc[-1] - clock.iloc[0], outcome(whole)
             tally: Counter = Counter()
             while tally["kills"] < options.kills / len(CASES):
                 tally.update(kill_until_finished(case, out := next(folders), seconds, rng))

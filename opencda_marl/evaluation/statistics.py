@@ -12,6 +12,7 @@ from opencda_marl.evaluation.evaluator import Evaluation
 
 CONFIDENCE, RESAMPLES = 0.95, 2000
 CARS_IN_A_CRASH = 2
+_AT_ONCE = 100  # resamples, which bounds the memory
 
 
 class Estimate(NamedTuple):
@@ -47,9 +48,11 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
         return Estimate(value, 1 - bound, 1) if value else Estimate(value, 0, bound)
     if len(amounts) < 2:
         return Estimate(value)
-    rng = np.random.default_rng(0)
-    drawn = (rng.integers(len(amounts), size=len(amounts)) for _ in range(RESAMPLES))
-    ratios = [amounts[rows].sum() / base for rows in drawn if (base := bases[rows].sum())]
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(RESAMPLES // _AT_ONCE):
+        rows = rng.integers(len(amounts), size=(_AT_ONCE, len(amounts)))
+        sums, base = amounts[rows].sum(axis=1), bases[rows].sum(axis=1)
+        ratios += (sums[base > 0] / base[base > 0]).tolist()
     return Estimate(value, *_central(ratios))
 
 

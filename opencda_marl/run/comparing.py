@@ -28,7 +28,7 @@ from opencda_marl.run.testing import Contestant
 
 CSV_FORMAT_VERSION = 1
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
-EPISODES_FOR_EACH_DEMAND = 16
+EPISODES_FOR_EACH_DEMAND = 12
 CURVE_POINTS = 100
 # These belong to a policy. Every other key of `env` is the scenario, which all must share.
 _OF_THE_POLICY = {

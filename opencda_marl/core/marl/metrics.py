@@ -138,7 +138,9 @@ class TrainingMetrics:
         if not (once and self._evaluation_log.ends_with(row)):
             self._evaluation_log.append(row)
             sync(self._evaluation_log.path)
-        frames = {episode.index: pd.DataFrame(episode.agents) for episode in evaluation.episodes}
+        frames = {
+            episode.index: pd.DataFrame(dict(episode.agents)) for episode in evaluation.episodes
+        }
         agents = pd.concat(frames, names=["episode", None]).reset_index(level=0)
         for column in agents.select_dtypes(exclude=["number", "bool"]):
             agents[column] = agents[column].map(as_cell)

@@ -8,6 +8,7 @@ from numba import njit
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.chance import subkey, uniform
 from opencda_marl.envs.battle.geometry import ground_under
+from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import RALLIED, Record, Rules
 
 _HILLS, _WOODS, _PLACES, _LUCK, _SCRIPT = range(5)
@@ -47,7 +48,7 @@ def _place(unit: Record, is_blue: bool, rules: Rules, key: int) -> None:
     unit.alive, unit.strength, unit.morale, unit.past = 1, 1.0, 1.0, RALLIED
 
 
-@njit(cache=True)
+@inlined
 def _shape_terrain(ground: np.ndarray, key: int) -> None:
     elevation, cover = np.zeros((c.CELLS, c.CELLS)), np.zeros((c.CELLS, c.CELLS))
     for hill in range(c.HILLS):
@@ -62,7 +63,7 @@ def _shape_terrain(ground: np.ndarray, key: int) -> None:
             ground[row, column].cover = min(cover[row, column], 1.0)
 
 
-@njit(cache=True)
+@inlined
 def _add_gaussian(grid: np.ndarray, key: int, height: float) -> None:
     sigma = uniform(key, 2, *c.FEATURE_SIGMA)
     profiles = np.empty((2, c.CELLS))

@@ -90,7 +90,8 @@ class Battlefield:
 
     def situation(self, worlds: np.ndarray | slice = slice(None)) -> Situation:
         """A copy, which later ticks leave alone."""
-        units = _bytes(self.units)[worlds].copy().view(UNIT)
+        units = _bytes(self.units)[worlds]
+        units = (units.copy() if isinstance(worlds, slice) else units).view(UNIT)
         return Situation(units, self.battles["tick"][worlds].copy(), self.rules)
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The three echelons as batched worlds. The learners play Blue."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,22 @@ from opencda_marl.envs.battle.spec import (
 from opencda_marl.envs.battle.views import BattleView
 
 _FRAME_OF_FEATURE = {feature: frame for frame, feature in OBSERVATION_IN_FRAME.items()}
+
+
+class _Row(Mapping[str, np.ndarray]):
+    """One battle's part of some columns, cut out only if it is asked for."""
+
+    def __init__(self, columns: Mapping[str, np.ndarray], row: int) -> None:
+        self._columns, self._row = columns, row
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._columns[name][self._row]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 class BattleWorld(World):
@@ -91,16 +107,13 @@ class BattleWorld(World):
         }
         totals = zip(*(column.tolist() for column in columns.values()), strict=True)
         scenario, scripted = self.config.scenario, isinstance(self.red, ScriptedRed)
+        scenarios = [scenario | {"red": name} if scripted else scenario for name in SCRIPT_NAMES]
+        indices, scripts = battles["episode"].tolist(), (battles["script"] - STATIONARY).tolist()
         episodes = [
             Episode(
-                index,
-                dict(zip(columns, sums, strict=True)),
-                scenario | {"red": SCRIPT_NAMES[script - STATIONARY]} if scripted else scenario,
-                {name: column[row] for name, column in agents.items()},
+                index, dict(zip(columns, sums, strict=True)), scenarios[script], _Row(agents, n)
             )
-            for row, (index, script, sums) in enumerate(
-                zip(battles["episode"].tolist(), battles["script"].tolist(), totals, strict=True)
-            )
+            for n, (index, script, sums) in enumerate(zip(indices, scripts, totals, strict=True))
         ]
         assert self._seed is not None
         field.deploy(over, battles["episode"] + self.num_worlds, self._seed, self._scripts)

@@ -2,6 +2,9 @@
 
 import io
 
+import numpy as np
+from PIL import Image
+
 from opencda_marl.core.world import Policy, View, World
 from opencda_marl.envs.battle.worlds import BattleWorld
 from opencda_marl.envs.traffic.world import IntersectionWorld
@@ -11,7 +14,7 @@ from opencda_marl.evaluation.replay.recording import Recording
 from opencda_marl.evaluation.replay.traffic import TrafficRecording
 
 MAX_PAGE_BYTES = 1_900_000
-GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 96
+GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 160
 
 
 def record(world: World, policy: Policy, seed: int) -> Recording:
@@ -42,7 +45,9 @@ def as_page(recording: Recording, name: str, caption: str) -> bytes:
 def as_gif(recording: Recording) -> bytes:
     stride = max(recording.least_gif_stride, -(-len(recording.frames) // GIF_FRAMES))
     images = [recording.image(index) for index in recording.kept(stride)]
-    palette = recording.palette_source(images).quantize(GIF_COLOURS)
+    bands = [Image.new("RGB", (images[0].width, 80), colour) for colour in recording.key_colours]
+    samples = [np.asarray(image) for image in (*images[:: max(1, len(images) // 12)], *bands)]
+    palette = Image.fromarray(np.vstack(samples)).quantize(GIF_COLOURS)
     first, *rest = (image.quantize(palette=palette, dither=0) for image in images)  # type: ignore[arg-type]
     first.save(
         file := io.BytesIO(),

@@ -19,6 +19,7 @@ NO_COMMAND = -1
 
 class BattleRecording(Recording, Controller):
     kind, pause_every, least_gif_stride = "battle", 1, 2
+    key_colours = (*SIDE_COLOURS.values(), "black")
 
     def __init__(self, world: BattleWorld) -> None:
         super().__init__()

@@ -24,14 +24,11 @@ class Event(NamedTuple):
     text: str
 
 
-def stacked(images: list[Image.Image]) -> Image.Image:
-    return Image.fromarray(np.vstack([np.asarray(image) for image in images]))
-
-
 class Recording(ABC):
     kind: ClassVar[str]
     flipped: ClassVar[bool] = False  # whether x runs leftwards, as in a left-handed frame
     least_gif_stride: ClassVar[int] = 1
+    key_colours: ClassVar[tuple[Any, ...]]  # of things too small to earn a place in a GIF's palette
     extent: tuple[float, float, float, float]  # least x and y, width and height
     ticks_per_second: float
 
@@ -76,10 +73,6 @@ class Recording(ABC):
                 (self.frames[at].tick, self._rows(self.frames[at])) for at in self.kept(stride)
             ],
         }
-
-    def palette_source(self, images: list[Image.Image]) -> Image.Image:
-        """Frames from all through the episode, so that one palette suits them all."""
-        return stacked(images[:: max(1, len(images) // 12)])
 
     def _rows(self, frame: Frame) -> list[list[int]]:
         heading, *rest = self._columns(frame)

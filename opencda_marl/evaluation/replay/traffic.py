@@ -14,7 +14,7 @@ from opencda_marl.envs.traffic.cars import CAR, CRASHED, DRIVING
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, KMH_PER_MPS
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
-from opencda_marl.evaluation.replay.recording import Event, Frame, Recording, stacked
+from opencda_marl.evaluation.replay.recording import Event, Frame, Recording
 
 COLOURS = {
     "ground": "#e4ebdf",
@@ -29,6 +29,7 @@ GIF_PX, OVERSAMPLING, CRASH_SHOWN_S = 420, 2, 2
 
 class TrafficRecording(Recording):
     kind, flipped = "traffic", True
+    key_colours = (*RAMP[::4], *COLOURS.values())
 
     def __init__(self, world: IntersectionWorld) -> None:
         super().__init__()
@@ -87,12 +88,6 @@ class TrafficRecording(Recording):
             (8, 6), f"{frame.tick / self.ticks_per_second:.0f} s", "black", font_size=14
         )
         return image
-
-    def palette_source(self, images: list[Image.Image]) -> Image.Image:
-        """Cars are few pixels, so their colours are added in bands."""
-        colours = [*RAMP[::4], *COLOURS.values()]
-        bands = [Image.new("RGB", (images[0].width, 24), colour) for colour in colours]
-        return stacked([super().palette_source(images), *bands])
 
     def _note_crashes(self, cars: np.ndarray) -> None:
         """Cars that crashed in one tick, close together, make one event."""
