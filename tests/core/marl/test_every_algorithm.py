@@ -142,7 +142,7 @@ def test_a_checkpoint_from_another_device_loads_and_updates(tmp_path, name, devi
 
 
 def test_no_cars_at_all_is_no_trouble(name):
-    manager = MARLManager(tiny_config(*small(name), "env.rate_vph=1e-9"))
+    manager = MARLManager(tiny_config(*small(name), "env.rate_vph=1e-9", "env.num_worlds=2"))
     assert play(manager, 25) == []
     assert (manager.update(), manager.algorithm.episodes) == ({}, 2)
 
