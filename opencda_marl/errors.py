@@ -20,6 +20,10 @@ class RunError(RuntimeError):
     """A run that had started cannot go on. Exit status 1."""
 
 
+class WorldLostError(RunError):
+    """A world's simulator has gone. The world is as it was before the step, and can be saved."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The nearest valid name as a question, or all of them if none is near."""
     names = sorted(valid)

@@ -21,6 +21,7 @@ training:
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any]
+    vary_vehicles: [true]
 
 evaluation:
   validation_episodes: 32

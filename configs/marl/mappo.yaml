@@ -19,6 +19,7 @@ training:
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any]
+    vary_vehicles: [true]
 
 evaluation:
   validation_episodes: 32

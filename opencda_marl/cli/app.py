@@ -10,7 +10,7 @@ import typer
 from opencda_marl import __version__
 from opencda_marl.cli.exits import exit_status_for_errors
 
-SUBCOMMANDS = ("list", "check", "compare", "watch")
+SUBCOMMANDS = ("list", "check", "compare", "watch", "export")
 
 Overrides = Annotated[
     list[str] | None,
@@ -46,7 +46,7 @@ def _show_version(wanted: bool) -> None:
     no_args_is_help=True,
     context_settings=_SETTINGS,
     epilog="Other commands: 'list' shows the presets and runs; 'check NAME' validates a config; "
-    "'compare NAME NAME' writes a report; 'watch NAME' writes a replay.",
+    "'compare NAME NAME' writes a report; 'watch NAME' writes a replay; 'export' writes the roads.",
 )
 def run(
     overrides: Overrides = None,
@@ -167,6 +167,17 @@ def watch(
 
         what = name, overrides or [], out.expanduser(), tuple(plugins or ())
         watch_command(*what, episode=episode, gif=gif, gui=gui, as_json=as_json)
+
+
+@subcommands.command()
+def export(
+    overrides: Overrides = None, out: Out = Path(), as_json: Json = False, debug: Debug = False
+) -> None:
+    """Write the junction as OpenDRIVE and as a SUMO network, under maps/."""
+    with exit_status_for_errors(debug):
+        from opencda_marl.cli.run_command import export_command
+
+        export_command(overrides or [], out.expanduser(), as_json)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -18,6 +18,7 @@ from opencda_marl.core.formats import figure
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import CheckpointError, ConfigError
 
 
@@ -30,6 +31,10 @@ def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
 
         for contract in check_contracts(loaded):
             print(f"ok: {contract}", file=sys.stderr)
+    if isinstance(loaded.env, IntersectionConfig) and loaded.env.map:
+        from opencda_marl.envs.traffic.maps import road_of
+
+        print(f"ok: {road_of(loaded.env).description}", file=sys.stderr)
     print(json.dumps(config) if as_json else yaml.safe_dump(config, sort_keys=False).rstrip())
 
 

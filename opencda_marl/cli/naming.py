@@ -74,6 +74,7 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None, runs_fir
         # A file from elsewhere does not decide where results are written or sent.
         stored = {key: stored[key] for key in stored.keys() - {"folders", "wandb"}}
         stored["env"].pop("record_file", None)
+        stored["env"].get("carla", {}).pop("host", None)
     elif (
         is_file(scenario)
         or (scenario in presets() and not runs_first)

@@ -1,4 +1,4 @@
-"""The default command, and `watch`."""
+"""The default command, `watch` and `export`."""
 
 import json
 import logging
@@ -10,6 +10,8 @@ from pathlib import Path
 from opencda_marl.cli.display import open_display
 from opencda_marl.cli.naming import Invocation, request_for, request_to_test
 from opencda_marl.cli.summary import next_commands, show_result
+from opencda_marl.config import load_config
+from opencda_marl.run.exporting import export_roads
 from opencda_marl.run.watching import require_replayable, watch
 
 log = logging.getLogger(__name__)
@@ -61,6 +63,12 @@ def watch_command(
     print(json.dumps({"replay": str(replay)}) if as_json else f"Replay: {replay}")
     if gui:
         _open(replay)
+
+
+def export_command(overrides: list[str], out: Path, as_json: bool) -> None:
+    opendrive, network = export_roads(load_config("vanilla", overrides).env, out)
+    found = {"opendrive": str(opendrive), "sumo": str(network)}
+    print(json.dumps(found) if as_json else f"OpenDRIVE: {opendrive}\nSUMO:      {network}")
 
 
 def _open(replay: Path) -> None:

@@ -120,6 +120,9 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
         ]
         obsolete += [_MIX, ("MARL", "state_dim"), ("MARL", "action_dim")]
         obsolete += [("MARL", name, key) for name in (*SECTIONS, "custom") for key in _OF_ONE_WORLD]
+    own_env, earlier_map = layer.get(("env",)), stack.get(("env", "map"))
+    if earlier_map and isinstance(own_env, dict) and own_env.get("map", earlier_map) != earlier_map:
+        obsolete.append(("env", "junction"))
     for keys in _ALTERNATIVES:
         paths = [tuple(key.split(".")) for key in keys]
         given = [path for path in paths if layer.get(path) not in (None, "")]

@@ -166,10 +166,17 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
         with _blaming(stack, ("env", "reward", "custom")):
             if not callable(load_plugin(name)):
                 raise ConfigError(f"{name} is not a function")
+    if env.map and not is_file(env.map):
+        refuse(stack, ("env", "map"), f"names no file; got {env.map!r}")
+    if env.junction is not None and not (env.map or env.carla.town):
+        refuse(stack, ("env", "junction"), "picks a junction of env.map, and there is none")
+    if env.carla.town and not env.town and not env.map:
+        cause = "is read from a CARLA server; for another simulator, give its file as env.map"
+        refuse(stack, ("env", "carla", "town"), cause)
     if env.replay_file:
         if not is_file(env.replay_file):
             refuse(stack, ("env", "replay_file"), f"names no file; got {env.replay_file!r}")
-        for key in config.training.mix:
+        for key in sorted(config.training.mix.keys() - {"vary_vehicles"}):
             refuse(stack, ("training", "mix", key), "has no effect beside env.replay_file")
     elif env.flows is not None:
         if "rate_vph" in config.training.mix:

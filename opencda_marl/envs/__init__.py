@@ -133,9 +133,10 @@ def view_of_records(env: EnvConfig, records: Sequence[Mapping[str, Any]]) -> Rec
         from opencda_marl.envs.battle.views import BattleRecordsView
 
         return BattleRecordsView(env, records)
+    from opencda_marl.envs.traffic.maps import road_of
     from opencda_marl.envs.traffic.vehicle_data import VehicleDataView
 
-    return VehicleDataView(records)
+    return VehicleDataView(records, road_of(env))
 
 
 def __getattr__(name: str) -> Any:

@@ -19,7 +19,7 @@ from opencda_marl.core.seeding import Stream, derive_seed
 from opencda_marl.core.world import Policy, World
 from opencda_marl.envs import make_driver
 from opencda_marl.envs.battle.config import BattleConfig
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run.folders import locked, write_new
@@ -114,6 +114,8 @@ def evaluation_world(config: Config, episodes: int, plugins: Sequence[str] = ())
     env, most = config.env, MAX_EVALUATION_WORLDS
     if isinstance(env, BattleConfig):
         most = min(MAX_BATTLES, MAX_BATTALIONS // sum(env.sides))
+    elif isinstance(env, IntersectionConfig):
+        most = MOST_WORLDS.get(env.simulator, most)
     rounds = -(-episodes // most)
     env = env.model_copy(update={"num_worlds": -(-episodes // rounds)})
     return open_world(env, plugins=plugins)

@@ -11,7 +11,7 @@ from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
 from opencda_marl.core.progress import Reporter, Stopwatch, TrainingStatus
 from opencda_marl.core.seeding import Stream, derive_seed
 from opencda_marl.core.world import World
-from opencda_marl.errors import RunError
+from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
 
 REPORT_EVERY_S = 0.2
@@ -40,6 +40,7 @@ class Trainer:
         self._view = world.reset(derive_seed(self.settings.seed, Stream.TRAINING))
         self._warmup_policy = world.warmup_policy()
         self._steps_without_agents = 0
+        self._validation_due = False  # saved as True only if the world was lost in it
         self._reported_at = -math.inf
 
     @property
@@ -53,7 +54,18 @@ class Trainer:
 
     def train(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Run until finished, or until `should_stop`. Either way the last state is saved."""
+        try:
+            self._train(should_stop)
+        except WorldLostError as error:
+            self._save()
+            saved = f"Timestep {self.algorithm.timesteps:,} is saved"
+            raise RunError(f"{error}. {saved}; run the same command to carry on.") from error
+
+    def _train(self, should_stop: Callable[[], bool]) -> None:
         self._report()
+        if self._validation_due:
+            self._validate()
+            self._save()
         while not self.finished:
             before, episodes_before = self.algorithm.timesteps, self.metrics.episodes
             self._collect()
@@ -82,6 +94,7 @@ class Trainer:
             "world": self.world.state_dict(),
             "metrics": self.metrics.state_dict(),
             "seconds": dict(self.stopwatch.seconds),
+            "validation_due": self._validation_due,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -89,6 +102,7 @@ class Trainer:
         self._view = self.world.load_state_dict(state["world"])
         self.metrics.rewind_to(state["metrics"], self.algorithm.timesteps)
         self.stopwatch.seconds.update(state["seconds"])
+        self._validation_due = state.get("validation_due", False)
 
     def _collect(self) -> None:
         with self.stopwatch.measure("acting"):
@@ -119,10 +133,12 @@ class Trainer:
         """On worlds and a random stream of its own, so that it leaves training untouched."""
         settings, timesteps = self.manager.config.evaluation, self.algorithm.timesteps
         seed = derive_seed(settings.seed, Stream.VALIDATION)
+        self._validation_due = True
         with self.stopwatch.measure("validating"):
             result = evaluate(
                 self.validation_world, self.manager, settings.validation_episodes, seed
             )
+        self._validation_due = False
         ranking = filter(None, (self.world.spec.success_metric, "mean_return"))
         score = [result.summary[name] or 0.0 for name in ranking]
         with self.stopwatch.measure("saving"):

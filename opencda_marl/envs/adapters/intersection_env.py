@@ -11,6 +11,7 @@ from pettingzoo import ParallelEnv
 from opencda_marl.core.observer import Observer, Scaler
 from opencda_marl.core.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.demand import mean_cars
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.road_state import road_state
 from opencda_marl.envs.traffic.spec import DEFAULT_FEATURES, FEATURES
@@ -87,6 +88,9 @@ class IntersectionEnv(ParallelEnv):
         observations |= self._observations(self._view)
         return observations, rewards, terminated, truncated, _infos(data | self._data)
 
+    def close(self) -> None:
+        self._world.close()
+
     def vehicle_data(self) -> dict[str, dict[str, Any]]:
         """The cars on the road, as `MARLManager` takes them."""
         return dict(self._data)
@@ -110,7 +114,7 @@ class IntersectionEnv(ParallelEnv):
         """Ten standard deviations above the mean demand."""
         if self._world.recorded is not None:
             return len(self._world.recorded.cars)
-        mean = self._world.config.mean_cars
+        mean = mean_cars(self._world.config, self._world.road.routes.table)
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
 
 

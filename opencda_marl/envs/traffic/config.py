@@ -27,6 +27,7 @@ from opencda_marl.envs.traffic.constants import (
 
 LANES = tuple(range(len(LANE_OFFSETS_M)))
 ARM_NAMES = ("north", "east", "south", "west")
+MOST_WORLDS = {"sumo": 10, "carla": 1}
 
 Rate = Annotated[Number, Field(ge=0, le=3600)]
 Kmh = Annotated[Number, Field(ge=0, le=200)]
@@ -111,16 +112,25 @@ class CarlaConfig(Section):
     host: str = Field("127.0.0.1", description="Of the CARLA server")
     port: PositiveCount = Field(2000, le=65_535, description="Its port")
     timeout: Number = Field(20, gt=0, description="Seconds to wait for it")
+    town: str | None = Field(
+        None, description="Load this map of the server's; null generates the world from ours"
+    )
+    blueprint: str | None = Field(
+        None, description="The car, such as `vehicle.audi.tt`; null for a Lincoln MKZ"
+    )
+    rendering: bool = Field(False, description="Draw the world, which is much slower")
+    reload_episodes: Count = Field(10, description="Episodes between reloads; 0 for none")
+    reconnects: Count = Field(3, le=1000, description="Tries to get a lost server back")
 
 
 class IntersectionConfig(Section):
-    MIXABLE: ClassVar[tuple[str, ...]] = ("rate_vph", "lane_choice")
+    MIXABLE: ClassVar[tuple[str, ...]] = ("rate_vph", "lane_choice", "vary_vehicles")
 
     name: Annotated[Literal["intersection"], AnyCase] = Field(
         "intersection", description="The world"
     )
     simulator: Annotated[Literal["embedded", "sumo", "carla"], AnyCase] = Field(
-        "embedded", description="What moves the cars. `sumo` and `carla` are reserved"
+        "embedded", description="What moves the cars: `embedded`, `sumo` or `carla`"
     )
     num_worlds: Worlds = 16
     rate_vph: Rate = Field(300, description="Arrivals an hour in each entry lane")
@@ -147,8 +157,10 @@ class IntersectionConfig(Section):
     near_miss_ttc_s: NotNegative = Field(
         NEAR_MISS_TTC_S, description="A shorter TTC is a near miss"
     )
-    map: File = Field(None, description="Reserved for an OpenDRIVE file")
-    junction: Count | None = Field(None, description="Reserved for a junction of that map")
+    map: File = Field(None, description="An OpenDRIVE file; null for the built-in junction")
+    junction: Count | str | None = Field(
+        None, union_mode="left_to_right", description="Its id, where that map has several"
+    )
     replay_file: File = Field(None, description="Recorded arrivals, in place of any other demand")
     record_file: File = Field(None, description="Write the first test episode's arrivals here")
     reward: RewardWeights = RewardWeights()
@@ -157,17 +169,27 @@ class IntersectionConfig(Section):
     @property
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""
-        usual = {
-            key: getattr(self, key) for key in (*self.MIXABLE, "simulator", "max_steps", "shield")
-        }
+        always = ("rate_vph", "lane_choice", "simulator", "max_steps", "shield")
+        usual = {key: getattr(self, key) for key in always}
+        others = ("vary_vehicles", "tick_s", "max_speed_kmh", "cruise_speed_kmh", "map", "junction")
         changed = {
             key: value
-            for key in ("vary_vehicles", "tick_s", "max_speed_kmh", "cruise_speed_kmh")
+            for key in others
             if (value := getattr(self, key)) != type(self).model_fields[key].default
         }
+        changed |= {"town": self.town} if self.town else {}
         if self.replay_file:
             return usual | {"rate_vph": self.replay_file, "lane_choice": "recorded"} | changed
         return usual | ({} if self.flows is None else {"rate_vph": "flows"}) | changed
+
+    @property
+    def worlds(self) -> int:
+        """`num_worlds`, or as many as the simulator can hold."""
+        return min(self.num_worlds, MOST_WORLDS.get(self.simulator, self.num_worlds))
+
+    @property
+    def town(self) -> str | None:
+        return self.carla.town if self.simulator == "carla" else None
 
     @property
     def max_speed_mps(self) -> float:
@@ -179,20 +201,12 @@ class IntersectionConfig(Section):
 
     @property
     def mean_cars(self) -> float:
-        """Demanded in an episode, unless it is a replay."""
+        """Demanded in an episode on the built-in junction's twelve lanes, unless it is a replay."""
         flows = self.flows
         if flows is None:
             flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)
         lane_ticks = (f.rate_vph * len(set(f.lanes)) * len(f.ticks(self.max_steps)) for f in flows)
         return sum(lane_ticks) * self.tick_s / 3600
-
-    def reserved_settings(self) -> dict[str, Any]:
-        """Those in use that a config may hold, but that nothing can run yet."""
-        keys = ("simulator", "map", "junction")
-        defaults = type(self).model_fields
-        return {
-            key: value for key in keys if (value := getattr(self, key)) != defaults[key].default
-        }
 
 
 class NearbyConfig(Section):

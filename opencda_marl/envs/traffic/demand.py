@@ -5,6 +5,7 @@ import numpy as np
 from opencda_marl.envs.traffic.cars import CAR, QUEUED
 from opencda_marl.envs.traffic.config import ARM_NAMES, LANES, Flow, IntersectionConfig
 from opencda_marl.envs.traffic.constants import USUAL_CAR, VARIATION
+from opencda_marl.errors import ConfigError
 
 PEAK_SHARE = 0.3
 PEAK_SIGMA_PER_WIDTH = 0.3
@@ -22,15 +23,44 @@ def draw_arrivals(
         return cars
     by_flow = [np.zeros(0, CAR)]
     for index, flow in enumerate(scenario.flows):
-        entries = ARM_NAMES.index(flow.direction) * len(LANES) + np.array(flow.lanes)
         ticks = flow.ticks(scenario.max_steps)
         mean = flow.rate_vph * len(ticks) * scenario.tick_s / 3600
-        cars = _cars(route_table, usable & np.isin(route_table["entry"], entries), mean, rng)
+        cars = _cars(route_table, usable & routes_of_flow(flow, route_table), mean, rng)
         cars["demand_tick"] = ticks.start + len(ticks) * _moments(flow, len(cars), rng)
         cars["flow"], cars["haste"] = index, flow.speed_variation * rng.uniform(-1, 1, len(cars))
         by_flow.append(cars)
     cars = np.concatenate(by_flow)
     return cars[np.argsort(cars["demand_tick"], kind="stable")]
+
+
+def mean_cars(scenario: IntersectionConfig, route_table: np.ndarray) -> float:
+    """Demanded in an episode on this map."""
+    entry, hours_per_tick = route_table["entry"], scenario.tick_s / 3600
+    if scenario.flows is None:
+        return scenario.rate_vph * len(set(entry)) * scenario.max_steps * hours_per_tick
+    return hours_per_tick * sum(
+        f.rate_vph
+        * len(set(entry[routes_of_flow(f, route_table)]))
+        * len(f.ticks(scenario.max_steps))
+        for f in scenario.flows
+    )
+
+
+def routes_of_flow(flow: Flow, route_table: np.ndarray) -> np.ndarray:
+    """On an arm with more than three lanes, lane 2 stands for those beyond it too."""
+    on_arm, entry = route_table["arm"] == ARM_NAMES.index(flow.direction), route_table["entry"]
+    lane = np.minimum(entry - entry[on_arm].min(initial=entry.max()), LANES[-1])
+    return on_arm & np.isin(lane, flow.lanes)
+
+
+def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarray) -> None:
+    for index, flow in enumerate(scenario.flows or ()):
+        if not routes_of_flow(flow, route_table).any():
+            arms = ", ".join(ARM_NAMES[arm] for arm in np.unique(route_table["arm"]))
+            raise ConfigError(
+                f"env.flows[{index}] wants lanes {list(flow.lanes)} from the {flow.direction}, "
+                f"which this junction lacks; its arms are {arms}"
+            )
 
 
 def usable_routes(scenario: IntersectionConfig, route_table: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencda_marl.envs.traffic.config import LANES
 from opencda_marl.envs.traffic.constants import NEARBY_RADIUS_M, NEARBY_VEHICLES, WAYPOINT_SPACING_M
 from opencda_marl.envs.traffic.road_state import road_state_of_each_car
 from opencda_marl.envs.traffic.scene import Scene
@@ -59,7 +58,7 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "lead_margin": lambda scene: scene.least("lead_margin", scene.leading),
     "haste": lambda scene: scene.cars["haste"],
     "recorded_speed": lambda scene: scene.cars["recorded_speed"],
-    "arm": lambda scene: scene.route["entry"] // len(LANES),
+    "arm": lambda scene: scene.route["arm"],
     "road_state": road_state_of_each_car,
 }
 

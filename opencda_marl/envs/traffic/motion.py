@@ -55,6 +55,15 @@ def drive(car: Record, points: np.ndarray, tick_s: float = TICK_S) -> None:
     place(car, points)
 
 
+@njit(cache=True)
+def next_speeds(cars: np.ndarray, points: np.ndarray, tick_s: float) -> np.ndarray:
+    """What the controller asks of each car, for a simulator that moves the cars itself."""
+    speeds = np.empty(len(cars))
+    for row, car in enumerate(cars):
+        speeds[row] = next_motion(car, car.distance, car.speed, car.target_speed, points, tick_s)[1]
+    return speeds
+
+
 @njit(cache=True, inline="always")
 def stopping_distance(speed: float) -> float:
     """Road used after the target drops to 0: full braking, then the controller's lag."""

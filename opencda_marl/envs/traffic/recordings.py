@@ -1,6 +1,7 @@
 """Arrivals in OpenCDA-MARL's JSON format. Poses are in CARLA's frame, with angles in degrees."""
 
 import json
+import logging
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -13,12 +14,14 @@ from opencda_marl.envs.traffic.cars import CAR, QUEUED
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.features import wrap_angle
 from opencda_marl.envs.traffic.maps import RoadMap
-from opencda_marl.errors import InputError
+from opencda_marl.errors import ConfigError, InputError
 
 VERSION = "1.0"
 MAX_BYTES, MAX_EVENTS = 100_000_000, 100_000
 # How far a recorded pose may lie from a route's end: across it, along it, and in heading.
 ACROSS_M, ALONG_M, TURNED_RAD = 1.5, 35.0, np.radians(30)
+
+log = logging.getLogger(__name__)
 
 
 class _Part(BaseModel):
@@ -73,6 +76,16 @@ def read_recording(path: Path, road: RoadMap) -> Recorded:
     return Recorded(cars[np.argsort(cars["demand_tick"], kind="stable")], list(names))
 
 
+def arrivals_in_time(path: Path, road: RoadMap, max_steps: int) -> Recorded:
+    cars, flow_names = read_recording(path, road)
+    in_time = cars["demand_tick"] < max_steps
+    if not in_time.any():
+        raise ConfigError(f"{path} has no car that arrives before env.max_steps")
+    if late := int((~in_time).sum()):
+        log.warning("%d of the cars in %s arrive after env.max_steps, and are left out", late, path)
+    return Recorded(cars[in_time], flow_names)
+
+
 def _events_in(path: Path) -> list[_Event]:
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -107,8 +120,12 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
+    """In the map's own frame."""
     table, points = road.routes
-    return points[:, 0], points[np.arange(len(table)), table["samples"] - 1]
+    ends = np.stack([points[:, 0], points[np.arange(len(table)), table["samples"] - 1]])
+    ends["x"] += road.site.centre.real
+    ends["y"] += road.site.centre.imag
+    return ends[0], ends[1]
 
 
 def _routes_of(events: list[_Event], road: RoadMap, path: Path) -> np.ndarray:

@@ -28,5 +28,5 @@ def road_state_of_each_car(scene: Scene) -> np.ndarray:
 
 
 def _direction(scene: Scene) -> np.ndarray:
-    heading = scene.road.routes.points["heading"][scene.cars["route"], 0]
-    return np.rint(heading / (2 * np.pi) * STATE_DIRECTIONS).astype(np.int64) % STATE_DIRECTIONS
+    """By rising heading from 0, which is that of the west arm's cars."""
+    return np.array([3, 2, 1, 0])[scene.route["arm"]]

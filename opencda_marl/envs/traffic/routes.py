@@ -8,6 +8,7 @@ import numpy as np
 
 from opencda_marl.envs.traffic.constants import (
     BEND_BRAKING_MPS2,
+    LANE_OFFSETS_M,
     LATERAL_LIMIT_MPS2,
     TOP_SPEED_MPS,
 )
@@ -24,6 +25,7 @@ ROUTE = np.dtype(
         ("junction_start", "f8"),
         ("junction_end", "f8"),
         ("entry", "i8"),
+        ("arm", "i8"),
         ("turn", "i8"),
         ("dedicated", "?"),
     ],
@@ -42,6 +44,17 @@ class CentreLine:
     turn: int  # -1 left, 0 straight on, 1 right
     dedicated: bool  # used when cars start in the lane of their turn
     movement: str = ""  # such as "north left", for reports
+    arm: int | None = None  # its index in ARM_NAMES; by default every three entries make an arm
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where on its map a junction lies. Routes are drawn around its centre."""
+
+    centre: complex = 0  # x + iy in CARLA's frame
+    height_m: float = 0
+    opendrive: str | None = None  # None for the built-in junction
+    shift: complex = 0  # by which `opendrive` has been moved towards the origin
 
 
 class Routes(NamedTuple):
@@ -59,7 +72,8 @@ def sample_routes(lines: Sequence[CentreLine]) -> Routes:
         inside = distance[line.lane == 0]
         length = distance[-1]
         count = int(length / SAMPLE_M) + 1
-        table[route] = (length, count, inside[0], inside[-1], line.entry, line.turn, line.dedicated)
+        arm = line.entry // len(LANE_OFFSETS_M) if line.arm is None else line.arm
+        table[route] = (length, count, *inside[[0, -1]], line.entry, arm, line.turn, line.dedicated)
         points[route] = _resample(line, distance, samples)
     return Routes(table, points)
 

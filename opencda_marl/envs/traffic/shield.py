@@ -13,7 +13,7 @@ from numba import njit, prange
 from opencda_marl.envs.traffic.cars import DRIVING, Record
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import VARIATION
-from opencda_marl.envs.traffic.maps import RoadMap
+from opencda_marl.envs.traffic.maps import FREE_START_M, RoadMap
 from opencda_marl.envs.traffic.precedence import (
     UNLIMITED,
     Course,
@@ -29,7 +29,6 @@ FULL_BRAKING_MPS, FULL_ACCELERATION_MPS = 6.0, 3.0
 STANDING_MPS = 0.3
 PATIENCE_S = 1.0
 ESCORT_MPS = 8.0
-FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
 
 
 class Shield:

@@ -53,8 +53,8 @@ _STATE_CELL = (Column("cars", 0, 6), Column("m/s", 0, TOP_SPEED_MPS))
 FEATURES = {
     "rel_x": scalar("x of the junction's centre, less the car's", "m", -60, 60),
     "rel_y": scalar("y of the junction's centre, less the car's", "m", -60, 60),
-    "position_x": scalar("x of the car", "m", -60, 60),
-    "position_y": scalar("y of the car", "m", -60, 60),
+    "position_x": scalar("x of the car, from the junction's centre", "m", -60, 60),
+    "position_y": scalar("y of the car, from the junction's centre", "m", -60, 60),
     "speed": scalar("Speed", "m/s", 0, TOP_SPEED_MPS),
     "heading_angle": scalar("Heading", "rad", -pi, pi),
     "dist_to_intersection": scalar("Along the route to or from the junction; 0 inside", "m", 0, 42),

@@ -32,6 +32,8 @@ def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
     """A `vehicle_data` dict for each row of a view of one world, by agent id."""
     names = {"speed", "heading_angle", "rel_x", "rel_y", *_STATED}
     columns = {name: view.feature(name)[:, 0].tolist() for name in names}
+    for name, offset in _centre_by_feature(view.scene.road).items():
+        columns[name] = [value + offset for value in columns[name]]
     cars = view.scene.cars[view.rows]
     vx, vy = (axis[view.rows].tolist() for axis in view.scene.velocity)
     return {
@@ -52,8 +54,18 @@ def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
     }
 
 
+def _centre_by_feature(road: RoadMap) -> dict[str, float]:
+    """A dict's position is in the map's frame, and a feature's is from the junction's centre."""
+    return {"position_x": road.site.centre.real, "position_y": road.site.centre.imag}
+
+
 class VehicleDataView(RecordsView):
     """What every dict states is taken as it is; the rest is measured as the world would."""
+
+    def __init__(self, records: Sequence[VehicleData], road: RoadMap | None = None) -> None:
+        super().__init__(records)
+        self._road = road or default_map()
+        self._centre = _centre_by_feature(self._road)
 
     def feature(self, name: str) -> np.ndarray:
         key, read = _READERS.get(name, (None, None))
@@ -62,7 +74,7 @@ class VehicleDataView(RecordsView):
         values = np.array([read(record) for record in self.records], dtype=np.float64)
         if np.isnan(values).any():
             raise ValueError(f"vehicle_data has NaN or None in '{key}'")
-        return values.reshape(len(self.records), -1)
+        return values.reshape(len(self.records), -1) - self._centre.get(name, 0)
 
     def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
         if not all("nearby_vehicles" in record for record in self.records):
@@ -74,10 +86,10 @@ class VehicleDataView(RecordsView):
 
     @cached_property
     def _measured(self) -> TrafficView:
-        road = default_map()
+        road = self._road
         cars = np.zeros(len(self.records), CAR)
         cars["status"] = DRIVING
-        cars["x"], cars["y"] = self._numbers("position_x"), self._numbers("position_y")
+        cars["x"], cars["y"] = (self._numbers(key) - at for key, at in self._centre.items())
         cars["heading"] = self._numbers("heading_angle")
         cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
         for car, record in zip(cars, self.records, strict=True):

@@ -1,6 +1,5 @@
 """The intersection as a batched world: episodes, views and rewards around a simulator."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,25 @@ from opencda_marl.core.world import Episode, Policy, Step, World
 from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED, STUCK, UNUSED
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
-from opencda_marl.envs.traffic.demand import draw_arrivals, usable_routes, vary_vehicles
+from opencda_marl.envs.traffic.demand import (
+    draw_arrivals,
+    require_lanes_for_flows,
+    usable_routes,
+    vary_vehicles,
+)
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.features import TrafficView
-from opencda_marl.envs.traffic.maps import default_map
-from opencda_marl.envs.traffic.recordings import Recorded, read_recording, recording_of
+from opencda_marl.envs.traffic.maps import road_of
+from opencda_marl.envs.traffic.recordings import Recorded, arrivals_in_time, recording_of
 from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.shield import Shield
-from opencda_marl.envs.traffic.simulators.base import Simulator
-from opencda_marl.envs.traffic.simulators.embedded import EmbeddedSimulator
+from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, close_trips, tallied
-from opencda_marl.errors import ConfigError
 
 IDS_PER_EPISODE = 1_000_000
-
-log = logging.getLogger(__name__)
 
 
 class IntersectionWorld(World):
@@ -43,29 +43,31 @@ class IntersectionWorld(World):
         training: bool = False,
         mix: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
-        for key, value in config.reserved_settings().items():
-            instead = "embedded" if key == "simulator" else "null"
-            raise ConfigError(
-                f"env.{key} is {value}, which this release cannot run; add env.{key}={instead}"
-            )
-        self.config = config
+        self.config, self._mix = config, mix or {}
         self.spec = intersection_spec(config)
-        self.num_worlds = config.num_worlds
-        self.road = default_map(config.tick_s)
-        self.recorded = self._read(Path(config.replay_file)) if config.replay_file else None
-        self._shield = Shield(self.road, config) if config.shield else None
-        held = self._shield is not None and not self._shield.lets_cars_pull_away
-        self._simulator: Simulator = EmbeddedSimulator(
-            self.road.routes, config.tick_s, first_target=0.0 if held else TOP_SPEED_MPS
-        )
+        self.num_worlds = config.worlds
+        self.road = road_of(config)
+        self.recorded = None
+        if config.replay_file:
+            path = Path(config.replay_file).expanduser()
+            self.recorded = arrivals_in_time(path, self.road, config.max_steps)
+        require_lanes_for_flows(config, self.road.routes.table)
+        self._shield = None
+        if config.shield:
+            widest = self._widest_scenario
+            self.road.require_free_starts(widest.longest_car_m, self.usable_routes, "the shield")
+            self._shield = Shield(self.road, widest)
         self._reward = Reward(config.reward)
         self._guidance = Reward(guidance_weights(config.reward)) if training else None
-        self._mix = mix or {}
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
+        held = self._shield is not None and not self._shield.lets_cars_pull_away
+        first_target = 0.0 if held else TOP_SPEED_MPS
+        self._simulator = open_simulator(config, self.road, first_target, self.usable_routes)
 
     def reset(self, seed: int) -> TrafficView:
         self._seed = seed
+        self._simulator.forget()
         self.fleet = np.zeros((self.num_worlds, 0), CAR)
         self._tally = np.zeros((self.num_worlds, 0), TALLY)
         self.clocks = np.zeros(self.num_worlds, np.int64)
@@ -117,6 +119,9 @@ class IntersectionWorld(World):
     def warmup_policy(self) -> Policy:
         return Vanilla(self.config.cruise_speed_kmh)
 
+    def close(self) -> None:
+        self._simulator.close()
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "seed": self._seed,
@@ -128,6 +133,7 @@ class IntersectionWorld(World):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
         self._seed = state["seed"]
+        self._simulator.forget()
         # By name: a field that an earlier release did not save starts at 0.
         self.fleet, self._tally = (
             require_fields(state["fleet"], CAR),
@@ -141,7 +147,7 @@ class IntersectionWorld(World):
         """A recording with any lane change in it counts as `lane_choice: any`."""
         table = self.road.routes.table
         if self.recorded is None:
-            return usable_routes(self.config, table)
+            return usable_routes(self._widest_scenario, table)
         return table["dedicated"] | ~table["dedicated"][self.recorded.cars["route"]].all()
 
     def recording(self) -> bytes:
@@ -151,16 +157,12 @@ class IntersectionWorld(World):
         cars["recorded_speed"] = cruising_speed(cruise, cars["haste"], cars["recorded_speed"])
         return recording_of(Recorded(cars, self._flow_names), self.road)
 
-    def _read(self, path: Path) -> Recorded:
-        cars, flow_names = read_recording(path.expanduser(), self.road)
-        in_time = cars["demand_tick"] < self.config.max_steps
-        if not in_time.any():
-            raise ConfigError(f"{path} has no car that arrives before env.max_steps")
-        if late := int((~in_time).sum()):
-            log.warning(
-                "%d of the cars in %s arrive after env.max_steps, and are left out", late, path
-            )
-        return Recorded(cars[in_time], flow_names)
+    @property
+    def _widest_scenario(self) -> IntersectionConfig:
+        """With lane changes, and with varied cars, if any episode may have them."""
+        widest = {"lane_choice": "any", "vary_vehicles": True}
+        mixed = {key: value for key, value in widest.items() if value in self._mix.get(key, ())}
+        return self.config.model_copy(update=mixed)
 
     @property
     def _flow_names(self) -> list[str]:
@@ -206,13 +208,13 @@ class IntersectionWorld(World):
         return generator(self._seed, stream, episode)
 
     def _begin_episode(self, world: int) -> None:
-        episode = int(self._episodes[world])
+        scenario = self._scenario(episode := int(self._episodes[world]))
         if self.recorded is None:
             rng = self._generator(Stream.ARRIVALS, episode)
-            cars = draw_arrivals(self._scenario(episode), self.road.routes.table, rng)
+            cars = draw_arrivals(scenario, self.road.routes.table, rng)
         else:
             cars = self.recorded.cars.copy()
-        if self.config.vary_vehicles:
+        if scenario.vary_vehicles:
             vary_vehicles(cars, self._generator(Stream.VEHICLES, episode))
         if (missing := len(cars) - self.fleet.shape[1]) > 0:
             self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])

@@ -13,7 +13,6 @@ from opencda_marl.envs.traffic.routes import SAMPLE_M, Routes
 
 # Padded, so that cars between samples cannot touch where the tables say they are clear.
 LENGTH_PADDING_M = 0.8
-ZONE_LENGTH_M = CAR_LENGTH_M + LENGTH_PADDING_M
 ZONE_WIDTH_M = CAR_WIDTH_M + 0.4
 NOWHERE = -1
 

@@ -5,7 +5,6 @@ from scipy import stats
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.envs.traffic.demand import draw_arrivals
-from opencda_marl.errors import ConfigError
 from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
 
 STRAIGHT = "west_2_straight_2"
@@ -114,9 +113,3 @@ def test_guidance_reaches_only_the_learner_on_the_collisions_scale(training, lea
     result, steps = totals([(STRAIGHT, 0)], Constant(3.5), weights, training)
     assert result["reward"] == 0
     assert sum(step.reward.sum() for step in steps) == learnt
-
-
-@pytest.mark.parametrize("setting", [{"simulator": "carla"}, {"map": "town.xodr"}])
-def test_a_reserved_setting_is_refused_rather_than_ignored(setting):
-    with pytest.raises(ConfigError, match="this release cannot run; add env"):
-        make_world(IntersectionConfig(**setting))

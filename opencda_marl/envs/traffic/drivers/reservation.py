@@ -21,7 +21,9 @@ class Reservation:
     """A car's `turn_tick` is 1 + the tick of its start, and 0 until it has booked."""
 
     def __init__(self, world: IntersectionWorld) -> None:
-        self.world, self._zones = world, world.road.zones_for(world.config.longest_car_m)
+        length = world.config.longest_car_m
+        world.road.require_free_starts(length, world.usable_routes, "reservation")
+        self.world, self._zones = world, world.road.zones_for(length)
 
     def act(self, view: View) -> np.ndarray:
         fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes

@@ -30,6 +30,7 @@ class StopLineDriver(ABC):
         self.world, self._car_model = world, Shield(world.road, world.config)
         table, length = world.road.routes.table, world.config.longest_car_m
         used = world.usable_routes
+        world.road.require_free_starts(length, used, "a driver that stops at a line")
         # [i, j]: where route j first touches route i, in metres.
         contact = np.where(
             used[:, None] & used, world.road.limits(length)[..., 0] * SAMPLE_M, np.inf

@@ -13,3 +13,9 @@ class Simulator(Protocol):
         cars when they are due and have room, moves them towards their target speeds, and marks
         those that arrive or crash. It knows nothing of features, rewards or metrics.
         """
+
+    def forget(self) -> None:
+        """The next `fleet` is another than the last."""
+
+    def close(self) -> None:
+        """Release whatever it holds."""

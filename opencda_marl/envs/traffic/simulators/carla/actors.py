@@ -1,0 +1,158 @@
+"""Our cars in one loaded CARLA world, each with a collision sensor. Calls are batched."""
+
+import cmath
+import logging
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opencda_marl.errors import InputError, RunError, suggest
+
+USUAL_BLUEPRINTS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz_2020", "vehicle.tesla.model3")
+DROP_M = 0.3  # a car that is spawned level with the road would be blocked by it
+GROUND = ("static.road", "static.roadline", "static.ground")  # which a car may touch as it lands
+
+log = logging.getLogger(__name__)
+
+
+class Start(NamedTuple):
+    place: complex
+    heading: float
+    speed: float
+
+
+class Actors:
+    def __init__(self, carla: Any, client: Any, world: Any, blueprint: str | None) -> None:
+        self._carla, self._client, self._world = carla, client, world
+        self.map = world.get_map()
+        library = world.get_blueprint_library()
+        self._car = library.find(
+            _car_among([car.id for car in library.filter("vehicle.*")], blueprint)
+        )
+        self._sensor = library.find("sensor.other.collision")
+        self._sensors: dict[int, Any] = {}  # by car. One that nothing refers to stops reporting.
+        self._contacts: deque[tuple[int, int]] = deque()  # filled by the library's threads
+        self._middle_m: float | None = None  # of the car's box, ahead of its origin
+        self._doomed: list[int] = []
+        self._frame = 0
+        self.refusal = ""  # why the latest spawn failed
+
+    def road_near(self, place: complex, height_m: float) -> Any:
+        location = self._carla.Location(place.real, place.imag, height_m)
+        return self.map.get_waypoint(location).transform.location
+
+    def spawn(self, starts: Sequence[Start], height_m: float) -> list[int | None]:
+        """Each car's id, or None where something is in its way."""
+        carla, command = self._carla, self._carla.command
+        poses = [
+            carla.Transform(
+                carla.Location(at.real, at.imag, self.road_near(at, height_m).z + DROP_M),
+                carla.Rotation(yaw=math.degrees(heading)),
+            )
+            for at, heading, _ in starts
+        ]
+        answers = self._send([command.SpawnActor(self._car, pose) for pose in poses])
+        self.refusal = next((answer.error for answer in answers if answer.error), self.refusal)
+        ids = [None if answer.error else answer.actor_id for answer in answers]
+        if placed := {car: start for car, start in zip(ids, starts, strict=True) if car}:
+            self._equip(placed)
+        return ids
+
+    def drive(self, ids: Sequence[int], controls: np.ndarray) -> None:
+        """Apply the controls, and tick."""
+        apply, control = self._carla.command.ApplyVehicleControl, self._carla.VehicleControl
+        rows = controls.tolist()  # the library takes only Python's floats
+        self._send([apply(car, control(*row[:3])) for car, row in zip(ids, rows, strict=True)])
+        self._frame = self._world.tick()
+
+    def motions(self, ids: Sequence[int]) -> np.ndarray:
+        """Rows of x, y, heading and speed of each car's middle; NaN for one that has vanished.
+
+        Only after a tick: until its first, a new actor reports (0, 0, 0).
+        """
+        found = map(self._world.get_snapshot().find, ids)
+        return np.array([_motion(actor, self._middle_m) for actor in found]).reshape(-1, 4)
+
+    def contacts(self) -> Iterator[int]:
+        """The cars in contacts up to the latest tick. Reports repeat, and some come ticks late."""
+        for _ in range(len(self._contacts)):
+            frame, car = self._contacts.popleft()
+            if frame <= self._frame:
+                yield car
+            else:
+                self._contacts.append((frame, car))
+
+    def remove(self, ids: Sequence[int]) -> None:
+        """Sensors first, each stopped before it is destroyed. It takes effect with the next batch."""
+        sensors = [sensor for car in ids if (sensor := self._sensors.pop(car)) is not None]
+        for sensor in sensors:
+            sensor.stop()
+        self._doomed += [*(sensor.id for sensor in sensors), *ids]
+
+    def remove_all(self) -> None:
+        self.remove(list(self._sensors))
+        self._send([])
+
+    def abandon(self) -> None:
+        """Stop listening to a server that has gone, which takes no call to it."""
+        for sensor in filter(None, self._sensors.values()):
+            try:
+                sensor.stop()
+            except RuntimeError as error:
+                log.debug("stopping a sensor: %s", error)
+        self._sensors.clear()
+
+    def _send(self, commands: list[Any]) -> list[Any]:
+        batch = [*map(self._carla.command.DestroyActor, self._doomed), *commands]
+        answers = self._client.apply_batch_sync(batch)[len(self._doomed) :] if batch else []
+        self._doomed = []
+        return answers
+
+    def _equip(self, cars: dict[int, Start]) -> None:
+        carla, command = self._carla, self._carla.command
+        self._sensors |= dict.fromkeys(cars)
+        batch = [command.SpawnActor(self._sensor, carla.Transform(), car) for car in cars]
+        batch += [
+            command.ApplyTargetVelocity(
+                car, carla.Vector3D(v * math.cos(yaw), v * math.sin(yaw), 0)
+            )
+            for car, (_, yaw, v) in cars.items()
+            if v
+        ]
+        answers = self._send(batch)[: len(cars)]
+        car_of = {a.actor_id: car for car, a in zip(cars, answers, strict=True) if not a.error}
+        for sensor in self._world.get_actors(list(car_of)):
+            self._sensors[car_of[sensor.id]] = sensor
+            sensor.listen(self._on_collision)
+        for answer in answers:
+            if answer.error:
+                raise RunError(f"a collision sensor could not be spawned: {answer.error}")
+        if self._middle_m is None:  # only once, since it is a remote call
+            self._middle_m = self._world.get_actors(list(cars)[:1])[0].bounding_box.location.x
+
+    def _on_collision(self, event: Any) -> None:
+        """It counts for both cars, since the other's sensor may be gone before it reports."""
+        other = event.other_actor
+        if other.type_id not in GROUND:
+            self._contacts.extend([(event.frame, event.actor.id), (event.frame, other.id)])
+
+
+def _motion(actor: Any, middle_m: float | None) -> tuple[float, ...]:
+    if actor is None:
+        return (math.nan,) * 4
+    pose, velocity = actor.get_transform(), actor.get_velocity()
+    origin, heading = pose.location, math.radians(pose.rotation.yaw)
+    middle = complex(origin.x, origin.y) + cmath.rect(middle_m or 0, heading)
+    return middle.real, middle.imag, heading, math.hypot(velocity.x, velocity.y)
+
+
+def _car_among(offered: Sequence[str], wanted: str | None) -> str:
+    if wanted is None and offered:
+        return next((name for name in USUAL_BLUEPRINTS if name in offered), offered[0])
+    if wanted not in offered:
+        hint = suggest(wanted or "", offered)
+        raise InputError(f"env.carla.blueprint: the server has no vehicle '{wanted}'. {hint}")
+    return wanted

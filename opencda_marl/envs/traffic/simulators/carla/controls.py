@@ -1,0 +1,102 @@
+"""Throttle, brake and steering that keep a physical car to its route and its target speed."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from opencda_marl.envs.traffic.cars import CRASHED, Record
+from opencda_marl.envs.traffic.constants import SPEED_LAG_S
+from opencda_marl.envs.traffic.motion import next_motion
+from opencda_marl.envs.traffic.routes import SAMPLE_M
+
+# A typical saloon. Feedback makes up for what a real one does differently.
+WHEELBASE_M = 2.8
+FULL_LOCK_RAD = math.radians(70)
+FULL_THROTTLE_MPS2, FULL_BRAKE_MPS2, COASTING_MPS2 = 4.0, 8.0, 0.3
+
+SHORTFALL_GAIN_PER_S, MOST_SHORTFALL_MPS = 1.5, 1.0
+HOLDING_MPS, HOLDING_BRAKE = 0.3, 0.5
+STEERING_DELAY_S = 0.12
+# A lateral error dies away, without overshoot, over this time or this much road.
+SETTLING_S, SETTLING_M = 0.42, 2.2
+OFF_ROUTE_M = 3.0  # a car this far from its route has run off the road, and counts as crashed
+
+# `shortfall` is the speed that was asked for and has not come: the controller's integral term.
+CONTROL = np.dtype([(name, "f8") for name in ("throttle", "steer", "brake", "shortfall", "asked")])
+
+
+@njit(cache=True)
+def control(cars: np.ndarray, controls: np.ndarray, points: np.ndarray, tick_s: float) -> None:
+    """Update each car's controls, within the ranges that CARLA expects and does not enforce."""
+    for row in range(len(cars)):
+        _press_pedals(cars[row], controls[row], points, tick_s)
+        controls[row].steer = _steering(cars[row], points[cars[row].route])
+
+
+@njit(cache=True)
+def _press_pedals(car: Record, controls: Record, points: np.ndarray, tick_s: float) -> None:
+    """Aim for the acceleration of an embedded car, looking far enough ahead for slow pedals."""
+    soon = next_motion(car, car.distance, car.speed, car.target_speed, points, SPEED_LAG_S)[1]
+    wanted = (soon - car.speed) / SPEED_LAG_S
+    shortfall = controls.shortfall + controls.asked - car.speed
+    controls.shortfall = min(max(shortfall, -MOST_SHORTFALL_MPS), MOST_SHORTFALL_MPS)
+    controls.asked = car.speed + wanted * tick_s
+    push = wanted + SHORTFALL_GAIN_PER_S * controls.shortfall + COASTING_MPS2
+    controls.throttle = min(max(push / FULL_THROTTLE_MPS2, 0.0), 1.0)
+    controls.brake = min(max(-push / FULL_BRAKE_MPS2, 0.0), 1.0)
+    if max(car.speed, car.target_speed) < HOLDING_MPS:
+        controls.throttle, controls.brake, controls.shortfall = 0.0, HOLDING_BRAKE, 0.0
+
+
+@njit(cache=True)
+def _steering(car: Record, line: np.ndarray) -> float:
+    """The bend ahead, corrected for the errors in place and direction. Positive is to the right."""
+    nearest = line[_sample(car.distance, line)]
+    along, across = _offset(car, nearest)
+    bend = _curvature(car.distance, line)
+    # In a bend the middle of a car moves inwards of where its nose points.
+    direction = car.heading + bend * WHEELBASE_M / 2
+    askew = math.sin(direction - nearest.heading - bend * along)
+    settling = max(SETTLING_M, SETTLING_S * car.speed)
+    wanted = _curvature(car.distance + STEERING_DELAY_S * car.speed, line)
+    wanted -= across / settling**2 + 2 * askew / settling
+    return min(max(math.atan(WHEELBASE_M * wanted) / FULL_LOCK_RAD, -1.0), 1.0)
+
+
+@njit(cache=True)
+def follow(cars: np.ndarray, motions: np.ndarray, centre: complex, points: np.ndarray) -> None:
+    """Take up each car's x, y, heading and speed, and find how far along its route that is."""
+    furthest = (points.shape[1] - 2) * SAMPLE_M
+    for row, car in enumerate(cars):
+        x, y, heading, speed = motions[row]
+        if math.isnan(x):
+            car.status = CRASHED
+            continue
+        car.x, car.y, car.heading, car.speed = x - centre.real, y - centre.imag, heading, speed
+        for _ in range(3):
+            sample = _sample(car.distance, points[car.route])
+            along, across = _offset(car, points[car.route, sample])
+            car.distance = min(max(sample * SAMPLE_M + along, 0.0), furthest)
+        if abs(across) > OFF_ROUTE_M:
+            car.status = CRASHED
+
+
+@njit(cache=True)
+def _sample(distance: float, line: np.ndarray) -> int:
+    return min(max(int(distance / SAMPLE_M + 0.5), 0), len(line) - 1)
+
+
+@njit(cache=True)
+def _offset(car: Record, point: Record) -> tuple[float, float]:
+    """How far the car is beyond a point, and to its right."""
+    dx, dy = car.x - point.x, car.y - point.y
+    cos, sin = math.cos(point.heading), math.sin(point.heading)
+    return dx * cos + dy * sin, dy * cos - dx * sin
+
+
+@njit(cache=True)
+def _curvature(distance: float, line: np.ndarray) -> float:
+    """Averaged over a wheelbase or so, since no car can follow a sudden change."""
+    before, after = _sample(distance - 1.0, line), _sample(distance + 1.0, line)
+    return (line[after].heading - line[before].heading) / (max(after - before, 1) * SAMPLE_M)

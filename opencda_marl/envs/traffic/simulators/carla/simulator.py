@@ -1,0 +1,142 @@
+"""CARLA as a back end: physical cars that are steered along the routes, in one world."""
+
+import logging
+from itertools import count
+
+import numpy as np
+
+from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, QUEUED, get, put
+from opencda_marl.envs.traffic.config import CarlaConfig
+from opencda_marl.envs.traffic.maps import RoadMap
+from opencda_marl.envs.traffic.opendrive.export import built_in_opendrive
+from opencda_marl.envs.traffic.simulators.carla.actors import Actors, Start
+from opencda_marl.envs.traffic.simulators.carla.controls import CONTROL, control, follow
+from opencda_marl.envs.traffic.simulators.carla.server import Server
+from opencda_marl.envs.traffic.simulators.external import ExternalSimulator, Key
+from opencda_marl.errors import InputError, WorldLostError
+
+SAME_MAP_M = 1.0
+BLOCKED_TICKS = 200  # after which a spawn that keeps failing is worth a warning
+
+log = logging.getLogger(__name__)
+
+
+class CarlaSimulator(ExternalSimulator):
+    _actors: Actors
+
+    def __init__(self, road: RoadMap, first_target: float, config: CarlaConfig) -> None:
+        super().__init__(road, first_target)
+        self._config, site = config, road.site
+        self._opendrive = site.opendrive or built_in_opendrive()
+        self._centre = complex(site.centre - (0 if config.town else site.shift))
+        self._ids: dict[Key, int] = {}  # of the cars on the server
+        self._keys: dict[int, Key] = {}  # of every car of this episode, for late contacts
+        self._crashed: set[Key] = set()  # as reported in this step
+        self._controls = np.zeros(0, CONTROL)  # by slot
+        self._blocked_ticks = 0
+        self._server: Server | None = Server.open(config)
+        try:
+            self._take_over(self._server, reload=False)
+            self._require_same_map()
+        except BaseException as error:
+            address = self._server.address
+            self.close()
+            if isinstance(error, RuntimeError):
+                raise InputError(f"the CARLA server at {address} failed: {error}") from error
+            raise
+
+    def forget(self) -> None:
+        if self._server is not None and self._server.holder is self:
+            self._server.holder = None
+
+    def close(self) -> None:
+        self.forget()
+        server, self._server = self._server, None
+        if server is not None:
+            server.close()
+
+    def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
+        """If the server is lost, the step is played again on whichever then answers."""
+        if (server := self._server) is None:
+            raise RuntimeError("this world has been closed")
+        before, tries = get(fleet, np.arange(len(fleet))), self._config.reconnects
+        self._controls.resize(fleet.shape[1], refcheck=False)
+        for attempt in count(1):
+            try:
+                if not server.connected:
+                    server.connect(wait=True)
+                self._begin_step(server, new_episode=clocks[0] == 0)
+                super().advance(fleet, clocks, ticks)
+                self._note_late_crashes(fleet)
+                return
+            except (RuntimeError, OSError) as error:
+                fleet[:] = before
+                server.disconnect()
+                lost = f"lost the CARLA server at {server.address} ({error})"
+                if attempt > tries:
+                    raise WorldLostError(f"{lost}; start it again") from error
+                log.warning("%s; reconnecting, try %d of %d", lost, attempt, tries)
+
+    def _begin_step(self, server: Server, *, new_episode: bool) -> None:
+        if new_episode or server.holder is not self:
+            due = new_episode and 0 < self._config.reload_episodes <= server.episodes
+            self._take_over(server, reload=due)
+            server.episodes += bool(new_episode)
+
+    def _take_over(self, server: Server, *, reload: bool) -> None:
+        """With an empty road."""
+        self._actors = server.load(self._opendrive, self.road.tick_s, self._config, anew=reload)
+        self._actors.remove_all()
+        server.holder, self._ids, self._keys, self._crashed = self, {}, {}, set()
+
+    def _require_same_map(self) -> None:
+        for start in self.road.routes.points[:, 0] if self._config.town else ():
+            place = self._centre + complex(start["x"], start["y"])
+            road = self._actors.road_near(place, self.road.site.height_m)
+            if abs(complex(road.x, road.y) - place) > SAME_MAP_M:
+                raise InputError(
+                    f"{self._config.town} has no lane at ({place.real:.0f}, {place.imag:.0f}), so "
+                    "env.map is not its map; use env.map=null, or env.carla.town=null"
+                )
+
+    def _tick(self, cars: np.ndarray, keys: list[Key]) -> None:
+        gone = sorted(self._ids.keys() - keys)
+        self._actors.remove([self._ids.pop(key) for key in gone])
+        self._spawn(cars, keys)
+        rows = [row for row, key in enumerate(keys) if key in self._ids]
+        ids, slots = [self._ids[keys[row]] for row in rows], [keys[row][1] for row in rows]
+        held, controls = get(cars, rows), get(self._controls, slots)
+        control(held, controls, self.road.routes.points, self.road.tick_s)
+        put(self._controls, slots, controls)
+        self._actors.drive(ids, controls)
+
+        follow(held, self._actors.motions(ids), self._centre, self.road.routes.points)
+        self._crashed |= {self._keys[car] for car in self._actors.contacts() if car in self._keys}
+        if self._crashed:
+            held["status"][np.array([keys[row] in self._crashed for row in rows], bool)] = CRASHED
+        cars["status"] = QUEUED  # for those that were blocked
+        put(cars, rows, held)
+
+    def _spawn(self, cars: np.ndarray, keys: list[Key]) -> None:
+        rows = [row for row, key in enumerate(keys) if key not in self._ids]
+        if not rows:
+            return
+        starts = [
+            Start(self._centre + complex(x, y), heading, speed)
+            for x, y, heading, speed in cars[rows][["x", "y", "heading", "speed"]].tolist()
+        ]
+        ids = self._actors.spawn(starts, self.road.site.height_m)
+        for row, car in zip(rows, ids, strict=True):
+            if car is not None:
+                self._ids[keys[row]], self._keys[car] = car, keys[row]
+                self._controls[keys[row][1]] = 0, 0, 0, 0, cars["speed"][row]
+        self._blocked_ticks = 0 if any(ids) else self._blocked_ticks + 1
+        if self._blocked_ticks == BLOCKED_TICKS:
+            log.warning("CARLA keeps refusing to spawn a car: %s", self._actors.refusal)
+
+    def _note_late_crashes(self, fleet: np.ndarray) -> None:
+        """A car may finish before its crash is reported."""
+        for key in self._crashed:
+            if fleet[key]["status"] == ARRIVED:
+                fleet[key]["status"] = CRASHED
+        self._crashed.clear()
