@@ -1,3 +1,3 @@
 """Multi-agent reinforcement learning at an unsignalised intersection."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,5 +1,10 @@
 """Tiny worlds with known answers, and shortcuts that several test files share."""
 
+import multiprocessing
+import os
+import sys
+from tempfile import TemporaryFile
+
 import numpy as np
 import shapely
 import torch
@@ -193,3 +198,27 @@ def toy_trainer(make, out, *overrides):
     manager = MARLManager(config, world.spec)
     metrics = TrainingMetrics(config, out, world.spec)
     return Trainer(manager, world, make(), CheckpointManager(config, out), metrics)
+
+
+def forked(function, argument, meanwhile=None):
+    """Call a function that exits, in a copy of this process. Gives the status, stdout and stderr.
+
+    The copy has this one's libraries and kernels, so it starts at once.
+    """
+    with TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+
+        def call():
+            sys.stdout, sys.stderr = out, err
+            os.dup2(out.fileno(), 1), os.dup2(err.fileno(), 2)
+            function(argument)
+
+        child = multiprocessing.get_context("fork").Process(target=call)
+        child.start()
+        try:
+            if meanwhile:
+                meanwhile(child.pid)
+            child.join(120)
+        finally:
+            child.kill()
+        out.seek(0), err.seek(0)
+        return child.exitcode, out.read(), err.read()

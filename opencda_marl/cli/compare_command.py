@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -19,6 +19,7 @@ from opencda_marl.run.request import Request
 
 if TYPE_CHECKING:
     from opencda_marl.evaluation.comparison import Comparison
+    from opencda_marl.evaluation.ratings import Tournament
 
 _IN_THE_TERMINAL = (
     "success_rate",
@@ -39,6 +40,13 @@ def compare_command(
 
         comparison = compare(requests, display)
         page, table = write_report(comparison, out)
+    show_comparison(comparison, page, table, as_json)
+
+
+def show_comparison(
+    comparison: "Comparison", page: Path, table: Path, as_json: bool, **more: Any
+) -> None:
+    """`more` goes into the JSON."""
     if not as_json:
         _show(comparison, page, table)
         return
@@ -54,7 +62,14 @@ def compare_command(
         ]
         for entries in (comparison.entries, comparison.groups)
     )
-    found = {"rows": rows, "groups": groups, "scenario": comparison.scenario}
+    found = {"rows": rows, "groups": groups, "scenario": comparison.scenario, **more}
+    if (tournament := comparison.tournament) is not None:
+        found["tournament"] = {
+            "names": tournament.names,
+            "battles": tournament.battles,
+            "win_matrix": tournament.win_rates,
+            "elo": {name: rating._asdict() for name, rating in tournament.elo.items()},
+        }
     print(json.dumps({**found, "report": str(page), "csv": str(table)}, allow_nan=False))
 
 
@@ -93,4 +108,21 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     heading = f"\n{comparison.episodes:,} episodes each, with 95% intervals"
     console.print(f"{heading}\nScenario: {scenario_text(comparison.scenario)}", soft_wrap=True)
     console.print(table)
+    if (tournament := comparison.tournament) is not None:
+        console.print(f"Wins over one another, in {tournament.battles} battles on both sides")
+        console.print(_win_matrix(tournament))
     console.print(f"Report: {page}\nCSV:    {csv}", soft_wrap=True)
+
+
+def _win_matrix(tournament: "Tournament") -> Table:
+    from opencda_marl.evaluation.comparison import interval
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("Policy", overflow="fold")
+    for heading in ("Elo", *(f"v {number + 1}" for number in range(len(tournament.names)))):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for number, (name, rating) in enumerate(tournament.elo.items()):
+        elo = Text.assemble(figure("elo", rating.value), "\n", (interval("elo", rating), "dim"))
+        rates = (figure("win_rate", rate) for rate in tournament.win_rates[number])
+        table.add_row(Text(f"{number + 1} {name}"), elo, *rates)
+    return table

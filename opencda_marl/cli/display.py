@@ -56,6 +56,8 @@ class PlainDisplay(NotesOnly):
         self._tested: tuple[int, int] | None = None
 
     def training(self, status: TrainingStatus) -> None:
+        if self._tested is not None:
+            self._begin_stage()
         if self._history and self._history[-1].converged_at != status.converged_at:
             self.note(f"Converged at episode {status.converged_at}")
         self._history.append(status)
@@ -68,6 +70,11 @@ class PlainDisplay(NotesOnly):
         if self._tested is None:
             self.note(f"Testing on {episodes} episodes")
         self._tested = done, episodes
+
+    def _begin_stage(self) -> None:
+        """Training after a test is that of the next echelon."""
+        self._history.clear()
+        self._tested = None
 
     def _show_training(self, status: TrainingStatus) -> None:
         if time.monotonic() - self._printed_at >= PLAIN_LINE_EVERY_S:
@@ -105,6 +112,10 @@ class LiveDisplay(PlainDisplay):
         super().__init__(console)
         self._spinner = Spinner("dots", "Starting; a first run also compiles its kernels")
         self._scores: dict[str, Summary] = {"Training": {}, "Validation": {}, "Best": {}}
+
+    def _begin_stage(self) -> None:
+        super()._begin_stage()
+        self._scores = {label: {} for label in self._scores}
 
     def _show_training(self, status: TrainingStatus) -> None:
         self._scores["Training"] = status.recent

@@ -12,12 +12,13 @@ from rich.table import Table
 
 from opencda_marl.config import load_config
 from opencda_marl.config.presets import presets
+from opencda_marl.config.stages import stage_configs
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.core.formats import figure
 from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.envs.adapters.config import ExternalConfig
-from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.battle.config import FROM_STAGES, BattleConfig, CommanderConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import CheckpointError, ConfigError
 
@@ -25,6 +26,14 @@ from opencda_marl.errors import CheckpointError, ConfigError
 def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
     loaded = load_config(name, overrides)
     config = loaded.with_default_features().plain()
+    if isinstance(loaded.env, CommanderConfig) and loaded.env.subordinates:
+        for stage in stage_configs(loaded):
+            budget = stage.training.total_timesteps
+            print(f"ok: the stage '{stage.name}', of {budget:,} timesteps", file=sys.stderr)
+        if loaded.env.subordinates != FROM_STAGES:
+            from opencda_marl.core.marl.frozen.chain import subordinates_for
+
+            subordinates_for(loaded.env, None)
     frozen = isinstance(loaded.env, BattleConfig) and loaded.env.frozen_red
     if isinstance(loaded.env, ExternalConfig) or frozen or code_named_in(config):
         from opencda_marl.run.contracts import check_contracts

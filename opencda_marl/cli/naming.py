@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from opencda_marl import __version__
 from opencda_marl.config import Config, load_config
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import adopt, code_named_by, read_stored
@@ -45,7 +46,11 @@ def request_to_test(
     if plain.endswith(".pth"):
         invocation = replace(invocation, scenario=None, checkpoint=Path(plain))
     request = request_for(invocation, runs_first=True)
-    return request if request.config.driver is None else replace(request, checkpoint=None)
+    return (
+        request
+        if request.config.driver is None
+        else replace(request, checkpoint=None, chain=request.checkpoint)
+    )
 
 
 def request_for(invocation: Invocation, *, runs_first: bool = False) -> Request:
@@ -75,11 +80,7 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None, runs_fir
         stored = {key: stored[key] for key in stored.keys() - {"folders", "wandb"}}
         stored["env"].pop("record_file", None)
         stored["env"].get("carla", {}).pop("host", None)
-    elif (
-        is_file(scenario)
-        or (scenario in presets() and not runs_first)
-        or not (paths := _run_named(scenario, out))
-    ):
+    elif (paths := _run_meant(invocation, scenario, out, runs_first)) is None:
         return load_config(scenario, overrides, name=name)
     else:
         source, name = paths.metadata, name or scenario
@@ -92,6 +93,23 @@ def _config(invocation: Invocation, out: Path, checkpoint: Path | None, runs_fir
     if not trains:
         stored["training"] = stored["training"] | {"load_checkpoint": None}
     return load_config(stored, [f"training={trains}", *overrides], name=name)
+
+
+def _run_meant(
+    invocation: Invocation, scenario: str, out: Path, runs_first: bool
+) -> RunPaths | None:
+    """None if a config is meant."""
+    if is_file(scenario):
+        return None
+    if runs_first or scenario not in presets():
+        return _run_named(scenario, out)
+    # Presets change between releases, so an earlier release's run resumes with its own config.
+    run = _run_named(invocation.name or scenario, out) if invocation.resume else None
+    try:
+        release = run.read_metadata().get("platform", {}).get("opencda-marl") if run else None
+    except CheckpointError:
+        return None  # resuming reports it, and needs only the checkpoint
+    return None if release in (None, __version__) else run
 
 
 def _run_named(name: str, out: Path) -> RunPaths | None:

@@ -13,6 +13,7 @@ from rich.table import Table
 from opencda_marl.core.formats import METRICS, clock, figure, scenario_text
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.battle.spec import CHAIN_FEATURES
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.run.request import Request, Result
 
@@ -96,8 +97,10 @@ def _battle_commands(
     request: Request, env: BattleConfig, program: list[str], again: list[str], out: list[str]
 ) -> dict[str, list[str]]:
     harder = "veteran" if env.red == "line" else "line"
-    commands = {"Against a Red that fights": [*program, *again, f"env.red={harder}", *out]}
-    if env.name in ECHELON_ABOVE and env.sides == (2, 2) and request.config.trains:
+    commands = {"Against another Red": [*program, *again, f"env.red={harder}", *out]}
+    features = request.config.with_default_features().MARL.settings.features or ()
+    plays_red = env.name in ECHELON_ABOVE and not set(features) & set(CHAIN_FEATURES)
+    if plays_red and env.sides == (2, 2) and request.config.trains:
         above, red = ECHELON_ABOVE[env.name], f"env.{env.name}_checkpoint={request.paths.best}"
         commands[f"Train a {above} against it"] = [*program, "-t", FIRST_PRESETS[above], red, *out]
     return commands

@@ -57,7 +57,7 @@ def _of_world(config: Config, layout: ObservationLayout) -> Iterator[Demand]:
         yield Demand(worlds, cars * env.num_worlds, MAX_AGENTS_AT_ONCE, "cars at once")
         agents = env.mean_cars
     elif isinstance(env, BattleConfig):
-        agents = env.n_blue if isinstance(env, BattalionConfig) else 1
+        agents = env.n_blue if isinstance(env, BattalionConfig) else getattr(env, "commanders", 1)
         observed = env.num_worlds * agents * layout.size
         yield Demand(worlds, observed, MAX_OBSERVED_AT_ONCE, "observed values at once")
     else:

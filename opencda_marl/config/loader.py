@@ -36,7 +36,7 @@ _ALTERNATIVES = (
     ("MARL.mappo.batch_size", "MARL.mappo.num_mini_batch"),
 )
 _FILES = [
-    *(("env", key) for key in (*CHECKPOINT_KEYS, "map", "replay_file")),
+    *(("env", key) for key in (*CHECKPOINT_KEYS, "map", "replay_file", "subordinates")),
     ("training", "load_checkpoint"),
 ]
 
@@ -118,7 +118,7 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
         obsolete += [
             ("env", key) for key in (env if isinstance(env, dict) else ()) if key != "num_worlds"
         ]
-        obsolete += [_MIX, ("MARL", "state_dim"), ("MARL", "action_dim")]
+        obsolete += [_MIX, ("training", "self_play"), ("MARL", "state_dim"), ("MARL", "action_dim")]
         obsolete += [("MARL", name, key) for name in (*SECTIONS, "custom") for key in _OF_ONE_WORLD]
     own_env, earlier_map = layer.get(("env",)), stack.get(("env", "map"))
     if earlier_map and isinstance(own_env, dict) and own_env.get("map", earlier_map) != earlier_map:

@@ -28,6 +28,7 @@ from opencda_marl.core.settings import (
 )
 from opencda_marl.core.spec import WorldSpec
 from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, EnvConfig, world_spec
+from opencda_marl.envs.battle.config import SelfPlayConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError
 
@@ -117,6 +118,7 @@ class TrainingConfig(Section):
     mix: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(
         {}, description="`env` values drawn anew for each training episode"
     )
+    self_play: SelfPlayConfig = SelfPlayConfig()
     convergence: ConvergenceConfig = ConvergenceConfig()
 
     def progress(self, timesteps: int, episodes: int) -> float:
@@ -124,6 +126,18 @@ class TrainingConfig(Section):
         if self.total_episodes is not None:
             return min(1.0, episodes / self.total_episodes)
         return min(1.0, timesteps / self.total_timesteps)
+
+
+class StageConfig(Section):
+    budget: Number = Field(1, gt=0, le=1000, description="As a multiple of `total_timesteps`")
+    env: dict[str, Any] = Field({}, description="Its own `env` keys; the field is the run's")
+    MARL: dict[str, Any] = Field({}, description="Its `MARL` section; MAPPO by default")
+    training: dict[str, Any] = Field({}, description="Where its `training` differs from the run's")
+
+
+class StagesConfig(Section):
+    battalion: StageConfig = StageConfig()
+    brigade: StageConfig = StageConfig()
 
 
 class EvaluationConfig(Section):
@@ -179,6 +193,7 @@ class Config(Section):
     env: EnvConfig = IntersectionConfig()
     MARL: MARLConfig = MARLConfig()
     training: TrainingConfig = TrainingConfig()
+    stages: StagesConfig = StagesConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
     tensorboard: TensorBoardConfig = TensorBoardConfig()
     wandb: WandbConfig = WandbConfig()

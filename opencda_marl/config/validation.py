@@ -55,6 +55,8 @@ def validate(stack: Layer) -> Config:
         refuse(stack, ("driver",), f"{config.driver} drives only at the intersection")
     if isinstance(config.env, BattleConfig):
         _check_battle(config, config.env, stack)
+    elif config.training.self_play.snapshots:
+        refuse(stack, ("training", "self_play", "snapshots"), "is only for battles")
     elif config.driver in BATTLE_DRIVERS:
         refuse(stack, ("driver",), f"{config.driver} gives orders only in a battle")
     if config.trains and config.wandb.enabled and find_spec("wandb") is None:
@@ -190,6 +192,15 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
 
 
 def _check_battle(config: Config, env: BattleConfig, stack: Layer) -> None:
+    if config.trains and config.training.self_play.snapshots:
+        obstacles = {
+            "equal sides, and they are {}v{}".format(*env.sides): len(set(env.sides)) > 1,
+            "a Red that no checkpoint plays": bool(env.frozen_red),
+            "the top of a chain of command, and this is under orders": env.takes_orders,
+        }
+        for need in (need for need, unmet in obstacles.items() if unmet):
+            cause = f"needs {need}; set it to 0 for no self-play"
+            refuse(stack, ("training", "self_play", "snapshots"), cause)
     for key, path in env.frozen_red.items():
         if not is_file(path):
             refuse(stack, ("env", key), f"names no file; got {path!r}")

@@ -17,6 +17,7 @@ METRICS = {
     "average_speed_kmh": ("Average speed", "{:.1f} km/h"),
     "blue_strength_left": ("Blue's strength left", "{:.1%}"),
     "red_strength_left": ("Red's strength left", "{:.1%}"),
+    "elo": ("Elo", "{:.0f}"),
     "vehicles": ("Vehicles", "{:,.0f}"),
     "episodes": ("Episodes", "{:,.0f}"),
 }

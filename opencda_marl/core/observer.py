@@ -72,6 +72,8 @@ class Observer:
     ) -> None:
         self.ego = _Selection(features, spec.features, one_hot)
         self._context = self._state = None
+        self._role = spec.role_feature if with_role else None
+        self._measures_state = True
         if context_features and max_neighbours:
             self._context = _Selection(context_features, spec.context_features, one_hot)
         wanted = (with_state and spec.state_feature, with_role and spec.role_feature)
@@ -85,6 +87,10 @@ class Observer:
             labels=self.ego.columns_of(spec.relabelling.feature) if spec.relabelling else None,
         )
 
+    def skip_critic_state(self) -> None:
+        """Leave it at 0, for a policy that only acts. One with an actor for each role needs it."""
+        self._measures_state = self._role is not None
+
     def observe(self, view: View) -> np.ndarray:
         """[N, layout.size]: a row for each agent of a view."""
         parts, limit = [self.ego(view)], self.layout.max_neighbours
@@ -92,8 +98,10 @@ class Observer:
             neighbours, counts = view.context(list(self._context.features), limit)
             rows = self._context.scale(neighbours) * (np.arange(limit) < counts[:, None])[..., None]
             parts += [counts[:, None], rows.reshape(len(counts), limit * rows.shape[2])]
-        if self._state:
+        if self._state and self._measures_state:
             parts.append(self._state(view))
+        elif self._state:
+            parts.append(np.zeros((len(parts[0]), self.layout.state_size), np.float32))
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 

@@ -18,6 +18,7 @@ class Stream(IntEnum):
     REPLAY = 7
     SMOOTHING = 8
     VEHICLES = 9
+    RIVALS = 10
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

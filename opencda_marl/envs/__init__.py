@@ -86,6 +86,7 @@ def make_world(
     training: bool = False,
     mix: Mapping[str, Sequence[Any]] | None = None,
     red_policy: Any = None,
+    subordinates: Any = None,
 ) -> World:
     """A world for evaluation or, with `training`, one that may use training aids and a mix."""
     if isinstance(env, ExternalConfig):
@@ -95,7 +96,7 @@ def make_world(
     if isinstance(env, BattleConfig):
         from opencda_marl.envs.battle.worlds import battle_world
 
-        return battle_world(env, mix, red_policy)
+        return battle_world(env, mix, red_policy, subordinates)
     from opencda_marl.envs.traffic.world import IntersectionWorld
 
     return IntersectionWorld(env, training=training, mix=mix or {})

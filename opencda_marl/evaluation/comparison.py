@@ -1,6 +1,6 @@
 """What comparing policies on the same episodes found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from opencda_marl.core.formats import HEADLINE, METRICS, figure
+from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_seeds
 
 
@@ -60,6 +61,7 @@ class Comparison:
     seed: int
     swept_key: str | None
     swept_episodes: int
+    tournament: Tournament | None = None
 
     @property
     def rows(self) -> list[Entry]:
@@ -90,7 +92,18 @@ class Comparison:
                 for name, estimate in estimates.items():
                     row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
                 rows.append(row)
-        return pd.DataFrame(rows)
+        return pd.DataFrame([*rows, *self._duels()])
+
+    def _duels(self) -> Iterator[dict[str, Any]]:
+        if (tournament := self.tournament) is None:
+            return
+        for name, rates in zip(tournament.names, tournament.win_rates, strict=True):
+            shared = {"name": name, "kind": "duel", "seeds": 1, "episodes": tournament.battles}
+            shared |= self.scenario
+            shared |= dict(zip(("elo", "elo_low", "elo_high"), tournament.elo[name], strict=True))
+            for rival, rate in zip(tournament.names, rates, strict=True):
+                if rate is not None:
+                    yield shared | {"red": rival, "win_rate": rate}
 
 
 def interval(name: str, estimate: Estimate) -> str:

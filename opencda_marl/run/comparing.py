@@ -14,7 +14,7 @@ import pandas as pd
 from opencda_marl.config import Config
 from opencda_marl.core.marl.csv_log import as_cell
 from opencda_marl.core.progress import Reporter
-from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.battle.config import BattleConfig, BrigadeConfig
 from opencda_marl.envs.battle.constants import SCRIPT_NAMES
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.errors import InputError
@@ -39,6 +39,9 @@ _OF_THE_POLICY = {
     "temporal_ratio",
     "bearing_frame",
     "cruise_speed_kmh",
+    "subordinates",
+    "under_orders",
+    "order_weight",
 }
 # Its costly terms play no part in what is charted against demand.
 _NO_REWARD = RewardWeights(hazard=0, idling=0)
@@ -73,8 +76,13 @@ def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
     groups, charted = _by_seeds(entries, list(contestants.values()))
     scenario = {name: value for name, value in env.scenario.items() if name != "shield"}
     seed = first.config.evaluation.seed
+    tournament = None
+    if isinstance(env, BattleConfig):
+        from opencda_marl.run.tournament import round_robin
+
+        tournament = round_robin(contestants, reporter)
     return Comparison(
-        entries, groups, charted, scenario, episodes, seed, key or None, swept_episodes
+        entries, groups, charted, scenario, episodes, seed, key or None, swept_episodes, tournament
     )
 
 
@@ -103,6 +111,8 @@ def _on_scenario(name: str, config: Config, first_name: str, first: Config) -> C
             f"cannot compare policies from different worlds: '{first_name}' is for "
             f"{_world_of(first)}, and '{name}' for {_world_of(config)}"
         )
+    if isinstance(own, BrigadeConfig):
+        keys.discard("n_brigades")
     env = own.model_copy(update={key: getattr(shared, key) for key in keys - _OF_THE_POLICY})
     return config.model_copy(update={"env": env, "evaluation": first.evaluation})
 

@@ -17,6 +17,7 @@ class Request:
     resume: bool = False
     fresh: bool = False
     plugins: tuple[str, ...] = ()  # code that a checkpoint may use, besides what the config names
+    chain: Path | None = None  # the checkpoint whose subordinates a driver commands
 
     def __post_init__(self) -> None:
         if self.checkpoint is None and (named := self.config.training.load_checkpoint):

@@ -21,6 +21,7 @@ _INCIDENTAL = {
     "training.precision",
     "training.load_checkpoint",  # compared as the initial weights
     "logging.level",
+    *(f"env.carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering")),
 }
 _BUDGET = {"training.total_timesteps", "training.total_episodes"}
 # --resume may also change how long the run goes on, and how it is saved and tested.
@@ -77,6 +78,15 @@ def stopped_before_saving(request: Request, config: Config) -> bool:
     if request.fresh or paths.latest.exists() or paths.episodes():
         return False
     return _metadata(request).get("config") == config.plain() and _is_unfinished(request)
+
+
+def finished_as_configured(request: Request) -> bool:
+    metadata = _metadata(request)
+    if not (metadata.get("finished") and request.paths.best.exists()):
+        return False
+    return not _changes(
+        Checkpoint.read(request.paths.best).config, request.config.with_default_features()
+    )
 
 
 def _is_unfinished(request: Request) -> bool:

@@ -12,6 +12,7 @@ from opencda_marl.config.stored import adopt
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
+from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.progress import Reporter
@@ -58,6 +59,7 @@ class Contestant:
             self._manager = trained_policy(self.checkpoint, request)
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
+        self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
 
     @property
     def source(self) -> str:
@@ -72,7 +74,7 @@ class Contestant:
         env = self.config.env.model_copy(update=env_changes)
         config = self.config.model_copy(update={"env": env})
         episodes = episodes or config.evaluation.episodes
-        return evaluation_world(config, episodes, self.request.trusted_code)
+        return evaluation_world(config, episodes, self.request.trusted_code, self.below)
 
     def policy_for(self, world: World) -> Policy:
         if self.config.driver is None:
@@ -91,6 +93,13 @@ def _checkpoint(request: Request) -> Checkpoint:
     return CheckpointManager(request.config, request.out).read("best")
 
 
+def _carrier(request: Request) -> Checkpoint | None:
+    """A driver gives its orders to the subordinates that its run has trained."""
+    path = request.chain or request.paths.best
+    wanted = getattr(request.config.env, "subordinates", None) and path.exists()
+    return Checkpoint.read(path) if wanted else None
+
+
 def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
     """The network and features are the checkpoint's; features that the config names must agree."""
     config, settings = request.config, request.config.MARL.settings
@@ -106,10 +115,14 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
         cause = " ".join(str(error).split())
         raise CheckpointError(f"{checkpoint.source} does not fit this config: {cause}") from error
     checkpoint.restore(manager.algorithm, weights_only=True)
+    if manager.config.MARL.section != "custom":
+        manager.extractor.skip_critic_state()
     return manager
 
 
-def evaluation_world(config: Config, episodes: int, plugins: Sequence[str] = ()) -> World:
+def evaluation_world(
+    config: Config, episodes: int, plugins: Sequence[str] = (), below: Checkpoint | None = None
+) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
     env, most = config.env, MAX_EVALUATION_WORLDS
     if isinstance(env, BattleConfig):
@@ -118,7 +131,7 @@ def evaluation_world(config: Config, episodes: int, plugins: Sequence[str] = ())
         most = MOST_WORLDS.get(env.simulator, most)
     rounds = -(-episodes // most)
     env = env.model_copy(update={"num_worlds": -(-episodes // rounds)})
-    return open_world(env, plugins=plugins)
+    return open_world(env, plugins=plugins, below=below)
 
 
 def _test(contestant: Contestant, world: World, reporter: Reporter) -> Result:

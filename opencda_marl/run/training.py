@@ -5,9 +5,12 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
+from opencda_marl.config import Config
+from opencda_marl.config.stages import stage_configs
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
+from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
@@ -17,31 +20,46 @@ from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.errors import InputError
 from opencda_marl.run.folders import locked, move_aside
 from opencda_marl.run.request import Request, Result
-from opencda_marl.run.resuming import initial_weights, resume_point, stopped_before_saving
+from opencda_marl.run.resuming import (
+    finished_as_configured,
+    initial_weights,
+    resume_point,
+    stopped_before_saving,
+)
 from opencda_marl.run.signals import Stopped, deferred_signals
 from opencda_marl.run.testing import evaluation_world, score_best
 
 
-def train(request: Request, reporter: Reporter) -> Result:
-    """Everything that can be refused is checked before anything is written."""
+def train(request: Request, reporter: Reporter, below: Checkpoint | None = None) -> Result:
+    """Everything that can be refused is checked before anything is written.
+
+    `below` is a stage's trained subordinates.
+    """
     manager = MARLManager(request.config)
     algorithm, paths = manager.algorithm, request.paths
-    earlier = resume_point(request, algorithm.config)
+    carrier = earlier = resume_point(request, algorithm.config)
     if earlier is not None:
         earlier.restore(algorithm)
     elif request.checkpoint is not None:
-        Checkpoint.read(request.checkpoint).restore(algorithm, weights_only=True)
+        (carrier := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
+    stages = [] if below or carrier else stage_configs(request.config)
     begun = earlier is not None or stopped_before_saving(request, algorithm.config)
 
     with ExitStack() as stack:
-        worlds = [stack.enter_context(closing(world)) for world in _worlds(request)]
-        stack.enter_context(locked(paths))
+        if stages:
+            stack.enter_context(locked(paths))
+            below = _train_stages(request, stages, reporter)
+        below = below or subordinates_for(request.config.env, carrier)
+        del carrier
+        worlds = [stack.enter_context(closing(w)) for w in _worlds(request, manager, below)]
+        if not stages:
+            stack.enter_context(locked(paths))
         if not begun and (aside := move_aside(paths)) is not None:
             kept = ", ".join(str(folder) for folder in aside.folders if folder.exists())
             reporter.note(f"The earlier run is now '{aside.name}': {kept}")
         with deferred_signals() as signals:
             reporter.note(f"Training '{paths.name}' on {algorithm.device} in {algorithm.precision}")
-            checkpoints = CheckpointManager(request.config, request.out)
+            checkpoints = CheckpointManager(request.config, request.out, below)
             metrics = TrainingMetrics(request.config, request.out, manager.spec)
             trainer = Trainer(manager, worlds[0], worlds[1], checkpoints, metrics, reporter)
             if earlier is not None:
@@ -79,13 +97,27 @@ def train(request: Request, reporter: Reporter) -> Result:
     )
 
 
+def _train_stages(request: Request, stages: list[Config], reporter: Reporter) -> Checkpoint | None:
+    """From the bottom up. A stage that an interrupted command had finished is kept."""
+    below, anew = None, request.fresh
+    for config in stages:
+        stage = Request(config, request.out, fresh=anew, plugins=request.plugins)
+        if anew or not finished_as_configured(stage):
+            train(stage, reporter, below)
+            anew = True  # what stands on it must be trained again
+        else:
+            reporter.note(f"'{config.name}' is already trained")
+        below = Checkpoint.read(stage.paths.best)
+    return below
+
+
 def _resuming(trainer: Trainer) -> str:
     inexact = "; this world cannot be saved, so its open episodes start again"
     at = f"Resuming at timestep {trainer.algorithm.timesteps:,}"
     return at if trainer.world.resumes_exactly else at + inexact
 
 
-def _worlds(request: Request) -> Iterator[World]:
+def _worlds(request: Request, manager: MARLManager, below: Checkpoint | None) -> Iterator[World]:
     """For training, and for validation."""
     config, own = request.config, request.paths.checkpoints.resolve()
     for key, path in config.env.frozen_red.items() if isinstance(config.env, BattleConfig) else ():
@@ -93,7 +125,6 @@ def _worlds(request: Request) -> Iterator[World]:
             raise InputError(
                 f"env.{key} is a file of the run that this would replace; choose another --name"
             )
-    yield open_world(
-        config.env, training=True, mix=config.training.mix, plugins=request.trusted_code
-    )
-    yield evaluation_world(config, config.evaluation.validation_episodes, request.trusted_code)
+    code, mix = request.trusted_code, config.training.mix
+    yield open_world(config.env, training=True, mix=mix, plugins=code, below=below, learner=manager)
+    yield evaluation_world(config, config.evaluation.validation_episodes, code, below)

@@ -8,9 +8,11 @@ import pytest
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.messages import key_paths
+from opencda_marl.config.schema import StageConfig, StagesConfig
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.progress import Reporter
-from opencda_marl.envs.traffic.config import RewardThresholds
+from opencda_marl.envs.battle.config import SelfPlayConfig
+from opencda_marl.envs.traffic.config import CarlaConfig, RewardThresholds
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
 from tests.helpers import tiny_config
@@ -49,7 +51,7 @@ CHANGES = {
     "env.cruise_speed_kmh": 5,
     "env.tick_s": 0.04,
     "env.shield": True,
-    "env.vary_vehicles": True,
+    "env.vary_vehicles": False,
     "training.total_episodes": 2,
     "training.checkpoint_episodes": 1,
     "folders.checkpoints": "elsewhere",
@@ -90,7 +92,10 @@ ELSEWHERE = {
     "logging.level",
     *(f"training.{key}" for key in ("load_checkpoint", "metrics_episodes", "reward_window")),
     *(f"env.{key}" for key in ("map", "junction", "replay_file", "record_file")),
-    *(f"env.carla.{key}" for key in ("host", "port", "timeout")),
+    *(f"env.carla.{key}" for key in CarlaConfig.model_fields),
+    # In the tests of the chain of command.
+    *(f"training.self_play.{key}" for key in SelfPlayConfig.model_fields),
+    *(f"stages.{s}.{key}" for s in StagesConfig.model_fields for key in StageConfig.model_fields),
     # Against known answers, in the tests of the reward.
     "env.near_miss_ttc_s",
     *(

@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 class CheckpointManager:
     """Keeps `out/checkpoints/NAME`. Nothing is written before the first save."""
 
-    def __init__(self, config: ConfigSource, out: str | Path = ".") -> None:
+    def __init__(
+        self, config: ConfigSource, out: str | Path = ".", below: Checkpoint | None = None
+    ) -> None:
+        """Every file that it writes carries the chain of command `below`."""
+        self._below = below
         self.config = load_config(config)
         self.paths = self.config.paths(out)
 
@@ -34,7 +38,7 @@ class CheckpointManager:
         trainer_state: Mapping[str, Any] | None = None,
     ) -> None:
         """Write the latest and the episode's checkpoint; with a `reward`, the best if it is."""
-        checkpoint = Checkpoint.of(algorithm, trainer=trainer_state)
+        checkpoint = Checkpoint.of(algorithm, below=self._below, trainer=trainer_state)
         checkpoint.write(self.paths.episode(episode), self.paths.latest)
         older = [path for path in self.paths.episodes() if path != self.paths.episode(episode)]
         for path in older[self.config.training.keep_checkpoints - 1 :]:
@@ -62,7 +66,9 @@ class CheckpointManager:
         score = [float(entry) for entry in score]
         if self._best is not None and not score > self._best["score"]:
             return False
-        Checkpoint.of(algorithm, weights_only=True, score=score).write(self.paths.best)
+        Checkpoint.of(algorithm, weights_only=True, below=self._below, score=score).write(
+            self.paths.best
+        )
         self._best = {"score": score, "timesteps": algorithm.timesteps}
         self.update_metadata(best=self._best)
         return True

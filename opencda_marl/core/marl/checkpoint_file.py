@@ -18,7 +18,7 @@ from opencda_marl.envs import BUILT_IN
 from opencda_marl.errors import CheckpointError, InputError
 
 FORMAT_VERSION = 1
-MAIN_POLICY = "main"
+MAIN_POLICY, SUBORDINATES = "main", "subordinates"
 
 # Settings that give the weights their meaning without showing in their shapes.
 _MEANINGS = (
@@ -59,16 +59,36 @@ class Checkpoint:
     source: Path | None = None
 
     @classmethod
-    def of(cls, learner: Learner, *, weights_only: bool = False, **extra: Any) -> "Checkpoint":
+    def of(
+        cls,
+        learner: Learner,
+        *,
+        weights_only: bool = False,
+        below: "Checkpoint | None" = None,
+        **extra: Any,
+    ) -> "Checkpoint":
+        """`below` is the echelon under it in a chain of command, with any under that."""
+        chain = {} if below is None else {SUBORDINATES: below._as_subordinates()}
         return cls(
             config=learner.config.plain(),
-            policies={MAIN_POLICY: learner.weights()},
+            policies={MAIN_POLICY: learner.weights(), **chain},
             timesteps=learner.timesteps,
             updates=learner.updates,
             episodes=learner.episodes,
             learner=None if weights_only else learner.state_dict(),
             **extra,
         )
+
+    def subordinates(self) -> "Checkpoint":
+        """The echelon under it, which it carries."""
+        with self.must_fit():
+            below = self.policies[SUBORDINATES]
+            return Checkpoint(
+                read_stored(below["config"]), below["policies"], 0, 0, 0, source=self.source
+            )
+
+    def _as_subordinates(self) -> dict[str, Any]:
+        return {"config": self.config, "policies": self.policies}
 
     def write(self, *paths: Path) -> None:
         content = {name: getattr(self, name) for name in _FIELD_TYPES}

@@ -32,6 +32,9 @@ class ObservationExtractor:
         """[N, layout.size]: a row for each agent of a view."""
         return self._observer.observe(view)
 
+    def skip_critic_state(self) -> None:
+        self._observer.skip_critic_state()
+
     def extract(self, vehicle_data: Mapping[str, Any]) -> np.ndarray:
         """[state_dim]: the ego features of one agent, taken by itself."""
         record = as_record(self.config.env, vehicle_data) or vehicle_data

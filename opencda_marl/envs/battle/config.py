@@ -4,15 +4,36 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from opencda_marl.core.settings import AnyCase, File, PositiveCount, Section, Share, Worlds
+from opencda_marl.core.settings import (
+    AnyCase,
+    Count,
+    File,
+    Number,
+    PositiveCount,
+    Section,
+    Share,
+    Worlds,
+)
 
 MAX_SIDE = 256
 CHECKPOINT_KEYS = ("battalion_checkpoint", "brigade_checkpoint")
+ECHELON_BELOW = {"brigade": "battalion", "division": "brigade"}
+FROM_STAGES = "stages"
 
 Side = Annotated[PositiveCount, Field(le=MAX_SIDE)]
 Metres = Annotated[float, Field(gt=0, le=1e6)]
 Script = Annotated[Literal["stationary", "random", "line", "veteran"], AnyCase]
 Frame = Annotated[Literal["heading", "world"], AnyCase]
+OrderWeight = Annotated[
+    Number,
+    Field(ge=0, description="With `under_orders`, the cost of a tick of not carrying them out"),
+]
+
+
+class SelfPlayConfig(Section):
+    snapshots: Count = Field(0, le=64, description="The most in the pool; 0 for no self-play")
+    snapshot_episodes: PositiveCount = Field(10_000, description="Battles between snapshots")
+    share: Share = Field(0.2, description="Of battles, those against the pool")
 
 
 class BattleConfig(Section):
@@ -35,6 +56,20 @@ class BattleConfig(Section):
     def sides(self) -> tuple[int, int]:
         """How many battalions Blue and Red have."""
         raise NotImplementedError
+
+    @property
+    def decision_every(self) -> int:
+        """In ticks; with fixed options, at most."""
+        raise NotImplementedError
+
+    @property
+    def battalions_commanded(self) -> int:
+        """By one agent."""
+        return 1
+
+    @property
+    def takes_orders(self) -> bool:
+        return bool(getattr(self, "under_orders", False))
 
     @property
     def frozen_red(self) -> dict[str, str]:
@@ -67,6 +102,12 @@ class _TwoSides(BattleConfig):
 class BattalionConfig(_TwoSides):
     name: Annotated[Literal["battalion"], AnyCase] = Field("battalion", description="The world")
     decision_ticks: PositiveCount = Field(1, le=100, description="Ticks between decisions")
+    under_orders: bool = Field(False, description="Learn to carry out orders, given at random")
+    order_weight: OrderWeight = 0.3
+
+    @property
+    def decision_every(self) -> int:
+        return self.decision_ticks
 
 
 class CommanderConfig(BattleConfig):
@@ -76,6 +117,29 @@ class CommanderConfig(BattleConfig):
     bearing_frame: Frame = Field(
         "heading", description="Bearings are from a unit's `heading`, or the `world`'s x axis"
     )
+    subordinates: File = Field(
+        None,
+        description="A checkpoint of the echelon below, in place of the fixed options; "
+        f"`{FROM_STAGES}` to train them first",
+    )
+
+    @property
+    def decision_every(self) -> int:
+        return self.temporal_ratio
+
+    @property
+    def commanders(self) -> int:
+        """Blue's agents in one battle."""
+        return 1
+
+    @property
+    def battalions_commanded(self) -> int:
+        return self.sides[0] // self.commanders
+
+    @property
+    def battalions_each(self) -> int:
+        """In a formation that gets one order."""
+        return self.battalions_commanded // self.formations
 
     @property
     def formations(self) -> int:
@@ -86,9 +150,27 @@ class CommanderConfig(BattleConfig):
 class BrigadeConfig(_TwoSides, CommanderConfig):
     name: Annotated[Literal["brigade"], AnyCase] = Field("brigade", description="The world")
 
+    n_brigades: Side = Field(1, description="With `subordinates`, agents that share Blue evenly")
+    under_orders: bool = Field(False, description="Learn to carry out commands, given at random")
+    order_weight: OrderWeight = 0.12
+
+    @property
+    def commanders(self) -> int:
+        return self.n_brigades
+
     @property
     def formations(self) -> int:
-        return self.n_blue
+        return self.n_blue // self.n_brigades
+
+    @model_validator(mode="after")
+    def _can_be_led(self) -> Self:
+        if self.n_blue % self.n_brigades:
+            raise ValueError(
+                f"cannot share {self.n_blue} battalions among {self.n_brigades} brigades"
+            )
+        if (self.under_orders or self.n_brigades > 1) and not self.subordinates:
+            raise ValueError("needs subordinates for under_orders, or for several brigades")
+        return self
 
 
 class DivisionConfig(CommanderConfig):

@@ -42,6 +42,10 @@ N_THEATRE_SECTORS = 5
 OWN_SIZE = 6  # x, y, cos and sin of the heading, strength, morale
 CONTACT_SIZE = 5  # distance, cos and sin of the bearing, strength, morale
 
+# `surroundings` has values for the battalion itself, then for each of its nearest enemies and allies.
+SURROUNDINGS_SIZES = (6, 6, 4)
+ENEMIES_SHOWN, ALLIES_SHOWN = 4, 3
+
 OPTION_NAMES = (
     "advance_sector",
     "defend_position",
@@ -50,6 +54,7 @@ OPTION_NAMES = (
     "withdraw",
     "concentrate_fire",
 )
+MIRRORED_ORDERS = (0, 1, 3, 2, 4, 5)
 # A division's command means the option with the same index, for every battalion of a brigade.
 COMMAND_NAMES = (
     "advance_theatre",

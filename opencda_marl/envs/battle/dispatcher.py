@@ -20,16 +20,24 @@ def dispatch(
     terrain: np.ndarray,
     rules: Rules,
     pause_every: int,
+    awaited: int,
     rewards: np.ndarray,
     underway: np.ndarray,
 ) -> None:
     """Writes the commander's reward for each tick, and which battles have only paused.
 
     A battle pauses at each multiple of `pause_every`, so that code outside can steer units.
+    It waits for the orders of its first `awaited` units.
     """
     for world in prange(len(battles)):
         underway[world] = _play_on(
-            units[world], battles[world], terrain[world], rules, pause_every, rewards[world]
+            units[world],
+            battles[world],
+            terrain[world],
+            rules,
+            pause_every,
+            awaited,
+            rewards[world],
         )
 
 
@@ -40,9 +48,10 @@ def _play_on(
     ground: np.ndarray,
     rules: Rules,
     pause_every: int,
+    awaited: int,
     rewards: np.ndarray,
 ) -> bool:
-    underway = _orders_remain(units, battle)
+    underway = _orders_remain(units, battle, awaited)
     while underway:
         for slot in range(len(units)):
             unit = units[slot]
@@ -52,16 +61,16 @@ def _play_on(
         rewards[elapsed] = play_tick(units, battle, ground, rules)
         for slot in range(len(units)):
             _count_down(units[slot])
-        underway = _orders_remain(units, battle)
+        underway = _orders_remain(units, battle, awaited)
         if pause_every != NEVER and battle.tick % pause_every == 0:
             break
     return underway
 
 
 @inlined
-def _orders_remain(units: np.ndarray, battle: Record) -> bool:
+def _orders_remain(units: np.ndarray, battle: Record, awaited: int) -> bool:
     ticks_left = 0
-    for slot in range(len(units)):
+    for slot in range(awaited):
         ticks_left += units[slot].alive * units[slot].ticks_left
     return battle.outcome == r.ONGOING and ticks_left > 0
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.constants import CELLS, SCRIPT_NAMES
@@ -18,6 +19,7 @@ class Controller:
     """Code outside the kernel that has a say in a step."""
 
     pause_every = NEVER
+    holds_step = True  # if any does not, the step ends with Blue's orders and Red's run on
 
     def begin(self, field: "Battlefield") -> None:
         """Called once, before the step's first tick."""
@@ -69,7 +71,8 @@ class Battlefield:
         controllers = [*controllers, *self.onlookers]
         for controller in controllers:
             controller.begin(self)
-        longest = min(self.units["ticks_left"].max(), self.rules.max_steps)
+        awaited = self.n_blue + self.n_red * all(each.holds_step for each in controllers)
+        longest = min(self.units["ticks_left"][:, :awaited].max(), self.rules.max_steps)
         rewards = np.zeros((len(self.battles), longest))
         pause_every = math.gcd(*(controller.pause_every for controller in controllers))
         underway = np.ones(len(self.battles), bool)
@@ -77,7 +80,14 @@ class Battlefield:
             for controller in controllers:
                 controller.resume(self, underway)
             dispatch(
-                self.units, self.battles, self.terrain, self.rules, pause_every, rewards, underway
+                self.units,
+                self.battles,
+                self.terrain,
+                self.rules,
+                pause_every,
+                awaited,
+                rewards,
+                underway,
             )
         for controller in controllers:
             controller.end(self)
@@ -98,8 +108,9 @@ class Battlefield:
         return {name: getattr(self, name).copy() for name in ("units", "battles", "terrain")}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """By name: a field that an earlier release did not save starts at 0."""
         for name in ("units", "battles", "terrain"):
-            getattr(self, name)[:] = state[name]
+            getattr(self, name)[:] = require_fields(state[name], getattr(self, name).dtype)
 
 
 def steer(units: np.ndarray, which: Any, actions: np.ndarray, ticks: int = 0) -> None:

@@ -1,6 +1,7 @@
 """From a commander's choice of options to the orders that the kernel carries out."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,9 @@ class Playbook:
             ]
         )
 
-    def give(self, units: np.ndarray, choices: np.ndarray) -> None:
+    def give(self, units: np.ndarray, choices: np.ndarray, worlds: Any = slice(None)) -> None:
         for name, column in self._columns.items():
-            units[name] = column[choices]
+            units[name][worlds] = column[choices]
 
 
 class BlueOrders(Controller):

@@ -47,6 +47,8 @@ UNIT = np.dtype(
         ("ticks_left", "i8"),
         ("endings", "i8"),
         ("past", "i8"),  # the thresholds that it is beyond
+        ("order", "i8"),  # what a learned battalion has been told
+        ("command", "i8"),  # and its learned brigade
         # This tick
         ("move", "f8"),
         ("rotate", "f8"),
@@ -66,6 +68,7 @@ BATTLE = np.dtype(
     [
         ("episode", "i8"),
         ("script", "i8"),  # Red's
+        ("snapshot", "i8"),  # in self-play, Red's place in the pool, from 1; 0 for the script
         ("tick", "i8"),
         ("decided_at", "i8"),  # the tick of the latest decision
         ("outcome", "i8"),

@@ -7,7 +7,8 @@ import numpy as np
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle import layouts
 from opencda_marl.envs.battle.records import UNIT, Rules
-from opencda_marl.envs.battle.spec import ENGAGEMENT, battalion_size, state_size
+from opencda_marl.envs.battle.spec import ENGAGEMENT, battalion_size, state_size, surroundings_size
+from opencda_marl.envs.battle.surroundings import write_surroundings
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Situation:
     def swapped(self, *, mirrored: bool = True) -> "Situation":
         """With Red as Blue. The mirror is a half turn, so that left stays left."""
         n_red = self.units.shape[1] - self.rules.n_blue
-        units = np.roll(self.units, n_red, axis=1)
+        units = np.roll(self.units.view(np.uint8), n_red * UNIT.itemsize, axis=1).view(UNIT)
         if mirrored:
             units["x"], units["y"] = self.rules.width - units["x"], self.rules.height - units["y"]
             units["cos"], units["sin"] = -units["cos"], -units["sin"]
@@ -32,7 +33,7 @@ class Situation:
         rows = np.zeros((len(worlds), battalion_size(self.units.shape[1])), np.float32)
         worlds, slots = np.ascontiguousarray(worlds), np.ascontiguousarray(slots)
         layouts.write_battalions(rows, self.units, worlds, slots, self.rules)
-        rows[:, -1] = self._progress[worlds]
+        rows[:, -1] = self.progress[worlds]
         return rows
 
     def every_battalion(self) -> np.ndarray:
@@ -40,10 +41,18 @@ class Situation:
         shape = len(self.units), self.rules.n_blue
         return self.battalions(*np.indices(shape).reshape(2, -1)).reshape(*shape, -1)
 
+    def surroundings(self, *, commander: bool) -> np.ndarray:
+        """[worlds, n_blue, size]."""
+        n_blue = self.rules.n_blue
+        size = surroundings_size(n_blue, self.units.shape[1] - n_blue)
+        rows = np.zeros((len(self.units), n_blue, size), np.float32)
+        write_surroundings(rows, self.units, self.rules, commander)
+        return rows
+
     def state(self) -> np.ndarray:
         rows = np.zeros((len(self.units), state_size(self.units.shape[1])), np.float32)
         layouts.write_states(rows, self.units, self.rules)
-        rows[:, -1] = self._progress
+        rows[:, -1] = self.progress
         return rows
 
     def engagements(self) -> np.ndarray:
@@ -64,7 +73,7 @@ class Situation:
             self._sectors(c.N_SECTORS)[:, None].repeat(count, axis=1),
             status.reshape(worlds, count, -1),
             _threats(self.units, self.rules, frame).reshape(worlds, count, -1),
-            self._progress[:, None, None].repeat(count, axis=1),
+            self.progress[:, None, None].repeat(count, axis=1),
         )
         return np.concatenate(parts, axis=2, dtype=np.float32)
 
@@ -79,12 +88,12 @@ class Situation:
             self._sectors(c.N_THEATRE_SECTORS),
             status.reshape(len(status), -1),
             _threats(brigades, self.rules._replace(n_blue=blue_brigades), frame),
-            self._progress[:, None],
+            self.progress[:, None],
         )
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     @property
-    def _progress(self) -> np.ndarray:
+    def progress(self) -> np.ndarray:
         return self.ticks / self.rules.max_steps
 
     def _sectors(self, count: int) -> np.ndarray:

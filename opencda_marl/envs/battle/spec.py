@@ -47,7 +47,10 @@ THREAT_DETAILS = (
     Column("", -1 / 3, 1 / 3),
 )
 RANKED_FEATURES = ("ranked_observation", "ranked_threats", "ranking")
-_LEFT_FOR_RIGHT = Relabelling("ranking", (0, 1, 3, 2, 4, 5))
+_LEFT_FOR_RIGHT = Relabelling("ranking", c.MIRRORED_ORDERS)
+# These need more than the echelon's observation.
+CHAIN_FEATURES = ("order", "surroundings", "surroundings_ranking")
+_IN_A_CHAIN = Relabelling("surroundings_ranking", c.MIRRORED_ORDERS)
 
 # The least value of each entry; the greatest is 1.
 _OWN_LOW = (0, 0, -1, -1, 0, 0)
@@ -60,6 +63,11 @@ def battalion_size(units: int) -> int:
 
 def state_size(units: int) -> int:
     return c.OWN_SIZE * units + 1
+
+
+def surroundings_size(n_blue: int, n_red: int) -> int:
+    own, enemy, ally = c.SURROUNDINGS_SIZES
+    return own + enemy * min(n_red, c.ENEMIES_SHOWN) + ally * min(n_blue - 1, c.ALLIES_SHOWN)
 
 
 def brigade_size(battalions: int) -> int:
@@ -95,10 +103,13 @@ def battle_spec(env: BattleConfig) -> WorldSpec:
             ENGAGEMENT * sum(env.sides),
         )
     }
+    features |= _chain_features(env)
     defaults: tuple[str, ...]
+    relabelling = None
     if isinstance(env, BattalionConfig):
         features |= _battalion_features(observation, others=sum(env.sides) - 1)
         defaults = ("observation", "nearest_enemy", "relative_bearings")
+        defaults = ("surroundings",) if env.takes_orders else defaults
         action, ticks = PRIMITIVE_ACTION, env.decision_ticks
     else:
         assert isinstance(env, CommanderConfig)
@@ -106,19 +117,46 @@ def battle_spec(env: BattleConfig) -> WorldSpec:
         defaults = (
             RANKED_FEATURES if env.bearing_frame == "heading" else ("world_frame_observation",)
         )
+        defaults = ("surroundings", "surroundings_ranking") if env.subordinates else defaults
+        relabelling = _IN_A_CHAIN if env.subordinates else _LEFT_FOR_RIGHT
         action, ticks = orders_action(env.formations), env.temporal_ratio
     return WorldSpec(
         features=features,
-        default_features=defaults,
+        default_features=(*defaults, *["order"] * env.takes_orders),
         action=action,
         decision_ticks=ticks,
         state_feature=CRITIC_STATE,
         metrics=METRICS,
         success_metric="win_rate",
         failure_metric="loss_rate",
-        relabelling=_LEFT_FOR_RIGHT if isinstance(env, CommanderConfig) else None,
+        relabelling=relabelling,
         validation_group=env.name,
     )
+
+
+def _chain_features(env: BattleConfig) -> dict[str, Feature]:
+    block, orders = (_AS_IT_IS,) * surroundings_size(*env.sides), len(c.OPTION_NAMES)
+    features = {
+        "surroundings": Feature(
+            "Each own battalion's state, its four nearest enemies and three nearest allies; then "
+            "the progress",
+            (*block * env.battalions_commanded, _AS_IT_IS),
+        )
+    }
+    if isinstance(env, CommanderConfig) and env.subordinates:
+        features["surroundings_ranking"] = Feature(
+            "`ranking`, for `surroundings`", _ranks(env.formations)
+        )
+    if env.takes_orders:
+        features["order"] = Feature(
+            "Its order, one-hot; for a battalion, also the ways to move and to face",
+            (_AS_IT_IS,) * (orders + 5 * isinstance(env, BattalionConfig)),
+        )
+    return features
+
+
+def _ranks(formations: int) -> tuple[Column, ...]:
+    return (*(Column("", 0, formations),) * formations, Column("", 0, 1))
 
 
 def _battalion_features(observation: tuple[Column, ...], others: int) -> dict[str, Feature]:
@@ -150,6 +188,6 @@ def _commander_features(observation: tuple[Column, ...], formations: int) -> dic
         ),
         "ranking": Feature(
             "Each formation's rank, and the reflection. MAPPO then chooses in those terms",
-            (*(Column("", 0, formations),) * formations, Column("", 0, 1)),
+            _ranks(formations),
         ),
     }

@@ -1,7 +1,7 @@
 """What learners see of a battle.
 
-Apart from the critic's state, every feature follows from the echelon's observation, so a trained
-policy can be played from that alone.
+Apart from the critic's state and those of a chain of command, every feature follows from the
+echelon's observation, so a trained policy can be played from that alone.
 """
 
 import math
@@ -16,6 +16,7 @@ from opencda_marl.envs.battle.config import BattleConfig, CommanderConfig
 from opencda_marl.envs.battle.constants import CONTACT_SIZE, OWN_SIZE
 from opencda_marl.envs.battle.ranking import Ranking
 from opencda_marl.envs.battle.spec import (
+    CHAIN_FEATURES,
     CRITIC_STATE,
     ENGAGEMENT,
     commander_blocks,
@@ -38,9 +39,13 @@ class BattleView:
         """Observations from elsewhere come without the state, which acting does not need."""
         rows = len(observations)
         state = np.zeros((rows, len(ENGAGEMENT) * sum(config.sides)), np.float32)
-        return cls(
-            config, np.arange(rows), lambda name: state if name == CRITIC_STATE else observations
-        )
+
+        def measure(name: str) -> np.ndarray:
+            if name in CHAIN_FEATURES:
+                raise ValueError(f"the feature '{name}' does not follow from an observation")
+            return state if name == CRITIC_STATE else observations
+
+        return cls(config, np.arange(rows), measure)
 
     def feature(self, name: str) -> np.ndarray:
         config = self.config

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.core.world import Episode, Step, World
+from opencda_marl.envs.battle.chain import Player
 from opencda_marl.envs.battle.config import (
     MAX_SIDE,
     BattalionConfig,
@@ -16,19 +17,17 @@ from opencda_marl.envs.battle.config import (
 )
 from opencda_marl.envs.battle.constants import SCRIPT_NAMES
 from opencda_marl.envs.battle.field import Battlefield, Controller, steer
+from opencda_marl.envs.battle.league import League
 from opencda_marl.envs.battle.opponents import FrozenBattalions, FrozenBrigades, ScriptedRed
 from opencda_marl.envs.battle.options import Option, default_options
 from opencda_marl.envs.battle.orders import BlueOrders, Playbook
+from opencda_marl.envs.battle.outlook import battalions_view, commanders_view
 from opencda_marl.envs.battle.records import ONGOING, STATIONARY, WINNERS
 from opencda_marl.envs.battle.spec import (
-    CRITIC_STATE,
-    OBSERVATION_IN_FRAME,
     battle_spec,
     orders_action,
 )
 from opencda_marl.envs.battle.views import BattleView
-
-_FRAME_OF_FEATURE = {feature: frame for frame, feature in OBSERVATION_IN_FRAME.items()}
 
 
 class _Row(Mapping[str, np.ndarray]):
@@ -56,7 +55,8 @@ class BattleWorld(World):
         self.num_worlds = config.num_worlds
         self.field = Battlefield(config)
         self.red: Controller = ScriptedRed()
-        self._scripts = (mix or {}).get("red", [config.red])
+        self.league: League | None = None
+        self.scripts = (mix or {}).get("red", [config.red])
         self._seed: int | None = None
 
     @abstractmethod
@@ -69,16 +69,27 @@ class BattleWorld(World):
 
     def reset(self, seed: int) -> BattleView:
         self._seed, worlds = seed, np.arange(self.num_worlds)
-        self.field.deploy(worlds, self.first_episode + worlds, seed, self._scripts)
+        if self.league is not None:
+            self.league.reset()
+        self._deploy(worlds, self.first_episode + worlds)
         return self.look()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"seed": self._seed, **self.field.state_dict()}
+        league = {} if self.league is None else {"league": self.league.state_dict()}
+        return {"seed": self._seed, **self.field.state_dict(), **league}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> BattleView:
         self._seed = state["seed"]
         self.field.load_state_dict(state)
+        if self.league is not None:
+            self.league.load_state_dict(state["league"])
         return self.look()
+
+    def _deploy(self, worlds: np.ndarray, episodes: np.ndarray) -> None:
+        assert self._seed is not None
+        self.field.deploy(worlds, episodes, self._seed, self.scripts)
+        if self.league is not None:
+            self.league.draw(self.field.battles, worlds, self._seed)
 
     def _require_reset(self) -> None:
         if self._seed is None:
@@ -106,17 +117,20 @@ class BattleWorld(World):
             "red_strength": strength[:, field.n_blue :].mean(axis=1),
         }
         totals = zip(*(column.tolist() for column in columns.values()), strict=True)
-        scenario, scripted = self.config.scenario, isinstance(self.red, ScriptedRed)
-        scenarios = [scenario | {"red": name} if scripted else scenario for name in SCRIPT_NAMES]
-        indices, scripts = battles["episode"].tolist(), (battles["script"] - STATIONARY).tolist()
+        scenario, scripted = self.config.scenario, isinstance(self.red, ScriptedRed | League)
+        names = (*SCRIPT_NAMES, "snapshot")
+        scenarios = [scenario | {"red": name} if scripted else scenario for name in names]
+        indices = battles["episode"].tolist()
+        scripts = np.where(battles["snapshot"], -1, battles["script"] - STATIONARY).tolist()
         episodes = [
             Episode(
                 index, dict(zip(columns, sums, strict=True)), scenarios[script], _Row(agents, n)
             )
             for n, (index, script, sums) in enumerate(zip(indices, scripts, totals, strict=True))
         ]
-        assert self._seed is not None
-        field.deploy(over, battles["episode"] + self.num_worlds, self._seed, self._scripts)
+        if self.league is not None:
+            self.league.record(battles)
+        self._deploy(over, battles["episode"] + self.num_worlds)
         return episodes
 
 
@@ -145,15 +159,9 @@ class BattalionWorld(BattleWorld):
         )
 
     def _view(self, shown: np.ndarray) -> BattleView:
-        situation, (worlds, slots) = self.field.situation(), np.nonzero(shown)
-
-        def measure(name: str) -> np.ndarray:
-            if name == CRITIC_STATE:
-                return situation.engagements()[worlds]
-            return situation.battalions(worlds, slots)
-
+        worlds, slots = np.nonzero(shown)
         ids = self.field.battles["episode"][worlds] * MAX_SIDE + slots
-        return BattleView(self.config, ids, measure)
+        return battalions_view(self.config, self.field.situation(), worlds, slots, ids)
 
     def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
         names = np.array([f"blue_{slot}" for slot in range(blue.shape[1])])
@@ -183,17 +191,8 @@ class CommanderWorld(BattleWorld):
         self.orders = orders_action(config.formations, len(self.playbook.options))
 
     def look(self) -> BattleView:
-        config, situation = self.config, self.field.situation()
-
-        def measure(name: str) -> np.ndarray:
-            if name == CRITIC_STATE:
-                return situation.engagements()
-            frame = _FRAME_OF_FEATURE[name]
-            if isinstance(config, DivisionConfig):
-                return situation.division(config.n_brigades, config.red_brigades, frame)
-            return situation.brigades(1, frame)[:, 0]
-
-        return BattleView(config, self.field.battles["episode"].copy(), measure)
+        ids = self.field.battles["episode"].copy()
+        return commanders_view(self.config, self.field.situation(), ids)
 
     def translate(self, commands: np.ndarray) -> np.ndarray:
         """An option for each battalion: a formation's command goes to all of its own."""
@@ -223,16 +222,26 @@ class CommanderWorld(BattleWorld):
 
 
 def battle_world(
-    config: BattleConfig, mix: Mapping[str, Sequence[Any]] | None, red_policy: Any
+    config: BattleConfig,
+    mix: Mapping[str, Sequence[Any]] | None,
+    red_policy: Any,
+    below: Player | None = None,
 ) -> BattleWorld:
-    """`red_policy` is the loaded form of the checkpoint that the config names, if it names one."""
-    if config.frozen_red and red_policy is None:
-        raise ValueError("a world with a frozen Red comes from core.marl.frozen.open_world")
-    world = (
-        CommanderWorld(config, mix)
-        if isinstance(config, CommanderConfig)
-        else BattalionWorld(config, mix)
-    )
+    """`red_policy` and `below` are the loaded forms of the checkpoints that the config names."""
+    from opencda_marl.envs.battle.chain_worlds import ChainWorld, OrderedBattalionWorld
+
+    if (config.frozen_red and red_policy is None) or (
+        getattr(config, "subordinates", None) and below is None
+    ):
+        raise ValueError(
+            "a world with a frozen Red or subordinates comes from core.marl.frozen.open_world"
+        )
+    world: BattleWorld
+    if isinstance(config, CommanderConfig):
+        world = CommanderWorld(config, mix) if below is None else ChainWorld(config, mix, below)
+    else:
+        assert isinstance(config, BattalionConfig)
+        world = (OrderedBattalionWorld if config.under_orders else BattalionWorld)(config, mix)
     if isinstance(config, DivisionConfig) and config.brigade_checkpoint:
         world.red = FrozenBrigades(red_policy, config)
     elif red_policy is not None:

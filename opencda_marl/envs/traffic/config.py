@@ -54,6 +54,8 @@ class RewardWeights(Section):
     delay: Weight = Field(-0.25, description="Per second lost against a lone car going flat out")
     hazard: Weight = Field(-1.5, description="Per second too fast to stop where it must give way")
     idling: Weight = Field(-1.0, description="Per second standing with nobody to give way to")
+    rushing: Weight = Field(0.0, description="Per second of driving on while early for its gap")
+    dawdling: Weight = Field(0.0, description="Per second of holding back while its gap is open")
     overridden: Weight = Field(-0.1, description="Per second in which the shield overrides it")
     tick: Weight = Field(0.0, description="Per tick on the road")
     progress: Weight = Field(0.0, description="Per 5 m driven")

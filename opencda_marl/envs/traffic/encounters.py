@@ -37,7 +37,7 @@ def find_encounters(cars: np.ndarray, points: np.ndarray, zones: Zones) -> list[
     """Among the cars of one world, with the car that has more time to spare as `first`."""
     times = np.zeros((len(cars), points.shape[1]))
     for row in range(len(cars)):
-        _fill_arrival_times(cars[row], points[cars[row].route], times[row])
+        fill_arrival_times(cars[row], ACCELERATION_MPS2, points[cars[row].route], times[row])
     nobody = Approach(0, 0.0, 0.0, 0.0, 0.0)
     encounters = [Encounter(nobody, nobody) for _ in range(0)]  # numba needs the type
     for row in range(len(cars)):
@@ -47,12 +47,14 @@ def find_encounters(cars: np.ndarray, points: np.ndarray, zones: Zones) -> list[
 
 
 @njit(cache=True)
-def _fill_arrival_times(car: Record, line: np.ndarray, times: np.ndarray) -> None:
+def fill_arrival_times(
+    car: Record, acceleration: float, line: np.ndarray, times: np.ndarray
+) -> None:
     """Seconds to each sample ahead, going flat out from now and slowing only for bends."""
     distance, speed, time = car.distance, car.speed, 0.0
     for sample in range(int(car.distance / SAMPLE_M) + 1, len(line)):
         stretch = sample * SAMPLE_M - distance
-        reached = math.sqrt(speed * speed + 2 * ACCELERATION_MPS2 * stretch)
+        reached = math.sqrt(speed * speed + 2 * acceleration * stretch)
         reached = min(reached, line[sample].speed_limit)
         time += 2 * stretch / (speed + reached)
         times[sample], distance, speed = time, sample * SAMPLE_M, reached
@@ -69,25 +71,41 @@ def _add_shared_zones(
 ) -> None:
     """An encounter for each stretch of one car's remaining route that the other's touches."""
     route, other_route = cars[row].route, cars[other].route
-    first, last = zones.first[route, other_route], zones.last[route, other_route]
-    other_sample = int(cars[other].distance / SAMPLE_M)
     sample = max(int(cars[row].distance / SAMPLE_M), zones.start[route, other_route])
-    stop = zones.stop[route, other_route]
-    while sample < stop:
-        entry, other_entry, spare, other_spare = sample, len(first), np.inf, np.inf
-        while sample < stop and last[sample] >= other_sample:
-            nearest = max(first[sample], other_sample)
-            other_entry = min(other_entry, nearest)
-            spare = min(spare, times[other, nearest] - times[row, sample])
-            other_spare = min(other_spare, times[row, sample] - times[other, last[sample]])
-            sample += 1
+    while sample < zones.stop[route, other_route]:
+        entry, other_entry, spare, other_spare, sample = next_shared_zone(
+            cars, row, other, times, zones, sample
+        )
         if max(spare, other_spare) < CONFLICT_HORIZON_S:
             own = _approach(cars, row, entry, times, spare)
             theirs = _approach(cars, other, other_entry, times, other_spare)
             encounters.append(
                 Encounter(own, theirs) if spare > other_spare else Encounter(theirs, own)
             )
+
+
+@njit(cache=True, inline="always")
+def next_shared_zone(
+    cars: np.ndarray, row: int, other: int, times: np.ndarray, zones: Zones, sample: int
+) -> tuple[int, int, float, float, int]:
+    """From a sample on: where each car enters it, each one's time to spare, and where it ends.
+
+    If there is none, both times are infinite.
+    """
+    route, other_route = cars[row].route, cars[other].route
+    first, last, stop = zones.first, zones.last, zones.stop[route, other_route]
+    other_sample = int(cars[other].distance / SAMPLE_M)
+    while sample < stop and last[route, other_route, sample] < other_sample:
         sample += 1
+    entry, other_entry, spare, other_spare = sample, times.shape[1], np.inf, np.inf
+    while sample < stop and last[route, other_route, sample] >= other_sample:
+        furthest = last[route, other_route, sample]
+        nearest = max(first[route, other_route, sample], other_sample)
+        other_entry = min(other_entry, nearest)
+        spare = min(spare, times[other, nearest] - times[row, sample])
+        other_spare = min(other_spare, times[row, sample] - times[other, furthest])
+        sample += 1
+    return entry, other_entry, spare, other_spare, sample
 
 
 @njit(cache=True)

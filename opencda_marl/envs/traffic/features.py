@@ -56,6 +56,8 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "yield_stop_margin": lambda scene: scene.least("own_stop_margin", scene.yielding),
     "yield_margin": lambda scene: scene.least("follow_margin", scene.following),
     "lead_margin": lambda scene: scene.least("lead_margin", scene.leading),
+    "gap_wait": lambda scene: scene.gaps["wait"],
+    "gap_slack": lambda scene: scene.gaps["slack"],
     "haste": lambda scene: scene.cars["haste"],
     "recorded_speed": lambda scene: scene.cars["recorded_speed"],
     "arm": lambda scene: scene.route["arm"],

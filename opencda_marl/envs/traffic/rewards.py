@@ -17,6 +17,8 @@ HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
 IDLING_BELOW_MPS = 3.0
 PROGRESS_UNIT_M = 5.0
+RUSHING_FROM_S = 0.15
+FULL_PULL_MPS = 1.5  # a target this far above the speed gives full acceleration
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,26 @@ def _idling(move: Move) -> np.ndarray:
     return move.seconds * slowness * (move.view.feature("yield_distance")[:, 0] > WAITING_RANGE_M)
 
 
+def _rushing(move: Move) -> np.ndarray:
+    """Time that has to be lost is best lost at once, far from the junction."""
+    early = np.clip(move.view.feature("gap_wait")[:, 0] / RUSHING_FROM_S, 0, 1)
+    return move.seconds * early * np.clip(move.after["speed"] / IDLING_BELOW_MPS, 0, 1)
+
+
+def _dawdling(move: Move) -> np.ndarray:
+    """A car that is slow to take its gap holds up all who wait for it."""
+    late = np.clip(-move.view.feature("gap_wait")[:, 0] / RUSHING_FROM_S, 0, 1)
+    held_back = np.clip(
+        1 - (move.after["target_speed"] - move.before["speed"]) / FULL_PULL_MPS, 0, 1
+    )
+    return (
+        move.seconds
+        * late
+        * held_back
+        * (move.after["target_speed"] < TOP_SPEED_MPS - FULL_PULL_MPS)
+    )
+
+
 Term = Callable[[Move], np.ndarray]
 
 TERMS: dict[str, Term] = {
@@ -64,6 +86,8 @@ TERMS: dict[str, Term] = {
     "delay": _delay,
     "hazard": _hazard,
     "idling": _idling,
+    "rushing": _rushing,
+    "dawdling": _dawdling,
     "overridden": lambda move: move.seconds * move.after["overridden"],
     "progress": lambda move: (move.after["distance"] - move.before["distance"]) / PROGRESS_UNIT_M,
 }

@@ -7,6 +7,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from opencda_marl.envs.traffic.conflicts import find_conflicts
 from opencda_marl.envs.traffic.encounters import YIELD_GAP_S
+from opencda_marl.envs.traffic.gaps import find_gaps
 from opencda_marl.envs.traffic.maps import RoadMap
 from opencda_marl.envs.traffic.neighbours import front_vehicles, leaders, least_ttc, nearest_cars
 from opencda_marl.envs.traffic.routes import SAMPLE_M
@@ -66,6 +67,10 @@ class Scene:
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each car's conflicts, the most urgent first, and their number."""
         return find_conflicts(self.cars, self._world_starts, self.road.routes, self.road.zones)
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        return find_gaps(self.cars, self._world_starts, self.road.routes, self.road.zones)
 
     @cached_property
     def leading(self) -> np.ndarray:

@@ -77,6 +77,10 @@ FEATURES = {
     "yield_stop_margin": scalar("`yield_distance` less the stopping distance", "m", -8, 12),
     "yield_margin": scalar("Least `follow_margin` of the zones it reaches second", "s", -1.5, 1.5),
     "lead_margin": scalar("Least `lead_margin` of the zones it reaches first", "s", -1.5, 1.5),
+    "gap_wait": scalar(
+        "Time to lose before its first gap; negative once it is in it", "s", -0.5, 0.5
+    ),
+    "gap_slack": scalar("How much later it could be, and still pass in that gap", "s", 0, 1),
     "haste": scalar("The share by which its flow's `speed_variation` speeds it up", "", -1, 1),
     "recorded_speed": scalar("Its target speed in a recording, or 0", "m/s", 0, TOP_SPEED_MPS),
     "arm": Feature(

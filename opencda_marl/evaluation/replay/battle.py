@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 
 from opencda_marl.core.world import Step
 from opencda_marl.envs.battle import constants as c
+from opencda_marl.envs.battle.chain_worlds import ChainWorld
 from opencda_marl.envs.battle.config import DivisionConfig
 from opencda_marl.envs.battle.field import Battlefield, Controller
 from opencda_marl.envs.battle.picture import SIDE_COLOURS, land_colours, picture
@@ -31,6 +32,9 @@ class BattleRecording(Recording, Controller):
         ]
         self._commands: dict[int, np.ndarray] = {}
         self._command = np.full(len(self._units), NO_COMMAND)
+        chained, config = isinstance(world, ChainWorld), world.config
+        self._learned_orders = chained or config.takes_orders
+        self._learned_commands = chained and (config.name == "division" or config.takes_orders)
         field.onlookers.append(self)
 
     def start(self) -> None:
@@ -46,6 +50,10 @@ class BattleRecording(Recording, Controller):
     def resume(self, field: Battlefield, underway: np.ndarray) -> None:
         """A tick that ends one step and begins the next is kept with its new orders."""
         tick, units = int(field.battles["tick"][0]), field.units[0].copy()
+        if self._learned_orders:
+            units["behaviour"][: field.n_blue] = units["order"][: field.n_blue]
+        if self._learned_commands:
+            self._command[: field.n_blue] = units["command"][: field.n_blue]
         if self.frames and self.frames[-1].tick == tick:
             self.frames.pop()
         elif self.frames:

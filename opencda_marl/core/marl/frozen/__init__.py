@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen.chain import Snapshots, player_of, subordinates_for
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
 from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
 from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
+from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.tensor_file import load_tensors
 from opencda_marl.core.world import World
 from opencda_marl.envs import EnvConfig, make_world
@@ -70,11 +72,29 @@ def open_world(
     training: bool = False,
     mix: Mapping[str, Sequence[Any]] | None = None,
     plugins: Sequence[str] = (),
+    below: Checkpoint | None = None,
+    learner: MARLManager | None = None,
 ) -> World:
-    """Like `make_world`, with any checkpoint that the config names for Red loaded."""
+    """Like `make_world`, with the checkpoints that the config names loaded.
+
+    `below` stands in for the file of its subordinates. A `learner` may ask for self-play.
+    """
+    subordinates = player_of(below or subordinates_for(env, None), plugins)
     red: Any = None
     if isinstance(env, DivisionConfig) and env.brigade_checkpoint:
         red = load_frozen_brigade_policy(env.brigade_checkpoint, env.bearing_frame, plugins=plugins)
     elif isinstance(env, BattleConfig) and env.battalion_checkpoint:
         red = load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)
-    return make_world(env, training=training, mix=mix, red_policy=red)
+    world = make_world(env, training=training, mix=mix, red_policy=red, subordinates=subordinates)
+    if learner is not None and learner.config.training.self_play.snapshots:
+        from opencda_marl.envs.battle.chain import Player
+        from opencda_marl.envs.battle.league import League
+        from opencda_marl.envs.battle.worlds import BattleWorld
+
+        assert isinstance(world, BattleWorld)
+        player, settings = (
+            Player(world.config, learner, subordinates),
+            learner.config.training.self_play,
+        )
+        world.red = world.league = League(settings, world.scripts, player, Snapshots(learner))
+    return world

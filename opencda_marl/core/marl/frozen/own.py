@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from opencda_marl.config import Config
-from opencda_marl.config.stored import adopt
 from opencda_marl.core.marl.algorithms.mappo import MAPPONetworks
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen.chain import frozen_manager
 from opencda_marl.core.marl.frozen.inputs import as_rows
-from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
 from opencda_marl.envs.battle.spec import (
+    CHAIN_FEATURES,
     CRITIC_STATE,
     OBSERVATION_IN_FRAME,
     RANKED_FEATURES,
@@ -33,10 +32,7 @@ class _Trained(nn.Module):
         self.source = checkpoint.source
         if (world := checkpoint.config["env"]["name"]) != echelon:
             raise CheckpointError(f"{self.source} is a policy for the {world}, not the {echelon}")
-        stored = adopt(checkpoint.config, plugins, self.source)
-        stored["training"] = stored["training"] | {"device": "cpu", "precision": "float32"}
-        self._manager = MARLManager(Config.model_validate(stored))
-        checkpoint.restore(self._manager.algorithm, weights_only=True)
+        self._manager = frozen_manager(checkpoint, plugins)
         self.networks = getattr(self._manager.algorithm, "online", None)
         assert isinstance(self._manager.config.env, BattleConfig)
         self.env = self._manager.config.env
@@ -44,6 +40,11 @@ class _Trained(nn.Module):
         self.features = self._manager.extractor.config.MARL.settings.features or ()
         if CRITIC_STATE in self.features:
             raise CheckpointError(f"{self.source} acts on the whole state, which Red is not shown")
+        if unseen := [name for name in CHAIN_FEATURES if name in self.features]:
+            raise CheckpointError(
+                f"{self.source} acts on `{unseen[0]}`, which an observation does not give; "
+                "`compare` can play it as Red"
+            )
 
     def _choose(self, observations: Any, deterministic: bool) -> tuple[np.ndarray, ...]:
         """The learner's inputs and actions, then the actions as a caller expects them."""

@@ -1,0 +1,53 @@
+"""Battle policies against one another, on both sides of the same fields."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from itertools import permutations
+
+import numpy as np
+
+from opencda_marl.core.marl.frozen.chain import player_of
+from opencda_marl.core.progress import Reporter
+from opencda_marl.envs.battle.chain import Player, RedPlayer
+from opencda_marl.envs.battle.config import BattleConfig
+from opencda_marl.envs.battle.worlds import BattleWorld
+from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.evaluation.ratings import Tournament
+from opencda_marl.run.testing import Contestant
+
+MOST_FIELDS = 250
+
+
+def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> Tournament | None:
+    """None unless two can meet: that takes equal sides, and no orders from above."""
+    able = {
+        name: contestant
+        for name, contestant in contestants.items()
+        if isinstance(env := contestant.config.env, BattleConfig)
+        and len(set(env.sides)) == 1
+        and not env.takes_orders
+    }
+    if len(able) < 2:
+        return None
+    players = list(able.values())
+    fields = min(players[0].config.evaluation.episodes, MOST_FIELDS)
+    wins = np.zeros((len(able), len(able), fields))
+    reporter.note(f"Playing them against one another, on both sides of {fields} fields")
+    for blue, red in permutations(range(len(able)), 2):
+        won, lost = duel(players[blue], players[red], fields, reporter)
+        wins[blue, red] += won
+        wins[red, blue] += lost
+    return Tournament(list(able), wins)
+
+
+def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> np.ndarray:
+    """[2, fields]: where Blue won, and where Red did."""
+    assert isinstance(env := red.config.env, BattleConfig)
+    with closing(
+        blue.world(fields, **dict.fromkeys(getattr(blue.config.env, "frozen_red", ())))
+    ) as world:
+        assert isinstance(world, BattleWorld)
+        below = player_of(red.below, red.request.trusted_code)
+        world.red = RedPlayer(Player(env, red.policy_for(world), below))
+        played = evaluate(world, blue.policy_for(world), fields, blue.test_seed, reporter.testing)
+    return np.array([[e.totals[key] for e in played.episodes] for key in ("won", "lost")])
