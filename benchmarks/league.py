@@ -28,7 +28,12 @@ MOST_S, MOST_GB = 900, 2.0
 # Budgets with which flat MAPPO takes about as long as all of a chain's stages.
 FLAT = {
     "brigade_league": (),
-    "division_league": ("env.n_blue=4", "env.n_red=4", "env.num_worlds=256", "training.total_timesteps=9000000"),
+    "division_league": (
+        "env.n_blue=4",
+        "env.n_red=4",
+        "env.num_worlds=256",
+        "training.total_timesteps=9000000",
+    ),
 }
 WATCHED_BATTLES = 100
 
@@ -40,23 +45,36 @@ def contestant(name: str, out: Path, seed: int, *overrides: str) -> Contestant:
 def win_rate(player: Contestant, episodes: int = 1000, watcher: Conduct | None = None) -> float:
     with closing(player.world(episodes)) as world:
         world.field.onlookers += [watcher] if watcher else []
-        return evaluate(world, player.policy_for(world), episodes, player.test_seed).summary["win_rate"]
+        return evaluate(world, player.policy_for(world), episodes, player.test_seed).summary[
+            "win_rate"
+        ]
 
 
 def against_scripts(label: str, name: str, runs: dict[int, tuple[Path, Run]]) -> dict[str, float]:
     wins = {
-        red: [win_rate(contestant(name, out, seed, f"env.red={red}")) for seed, (out, _) in runs.items()]
+        red: [
+            win_rate(contestant(name, out, seed, f"env.red={red}"))
+            for seed, (out, _) in runs.items()
+        ]
         for red in ("veteran", "line", "stationary")
     }
-    seconds, gigabytes = (median(r.seconds for _, r in runs.values()), max(r.gigabytes for _, r in runs.values()))
+    seconds, gigabytes = (
+        median(r.seconds for _, r in runs.values()),
+        max(r.gigabytes for _, r in runs.values()),
+    )
     cells = [f"{median(w):.1%} ({min(w):.1%} to {max(w):.1%})" for w in wins.values()]
     print(f"| {label} | {' | '.join(cells)} | {seconds:.0f} s | {gigabytes:.2f} GB |", flush=True)
-    return {red: median(w) for red, w in wins.items()} | {"seconds": seconds, "gigabytes": gigabytes}
+    return {red: median(w) for red, w in wins.items()} | {
+        "seconds": seconds,
+        "gigabytes": gigabytes,
+    }
 
 
 def orders(preset: str, out: Path, seed: int) -> bool:
     """Whether each order does what it says, and the commander beats them all."""
-    print(f"\n| Under `{preset}` | Closing | Leftwards | Speed | Same target | Wins |\n|---|--:|--:|--:|--:|--:|")
+    print(
+        f"\n| Under `{preset}` | Closing | Leftwards | Speed | Same target | Wins |\n|---|--:|--:|--:|--:|--:|"
+    )
     names, rows = COMMAND_NAMES if "division" in preset else OPTION_NAMES, []
     for order in (*names, "random", None):
         player = contestant(preset, out, seed, *([f"driver={order}"] if order else []))
@@ -64,12 +82,22 @@ def orders(preset: str, out: Path, seed: int) -> bool:
         rows.append(row := watcher.summary() | {"wins": win_rate(player)})
         speeds = " | ".join(f"{row[key]:.2f}" for key in ("closing", "leftwards", "speed"))
         label = f"`{order}`" if order else "The commander"
-        print(f"| {label} | {speeds} | {row['same_target'] or 0:.0%} | {row['wins']:.1%} |", flush=True)
+        print(
+            f"| {label} | {speeds} | {row['same_target'] or 0:.0%} | {row['wins']:.1%} |",
+            flush=True,
+        )
 
     def most(key: str, sign: int) -> int:
         return max(range(len(names)), key=lambda order: sign * (rows[order][key] or 0))
 
-    signs = (("closing", 1), ("speed", -1), ("leftwards", 1), ("leftwards", -1), ("closing", -1), ("same_target", 1))
+    signs = (
+        ("closing", 1),
+        ("speed", -1),
+        ("leftwards", 1),
+        ("leftwards", -1),
+        ("closing", -1),
+        ("same_target", 1),
+    )
     meant = [most(*sign) for sign in signs] == list(range(len(names)))
     return meant and rows[-1]["wins"] > max(row["wins"] for row in rows[:-1])
 
@@ -84,16 +112,28 @@ def main() -> int:
             seed, out = next(iter(outs.items()))
             chains = {s: pool.submit(run, preset, s, o, options.threads) for s, o in outs.items()}
             flat = pool.submit(run, "flat_league", seed, out, options.threads, *FLAT[preset])
-            runs, flats = {s: (outs[s], job.result()) for s, job in chains.items()}, {seed: (out, flat.result())}
-            print("\n| Policy | `veteran` | `line` | `stationary` | Time | Memory |\n|---|--:|--:|--:|--:|--:|")
+            runs, flats = (
+                {s: (outs[s], job.result()) for s, job in chains.items()},
+                {seed: (out, flat.result())},
+            )
+            print(
+                "\n| Policy | `veteran` | `line` | `stationary` | Time | Memory |\n|---|--:|--:|--:|--:|--:|"
+            )
             found = against_scripts(f"`{preset}`", preset, runs)
             against_scripts("Flat MAPPO, first seed", "flat_league", flats)
-            met &= all(found[red] >= goal for red, goal in (OTHER_GOALS | {"veteran": VETERAN_GOALS[preset]}).items())
+            met &= all(
+                found[red] >= goal
+                for red, goal in (OTHER_GOALS | {"veteran": VETERAN_GOALS[preset]}).items()
+            )
             met &= found["seconds"] <= MOST_S and found["gigabytes"] <= MOST_GB
             met &= orders(preset, out, seed)
-            duel = round_robin({n: contestant(n, out, seed) for n in (preset, "flat_league")}, Reporter())
+            duel = round_robin(
+                {n: contestant(n, out, seed) for n in (preset, "flat_league")}, Reporter()
+            )
             (_, won), (lost, _) = duel.win_rates
-            print(f"\nAgainst flat MAPPO in {duel.battles} battles: won {won:.1%}, lost {lost:.1%}; {duel.elo}")
+            print(
+                f"\nAgainst flat MAPPO in {duel.battles} battles: won {won:.1%}, lost {lost:.1%}; {duel.elo}"
+            )
     return 0 if met else 1
 
 

@@ -22,14 +22,15 @@ class Goal(NamedTuple):
     least: float
     minutes: float = math.inf
     least_with_any_lane: float = 0
+    least_in_heavy_traffic: float = 0
     delay_s: float = math.inf
 
 
 GOALS = {
-    "td3_simple_v4": Goal("success_rate", 0.99, 10, least_with_any_lane=0.97, delay_s=2.5),
+    "td3_simple_v4": Goal("success_rate", 0.998, 5, least_with_any_lane=0.99, delay_s=2.5),
     "td3_large": Goal("success_rate", 0.98, 25),
     "sac": Goal("success_rate", 0.99, 10),
-    "mappo": Goal("success_rate", 0.995, 4),
+    "mappo": Goal("success_rate", 0.999, 4, least_in_heavy_traffic=0.99),
     "dqn": Goal("success_rate", 0.99, 4),
     "q_learning": Goal("success_rate", 0.95, 2),
     "pendulum_td3": Goal("mean_return", -200),
@@ -41,11 +42,13 @@ GOALS = {
 
 
 def measure(preset: str, seed: int, folder: Path, options: Any) -> list[Run]:
-    """The training and, at the intersection, a test of the same checkpoint with lane changes."""
+    """The training and, at the intersection, that checkpoint with lane changes, twice."""
     job = (preset, seed, folder / f"{preset}-{seed}", options.threads, *options.set)
     runs = [run(*job)]
     if GOALS[preset].metric == "success_rate":
         runs.append(run(*job, "training=false", "env.lane_choice=any"))
+        heavy = "env.lane_choice=any", "env.rate_vph=500", "evaluation.episodes=50"
+        runs.append(run(*job, "training=false", *heavy))
     return runs
 
 
@@ -62,13 +65,14 @@ def report(preset: str, by_seed: list[list[Run]]) -> bool:
     saving = max(result.saving_share for result in tests[0])
     met = seconds <= 60 * goal.minutes and gigabytes <= MEMORY_GOAL_GB and saving < SAVING_GOAL
     cells = []
-    for runs, least in zip(tests, (goal.least, goal.least_with_any_lane), strict=False):
+    goals = goal.least, goal.least_with_any_lane, goal.least_in_heavy_traffic
+    for runs, least in zip(tests, goals, strict=False):
         met &= median(result.evaluation[goal.metric] for result in runs) >= least
         if goal.metric == "mean_return":
             cells.append(spread(runs, goal.metric, ".2f"))
             continue
         delay = median(result.evaluation["mean_delay_s"] for result in runs)
-        met &= delay <= goal.delay_s
+        met &= delay <= goal.delay_s or runs is tests[-1]
         cells += [spread(runs, goal.metric, ".2%"), f"{delay:.2f} s"]
     cells += [
         f"{seconds:.0f} s",

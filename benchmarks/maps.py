@@ -36,10 +36,16 @@ def main() -> int:
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         met = large_map(Path(scratch))
-        print("| Map | Seed | `mappo` at 200 vph | Delay | Time | `reservation` at 150 |\n|---|--:|--:|--:|--:|--:|")
+        print(
+            "| Map | Seed | `mappo` at 200 vph | Delay | Time | `reservation` at 150 |\n|---|--:|--:|--:|--:|--:|"
+        )
         for number, name in enumerate(options.maps):
             file, _, junction = name.partition(".xodr:")
-            on_map = [f"env.map={file}.xodr", f"env.junction={junction}"] if junction else [f"env.map={file}"]
+            on_map = (
+                [f"env.map={file}.xodr", f"env.junction={junction}"]
+                if junction
+                else [f"env.map={file}"]
+            )
             out = (options.keep or Path(scratch)) / f"map-{number}"
             for seed in options.seeds:
                 learnt = run("mappo", seed, out, options.threads, *on_map, "env.rate_vph=200")

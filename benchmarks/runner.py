@@ -45,13 +45,17 @@ def measured(
     arguments: list[str], out: Path | None, threads: int | None, own_cache: bool = True
 ) -> tuple[dict[str, Any], float, float]:
     """A command's JSON, its seconds and its peak gigabytes."""
-    environment = os.environ | ({"NUMBA_CACHE_DIR": str(out / "kernels")} if own_cache and out else {})
+    environment = os.environ | (
+        {"NUMBA_CACHE_DIR": str(out / "kernels")} if own_cache and out else {}
+    )
     if threads:
         limits = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         environment |= dict.fromkeys(limits, str(threads))
     started = time.perf_counter()
     with subprocess.Popen(
-        [*COMMAND, *arguments, *(["--out", out] if out else []), "--json"], stdout=subprocess.PIPE, env=environment
+        [*COMMAND, *arguments, *(["--out", out] if out else []), "--json"],
+        stdout=subprocess.PIPE,
+        env=environment,
     ) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

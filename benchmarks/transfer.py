@@ -66,7 +66,12 @@ def main() -> int:
         for preset in (*PRESETS, "vanilla"):
             sumo, carla, lateral = zip(
                 *(
-                    transferred(preset, seed, (options.keep or Path(scratch)) / f"{preset}-{seed}", options.threads)
+                    transferred(
+                        preset,
+                        seed,
+                        (options.keep or Path(scratch)) / f"{preset}-{seed}",
+                        options.threads,
+                    )
                     for seed in options.seeds[: 1 if preset == "vanilla" else None]
                 ),
                 strict=True,
@@ -74,7 +79,9 @@ def main() -> int:
             cells = (f"{median(r):.2%} ({min(r):.2%} to {max(r):.2%})" for r in (sumo, carla))
             print(f"| `{preset}` | {' | '.join(cells)} | {max(lateral):.2f} m |", flush=True)
             good = median(sumo) >= SUMO_GOAL and median(carla) >= CARLA_GOAL
-            met &= (max(sumo) < 0.95 if preset == "vanilla" else good) and max(lateral) < LATERAL_GOAL_M
+            met &= (max(sumo) < 0.95 if preset == "vanilla" else good) and max(
+                lateral
+            ) < LATERAL_GOAL_M
     milliseconds, cars = tick_cost()
     print(f"\nOur side of a CARLA tick: {milliseconds:.2f} ms with {cars:.1f} cars")
     return 0 if met and milliseconds * max(1, CARS / cars) < TICK_GOAL_MS else 1

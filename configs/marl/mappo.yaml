@@ -5,19 +5,22 @@ env:
   num_worlds: 64
   rate_vph: 300
   lane_choice: dedicated
+  cues: gaps
+  reward: {report_shaping: false}
 
 MARL:
   algorithm: mappo
   training: true  # false evaluates the best checkpoint
   mappo:
     use_centralized_critic: true
+    n_steps: 8192
 
 training:
-  total_timesteps: 1500000
-  eval_freq: 300000
-  checkpoint_freq: 300000
+  total_timesteps: 1200000
+  eval_freq: 600000
+  checkpoint_freq: 200000
   mix:
-    rate_vph: [300, 400]
+    rate_vph: [300, 400, 500]
     lane_choice: [dedicated, any]
     vary_vehicles: [true]
 

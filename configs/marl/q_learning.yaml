@@ -5,6 +5,7 @@ env:
   num_worlds: 64
   rate_vph: 300
   lane_choice: dedicated
+  reward: {report_shaping: false}
 
 MARL:
   algorithm: q_learning

@@ -1,3 +1,6 @@
 description: An actuated signal with protected left turns.
 
 driver: traffic_light
+
+env:
+  reward: {report_shaping: false}

@@ -10,7 +10,7 @@ import typer
 from opencda_marl import __version__
 from opencda_marl.cli.exits import exit_status_for_errors
 
-SUBCOMMANDS = ("list", "check", "compare", "watch", "export")
+SUBCOMMANDS = ("list", "check", "compare", "watch", "sweep", "export")
 
 Overrides = Annotated[
     list[str] | None,
@@ -46,7 +46,8 @@ def _show_version(wanted: bool) -> None:
     no_args_is_help=True,
     context_settings=_SETTINGS,
     epilog="Other commands: 'list' shows the presets and runs; 'check NAME' validates a config; "
-    "'compare NAME NAME' writes a report; 'watch NAME' writes a replay; 'export' writes the roads.",
+    "'compare NAME NAME' writes a report; 'watch NAME' writes a replay; "
+    "'sweep NAME --seeds N' trains many runs; 'export' writes the roads.",
 )
 def run(
     overrides: Overrides = None,
@@ -170,6 +171,41 @@ def watch(
 
 
 @subcommands.command()
+def sweep(
+    scenario: Annotated[str, typer.Argument(metavar="NAME", help="A preset or a YAML file.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KEY=A,B]...", help="Overrides; a comma between values sweeps them."
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="For each set of values.")] = 1,
+    seed: Annotated[str | None, typer.Option(metavar="N", help="The first of them.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Runs at a time; by default one a core.")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Use the Ray cluster at HOST:PORT, or `auto`."),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="RUN", help="How the runs' names begin.")
+    ] = None,
+    out: Out = Path(),
+    plugins: Plugins = None,
+    as_json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Train every combination of seeds and values side by side, then compare the runs."""
+    with exit_status_for_errors(debug):
+        from opencda_marl.cli.sweep_command import sweep_command
+
+        settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
+        what = scenario, settings, seeds, out.expanduser(), tuple(plugins or ())
+        sweep_command(*what, name=name, at_once=jobs, address=ray, as_json=as_json)
+
+
+@subcommands.command()
 def export(
     overrides: Overrides = None, out: Out = Path(), as_json: Json = False, debug: Debug = False
 ) -> None:
@@ -183,4 +219,8 @@ def export(
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     app = subcommands if arguments and arguments[0] in SUBCOMMANDS else default_command
+    if "--ray" in arguments:  # its address is optional, which Typer cannot express
+        after = arguments.index("--ray") + 1
+        if after == len(arguments) or arguments[after].startswith("-") or "=" in arguments[after]:
+            arguments.insert(after, "auto")
     app(arguments)

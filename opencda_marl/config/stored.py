@@ -6,6 +6,7 @@ from typing import Any
 
 from opencda_marl.config.schema import Config
 from opencda_marl.config.yaml_reader import read_override
+from opencda_marl.core.files import located
 from opencda_marl.core.plugins import Reference, map_references, references_in
 from opencda_marl.envs.adapters.config import foreign_module
 from opencda_marl.errors import CheckpointError
@@ -34,7 +35,7 @@ def adopt(stored: Mapping[str, Any], named: Iterable[str], source: Path | None) 
     Files match by name, so a checkpoint still works after its plugin has moved.
     """
     named = list(named)
-    files = {_file_name(name): str(Path(name).expanduser().resolve()) for name in named}
+    files = {_file_name(name): str(located(name).resolve()) for name in named}
     for needed in code_named_in(stored):
         is_file = needed.endswith(".py")
         if (_file_name(needed) not in files) if is_file else (needed not in named):

@@ -9,10 +9,17 @@ from typing import IO
 
 PARTIAL_FILES = ".*.partial"  # what a kill during `atomic_write` leaves
 
+# On a cluster's worker, the copies of the files that a config names.
+STAND_INS: dict[str, Path] = {}
+
+
+def located(path: str | Path) -> Path:
+    """Where to read a path as a user typed it. Unlike `Path`, `os.path` never raises for an odd one."""
+    return STAND_INS.get(str(Path(path))) or Path(os.path.expanduser(path))  # noqa: PTH111
+
 
 def is_file(path: str | Path) -> bool:
-    """Of a path as a user typed it. Unlike `Path`, `os.path` never raises for an odd one."""
-    return os.path.isfile(os.path.expanduser(path))  # noqa: PTH111, PTH113
+    return os.path.isfile(located(path))  # noqa: PTH113
 
 
 @contextmanager

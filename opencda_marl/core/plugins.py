@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from opencda_marl.core.files import located
 from opencda_marl.errors import ConfigError, suggest
 
 _REFERENCE = re.compile(r"(.+\.py):(\w+)")
@@ -66,7 +67,7 @@ def load_plugin(text: str) -> Any:
     reference = Reference.parse(text)
     if reference is None:
         raise ConfigError(f"'{text}' does not name code; write it as file.py:Name")
-    module = _import(Path(reference.file).resolve())
+    module = _import(located(reference.file).resolve())
     if not hasattr(module, reference.name):
         names = [name for name in vars(module) if not name.startswith("_")]
         raise ConfigError(

@@ -40,6 +40,9 @@ class Reporter:
     def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
         """A periodic evaluation has finished."""
 
+    def saved(self) -> None:
+        """A checkpoint has been written, and every file agrees with it."""
+
     def testing(self, done: int, episodes: int) -> None:
         """Called after every step of the final evaluation."""
 

@@ -14,7 +14,7 @@ import pandas as pd
 from opencda_marl.config import Config
 from opencda_marl.core.marl.csv_log import as_cell
 from opencda_marl.core.progress import Reporter
-from opencda_marl.envs.battle.config import BattleConfig, BrigadeConfig
+from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.constants import SCRIPT_NAMES
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.errors import InputError
@@ -24,25 +24,14 @@ from opencda_marl.evaluation.report import report
 from opencda_marl.evaluation.statistics import Estimates, over_episodes
 from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
+from opencda_marl.run.scenarios import on_scenario
+from opencda_marl.run.sweeping import Job
 from opencda_marl.run.testing import Contestant
 
 CSV_FORMAT_VERSION = 1
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
 CURVE_POINTS = 100
-# These belong to a policy. Every other key of `env` is the scenario, which all must share.
-_OF_THE_POLICY = {
-    "name",
-    "num_worlds",
-    "shield",
-    "decision_ticks",
-    "temporal_ratio",
-    "bearing_frame",
-    "cruise_speed_kmh",
-    "subordinates",
-    "under_orders",
-    "order_weight",
-}
 # Its costly terms play no part in what is charted against demand.
 _NO_REWARD = RewardWeights(hazard=0, idling=0)
 
@@ -52,37 +41,58 @@ def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
     (first_name, first), *_ = requests.items()
     contestants = {
         name: Contestant(
-            replace(request, config=_on_scenario(name, request.config, first_name, first.config))
+            replace(request, config=on_scenario(name, request.config, first_name, first.config))
         )
         for name, request in requests.items()
     }
-    env, episodes = first.config.env, first.config.evaluation.episodes
-    key, changes, swept_episodes = _sweep_of(first.config)
-    entries = []
-    for name, contestant in contestants.items():
-        reporter.note(f"Playing {name}")
-        evaluation, estimates = _play(contestant, {}, episodes, reporter)
-        swept = {
-            change[key]: _play(contestant, change, swept_episodes, reporter)[1]
-            for change in changes
-        }
-        for found in swept.values() if key == "rate_vph" else ():
-            del found["mean_return"]
-        shield = getattr(contestant.config.env, "shield", None)
-        details = _delay_by_movement(evaluation), _curves(contestant)
-        entries.append(
-            Entry(name, contestant.source, shield, evaluation.summary, estimates, swept, *details)
+    entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
+    return _comparison(entries, contestants, reporter)
+
+
+def comparison_of_sweep(
+    jobs: Sequence[Job], entries: Mapping[str, Entry], reporter: Reporter
+) -> Comparison:
+    """Of entries that the workers have played. Their files are now here."""
+    contestants = {
+        job.name: Contestant(
+            replace(job.request, config=job.common, checkpoint=job.request.paths.best)
         )
+        for job in jobs
+    }
+    here = [replace(entries[name], source=each.source) for name, each in contestants.items()]
+    return _comparison(here, contestants, reporter)
+
+
+def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
+    reporter.note(f"Playing {name}")
+    config = contestant.config
+    key, changes, swept_episodes = _sweep_of(config)
+    evaluation, estimates = _play(contestant, {}, config.evaluation.episodes, reporter)
+    swept = {
+        change[key]: _play(contestant, change, swept_episodes, reporter)[1] for change in changes
+    }
+    for found in swept.values() if key == "rate_vph" else ():
+        del found["mean_return"]
+    shield = getattr(config.env, "shield", None)
+    details = _delay_by_movement(evaluation), _curves(contestant)
+    return Entry(name, contestant.source, shield, evaluation.summary, estimates, swept, *details)
+
+
+def _comparison(
+    entries: Sequence[Entry], contestants: Mapping[str, Contestant], reporter: Reporter
+) -> Comparison:
+    config = next(iter(contestants.values())).config
+    key, _, swept_episodes = _sweep_of(config)
     groups, charted = _by_seeds(entries, list(contestants.values()))
-    scenario = {name: value for name, value in env.scenario.items() if name != "shield"}
-    seed = first.config.evaluation.seed
+    scenario = {name: value for name, value in config.env.scenario.items() if name != "shield"}
     tournament = None
-    if isinstance(env, BattleConfig):
+    if isinstance(config.env, BattleConfig):
         from opencda_marl.run.tournament import round_robin
 
         tournament = round_robin(contestants, reporter)
+    tests = config.evaluation.episodes, config.evaluation.seed
     return Comparison(
-        entries, groups, charted, scenario, episodes, seed, key or None, swept_episodes, tournament
+        entries, groups, charted, scenario, *tests, key or None, swept_episodes, tournament
     )
 
 
@@ -93,33 +103,6 @@ def write_report(comparison: Comparison, out: Path) -> list[Path]:
     return write_new(
         out / "reports" / "comparison", {end: text.encode() for end, text in files.items()}
     )
-
-
-def _on_scenario(name: str, config: Config, first_name: str, first: Config) -> Config:
-    own, shared = config.env, first.env
-    if (
-        isinstance(own, BattleConfig)
-        and isinstance(shared, BattleConfig)
-        and own.name != shared.name
-    ):
-        # Echelons may meet on one field, and each keeps its own way of stating the sides.
-        same_world, keys = own.sides == shared.sides, set(BattleConfig.model_fields)
-    else:
-        same_world, keys = own.name == shared.name, set(type(own).model_fields)
-    if not same_world:
-        raise InputError(
-            f"cannot compare policies from different worlds: '{first_name}' is for "
-            f"{_world_of(first)}, and '{name}' for {_world_of(config)}"
-        )
-    if isinstance(own, BrigadeConfig):
-        keys.discard("n_brigades")
-    env = own.model_copy(update={key: getattr(shared, key) for key in keys - _OF_THE_POLICY})
-    return config.model_copy(update={"env": env, "evaluation": first.evaluation})
-
-
-def _world_of(config: Config) -> str:
-    env = config.env
-    return "a {}v{} {}".format(*env.sides, env.name) if isinstance(env, BattleConfig) else env.name
 
 
 def _sweep_of(config: Config) -> tuple[str, list[dict[str, Any]], int]:

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from opencda_marl.config import Config
 from opencda_marl.config.schema import WandbConfig
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
 
@@ -84,8 +86,22 @@ def finished_as_configured(request: Request) -> bool:
     metadata = _metadata(request)
     if not (metadata.get("finished") and request.paths.best.exists()):
         return False
-    return not _changes(
-        Checkpoint.read(request.paths.best).config, request.config.with_default_features()
+    if metadata.get("initial_weights") != initial_weights(request):
+        return False
+    request = with_cues_of_first_weights(request)
+    # The metadata's, since --resume may have changed the budget after the best was saved.
+    return not _changes(metadata.get("config", {}), request.config.with_default_features())
+
+
+def with_cues_of_first_weights(request: Request) -> Request:
+    """A policy that is fine-tuned goes on seeing, and being guided by, what it learnt on."""
+    env = request.config.env
+    if request.checkpoint is None or request.resume or not isinstance(env, IntersectionConfig):
+        return request
+    cues = Checkpoint.read(request.checkpoint).config["env"].get("cues", env.cues)
+    return replace(
+        request,
+        config=request.config.model_copy(update={"env": env.model_copy(update={"cues": cues})}),
     )
 
 

@@ -16,6 +16,7 @@ from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.run.testing import Contestant
 
 MOST_FIELDS = 250
+MOST_PLAYERS = 12  # the battles grow with its square
 
 
 def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> Tournament | None:
@@ -29,6 +30,9 @@ def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> To
     }
     if len(able) < 2:
         return None
+    if len(able) > MOST_PLAYERS:
+        reporter.note(f"Only the first {MOST_PLAYERS} play one another")
+        able = dict(list(able.items())[:MOST_PLAYERS])
     players = list(able.values())
     fields = min(players[0].config.evaluation.episodes, MOST_FIELDS)
     wins = np.zeros((len(able), len(able), fields))

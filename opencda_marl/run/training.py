@@ -25,6 +25,7 @@ from opencda_marl.run.resuming import (
     initial_weights,
     resume_point,
     stopped_before_saving,
+    with_cues_of_first_weights,
 )
 from opencda_marl.run.signals import Stopped, deferred_signals
 from opencda_marl.run.testing import evaluation_world, score_best
@@ -35,6 +36,7 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
 
     `below` is a stage's trained subordinates.
     """
+    request = with_cues_of_first_weights(request)
     manager = MARLManager(request.config)
     algorithm, paths = manager.algorithm, request.paths
     carrier = earlier = resume_point(request, algorithm.config)

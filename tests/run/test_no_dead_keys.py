@@ -51,6 +51,7 @@ CHANGES = {
     "env.cruise_speed_kmh": 5,
     "env.tick_s": 0.04,
     "env.shield": True,
+    "env.cues": "gaps",
     "env.vary_vehicles": False,
     "training.total_episodes": 2,
     "training.checkpoint_episodes": 1,
@@ -100,7 +101,15 @@ ELSEWHERE = {
     "env.near_miss_ttc_s",
     *(
         f"env.reward.{key}"
-        for key in ("tick", "progress", "fast", "stopped", "guidance", "overridden")
+        for key in (
+            "tick",
+            "progress",
+            "fast",
+            "stopped",
+            "guidance",
+            "overridden",
+            "report_shaping",
+        )
     ),
     *(f"env.reward.{key}" for key in ("clear_road", "yielding", "danger")),
     *(f"env.reward.thresholds.{key}" for key in RewardThresholds.model_fields),

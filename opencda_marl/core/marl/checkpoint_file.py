@@ -11,7 +11,7 @@ import torch
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import read_stored
-from opencda_marl.core.files import atomic_write
+from opencda_marl.core.files import atomic_write, located
 from opencda_marl.core.marl.tensor_file import NOT_FROM_1X, from_tensors, load_tensors, to_tensors
 from opencda_marl.core.plugins import Reference, describe_failure, map_references, short_name
 from opencda_marl.envs import BUILT_IN
@@ -102,7 +102,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        return cls.parse(load_tensors(path), path)
+        return cls.parse(load_tensors(located(path)), path)
 
     @classmethod
     def parse(cls, content: Any, path: Path) -> "Checkpoint":
@@ -142,6 +142,8 @@ class Checkpoint:
         if trained != wanted:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
         self.require_same_world(learner.config)
+        if (cues := self.config["env"].get("cues")) and hasattr(learner, "take_up_cues"):
+            learner.take_up_cues(cues)
         self.require_same_inputs(learner.config)
         with self.must_fit():
             learner.load_weights(self.policies[MAIN_POLICY])

@@ -13,6 +13,7 @@ from opencda_marl.core.spec import WorldSpec
 from opencda_marl.core.transitions import Transitions
 from opencda_marl.core.world import Policy, Step, View
 from opencda_marl.envs import world_spec
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError
 
 
@@ -33,6 +34,21 @@ class MARLManager:
             raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
         self.extractor = ObservationExtractor(self.config, self.spec)
         self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
+        self.algorithm.take_up_cues = self._take_up_cues
+
+    def _take_up_cues(self, cues: str) -> None:
+        """Weights that are loaded bring their own default features, which are as many."""
+        env = self.config.env
+        if (
+            isinstance(env, IntersectionConfig)
+            and cues != env.cues
+            and not self.config.MARL.settings.features
+        ):
+            self.config = self.config.model_copy(
+                update={"env": env.model_copy(update={"cues": cues})}
+            )
+            self.extractor = ObservationExtractor(self.config)
+            self.algorithm.config = self.extractor.config
 
     # All agents of all worlds at once
 

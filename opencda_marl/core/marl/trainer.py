@@ -154,6 +154,7 @@ class Trainer:
             self.checkpoints.save(
                 self.algorithm, self.metrics.episodes, trainer_state=self.state_dict()
             )
+            self.reporter.saved()
 
     def _report(self) -> None:
         self._reported_at = time.monotonic()

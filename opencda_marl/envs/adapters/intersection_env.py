@@ -14,7 +14,7 @@ from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand import mean_cars
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.road_state import road_state
-from opencda_marl.envs.traffic.spec import DEFAULT_FEATURES, FEATURES
+from opencda_marl.envs.traffic.spec import FEATURES
 from opencda_marl.envs.traffic.vehicle_data import describe
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
 
@@ -29,10 +29,11 @@ class IntersectionEnv(ParallelEnv):
     render_mode = None
 
     def __init__(
-        self, features: Sequence[str] = DEFAULT_FEATURES, max_neighbours: int = 5, **settings: Any
+        self, features: Sequence[str] | None = None, max_neighbours: int = 5, **settings: Any
     ) -> None:
         self._world = IntersectionWorld(IntersectionConfig(**settings | {"num_worlds": 1}))
         spec = self._world.spec
+        features = spec.default_features if features is None else features
         self._observer = Observer(spec, features, spec.default_context_features, max_neighbours)
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         self.possible_agents = [_name(slot) for slot in range(self._most_cars())]

@@ -14,8 +14,8 @@ from opencda_marl.envs.battle.geometry import (
     sighting,
     turn_towards,
 )
-from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import Record, Rules
+from opencda_marl.envs.kernel import inlined
 
 Action = tuple[float, float, float]
 

@@ -5,8 +5,8 @@ They are the outputs of SplitMix64 (Steele, Lea and Flood, 2014).
 
 import numpy as np
 
-from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import Record
+from opencda_marl.envs.kernel import inlined
 
 ROUT, MOVE, ROTATE, FIRE = range(DRAWS_PER_TICK := 4)
 

@@ -8,8 +8,8 @@ from numba import njit
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.chance import subkey, uniform
 from opencda_marl.envs.battle.geometry import ground_under
-from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import RALLIED, Record, Rules
+from opencda_marl.envs.kernel import inlined
 
 _HILLS, _WOODS, _PLACES, _LUCK, _SCRIPT = range(5)
 

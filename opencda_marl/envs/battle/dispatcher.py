@@ -6,9 +6,9 @@ from numba import njit, prange
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle import records as r
 from opencda_marl.envs.battle.behaviours import choose_action
-from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import Record, Rules
 from opencda_marl.envs.battle.rules import play_tick
+from opencda_marl.envs.kernel import inlined
 
 NEVER = 0
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from opencda_marl.envs.battle.constants import CELLS, TURN_RAD
-from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import Record, Rules
+from opencda_marl.envs.kernel import inlined
 
 NOBODY = -1
 ALL_ROUND = -2.0  # below any cosine

@@ -7,8 +7,8 @@ import numpy as np
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.chance import ROUT, roll
 from opencda_marl.envs.battle.geometry import NOBODY, ground_under, nearest_enemy, sighting, turned
-from opencda_marl.envs.battle.kernel import inlined
 from opencda_marl.envs.battle.records import BLUE_WON, DRAWN, ONGOING, RED_WON, Record, Rules
+from opencda_marl.envs.kernel import inlined
 
 
 @inlined

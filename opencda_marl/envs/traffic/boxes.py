@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from numba import njit
+from opencda_marl.envs.kernel import inlined
 
 
 class Box(NamedTuple):
@@ -14,7 +14,7 @@ class Box(NamedTuple):
     width: float
 
 
-@njit(cache=True, inline="always")
+@inlined
 def overlap(a: Box, b: Box) -> bool:
     """Separating-axis test. Boxes that only touch do not overlap."""
     dx, dy = b.x - a.x, b.y - a.y
@@ -24,7 +24,7 @@ def overlap(a: Box, b: Box) -> bool:
     return _within_axes(a, b, dx, dy) and _within_axes(b, a, dx, dy)
 
 
-@njit(cache=True)
+@inlined
 def _within_axes(own: Box, other: Box, dx: float, dy: float) -> bool:
     """Whether the boxes' shadows meet on both axes of `own`."""
     cos, sin = math.cos(own.heading), math.sin(own.heading)

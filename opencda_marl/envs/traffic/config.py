@@ -52,10 +52,8 @@ class RewardWeights(Section):
     collision: Weight = Field(-5.0, description="For each car in a crash")
     stuck: Weight = Field(-5.0, description="For a car removed after `stuck_after_s`")
     delay: Weight = Field(-0.25, description="Per second lost against a lone car going flat out")
-    hazard: Weight = Field(-1.5, description="Per second too fast to stop where it must give way")
-    idling: Weight = Field(-1.0, description="Per second standing with nobody to give way to")
-    rushing: Weight = Field(0.0, description="Per second of driving on while early for its gap")
-    dawdling: Weight = Field(0.0, description="Per second of holding back while its gap is open")
+    hazard: Weight = Field(-1.5, description="Per second of going too fast for what lies ahead")
+    idling: Weight = Field(-1.0, description="Per second of holding back for no reason")
     overridden: Weight = Field(-0.1, description="Per second in which the shield overrides it")
     tick: Weight = Field(0.0, description="Per tick on the road")
     progress: Weight = Field(0.0, description="Per 5 m driven")
@@ -67,6 +65,9 @@ class RewardWeights(Section):
     guidance: bool = Field(
         False, description="Train on the default `hazard`, `idling` and `stuck` too, unreported"
     )
+    report_shaping: bool = Field(
+        True, description="False trains on `hazard` and `idling`, and leaves them out of returns"
+    )
     custom: dict[str, Weight] = Field(
         {}, description="Your own terms, as `file.py:function: weight`"
     )
@@ -74,7 +75,10 @@ class RewardWeights(Section):
 
     @property
     def terms(self) -> dict[str, float]:
-        return self.model_dump(exclude={"custom", "guidance", "thresholds"}) | self.custom
+        return (
+            self.model_dump(exclude={"custom", "guidance", "report_shaping", "thresholds"})
+            | self.custom
+        )
 
 
 class Peak(Section):
@@ -142,6 +146,10 @@ class IntersectionConfig(Section):
     lane_choice: Annotated[Literal["dedicated", "any"], AnyCase] = Field(
         "dedicated",
         description="`dedicated`: cars start in the lane of their turn. `any`: anywhere",
+    )
+    cues: Annotated[Literal["right_of_way", "gaps"], AnyCase] = Field(
+        "right_of_way",
+        description="What the default features, `hazard` and `idling` rest on; or `gaps`",
     )
     shield: bool = Field(False, description="Filter every target speed, so that no cars collide")
     vary_vehicles: bool = Field(False, description="Each car has its own lag, power and length")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.cars import DRIVING, Record
 from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2
 from opencda_marl.envs.traffic.motion import stopping_distance
@@ -46,7 +47,7 @@ def find_encounters(cars: np.ndarray, points: np.ndarray, zones: Zones) -> list[
     return encounters
 
 
-@njit(cache=True)
+@inlined
 def fill_arrival_times(
     car: Record, acceleration: float, line: np.ndarray, times: np.ndarray
 ) -> None:
@@ -60,7 +61,7 @@ def fill_arrival_times(
         times[sample], distance, speed = time, sample * SAMPLE_M, reached
 
 
-@njit(cache=True)
+@inlined
 def _add_shared_zones(
     cars: np.ndarray,
     row: int,
@@ -84,7 +85,7 @@ def _add_shared_zones(
             )
 
 
-@njit(cache=True, inline="always")
+@inlined
 def next_shared_zone(
     cars: np.ndarray, row: int, other: int, times: np.ndarray, zones: Zones, sample: int
 ) -> tuple[int, int, float, float, int]:
@@ -108,7 +109,7 @@ def next_shared_zone(
     return entry, other_entry, spare, other_spare, sample
 
 
-@njit(cache=True)
+@inlined
 def _approach(cars: np.ndarray, row: int, entry: int, times: np.ndarray, spare: float) -> Approach:
     distance = max(entry * SAMPLE_M - cars[row].distance, 0.0)
     margin = distance - stopping_distance(cars[row].speed)

@@ -88,5 +88,5 @@ class TrafficView:
         conflicts, counts = self.scene.conflicts
         counts = np.minimum(counts[self.rows], limit)
         most_urgent_last = (counts[:, None] - 1 - np.arange(limit)).clip(min=0)
-        chosen = conflicts[self.rows[:, None], most_urgent_last]
+        chosen = conflicts.take(self.rows[:, None] * conflicts.shape[1] + most_urgent_last)
         return np.stack([chosen[name] for name in names], axis=2), counts

@@ -8,13 +8,16 @@ afresh from each snapshot, and a car that has not kept to it finds another gap.
 import numpy as np
 from numba import njit, prange
 
-from opencda_marl.envs.traffic.cars import DRIVING
+from opencda_marl.envs.kernel import inlined
+from opencda_marl.envs.traffic.cars import DRIVING, Record
 from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2
 from opencda_marl.envs.traffic.encounters import fill_arrival_times, next_shared_zone
+from opencda_marl.envs.traffic.motion import stopping_distance
 from opencda_marl.envs.traffic.routes import SAMPLE_M, Routes
 from opencda_marl.envs.traffic.zones import Zones
 
 MARGIN_S = 0.25  # at each end of a gap
+UNDER_WAY_MPS, COMMITTED_M = 3.0, 30.0
 HORIZON_S = 10.0
 
 # `wait` is the time to lose first. `slack` is how much more it may then lose and still be in time.
@@ -55,7 +58,7 @@ def _search_world(
         gaps[row].wait, gaps[row].slack = _first_gap(taken[:count])
 
 
-@njit(cache=True)
+@inlined
 def _add_taken(
     cars: np.ndarray,
     row: int,
@@ -69,15 +72,27 @@ def _add_taken(
     route, other_route = cars[row].route, cars[other].route
     sample = max(int(cars[row].distance / SAMPLE_M), zones.start[route, other_route])
     while sample < zones.stop[route, other_route] and count < len(taken):
-        _, other_entry, spare, other_spare, sample = next_shared_zone(
+        entry, other_entry, spare, other_spare, sample = next_shared_zone(
             cars, row, other, times, zones, sample
         )
         if other_spare < np.inf:
             in_the_way = other_entry * SAMPLE_M <= cars[other].distance
-            taken[count, 0] = -np.inf if in_the_way else wait + spare - MARGIN_S
+            lead = _lead_needed(cars[row], entry * SAMPLE_M, spare + other_spare)
+            taken[count, 0] = -np.inf if in_the_way else wait + spare - lead
             taken[count, 1] = wait - other_spare + MARGIN_S
             count += 1
     return count
+
+
+@inlined
+def _lead_needed(car: Record, entry_m: float, both_spares: float) -> float:
+    """A car that is under way keeps a lead that has shrunk. Past stopping, any lead is the better way."""
+    if car.speed < UNDER_WAY_MPS:
+        return MARGIN_S
+    room = entry_m - car.distance - stopping_distance(car.speed)
+    if room < 0:
+        return min(both_spares / 2, 0.0)
+    return MARGIN_S * min(room / COMMITTED_M, 1.0)
 
 
 @njit(cache=True)

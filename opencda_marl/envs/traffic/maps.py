@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from opencda_marl.core.files import located
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, TICK_S
 from opencda_marl.envs.traffic.junction import four_way_junction
-from opencda_marl.envs.traffic.motion import free_flow
+from opencda_marl.envs.traffic.motion import free_flow, free_flow_seconds
 from opencda_marl.envs.traffic.opendrive.document import Document, parse_document, read_document
 from opencda_marl.envs.traffic.precedence import find_limits
 from opencda_marl.envs.traffic.routes import SAMPLE_M, CentreLine, Site, sample_routes
@@ -64,16 +65,12 @@ class RoadMap:
 
     def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
         """Seconds that a lone car, flat out from rest, needs to get as far as each of these."""
-        sample, share = np.divmod(cars["distance"] / SAMPLE_M, 1)
-        route, sample = cars["route"], sample.astype(np.int64)
-        before, after = self._free_flow_s[route, sample], self._free_flow_s[route, sample + 1]
-        # From rest it is the square of the time that grows evenly with distance.
-        return np.sqrt(before**2 + share * (after**2 - before**2))
+        return free_flow_seconds(cars, self._free_flow_s)
 
 
 def road_of(config: IntersectionConfig) -> RoadMap:
     if config.map:
-        path = Path(config.map).expanduser()
+        path = located(config.map)
         saved = path.stat() if path.exists() else None
         version = saved and (saved.st_ino, saved.st_mtime_ns, saved.st_size)
         return _map_in_file(path, version, config.junction, config.tick_s)

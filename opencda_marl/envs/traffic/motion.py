@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.cars import CAR, Record
 from opencda_marl.envs.traffic.constants import (
     ACCELERATION_MPS2,
@@ -21,7 +22,7 @@ def _between(points: np.ndarray, route: int, distance: float) -> tuple[Record, R
     return points[route, sample], points[route, sample + 1], distance / SAMPLE_M - sample
 
 
-@njit(cache=True)
+@inlined
 def place(car: Record, points: np.ndarray) -> None:
     """Set a car's pose from its distance along its route."""
     before, after, share = _between(points, car.route, car.distance)
@@ -30,12 +31,12 @@ def place(car: Record, points: np.ndarray) -> None:
     car.heading = before.heading + share * (after.heading - before.heading)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def lag_of(car: Record) -> float:
     return SPEED_LAG_S + car.extra_lag
 
 
-@njit(cache=True, inline="always")
+@inlined
 def next_motion(
     car: Record, distance: float, speed: float, target: float, points: np.ndarray, tick_s: float
 ) -> tuple[float, float]:
@@ -47,7 +48,7 @@ def next_motion(
     return distance + speed * tick_s, speed
 
 
-@njit(cache=True)
+@inlined
 def drive(car: Record, points: np.ndarray, tick_s: float = TICK_S) -> None:
     car.distance, car.speed = next_motion(
         car, car.distance, car.speed, car.target_speed, points, tick_s
@@ -89,6 +90,18 @@ def free_flow(routes: Routes, tick_s: float = TICK_S) -> tuple[np.ndarray, np.nd
     ticks = [np.searchsorted(trace, length) for trace, length in zip(traces, lengths, strict=True)]
     seconds = [np.interp(samples, trace, np.arange(len(trace)) * tick_s) for trace in traces]
     return np.array(ticks), np.array(seconds)
+
+
+@njit(cache=True)
+def free_flow_seconds(cars: np.ndarray, by_sample: np.ndarray) -> np.ndarray:
+    seconds = np.empty(len(cars))
+    for row, car in enumerate(cars):
+        sample = int(car.distance / SAMPLE_M)
+        before, after = by_sample[car.route, sample], by_sample[car.route, sample + 1]
+        # From rest it is the square of the time that grows evenly with distance.
+        squared = before**2 + (car.distance / SAMPLE_M - sample) * (after**2 - before**2)
+        seconds[row] = np.sqrt(squared)
+    return seconds
 
 
 @njit(cache=True)

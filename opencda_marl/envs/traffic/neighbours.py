@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numba import njit, prange
 
+from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.cars import DRIVING, Record
 from opencda_marl.envs.traffic.constants import (
     CAR_LENGTH_M,
@@ -33,7 +34,7 @@ def front_vehicles(
         for row in range(start, stop):
             fronts[row]["gap"], fronts[row]["speed"] = NO_FRONT_VEHICLE_M, 0.0
             for other in range(start, stop):
-                if other != row and cars[other].status == DRIVING:
+                if _may_lead(cars[row], cars[other], zones) & (other != row):
                     gap = _gap_in_lane(cars[row], cars[other], points, zones)
                     if gap < fronts[row]["gap"]:
                         fronts[row]["gap"], fronts[row]["speed"] = gap, cars[other].speed
@@ -55,7 +56,14 @@ def leaders(cars: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> n
     return found
 
 
-@njit(cache=True)
+@inlined
+def _may_lead(car: Record, other: Record, zones: Zones) -> bool:
+    """Most pairs are ruled out by the small tables, which stay in the cache."""
+    sample, pair = int(other.distance / SAMPLE_M), (other.route, car.route)
+    return (other.status == DRIVING) & (zones.start[pair] <= sample) & (sample < zones.stop[pair])
+
+
+@inlined
 def _gap_in_lane(car: Record, other: Record, points: np.ndarray, zones: Zones) -> float:
     other_sample = int(other.distance / SAMPLE_M)
     last = zones.last[other.route, car.route, other_sample]
@@ -73,7 +81,7 @@ def _gap_in_lane(car: Record, other: Record, points: np.ndarray, zones: Zones) -
     return max(centres - CAR_LENGTH_M, 0.0)
 
 
-@njit(cache=True)
+@inlined
 def _is_ahead(car: Record, other: Record) -> bool:
     """Along the mean of both headings, so that two merging cars never both wait for the other."""
     cos = math.cos(car.heading) + math.cos(other.heading)
@@ -81,33 +89,32 @@ def _is_ahead(car: Record, other: Record) -> bool:
     return (other.x - car.x) * cos + (other.y - car.y) * sin > 0
 
 
-@njit(cache=True, inline="always")
+@inlined
 def time_to_collision(dx: float, dy: float, dvx: float, dvy: float) -> float:
     """Seconds until two centres are within TTC_RADIUS_M at constant velocity; inf for never."""
     excess = dx * dx + dy * dy - TTC_RADIUS_M**2
-    if excess <= 0:
-        return 0.0
     closing = -(dx * dvx + dy * dvy)
     discriminant = closing * closing - (dvx * dvx + dvy * dvy) * excess
-    if closing <= 0 or discriminant < 0:
-        return np.inf
-    return excess / (closing + math.sqrt(discriminant))
+    # Worked out whether or not they meet: a branch here would be mispredicted half the time.
+    meeting = excess / max(closing + math.sqrt(max(discriminant, 0.0)), 1e-300)
+    later = meeting if (closing > 0) & (discriminant >= 0) else np.inf
+    return later if excess > 0 else 0.0
 
 
 @njit(cache=True, parallel=True)
 def least_ttc(
     cars: np.ndarray, world_starts: np.ndarray, vx: np.ndarray, vy: np.ndarray
 ) -> np.ndarray:
-    least = np.empty(len(cars))
+    least = np.full(len(cars), np.inf)
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
-            least[row] = np.inf
-            for other in range(start, stop):
-                if other != row and cars[other].status == DRIVING:
-                    dx, dy = cars[other].x - cars[row].x, cars[other].y - cars[row].y
-                    ttc = time_to_collision(dx, dy, vx[other] - vx[row], vy[other] - vy[row])
-                    least[row] = min(least[row], ttc)
+            car = cars[row]
+            for other in range(start, row):  # it is the same for both
+                dx, dy = cars[other].x - car.x, cars[other].y - car.y
+                ttc = time_to_collision(dx, dy, vx[other] - vx[row], vy[other] - vy[row])
+                least[row] = min(least[row], ttc if cars[other].status == DRIVING else np.inf)
+                least[other] = min(least[other], ttc if car.status == DRIVING else np.inf)
     return least
 
 

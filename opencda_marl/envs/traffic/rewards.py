@@ -17,6 +17,7 @@ HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
 IDLING_BELOW_MPS = 3.0
 PROGRESS_UNIT_M = 5.0
+SHAPING = ("hazard", "idling")
 RUSHING_FROM_S = 0.15
 FULL_PULL_MPS = 1.5  # a target this far above the speed gives full acceleration
 
@@ -86,11 +87,10 @@ TERMS: dict[str, Term] = {
     "delay": _delay,
     "hazard": _hazard,
     "idling": _idling,
-    "rushing": _rushing,
-    "dawdling": _dawdling,
     "overridden": lambda move: move.seconds * move.after["overridden"],
     "progress": lambda move: (move.after["distance"] - move.before["distance"]) / PROGRESS_UNIT_M,
 }
+TERMS_FOR_GAPS: dict[str, Term] = {"hazard": _rushing, "idling": _dawdling}
 
 
 def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
@@ -125,18 +125,28 @@ def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
 
 
 def guidance_weights(weights: RewardWeights) -> RewardWeights:
-    """The default terms that make learning quick, on the scale of these weights' collision."""
+    """What a learner is paid besides the reported reward."""
     usual = RewardWeights().terms
     scale = weights.guidance * abs(weights.collision / usual["collision"])
-    shaping = {name: scale * usual[name] for name in ("hazard", "idling", "stuck")}
+    shaping = {name: scale * usual[name] for name in (*SHAPING, "stuck")}
+    for name in () if weights.report_shaping else SHAPING:
+        shaping[name] += weights.terms[name]
     return RewardWeights().model_copy(update=dict.fromkeys(usual, 0.0) | shaping)
+
+
+def reported_weights(weights: RewardWeights) -> RewardWeights:
+    return (
+        weights
+        if weights.report_shaping
+        else weights.model_copy(update=dict.fromkeys(SHAPING, 0.0))
+    )
 
 
 class Reward:
     """The weighted sum of the terms that are on, a user's own included."""
 
-    def __init__(self, weights: RewardWeights) -> None:
-        known = TERMS | _tick_terms(weights.thresholds)
+    def __init__(self, weights: RewardWeights, cues: str = "right_of_way") -> None:
+        known = TERMS | (TERMS_FOR_GAPS if cues == "gaps" else {}) | _tick_terms(weights.thresholds)
         self._terms = [
             (weight, known.get(name) or _checked(name, load_plugin(name)))
             for name, weight in weights.terms.items()

@@ -33,12 +33,13 @@ class Scene:
 
     @cached_property
     def route(self) -> np.ndarray:
-        return self.road.routes.table[self.cars["route"]]
+        return self.road.routes.table.take(self.cars["route"])
 
     @cached_property
     def point(self) -> np.ndarray:
         sample = (self.cars["distance"] / SAMPLE_M).astype(np.int64)
-        return self.road.routes.points[self.cars["route"], sample]
+        points = self.road.routes.points
+        return points.take(self.cars["route"] * points.shape[1] + sample)
 
     @cached_property
     def velocity(self) -> tuple[np.ndarray, np.ndarray]:

@@ -104,6 +104,11 @@ DEFAULT_FEATURES = (
     "lead_margin",
 )
 
+FEATURES_OF_CUES = {
+    "right_of_way": DEFAULT_FEATURES,
+    "gaps": (*DEFAULT_FEATURES[:6], "gap_wait", "gap_slack"),
+}
+
 # The features that each number in a `vehicle_data` dict stands for.
 FEATURES_OF_VEHICLE_DATA = {
     **{name: (name,) for name in ("position_x", "position_y", "lane_position", "min_ttc")},
@@ -159,7 +164,7 @@ TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_P
 def intersection_spec(env: IntersectionConfig) -> WorldSpec:
     return WorldSpec(
         features=FEATURES,
-        default_features=DEFAULT_FEATURES,
+        default_features=FEATURES_OF_CUES[env.cues],
         action=TARGET_SPEED,
         decision_ticks=env.decision_ticks,
         context_features=CONTEXT_FEATURES,

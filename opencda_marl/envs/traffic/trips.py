@@ -1,11 +1,11 @@
 """What each car's trip came to, and the episode totals that the metrics are made of."""
 
 import numpy as np
+from numba import njit
 
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING, QUEUED
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
-    NEAR_MISS_TTC_S,
     VIOLATION_TTC_S,
 )
 from opencda_marl.envs.traffic.maps import RoadMap
@@ -24,23 +24,25 @@ TALLY = np.dtype(
 )
 
 
-def tallied(
-    tally: np.ndarray,
+@njit(cache=True)
+def add_to_tallies(
+    tallies: np.ndarray,
+    rows: np.ndarray,
     cars: np.ndarray,
     reward: np.ndarray,
     ttc: np.ndarray,
-    near_miss_ttc_s: float = NEAR_MISS_TTC_S,
-) -> np.ndarray:
-    """The tallies of some cars with one more step added."""
-    tally = tally.copy()
-    tally["car_steps"] += 1
-    tally["reward"] += reward
-    tally["speed_kmh"] += cars["speed"] * KMH_PER_MPS
-    tally["speed_gap_kmh"] += np.abs(cars["target_speed"] - cars["speed"]) * KMH_PER_MPS
-    tally["ttc_violations"] += ttc < VIOLATION_TTC_S
-    tally["near_miss"] |= ttc < near_miss_ttc_s
-    tally["overrides"] += cars["overridden"]
-    return tally
+    near_miss_ttc_s: float,
+) -> None:
+    """One more step of the cars whose tallies are at those rows."""
+    for index, car in enumerate(cars):
+        tally = tallies[rows[index]]
+        tally.car_steps += 1
+        tally.reward += reward[index]
+        tally.speed_kmh += car.speed * KMH_PER_MPS
+        tally.speed_gap_kmh += abs(car.target_speed - car.speed) * KMH_PER_MPS
+        tally.ttc_violations += ttc[index] < VIOLATION_TTC_S
+        tally.near_miss |= ttc[index] < near_miss_ttc_s
+        tally.overrides += car.overridden
 
 
 def close_trips(

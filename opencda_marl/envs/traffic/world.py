@@ -1,15 +1,15 @@
 """The intersection as a batched world: episodes, views and rewards around a simulator."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
+from opencda_marl.core.files import located
 from opencda_marl.core.seeding import Stream, generator
 from opencda_marl.core.world import Episode, Policy, Step, World
-from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED, STUCK, UNUSED
+from opencda_marl.envs.traffic.cars import CAR, DRIVING, STUCK, UNUSED, put
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
 from opencda_marl.envs.traffic.demand import (
@@ -23,12 +23,13 @@ from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import road_of
 from opencda_marl.envs.traffic.recordings import Recorded, arrivals_in_time, recording_of
-from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights
+from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights, reported_weights
+from opencda_marl.envs.traffic.roster import Roster, take_roster
 from opencda_marl.envs.traffic.scene import Scene
 from opencda_marl.envs.traffic.shield import Shield
 from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
-from opencda_marl.envs.traffic.trips import TALLY, close_trips, tallied
+from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips
 
 IDS_PER_EPISODE = 1_000_000
 
@@ -49,7 +50,7 @@ class IntersectionWorld(World):
         self.road = road_of(config)
         self.recorded = None
         if config.replay_file:
-            path = Path(config.replay_file).expanduser()
+            path = located(config.replay_file)
             self.recorded = arrivals_in_time(path, self.road, config.max_steps)
         require_lanes_for_flows(config, self.road.routes.table)
         self._shield = None
@@ -57,8 +58,8 @@ class IntersectionWorld(World):
             widest = self._widest_scenario
             self.road.require_free_starts(widest.longest_car_m, self.usable_routes, "the shield")
             self._shield = Shield(self.road, widest)
-        self._reward = Reward(config.reward)
-        self._guidance = Reward(guidance_weights(config.reward)) if training else None
+        self._reward = Reward(reported_weights(config.reward), config.cues)
+        self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
         held = self._shield is not None and not self._shield.lets_cars_pull_away
@@ -74,45 +75,45 @@ class IntersectionWorld(World):
         self._episodes = self.first_episode + np.arange(self.num_worlds)
         for world in range(self.num_worlds):
             self._begin_episode(world)
-        return self._look(self.fleet["status"] == DRIVING)
+        return self._first_view()
 
     def step(self, actions: np.ndarray) -> Step:
         if self._seed is None:
             raise RuntimeError("call reset(seed) before step")
-        acting = self.fleet["status"] == DRIVING
-        wishes = self.spec.action.checked(actions, acting.sum())[:, 0]
-        targets = wishes = wishes.clip(max=self.config.max_speed_mps)
+        worlds, slots = self._acting
+        rows, fleet = worlds * self.fleet.shape[1] + slots, self.fleet.reshape(-1)
+        wishes = self.spec.action.checked(actions, len(rows))[:, 0]
+        targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
         if self._shield is not None:
             targets = self._shield.filter(self.fleet, wishes)
-            self.fleet["overridden"][acting] = targets != wishes
-        self.fleet["target_speed"][acting] = targets
-        before, started = self.fleet[acting], self.clocks.repeat(acting.sum(axis=1))
+            fleet["overridden"][rows] = targets != wishes
+        fleet["target_speed"][rows] = targets
+        before, started = fleet.take(rows), self.clocks[worlds]
         self._advance()
 
-        driving = self.fleet["status"] == DRIVING
-        shown = acting | driving
-        everyone = self._look(shown)
-        worlds = np.nonzero(shown)[0]
-        acted = acting[shown]
-        final_view = everyone.only(acted)
-        after = everyone.scene.cars[acted]
-        terminated = after["status"] != DRIVING
-        ticks = np.where(terminated, after["end_tick"], self.clocks[worlds[acted]]) - started
+        roster = take_roster(self.fleet, self.clocks, worlds, slots)
+        everyone = self._look(roster)
+        final_view = everyone.only(roster.acted)
+        after = everyone.scene.cars.take(final_view.rows)
+        terminated = ~roster.driving[final_view.rows]
+        ticks = np.where(terminated, after["end_tick"], self.clocks[worlds]) - started
         move = Move(before, after, final_view, ticks * self.config.tick_s)
-        rewards, ttc = self._reward(move), everyone.scene.ttc[acted]
-        self._tally[acting] = tallied(
-            self._tally[acting], after, rewards, ttc, self.config.near_miss_ttc_s
+        rewards, ttc = self._reward(move), everyone.scene.ttc[final_view.rows]
+        add_to_tallies(
+            self._tally.reshape(-1), rows, after, rewards, ttc, self.config.near_miss_ttc_s
         )
 
-        over = self._episodes_over()
+        over = self.clocks >= np.where(roster.busy, self._horizon, self.config.max_steps)
+        going_on = roster.driving & ~over[roster.worlds]
+        self._acting = roster.worlds[going_on], roster.slots[going_on]
         return Step(
             reward=rewards + self._guidance(move) if self._guidance else rewards,
             terminated=terminated,
-            truncated=over[worlds[acted]] & ~terminated,
+            truncated=over[worlds] & ~terminated,
             ticks=ticks,
             final_view=final_view,
             # A new episode starts with an empty road, so the same scene serves the next view.
-            view=everyone.only(driving[shown] & ~over[worlds]),
+            view=everyone.only(going_on),
             episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
         )
 
@@ -140,7 +141,7 @@ class IntersectionWorld(World):
             require_fields(state["tally"], TALLY),
         )
         self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
-        return self._look(self.fleet["status"] == DRIVING)
+        return self._first_view()
 
     @property
     def usable_routes(self) -> np.ndarray:
@@ -184,19 +185,20 @@ class IntersectionWorld(World):
             stuck = overdue & (self.fleet["status"] == DRIVING)
             self.fleet["status"][stuck], self.fleet["end_tick"][stuck] = STUCK, now[stuck]
 
-    def _look(self, shown: np.ndarray) -> TrafficView:
-        worlds, slots = np.nonzero(shown)
-        world_starts = np.searchsorted(worlds, np.arange(self.num_worlds + 1))
-        scene = Scene(self.road, self.fleet[shown], world_starts)
-        ids = self._episodes[worlds] * IDS_PER_EPISODE + slots
-        return TrafficView(scene, np.arange(len(ids)), ids)
+    def _first_view(self) -> TrafficView:
+        nobody = np.zeros(0, np.int64)
+        roster = take_roster(self.fleet, self.clocks, nobody, nobody)
+        self._acting = roster.worlds, roster.slots
+        return self._look(roster)
 
-    def _episodes_over(self) -> np.ndarray:
-        status = self.fleet["status"]
-        drained = ~((status == QUEUED) | (status == DRIVING)).any(axis=1)
-        return (self.clocks >= self._horizon) | (drained & (self.clocks >= self.config.max_steps))
+    def _look(self, roster: Roster) -> TrafficView:
+        cars = self.fleet.take(roster.worlds * self.fleet.shape[1] + roster.slots)
+        ids = self._episodes[roster.worlds] * IDS_PER_EPISODE + roster.slots
+        return TrafficView(Scene(self.road, cars, roster.world_starts), np.arange(len(ids)), ids)
 
     def _scenario(self, episode: int) -> IntersectionConfig:
+        if not self._mix:
+            return self.config
         rng = self._generator(Stream.SCENARIO, episode)
         drawn = {
             key: values[int(rng.integers(len(values)))] for key, values in sorted(self._mix.items())
@@ -219,13 +221,14 @@ class IntersectionWorld(World):
         if (missing := len(cars) - self.fleet.shape[1]) > 0:
             self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])
             self._tally = np.hstack([self._tally, np.zeros((self.num_worlds, missing), TALLY)])
-        self.fleet[world], self._tally[world], self.clocks[world] = 0, 0, 0
-        self.fleet[world, : len(cars)] = cars
+        self.fleet[world].view(np.uint8)[:] = self._tally[world].view(np.uint8)[:] = 0
+        self.clocks[world] = 0
+        put(self.fleet[world], slice(len(cars)), cars)
 
     def _next_episode(self, world: int) -> Episode:
         """Close a world's episode and begin its next."""
         index = int(self._episodes[world])
-        used = self.fleet["status"][world] != UNUSED
+        used = slice(np.count_nonzero(self.fleet["status"][world] != UNUSED))
         totals, agents = close_trips(
             self.fleet[world, used], self._tally[world, used], int(self.clocks[world]), self.road
         )

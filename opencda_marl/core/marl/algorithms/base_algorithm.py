@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from itertools import count
 from typing import Any, ClassVar
 
@@ -53,6 +53,7 @@ class BaseAlgorithm(ABC):
         self._lives: dict[Hashable, int] = {}
         self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
         self._timesteps_to_learn_from = 0
+        self.take_up_cues: Callable[[str], None] = lambda cues: None  # its manager sets this
 
     # One agent at a time. States are scaled rows; actions are public (km/h at the intersection).
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from opencda_marl.core.files import located
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import Snapshots, player_of, subordinates_for
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
@@ -35,7 +36,7 @@ def load_frozen_battalion_policy(
     plugins: Sequence[str] = (),
 ) -> MAPPOPolicy | BattalionPolicy:
     """Sizes are read from the file; those given are checked against it."""
-    path = Path(checkpoint_path).expanduser()
+    path = located(checkpoint_path)
     if is_ppo_archive(path):
         raise CheckpointError(f"{path} is a Stable-Baselines3 commander, not a battalion policy")
     content = load_tensors(path)
@@ -57,7 +58,7 @@ def load_frozen_brigade_policy(
     """`bearing_frame` is for a foreign file; ours record their own."""
     if bearing_frame not in OBSERVATION_IN_FRAME:
         raise ValueError(f"bearing_frame must be 'heading' or 'world'; got {bearing_frame!r}")
-    path = Path(checkpoint_path).expanduser()
+    path = located(checkpoint_path)
     policy: PPOPolicy | BrigadePolicy
     if is_ppo_archive(path):
         policy = read_foreign_ppo(path, bearing_frame)

@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import adopt
+from opencda_marl.core.files import located
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import EnvConfig
@@ -50,7 +50,7 @@ def subordinates_for(env: EnvConfig, carrier: Checkpoint | None) -> Checkpoint |
             "train this run first, or name their checkpoint"
         )
     else:
-        below = Checkpoint.read(Path(env.subordinates).expanduser())
+        below = Checkpoint.read(located(env.subordinates))
     _require_fit(env, below)
     return below
 

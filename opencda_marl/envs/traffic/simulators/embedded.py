@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit, prange
 
+from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.boxes import overlap
 from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING
 from opencda_marl.envs.traffic.constants import TICK_S, TOP_SPEED_MPS
@@ -61,14 +62,15 @@ def _advance_world(
 ) -> None:
     queued, on_road = roll_call(cars, stop)
     for tick in range(start, stop):
-        start_due_cars(cars, queued, on_road, tick, points, first_target)
+        if queued:
+            start_due_cars(cars, queued, on_road, tick, points, first_target)
         for slot in on_road:
             drive(cars[slot], points, tick_s)
         _mark_crashes(cars, on_road)
         _remove_finished(cars, on_road, tick + 1, table)
 
 
-@njit(cache=True)
+@inlined
 def _mark_crashes(cars: np.ndarray, on_road: list[int]) -> None:
     for position in range(len(on_road)):
         car = cars[on_road[position]]

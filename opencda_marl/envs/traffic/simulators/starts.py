@@ -21,12 +21,14 @@ def body(car: Record) -> Box:
 @njit(cache=True)
 def roll_call(cars: np.ndarray, until: int) -> tuple[list[int], list[int]]:
     """The slots of the cars that are due before a tick, and of those on the road."""
-    on_road = [slot for slot in range(len(cars)) if cars[slot].status == DRIVING]
-    queued = [
-        slot
-        for slot in range(len(cars))
-        if cars[slot].status == QUEUED and cars[slot].demand_tick < until
-    ]
+    queued, on_road = [slot for slot in range(0)], [slot for slot in range(0)]  # noqa: C416 (typed)
+    for slot in range(len(cars)):
+        if cars[slot].status == DRIVING:
+            on_road.append(slot)
+        elif cars[slot].status == QUEUED:
+            if cars[slot].demand_tick >= until:
+                break  # they are in order of demand
+            queued.append(slot)
     return queued, on_road
 
 
