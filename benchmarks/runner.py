@@ -45,21 +45,23 @@ def measured(
     arguments: list[str], out: Path | None, threads: int | None, own_cache: bool = True
 ) -> tuple[dict[str, Any], float, float]:
     """A command's JSON, its seconds and its peak gigabytes."""
-    environment = os.environ | (
-        {"NUMBA_CACHE_DIR": str(out / "kernels")} if own_cache and out else {}
-    )
+    cache = {"NUMBA_CACHE_DIR": str(out / "kernels")} if own_cache and out else {}
+    where = ["--out", str(out)] if out else []
+    return measured_command([*COMMAND, *arguments, *where, "--json"], threads, cache)
+
+
+def measured_command(
+    command: list[str], threads: int | None, variables: dict[str, str] | None = None
+) -> tuple[dict[str, Any], float, float]:
+    environment = os.environ | (variables or {})
     if threads:
         limits = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         environment |= dict.fromkeys(limits, str(threads))
     started = time.perf_counter()
-    with subprocess.Popen(
-        [*COMMAND, *arguments, *(["--out", out] if out else []), "--json"],
-        stdout=subprocess.PIPE,
-        env=environment,
-    ) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise RuntimeError(f"the run failed: {' '.join(arguments)}")
+        raise RuntimeError(f"the run failed: {' '.join(command)}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return json.loads(output), time.perf_counter() - started, peak / 1e9

@@ -16,9 +16,9 @@ MARL:
     n_steps: 8192
 
 training:
-  total_timesteps: 1200000
-  eval_freq: 600000
-  checkpoint_freq: 200000
+  total_timesteps: 1000000
+  eval_freq: 500000
+  checkpoint_freq: 250000
   mix:
     rate_vph: [300, 400, 500]
     lane_choice: [dedicated, any]

@@ -5,6 +5,7 @@ env:
   num_worlds: 32
   rate_vph: 300
   lane_choice: dedicated
+  cues: gaps
   reward: {report_shaping: false}
 
 MARL:
@@ -27,10 +28,10 @@ MARL:
     hidden_dims: [512, 256]
 
 training:
-  total_timesteps: 1200000
-  eval_freq: 200000
+  total_timesteps: 700000
+  eval_freq: 350000
   mix:
-    rate_vph: [300, 400]
+    rate_vph: [300, 400, 500]
     lane_choice: [dedicated, any]
     vary_vehicles: [true]
 

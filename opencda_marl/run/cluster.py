@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from opencda_marl import __version__
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.core.files import STAND_INS, located
+from opencda_marl.core.plugins import describe_failure
 from opencda_marl.core.progress import Reporter
 from opencda_marl.errors import InputError
 from opencda_marl.extras import import_extra
@@ -68,8 +69,8 @@ class RemoteRun(Messenger):
                 self._watcher.changes()
                 outcome = attempt(replace(job, request=replace(job.request, out=self._out)), self)
                 self.saved()
-        except OSError as error:
-            outcome = FAILED, f"its worker's disk failed: {error}"
+        except Exception as error:  # or the sweep would wait for good
+            outcome = FAILED, f"its worker failed: {describe_failure(error)}"
         self._send(outcome)
 
 

@@ -77,6 +77,10 @@ def plan(
             if run.lower() in map(str.lower, configs):
                 raise InputError(f"two runs would both be named '{run}'; list each value once")
             configs[run] = config.model_copy(update={"name": run, "training": training})
+    if len(sides := {getattr(config.env, "sides", None) for config in configs.values()}) > 1:
+        raise InputError(
+            f"cannot compare policies from different worlds: these have {len(sides)} sizes of side"
+        )
     first_name, first = next(iter(configs.items()))
     return [Job(template(c), on_scenario(run, c, first_name, first)) for run, c in configs.items()]
 

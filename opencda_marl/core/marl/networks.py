@@ -96,6 +96,8 @@ class _Head(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled(input.device.type):
+            return functional.linear(input, self.weight, self.bias)
         with torch.autocast(input.device.type, enabled=False):
             return super().forward(input.float())
 

@@ -32,7 +32,12 @@ class Optimiser:
         for parameter in self._parameters:
             parameter.grad = None
         loss.backward(inputs=self._parameters)
-        return nn.utils.clip_grad_norm_(self._parameters, self._max_grad_norm, foreach=True).item()
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        # `clip_grad_norm_` spends most of its time sorting tensors by device and type.
+        norm = torch.stack(torch._foreach_norm(gradients)).norm().item() if gradients else 0.0
+        if (share := self._max_grad_norm / (norm + 1e-6)) < 1:
+            torch._foreach_mul_(gradients, share)
+        return norm
 
     def take(self, gradient: np.ndarray) -> float:
         """Like `backward`, for a caller that always brings its own gradient, end to end."""

@@ -36,6 +36,9 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self._paired_weights: list[list[Tensor]] = [
+            list(each.parameters()) for each in (self.target, self.online)
+        ]
         self.buffer = make_buffer(self.settings, generator(config.training.seed, Stream.REPLAY))
         self._returns = NStepReturns(self.settings.n_step)
         self._rewards = RunningMoments()
@@ -97,7 +100,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
 
     @torch.no_grad()
     def move_targets(self, share: float) -> None:
-        torch._foreach_lerp_(list(self.target.parameters()), list(self.online.parameters()), share)
+        targets, weights = self._paired_weights
+        torch._foreach_lerp_(targets, weights, share)
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"buffer_size": len(self.buffer)}

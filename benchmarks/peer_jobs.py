@@ -1,0 +1,253 @@
+"""One side of one comparison, in a process of its own. It prints JSON. `peers.py` runs these."""
+
+import json
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+STARTED = time.perf_counter()
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+# By algorithm: our preset, its task, and the return to reach.
+TASKS = {
+    "td3": ("pendulum_td3", "Pendulum-v1", -200),
+    "sac": ("pendulum_sac", "Pendulum-v1", -200),
+    "dqn": ("cartpole_dqn", "CartPole-v1", 475),
+    "ppo": ("pendulum_mappo", "Pendulum-v1", -250),
+}
+# RL Baselines3 Zoo's timesteps and settings for those tasks.
+ZOO: dict[str, tuple[int, dict[str, Any]]] = {
+    "td3": (
+        20_000,
+        {
+            "gamma": 0.98,
+            "buffer_size": 200_000,
+            "learning_starts": 10_000,
+            "learning_rate": 1e-3,
+            "policy_kwargs": {"net_arch": [400, 300]},
+        },
+    ),
+    "sac": (20_000, {"learning_rate": 1e-3}),
+    "dqn": (
+        50_000,
+        {
+            "learning_rate": 2.3e-3,
+            "batch_size": 64,
+            "buffer_size": 100_000,
+            "learning_starts": 1000,
+            "target_update_interval": 10,
+            "train_freq": 256,
+            "gradient_steps": 128,
+            "exploration_fraction": 0.16,
+            "exploration_final_eps": 0.04,
+            "policy_kwargs": {"net_arch": [256, 256]},
+        },
+    ),
+    "ppo": (
+        100_000,
+        {
+            "n_steps": 1024,
+            "gae_lambda": 0.95,
+            "gamma": 0.9,
+            "learning_rate": 1e-3,
+            "use_sde": True,
+            "sde_sample_freq": 4,
+        },
+    ),
+}
+# For equal work: one environment, these layers, and as many gradient steps on as many rows.
+LAYERS, BATCH, EQUAL_STEPS, WARMUP, ROLLOUT, EPOCHS = [64, 64], 128, 1024, 128, 512, 10
+VALIDATIONS, VALIDATION_EPISODES = 10, 20
+
+
+def embedded(variant: str, seed: int) -> dict[str, float]:
+    from opencda_marl.config import load_config
+    from opencda_marl.core.observer import Observer
+    from opencda_marl.envs import make_driver
+    from opencda_marl.envs.traffic.world import IntersectionWorld
+    from opencda_marl.evaluation.evaluator import evaluate
+
+    config = load_config("vanilla", ["env.num_worlds=128"])
+    world, driver = IntersectionWorld(config.env), make_driver("vanilla")
+    spec = world.spec
+    observer = Observer(spec, spec.default_features, spec.default_context_features, 5)
+
+    class Observing:
+        def act(self, view: Any) -> Any:
+            observer.observe(view)
+            return driver.act(view)
+
+    policy, episodes = (Observing(), 128) if variant == "observed" else (driver, 512)
+    policy.act(world.step(policy.act(world.reset(0))).view)  # loads the kernels
+    started = time.perf_counter()
+    ticks = evaluate(world, policy, episodes, seed).summary["agent_ticks"]
+    return {"rate": ticks / (time.perf_counter() - started)}
+
+
+def libsumo(_: str, seed: int) -> dict[str, float]:
+    """The same roads and demand. Each car is read and commanded at every tick, and nothing more."""
+    from opencda_marl.envs.traffic.maps import default_map
+    from opencda_marl.envs.traffic.simulators.sumo.network import Network
+    from opencda_marl.envs.traffic.simulators.sumo.simulator import OBEY_SPEED, OPTIONS, libsumo
+
+    sumo, road, ticks = libsumo(), default_map(), 0
+    network = Network.of(road, road.routes.table["dedicated"])
+    flow = '<flow id="{0}" from="{0}" to="{1}" period="exp(0.0833)"/>'
+    with TemporaryDirectory() as folder:
+        Path(folder, "net.xml").write_text(network.xml())
+        flows = "".join(flow.format(way.entry, way.exit) for way in network.passages.values())
+        Path(folder, "cars.xml").write_text(f"<routes>{flows}</routes>")
+        options = OPTIONS | {"net-file": f"{folder}/net.xml", "route-files": f"{folder}/cars.xml"}
+        options |= {
+            "step-length": 0.05,
+            "seed": seed,
+            "collision.action": "remove",
+            "insertion-checks": "all",
+        }
+        sumo.start(["sumo", *(f"--{key}={value}" for key, value in options.items())])
+        vehicle, started = sumo.vehicle, time.perf_counter()
+        for _ in range(24_000):
+            sumo.simulationStep()
+            for car in (cars := vehicle.getIDList()):
+                vehicle.getPosition(car), vehicle.getSpeed(car)
+                vehicle.setSpeed(car, 12.5)
+            for car in set(sumo.simulation.getDepartedIDList()).intersection(cars):
+                vehicle.setSpeedMode(car, OBEY_SPEED)
+            ticks += len(cars)
+        seconds = time.perf_counter() - started
+        sumo.close()
+    return {"rate": ticks / seconds}
+
+
+def highway_env(_: str, seed: int) -> dict[str, float]:
+    import gymnasium
+    import highway_env  # noqa: F401 (registers its environments)
+
+    clock = {"simulation_frequency": 20, "policy_frequency": 4}
+    env, ticks = gymnasium.make("intersection-v0", config=clock).unwrapped, 0
+    env.reset(seed=seed)
+    started = time.perf_counter()
+    while time.perf_counter() - started < 3:
+        ticks += 5 * len(env.road.vehicles)
+        if any(env.step(1)[2:4]):
+            paused = time.perf_counter()
+            env.reset()  # which simulates too, so it is not counted
+            started += time.perf_counter() - paused
+    return {"rate": ticks / (time.perf_counter() - started)}
+
+
+def _train(preset: str, overrides: list[str], reporter: Any) -> tuple[Any, dict[str, float]]:
+    from opencda_marl.config import load_config
+    from opencda_marl.run.request import Request
+    from opencda_marl.run.training import train
+
+    with TemporaryDirectory() as folder:
+        request = Request(load_config(preset, overrides), Path(folder))
+        return train(request, reporter), request.paths.read_metadata()["seconds"]
+
+
+def our_equal(algorithm: str, seed: int) -> dict[str, float]:
+    from opencda_marl.core.progress import Reporter
+
+    section = f"MARL.{'mappo' if algorithm == 'ppo' else algorithm}"
+    own = (
+        {"n_steps": ROLLOUT, "ppo_epochs": EPOCHS}
+        if algorithm == "ppo"
+        else {"warmup_steps": WARMUP, "train_freq": 1}
+    )
+    settings = {"hidden_dims": LAYERS, "batch_size": BATCH, **own}
+    overrides = [f"{section}.{key}={value}" for key, value in settings.items()]
+    overrides += [
+        f"training={{seed: {seed}, total_timesteps: {_equal_steps(algorithm)}, eval_freq: 0}}"
+    ]
+    overrides += ["env.num_worlds=1", "evaluation={episodes: 1, validation_episodes: 1}"]
+    seconds = _train(TASKS[algorithm][0], overrides, Reporter())[1]
+    return {"seconds": sum(seconds.values()) - seconds["validating"] - seconds["saving"]}
+
+
+def sb3_equal(algorithm: str, seed: int) -> dict[str, float]:
+    own: dict[str, Any] = {"n_steps": ROLLOUT, "n_epochs": EPOCHS}
+    if algorithm != "ppo":
+        own = {"learning_starts": WARMUP, "train_freq": 1}
+    model = _model(algorithm, seed, 1, batch_size=BATCH, policy_kwargs={"net_arch": LAYERS}, **own)
+    started = time.perf_counter()
+    model.learn(_equal_steps(algorithm))
+    return {"seconds": time.perf_counter() - started}
+
+
+def our_race(algorithm: str, seed: int) -> dict[str, float | None]:
+    from opencda_marl.core.progress import Reporter
+
+    preset, _, goal = TASKS[algorithm]
+    reached: list[float] = []
+
+    class Timer(Reporter):
+        def validated(self, timesteps: int, summary: Any, is_best: bool) -> None:
+            reached.extend([time.perf_counter() - STARTED] * (summary["mean_return"] >= goal))
+
+    result = _train(preset, [f"training.seed={seed}", f"evaluation.seed={seed}"], Timer())[0]
+    score, seconds = result.evaluation["mean_return"], time.perf_counter() - STARTED
+    return {"seconds": seconds, "reached": min(reached, default=None), "return": score}
+
+
+def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:
+    """Unlike ours, its time leaves out all evaluation."""
+    import numpy as np
+    from stable_baselines3.common.callbacks import BaseCallback
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.evaluation import evaluate_policy
+    from stable_baselines3.common.noise import NormalActionNoise
+
+    (steps, settings), (_, task, goal) = ZOO[algorithm], TASKS[algorithm]
+    noise = (
+        {"action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.1))}
+        if algorithm == "td3"
+        else {}
+    )
+    model = _model(algorithm, seed, 4 if algorithm == "ppo" else 1, **settings, **noise)
+    scores: list[tuple[float, float]] = []
+
+    class Timer(BaseCallback):
+        evaluating = 0.0
+
+        def _on_step(self) -> bool:
+            if self.num_timesteps % (steps // VALIDATIONS) == 0:
+                now = time.perf_counter()
+                with closing(make_vec_env(task, VALIDATION_EPISODES, seed)) as envs:
+                    scores.append(
+                        (
+                            now - STARTED - self.evaluating,
+                            evaluate_policy(model, envs, VALIDATION_EPISODES)[0],
+                        )
+                    )
+                self.evaluating += time.perf_counter() - now
+            return True
+
+    model.learn(steps, timer := Timer())
+    return {
+        "seconds": time.perf_counter() - STARTED - timer.evaluating,
+        "reached": min((at for at, score in scores if score >= goal), default=None),
+        "return": float(max(score for _, score in scores)),
+    }
+
+
+def _equal_steps(algorithm: str) -> int:
+    return 4 * EQUAL_STEPS if algorithm == "ppo" else EQUAL_STEPS + WARMUP
+
+
+def _model(algorithm: str, seed: int, copies: int, **settings: Any) -> Any:
+    import stable_baselines3
+    from stable_baselines3.common.env_util import make_vec_env
+
+    envs = make_vec_env(TASKS[algorithm][1], copies)
+    return getattr(stable_baselines3, algorithm.upper())(
+        "MlpPolicy", envs, seed=seed, device="cpu", **settings
+    )
+
+
+if __name__ == "__main__":
+    job, variant, seed = sys.argv[1:]
+    print(json.dumps(globals()[job](variant, int(seed))))
