@@ -73,7 +73,8 @@ def against_scripts(label: str, name: str, runs: dict[int, tuple[Path, Run]]) ->
 def orders(preset: str, out: Path, seed: int) -> bool:
     """Whether each order does what it says, and the commander beats them all."""
     print(
-        f"\n| Under `{preset}` | Closing | Leftwards | Speed | Same target | Wins |\n|---|--:|--:|--:|--:|--:|"
+        f"\n| Under `{preset}` | Closing | Leftwards | Speed | Same target | Wins |\n"
+        "|---|--:|--:|--:|--:|--:|"
     )
     names, rows = COMMAND_NAMES if "division" in preset else OPTION_NAMES, []
     for order in (*names, "random", None):
@@ -117,7 +118,8 @@ def main() -> int:
                 {seed: (out, flat.result())},
             )
             print(
-                "\n| Policy | `veteran` | `line` | `stationary` | Time | Memory |\n|---|--:|--:|--:|--:|--:|"
+                "\n| Policy | `veteran` | `line` | `stationary` | Time | Memory |\n"
+                "|---|--:|--:|--:|--:|--:|"
             )
             found = against_scripts(f"`{preset}`", preset, runs)
             against_scripts("Flat MAPPO, first seed", "flat_league", flats)
@@ -131,9 +133,9 @@ def main() -> int:
                 {n: contestant(n, out, seed) for n in (preset, "flat_league")}, Reporter()
             )
             (_, won), (lost, _) = duel.win_rates
-            print(
-                f"\nAgainst flat MAPPO in {duel.battles} battles: won {won:.1%}, lost {lost:.1%}; {duel.elo}"
-            )
+            print(f"\nAgainst flat MAPPO in {duel.battles} battles: won {won:.1%}, lost {lost:.1%}")
+            for name, rating in duel.elo.items():
+                print("{}: Elo {:.0f} ({:.0f} to {:.0f})".format(name, *rating), flush=True)
     return 0 if met else 1
 
 

@@ -37,7 +37,8 @@ def main() -> int:
     with TemporaryDirectory() as scratch:
         met = large_map(Path(scratch))
         print(
-            "| Map | Seed | `mappo` at 200 vph | Delay | Time | `reservation` at 150 |\n|---|--:|--:|--:|--:|--:|"
+            "| Map | Seed | `mappo` at 200 vph | Delay | Time | `reservation` at 150 |\n"
+            "|---|--:|--:|--:|--:|--:|"
         )
         for number, name in enumerate(options.maps):
             file, _, junction = name.partition(".xodr:")

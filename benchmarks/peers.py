@@ -59,7 +59,8 @@ def simulators(options: Any) -> bool:
     for label, results in found.items():
         against = spread(ratios(results, found["libsumo"], "rate"), ".3g")
         print(
-            f"| {label} | {spread(column(results, 'rate'), ',.0f')} | {against} | {memory(results)} |"
+            f"| {label} | {spread(column(results, 'rate'), ',.0f')} | {against} | "
+            f"{memory(results)} |"
         )
     print("\nThe embedded simulator models far less than SUMO does.\n", flush=True)
     return median(ratios(next(iter(found.values())), found["libsumo"], "rate")) >= LIBSUMO_GOAL
@@ -80,7 +81,8 @@ def equal(options: Any) -> bool:
 def race(options: Any) -> bool:
     met = True
     print(
-        "\n| Algorithm | Ours, s | SB3, s | Speed-up | Speed-up to the goal | Our return | SB3's best | Memory, ours / SB3 |"
+        "\n| Algorithm | Ours, s | SB3, s | Speed-up | Speed-up to the goal | Our return | "
+        "SB3's best | Memory, ours / SB3 |"
     )
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for algorithm in options.algorithms:

@@ -45,7 +45,8 @@ def sweep(folder: Path) -> bool:
     command = ["sweep", "q_learning", "--seeds", "4", "--jobs"]
     one, two = (measured([*command, jobs], folder / f"jobs-{jobs}", 1, False)[1] for jobs in "12")
     print(
-        f"\nFour runs: {one:.0f} s one after another, {two:.0f} s two at a time; {one / two:.2f} times"
+        f"\nFour runs: {one:.0f} s one after another, {two:.0f} s two at a time; "
+        f"{one / two:.2f} times"
     )
     return one / two >= SWEEP_GOAL
 

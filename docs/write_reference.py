@@ -61,7 +61,8 @@ def battle_features() -> Iterator[str]:
         spec = battle_spec(ECHELONS[name]())
         defaults = ", ".join(f"`{feature}`" for feature in spec.default_features)
         yield f"\n{title}'s defaults are {defaults}. Sizes are for two battalions a side.\n"
-        yield from feature_table(spec.features)
+        chained = {"subordinates": "stages"} if name == "brigade" else {}
+        yield from feature_table(battle_spec(ECHELONS[name](under_orders=True, **chained)).features)
 
 
 def reference() -> str:
@@ -78,7 +79,8 @@ def reference() -> str:
         *key_tables(ExternalConfig(name="gymnasium:ID"), "env", "`env`, for another world"),
         "## Intersection features\n",
         "Each is clipped to its range and scaled to [-1, 1]. The default `features` are "
-        f"{', '.join(f'`{name}`' for name in DEFAULT_FEATURES)}.\n",
+        f"{', '.join(f'`{name}`' for name in DEFAULT_FEATURES)}. With `env.cues=gaps` "
+        "the last two are `gap_wait` and `gap_slack`.\n",
         *feature_table(FEATURES),
         "\n## Intersection context features\n",
         "One row for each conflict. The default `context_features` are all of them.\n",

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 def two_nodes():
     """Gives its address, and the environment that a driver needs. The head runs no tasks."""
     with TemporaryDirectory(prefix="ray") as home:  # short, since it holds sockets
-        # Without this file the head asks clouds' metadata services where it is, whatever else is off.
+        # Without this file the head asks clouds' metadata services where it is.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         environment = os.environ | {
             "HOME": home,

@@ -30,10 +30,13 @@ def run_command(
     log.debug("config: %s", json.dumps(request.config.plain()))
     with open_display(quiet=level not in ("debug", "info")) as display:
         if request.config.trains:
-            from opencda_marl.run.training import train as job
+            from opencda_marl.run.training import train
+
+            result = train(request, display)
         else:
-            from opencda_marl.run.testing import evaluate_only as job
-        result = job(request, display)
+            from opencda_marl.run.testing import evaluate_only
+
+            result = evaluate_only(request, display)
         tested = (
             replace(request, checkpoint=request.paths.best) if request.config.trains else request
         )

@@ -47,12 +47,12 @@ def sweep_command(
             from opencda_marl.run.comparing import comparison_of_sweep, write_report
 
             comparison = comparison_of_sweep(finished, outcomes.entries, display)
-            show_comparison(
-                comparison, *write_report(comparison, out), as_json, failed=outcomes.failures
-            )
+            page, table = write_report(comparison, out)
+            show_comparison(comparison, page, table, as_json, failed=outcomes.failures)
     for run, cause in outcomes.failures.items():
         print(f"{run} failed: {cause}", file=sys.stderr)
     if outcomes.failures:
         raise RunError(
-            f"{len(outcomes.failures)} of {len(jobs)} runs failed; the same command tries them again"
+            f"{len(outcomes.failures)} of {len(jobs)} runs failed; the same command tries "
+            "them again"
         )

@@ -14,7 +14,7 @@ STAND_INS: dict[str, Path] = {}
 
 
 def located(path: str | Path) -> Path:
-    """Where to read a path as a user typed it. Unlike `Path`, `os.path` never raises for an odd one."""
+    """Where to read a path that a user typed. Unlike `Path`, `os.path` never raises."""
     return STAND_INS.get(str(Path(path))) or Path(os.path.expanduser(path))  # noqa: PTH111
 
 

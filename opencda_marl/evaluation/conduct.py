@@ -8,7 +8,7 @@ from opencda_marl.envs.battle.field import Battlefield, Controller
 
 
 class Conduct(Controller):
-    """Watches Blue tick by tick. It measures from positions and shots, not from what was trained."""
+    """Watches Blue tick by tick, from its positions and shots alone."""
 
     pause_every = 1
 
@@ -29,7 +29,7 @@ class Conduct(Controller):
         self.resume(field, field.battles["outcome"] == r.ONGOING)
 
     def summary(self) -> dict[str, float | None]:
-        """Shares of full speed, relative to the nearest enemy; and of shots, those on one target."""
+        """Shares of full speed, along and across the line to the enemy; and of shots joined."""
         sums = self._sums
         speeds = {name: sums[name] / sums["ticks"] for name in ("closing", "leftwards", "speed")}
         return speeds | {"same_target": sums["alike"] / sums["pairs"] if sums["pairs"] else None}

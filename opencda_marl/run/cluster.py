@@ -26,7 +26,7 @@ from opencda_marl.run.mirror import Changes, Watcher
 from opencda_marl.run.sweeping import RETRIES, Job, Outcomes
 from opencda_marl.run.workers import DONE, FAILED, NOTE, THREAD_LIMITS, Message, Messenger, attempt
 
-FILES = "files"
+FILES, QUIET = "files", "quiet"
 CONNECT_S, POLL_S = 10, 2.0
 
 
@@ -44,11 +44,11 @@ class RemoteRun(Messenger):
         threading.Thread(target=self._run, args=(job, files, inputs), daemon=True).start()
         return NOTE, f"Started on {socket.gethostname()}, in process {os.getpid()}"
 
-    def poll(self) -> Message | None:
+    def poll(self) -> Message:
         try:
             return self._outbox.get(timeout=POLL_S)
         except queue.Empty:
-            return None
+            return QUIET, None
 
     def note(self, message: str) -> None:
         super().note(message.replace(str(self._out), self._real_out))
@@ -127,7 +127,7 @@ def run_on_ray(ray: Any, jobs: Sequence[Job], at_once: int | None, reporter: Rep
                 run = running.pop(answer)
                 name = run.job.name
                 try:
-                    kind, content = ray.get(answer) or (None, None)
+                    kind, content = ray.get(answer)
                 except ray.exceptions.RayError as error:
                     ray.kill(run.actor)
                     tries[name] += 1

@@ -1,4 +1,4 @@
-"""A sweep: every combination of some seeds and values as a run of its own, then their comparison."""
+"""A sweep: every combination of some seeds and values, as a run of its own."""
 
 import hashlib
 import re

@@ -46,10 +46,9 @@ def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> To
 
 def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> np.ndarray:
     """[2, fields]: where Blue won, and where Red did."""
-    assert isinstance(env := red.config.env, BattleConfig)
-    with closing(
-        blue.world(fields, **dict.fromkeys(getattr(blue.config.env, "frozen_red", ())))
-    ) as world:
+    env, scripted = red.config.env, dict.fromkeys(getattr(blue.config.env, "frozen_red", ()))
+    assert isinstance(env, BattleConfig)
+    with closing(blue.world(fields, **scripted)) as world:
         assert isinstance(world, BattleWorld)
         below = player_of(red.below, red.request.trusted_code)
         world.red = RedPlayer(Player(env, red.policy_for(world), below))

@@ -118,19 +118,22 @@ def test_a_finished_stage_is_kept_until_its_config_changes(brigade, tmp_path):
             "division_league",
             "division_league.battalion",
             [],
-            "for a battalion in a 4v4 battle, but this division needs a policy for a brigade of 2 battalions in a 4v4 battle",
+            "for a battalion in a 4v4 battle, but this division needs a policy for a "
+            "brigade of 2 battalions in a 4v4 battle",
         ),
         (
             "brigade_league",
             "division_league.battalion",
             [],
-            "for a battalion in a 4v4 battle, but this brigade needs a policy for a battalion in a 2v2 battle",
+            "for a battalion in a 4v4 battle, but this brigade needs a policy for a "
+            "battalion in a 2v2 battle",
         ),
         (
             "division_league",
             "division_league.brigade",
             ["env.n_brigades=1", "env.n_blue_per_brigade=4"],
-            "brigade of 2 battalions in a 4v4 battle, but this division needs a policy for a brigade of 4",
+            "brigade of 2 battalions in a 4v4 battle, but this division needs a policy for "
+            "a brigade of 4",
         ),
         (
             "division_league",

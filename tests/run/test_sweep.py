@@ -151,7 +151,8 @@ def test_a_mirror_follows_a_folder_and_stays_inside_its_own(tmp_path):
     Changes({"a/old": b"1", "a/kept": b"2"}, []).apply(there)
     watcher.changes().apply(here)
     Changes({"b/new": b"3"}, ["a/old"]).apply(there)
-    assert (changes := watcher.changes()) == Changes({"b/new": b"3"}, ["a/old"])
+    changes = watcher.changes()
+    assert changes == Changes({"b/new": b"3"}, ["a/old"])
     changes.apply(here)
     assert sorted(path.name for path in here.glob("*/*")) == ["kept", "new"]
     for outside in ("../x", "/x"):

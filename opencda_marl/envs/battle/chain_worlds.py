@@ -1,4 +1,4 @@
-"""The worlds of a chain of command, whose agents take orders, have learned subordinates, or both."""
+"""Worlds whose agents take orders, have learned subordinates, or both."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -42,7 +42,7 @@ N_THEATRE_SECTORS = 5
 OWN_SIZE = 6  # x, y, cos and sin of the heading, strength, morale
 CONTACT_SIZE = 5  # distance, cos and sin of the bearing, strength, morale
 
-# `surroundings` has values for the battalion itself, then for each of its nearest enemies and allies.
+# `surroundings` has this many values for the battalion, for each enemy and for each ally.
 SURROUNDINGS_SIZES = (6, 6, 4)
 ENEMIES_SHOWN, ALLIES_SHOWN = 4, 3
 

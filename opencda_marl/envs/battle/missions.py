@@ -57,7 +57,7 @@ def _towards(offset: complex, near_m: float) -> complex:
 
 
 def shortfall(intent: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Of each battalion, in ticks: 0 for moving as ordered with the enemy ahead, 1 for each idled."""
+    """Of each battalion, in ticks. It is 0 for moving as ordered, with the enemy ahead."""
     course, front = intent[..., 0], intent[..., 1]
     ticks = after["ticks"] - before["ticks"]
     moved = (after["x"] - before["x"] + 1j * (after["y"] - before["y"])) / c.STEP_M

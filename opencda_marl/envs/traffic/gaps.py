@@ -86,7 +86,7 @@ def _add_taken(
 
 @inlined
 def _lead_needed(car: Record, entry_m: float, both_spares: float) -> float:
-    """A car that is under way keeps a lead that has shrunk. Past stopping, any lead is the better way."""
+    """A car under way keeps a lead that has shrunk. Once it cannot stop, any lead will do."""
     if car.speed < UNDER_WAY_MPS:
         return MARGIN_S
     room = entry_m - car.distance - stopping_distance(car.speed)

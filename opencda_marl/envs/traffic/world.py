@@ -62,6 +62,7 @@ class IntersectionWorld(World):
         self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
+        self._acting: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
         held = self._shield is not None and not self._shield.lets_cars_pull_away
         first_target = 0.0 if held else TOP_SPEED_MPS
         self._simulator = open_simulator(config, self.road, first_target, self.usable_routes)

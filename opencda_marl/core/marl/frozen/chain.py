@@ -62,7 +62,8 @@ def player_of(checkpoint: Checkpoint | None, plugins: Sequence[str]) -> "Player 
     from opencda_marl.envs.battle.chain import Player
 
     manager = frozen_manager(checkpoint, plugins)
-    assert isinstance(env := manager.config.env, BattleConfig)
+    env = manager.config.env
+    assert isinstance(env, BattleConfig)
     return Player(env, manager, player_of(subordinates_for(env, checkpoint), plugins))
 
 

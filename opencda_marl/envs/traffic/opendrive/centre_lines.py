@@ -1,6 +1,5 @@
 """From a junction's surveyed lanes to its routes. Places are x + iy, in CARLA's frame."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -60,7 +59,7 @@ def centre_lines(surveyed: Sequence[Mapping[str, Any]]) -> tuple[list[CentreLine
         _Way(approach, _evenly(_places(way["inside"]) - centre), departure)
         for way, approach, departure in zip(surveyed, approaches, departures, strict=True)
     ]
-    entries, lines = count(), []
+    entries, lines = count(), list[CentreLine]()
     for side, arm, name in _arms(approaches):
         own = [way for way in ways if way.approach.side == side]
         lanes = sorted({way.approach for way in own}, key=lambda lane: lane.number)
@@ -116,8 +115,8 @@ def _arms(approaches: Sequence[_Lane]) -> list[tuple[Side, int, str]]:
 
 def _numbered(names: Sequence[str]) -> list[str]:
     """The second of a name gets a 2, and so on."""
-    seen: Counter[str] = Counter()
-    return [f"{n}{seen[n]}" if seen.update([n]) or seen[n] > 1 else n for n in names]
+    counts = (names[: place + 1].count(name) for place, name in enumerate(names))
+    return [f"{name}{nth}" if nth > 1 else name for name, nth in zip(names, counts, strict=True)]
 
 
 def _routes_from(

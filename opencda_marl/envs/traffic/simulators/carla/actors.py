@@ -86,7 +86,7 @@ class Actors:
                 self._contacts.append((frame, car))
 
     def remove(self, ids: Sequence[int]) -> None:
-        """Sensors first, each stopped before it is destroyed. It takes effect with the next batch."""
+        """With the next batch. Sensors go first, each stopped before it is destroyed."""
         sensors = [sensor for car in ids if (sensor := self._sensors.pop(car)) is not None]
         for sensor in sensors:
             sensor.stop()
@@ -152,7 +152,7 @@ def _motion(actor: Any, middle_m: float | None) -> tuple[float, ...]:
 def _car_among(offered: Sequence[str], wanted: str | None) -> str:
     if wanted is None and offered:
         return next((name for name in USUAL_BLUEPRINTS if name in offered), offered[0])
-    if wanted not in offered:
+    if wanted is None or wanted not in offered:
         hint = suggest(wanted or "", offered)
         raise InputError(f"env.carla.blueprint: the server has no vehicle '{wanted}'. {hint}")
     return wanted

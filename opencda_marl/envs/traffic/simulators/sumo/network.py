@@ -42,7 +42,7 @@ class Network:
 
     @classmethod
     def of(cls, road: RoadMap, used: np.ndarray) -> "Network":
-        table, routes = road.routes.table, np.flatnonzero(used)
+        table, routes = road.routes.table, np.flatnonzero(used).tolist()
         if len(routes) > MOST_CONNECTIONS:
             raise ConfigError(
                 f"SUMO allows {MOST_CONNECTIONS} ways through a junction, and this one has "
@@ -58,7 +58,8 @@ class Network:
         for way, row in enumerate(np.argsort(entries, kind="stable").tolist()):
             route, entry, exit_ = int(routes[row]), f"in{entries[row]}", f"out{exits[row]}"
             cuts = -OVERHANG_M, enter_m[row], length[row] - leave_m[row], length[row] + OVERHANG_M
-            for name, start, end in zip((entry, way, exit_), cuts, cuts[1:], strict=False):
+            names: list[str | int] = [entry, way, exit_]
+            for name, start, end in zip(names, cuts, cuts[1:], strict=False):
                 lines.setdefault(name, _stretch(road, route, start, end))
             passages[route] = Passage(entry, way, exit_, cuts[:3])
         touch = road.zones_for(VARIATION["length"][1]).stop[np.ix_([*passages], [*passages])] > 0
@@ -97,8 +98,8 @@ class Network:
         for name, line in self.lines.items():
             if isinstance(name, str):
                 entering = name.startswith("in")
-                end, lanes = (line[0], "") if entering else (line[-1], f"{prefix}{name}_0")
-                where = {"x": end.real, "y": -end.imag, "incLanes": lanes, "intLanes": ""}
+                end, lane = (line[0], "") if entering else (line[-1], f"{prefix}{name}_0")
+                where = {"x": end.real, "y": -end.imag, "incLanes": lane, "intLanes": ""}
                 add(root, "junction", id=f"{prefix}{name}_end", type="dead_end", **where)
         ways = list(self.passages.values())
         lanes = {
