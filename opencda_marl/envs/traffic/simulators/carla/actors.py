@@ -1,10 +1,9 @@
 """Our cars in one loaded CARLA world, each with a collision sensor. Calls are batched."""
 
 import cmath
-import logging
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +14,18 @@ USUAL_BLUEPRINTS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz_2020", "veh
 DROP_M = 0.3  # a car that is spawned level with the road would be blocked by it
 GROUND = ("static.road", "static.roadline", "static.ground")  # which a car may touch as it lands
 
-log = logging.getLogger(__name__)
-
 
 class Start(NamedTuple):
     place: complex
     heading: float
     speed: float
+
+
+class Tick(NamedTuple):
+    new: list[int | None]  # the id of each car that was to start; None if it was blocked
+    motions: np.ndarray  # of the controlled cars, and then of the new
+    contacts: list[int]
+    refusal: str
 
 
 class Actors:
@@ -61,11 +65,10 @@ class Actors:
             self._equip(placed)
         return ids
 
-    def drive(self, ids: Sequence[int], controls: np.ndarray) -> None:
-        """Apply the controls, and tick."""
+    def drive(self, controls: Mapping[int, tuple]) -> None:
+        """Apply each car's throttle, steering and brake, which must be Python floats, and tick."""
         apply, control = self._carla.command.ApplyVehicleControl, self._carla.VehicleControl
-        rows = controls.tolist()  # the library takes only Python's floats
-        self._send([apply(car, control(*row[:3])) for car, row in zip(ids, rows, strict=True)])
+        self._send([apply(car, control(*row[:3])) for car, row in controls.items()])
         self._frame = self._world.tick()
 
     def motions(self, ids: Sequence[int]) -> np.ndarray:
@@ -95,15 +98,6 @@ class Actors:
     def remove_all(self) -> None:
         self.remove(list(self._sensors))
         self._send([])
-
-    def abandon(self) -> None:
-        """Stop listening to a server that has gone, which takes no call to it."""
-        for sensor in filter(None, self._sensors.values()):
-            try:
-                sensor.stop()
-            except RuntimeError as error:
-                log.debug("stopping a sensor: %s", error)
-        self._sensors.clear()
 
     def _send(self, commands: list[Any]) -> list[Any]:
         batch = [*map(self._carla.command.DestroyActor, self._doomed), *commands]

@@ -9,7 +9,7 @@ from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, QUEUED, get, put
 from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.envs.traffic.maps import RoadMap
 from opencda_marl.envs.traffic.opendrive.export import built_in_opendrive
-from opencda_marl.envs.traffic.simulators.carla.actors import Actors, Start
+from opencda_marl.envs.traffic.simulators.carla.actors import Start
 from opencda_marl.envs.traffic.simulators.carla.controls import CONTROL, control, follow
 from opencda_marl.envs.traffic.simulators.carla.server import Server
 from opencda_marl.envs.traffic.simulators.external import ExternalSimulator, Key
@@ -22,8 +22,6 @@ log = logging.getLogger(__name__)
 
 
 class CarlaSimulator(ExternalSimulator):
-    _actors: Actors
-
     def __init__(self, road: RoadMap, first_target: float, config: CarlaConfig) -> None:
         super().__init__(road, first_target)
         self._config, site = config, road.site
@@ -34,10 +32,11 @@ class CarlaSimulator(ExternalSimulator):
         self._crashed: set[Key] = set()  # as reported in this step
         self._controls = np.zeros(0, CONTROL)  # by slot
         self._blocked_ticks = 0
-        self._server: Server | None = Server.open(config)
+        self._server, self._closed = Server.open(config), False
         try:
             self._take_over(self._server, reload=False)
-            self._require_same_map()
+            if config.town:
+                self._require_same_map()
         except BaseException as error:
             address = self._server.address
             self.close()
@@ -46,19 +45,20 @@ class CarlaSimulator(ExternalSimulator):
             raise
 
     def forget(self) -> None:
-        if self._server is not None and self._server.holder is self:
+        if self._server.holder is self:
             self._server.holder = None
 
     def close(self) -> None:
         self.forget()
-        server, self._server = self._server, None
-        if server is not None:
-            server.close()
+        if not self._closed:
+            self._closed = True
+            self._server.close()
 
     def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
         """If the server is lost, the step is played again on whichever then answers."""
-        if (server := self._server) is None:
+        if self._closed:
             raise RuntimeError("this world has been closed")
+        server = self._server
         before, tries = get(fleet, np.arange(len(fleet))), self._config.reconnects
         self._controls.resize(fleet.shape[1], refcheck=False)
         for attempt in count(1):
@@ -85,54 +85,51 @@ class CarlaSimulator(ExternalSimulator):
 
     def _take_over(self, server: Server, *, reload: bool) -> None:
         """With an empty road."""
-        self._actors = server.load(self._opendrive, self.road.tick_s, self._config, anew=reload)
-        self._actors.remove_all()
+        server.load(self._opendrive, self.road.tick_s, self._config, anew=reload)
         server.holder, self._ids, self._keys, self._crashed = self, {}, {}, set()
 
     def _require_same_map(self) -> None:
-        for start in self.road.routes.points[:, 0] if self._config.town else ():
-            place = self._centre + complex(start["x"], start["y"])
-            road = self._actors.road_near(place, self.road.site.height_m)
-            if abs(complex(road.x, road.y) - place) > SAME_MAP_M:
+        starts = self.road.routes.points[:, 0]
+        places = (self._centre + starts["x"] + 1j * starts["y"]).tolist()
+        roads = self._server.call("roads_near", places, self.road.site.height_m)
+        for place, road in zip(places, roads, strict=True):
+            if abs(road - place) > SAME_MAP_M:
                 raise InputError(
                     f"{self._config.town} has no lane at ({place.real:.0f}, {place.imag:.0f}), so "
                     "env.map is not its map; use env.map=null, or env.carla.town=null"
                 )
 
     def _tick(self, cars: np.ndarray, keys: list[Key]) -> None:
-        gone = sorted(self._ids.keys() - keys)
-        self._actors.remove([self._ids.pop(key) for key in gone])
-        self._spawn(cars, keys)
+        points = self.road.routes.points
+        gone = [self._ids.pop(key) for key in sorted(self._ids.keys() - keys)]
         rows = [row for row, key in enumerate(keys) if key in self._ids]
-        ids, slots = [self._ids[keys[row]] for row in rows], [keys[row][1] for row in rows]
-        held, controls = get(cars, rows), get(self._controls, slots)
-        control(held, controls, self.road.routes.points, self.road.tick_s)
+        missing = [row for row, key in enumerate(keys) if key not in self._ids]
+        slots = [keys[row][1] for row in rows]
+        controls = get(self._controls, slots)
+        control(get(cars, rows), controls, points, self.road.tick_s)
         put(self._controls, slots, controls)
-        self._actors.drive(ids, controls)
+        by_id = dict(zip((self._ids[keys[row]] for row in rows), controls.tolist(), strict=True))
+        starts = [self._start_of(cars[row]) for row in missing]
+        tick = self._server.call("tick", gone, starts, by_id, self.road.site.height_m)
 
-        follow(held, self._actors.motions(ids), self._centre, self.road.routes.points)
-        self._crashed |= {self._keys[car] for car in self._actors.contacts() if car in self._keys}
+        for row, car in zip(missing, tick.new, strict=True):
+            if car is not None:
+                self._ids[keys[row]], self._keys[car] = car, keys[row]
+                self._controls[keys[row][1]] = 0, 0, 0, 0, cars["speed"][row]
+                rows.append(row)
+        self._blocked_ticks = 0 if any(tick.new) else self._blocked_ticks + bool(missing)
+        if missing and self._blocked_ticks == BLOCKED_TICKS:
+            log.warning("CARLA keeps refusing to spawn a car: %s", tick.refusal)
+        follow(held := get(cars, rows), tick.motions, self._centre, points)
+        self._crashed |= {self._keys[car] for car in tick.contacts if car in self._keys}
         if self._crashed:
             held["status"][np.array([keys[row] in self._crashed for row in rows], bool)] = CRASHED
         cars["status"] = QUEUED  # for those that were blocked
         put(cars, rows, held)
 
-    def _spawn(self, cars: np.ndarray, keys: list[Key]) -> None:
-        rows = [row for row, key in enumerate(keys) if key not in self._ids]
-        if not rows:
-            return
-        starts = [
-            Start(self._centre + complex(x, y), heading, speed)
-            for x, y, heading, speed in cars[rows][["x", "y", "heading", "speed"]].tolist()
-        ]
-        ids = self._actors.spawn(starts, self.road.site.height_m)
-        for row, car in zip(rows, ids, strict=True):
-            if car is not None:
-                self._ids[keys[row]], self._keys[car] = car, keys[row]
-                self._controls[keys[row][1]] = 0, 0, 0, 0, cars["speed"][row]
-        self._blocked_ticks = 0 if any(ids) else self._blocked_ticks + 1
-        if self._blocked_ticks == BLOCKED_TICKS:
-            log.warning("CARLA keeps refusing to spawn a car: %s", self._actors.refusal)
+    def _start_of(self, car: np.void) -> Start:
+        place = self._centre + complex(car["x"], car["y"])
+        return Start(place, float(car["heading"]), float(car["speed"]))
 
     def _note_late_crashes(self, fleet: np.ndarray) -> None:
         """A car may finish before its crash is reported."""
