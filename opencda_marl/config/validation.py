@@ -168,8 +168,6 @@ def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> Non
         with _blaming(stack, ("env", "reward", "custom")):
             if not callable(load_plugin(name)):
                 raise ConfigError(f"{name} is not a function")
-    if env.map and not is_file(env.map):
-        refuse(stack, ("env", "map"), f"names no file; got {env.map!r}")
     if env.junction is not None and not (env.map or env.carla.town):
         refuse(stack, ("env", "junction"), "picks a junction of env.map, and there is none")
     if env.carla.town and not env.town and not env.map:

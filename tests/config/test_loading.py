@@ -100,10 +100,13 @@ def test_one_word_swaps_the_algorithm_of_a_preset(typed, name):
 
 
 def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
-    assert set(load_config("td3_simple_v4").training.mix) == {"rate_vph", "lane_choice"}
-    assert set(load_config("td3_simple_v4", ["env.rate_vph=500"]).training.mix) == {"lane_choice"}
+    mixed = {"rate_vph", "lane_choice", "vary_vehicles"}
+    assert set(load_config("td3_simple_v4").training.mix) == mixed
+    assert set(load_config("td3_simple_v4", ["env.rate_vph=500"]).training.mix) == mixed - {
+        "rate_vph"
+    }
     derived = from_file(tmp_path, "_base_: td3_simple_v4\nenv: {lane_choice: any}")
-    assert (derived.name, set(derived.training.mix)) == ("mine", {"rate_vph"})
+    assert (derived.name, set(derived.training.mix)) == ("mine", mixed - {"lane_choice"})
     assert load_config("td3_simple_v4", ["training.mix={}"]).training.mix == {}
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from opencda_marl.config import Config, load_config
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.errors import ConfigError
 
 OLD_FILE = """\
@@ -66,7 +67,7 @@ SAME_THING = [
     (
         "world={host: far, client_port: 3000, timeout: 5}",
         "env.carla",
-        {"host": "far", "port": 3000, "timeout": 5},
+        CarlaConfig(host="far", port=3000, timeout=5).model_dump(),
     ),
     ("meta.simulator=SUMO", "env.simulator", "sumo"),
     (f"scenario.traffic={{mode: replay, replay_file: '{__file__}'}}", "env.replay_file", __file__),

@@ -37,3 +37,9 @@ def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, version, 
     after = pd.read_csv(episodes)
     assert len(after) > len(before)
     pd.testing.assert_frame_equal(after[list(before)].head(len(before)), before, check_dtype=False)
+
+
+def test_a_released_run_resumes_by_its_name_though_its_preset_has_changed(cli, tmp_path):
+    shutil.copytree(FIXTURES / "format_1", tmp_path, dirs_exist_ok=True)
+    status, _, err = cli("-t", "mappo", "--resume", "training.total_timesteps=1200")
+    assert (status, "Resuming at timestep 9" in err) == (0, True), err

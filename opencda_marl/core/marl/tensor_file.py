@@ -14,6 +14,7 @@ from opencda_marl.errors import CheckpointError
 MAX_VALUES = 5_000_000  # besides those inside tensors
 MAX_EXPANSION = 100  # torch does not compress, so only a crafted file grows much as it is read
 NOT_FROM_1X = "Checkpoints of OpenCDA-MARL 1.x cannot be used; train again from their config"
+_FOLDER_FLAG = 0x10
 
 # Tags for NumPy values, which `weights_only` loading does not allow as such.
 _ARRAY, _RECORDS = "__array__", "__records__"
@@ -47,6 +48,9 @@ def _verify_archive(archive: zipfile.ZipFile, most_bytes: int) -> None:
     """torch does not verify the checksums, and would load flipped bits as weights."""
     if sum(member.file_size for member in archive.infolist()) > most_bytes:
         raise ValueError(f"it unpacks to over the limit of {MAX_EXPANSION} times its size")
+    for member in archive.infolist():
+        if member.external_attr & _FOLDER_FLAG:  # torch would skip it, and leave its tensor unset
+            raise zipfile.BadZipFile(f"{member.filename} is marked as a folder")
     if (damaged := archive.testzip()) is not None:
         raise zipfile.BadZipFile(f"bad checksum in {damaged}")
 

@@ -56,7 +56,10 @@ def car(speed, lane_y):
 
 def test_a_callers_own_interleaved_loop_over_dicts_learns(name):
     """The slow car is paid for speeding up, and the fast one for slowing down."""
-    manager, rng = MARLManager(tiny_config(*quick(name))), np.random.default_rng(0)
+    manager, rng = (
+        MARLManager(tiny_config(*quick(name), "env.cues=right_of_way")),
+        np.random.default_rng(0),
+    )
     cars, paid = {"slow": car(5, 1.75), "fast": car(55, 8.75)}, {"slow": 1, "fast": -1}
     for _ in range(250):
         actions = {agent: manager.select_action(cars, agent) for agent in rng.permutation([*cars])}
@@ -79,6 +82,7 @@ def stored_rows(algorithm):
 
 def test_one_episode_is_stored_alike_through_dicts_and_through_the_batched_path(name):
     scenario = {"rate_vph": 1200, "lane_choice": "any", "max_steps": 60, "drain_steps": 400}
+    scenario |= {"cues": "gaps", "reward": {"report_shaping": True}}
     config = tiny_config(*small(name), f"env={scenario | {'num_worlds': 1}}")
     batched, single = MARLManager(config), MARLManager(config)
     world, env, rng = make_world(config.env), IntersectionEnv(**scenario), np.random.default_rng(0)

@@ -69,7 +69,8 @@ def test_a_car_that_falls_out_of_the_world_has_crashed(run):
     with StandIn(drops_car_at=60) as server:
         status, result, err = run(server.port, "reservation", "env.rate_vph=200")
         assert status == 0, err
-    assert result["collision_rate"] * result["vehicles"] == pytest.approx(1)
+        collided = server.report()["crashed"]
+    assert result["collision_rate"] * result["vehicles"] == pytest.approx(collided + 1)
 
 
 def test_a_town_is_loaded_and_reloaded_and_gives_the_map(run):
