@@ -4,10 +4,11 @@ import logging
 import os
 import queue
 import socket
+import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -102,7 +103,8 @@ def connected(address: str) -> Iterator[Any]:
     try:
         if not ray.cluster_resources().get("CPU"):
             raise InputError(f"the Ray cluster at {address} has no CPUs; add a node that has")
-        yield ray
+        with redirect_stdout(sys.stderr):  # Ray reports a lost worker on stdout
+            yield ray
     finally:
         ray.shutdown()
 

@@ -51,7 +51,7 @@ CHANGES = {
     "env.cruise_speed_kmh": 5,
     "env.tick_s": 0.04,
     "env.shield": True,
-    "env.cues": "gaps",
+    "env.cues": "right_of_way",
     "env.vary_vehicles": False,
     "training.total_episodes": 2,
     "training.checkpoint_episodes": 1,

@@ -7,6 +7,7 @@ import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.spec import WorldSpec
+from opencda_marl.core.views import SourcedRow
 from opencda_marl.core.world import View
 from opencda_marl.envs import as_record, view_of_records, world_spec
 
@@ -44,6 +45,9 @@ class ObservationExtractor:
         """[layout.size]: one agent's observation, from `vehicle_data` dicts or a ready vector."""
         if agent_id not in multi_agent_obs:
             raise KeyError(f"agent {agent_id!r} is not among {list(multi_agent_obs)}")
+        seen, cues = multi_agent_obs[agent_id], getattr(self.config.env, "cues", None)
+        if isinstance(seen, SourcedRow) and seen.cues not in (None, cues):
+            return self.observe_agent(seen.records, seen.agent)
         given = {key: as_record(self.config.env, seen) for key, seen in multi_agent_obs.items()}
         if given[agent_id] is None:
             return self.layout.row(multi_agent_obs[agent_id])[0]

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from opencda_marl.core.observer import Observer, Scaler
+from opencda_marl.core.views import SourcedRow
 from opencda_marl.core.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand import mean_cars
@@ -33,6 +34,7 @@ class IntersectionEnv(ParallelEnv):
     ) -> None:
         self._world = IntersectionWorld(IntersectionConfig(**settings | {"num_worlds": 1}))
         spec = self._world.spec
+        self._cues = self._world.config.cues if features is None else None
         features = spec.default_features if features is None else features
         self._observer = Observer(spec, features, spec.default_context_features, max_neighbours)
         self._scale_state = Scaler(FEATURES["road_state"].columns)
@@ -63,7 +65,7 @@ class IntersectionEnv(ParallelEnv):
             self._seeds = np.random.default_rng(seed)
         self.metrics = {}
         self._move_on(self._world.reset(int(self._seeds.integers(2**63)) if seed is None else seed))
-        return self._observations(self._view), _infos(self._data)
+        return self._observations(self._view, self._data), _infos(self._data)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         if not self.agents:
@@ -75,7 +77,8 @@ class IntersectionEnv(ParallelEnv):
             self._world.spec.action.public_to_world([actions[a] for a in acted])
         )
         assert isinstance(step.final_view, TrafficView)
-        observations, data = self._observations(step.final_view), _described(step.final_view)
+        data = _described(step.final_view)
+        observations = self._observations(step.final_view, data)
         self._move_on(step.view, step.episodes)
         self._data |= {a: data[a] for a, cut in zip(acted, step.truncated, strict=True) if cut}
         rewards, terminated, truncated = (
@@ -86,7 +89,7 @@ class IntersectionEnv(ParallelEnv):
                 (step.truncated, False),
             )
         )
-        observations |= self._observations(self._view)
+        observations |= self._observations(self._view, self._data)
         return observations, rewards, terminated, truncated, _infos(data | self._data)
 
     def close(self) -> None:
@@ -108,8 +111,15 @@ class IntersectionEnv(ParallelEnv):
         self._view, self._data = view, _described(view)
         self.agents = list(self._data)
 
-    def _observations(self, view: TrafficView) -> dict[str, np.ndarray]:
-        return dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
+    def _observations(self, view: TrafficView, data: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """A manager with other cues reads its own from the dicts that the rows remember."""
+        rows = {}
+        for agent, values in zip(
+            map(_name, view.agent_ids), self._observer.observe(view), strict=True
+        ):
+            row = rows[agent] = values.view(SourcedRow)
+            row.cues, row.records, row.agent = self._cues, data, agent
+        return dict(rows)
 
     def _most_cars(self) -> int:
         """Ten standard deviations above the mean demand."""

@@ -24,8 +24,20 @@ def test_pettingzoos_own_tests_pass(settings):
     check_parallel_state(IntersectionEnv(**settings))
 
 
+def test_a_manager_with_other_cues_reads_its_own_from_the_observations():
+    extractor = MARLManager("td3_simple_v4").extractor
+    envs = [IntersectionEnv(rate_vph=900, cues=cues) for cues in ("right_of_way", "gaps")]
+    for env in envs:
+        env.reset(seed=0)
+    for _ in range(16):
+        usual, own = (env.step(dict.fromkeys(env.agents, 50.0))[0] for env in envs)
+    assert any((usual[agent] != own[agent]).any() for agent in own)
+    for agent in own:
+        assert extractor.observe_agent(usual, agent) == pytest.approx(own[agent], abs=1e-4)
+
+
 def test_it_plays_the_batched_worlds_episode_and_stays_within_its_spaces():
-    env, extractor = IntersectionEnv(max_steps=400), MARLManager("td3_simple_v4").extractor
+    env, extractor = IntersectionEnv(max_steps=400), MARLManager("sac").extractor
     observations, _ = env.reset(seed=3)
     total = 0
     while env.agents:

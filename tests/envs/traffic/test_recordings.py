@@ -108,4 +108,4 @@ def test_a_driver_keeps_to_the_recorded_speed_and_late_cars_are_reported(cli):
 
 def test_a_recording_takes_the_place_of_a_presets_mixed_demand(tmp_path):
     config = load_config("mappo", [f"env.replay_file={written(tmp_path / 'cars.json')}"])
-    assert config.training.mix == {}
+    assert config.training.mix == {"vary_vehicles": (True,)}
