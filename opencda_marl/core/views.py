@@ -34,6 +34,10 @@ class SourcedRow(np.ndarray):
     records: Mapping[Any, Mapping[str, Any]]
     agent: Any
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = array.view(np.ndarray)
+        return plain[()] if return_scalar else plain
+
 
 class RecordsView:
     """Agents that a caller describes, each as a mapping from feature name to value."""

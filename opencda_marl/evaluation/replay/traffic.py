@@ -42,7 +42,8 @@ class TrafficRecording(Recording):
         # All routes make the asphalt, and those that keep their lane are marked on it.
         self._lines = {"road": lines, "lane": list(compress(lines, table["dedicated"]))}
         low, high = np.vstack(lines).min(axis=0) + 0.5, np.vstack(lines).max(axis=0) - 0.5
-        self.extent = (*low.tolist(), *(high - low).tolist())
+        side = float((high - low).max())  # square, so that any junction fits the window
+        self.extent = (*((low + high - side) / 2).tolist(), side, side)
 
     def start(self) -> None:
         self.frames.append(Frame(0, np.zeros(0, int), np.zeros(0, CAR)))

@@ -98,7 +98,7 @@ class Server:
             log.warning("the CARLA server is version %s, and its client here %s", theirs, ours)
 
     def disconnect(self, *, tidily: bool = False) -> None:
-        """Otherwise from a server that does not answer. The next load removes what is left on it."""
+        """Untidily from a server that does not answer. The next load removes what is left."""
         client, self._client, self.holder, self._loaded = self._client, None, None, None
         if client is not None:
             if not tidily:
