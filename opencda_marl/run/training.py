@@ -101,16 +101,25 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
 
 def _train_stages(request: Request, stages: list[Config], reporter: Reporter) -> Checkpoint | None:
     """From the bottom up. A stage that an interrupted command had finished is kept."""
-    below, anew = None, request.fresh
+    below = None
     for config in stages:
-        stage = Request(config, request.out, fresh=anew, plugins=request.plugins)
-        if anew or not finished_as_configured(stage):
+        stage = Request(config, request.out, fresh=request.fresh, plugins=request.plugins)
+        if not _stands_on(stage, below):
+            stage = replace(stage, fresh=True)
+        if stage.fresh or not finished_as_configured(stage):
             train(stage, reporter, below)
-            anew = True  # what stands on it must be trained again
         else:
             reporter.note(f"'{config.name}' is already trained")
         below = Checkpoint.read(stage.paths.best)
     return below
+
+
+def _stands_on(stage: Request, below: Checkpoint | None) -> bool:
+    """Whether what a stage has saved, if anything, was trained over these subordinates."""
+    if below is None or not stage.paths.latest.exists():
+        return True
+    saved = CheckpointManager(stage.config, stage.out).read("latest")
+    return saved.subordinates().config == below.config
 
 
 def _resuming(trainer: Trainer) -> str:

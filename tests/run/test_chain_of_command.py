@@ -101,14 +101,14 @@ def test_an_interrupted_league_resumes_exactly_and_keeps_its_stages(brigade, tmp
     assert len(list(tmp_path.glob("checkpoints/*"))) == 2
 
 
-def test_a_finished_stage_is_kept_until_its_config_changes(brigade, tmp_path):
-    shutil.copytree(brigade[0].out, tmp_path, dirs_exist_ok=True)
-    for change, stages_kept_aside in (
-        ("env.temporal_ratio=20", 0),
-        ("stages.battalion.env.order_weight=1", 1),
+def test_a_finished_stage_is_kept_until_it_or_one_below_it_changes(division, tmp_path):
+    shutil.copytree(division[0].out, tmp_path, dirs_exist_ok=True)
+    for change, moved_aside in (
+        ("env.temporal_ratio=30", 0),
+        ("stages.battalion.env.order_weight=1", 2),
     ):
-        trained(tmp_path, "brigade_league", change)
-        assert len(list(tmp_path.glob("checkpoints/*.battalion_*"))) == stages_kept_aside
+        trained(tmp_path, "division_league", change)
+        assert len(list(tmp_path.glob("checkpoints/division_league.*_2*"))) == moved_aside
 
 
 @pytest.mark.parametrize(
