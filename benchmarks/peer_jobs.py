@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import warnings
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,7 +71,7 @@ def embedded(variant: str, seed: int) -> dict[str, float]:
     from opencda_marl.envs.traffic.world import IntersectionWorld
     from opencda_marl.evaluation.evaluator import evaluate
 
-    config = load_config("vanilla", ["env.num_worlds=128"])
+    config = load_config("vanilla", ["env.num_worlds=256"])
     world, driver = IntersectionWorld(config.env), make_driver("vanilla")
     spec = world.spec
     observer = Observer(spec, spec.default_features, spec.default_context_features, 5)
@@ -80,7 +81,7 @@ def embedded(variant: str, seed: int) -> dict[str, float]:
             observer.observe(view)
             return driver.act(view)
 
-    policy, episodes = (Observing(), 128) if variant == "observed" else (driver, 512)
+    policy, episodes = (Observing(), 256) if variant == "observed" else (driver, 512)
     policy.act(world.step(policy.act(world.reset(0))).view)  # loads the kernels
     started = time.perf_counter()
     ticks = evaluate(world, policy, episodes, seed).summary["agent_ticks"]
@@ -126,6 +127,7 @@ def highway_env(_: str, seed: int) -> dict[str, float]:
     import gymnasium
     import highway_env  # noqa: F401 (registers its environments)
 
+    warnings.filterwarnings("ignore", ".*intersection-v0 is out of date")  # v1 has other actions
     clock = {"simulation_frequency": 20, "policy_frequency": 4}
     env, ticks = gymnasium.make("intersection-v0", config=clock).unwrapped, 0
     env.reset(seed=seed)

@@ -29,7 +29,7 @@ from opencda_marl.run.request import Request, Result
 if TYPE_CHECKING:
     from opencda_marl.envs.traffic.world import IntersectionWorld
 
-MAX_EVALUATION_WORLDS = 128
+MAX_EVALUATION_WORLDS = 256
 MAX_BATTLES, MAX_BATTALIONS = 250, 4000
 
 

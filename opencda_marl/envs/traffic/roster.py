@@ -21,16 +21,22 @@ class Roster(NamedTuple):
 
 @njit(cache=True)
 def take_roster(
-    fleet: np.ndarray, clocks: np.ndarray, acted_worlds: np.ndarray, acted_slots: np.ndarray
+    fleet: np.ndarray,
+    clocks: np.ndarray,
+    acted_worlds: np.ndarray,
+    acted_slots: np.ndarray,
+    first_open: np.ndarray,
 ) -> Roster:
+    """Each world's cars before its `first_open` slot are done with. This moves that slot on."""
     worlds, slots = np.empty(fleet.size, np.int64), np.empty(fleet.size, np.int64)
     acted, driving = np.empty(fleet.size, np.bool_), np.empty(fleet.size, np.bool_)
     starts, busy = np.zeros(len(fleet) + 1, np.int64), np.zeros(len(fleet), np.bool_)
     row = seen = 0
     for world in range(len(fleet)):
-        for slot in range(fleet.shape[1]):
+        for slot in range(first_open[world], fleet.shape[1]):
             status = fleet[world, slot].status
             busy[world] |= (status == DRIVING) | (status == QUEUED)
+            first_open[world] += not busy[world]
             if status == QUEUED and fleet[world, slot].demand_tick > clocks[world]:
                 break  # and so are all after it
             acts = seen < len(acted_slots) and (acted_worlds[seen], acted_slots[seen]) == (

@@ -62,6 +62,7 @@ class IntersectionWorld(World):
         self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
+        self._first_open: np.ndarray
         self._acting: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
         held = self._shield is not None and not self._shield.lets_cars_pull_away
         first_target = 0.0 if held else TOP_SPEED_MPS
@@ -92,7 +93,7 @@ class IntersectionWorld(World):
         before, started = fleet.take(rows), self.clocks[worlds]
         self._advance()
 
-        roster = take_roster(self.fleet, self.clocks, worlds, slots)
+        roster = take_roster(self.fleet, self.clocks, worlds, slots, self._first_open)
         everyone = self._look(roster)
         final_view = everyone.only(roster.acted)
         after = everyone.scene.cars.take(final_view.rows)
@@ -187,8 +188,8 @@ class IntersectionWorld(World):
             self.fleet["status"][stuck], self.fleet["end_tick"][stuck] = STUCK, now[stuck]
 
     def _first_view(self) -> TrafficView:
-        nobody = np.zeros(0, np.int64)
-        roster = take_roster(self.fleet, self.clocks, nobody, nobody)
+        nobody, self._first_open = np.zeros(0, np.int64), np.zeros(self.num_worlds, np.int64)
+        roster = take_roster(self.fleet, self.clocks, nobody, nobody, self._first_open)
         self._acting = roster.worlds, roster.slots
         return self._look(roster)
 
@@ -236,5 +237,6 @@ class IntersectionWorld(World):
         if self._flow_names:
             agents["flow"] = np.array(self._flow_names, object)[self.fleet["flow"][world, used]]
         self._episodes[world] += self.num_worlds
+        self._first_open[world] = 0
         self._begin_episode(world)
         return Episode(index, totals, self._scenario(index).scenario, agents)
