@@ -43,7 +43,8 @@ class TrafficRecording(Recording):
         self._lines = {"road": lines, "lane": list(compress(lines, table["dedicated"]))}
         low, high = np.vstack(lines).min(axis=0) + 0.5, np.vstack(lines).max(axis=0) - 0.5
         side = float((high - low).max())  # square, so that any junction fits the window
-        self.extent = (*((low + high - side) / 2).tolist(), side, side)
+        left, bottom = ((low + high - side) / 2).tolist()
+        self.extent = (left, bottom, side, side)
 
     def start(self) -> None:
         self.frames.append(Frame(0, np.zeros(0, int), np.zeros(0, CAR)))
