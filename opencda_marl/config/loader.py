@@ -35,10 +35,8 @@ _ALTERNATIVES = (
     ("training.total_timesteps", "training.total_episodes"),
     ("MARL.mappo.batch_size", "MARL.mappo.num_mini_batch"),
 )
-_FILES = [
-    *(("env", key) for key in (*CHECKPOINT_KEYS, "map", "replay_file", "subordinates")),
-    ("training", "load_checkpoint"),
-]
+ENV_FILES = (*CHECKPOINT_KEYS, "map", "replay_file", "subordinates")  # keys that name an input
+_FILES = [*(("env", key) for key in ENV_FILES), ("training", "load_checkpoint")]
 
 log = logging.getLogger(__name__)
 

@@ -214,6 +214,10 @@ class Config(Section):
     def paths(self, out: str | Path) -> RunPaths:
         return RunPaths.under(Path(out), self.name, Roots(**self.folders.model_dump()))
 
+    def with_env(self, **changes: Any) -> "Config":
+        """A copy with other `env` values, which are not validated."""
+        return self.model_copy(update={"env": self.env.model_copy(update=changes)})
+
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""
         marl = self.MARL.with_settings(self.MARL.settings.resolved(spec or world_spec(self.env)))

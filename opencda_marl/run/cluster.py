@@ -16,6 +16,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from opencda_marl import __version__
+from opencda_marl.config.loader import ENV_FILES
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.core.files import STAND_INS, located
 from opencda_marl.core.plugins import describe_failure
@@ -160,8 +161,7 @@ def _luggage(job: Job) -> tuple[Changes, dict[str, bytes]]:
     request, config = job.request, job.request.config
     runs = [config, *stage_configs(config)]
     folders = [folder for run in runs for folder in run.paths(request.out).folders]
-    keys = ("map", "replay_file", "subordinates", "battalion_checkpoint", "brigade_checkpoint")
-    named = [getattr(each.env, key, None) for each in (config, job.common) for key in keys]
+    named = [getattr(each.env, key, None) for each in (config, job.common) for key in ENV_FILES]
     named += [request.checkpoint, *request.trusted_code]
     inputs = {
         str(Path(name)): located(name).read_bytes()

@@ -53,12 +53,7 @@ def comparison_of_sweep(
     jobs: Sequence[Job], entries: Mapping[str, Entry], reporter: Reporter
 ) -> Comparison:
     """Of entries that the workers have played. Their files are now here."""
-    contestants = {
-        job.name: Contestant(
-            replace(job.request, config=job.common, checkpoint=job.request.paths.best)
-        )
-        for job in jobs
-    }
+    contestants = {job.name: Contestant(job.tested) for job in jobs}
     here = [replace(entries[name], source=each.source) for name, each in contestants.items()]
     return _comparison(here, contestants, reporter)
 

@@ -99,10 +99,7 @@ def with_cues_of_first_weights(request: Request) -> Request:
     if request.checkpoint is None or request.resume or not isinstance(env, IntersectionConfig):
         return request
     cues = Checkpoint.read(request.checkpoint).config["env"].get("cues", env.cues)
-    return replace(
-        request,
-        config=request.config.model_copy(update={"env": env.model_copy(update={"cues": cues})}),
-    )
+    return replace(request, config=request.config.with_env(cues=cues))
 
 
 def _is_unfinished(request: Request) -> bool:

@@ -1,6 +1,7 @@
 """A sweep: every combination of some seeds and values, as a run of its own."""
 
 import hashlib
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -36,6 +37,10 @@ class Job:
     def name(self) -> str:
         return self.request.config.name
 
+    @property
+    def tested(self) -> Request:
+        return replace(self.request, config=self.common, checkpoint=self.request.paths.best)
+
     def finish(self, reporter: Reporter) -> "Entry":
         from opencda_marl.run.comparing import entry_of
         from opencda_marl.run.resuming import finished_as_configured
@@ -46,8 +51,7 @@ class Job:
             reporter.note("Already trained")
         else:
             train(self.request, reporter)
-        tested = replace(self.request, config=self.common, checkpoint=self.request.paths.best)
-        return entry_of(self.name, Contestant(tested), reporter)
+        return entry_of(self.name, Contestant(self.tested), reporter)
 
 
 def plan(
@@ -59,9 +63,7 @@ def plan(
 ) -> list[Job]:
     """Every run's config is checked here. Seeds count up from the config's own."""
     choices = [_choices(override) for override in overrides]
-    count = seeds
-    for options in choices:
-        count *= len(options)
+    count = seeds * math.prod(map(len, choices))
     if count > MOST_RUNS:
         raise InputError(f"this sweep has {count:,} runs, over the limit of {MOST_RUNS:,}")
     configs: dict[str, Config] = {}

@@ -71,8 +71,7 @@ class Contestant:
 
     def world(self, episodes: int | None = None, **env_changes: Any) -> World:
         """For that many episodes; by default, the test's."""
-        env = self.config.env.model_copy(update=env_changes)
-        config = self.config.model_copy(update={"env": env})
+        config = self.config.with_env(**env_changes)
         episodes = episodes or config.evaluation.episodes
         return evaluation_world(config, episodes, self.request.trusted_code, self.below)
 

@@ -44,9 +44,7 @@ class MARLManager:
             and cues != env.cues
             and not self.config.MARL.settings.features
         ):
-            self.config = self.config.model_copy(
-                update={"env": env.model_copy(update={"cues": cues})}
-            )
+            self.config = self.config.with_env(cues=cues)
             self.extractor = ObservationExtractor(self.config)
             self.algorithm.config = self.extractor.config
 

@@ -1,7 +1,6 @@
 """Worlds whose agents take orders, have learned subordinates, or both."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,15 +87,11 @@ class ChainWorld(BattleWorld):
         by_tick = by_tick.repeat(each, axis=0)
         if self._superior is not None:
             by_tick[:, 0] -= self._superior.penalty.reshape(len(by_tick), -1).mean(axis=1)
-        over, ticks = (
-            (field.battles["outcome"] != ONGOING).repeat(each),
-            field.step_ticks.repeat(each),
-        )
-        final_view = self.look()
-        step = Step(by_tick.sum(axis=1), over, np.zeros_like(over), ticks, final_view, final_view)
-        episodes = self._next_episodes()
+        over = (field.battles["outcome"] != ONGOING).repeat(each)
+        reward, ticks = by_tick.sum(axis=1), field.step_ticks.repeat(each)
+        final_view, episodes = self.look(), self._next_episodes()
         view = self.look() if episodes else final_view
-        return replace(step, view=view, episodes=episodes, reward_by_tick=by_tick)
+        return Step(reward, over, np.zeros_like(over), ticks, final_view, view, episodes, by_tick)
 
     def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
         shape = len(battles), self.config.commanders
