@@ -23,6 +23,7 @@ _INCIDENTAL = {
     "training.precision",
     "training.load_checkpoint",  # compared as the initial weights
     "logging.level",
+    "env.record_file",
     *(f"env.carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering")),
 }
 _BUDGET = {"training.total_timesteps", "training.total_episodes"}

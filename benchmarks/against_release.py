@@ -1,0 +1,96 @@
+"""Run every preset briefly here and in an earlier commit, in turn, and compare results and time.
+
+python benchmarks/against_release.py 6b5499b
+"""
+
+import argparse
+import io
+import json
+import statistics
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+from runner import measured_command
+
+ROOT = Path(__file__).resolve().parents[1]
+# Each is long enough for updates to shape the later episodes. A driver has no budget.
+TIMESTEPS = {
+    "td3_simple_v4": 40_000,
+    "td3_large": 15_000,
+    "sac": 60_000,
+    "dqn": 150_000,
+    "q_learning": 200_000,
+    "mappo": 100_000,
+    "experiment_mappo_2v2": 100_000,
+    "experiment_brigade": 30_000,
+    "experiment_division": 30_000,
+    "brigade_league": 100_000,
+    "division_league": 40_000,
+    "flat_league": 150_000,
+    "cartpole_dqn": 8_000,
+    "taxi_q_learning": 30_000,
+    "pendulum_td3": 3_000,
+    "pendulum_sac": 3_000,
+    "pendulum_mappo": 20_000,
+    "simple_spread_mappo": 20_000,
+    **dict.fromkeys(("vanilla", "behavior", "rule_based"), 1),
+    **dict.fromkeys(("traffic_light", "all_way_stop", "reservation"), 1),
+}
+SHORT = ["evaluation={episodes: 8, validation_episodes: 4}", "env.max_steps=200"]
+
+
+def outcome(tree: Path, preset: str, threads: int) -> tuple[Any, float, float]:
+    """What the run gave, its seconds in the training loop, and those of the whole command."""
+    with TemporaryDirectory() as out:
+        budget = f"training.total_timesteps={TIMESTEPS[preset]}"
+        command = [sys.executable, str(tree / "opencda.py"), "-t", preset, budget, *SHORT]
+        quiet = ["logging.level=error", "--out", out, "--json"]
+        result, seconds, _ = measured_command([*command, *quiet], threads)
+        episodes = {
+            file.parent.name: pd.read_csv(file, dtype=str).drop(columns="wall_s").to_csv()
+            for file in Path(out).glob("metrics_history/*/episodes.csv")
+        }
+        metadata = Path(out).glob("checkpoints/*/metadata.json")
+        training = sum(sum(json.loads(file.read_text())["seconds"].values()) for file in metadata)
+    return (episodes, result["evaluation"]), training, seconds
+
+
+def unpacked(commit: str) -> Path:
+    """Kept between calls, with its compiled kernels."""
+    tree = ROOT / ".venv" / "releases" / commit
+    if not tree.exists():
+        packed = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+            archive.extractall(tree, filter="data")
+    return tree
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commit")
+    parser.add_argument("--presets", nargs="+", default=list(TIMESTEPS))
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1, help="the times are medians")
+    options = parser.parse_args()
+    trees, all_alike = (unpacked(options.commit), ROOT), True
+    print("| Preset | Results | Training then | Now | Command then | Now |")
+    print("|---|---|--:|--:|--:|--:|")
+    for preset in options.presets:
+        pairs = [
+            [outcome(tree, preset, options.threads) for tree in trees]
+            for _ in range(options.repeats)
+        ]
+        all_alike &= (alike := all(then[0] == now[0] for then, now in pairs))
+        times = (
+            f"{statistics.median(pair[side][clock] for pair in pairs):.1f} s"
+            for clock in (1, 2)
+            for side in (0, 1)
+        )
+        verdict = "identical" if alike else "DIFFERENT"
+        print(f"| `{preset}` | {verdict} | {' | '.join(times)} |", flush=True)
+    sys.exit(0 if all_alike else 1)

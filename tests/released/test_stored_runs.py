@@ -1,0 +1,75 @@
+"""What a release stored must always open. Never regenerate these files; add a new folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from opencda_marl.config.algorithms import SECTIONS
+from opencda_marl.core.marl.checkpoint_file import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+# Each algorithm, a commander, a chain of command and an outside environment.
+RUNS_OF_0_2 = [
+    *("td3_simple_v4", "sac", "dqn", "q_learning", "mappo"),
+    *("experiment_brigade", "brigade_league", "cartpole_dqn"),
+]
+STORED = [
+    *((f"format_{version}", run) for version in range(1, FORMAT_VERSION + 1) for run in SECTIONS),
+    *(("release_0.2", run) for run in RUNS_OF_0_2),
+]
+
+
+@pytest.mark.parametrize(("folder", "run"), STORED)
+def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, folder, run):
+    shutil.copytree(FIXTURES / folder, tmp_path, dirs_exist_ok=True)
+    metadata = json.loads(Path("checkpoints", run, "metadata.json").read_text())
+    recorded, timesteps = metadata["evaluation"], metadata["latest"]["timesteps"]
+    episodes = Path("metrics_history", run, "episodes.csv")
+    before = pd.read_csv(episodes)
+
+    status, out, err = cli("--checkpoint", f"checkpoints/{run}/best_checkpoint.pth", "--json")
+    assert status == 0, err
+    scored = json.loads(out)["evaluation"]
+    assert {key: scored[key] for key in recorded} == pytest.approx(recorded, rel=1e-3)
+
+    status, out, err = cli(
+        "--checkpoint",
+        f"checkpoints/{run}/latest_checkpoint.pth",
+        "--resume",
+        f"training.total_timesteps={timesteps + 600}",
+        "--json",
+    )
+    assert (status, f"Resuming at timestep {timesteps}" in err) == (0, True), err
+    after = pd.read_csv(episodes)
+    assert len(after) > len(before)
+    pd.testing.assert_frame_equal(after[list(before)].head(len(before)), before, check_dtype=False)
+
+
+def test_a_released_run_resumes_by_its_name_though_its_preset_has_changed(cli, tmp_path):
+    shutil.copytree(FIXTURES / "format_1", tmp_path, dirs_exist_ok=True)
+    status, _, err = cli("-t", "mappo", "--resume", "training.total_timesteps=1200")
+    assert (status, "Resuming at timestep 9" in err) == (0, True), err
+
+
+def test_released_runs_are_listed_and_compared_with_their_curves(cli, tmp_path):
+    shutil.copytree(FIXTURES / "release_0.2", tmp_path, dirs_exist_ok=True)
+    runs = json.loads(cli("list", "--json")[1])["runs"]
+    assert {run["name"] for run in runs if run["state"] == "finished"} >= set(RUNS_OF_0_2)
+
+    status, out, err = cli("compare", "brigade_league", "experiment_brigade", "--json")
+    assert status == 0, err
+    assert "Learning curves" in Path(json.loads(out)["report"]).read_text(encoding="utf-8")
+
+
+def test_a_released_recording_plays_its_cars(cli):
+    recording = FIXTURES / "release_0.2" / "arrivals.json"
+    short = "env.max_steps=60", "evaluation.episodes=1", "--json"
+    status, out, err = cli("-t", "vanilla", f"env.replay_file={recording}", *short)
+    assert status == 0, err
+    cars = json.loads(recording.read_text())["total_events"]
+    assert json.loads(out)["evaluation"]["vehicles"] == cars > 0
