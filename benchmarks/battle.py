@@ -15,7 +15,7 @@ from learning import MEMORY_GOAL_GB, spread
 from runner import Run, options_parser, run
 
 from opencda_marl.config import load_config
-from opencda_marl.core.progress import Reporter
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.envs.battle.constants import OPTION_NAMES, SCRIPT_NAMES
 from opencda_marl.run.request import Request
 from opencda_marl.run.testing import evaluate_only

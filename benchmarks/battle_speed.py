@@ -8,7 +8,7 @@ import sys
 import time
 from statistics import median
 
-from opencda_marl.core.progress import Stopwatch
+from opencda_marl.contracts.progress import Stopwatch
 from opencda_marl.envs import BUILT_IN, make_driver, make_world
 
 SECONDS, REPEATS = 2, 5

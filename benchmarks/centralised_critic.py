@@ -14,9 +14,9 @@ from runner import options_parser, run
 from scipy import stats
 
 from opencda_marl.config import load_config
-from opencda_marl.core.seeding import Stream, derive_seed
-from opencda_marl.core.spec import ActionSpec
-from opencda_marl.core.world import View
+from opencda_marl.contracts.seeding import Stream, derive_seed
+from opencda_marl.contracts.spec import ActionSpec
+from opencda_marl.contracts.world import View
 from opencda_marl.envs import make_world
 from opencda_marl.evaluation.evaluator import evaluate
 

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from runner import measured, options_parser, run
 
-from opencda_marl.cli.naming import request_to_test
-from opencda_marl.core.progress import Reporter
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.testing import evaluate_only
 
 DRIVERS = ("vanilla", "behavior", "rule_based", "traffic_light", "all_way_stop", "reservation")

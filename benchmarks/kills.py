@@ -23,8 +23,8 @@ import pandas as pd
 import opencda_marl.run.training  # noqa: F401 (once, before the forks)
 from opencda_marl.cli.app import main as command_line
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.core.run_paths import RunPaths
-from opencda_marl.envs.traffic.maps import default_map
+from opencda_marl.envs.traffic.road.road_map import default_map
+from opencda_marl.support.run_paths import RunPaths
 
 COMMON = "training={total_timesteps: 12000, eval_freq: 2500, checkpoint_freq: 1000}"
 TESTS = "evaluation={episodes: 4, validation_episodes: 2}"

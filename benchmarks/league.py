@@ -14,11 +14,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from runner import Run, options_parser, run
 
-from opencda_marl.cli.naming import request_to_test
-from opencda_marl.core.progress import Reporter
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.envs.battle.command.order_statistics import Conduct
 from opencda_marl.envs.battle.constants import COMMAND_NAMES, OPTION_NAMES
-from opencda_marl.evaluation.conduct import Conduct
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.testing import Contestant
 from opencda_marl.run.tournament import round_robin
 

@@ -66,7 +66,7 @@ VALIDATIONS, VALIDATION_EPISODES = 10, 20
 
 def embedded(variant: str, seed: int) -> dict[str, float]:
     from opencda_marl.config import load_config
-    from opencda_marl.core.observer import Observer
+    from opencda_marl.contracts.observer import Observer
     from opencda_marl.envs import make_driver
     from opencda_marl.envs.traffic.world import IntersectionWorld
     from opencda_marl.evaluation.evaluator import evaluate
@@ -90,7 +90,7 @@ def embedded(variant: str, seed: int) -> dict[str, float]:
 
 def libsumo(_: str, seed: int) -> dict[str, float]:
     """The same roads and demand. Each car is read and commanded at every tick, and nothing more."""
-    from opencda_marl.envs.traffic.maps import default_map
+    from opencda_marl.envs.traffic.road.road_map import default_map
     from opencda_marl.envs.traffic.simulators.sumo.network import Network
     from opencda_marl.envs.traffic.simulators.sumo.simulator import OBEY_SPEED, OPTIONS, libsumo
 
@@ -152,7 +152,7 @@ def _train(preset: str, overrides: list[str], reporter: Any) -> tuple[Any, dict[
 
 
 def our_equal(algorithm: str, seed: int) -> dict[str, float]:
-    from opencda_marl.core.progress import Reporter
+    from opencda_marl.contracts.progress import Reporter
 
     section = f"MARL.{'mappo' if algorithm == 'ppo' else algorithm}"
     own = (
@@ -181,7 +181,7 @@ def sb3_equal(algorithm: str, seed: int) -> dict[str, float]:
 
 
 def our_race(algorithm: str, seed: int) -> dict[str, float | None]:
-    from opencda_marl.core.progress import Reporter
+    from opencda_marl.contracts.progress import Reporter
 
     preset, _, goal = TASKS[algorithm]
     reached: list[float] = []

@@ -12,12 +12,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from opencda_marl.core.progress import Stopwatch
-from opencda_marl.core.world import View
+from opencda_marl.contracts.progress import Stopwatch
+from opencda_marl.contracts.world import View
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
-from opencda_marl.envs.traffic.shield import Shield
+from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.evaluation.evaluator import evaluate
 
 RATES, LANE_CHOICES, WORLDS = range(100, 700, 100), ("dedicated", "any"), 32

@@ -16,7 +16,7 @@ from runner import measured, options_parser, run
 
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.maps import default_map
+from opencda_marl.envs.traffic.road.road_map import default_map
 from tests.carla_stand_in.launch import StandIn, lateral_errors
 
 PRESETS = ("mappo", "td3_simple_v4")

@@ -6,10 +6,10 @@ python docs/write_pictures.py [OUT]
 import sys
 from pathlib import Path
 
-from opencda_marl.cli.naming import request_to_test
-from opencda_marl.core.progress import Reporter
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.evaluation.charts import charts
 from opencda_marl.run.comparing import compare
+from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.watching import watch
 
 PICTURES = Path(__file__).with_name("pictures")

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from opencda_marl.config import Config
-from opencda_marl.core.spec import Feature
+from opencda_marl.contracts.spec import Feature
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.envs.battle.spec import battle_spec

@@ -21,7 +21,7 @@ import pytest
 from hypothesis import settings
 
 from opencda_marl.cli.app import main
-from opencda_marl.envs.traffic.maps import default_map
+from opencda_marl.envs.traffic.road.road_map import default_map
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -11,22 +11,22 @@ import torch
 from shapely import affinity
 
 from opencda_marl.config import load_config
+from opencda_marl.contracts.spec import ActionKind, ActionSpec, Feature, WorldSpec
+from opencda_marl.contracts.transitions import Transitions
+from opencda_marl.contracts.views import ArrayView
+from opencda_marl.contracts.world import Episode, Step, World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.core.spec import ActionKind, ActionSpec, Feature, WorldSpec
-from opencda_marl.core.transitions import Transitions
-from opencda_marl.core.views import ArrayView
-from opencda_marl.core.world import Episode, Step, World
 from opencda_marl.envs import make_world
-from opencda_marl.envs.traffic.cars import CAR, DRIVING, QUEUED
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.features import TrafficView
-from opencda_marl.envs.traffic.maps import default_map
-from opencda_marl.envs.traffic.motion import place
-from opencda_marl.envs.traffic.scene import Scene
+from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.observation.scene import Scene
+from opencda_marl.envs.traffic.road.road_map import default_map
 from opencda_marl.envs.traffic.trips import TALLY
+from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, QUEUED
+from opencda_marl.envs.traffic.vehicles.motion import place
 
 _NETWORK = "lstm_hidden: 8, hidden_dims: [16, 16], batch_size: 16"
 _REPLAY = f"{_NETWORK}, memory_size: 2000, warmup_steps: 200, train_freq: 64"

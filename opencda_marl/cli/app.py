@@ -94,8 +94,8 @@ def run(
     Start with: -t td3_simple_v4 --marl
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.naming import Invocation
         from opencda_marl.cli.run_command import run_command
+        from opencda_marl.run.naming import Invocation
 
         settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
         invocation = Invocation(

@@ -11,10 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from opencda_marl.cli.display import open_display
-from opencda_marl.cli.naming import names_something, request_to_test
-from opencda_marl.core.formats import figure, scenario_text
+from opencda_marl.contracts.formats import figure, scenario_text
 from opencda_marl.envs import BATTLE_DRIVERS
 from opencda_marl.errors import InputError
+from opencda_marl.run.naming import names_something, request_to_test
 from opencda_marl.run.request import Request
 
 if TYPE_CHECKING:

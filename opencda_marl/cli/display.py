@@ -13,8 +13,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from opencda_marl.core.formats import HEADLINE, METRICS, clock, figure, headline
-from opencda_marl.core.progress import Reporter, Summary, TrainingStatus
+from opencda_marl.contracts.formats import HEADLINE, METRICS, clock, figure, headline
+from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 
 PLAIN_LINE_EVERY_S = 15
 PACE_REPORTS = 300  # about a minute

@@ -15,12 +15,12 @@ from opencda_marl.config.presets import presets
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.config.yaml_reader import read_file
-from opencda_marl.core.formats import figure
-from opencda_marl.core.run_paths import RunPaths
+from opencda_marl.contracts.formats import figure
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import FROM_STAGES, BattleConfig, CommanderConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import CheckpointError, ConfigError
+from opencda_marl.support.run_paths import RunPaths
 
 
 def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
@@ -36,7 +36,7 @@ def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
             subordinates_for(loaded.env, None)
     frozen = isinstance(loaded.env, BattleConfig) and loaded.env.frozen_red
     if isinstance(loaded.env, ExternalConfig) or frozen or code_named_in(config):
-        from opencda_marl.run.contracts import check_contracts
+        from opencda_marl.run.checking import check_contracts
 
         for contract in check_contracts(loaded):
             print(f"ok: {contract}", file=sys.stderr)

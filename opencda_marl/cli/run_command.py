@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from opencda_marl.cli.display import open_display
-from opencda_marl.cli.naming import Invocation, request_for, request_to_test
 from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import load_config
 from opencda_marl.run.exporting import export_roads
+from opencda_marl.run.naming import Invocation, request_for, request_to_test
 from opencda_marl.run.watching import require_replayable, watch
 
 log = logging.getLogger(__name__)

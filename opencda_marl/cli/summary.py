@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from opencda_marl.core.formats import METRICS, clock, figure, scenario_text
+from opencda_marl.contracts.formats import METRICS, clock, figure, scenario_text
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.spec import CHAIN_FEATURES

@@ -10,7 +10,7 @@ from opencda_marl.cli.compare_command import show_comparison
 from opencda_marl.cli.display import open_display
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.run.request import Request
-from opencda_marl.run.sweeping import plan, try_out, uses_carla
+from opencda_marl.run.sweep.jobs import plan, try_out, uses_carla
 
 
 def sweep_command(
@@ -30,8 +30,8 @@ def sweep_command(
     jobs = plan(scenario, overrides, seeds, partial(Request, out=out, plugins=plugins), name)
     at_once = 1 if any(map(uses_carla, jobs)) else at_once  # a server serves one run at a time
     with open_display(quiet=True) as display, ExitStack() as stack:
-        from opencda_marl.run.cluster import connected, run_on_ray
-        from opencda_marl.run.workers import cores, run_locally
+        from opencda_marl.run.sweep.cluster import connected, run_on_ray
+        from opencda_marl.run.sweep.local import cores, run_locally
 
         ray = None if address is None else stack.enter_context(connected(address))
         try_out(jobs)

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from opencda_marl.core.observer import Observer
-from opencda_marl.core.settings import AnyCase, Count, Number, PositiveCount, Section, Share
-from opencda_marl.core.spec import Feature, WorldSpec
+from opencda_marl.contracts.observer import Observer
+from opencda_marl.contracts.settings import AnyCase, Count, Number, PositiveCount, Section, Share
+from opencda_marl.contracts.spec import Feature, WorldSpec
 from opencda_marl.envs.traffic.config import NearbyConfig
 from opencda_marl.envs.traffic.spec import nearby_feature
 

@@ -14,9 +14,9 @@ from opencda_marl.config.algorithms import (
 )
 from opencda_marl.config.layers import KeyPath
 from opencda_marl.config.schema import Config
-from opencda_marl.core.observer import find_feature
-from opencda_marl.core.spec import ActionKind, WorldSpec
-from opencda_marl.core.transitions import ObservationLayout
+from opencda_marl.contracts.observer import find_feature
+from opencda_marl.contracts.spec import ActionKind, WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 

@@ -13,11 +13,11 @@ from opencda_marl.config.schema import Config
 from opencda_marl.config.spellings import implied_base, translate
 from opencda_marl.config.validation import validate
 from opencda_marl.config.yaml_reader import read_file, read_override
-from opencda_marl.core.files import is_file
-from opencda_marl.core.plugins import Reference, map_references, short_name
-from opencda_marl.core.settings import keyword
+from opencda_marl.contracts.settings import keyword
 from opencda_marl.envs.battle.config import CHECKPOINT_KEYS
 from opencda_marl.errors import ConfigError
+from opencda_marl.support.files import is_file
+from opencda_marl.support.plugins import Reference, map_references, short_name
 
 ConfigSource = Config | Mapping[str, Any] | Path | str
 

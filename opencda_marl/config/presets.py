@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from opencda_marl.core.files import is_file
 from opencda_marl.errors import ConfigError, suggest
+from opencda_marl.support.files import is_file
 
 SUFFIXES = (".yaml", ".yml")
 

@@ -14,9 +14,7 @@ from opencda_marl.config.algorithms import (
     SACConfig,
     TD3Config,
 )
-from opencda_marl.core.plugins import is_reference, load_plugin
-from opencda_marl.core.run_paths import Roots, RunPaths
-from opencda_marl.core.settings import (
+from opencda_marl.contracts.settings import (
     AnyCase,
     Count,
     File,
@@ -26,11 +24,13 @@ from opencda_marl.core.settings import (
     Share,
     keyword,
 )
-from opencda_marl.core.spec import WorldSpec
+from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, EnvConfig, world_spec
 from opencda_marl.envs.battle.config import SelfPlayConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError
+from opencda_marl.support.plugins import is_reference, load_plugin
+from opencda_marl.support.run_paths import Roots, RunPaths
 
 Seed = Annotated[Count, Field(lt=2**63)]
 Episodes = Annotated[PositiveCount, Field(le=100_000)]

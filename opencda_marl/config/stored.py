@@ -6,10 +6,10 @@ from typing import Any
 
 from opencda_marl.config.schema import Config
 from opencda_marl.config.yaml_reader import read_override
-from opencda_marl.core.files import located
-from opencda_marl.core.plugins import Reference, map_references, references_in
 from opencda_marl.envs.adapters.config import foreign_module
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.files import located
+from opencda_marl.support.plugins import Reference, map_references, references_in
 
 
 def read_stored(stored: Any) -> dict[str, Any]:

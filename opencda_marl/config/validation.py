@@ -18,14 +18,14 @@ from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.limits import first_breach
 from opencda_marl.config.messages import parsed, refuse
 from opencda_marl.config.schema import Config, MARLConfig
-from opencda_marl.core.files import is_file
-from opencda_marl.core.observer import find_feature
-from opencda_marl.core.plugins import load_plugin
-from opencda_marl.core.spec import ActionKind, ActionSpec, WorldSpec
+from opencda_marl.contracts.observer import find_feature
+from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, env_section, world_spec
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError, suggest
+from opencda_marl.support.files import is_file
+from opencda_marl.support.plugins import load_plugin
 
 # A run's name is a folder on every system: no separators, nothing hidden, nothing Windows refuses.
 _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<![. ])')

@@ -1,1 +1,1 @@
-"""The contracts between worlds, policies and learners. Nothing at this level imports torch."""
+"""The learners, and the loop that trains them."""

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Discriminator, Tag
 
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.views import RecordsView
-from opencda_marl.core.world import Policy, World
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.views import RecordsView
+from opencda_marl.contracts.world import Policy, World
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import (
     ECHELONS,
@@ -29,16 +29,16 @@ if TYPE_CHECKING:
     from opencda_marl.envs.adapters.commander_envs import BrigadeEnv as BrigadeEnv
     from opencda_marl.envs.adapters.commander_envs import DivisionEnv as DivisionEnv
     from opencda_marl.envs.adapters.intersection_env import IntersectionEnv as IntersectionEnv
-    from opencda_marl.envs.battle.options import Option as Option
-    from opencda_marl.envs.battle.options import default_options as default_options
+    from opencda_marl.envs.battle.command.options import Option as Option
+    from opencda_marl.envs.battle.command.options import default_options as default_options
 
 _LOADED_ON_USE = {
     "IntersectionEnv": "adapters.intersection_env",
     "MultiBattalionEnv": "adapters.battalion_env",
     "BrigadeEnv": "adapters.commander_envs",
     "DivisionEnv": "adapters.commander_envs",
-    "Option": "battle.options",
-    "default_options": "battle.options",
+    "Option": "battle.command.options",
+    "default_options": "battle.command.options",
 }
 BUILT_IN: dict[str, type[IntersectionConfig] | type[BattleConfig]] = {
     "intersection": IntersectionConfig,
@@ -94,7 +94,7 @@ def make_world(
 
         return open_world(env)
     if isinstance(env, BattleConfig):
-        from opencda_marl.envs.battle.worlds import battle_world
+        from opencda_marl.envs.battle.building import battle_world
 
         return battle_world(env, mix, red_policy, subordinates)
     from opencda_marl.envs.traffic.world import IntersectionWorld
@@ -131,11 +131,11 @@ def view_of_records(env: EnvConfig, records: Sequence[Mapping[str, Any]]) -> Rec
     if isinstance(env, ExternalConfig):
         return RecordsView(records)
     if isinstance(env, BattleConfig):
-        from opencda_marl.envs.battle.views import BattleRecordsView
+        from opencda_marl.envs.battle.observation.views import BattleRecordsView
 
         return BattleRecordsView(env, records)
     from opencda_marl.envs.traffic.maps import road_of
-    from opencda_marl.envs.traffic.vehicle_data import VehicleDataView
+    from opencda_marl.envs.traffic.observation.vehicle_data import VehicleDataView
 
     return VehicleDataView(records, road_of(env))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from opencda_marl.core.formats import HEADLINE, METRICS, figure
+from opencda_marl.contracts.formats import HEADLINE, METRICS, figure
 from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_seeds
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from opencda_marl.core.world import Episode, Policy, World, summarise
+from opencda_marl.contracts.world import Episode, Policy, World, summarise
 
 
 @dataclass(frozen=True)

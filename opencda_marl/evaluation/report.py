@@ -2,7 +2,7 @@
 
 import base64
 
-from opencda_marl.core.formats import figure
+from opencda_marl.contracts.formats import figure
 from opencda_marl.evaluation.charts import charts
 from opencda_marl.evaluation.comparison import Comparison, interval, label
 from opencda_marl.evaluation.pages import render

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from opencda_marl.core.spec import Metric, WorldSpec
-from opencda_marl.core.world import COMMON_METRICS
+from opencda_marl.contracts.spec import Metric, WorldSpec
+from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.evaluation.evaluator import Evaluation
 
 CONFIDENCE, RESAMPLES = 0.95, 2000

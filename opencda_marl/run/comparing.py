@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from opencda_marl.config import Config
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.csv_log import as_cell
-from opencda_marl.core.progress import Reporter
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.constants import SCRIPT_NAMES
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
@@ -25,7 +25,7 @@ from opencda_marl.evaluation.statistics import Estimates, over_episodes
 from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import on_scenario
-from opencda_marl.run.sweeping import Job
+from opencda_marl.run.sweep.jobs import Job
 from opencda_marl.run.testing import Contestant
 
 CSV_FORMAT_VERSION = 1

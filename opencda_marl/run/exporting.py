@@ -12,9 +12,9 @@ def export_roads(env: EnvConfig, out: Path) -> list[Path]:
     """The OpenDRIVE that a CARLA server is sent, and the network that SUMO drives on."""
     if not isinstance(env, IntersectionConfig):
         raise InputError(f"only the intersection has roads, and this world is {env.name}")
-    from opencda_marl.envs.traffic.demand import usable_routes
+    from opencda_marl.envs.traffic.demand.arrivals import usable_routes
     from opencda_marl.envs.traffic.maps import road_of
-    from opencda_marl.envs.traffic.opendrive.export import built_in_opendrive
+    from opencda_marl.envs.traffic.road.opendrive.export import built_in_opendrive
     from opencda_marl.envs.traffic.simulators.sumo.network import Network
 
     road = road_of(env)

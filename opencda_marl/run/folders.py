@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from opencda_marl.core.files import atomic_write
-from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import InputError
+from opencda_marl.support.files import atomic_write
+from opencda_marl.support.run_paths import RunPaths
 
 
 @contextmanager

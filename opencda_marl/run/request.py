@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import code_named_in
-from opencda_marl.core.run_paths import RunPaths
+from opencda_marl.support.run_paths import RunPaths
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, cast
 from opencda_marl.config import Config
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.seeding import Stream, derive_seed
+from opencda_marl.contracts.world import Policy, World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
-from opencda_marl.core.progress import Reporter
-from opencda_marl.core.seeding import Stream, derive_seed
-from opencda_marl.core.world import Policy, World
 from opencda_marl.envs import make_driver
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig

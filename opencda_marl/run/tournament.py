@@ -6,9 +6,9 @@ from itertools import permutations
 
 import numpy as np
 
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.frozen.chain import player_of
-from opencda_marl.core.progress import Reporter
-from opencda_marl.envs.battle.chain import Player, RedPlayer
+from opencda_marl.envs.battle.command.chain import Player, RedPlayer
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.worlds import BattleWorld
 from opencda_marl.evaluation.evaluator import evaluate

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from opencda_marl.config import Config
 from opencda_marl.config.stages import stage_configs
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
@@ -14,8 +16,6 @@ from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.core.progress import Reporter
-from opencda_marl.core.world import World
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.errors import InputError
 from opencda_marl.run.folders import locked, move_aside

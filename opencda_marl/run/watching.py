@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from opencda_marl.config import Config
-from opencda_marl.core.formats import scenario_text
+from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.errors import InputError
 from opencda_marl.run.folders import write_new

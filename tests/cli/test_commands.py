@@ -13,8 +13,8 @@ from rich.console import Console
 
 from opencda_marl.cli.display import LiveDisplay
 from opencda_marl.config import load_config
+from opencda_marl.contracts.progress import TrainingStatus
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.core.progress import TrainingStatus
 from tests.helpers import TINY
 
 SCRIPT = [sys.executable, str(Path(__file__).parents[2] / "opencda.py")]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from opencda_marl.core.progress import Reporter
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
 from tests.helpers import tiny_config

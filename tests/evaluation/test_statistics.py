@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from opencda_marl.core.spec import Metric, WorldSpec
-from opencda_marl.core.world import Episode, summarise
+from opencda_marl.contracts.spec import Metric, WorldSpec
+from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.evaluation.comparison import interval
 from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.evaluation.statistics import Estimate, over_episodes, over_seeds

@@ -8,9 +8,9 @@ import pytest
 
 from opencda_marl.config import load_config
 from opencda_marl.config.stages import stage_configs
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.core.progress import Reporter
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
 from tests.helpers import same_weights

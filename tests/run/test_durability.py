@@ -12,14 +12,14 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from opencda_marl.config import load_config
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.world import Episode
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.metrics import TrainingMetrics
-from opencda_marl.core.progress import Reporter
-from opencda_marl.core.run_paths import RunPaths
-from opencda_marl.core.world import Episode
 from opencda_marl.errors import InputError
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
+from opencda_marl.support.run_paths import RunPaths
 from tests.helpers import TINY, same_weights, small, tiny_config
 
 SHORT = [

@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.core.progress import Reporter
-from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
 from opencda_marl.run.signals import Stopped
 from opencda_marl.run.training import train
+from opencda_marl.support.run_paths import RunPaths
 from tests.helpers import same_weights, tiny_config
 
 

@@ -7,7 +7,7 @@ from opencda_marl.config.layers import Layer
 from opencda_marl.config.messages import refuse
 from opencda_marl.config.schema import EvaluationConfig, TensorBoardConfig
 from opencda_marl.config.spellings.rewriter import Rewriter, Whole
-from opencda_marl.core.settings import keyword
+from opencda_marl.contracts.settings import keyword
 from opencda_marl.envs.traffic.config import Flow, Peak
 
 SECTIONS = ("world", "meta", "spectator", "agents", "scenario", "world_reset")

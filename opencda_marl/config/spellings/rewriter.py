@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.messages import key_paths, refuse
 from opencda_marl.config.schema import Config
-from opencda_marl.core.settings import Number, keyword
+from opencda_marl.contracts.settings import Number, keyword
 from opencda_marl.errors import suggest
 
 

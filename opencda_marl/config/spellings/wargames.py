@@ -4,7 +4,7 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.schema import WandbConfig
 from opencda_marl.config.spellings.rewriter import Rewriter
-from opencda_marl.core.settings import PositiveCount, Share, keyword
+from opencda_marl.contracts.settings import PositiveCount, Share, keyword
 from opencda_marl.envs.battle.config import BrigadeConfig, DivisionConfig
 
 _OF_THE_LEARNER = {

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.files import PARTIAL_FILES, atomic_write
 from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.files import PARTIAL_FILES, atomic_write
 
 METADATA_VERSION = 1
 

@@ -11,11 +11,11 @@ import torch
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import read_stored
-from opencda_marl.core.files import atomic_write, located
 from opencda_marl.core.marl.tensor_file import NOT_FROM_1X, from_tensors, load_tensors, to_tensors
-from opencda_marl.core.plugins import Reference, describe_failure, map_references, short_name
 from opencda_marl.envs import BUILT_IN
 from opencda_marl.errors import CheckpointError, InputError
+from opencda_marl.support.files import atomic_write, located
+from opencda_marl.support.plugins import Reference, describe_failure, map_references, short_name
 
 FORMAT_VERSION = 1
 MAIN_POLICY, SUBORDINATES = "main", "subordinates"

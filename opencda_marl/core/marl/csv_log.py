@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.core.files import appending, atomic_write
 from opencda_marl.errors import InputError
+from opencda_marl.support.files import appending, atomic_write
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

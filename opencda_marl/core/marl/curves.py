@@ -11,9 +11,9 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from opencda_marl.config import Config
-from opencda_marl.core.files import appending
-from opencda_marl.core.run_paths import RunPaths
 from opencda_marl.errors import RunError
+from opencda_marl.support.files import appending
+from opencda_marl.support.run_paths import RunPaths
 
 Points = Mapping[str, float | None]
 

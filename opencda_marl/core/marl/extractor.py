@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.views import SourcedRow
-from opencda_marl.core.world import View
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.views import SourcedRow
+from opencda_marl.contracts.world import View
 from opencda_marl.envs import as_record, view_of_records, world_spec
 
 REMEMBERED_SCENES = 4

@@ -7,11 +7,11 @@ import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.config.limits import first_breach
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.transitions import Transitions
+from opencda_marl.contracts.world import Policy, Step, View
 from opencda_marl.core.marl.algorithms import make_algorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.transitions import Transitions
-from opencda_marl.core.world import Policy, Step, View
 from opencda_marl.envs import world_spec
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError

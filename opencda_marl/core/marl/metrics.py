@@ -10,14 +10,14 @@ from typing import Any
 import pandas as pd
 
 from opencda_marl.config import ConfigSource, load_config
-from opencda_marl.core.files import atomic_write, sync
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.world import COMMON_METRICS, Episode, summarise
 from opencda_marl.core.marl.convergence import ConvergenceDetector
 from opencda_marl.core.marl.csv_log import CsvLog, as_cell
 from opencda_marl.core.marl.curves import Curves, PooledPoints
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.world import COMMON_METRICS, Episode, summarise
 from opencda_marl.envs import world_spec
 from opencda_marl.evaluation.evaluator import Evaluation
+from opencda_marl.support.files import atomic_write, sync
 
 CSV_FORMAT_VERSION = 1
 UPDATE_POINTS, EPISODE_POINTS = 200, 1000  # how many points a run's curves have, at most

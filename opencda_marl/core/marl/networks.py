@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from opencda_marl.core.transitions import ObservationLayout
+from opencda_marl.contracts.transitions import ObservationLayout
 
 # A few ego features and one action would drown among hundreds of LSTM outputs. Saved weights
 # depend on this value.

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from opencda_marl.contracts.progress import Reporter, Stopwatch, TrainingStatus
+from opencda_marl.contracts.seeding import Stream, derive_seed
+from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
-from opencda_marl.core.progress import Reporter, Stopwatch, TrainingStatus
-from opencda_marl.core.seeding import Stream, derive_seed
-from opencda_marl.core.world import World
 from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from opencda_marl.envs.battle.engine.records import BLUE_WON, ONGOING, RED_WON, WINNERS
 from opencda_marl.envs.battle.field import Battlefield
-from opencda_marl.envs.battle.picture import picture
-from opencda_marl.envs.battle.records import BLUE_WON, ONGOING, RED_WON, WINNERS
+from opencda_marl.envs.battle.replay.picture import picture
 
 METADATA = {"render_modes": ["rgb_array"], "render_fps": 30}
 

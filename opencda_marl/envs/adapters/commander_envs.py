@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from opencda_marl.envs.adapters.battle_view import METADATA, OneBattle, box
+from opencda_marl.envs.battle.command.options import Option
 from opencda_marl.envs.battle.config import BrigadeConfig, CommanderConfig, DivisionConfig
 from opencda_marl.envs.battle.constants import COMMAND_NAMES
-from opencda_marl.envs.battle.opponents import FrozenBattalions, FrozenBrigades, ScriptedRed
-from opencda_marl.envs.battle.options import Option
+from opencda_marl.envs.battle.opponents.red import FrozenBattalions, FrozenBrigades, ScriptedRed
 from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, observation_low
 from opencda_marl.envs.battle.worlds import CommanderWorld
 

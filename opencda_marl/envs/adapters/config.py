@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field, JsonValue, field_validator
 
-from opencda_marl.core.plugins import is_reference
-from opencda_marl.core.settings import PositiveCount, Section
+from opencda_marl.contracts.settings import PositiveCount, Section
+from opencda_marl.support.plugins import is_reference
 
 GYMNASIUM, PETTINGZOO = "gymnasium:", "pettingzoo:"
 _FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.core.spec import Column, Feature, WorldSpec
+from opencda_marl.contracts.spec import Column, Feature, WorldSpec
 from opencda_marl.envs.adapters import spaces
 from opencda_marl.errors import ConfigError, RunError
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opencda_marl.core.seeding import Stream, generator
-from opencda_marl.core.spec import ActionKind
-from opencda_marl.core.views import ArrayView
-from opencda_marl.core.world import Episode, Policy, Step, World
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.spec import ActionKind
+from opencda_marl.contracts.views import ArrayView
+from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.adapters.encoding import OBSERVATION, STATE, Encoding
 from opencda_marl.envs.adapters.spaces import as_actions

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.world import Policy, Step, View, World
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.world import Policy, Step, View, World
 from opencda_marl.errors import ConfigError, RunError
 
 

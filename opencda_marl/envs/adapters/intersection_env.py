@@ -8,15 +8,15 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from opencda_marl.core.observer import Observer, Scaler
-from opencda_marl.core.views import SourcedRow
-from opencda_marl.core.world import Episode, summarise
+from opencda_marl.contracts.observer import Observer, Scaler
+from opencda_marl.contracts.views import SourcedRow
+from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.demand import mean_cars
-from opencda_marl.envs.traffic.features import TrafficView
-from opencda_marl.envs.traffic.road_state import road_state
+from opencda_marl.envs.traffic.demand.arrivals import mean_cars
+from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.observation.road_state import road_state
+from opencda_marl.envs.traffic.observation.vehicle_data import describe
 from opencda_marl.envs.traffic.spec import FEATURES
-from opencda_marl.envs.traffic.vehicle_data import describe
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
 
 

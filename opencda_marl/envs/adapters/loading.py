@@ -11,13 +11,13 @@ from typing import Any
 import gymnasium
 from pettingzoo import ParallelEnv
 
-from opencda_marl.core.plugins import describe_failure, load_plugin
-from opencda_marl.core.world import World
+from opencda_marl.contracts.world import World
 from opencda_marl.envs.adapters.config import GYMNASIUM, PETTINGZOO, ExternalConfig, foreign_module
 from opencda_marl.envs.adapters.external_world import ExternalWorld
 from opencda_marl.envs.adapters.guard import GuardedWorld
 from opencda_marl.envs.adapters.single_agent import SingleAgentEnv
 from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.support.plugins import describe_failure, load_plugin
 
 
 def open_world(config: ExternalConfig) -> World:

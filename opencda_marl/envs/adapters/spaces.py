@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from opencda_marl.core.spec import ActionKind, ActionSpec, Column
+from opencda_marl.contracts.spec import ActionKind, ActionSpec, Column
 from opencda_marl.errors import ConfigError
 
 MAX_OBSERVATION_SIZE = 10_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from opencda_marl.core.spec import ActionSpec
-from opencda_marl.core.world import View
+from opencda_marl.contracts.spec import ActionSpec
+from opencda_marl.contracts.world import View
 
 MEAN_HOLD_STEPS = 20
 

@@ -5,19 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.core.world import Step
-from opencda_marl.envs.battle.chain import Player, Subordinates, for_each_battalion, order_field
+from opencda_marl.contracts.world import Step
+from opencda_marl.envs.battle.command.chain import (
+    Player,
+    Subordinates,
+    for_each_battalion,
+    order_field,
+)
 from opencda_marl.envs.battle.config import (
     MAX_SIDE,
     BattalionConfig,
     BrigadeConfig,
     CommanderConfig,
 )
+from opencda_marl.envs.battle.engine.missions import intents, random_orders, shortfall
+from opencda_marl.envs.battle.engine.records import ONGOING
 from opencda_marl.envs.battle.field import Battlefield, Controller
-from opencda_marl.envs.battle.missions import intents, random_orders, shortfall
-from opencda_marl.envs.battle.outlook import commanders_view
-from opencda_marl.envs.battle.records import ONGOING
-from opencda_marl.envs.battle.views import BattleView
+from opencda_marl.envs.battle.observation.echelons import commanders_view
+from opencda_marl.envs.battle.observation.views import BattleView
 from opencda_marl.envs.battle.worlds import BattalionWorld, BattleWorld
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from opencda_marl.core.settings import (
+from opencda_marl.contracts.settings import (
     AnyCase,
     Count,
     File,

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencda_marl.core.seeding import Stream, generator
-from opencda_marl.core.spec import ActionSpec
-from opencda_marl.core.world import Policy, View
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.spec import ActionSpec
+from opencda_marl.contracts.world import Policy, View
+from opencda_marl.envs.battle.command.options import Drill
 from opencda_marl.envs.battle.config import BattleConfig, CommanderConfig
 from opencda_marl.envs.battle.constants import COMMAND_NAMES, OPTION_NAMES
-from opencda_marl.envs.battle.options import Drill
 from opencda_marl.envs.battle.spec import battle_spec
 
 

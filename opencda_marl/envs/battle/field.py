@@ -9,10 +9,10 @@ from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.constants import CELLS, SCRIPT_NAMES
-from opencda_marl.envs.battle.deployment import deploy
-from opencda_marl.envs.battle.dispatcher import NEVER, dispatch
-from opencda_marl.envs.battle.records import BATTLE, GROUND, STATIONARY, STEERED, UNIT, Rules
-from opencda_marl.envs.battle.situation import Situation
+from opencda_marl.envs.battle.engine.deployment import deploy
+from opencda_marl.envs.battle.engine.dispatcher import NEVER, dispatch
+from opencda_marl.envs.battle.engine.records import BATTLE, GROUND, STATIONARY, STEERED, UNIT, Rules
+from opencda_marl.envs.battle.observation.situation import Situation
 
 
 class Controller:

@@ -6,28 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.core.world import Episode, Step, World
-from opencda_marl.envs.battle.chain import Player
+from opencda_marl.contracts.world import Episode, Step, World
+from opencda_marl.envs.battle.command.options import Option, default_options
+from opencda_marl.envs.battle.command.orders import BlueOrders, Playbook
 from opencda_marl.envs.battle.config import (
     MAX_SIDE,
     BattalionConfig,
     BattleConfig,
     CommanderConfig,
-    DivisionConfig,
 )
 from opencda_marl.envs.battle.constants import SCRIPT_NAMES
+from opencda_marl.envs.battle.engine.records import ONGOING, STATIONARY, WINNERS
 from opencda_marl.envs.battle.field import Battlefield, Controller, steer
-from opencda_marl.envs.battle.league import League
-from opencda_marl.envs.battle.opponents import FrozenBattalions, FrozenBrigades, ScriptedRed
-from opencda_marl.envs.battle.options import Option, default_options
-from opencda_marl.envs.battle.orders import BlueOrders, Playbook
-from opencda_marl.envs.battle.outlook import battalions_view, commanders_view
-from opencda_marl.envs.battle.records import ONGOING, STATIONARY, WINNERS
+from opencda_marl.envs.battle.observation.echelons import battalions_view, commanders_view
+from opencda_marl.envs.battle.observation.views import BattleView
+from opencda_marl.envs.battle.opponents.league import League
+from opencda_marl.envs.battle.opponents.red import ScriptedRed
 from opencda_marl.envs.battle.spec import (
     battle_spec,
     orders_action,
 )
-from opencda_marl.envs.battle.views import BattleView
 
 
 class _Row(Mapping[str, np.ndarray]):
@@ -219,31 +217,3 @@ class CommanderWorld(BattleWorld):
             "ticks": battles["tick"][:, None],
             "survivors": blue["alive"].sum(axis=1, keepdims=True),
         }
-
-
-def battle_world(
-    config: BattleConfig,
-    mix: Mapping[str, Sequence[Any]] | None,
-    red_policy: Any,
-    below: Player | None = None,
-) -> BattleWorld:
-    """`red_policy` and `below` are the loaded forms of the checkpoints that the config names."""
-    from opencda_marl.envs.battle.chain_worlds import ChainWorld, OrderedBattalionWorld
-
-    if (config.frozen_red and red_policy is None) or (
-        getattr(config, "subordinates", None) and below is None
-    ):
-        raise ValueError(
-            "a world with a frozen Red or subordinates comes from core.marl.frozen.open_world"
-        )
-    world: BattleWorld
-    if isinstance(config, CommanderConfig):
-        world = CommanderWorld(config, mix) if below is None else ChainWorld(config, mix, below)
-    else:
-        assert isinstance(config, BattalionConfig)
-        world = (OrderedBattalionWorld if config.under_orders else BattalionWorld)(config, mix)
-    if isinstance(config, DivisionConfig) and config.brigade_checkpoint:
-        world.red = FrozenBrigades(red_policy, config)
-    elif red_policy is not None:
-        world.red = FrozenBattalions(red_policy, config)
-    return world

@@ -25,6 +25,7 @@ START_GAP_M = 2.0  # free road that a queued car needs in front of it
 LANE_OFFSETS_M = (1.75, 5.25, 8.75)
 JUNCTION_HALF_M = 16.0
 TRIP_RADIUS_M = 56.0
+SAMPLE_M = 0.5  # between the points of a route
 
 TTC_RADIUS_M = 4.0
 NEAR_MISS_TTC_S = 2.0

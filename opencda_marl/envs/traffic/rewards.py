@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencda_marl.core.plugins import load_plugin
-from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, STUCK
 from opencda_marl.envs.traffic.config import RewardThresholds, RewardWeights
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
-from opencda_marl.envs.traffic.features import TrafficView
-from opencda_marl.envs.traffic.motion import stopping_distance
+from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, STUCK
+from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
 from opencda_marl.errors import RunError
+from opencda_marl.support.plugins import load_plugin
 
 HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand

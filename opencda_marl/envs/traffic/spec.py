@@ -6,7 +6,7 @@ A checkpoint stores features by name, so a released name keeps its meaning and r
 from math import pi
 from typing import Any
 
-from opencda_marl.core.spec import (
+from opencda_marl.contracts.spec import (
     ActionKind,
     ActionSpec,
     Column,

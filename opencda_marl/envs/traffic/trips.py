@@ -3,12 +3,12 @@
 import numpy as np
 from numba import njit
 
-from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING, QUEUED
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
     VIOLATION_TTC_S,
 )
-from opencda_marl.envs.traffic.maps import RoadMap
+from opencda_marl.envs.traffic.road.road_map import RoadMap
+from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING, QUEUED
 
 # Sums over a car's decision steps.
 TALLY = np.dtype(

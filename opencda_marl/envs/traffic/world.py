@@ -6,30 +6,30 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
-from opencda_marl.core.files import located
-from opencda_marl.core.seeding import Stream, generator
-from opencda_marl.core.world import Episode, Policy, Step, World
-from opencda_marl.envs.traffic.cars import CAR, DRIVING, STUCK, UNUSED, put
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
-from opencda_marl.envs.traffic.demand import (
+from opencda_marl.envs.traffic.demand.arrivals import (
     draw_arrivals,
     require_lanes_for_flows,
     usable_routes,
     vary_vehicles,
 )
+from opencda_marl.envs.traffic.demand.recordings import Recorded, arrivals_in_time, recording_of
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
-from opencda_marl.envs.traffic.features import TrafficView
 from opencda_marl.envs.traffic.maps import road_of
-from opencda_marl.envs.traffic.recordings import Recorded, arrivals_in_time, recording_of
+from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights, reported_weights
-from opencda_marl.envs.traffic.roster import Roster, take_roster
-from opencda_marl.envs.traffic.scene import Scene
-from opencda_marl.envs.traffic.shield import Shield
+from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips
+from opencda_marl.envs.traffic.vehicles.active import Roster, take_roster
+from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED, put
+from opencda_marl.support.files import located
 
 IDS_PER_EPISODE = 1_000_000
 

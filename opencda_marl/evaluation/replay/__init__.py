@@ -5,13 +5,13 @@ import io
 import numpy as np
 from PIL import Image
 
-from opencda_marl.core.world import Policy, View, World
+from opencda_marl.contracts.recording import Recording
+from opencda_marl.contracts.world import Policy, View, World
+from opencda_marl.envs.battle.replay.recording import BattleRecording
 from opencda_marl.envs.battle.worlds import BattleWorld
+from opencda_marl.envs.traffic.replay.recording import TrafficRecording
 from opencda_marl.envs.traffic.world import IntersectionWorld
 from opencda_marl.evaluation.pages import render
-from opencda_marl.evaluation.replay.battle import BattleRecording
-from opencda_marl.evaluation.replay.recording import Recording
-from opencda_marl.evaluation.replay.traffic import TrafficRecording
 
 MAX_PAGE_BYTES = 1_900_000
 GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 160

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl import trainer as trainer_module
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.progress import Reporter
 from opencda_marl.errors import RunError
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train

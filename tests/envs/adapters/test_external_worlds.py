@@ -8,9 +8,9 @@ import pytest
 from mpe2 import simple_spread_v4
 
 from opencda_marl.config import load_config
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.seeding import Stream, generator
-from opencda_marl.core.views import ArrayView
 from opencda_marl.envs import make_world
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import Constant

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from opencda_marl.envs.battle.chance import ROUT, roll
-from opencda_marl.envs.battle.dispatcher import thresholds_past
+from opencda_marl.envs.battle.engine.chance import ROUT, roll
+from opencda_marl.envs.battle.engine.dispatcher import thresholds_past
 from tests.envs.battle.reference import Battle, Unit
 
 EAST, NORTH, WEST = 0.0, math.pi / 2, math.pi

@@ -7,7 +7,7 @@ from opencda_marl.envs import BUILT_IN, make_driver, make_world
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.errors import ConfigError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.run.contracts import check_contracts
+from opencda_marl.run.checking import check_contracts
 from tests.envs.battle.helpers import CONCENTRATE, LEFT, close, twin
 from tests.helpers import small
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
-from opencda_marl.envs.traffic.demand import draw_arrivals
+from opencda_marl.envs.traffic.demand.arrivals import draw_arrivals
 from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
 
 STRAIGHT = "west_2_straight_2"

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencda_marl.core.world import summarise
+from opencda_marl.contracts.world import summarise
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.evaluation.evaluator import evaluate

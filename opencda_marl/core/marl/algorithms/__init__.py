@@ -3,16 +3,16 @@
 import inspect
 
 from opencda_marl.config import Config
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.dqn import DQN
 from opencda_marl.core.marl.algorithms.mappo import MAPPO
 from opencda_marl.core.marl.algorithms.q_learning import QLearning
 from opencda_marl.core.marl.algorithms.sac import SAC
 from opencda_marl.core.marl.algorithms.td3 import TD3
-from opencda_marl.core.plugins import describe_failure, load_plugin
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.transitions import ObservationLayout
 from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.support.plugins import describe_failure, load_plugin
 
 ALGORITHMS: dict[str, type[BaseAlgorithm]] = {
     "td3": TD3,

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import ActorCriticConfig
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.spec import ActionKind, WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
 from opencda_marl.core.marl.networks import ContextEncoder, TwinCritic, mlp
-from opencda_marl.core.seeding import Stream, generator
-from opencda_marl.core.spec import ActionKind, WorldSpec
-from opencda_marl.core.transitions import ObservationLayout
 
 
 class ActorCriticNetworks(nn.Module):

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from opencda_marl.config.algorithms import AlgorithmConfig
+from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.core.transitions import Transitions
 
 
 class BatchedAlgorithm(BaseAlgorithm):

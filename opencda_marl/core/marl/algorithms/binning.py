@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from opencda_marl.config.algorithms import QLearningConfig
-from opencda_marl.core.observer import Scaler, find_feature
-from opencda_marl.core.spec import Column, WorldSpec
+from opencda_marl.contracts.observer import Scaler, find_feature
+from opencda_marl.contracts.spec import Column, WorldSpec
 
 
 class Binning:

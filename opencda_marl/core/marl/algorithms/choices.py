@@ -4,7 +4,7 @@ import numpy as np
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import GreedyConfig
-from opencda_marl.core.spec import ActionKind, ActionSpec
+from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.errors import ConfigError
 
 

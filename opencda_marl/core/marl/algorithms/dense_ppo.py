@@ -10,10 +10,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from opencda_marl.config.algorithms import MAPPOConfig
+from opencda_marl.contracts.spec import ActionKind, ActionSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.dense import DenseNetwork
 from opencda_marl.core.marl.networks import INPUT_GAIN, ValueNetwork
-from opencda_marl.core.spec import ActionKind, ActionSpec
-from opencda_marl.core.transitions import ObservationLayout
 
 MOST_ROWS, WIDEST_LAYER = 256, 128
 

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import NetworkConfig
+from opencda_marl.contracts.seeding import Stream, derive_seed
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
 from opencda_marl.core.marl.optimiser import Optimiser
-from opencda_marl.core.seeding import Stream, derive_seed
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.transitions import ObservationLayout
 
 Networks = TypeVar("Networks", bound=nn.Module)
 

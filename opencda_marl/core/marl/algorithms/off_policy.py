@@ -12,13 +12,13 @@ from torch import Tensor
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import ReplayConfig
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
 from opencda_marl.core.marl.buffers import make_buffer
-from opencda_marl.core.n_step import NStepReturns
-from opencda_marl.core.running_moments import RunningMoments
-from opencda_marl.core.seeding import Stream, generator
-from opencda_marl.core.spec import WorldSpec
-from opencda_marl.core.transitions import ObservationLayout, Transitions
+from opencda_marl.core.marl.buffers.n_step import NStepReturns
+from opencda_marl.core.marl.running_moments import RunningMoments
 
 
 class Batch(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.buffers.ring import ReplayBuffer, Sample
 from opencda_marl.core.marl.buffers.sum_tree import SumTree
-from opencda_marl.core.transitions import Transitions
 
 
 class PrioritizedReplayBuffer(ReplayBuffer):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opencda_marl.core.transitions import Transitions
+from opencda_marl.contracts.transitions import Transitions
 
 
 class Sample(NamedTuple):

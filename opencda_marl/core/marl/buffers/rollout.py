@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from opencda_marl.core.transitions import Transitions
+from opencda_marl.contracts.transitions import Transitions
 
 
 class RolloutBuffer:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.buffers.ring import ReplayBuffer, Sample
-from opencda_marl.core.transitions import Transitions
 
 RECENT_SHARE = 0.2
 TRIM_AT_SHARE = 0.9

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.core.files import located
+from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import Snapshots, player_of, subordinates_for
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
@@ -12,11 +12,11 @@ from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive,
 from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.tensor_file import load_tensors
-from opencda_marl.core.world import World
 from opencda_marl.envs import EnvConfig, make_world
 from opencda_marl.envs.battle.config import BattleConfig, DivisionConfig
 from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.files import located
 
 __all__ = [
     "MAPPOPolicy",
@@ -88,8 +88,8 @@ def open_world(
         red = load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)
     world = make_world(env, training=training, mix=mix, red_policy=red, subordinates=subordinates)
     if learner is not None and learner.config.training.self_play.snapshots:
-        from opencda_marl.envs.battle.chain import Player
-        from opencda_marl.envs.battle.league import League
+        from opencda_marl.envs.battle.command.chain import Player
+        from opencda_marl.envs.battle.opponents.league import League
         from opencda_marl.envs.battle.worlds import BattleWorld
 
         assert isinstance(world, BattleWorld)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import adopt
-from opencda_marl.core.files import located
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import EnvConfig
@@ -18,9 +17,10 @@ from opencda_marl.envs.battle.config import (
     CommanderConfig,
 )
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.files import located
 
 if TYPE_CHECKING:
-    from opencda_marl.envs.battle.chain import Player
+    from opencda_marl.envs.battle.command.chain import Player
 
 
 def acting_manager(config: Config) -> MARLManager:
@@ -59,7 +59,7 @@ def player_of(checkpoint: Checkpoint | None, plugins: Sequence[str]) -> "Player 
     """With everyone under it."""
     if checkpoint is None:
         return None
-    from opencda_marl.envs.battle.chain import Player
+    from opencda_marl.envs.battle.command.chain import Player
 
     manager = frozen_manager(checkpoint, plugins)
     env = manager.config.env

@@ -13,8 +13,8 @@ from torch.distributions import Normal
 
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.frozen.inputs import as_rows
-from opencda_marl.core.plugins import describe_failure
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.plugins import describe_failure
 
 
 class MAPPOPolicy(nn.Module):

@@ -21,10 +21,10 @@ from opencda_marl.core.marl.distributions import CategoricalHead
 from opencda_marl.core.marl.frozen.foreign_mappo import layer_sizes
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.tensor_file import load_tensors
-from opencda_marl.core.plugins import describe_failure
 from opencda_marl.envs.battle.constants import OPTION_NAMES
 from opencda_marl.envs.battle.spec import brigade_size
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.plugins import describe_failure
 
 MAX_MEMBER_BYTES = 500_000_000
 

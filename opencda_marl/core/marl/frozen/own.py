@@ -12,6 +12,7 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import frozen_manager
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
+from opencda_marl.envs.battle.observation.views import BattleView
 from opencda_marl.envs.battle.spec import (
     CHAIN_FEATURES,
     CRITIC_STATE,
@@ -20,7 +21,6 @@ from opencda_marl.envs.battle.spec import (
     observation_low,
     state_low,
 )
-from opencda_marl.envs.battle.views import BattleView
 from opencda_marl.errors import CheckpointError
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from opencda_marl.core.world import Policy, World
+from opencda_marl.contracts.world import Policy, World
 from opencda_marl.envs.traffic.drivers.following import Behavior, RuleBased, Vanilla
 
 __all__ = ["DRIVERS", "Vanilla", "junction_controller"]
@@ -18,11 +18,10 @@ def junction_controller(name: str, world: World | None) -> Policy:
     from opencda_marl.envs.traffic.drivers.all_way_stop import AllWayStop
     from opencda_marl.envs.traffic.drivers.reservation import Reservation
     from opencda_marl.envs.traffic.drivers.traffic_light import TrafficLight
-    from opencda_marl.envs.traffic.world import IntersectionWorld
 
-    if not isinstance(world, IntersectionWorld):
+    if not hasattr(world, "road"):
         raise ValueError(f"{name} controls a whole junction; pass the world that it is for")
-    kinds: dict[str, Callable[[IntersectionWorld], Policy]] = {
+    kinds: dict[str, Callable[..., Policy]] = {
         "traffic_light": TrafficLight,
         "all_way_stop": AllWayStop,
         "reservation": Reservation,

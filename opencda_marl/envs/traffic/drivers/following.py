@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from opencda_marl.core.world import View
+from opencda_marl.contracts.world import View
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
-from opencda_marl.envs.traffic.motion import stopping_distance, stopping_speed
+from opencda_marl.envs.traffic.vehicles.motion import stopping_distance, stopping_speed
 
 
 def cruising_speed(kmh: float | None, haste: np.ndarray, recorded: np.ndarray) -> np.ndarray:

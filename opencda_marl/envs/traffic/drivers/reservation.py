@@ -7,20 +7,20 @@ meets nobody who booked before it. It waits where it appeared, so it crosses at 
 import numpy as np
 from numba import njit
 
-from opencda_marl.core.world import View
-from opencda_marl.envs.traffic.cars import DRIVING, Record
+from opencda_marl.contracts.world import View
+from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
-from opencda_marl.envs.traffic.motion import next_motion
-from opencda_marl.envs.traffic.precedence import nearest_sample
-from opencda_marl.envs.traffic.routes import Routes
-from opencda_marl.envs.traffic.world import IntersectionWorld
-from opencda_marl.envs.traffic.zones import Zones
+from opencda_marl.envs.traffic.road.routes import Routes
+from opencda_marl.envs.traffic.road.zones import Zones
+from opencda_marl.envs.traffic.safety.precedence import nearest_sample
+from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.envs.traffic.vehicles.motion import next_motion
 
 
 class Reservation:
     """A car's `turn_tick` is 1 + the tick of its start, and 0 until it has booked."""
 
-    def __init__(self, world: IntersectionWorld) -> None:
+    def __init__(self, world: ControlledJunction) -> None:
         length = world.config.longest_car_m
         world.road.require_free_starts(length, world.usable_routes, "reservation")
         self.world, self._zones = world, world.road.zones_for(length)

@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from opencda_marl.core.world import View
-from opencda_marl.envs.traffic.cars import DRIVING
+from opencda_marl.contracts.world import View
+from opencda_marl.envs.traffic.constants import SAMPLE_M
+from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
-from opencda_marl.envs.traffic.motion import stopping_speed
-from opencda_marl.envs.traffic.routes import SAMPLE_M
-from opencda_marl.envs.traffic.shield import Shield
-from opencda_marl.envs.traffic.world import IntersectionWorld
+from opencda_marl.envs.traffic.safety.shield import Shield
+from opencda_marl.envs.traffic.vehicles.cars import DRIVING
+from opencda_marl.envs.traffic.vehicles.motion import stopping_speed
 
 APPROACH_ENDS_M = 8.0  # before the junction; routes that touch earlier share an approach
 LINE_GAP_M = 1.0
@@ -26,7 +26,7 @@ class StopLineDriver(ABC):
     a whole arm.
     """
 
-    def __init__(self, world: IntersectionWorld) -> None:
+    def __init__(self, world: ControlledJunction) -> None:
         self.world, self._car_model = world, Shield(world.road, world.config)
         table, length = world.road.routes.table, world.config.longest_car_m
         used = world.usable_routes

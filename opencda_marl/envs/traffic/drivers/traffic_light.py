@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.envs.traffic.drivers.stop_lines import StopLineDriver
-from opencda_marl.envs.traffic.motion import stopping_distance
-from opencda_marl.envs.traffic.world import IntersectionWorld
+from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
 
 # The usual least times of a real signal. The other two were tuned for delay at 300 vph.
 MIN_GREEN_S, CHANGE_S = 5.0, 4.0  # a change is 3 s of amber and 1 s of all red
@@ -16,7 +16,7 @@ OVERRUN_M = 0.5
 class TrafficLight(StopLineDriver):
     """A green ends once nobody is about to use it, and passes to the next phase with a car."""
 
-    def __init__(self, world: IntersectionWorld) -> None:
+    def __init__(self, world: ControlledJunction) -> None:
         super().__init__(world)
         members = self.approach[:, None] == np.arange(self.approaches)
         clash = members.T @ self.crosses @ members

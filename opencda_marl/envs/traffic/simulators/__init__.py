@@ -7,7 +7,7 @@ import numpy as np
 from opencda_marl.envs.traffic.config import IntersectionConfig
 
 if TYPE_CHECKING:
-    from opencda_marl.envs.traffic.maps import RoadMap
+    from opencda_marl.envs.traffic.road.road_map import RoadMap
     from opencda_marl.envs.traffic.simulators.base import Simulator
 
 

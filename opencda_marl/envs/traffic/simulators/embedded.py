@@ -4,12 +4,12 @@ import numpy as np
 from numba import njit, prange
 
 from opencda_marl.envs.kernel import inlined
-from opencda_marl.envs.traffic.boxes import overlap
-from opencda_marl.envs.traffic.cars import ARRIVED, CRASHED, DRIVING
 from opencda_marl.envs.traffic.constants import TICK_S, TOP_SPEED_MPS
-from opencda_marl.envs.traffic.motion import drive
-from opencda_marl.envs.traffic.routes import Routes
+from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.simulators.starts import body, roll_call, start_due_cars
+from opencda_marl.envs.traffic.vehicles.boxes import overlap
+from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING
+from opencda_marl.envs.traffic.vehicles.motion import drive
 
 
 class EmbeddedSimulator:

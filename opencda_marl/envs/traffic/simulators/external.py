@@ -9,9 +9,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from opencda_marl.envs.traffic.cars import ARRIVED, DRIVING, QUEUED, get, put
-from opencda_marl.envs.traffic.maps import RoadMap
+from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.simulators.starts import start_in_each_world
+from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, DRIVING, QUEUED, get, put
 
 Key = tuple[int, int]  # a car's world and slot
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numba import njit
 
-from opencda_marl.envs.traffic.boxes import Box, overlap
-from opencda_marl.envs.traffic.cars import DRIVING, QUEUED, Record
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, START_GAP_M, VARIATION
-from opencda_marl.envs.traffic.motion import place
+from opencda_marl.envs.traffic.vehicles.boxes import Box, overlap
+from opencda_marl.envs.traffic.vehicles.cars import DRIVING, QUEUED, Record
+from opencda_marl.envs.traffic.vehicles.motion import place
 
 LONGEST_M = float(VARIATION["length"][1])
 

@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numba import njit
 
-from opencda_marl.envs.traffic.cars import CRASHED, Record
-from opencda_marl.envs.traffic.constants import SPEED_LAG_S
-from opencda_marl.envs.traffic.motion import next_motion
-from opencda_marl.envs.traffic.routes import SAMPLE_M
+from opencda_marl.envs.traffic.constants import SAMPLE_M, SPEED_LAG_S
+from opencda_marl.envs.traffic.vehicles.cars import CRASHED, Record
+from opencda_marl.envs.traffic.vehicles.motion import next_motion
 
 # A typical saloon. Feedback makes up for what a real one does differently.
 WHEELBASE_M = 2.8

@@ -12,10 +12,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 
-from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS, VARIATION
-from opencda_marl.envs.traffic.maps import RoadMap
-from opencda_marl.envs.traffic.routes import SAMPLE_M
-from opencda_marl.envs.traffic.xml_files import add, xml_text
+from opencda_marl.envs.traffic.constants import SAMPLE_M, TOP_SPEED_MPS, VARIATION
+from opencda_marl.envs.traffic.road.road_map import RoadMap
+from opencda_marl.envs.traffic.road.xml_files import add, xml_text
 from opencda_marl.errors import ConfigError
 
 MOST_CONNECTIONS = 256  # SUMO's limit for one junction

@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from opencda_marl.envs.traffic import constants as c
-from opencda_marl.envs.traffic.cars import CRASHED
-from opencda_marl.envs.traffic.maps import RoadMap
-from opencda_marl.envs.traffic.motion import next_speeds
+from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.simulators.external import ExternalSimulator, Key
 from opencda_marl.envs.traffic.simulators.sumo.network import Network, edge_name
+from opencda_marl.envs.traffic.vehicles.cars import CRASHED
+from opencda_marl.envs.traffic.vehicles.motion import next_speeds
 from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.extras import import_extra
 

@@ -1,0 +1,1 @@
+"""What worlds, learners and evaluators agree on. Nothing here imports torch."""

@@ -1,0 +1,106 @@
+"""The contracts between a batch of simulated worlds and whatever acts in them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from opencda_marl.contracts.spec import Metric, WorldSpec
+
+
+class View(Protocol):
+    """What the live agents of all worlds see, packed into N rows, in SI units.
+
+    A view is a snapshot: later steps do not change it.
+    """
+
+    @property
+    def agent_ids(self) -> np.ndarray:
+        """[N] int64. An id belongs to one life and is not used again before the next reset."""
+
+    def feature(self, name: str) -> np.ndarray:
+        """[N, width]."""
+
+    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """[N, limit, width] neighbour rows and [N] counts; the most urgent real row is last."""
+
+
+class Policy(Protocol):
+    def act(self, view: View) -> np.ndarray:
+        """[N, action size] actions in the world's units."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A finished episode. World w of W plays the episodes w, w + W, w + 2W and so on."""
+
+    index: int
+    # Sums that metrics are made of; always `agents`, `reward`, `ticks` and `agent_ticks`.
+    totals: Mapping[str, float]
+    scenario: Mapping[str, Any] = field(default_factory=dict)
+    agents: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Step:
+    """The outcome of one decision. All but `view` and `episodes` have a row for each actor."""
+
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    ticks: np.ndarray
+    final_view: View  # of the agents that acted, before any reset
+    view: View  # of the agents that act next
+    episodes: Sequence[Episode] = ()
+    # [N, ticks], summing to `reward`, where a step is long enough for their timing to matter.
+    reward_by_tick: np.ndarray | None = None
+
+
+class World(ABC):
+    """`num_worlds` copies of a world, each of which starts its next episode by itself."""
+
+    spec: WorldSpec
+    num_worlds: int
+    resumes_exactly = True  # if not, a saved state starts its episodes again
+    first_episode = 0  # the built-in worlds can begin at a later one
+
+    @abstractmethod
+    def reset(self, seed: int) -> View:
+        """Start over. An episode depends on the seed and its index alone."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray) -> Step:
+        """Apply one action for each row of the latest view."""
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """Everything needed to carry on in mid-episode."""
+
+    @abstractmethod
+    def load_state_dict(self, state: Mapping[str, Any]) -> View:
+        """Carry on from a saved state."""
+
+    def warmup_policy(self) -> Policy | None:
+        """What fills a learner's memory at first; None means uniformly random actions."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the world holds."""
+
+
+COMMON_METRICS = (
+    Metric("mean_return", "reward", per="agents", tensorboard_tag="Learning/mean_return"),
+    Metric("mean_length_ticks", "ticks", per="episodes"),
+    Metric("agent_ticks", "agent_ticks"),
+)
+
+
+def summarise(spec: WorldSpec, episodes: Sequence[Episode]) -> dict[str, float | None]:
+    """Every metric of the world over one or more episodes; None where it is undefined."""
+    totals = dict(episodes[0].totals)
+    for episode in episodes[1:]:
+        totals = {key: total + episode.totals[key] for key, total in totals.items()}
+    totals["episodes"] = len(episodes)
+    return {metric.name: metric.of(totals) for metric in (*COMMON_METRICS, *spec.metrics)}

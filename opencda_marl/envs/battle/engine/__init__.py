@@ -1,0 +1,1 @@
+"""The compiled rules of one tick of battle."""

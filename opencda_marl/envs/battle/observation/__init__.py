@@ -1,0 +1,1 @@
+"""What each echelon sees of a battle."""

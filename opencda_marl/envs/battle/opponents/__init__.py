@@ -1,0 +1,1 @@
+"""Who plays Red: scripts, frozen policies and the self-play league."""

@@ -1,0 +1,1 @@
+"""Which cars arrive, where and when."""

@@ -1,0 +1,93 @@
+"""Who wants to drive where, and when."""
+
+import numpy as np
+
+from opencda_marl.envs.traffic.config import ARM_NAMES, LANES, Flow, IntersectionConfig
+from opencda_marl.envs.traffic.constants import USUAL_CAR, VARIATION
+from opencda_marl.envs.traffic.vehicles.cars import CAR, QUEUED
+from opencda_marl.errors import ConfigError
+
+PEAK_SHARE = 0.3
+PEAK_SIGMA_PER_WIDTH = 0.3
+
+
+def draw_arrivals(
+    scenario: IntersectionConfig, route_table: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """An episode's cars in order of arrival: a Poisson process in each entry lane."""
+    usable = usable_routes(scenario, route_table)
+    if scenario.flows is None:
+        hours = scenario.max_steps * scenario.tick_s / 3600
+        cars = _cars(route_table, usable, scenario.rate_vph * hours, rng)
+        cars["demand_tick"] = np.sort(rng.integers(scenario.max_steps, size=len(cars)))
+        return cars
+    by_flow = [np.zeros(0, CAR)]
+    for index, flow in enumerate(scenario.flows):
+        ticks = flow.ticks(scenario.max_steps)
+        mean = flow.rate_vph * len(ticks) * scenario.tick_s / 3600
+        cars = _cars(route_table, usable & routes_of_flow(flow, route_table), mean, rng)
+        cars["demand_tick"] = ticks.start + len(ticks) * _moments(flow, len(cars), rng)
+        cars["flow"], cars["haste"] = index, flow.speed_variation * rng.uniform(-1, 1, len(cars))
+        by_flow.append(cars)
+    cars = np.concatenate(by_flow)
+    return cars[np.argsort(cars["demand_tick"], kind="stable")]
+
+
+def mean_cars(scenario: IntersectionConfig, route_table: np.ndarray) -> float:
+    """Demanded in an episode on this map."""
+    entry, hours_per_tick = route_table["entry"], scenario.tick_s / 3600
+    if scenario.flows is None:
+        return scenario.rate_vph * len(set(entry)) * scenario.max_steps * hours_per_tick
+    return hours_per_tick * sum(
+        f.rate_vph
+        * len(set(entry[routes_of_flow(f, route_table)]))
+        * len(f.ticks(scenario.max_steps))
+        for f in scenario.flows
+    )
+
+
+def routes_of_flow(flow: Flow, route_table: np.ndarray) -> np.ndarray:
+    """On an arm with more than three lanes, lane 2 stands for those beyond it too."""
+    on_arm, entry = route_table["arm"] == ARM_NAMES.index(flow.direction), route_table["entry"]
+    lane = np.minimum(entry - entry[on_arm].min(initial=entry.max()), LANES[-1])
+    return on_arm & np.isin(lane, flow.lanes)
+
+
+def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarray) -> None:
+    for index, flow in enumerate(scenario.flows or ()):
+        if not routes_of_flow(flow, route_table).any():
+            arms = ", ".join(ARM_NAMES[arm] for arm in np.unique(route_table["arm"]))
+            raise ConfigError(
+                f"env.flows[{index}] wants lanes {list(flow.lanes)} from the {flow.direction}, "
+                f"which this junction lacks; its arms are {arms}"
+            )
+
+
+def usable_routes(scenario: IntersectionConfig, route_table: np.ndarray) -> np.ndarray:
+    return route_table["dedicated"] | (scenario.lane_choice == "any")
+
+
+def vary_vehicles(cars: np.ndarray, rng: np.random.Generator) -> None:
+    for name, (low, high) in VARIATION.items():
+        cars[f"extra_{name}"] = rng.uniform(low, high, len(cars)) - USUAL_CAR[name]
+
+
+def _cars(
+    route_table: np.ndarray, usable: np.ndarray, mean_per_lane: float, rng: np.random.Generator
+) -> np.ndarray:
+    """A lane's arrivals are shared evenly among the routes that start in it."""
+    allowed = np.flatnonzero(usable)
+    entries = route_table["entry"][allowed]
+    routes = np.repeat(allowed, rng.poisson(mean_per_lane / np.bincount(entries)[entries]))
+    cars = np.zeros(len(routes), CAR)
+    cars["status"], cars["route"] = QUEUED, rng.permutation(routes)
+    return cars
+
+
+def _moments(flow: Flow, count: int, rng: np.random.Generator) -> np.ndarray:
+    """In [0, 1), as shares of the flow's time."""
+    moments, peak = rng.random(count), flow.middle_peak
+    if peak is not None and peak.intensity:
+        rushed = rng.normal(peak.position, PEAK_SIGMA_PER_WIDTH * peak.width, count)
+        moments = np.where(rng.random(count) < PEAK_SHARE, rushed.clip(0, 1 - 1e-9), moments)
+    return moments

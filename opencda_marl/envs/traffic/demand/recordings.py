@@ -1,0 +1,186 @@
+"""Arrivals in OpenCDA-MARL's JSON format. Poses are in CARLA's frame, with angles in degrees."""
+
+import json
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from opencda_marl.contracts.settings import Count, Number
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS
+from opencda_marl.envs.traffic.observation.features import wrap_angle
+from opencda_marl.envs.traffic.road.road_map import RoadMap
+from opencda_marl.envs.traffic.vehicles.cars import CAR, QUEUED
+from opencda_marl.errors import ConfigError, InputError
+
+VERSION = "1.0"
+MAX_BYTES, MAX_EVENTS = 100_000_000, 100_000
+# How far a recorded pose may lie from a route's end: across it, along it, and in heading.
+ACROSS_M, ALONG_M, TURNED_RAD = 1.5, 35.0, np.radians(30)
+
+log = logging.getLogger(__name__)
+
+
+class _Part(BaseModel):
+    """Labels that have no use here are ignored."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class _Location(_Part):
+    x: Number
+    y: Number
+
+
+class _Rotation(_Part):
+    yaw: Number
+
+
+class _Transform(_Part):
+    location: _Location
+    rotation: _Rotation
+
+
+class _Event(_Part):
+    spawn_step: Annotated[Count, Field(le=10**9)]
+    target_speed: Annotated[Number, Field(ge=0)] | None = None
+    spawn_transform: _Transform
+    destination_transform: _Transform
+    vehicle_id: str | None = None
+    flow_name: str | None = None
+
+
+class _File(_Part):
+    version: str = VERSION
+    total_events: Count | None = None
+    events: list[_Event] = Field(max_length=MAX_EVENTS)
+
+
+class Recorded(NamedTuple):
+    cars: np.ndarray  # in order of demand
+    flow_names: list[str]  # which `flow` indexes
+
+
+def read_recording(path: Path, road: RoadMap) -> Recorded:
+    events = _events_in(path)
+    labels = [event.flow_name or "" for event in events]
+    names = {name: index for index, name in enumerate(dict.fromkeys(labels))}
+    cars = np.zeros(len(events), CAR)
+    cars["status"], cars["route"] = QUEUED, _routes_of(events, road, path)
+    cars["demand_tick"] = [event.spawn_step for event in events]
+    cars["recorded_speed"] = [(event.target_speed or 0) / KMH_PER_MPS for event in events]
+    cars["flow"] = [names[label] for label in labels]
+    return Recorded(cars[np.argsort(cars["demand_tick"], kind="stable")], list(names))
+
+
+def arrivals_in_time(path: Path, road: RoadMap, max_steps: int) -> Recorded:
+    cars, flow_names = read_recording(path, road)
+    in_time = cars["demand_tick"] < max_steps
+    if not in_time.any():
+        raise ConfigError(f"{path} has no car that arrives before env.max_steps")
+    if late := int((~in_time).sum()):
+        log.warning("%d of the cars in %s arrive after env.max_steps, and are left out", late, path)
+    return Recorded(cars[in_time], flow_names)
+
+
+def _events_in(path: Path) -> list[_Event]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
+        content = _File.model_validate(json.loads(path.read_bytes(), object_pairs_hook=_once_each))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in problem["loc"])
+        cause = "must be an object" if problem["type"] == "model_type" else problem["msg"]
+        raise InputError(f"{path}: {place.lstrip('.') or 'the recording'}: {cause}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error
+    if content.version.strip().partition(".")[0] != VERSION.partition(".")[0]:
+        raise InputError(f"{path} has version {content.version}, and this release reads {VERSION}")
+    if content.total_events not in (None, len(content.events)):
+        raise InputError(
+            f"{path}: total_events is {content.total_events}, but there are {len(content.events)}"
+        )
+    return content.events
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    section = dict(pairs)
+    if len(section) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key '{key}' twice")
+    return section
+
+
+def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
+    """In the map's own frame."""
+    table, points = road.routes
+    ends = np.stack([points[:, 0], points[np.arange(len(table)), table["samples"] - 1]])
+    ends["x"] += road.site.centre.real
+    ends["y"] += road.site.centre.imag
+    return ends[0], ends[1]
+
+
+def _routes_of(events: list[_Event], road: RoadMap, path: Path) -> np.ndarray:
+    """By the two poses, since a recording's `lane_id` does not give the lane."""
+    starts, ends = _route_ends(road)
+    misfit = _misfit([event.spawn_transform for event in events], starts)
+    misfit += _misfit([event.destination_transform for event in events], ends)
+    for index in np.flatnonzero(np.isinf(misfit.min(axis=1))):
+        event = events[index]
+        start, end = event.spawn_transform, event.destination_transform
+        raise InputError(
+            f"{path}: events[{index}] ({event.vehicle_id or 'no id'}) fits no route of this map: "
+            f"from {_described(start)} to {_described(end)}"
+        )
+    return misfit.argmin(axis=1)
+
+
+def _misfit(poses: list[_Transform], points: np.ndarray) -> np.ndarray:
+    """[poses, points]: the distance across each point's heading, or inf where it is no match."""
+    places = np.array([complex(pose.location.x, pose.location.y) for pose in poses])[:, None]
+    headings = np.radians([pose.rotation.yaw for pose in poses])[:, None]
+    offset = (places - points["x"] - 1j * points["y"]) * np.exp(-1j * points["heading"])
+    fits = (np.abs(offset.real) <= ALONG_M) & (np.abs(offset.imag) <= ACROSS_M)
+    fits &= np.abs(wrap_angle(headings - points["heading"])) <= TURNED_RAD
+    return np.where(fits, np.abs(offset.imag), np.inf)
+
+
+def _described(pose: _Transform) -> str:
+    return f"({pose.location.x:g}, {pose.location.y:g}) at yaw {pose.rotation.yaw:g}"
+
+
+def recording_of(recorded: Recorded, road: RoadMap) -> bytes:
+    """The file that `read_recording` turns back into these arrivals."""
+    starts, ends = _route_ends(road)
+    events = [
+        {
+            "event_id": f"e{index}",
+            "vehicle_id": f"car_{index}",
+            "flow_name": recorded.flow_names[car["flow"]] if recorded.flow_names else "",
+            "route_id": int(car["route"]),
+            "spawn_step": int(car["demand_tick"]),
+            "target_speed": round(float(car["recorded_speed"]) * KMH_PER_MPS, 6),
+            "spawn_transform": _transform(starts[car["route"]]),
+            "destination_transform": _transform(ends[car["route"]]),
+            "metadata": {"route": str(road.route_names[car["route"]])},
+        }
+        for index, car in enumerate(recorded.cars)
+    ]
+    content = {"version": VERSION, "total_events": len(events), "events": events}
+    return json.dumps(content, indent=1).encode() + b"\n"
+
+
+def _transform(point: np.void) -> dict[str, dict[str, float]]:
+    x, y, yaw = (round(float(v), 3) for v in (point["x"], point["y"], np.degrees(point["heading"])))
+    return {
+        "location": {"x": x, "y": y, "z": 0.0},
+        "rotation": {"pitch": 0.0, "yaw": yaw % 360, "roll": 0.0},
+    }

@@ -1,0 +1,1 @@
+"""What a car knows of the traffic around it."""

@@ -1,0 +1,92 @@
+"""How each feature that `spec` names is measured."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opencda_marl.envs.traffic.constants import NEARBY_RADIUS_M, NEARBY_VEHICLES, WAYPOINT_SPACING_M
+from opencda_marl.envs.traffic.observation.road_state import road_state_of_each_car
+from opencda_marl.envs.traffic.observation.scene import Scene
+from opencda_marl.envs.traffic.spec import FEATURES
+
+
+def wrap_angle(radians: np.ndarray) -> np.ndarray:
+    return (radians + np.pi) % (2 * np.pi) - np.pi
+
+
+def lane_onehot(lane_position: np.ndarray) -> np.ndarray:
+    return np.abs(lane_position)[:, None] == np.arange(4)
+
+
+def _route_position(scene: Scene) -> np.ndarray:
+    return scene.cars["distance"] - scene.route["junction_start"]
+
+
+def _distance_to_junction(scene: Scene) -> np.ndarray:
+    past = scene.cars["distance"] - scene.route["junction_end"]
+    return np.maximum(-_route_position(scene), past).clip(min=0)
+
+
+def _distance_left(scene: Scene) -> np.ndarray:
+    return (scene.route["length"] - scene.cars["distance"]).clip(min=0)
+
+
+MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
+    "rel_x": lambda scene: -scene.cars["x"],
+    "rel_y": lambda scene: -scene.cars["y"],
+    "position_x": lambda scene: scene.cars["x"],
+    "position_y": lambda scene: scene.cars["y"],
+    "speed": lambda scene: scene.cars["speed"],
+    "heading_angle": lambda scene: wrap_angle(scene.cars["heading"]),
+    "dist_to_intersection": _distance_to_junction,
+    "dist_to_front_vehicle": lambda scene: scene.front["gap"],
+    "leader_gap": lambda scene: scene.leader["gap"],
+    "leader_speed": lambda scene: scene.leader["speed"],
+    "lane_position": lambda scene: scene.point["lane"],
+    "lane_position_onehot": lambda scene: lane_onehot(scene.point["lane"]),
+    "waypoint_buffer": lambda scene: np.ceil(_distance_left(scene) / WAYPOINT_SPACING_M),
+    "min_ttc": lambda scene: scene.ttc,
+    "distance_to_destination": _distance_left,
+    "nearby_vehicles": lambda scene: scene.nearby(NEARBY_VEHICLES, NEARBY_RADIUS_M),
+    "route_position": _route_position,
+    "turn": lambda scene: scene.route["turn"],
+    "speed_limit": lambda scene: scene.point["speed_limit"],
+    "yield_distance": lambda scene: scene.least("own_distance", scene.yielding),
+    "yield_stop_margin": lambda scene: scene.least("own_stop_margin", scene.yielding),
+    "yield_margin": lambda scene: scene.least("follow_margin", scene.following),
+    "lead_margin": lambda scene: scene.least("lead_margin", scene.leading),
+    "gap_wait": lambda scene: scene.gaps["wait"],
+    "gap_slack": lambda scene: scene.gaps["slack"],
+    "haste": lambda scene: scene.cars["haste"],
+    "recorded_speed": lambda scene: scene.cars["recorded_speed"],
+    "arm": lambda scene: scene.route["arm"],
+    "road_state": road_state_of_each_car,
+}
+
+
+@dataclass(frozen=True)
+class TrafficView:
+    """Some rows of a scene."""
+
+    scene: Scene
+    rows: np.ndarray
+    agent_ids: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "TrafficView":
+        return TrafficView(self.scene, self.rows[chosen], self.agent_ids[chosen])
+
+    def feature(self, name: str) -> np.ndarray:
+        if name not in self.scene.measured:
+            self.scene.measured[name] = MEASURES[name](self.scene)
+        return self.scene.measured[name][self.rows].reshape(len(self.rows), FEATURES[name].width)
+
+    def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
+        return self.scene.nearby(vehicles, radius_m)[self.rows]
+
+    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
+        conflicts, counts = self.scene.conflicts
+        counts = np.minimum(counts[self.rows], limit)
+        most_urgent_last = (counts[:, None] - 1 - np.arange(limit)).clip(min=0)
+        chosen = conflicts.take(self.rows[:, None] * conflicts.shape[1] + most_urgent_last)
+        return np.stack([chosen[name] for name in names], axis=2), counts

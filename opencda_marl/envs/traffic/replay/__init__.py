@@ -1,0 +1,1 @@
+"""An episode at the intersection as pictures."""

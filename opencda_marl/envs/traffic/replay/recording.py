@@ -1,0 +1,135 @@
+"""An episode at the intersection, with a frame for each decision."""
+
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from PIL import Image, ImageDraw
+
+from opencda_marl.contracts.recording import Event, Frame, Recording
+from opencda_marl.contracts.world import Step
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, KMH_PER_MPS
+from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.vehicles.cars import CAR, CRASHED, DRIVING
+from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+
+COLOURS = {
+    "ground": "#e4ebdf",
+    "road": "#3b4048",
+    "lane": "#596069",
+    "shield": "#ff3df2",
+    "crash": "#ff2d20",
+}
+RAMP = [to_hex(colormaps["RdYlGn"](0.1 + 0.8 * kmh / 65)) for kmh in range(66)]
+GIF_PX, OVERSAMPLING, CRASH_SHOWN_S = 420, 2, 2
+
+
+class TrafficRecording(Recording):
+    kind, flipped = "traffic", True
+    key_colours = (*RAMP[::4], *COLOURS.values())
+
+    def __init__(self, world: IntersectionWorld) -> None:
+        super().__init__()
+        self.world, self.ticks_per_second = world, 1 / world.config.tick_s
+        table, points = world.road.routes
+        lines = [
+            np.column_stack([line["x"], line["y"]])[[*range(0, samples - 1, 3), samples - 1]]
+            for samples, line in zip(table["samples"], points, strict=True)
+        ]
+        # All routes make the asphalt, and those that keep their lane are marked on it.
+        self._lines = {"road": lines, "lane": list(compress(lines, table["dedicated"]))}
+        low, high = np.vstack(lines).min(axis=0) + 0.5, np.vstack(lines).max(axis=0) - 0.5
+        side = float((high - low).max())  # square, so that any junction fits the window
+        left, bottom = ((low + high - side) / 2).tolist()
+        self.extent = (left, bottom, side, side)
+
+    def start(self) -> None:
+        self.frames.append(Frame(0, np.zeros(0, int), np.zeros(0, CAR)))
+
+    def step(self, actions: np.ndarray) -> Step:
+        step = self.world.step(actions)
+        assert isinstance(step.final_view, TrafficView)
+        assert isinstance(step.view, TrafficView)
+        self.episode = next(iter(step.episodes), None)
+        tick = int(self.episode.totals["ticks"] if self.episode else self.world.clocks[0])
+        acted = step.final_view.scene.cars[step.final_view.rows]
+        self._note_crashes(acted[acted["status"] == CRASHED])
+        shown = step.final_view if self.episode else step.view
+        cars = shown.scene.cars[shown.rows]
+        on_road = cars["status"] == DRIVING
+        self.frames.append(Frame(tick, shown.agent_ids[on_road] % IDS_PER_EPISODE, cars[on_road]))
+        return step
+
+    def outcome(self) -> str:
+        assert self.episode is not None
+        text = "{agents} cars: {arrived} got through, {crashed} crashed, {unfinished} unfinished."
+        return text.format(**self.episode.totals)
+
+    def image(self, index: int) -> Image.Image:
+        image, frame = self._road.copy(), self.frames[index]
+        pen = ImageDraw.Draw(image)
+        for car in frame.records:
+            half = complex(CAR_LENGTH_M + car["extra_length"], CAR_WIDTH_M) / 2
+            centre = complex(car["x"], car["y"])
+            corners = np.array([half, half.conjugate(), -half, -half.conjugate()])
+            colour = RAMP[min(round(car["speed"] * KMH_PER_MPS), len(RAMP) - 1)]
+            pen.polygon(self._pixels(centre + np.exp(1j * car["heading"]) * corners), colour)
+            if car["overridden"]:
+                ring = centre + 3.4 * np.exp(1j * np.linspace(0, 2 * np.pi, 25))
+                pen.line(self._pixels(ring), COLOURS["shield"], 2 * OVERSAMPLING)
+        for at, x, y, _ in self.events:
+            if 0 <= frame.tick - at < CRASH_SHOWN_S * self.ticks_per_second:
+                for arm in (2 + 2j, 2 - 2j):
+                    ends = complex(x, y) + np.array([arm, -arm])
+                    pen.line(self._pixels(ends), COLOURS["crash"], 3 * OVERSAMPLING)
+        image = image.reduce(OVERSAMPLING)
+        ImageDraw.Draw(image).text(
+            (8, 6), f"{frame.tick / self.ticks_per_second:.0f} s", "black", font_size=14
+        )
+        return image
+
+    def _note_crashes(self, cars: np.ndarray) -> None:
+        """Cars that crashed in one tick, close together, make one event."""
+        while len(cars):
+            apart = np.hypot(cars["x"] - cars[0]["x"], cars["y"] - cars[0]["y"])
+            together = (cars["end_tick"] == cars[0]["end_tick"]) & (apart < 2 * CAR_LENGTH_M)
+            group, cars = cars[together], cars[~together]
+            x, y = (round(float(group[axis].mean()), 1) for axis in "xy")
+            who = " and ".join(self.world.road.movements[group["route"]])
+            self.events.append(Event(int(group[0]["end_tick"]), x, y, who))
+
+    def _columns(self, frame: Frame) -> list[np.ndarray]:
+        cars = frame.records
+        length = 10 * (CAR_LENGTH_M + cars["extra_length"])
+        return [cars["heading"], cars["speed"] * KMH_PER_MPS, length, cars["overridden"]]
+
+    def _scenery(self) -> dict[str, Any]:
+        lines = {
+            part: [np.rint(10 * line).astype(int).tolist() for line in lines]
+            for part, lines in self._lines.items()
+        }
+        return {"lines": lines, "ramp": RAMP, "colours": COLOURS, "car_width": CAR_WIDTH_M}
+
+    @cached_property
+    def _scale(self) -> float:
+        return GIF_PX * OVERSAMPLING / max(self.extent[2:])
+
+    def _pixels(self, places: np.ndarray) -> list[tuple[float, float]]:
+        left, bottom, width, height = self.extent
+        pixels = (complex(left + width, bottom + height) - places) * self._scale
+        return list(zip(pixels.real, pixels.imag, strict=True))
+
+    @cached_property
+    def _road(self) -> Image.Image:
+        width, height = (round(side * self._scale) for side in self.extent[2:])
+        image = Image.new("RGB", (width, height), COLOURS["ground"])
+        for part, metres in (("road", 3.8), ("lane", 0.2)):
+            for lane in self._lines[part]:
+                line = self._pixels(lane @ [1, 1j])
+                ImageDraw.Draw(image).line(
+                    line, COLOURS[part], round(metres * self._scale), "curve"
+                )
+        return image

@@ -1,0 +1,1 @@
+"""The junction's geometry: routes, and where they share road."""

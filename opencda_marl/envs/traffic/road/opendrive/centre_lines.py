@@ -1,0 +1,198 @@
+"""From a junction's surveyed lanes to its routes. Places are x + iy, in CARLA's frame."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.optimize import linear_sum_assignment
+
+from opencda_marl.envs.traffic.config import ARM_NAMES, LANES
+from opencda_marl.envs.traffic.constants import JUNCTION_HALF_M, TRIP_RADIUS_M
+from opencda_marl.envs.traffic.road.junction import ARMS
+from opencda_marl.envs.traffic.road.routes import CentreLine
+
+FINE_M = 0.1
+ARM_M = TRIP_RADIUS_M - JUNCTION_HALF_M
+SHORTEST_ARM_M = 10.0  # a shorter one is carried straight on, so that a car starts clear of others
+OVERHANG_M = 3.0  # a car starts and ends with its whole body on the road
+SMOOTHING_M = 0.6  # real roads meet with small gaps and kinks, which would read as sharp bends
+TAPERED_SHARE = 0.7  # of its width at the junction: a lane that gets this narrow begins or ends
+OWN_LANE_M = 7.0  # a car keeps its lane this far, clear of those that start beside it
+LANE_CHANGE_M = 12.0  # the least road for each lane that is crossed
+TURN_RAD, U_TURN_RAD = np.radians(35), np.radians(155)
+
+Side = tuple[int, bool]  # a road, and which of its directions
+
+
+@dataclass(frozen=True, eq=False)
+class _Lane:
+    side: Side
+    number: int  # 1 is the inner lane
+    line: np.ndarray  # away from the junction, at steps of FINE_M
+    tapers: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Way:
+    approach: _Lane
+    inside: np.ndarray
+    departure: _Lane
+
+    @property
+    def turn_rad(self) -> float:
+        steps = np.diff(np.r_[self.approach.line[5::-1], self.inside, self.departure.line[:6]][::3])
+        return float(np.angle(steps[1:] / steps[:-1]).sum())
+
+
+def centre_lines(surveyed: Sequence[Mapping[str, Any]]) -> tuple[list[CentreLine], complex, float]:
+    """The routes around the junction's centre, then that centre and its height."""
+    inside = np.concatenate([way["inside"] for way in surveyed])
+    middle = (inside.min(axis=0) + inside.max(axis=0)) / 2
+    centre = complex(middle[0], middle[1])
+    approaches, departures = (
+        _lanes([way[part] for way in surveyed], centre) for part in ("approach", "departure")
+    )
+    ways = [
+        _Way(approach, _evenly(_places(way["inside"]) - centre), departure)
+        for way, approach, departure in zip(surveyed, approaches, departures, strict=True)
+    ]
+    entries, lines = count(), list[CentreLine]()
+    for side, arm, name in _arms(approaches):
+        own = [way for way in ways if way.approach.side == side]
+        lanes = sorted({way.approach for way in own}, key=lambda lane: lane.number)
+        starts = [lane for lane in lanes if not lane.tapers] or [lanes[0]]
+        for start, entry in zip(starts, entries, strict=False):
+            lines += _routes_from(start, starts, own, entry, arm, name)
+    return lines, centre, float(middle[2])
+
+
+def _lanes(surveyed: Sequence[Mapping[str, Any]], centre: complex) -> list[_Lane]:
+    """One for each given, and the same object for the same lane."""
+    keys = [(tuple(lane["side"]), lane["lane"]) for lane in surveyed]
+    known = {}
+    for (side, lane_id), lane in dict(zip(keys, surveyed, strict=True)).items():
+        number = sum(other == side and inner <= lane_id for other, inner in set(keys))
+        line = _trimmed(_evenly(_places(lane["points"]) - centre), lane["end"])
+        widths = np.array(lane["points"])[:, 3]
+        reached = np.abs(np.diff(_places(lane["points"]), prepend=np.nan))[1:].cumsum()
+        within = widths[1:][reached <= len(line) * FINE_M + OVERHANG_M]
+        known[side, lane_id] = _Lane(side, number, line, any(within < TAPERED_SHARE * widths[0]))
+    return [known[key] for key in keys]
+
+
+def _places(points: Sequence[Sequence[float]]) -> np.ndarray:
+    return np.array(points)[:, :2] @ np.array([1, 1j])
+
+
+def _evenly(line: np.ndarray) -> np.ndarray:
+    along = np.r_[0, np.abs(np.diff(line)).cumsum()]
+    return np.interp(np.arange(0, along[-1] + FINE_M / 2, FINE_M), along, line)
+
+
+def _trimmed(line: np.ndarray, end: str) -> np.ndarray:
+    """A road that comes back to the junction is half approach, half departure."""
+    length = (len(line) - 1) * FINE_M
+    usable = {"dead": length - OVERHANG_M, "loop": length / 2 - 2 * OVERHANG_M}.get(end, length)
+    steps = round(np.clip(usable, SHORTEST_ARM_M, ARM_M) / FINE_M)
+    onward = line[-1] - line[max(len(line) - 6, 0)] or line[-1]  # or away from the centre
+    return np.r_[line, line[-1] + onward / abs(onward) * FINE_M * np.arange(1, steps)][:steps]
+
+
+def _arms(approaches: Sequence[_Lane]) -> list[tuple[Side, int, str]]:
+    """Each side with its index in ARM_NAMES and its name. Beyond four, arms share a direction."""
+    heading = {lane.side: lane.line[0] - lane.line[10] for lane in approaches}
+    misfit = np.abs(np.angle(np.array(list(heading.values()))[:, None] / list(ARMS.values())))
+    arms = misfit.argmin(axis=1)
+    matched, to_arms = linear_sum_assignment(misfit**2)
+    arms[matched] = to_arms
+    ordered = sorted(zip(arms.tolist(), heading, strict=True))
+    names = _numbered([ARM_NAMES[arm] for arm, _ in ordered])
+    return [(side, arm, name) for (arm, side), name in zip(ordered, names, strict=True)]
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """The second of a name gets a 2, and so on."""
+    counts = (names[: place + 1].count(name) for place, name in enumerate(names))
+    return [f"{name}{nth}" if nth > 1 else name for name, nth in zip(names, counts, strict=True)]
+
+
+def _routes_from(
+    start: _Lane, starts: Sequence[_Lane], ways: Sequence[_Way], entry: int, arm: int, name: str
+) -> Iterator[CentreLine]:
+    """To every lane that the arm leads to. It is dedicated where the car keeps to its lane."""
+    turns = dict(sorted({way.departure.side: way.turn_rad for way in ways}.items(), key=_by_turn))
+    for side, movement in zip(turns, _numbered([*map(_movement, turns.values())]), strict=True):
+        reachable = [way for way in ways if way.departure.side == side]
+        kept = [way for way in reachable if _nearest(starts, way.approach) is start]
+        outer = _movement(turns[side]) == "right"
+        dedicated = min(kept, key=lambda way: _sidestep(way, outer), default=None)
+        by_exit = {}
+        for way in sorted(reachable, key=lambda way: -abs(way.approach.number - start.number)):
+            if way in kept or _can_change(start, way.approach):
+                by_exit[way.departure.number] = way
+        if dedicated is not None:
+            by_exit[dedicated.departure.number] = dedicated
+        for number, way in sorted(by_exit.items()):
+            xy, lane = _joined(start, way)
+            yield CentreLine(
+                name=f"{name}_{start.number}_{movement}_{number}",
+                xy=np.column_stack([xy.real, xy.imag]),
+                lane=lane.clip(-len(LANES), len(LANES)),
+                entry=entry,
+                turn=int(np.sign(turns[side]) * (abs(turns[side]) > TURN_RAD)),
+                dedicated=way is dedicated,
+                movement=f"{name} {movement}",
+                arm=arm,
+            )
+
+
+def _by_turn(item: tuple[Side, float]) -> float:
+    return item[1]
+
+
+def _movement(turn_rad: float) -> str:
+    if abs(turn_rad) > U_TURN_RAD:
+        return "back"
+    return "straight" if abs(turn_rad) <= TURN_RAD else "right" if turn_rad > 0 else "left"
+
+
+def _nearest(starts: Sequence[_Lane], lane: _Lane) -> _Lane:
+    """Cars reach a turning pocket from the lane beside it."""
+    return min(starts, key=lambda start: abs(start.number - lane.number))
+
+
+def _sidestep(way: _Way, outer: bool) -> tuple[int, int]:
+    number = way.departure.number
+    return abs(number - way.approach.number), -number if outer else number
+
+
+def _can_change(start: _Lane, lane: _Lane) -> bool:
+    return _change_steps(start, lane) * FINE_M >= LANE_CHANGE_M * abs(start.number - lane.number)
+
+
+def _change_steps(start: _Lane, lane: _Lane) -> int:
+    return min(len(start.line) - round(OWN_LANE_M / FINE_M), len(lane.line))
+
+
+def _joined(start: _Lane, way: _Way) -> tuple[np.ndarray, np.ndarray]:
+    """A whole route's places, and its lane at each."""
+    steps = _change_steps(start, way.approach)
+    changed = np.zeros(len(start.line))
+    changed[:steps] = (1 + np.cos(np.linspace(0, np.pi, steps))) / 2
+    approach = start.line.copy()
+    approach[:steps] += changed[:steps] * (way.approach.line[:steps] - start.line[:steps])
+    lane = np.r_[
+        np.rint(start.number + changed * (way.approach.number - start.number))[::-1],
+        np.zeros(len(way.inside)),
+        np.full(len(way.departure.line), -way.departure.number),
+    ]
+    rough = np.r_[approach[::-1], way.inside, way.departure.line]
+    along = np.r_[0, np.abs(np.diff(rough)).cumsum()]
+    even = np.linspace(0, along[-1], round(along[-1] / FINE_M) + 1)
+    margin = round(5 * SMOOTHING_M / FINE_M)  # carried on past both ends, which then stay put
+    padded = np.pad(np.interp(even, along, rough), margin, "reflect", reflect_type="odd")
+    smooth = gaussian_filter1d(padded, SMOOTHING_M / FINE_M)[margin:-margin]
+    return smooth, lane[np.searchsorted(along, even).clip(max=len(lane) - 1)].astype(np.int64)

@@ -1,0 +1,72 @@
+"""A map: routes, and the tables derived from them."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S
+from opencda_marl.envs.traffic.road.free_flow import free_flow, free_flow_seconds
+from opencda_marl.envs.traffic.road.junction import four_way_junction
+from opencda_marl.envs.traffic.road.routes import CentreLine, Site, sample_routes
+from opencda_marl.envs.traffic.road.zones import Zones, find_limits, find_zones
+from opencda_marl.errors import ConfigError
+
+FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
+
+
+class RoadMap:
+    def __init__(
+        self, lines: Sequence[CentreLine], tick_s: float = TICK_S, site: Site | None = None
+    ) -> None:
+        self.tick_s, self.site = tick_s, site or Site()
+        self.route_names = np.array([line.name for line in lines])
+        self.routes = sample_routes(lines)
+        self.movements = np.array([line.movement for line in lines])
+        self._zones: dict[float, Zones] = {}
+        self._limits: dict[float, np.ndarray] = {}
+        self.zones = self.zones_for(CAR_LENGTH_M)
+        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
+
+    @property
+    def description(self) -> str:
+        table = self.routes.table
+        arms = ", ".join(dict.fromkeys(movement.split()[0] for movement in self.movements))
+        return (
+            f"the junction has the arms {arms}; {len(set(table['entry']))} entry lanes; "
+            f"{table['dedicated'].sum()} routes, or {len(table)} with lane changes; approaches of "
+            f"{table['junction_start'].min():.0f} to {table['junction_start'].max():.0f} m"
+        )
+
+    def zones_for(self, car_length_m: float) -> Zones:
+        if car_length_m not in self._zones:
+            self._zones[car_length_m] = find_zones(self.routes, car_length_m)
+        return self._zones[car_length_m]
+
+    def limits(self, car_length_m: float) -> np.ndarray:
+        if car_length_m not in self._limits:
+            self._limits[car_length_m] = find_limits(self.zones_for(car_length_m))
+        return self._limits[car_length_m]
+
+    def require_free_starts(self, car_length_m: float, used: np.ndarray, wanted_by: str) -> None:
+        """Whatever promises no collisions cannot allow for a car that appears in another's way."""
+        entry = self.routes.table["entry"]
+        near = self.limits(car_length_m)[..., 0] * SAMPLE_M <= FREE_START_M
+        for over, start in np.argwhere(near & (entry[:, None] != entry) & used[:, None] & used):
+            raise ConfigError(
+                f"{wanted_by} cannot work on this map: the route {self.route_names[over]} passes "
+                f"over the start of {self.route_names[start]}"
+            )
+
+    def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
+        """Seconds that a lone car, flat out from rest, needs to get as far as each of these."""
+        return free_flow_seconds(cars, self._free_flow_s)
+
+
+def default_map(tick_s: float = TICK_S) -> RoadMap:
+    return _four_way_map(tick_s)
+
+
+@cache
+def _four_way_map(tick_s: float) -> RoadMap:
+    return RoadMap(four_way_junction(), tick_s)

@@ -1,0 +1,80 @@
+"""Where routes share road, derived from their geometry alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
+from opencda_marl.envs.traffic.road.routes import Routes
+from opencda_marl.envs.traffic.vehicles.boxes import Box, overlap
+from opencda_marl.envs.traffic.vehicles.cars import Record
+
+# Padded, so that cars between samples cannot touch where the tables say they are clear.
+LENGTH_PADDING_M = 0.8
+ZONE_WIDTH_M = CAR_WIDTH_M + 0.4
+NOWHERE = -1
+UNLIMITED = np.iinfo(np.int16).max
+
+
+class Zones(NamedTuple):
+    """A car at sample `a` of route `i` touches one on route `j` between two of `j`'s samples.
+
+    They are `first[i, j, a]` and `last[i, j, a]`; NOWHERE if it touches none. Crossing, merging
+    and following are all the same thing here. `start[i, j]` and `stop[i, j]` bound such `a`.
+    """
+
+    first: np.ndarray
+    last: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+
+
+def find_zones(routes: Routes, car_length_m: float = CAR_LENGTH_M) -> Zones:
+    count, samples = routes.points.shape
+    first, last = np.full((2, count, count, samples), NOWHERE, np.int16)
+    _mark_contacts(
+        routes.points, routes.table["samples"].copy(), car_length_m + LENGTH_PADDING_M, first, last
+    )
+    shared = last != NOWHERE
+    stop = np.where(shared.any(axis=2), samples - shared[..., ::-1].argmax(axis=2), 0)
+    return Zones(first, last, shared.argmax(axis=2), stop)
+
+
+@njit(cache=True)
+def _mark_contacts(
+    points: np.ndarray, samples: np.ndarray, length: float, first: np.ndarray, last: np.ndarray
+) -> None:
+    for own in range(len(points)):
+        for other in range(len(points)):
+            for sample in range(samples[own]):
+                span = _touched_span(points[own, sample], points[other, : samples[other]], length)
+                first[own, other, sample], last[own, other, sample] = span
+
+
+@njit(cache=True, inline="always")
+def _touched_span(point: Record, line: np.ndarray, length: float) -> tuple[int, int]:
+    box = Box(point.x, point.y, point.heading, length, ZONE_WIDTH_M)
+    reach = math.hypot(length, ZONE_WIDTH_M)
+    first = last = NOWHERE
+    sample = 0
+    while sample < len(line):
+        other = line[sample]
+        clearance = math.sqrt((other.x - point.x) ** 2 + (other.y - point.y) ** 2) - reach
+        if clearance < 0 and overlap(
+            box, Box(other.x, other.y, other.heading, length, ZONE_WIDTH_M)
+        ):
+            first, last = sample if first == NOWHERE else first, sample
+        # The line cannot come within reach in fewer samples than this.
+        sample += max(1, int(clearance / SAMPLE_M))
+    return first, last
+
+
+def find_limits(zones: Zones) -> np.ndarray:
+    """`limits[i, j, a]`: the first sample of route j that touches route i at or after its sample a.
+
+    A car that lets another go first stays short of it. The last column stands for having arrived.
+    """
+    first = np.where(zones.first == NOWHERE, UNLIMITED, zones.first).astype(np.int16)
+    return np.ascontiguousarray(np.minimum.accumulate(first[..., ::-1], axis=2)[..., ::-1])

@@ -1,0 +1,1 @@
+"""The shield, which keeps cars from colliding."""

@@ -1,0 +1,269 @@
+"""A filter on target speeds that rules out collisions and gridlock.
+
+It keeps one invariant. If every car braked now, then of any two, one could go first with the other
+staying short of its remaining route; and the orders that are forced in this way form no ring.
+Braking preserves that, so a car gets its wish, or the nearest speed to it that does too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit, prange
+
+from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.constants import VARIATION
+from opencda_marl.envs.traffic.road.road_map import FREE_START_M, RoadMap
+from opencda_marl.envs.traffic.road.zones import UNLIMITED
+from opencda_marl.envs.traffic.safety.precedence import (
+    Course,
+    Paths,
+    can_precede,
+    most_ticks,
+    predict,
+)
+from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+
+BISECTIONS = 3
+# Targets further than these from a car's speed all give full braking, or full acceleration.
+FULL_BRAKING_MPS, FULL_ACCELERATION_MPS = 6.0, 3.0
+STANDING_MPS = 0.3
+PATIENCE_S = 1.0
+ESCORT_MPS = 8.0
+
+
+class Shield:
+    def __init__(self, road: RoadMap, config: IntersectionConfig) -> None:
+        limits = road.limits(config.longest_car_m)
+        self._course = Course(*road.routes, limits, config.tick_s, config.decision_ticks)
+        self._escort_mps = min(ESCORT_MPS, config.max_speed_mps)
+        self._most_ticks = most_ticks(road.routes, config.tick_s, config.decision_ticks)
+
+    @property
+    def lets_cars_pull_away(self) -> bool:
+        """Whether a car that starts between two decisions can still stop within its own road."""
+        seconds = self._course.decision_ticks * self._course.tick_s
+        speed = VARIATION["acceleration"][1] * seconds
+        return speed * (seconds / 2 + VARIATION["lag"][1]) <= FREE_START_M
+
+    def filter(self, fleet: np.ndarray, wishes: np.ndarray, *, escort: bool = True) -> np.ndarray:
+        """Safe targets for the driving cars, in order. With `escort`, stalled cars are moved on."""
+        worlds, slots = np.nonzero(fleet["status"] == DRIVING)
+        starts, targets = np.searchsorted(worlds, np.arange(len(fleet) + 1)), wishes.astype(float)
+        _filter_worlds(
+            fleet,
+            starts,
+            slots.copy(),
+            targets,
+            self._course,
+            self._most_ticks,
+            escort * self._escort_mps,
+        )
+        return targets
+
+
+class _Orders(NamedTuple):
+    waits: np.ndarray  # [i, j]: whether j has to wait for i
+    leads: np.ndarray  # the same for the car on trial, and each other
+    follows: np.ndarray
+    reached: np.ndarray
+    stack: np.ndarray
+
+
+@njit(cache=True, parallel=True)
+def _filter_worlds(
+    fleet: np.ndarray,
+    starts: np.ndarray,
+    slots: np.ndarray,
+    targets: np.ndarray,
+    course: Course,
+    ticks: int,
+    escort_mps: float,
+) -> None:
+    table, points, limits, tick_s, decision_ticks = course
+    for world in prange(len(fleet)):
+        rows = slice(starts[world], starts[world + 1])
+        same_course = Course(table, points, limits, tick_s, decision_ticks)
+        _filter_world(fleet[world], slots[rows], targets[rows], same_course, ticks, escort_mps)
+
+
+@njit(cache=True)
+def _filter_world(
+    fleet: np.ndarray,
+    slots: np.ndarray,
+    targets: np.ndarray,
+    course: Course,
+    ticks: int,
+    escort_mps: float,
+) -> None:
+    cars, count = fleet[slots], len(slots)
+    numbers, flags = np.empty((3, count), np.int64), np.zeros((count + 3, count), np.bool_)
+    paths = Paths(np.empty((count, ticks), np.int16), numbers[0], numbers[1])
+    orders = _Orders(flags[:count], flags[count], flags[count + 1], flags[count + 2], numbers[2])
+    if escort_mps and _anyone_stands(cars):
+        _assume_braking(cars, course, paths, orders)
+        for row in range(count):
+            fleet[slots[row]].stalled = stalled = _stalled(row, cars, course.table, orders)
+            if stalled * course.decision_ticks * course.tick_s > PATIENCE_S:
+                targets[row] = max(targets[row], escort_mps)
+    elif _settle_in_one_pass(targets, cars, course, paths, orders):
+        return
+    else:
+        _assume_braking(cars, course, paths, orders)
+    # A car may be refused only because one that it waits for has not had its turn yet.
+    refused = np.zeros(count, np.bool_)
+    for row in range(count):
+        if not _grant(row, targets[row], count, cars, course, paths, orders):
+            refused[row] = True
+            predict(cars[row], 0.0, course, paths, row)
+    for row in range(count):
+        if refused[row]:
+            targets[row] = _best_target(row, targets[row], count, cars, course, paths, orders)
+
+
+@njit(cache=True)
+def _settle_in_one_pass(
+    targets: np.ndarray, cars: np.ndarray, course: Course, paths: Paths, orders: _Orders
+) -> bool:
+    """Usually each car can make way for those before it, which takes half the predictions."""
+    settled = targets.copy()
+    for row in range(len(cars)):
+        settled[row] = _best_target(row, targets[row], row, cars, course, paths, orders)
+        if settled[row] == 0 and not _grant(row, 0.0, row, cars, course, paths, orders):
+            return False
+    targets[:] = settled
+    return True
+
+
+@njit(cache=True)
+def _assume_braking(cars: np.ndarray, course: Course, paths: Paths, orders: _Orders) -> None:
+    for row in range(len(cars)):
+        predict(cars[row], 0.0, course, paths, row)
+        _compare(row, row, cars, course.limits, paths, orders)
+        _commit(row, row, orders)
+
+
+@njit(cache=True)
+def _best_target(
+    row: int,
+    wish: float,
+    others: int,
+    cars: np.ndarray,
+    course: Course,
+    paths: Paths,
+    orders: _Orders,
+) -> float:
+    if _grant(row, wish, others, cars, course, paths, orders):
+        return wish
+    best, speed = 0.0, cars[row].speed
+    low, high = max(speed - FULL_BRAKING_MPS, 0.0), min(wish, speed + FULL_ACCELERATION_MPS)
+    for _ in range(BISECTIONS if low < high else 0):
+        middle = (low + high) / 2
+        if _grant(row, middle, others, cars, course, paths, orders):
+            best = low = middle
+        else:
+            high = middle
+    predict(cars[row], best, course, paths, row)
+    return best
+
+
+@njit(cache=True)
+def _grant(
+    row: int,
+    target: float,
+    others: int,
+    cars: np.ndarray,
+    course: Course,
+    paths: Paths,
+    orders: _Orders,
+) -> bool:
+    """Adopt a target if it keeps the invariant with the first `others` cars."""
+    predict(cars[row], target, course, paths, row)
+    granted = _compare(row, others, cars, course.limits, paths, orders)
+    if granted := granted and not _closes_ring(row, others, orders):
+        _commit(row, others, orders)
+    return granted
+
+
+@njit(cache=True)
+def _compare(
+    row: int, others: int, cars: np.ndarray, limits: np.ndarray, paths: Paths, orders: _Orders
+) -> bool:
+    """Find who must wait for whom among a car and the first `others`; False if neither can."""
+    route, sample, possible = cars[row].route, paths.samples[row, 0], True
+    for other in range(others):
+        orders.leads[other] = orders.follows[other] = False
+        other_route = cars[other].route
+        if other == row or limits[route, other_route, sample] == UNLIMITED:
+            continue
+        if limits[other_route, route, paths.samples[other, 0]] == UNLIMITED:
+            continue
+        orders.leads[other] = not can_precede(other, row, cars, limits, paths)
+        orders.follows[other] = not can_precede(row, other, cars, limits, paths)
+        possible &= not (orders.leads[other] and orders.follows[other])
+    return possible
+
+
+@njit(cache=True, inline="always")
+def _commit(row: int, others: int, orders: _Orders) -> None:
+    for other in range(others):
+        orders.waits[row, other], orders.waits[other, row] = (
+            orders.leads[other],
+            orders.follows[other],
+        )
+
+
+@njit(cache=True)
+def _closes_ring(row: int, others: int, orders: _Orders) -> bool:
+    """Whether a car that it would wait for would also wait for it."""
+    if not (orders.leads[:others].any() and orders.follows[:others].any()):
+        return False
+    _mark_waiting(row, others, orders.leads, orders)
+    for other in range(others):  # noqa: SIM110 (numba has no generator expressions)
+        if orders.reached[other] and orders.follows[other]:
+            return True
+    return False
+
+
+@njit(cache=True)
+def _mark_waiting(row: int, others: int, directly: np.ndarray, orders: _Orders) -> None:
+    """Set `reached` for all that wait for a car, directly or through others."""
+    orders.reached[:] = False
+    orders.reached[row], orders.stack[0], height = True, row, 1
+    while height:
+        height -= 1
+        car = orders.stack[height]
+        for other in range(others):
+            waits = directly[other] if car == row else orders.waits[car, other]
+            if waits and not orders.reached[other]:
+                orders.reached[other], orders.stack[height] = True, other
+                height += 1
+
+
+@njit(cache=True)
+def _anyone_stands(cars: np.ndarray) -> bool:
+    for car in cars:  # noqa: SIM110
+        if _stands(car):
+            return True
+    return False
+
+
+@njit(cache=True)
+def _stands(car: Record) -> bool:
+    """Or did, and is being moved on."""
+    return car.stalled > 0 or (car.speed <= STANDING_MPS and car.distance > FREE_START_M)
+
+
+@njit(cache=True)
+def _stalled(row: int, cars: np.ndarray, table: np.ndarray, orders: _Orders) -> int:
+    """Decisions since a car that waits for nobody stopped in the way of another lane's.
+
+    Its policy may be giving way to a car that the shield holds back for it.
+    """
+    car = cars[row]
+    if not _stands(car) or orders.waits[:, row].any():
+        return 0
+    _mark_waiting(row, len(cars), orders.waits[row], orders)
+    for other in range(len(cars)):
+        if orders.reached[other] and table[cars[other].route].entry != table[car.route].entry:
+            return car.stalled + 1
+    return 0

@@ -1,0 +1,1 @@
+"""A car's record, outline and motion."""

@@ -1,0 +1,94 @@
+"""Where each released name is now. Paths are relative to `opencda_marl`."""
+
+# A module that has moved, by its released path.
+MODULES = {
+    "cli.formats": "contracts.formats",
+    "cli.naming": "run.naming",
+    "core.files": "support.files",
+    "core.formats": "contracts.formats",
+    "core.n_step": "core.marl.buffers.n_step",
+    "core.observer": "contracts.observer",
+    "core.plugins": "support.plugins",
+    "core.progress": "contracts.progress",
+    "core.run_paths": "support.run_paths",
+    "core.running_moments": "core.marl.running_moments",
+    "core.seeding": "contracts.seeding",
+    "core.settings": "contracts.settings",
+    "core.spec": "contracts.spec",
+    "core.transitions": "contracts.transitions",
+    "core.views": "contracts.views",
+    "core.world": "contracts.world",
+    "envs.battle.behaviours": "envs.battle.engine.behaviours",
+    "envs.battle.briefing": "envs.battle.observation.ranked_surroundings",
+    "envs.battle.chain": "envs.battle.command.chain",
+    "envs.battle.chance": "envs.battle.engine.chance",
+    "envs.battle.deployment": "envs.battle.engine.deployment",
+    "envs.battle.dispatcher": "envs.battle.engine.dispatcher",
+    "envs.battle.geometry": "envs.battle.engine.geometry",
+    "envs.battle.layouts": "envs.battle.observation.layouts",
+    "envs.battle.league": "envs.battle.opponents.league",
+    "envs.battle.missions": "envs.battle.engine.missions",
+    "envs.battle.options": "envs.battle.command.options",
+    "envs.battle.orders": "envs.battle.command.orders",
+    "envs.battle.outlook": "envs.battle.observation.echelons",
+    "envs.battle.picture": "envs.battle.replay.picture",
+    "envs.battle.ranking": "envs.battle.observation.ranking",
+    "envs.battle.records": "envs.battle.engine.records",
+    "envs.battle.rules": "envs.battle.engine.rules",
+    "envs.battle.situation": "envs.battle.observation.situation",
+    "envs.battle.surroundings": "envs.battle.observation.surroundings",
+    "envs.battle.views": "envs.battle.observation.views",
+    "envs.traffic.boxes": "envs.traffic.vehicles.boxes",
+    "envs.traffic.cars": "envs.traffic.vehicles.cars",
+    "envs.traffic.conflicts": "envs.traffic.observation.conflicts",
+    "envs.traffic.encounters": "envs.traffic.observation.encounters",
+    "envs.traffic.features": "envs.traffic.observation.features",
+    "envs.traffic.gaps": "envs.traffic.observation.gaps",
+    "envs.traffic.junction": "envs.traffic.road.junction",
+    "envs.traffic.motion": "envs.traffic.vehicles.motion",
+    "envs.traffic.neighbours": "envs.traffic.observation.neighbours",
+    "envs.traffic.opendrive": "envs.traffic.road.opendrive",
+    "envs.traffic.opendrive.centre_lines": "envs.traffic.road.opendrive.centre_lines",
+    "envs.traffic.opendrive.document": "envs.traffic.road.opendrive.document",
+    "envs.traffic.opendrive.export": "envs.traffic.road.opendrive.export",
+    "envs.traffic.opendrive.reading": "envs.traffic.road.opendrive.reading",
+    "envs.traffic.precedence": "envs.traffic.safety.precedence",
+    "envs.traffic.recordings": "envs.traffic.demand.recordings",
+    "envs.traffic.road_state": "envs.traffic.observation.road_state",
+    "envs.traffic.roster": "envs.traffic.vehicles.active",
+    "envs.traffic.routes": "envs.traffic.road.routes",
+    "envs.traffic.scene": "envs.traffic.observation.scene",
+    "envs.traffic.shield": "envs.traffic.safety.shield",
+    "envs.traffic.vehicle_data": "envs.traffic.observation.vehicle_data",
+    "envs.traffic.xml_files": "envs.traffic.road.xml_files",
+    "envs.traffic.zones": "envs.traffic.road.zones",
+    "evaluation.conduct": "envs.battle.command.order_statistics",
+    "evaluation.replay.battle": "envs.battle.replay.recording",
+    "evaluation.replay.recording": "contracts.recording",
+    "evaluation.replay.traffic": "envs.traffic.replay.recording",
+    "run.cluster": "run.sweep.cluster",
+    "run.contracts": "run.checking",
+    "run.mirror": "run.sweep.sync",
+    "run.sweeping": "run.sweep.jobs",
+    "run.workers": "run.sweep.local",
+}
+
+# Names that have left a module, by today's path of that module and then by their new home.
+# `old>new` was also renamed.
+NAMES: dict[str, dict[str, str]] = {
+    "envs.battle.opponents": {
+        "envs.battle.opponents.red": "FrozenBattalions FrozenBrigades ScriptedRed"
+    },
+    "envs.battle.worlds": {"envs.battle.building": "battle_world"},
+    "envs.traffic.demand": {
+        "envs.traffic.demand.arrivals": "PEAK_SHARE PEAK_SIGMA_PER_WIDTH draw_arrivals "
+        "mean_cars require_lanes_for_flows routes_of_flow "
+        "usable_routes vary_vehicles"
+    },
+    "envs.traffic.maps": {"envs.traffic.road.road_map": "FREE_START_M"},
+    "envs.traffic.safety.precedence": {"envs.traffic.road.zones": "UNLIMITED find_limits"},
+    "envs.traffic.vehicles.motion": {"envs.traffic.road.free_flow": "free_flow free_flow_seconds"},
+}
+
+# Renamed methods and attributes, by today's path of their class.
+MEMBERS: dict[str, str] = {}

@@ -1,0 +1,151 @@
+"""A sweep: every combination of some seeds and values, as a run of its own."""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import TYPE_CHECKING
+
+from opencda_marl.config import Config, load_config
+from opencda_marl.config.stages import stage_configs
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.errors import InputError
+from opencda_marl.run.request import Request
+from opencda_marl.run.scenarios import on_scenario
+
+if TYPE_CHECKING:
+    from opencda_marl.evaluation.comparison import Entry
+
+MOST_RUNS = 1000
+LONGEST_NAME = 45  # which leaves room for the seed, and for a stage's suffix
+RETRIES = 2  # of a run whose worker is lost
+
+_OPENING, _CLOSING, _QUOTES = "[{", "]}", "\"'"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a worker does: train one run, and play it on the sweep's common episodes."""
+
+    request: Request
+    common: Config  # the same, on the first run's scenario and test episodes
+
+    @property
+    def name(self) -> str:
+        return self.request.config.name
+
+    @property
+    def tested(self) -> Request:
+        return replace(self.request, config=self.common, checkpoint=self.request.paths.best)
+
+    def finish(self, reporter: Reporter) -> "Entry":
+        from opencda_marl.run.comparing import entry_of
+        from opencda_marl.run.resuming import finished_as_configured
+        from opencda_marl.run.testing import Contestant
+        from opencda_marl.run.training import train
+
+        if finished_as_configured(self.request):
+            reporter.note("Already trained")
+        else:
+            train(self.request, reporter)
+        return entry_of(self.name, Contestant(self.tested), reporter)
+
+
+def plan(
+    scenario: str,
+    overrides: Sequence[str],
+    seeds: int,
+    template: Callable[[Config], Request],
+    name: str | None = None,
+) -> list[Job]:
+    """Every run's config is checked here. Seeds count up from the config's own."""
+    choices = [_choices(override) for override in overrides]
+    count = seeds * math.prod(map(len, choices))
+    if count > MOST_RUNS:
+        raise InputError(f"this sweep has {count:,} runs, over the limit of {MOST_RUNS:,}")
+    configs: dict[str, Config] = {}
+    for chosen in product(*choices):
+        varied = [text for text, options in zip(chosen, choices, strict=True) if len(options) > 1]
+        config = load_config(scenario, chosen, name=name)
+        if not config.trains:
+            raise InputError(f"{config.name} trains nothing here; `compare` is for testing alone")
+        stage_configs(config)
+        for seed in range(config.training.seed, config.training.seed + seeds):
+            training = config.training.model_copy(update={"seed": seed})
+            run = f"{_label(config.name, varied)}-{seed}"
+            if run.lower() in map(str.lower, configs):
+                raise InputError(f"two runs would both be named '{run}'; list each value once")
+            configs[run] = config.model_copy(update={"name": run, "training": training})
+    if len(sides := {getattr(config.env, "sides", None) for config in configs.values()}) > 1:
+        raise InputError(
+            f"cannot compare policies from different worlds: these have {len(sides)} sizes of side"
+        )
+    first_name, first = next(iter(configs.items()))
+    return [Job(template(c), on_scenario(run, c, first_name, first)) for run, c in configs.items()]
+
+
+def try_out(jobs: Sequence[Job]) -> None:
+    """What shows only as a learner and its world are built, once for each set of values."""
+    from opencda_marl.core.marl.checkpoint_file import Checkpoint
+    from opencda_marl.core.marl.frozen import open_world
+    from opencda_marl.core.marl.marl_manager import MARLManager
+    from opencda_marl.run.resuming import with_cues_of_first_weights
+
+    for job in {job.name.rpartition("-")[0]: job for job in jobs}.values():
+        request = with_cues_of_first_weights(job.request)
+        config, manager = request.config, MARLManager(request.config)
+        if request.checkpoint is not None:
+            Checkpoint.read(request.checkpoint).restore(manager.algorithm, weights_only=True)
+        if not stage_configs(config) and not uses_carla(job):
+            env = config.env.model_copy(update={"num_worlds": 1})
+            with closing(open_world(env, mix=config.training.mix, plugins=request.trusted_code)):
+                pass
+
+
+def uses_carla(job: Job) -> bool:
+    return getattr(job.request.config.env, "simulator", None) == "carla"
+
+
+def _choices(override: str) -> list[str]:
+    key, equals, values = override.partition("=")
+    if not equals:
+        return [override]  # which the loader refuses
+    parts = [part.strip() for part in _split_at_commas(values)]
+    if len(parts) > 1 and not all(parts):
+        raise InputError(f"{override} has an empty value; write them as {key}=A,B with no spaces")
+    return [f"{key}={part}" for part in parts]
+
+
+def _split_at_commas(text: str) -> Iterator[str]:
+    """But not at those within brackets or quotes."""
+    depth, quote, start = 0, "", 0
+    for at, letter in enumerate(text):
+        if quote:
+            quote = "" if letter == quote else quote
+        elif letter in _QUOTES and text[start:at].strip()[-1:] in ("", *_OPENING, ",", ":"):
+            quote = letter
+        elif letter == "," and not depth:
+            yield text[start:at]
+            start = at + 1
+        else:
+            depth += (letter in _OPENING) - (letter in _CLOSING)
+    yield text[start:]
+
+
+def _label(name: str, varied: Sequence[str]) -> str:
+    """Such as `mappo_rate_vph=400`. One that is too long or odd for a folder gets a digest."""
+    settings = (text.partition("=") for text in varied)
+    label = "_".join([name, *(f"{key.rpartition('.')[2]}={value}" for key, _, value in settings)])
+    plain = name + re.sub(r"[^\w.=+-]+", "_", label[len(name) :])
+    if plain == label and len(label) <= LONGEST_NAME:
+        return label
+    return f"{plain[: LONGEST_NAME - 7]}_{hashlib.sha256(label.encode()).hexdigest()[:6]}"
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    entries: Mapping[str, "Entry"]  # by run, of those that finished
+    failures: Mapping[str, str]
