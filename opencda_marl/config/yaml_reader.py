@@ -4,7 +4,6 @@ Scalars stay text and the schema gives them their type, so `1e-4` is a number wh
 belongs and a run named `695e0514` keeps its name.
 """
 
-import json
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -24,8 +23,12 @@ _UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no sc
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
 _DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
-_MARKDOWN_FENCE = re.compile(r"^```\w* *(?=\r?$)", re.MULTILINE)
-_JSON_COMMENT = re.compile(r"^[ \t]*//[^\r\n]*", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
+_LINE_COMMENT = re.compile(r"(?<=[\r\n]) *//")
+_JSON_COMMENT = re.compile(r"(^[-\d.]*|^true|^false|^null|\s)//")  # but not a URL's slashes
+_NETWORK_PATH = re.compile(r"//[^\s/]+/\S+")
+_NO_BREAK_SPACE_CAUSE = "a no-break space; replace it with an ordinary space"
+_COMMENT_CAUSE = "a // comment; start a comment with #, or quote the text if it is a value"
 _NUMBERS = {
     int: re.compile(r"[-+]?\d{1,30}(_\d{1,30}){0,10}"),
     float: re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"),
@@ -36,19 +39,12 @@ def read_file(path: Path) -> Layer:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
-        text = data.decode(json.detect_encoding(data))  # UTF-8 or UTF-16, with or without a mark
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
-    text = _MARKDOWN_FENCE.sub("", text)
-    if _JSON_COMMENT.sub("", text).lstrip().startswith("{"):
-        text = _JSON_COMMENT.sub("", text).expandtabs()  # JSON has no tab inside a string
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
     reader = _Reader(str(path), numbered=True)
-    values = reader.read(text, ())
+    values = reader.read(data, ())
     if not isinstance(values, dict):
         found = "it is empty" if values is None else "it holds no `key: value` lines"
         raise ConfigError(f"{path}: not a config; {found}")
@@ -83,6 +79,56 @@ def _add(section: dict[str, Any], added: dict[str, Any], *, may_join: bool) -> K
     return ()
 
 
+class _RefusedError(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line  # from 0, as in PyYAML's marks
+
+
+class _Loader(yaml.SafeLoader):
+    """Allows JSON's tabs, and refuses slips that YAML would take for part of a key or a value."""
+
+    def check_printable(self, data: str) -> None:
+        # PyYAML's own error has no line.
+        if found := self.NON_PRINTABLE.search(data):
+            cause = f"the character {ord(found[0]):#06x} is not allowed"
+            if found[0] == "\0":  # as in UTF-16 with no byte order mark
+                cause += "; save the file as UTF-8"
+            raise _RefusedError(data.count("\n", 0, found.start()), cause)
+
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        while self.flow_level and self.peek() == "\t":
+            self.forward()
+            super().scan_to_next_token()
+
+    def scan_plain(self) -> yaml.ScalarToken:
+        token: yaml.ScalarToken = super().scan_plain()
+        start = token.start_mark
+        written = self.buffer[start.pointer : token.end_mark.pointer]
+        if written.startswith("//") and not _NETWORK_PATH.fullmatch(written):
+            raise _RefusedError(start.line, _COMMENT_CAUSE)
+        comment = _JSON_COMMENT if self.flow_level else _LINE_COMMENT
+        for slip, cause in ((_NO_BREAK_SPACE, _NO_BREAK_SPACE_CAUSE), (comment, _COMMENT_CAUSE)):
+            if found := slip.search(written):
+                raise _RefusedError(start.line + written.count("\n", 0, found.end()), cause)
+        return token
+
+
+def _cause_of(error: yaml.MarkedYAMLError) -> str:
+    mark = error.problem_mark
+    ahead = mark.buffer[mark.pointer :] if mark and mark.buffer else ""
+    if ahead.startswith("\t"):
+        return "a tab; indent with spaces"
+    if ahead.startswith("```"):
+        return "a Markdown code fence; delete the lines that start with ```"
+    if _NO_BREAK_SPACE.match(ahead):
+        return _NO_BREAK_SPACE_CAUSE
+    if error.context == "expected a single document in the stream":
+        return "a second document; a config is one"
+    return f"invalid YAML: {error.problem}"
+
+
 class _Reader:
     def __init__(self, source: str, *, numbered: bool) -> None:
         self.origins: dict[KeyPath, str] = {}
@@ -90,21 +136,17 @@ class _Reader:
         self._numbered = numbered
         self._values_read = 0
 
-    def read(self, text: str, path: KeyPath) -> Any:
+    def read(self, content: bytes | str, path: KeyPath) -> Any:
         try:
-            # No-break spaces come with text that was copied from a web page.
-            node = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "), yaml.SafeLoader)
+            node = yaml.compose(content, _Loader)
+        except _RefusedError as error:
+            raise ConfigError(f"{self._on_line(error.line)}: {error}") from error
         except yaml.MarkedYAMLError as error:
-            tab = "'\\t'" in str(error.problem)
-            cause = "a tab; indent with spaces" if tab else f"invalid YAML: {error.problem}"
-            if error.context == "expected a single document in the stream":
-                cause = "a second document; a config is one"
-            raise ConfigError(f"{self._at(error.problem_mark)}: {cause}") from error
+            raise ConfigError(f"{self._at(error.problem_mark)}: {_cause_of(error)}") from error
         except yaml.reader.ReaderError as error:
-            line = text.count("\n", 0, error.position) + 1
-            where = f"{self._source}:{line}" if self._numbered else self._source
+            line = content.count(b"\n", 0, error.position) if isinstance(content, bytes) else 0
             raise ConfigError(
-                f"{where}: the character {error.character:#06x} is not allowed"
+                f"{self._on_line(line)}: not UTF-8 or UTF-16 text; save it as UTF-8"
             ) from error
         except (ValueError, OverflowError) as error:
             raise ConfigError(f"{self._source}: invalid YAML: {error}") from error
@@ -113,7 +155,10 @@ class _Reader:
         return None if node is None else self._value(node, path, 0)
 
     def _at(self, mark: Any) -> str:
-        return f"{self._source}:{mark.line + 1}" if self._numbered and mark else self._source
+        return self._on_line(mark.line) if mark else self._source
+
+    def _on_line(self, line: int) -> str:
+        return f"{self._source}:{line + 1}" if self._numbered else self._source
 
     def _value(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:
         self._values_read += 1

@@ -70,15 +70,29 @@ def test_values_read_alike_in_files_and_overrides(tmp_path, key, text, value):
         CLEAN + "env:\ntraining:\n",
         "MARL: {algorithm: TD3, td3: {<<: &shared {gamma: 0.9, batch_size: 8}, batch_size: 32}}",
         "td3: {gamma: 0.9, batch_size: 32}",
-        f"```yaml\n{CLEAN}```\n",
-        CLEAN.replace(" ", "\N{NO-BREAK SPACE}") + "description:\n",
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        CLEAN + "description:\n# a\N{NO-BREAK SPACE}note // on ```\n",
         CLEAN + "  algorithm: \u201ctd3\u201d\n",
         "MARL.td3.gamma: 0.9\nMARL:\n  td3.batch_size: 32\n",
-        '// mine\n{\n\t"MARL": {"td3": {"gamma":0.9, "batch_size":3.2e1,}}\n}',
+        '{\n\t"MARL": {"td3": {"gamma":0.9, "batch_size":3.2e1,}}\n}',
+        '{\r\n\t"MARL":\t{"td3": {\r\n\t\t"gamma": 0.9\t,\r\n\t\t"batch_size": 32\r\n\t}}\r\n}',
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
     assert from_file(tmp_path, content) == from_file(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ('{"description": "a\tb\N{NO-BREAK SPACE}c // d"}', "a\tb\N{NO-BREAK SPACE}c // d"),
+        ("description: |-\n  ```\n  // a\n  ```\n", "```\n// a\n```"),
+        ("{description: https://example.org/a}", "https://example.org/a"),
+        ("description: //server/share", "//server/share"),
+    ],
+)
+def test_text_that_only_looks_like_a_slip_is_kept_as_written(tmp_path, content, text):
+    assert from_file(tmp_path, content).description == text
 
 
 def test_a_name_that_looks_like_a_number_stays_text(tmp_path):
@@ -128,6 +142,19 @@ def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
         (CLEAN + "MARL.td3.gamma: 0.8\n", ":5: MARL.td3.gamma is already set at .*:3"),
         (CLEAN + "---\nname: other\n", ":5: a second document"),
         (CLEAN + "name: \x07\n", ":5: the character 0x0007 is not allowed"),
+        (f"```yaml\n{CLEAN}```\n", ":1: a Markdown code fence"),
+        (f"{CLEAN}```\n", ":5: a Markdown code fence"),
+        (CLEAN.replace(" ", "\N{NO-BREAK SPACE}") + "description:\n", ":2: a no-break space"),
+        (CLEAN + "description: mine\N{NO-BREAK SPACE}# a note\n", ":5: a no-break space"),
+        (CLEAN + "description: |\N{NO-BREAK SPACE}\n  mine\n", ":5: a no-break space"),
+        ('// mine\n{\n\t"MARL": {"td3": {"gamma":0.9}}\n}', ":1: a // comment"),
+        ('{\n\t"name": "a",\n\t// "description": "b"\n}', ":3: a // comment"),
+        ('{"env": {"kwargs": {\n"size": 1 // or 2\n}}}', ":2: a // comment"),
+        ("description: mine\n  // a note\n", ":2: a // comment"),
+        ((CLEAN + "description: caf\u00e9\n").encode("latin-1"), ":5: not UTF-8 or UTF-16 text"),
+        (CLEAN.encode("utf-16-le"), ":1: the character 0x0000 .* save the file as UTF-8"),
+        ((CLEAN + "name: \x07\n").encode("utf-16"), ":5: the character 0x0007 is not allowed"),
+        pytest.param("#" * 1_000_001, ": larger than the limit of 1,000,000 bytes", id="large"),
         ("rate_vph: 400", ":1: .* Did you mean 'env.rate_vph'"),
         ("env: {rate_vph: 0}", ":1: env.rate_vph is 0"),
         ("training:\n  mix: {rate_vph: [-1]}", ":2: training.mix.rate_vph must be at least 0"),
