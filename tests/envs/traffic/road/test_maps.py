@@ -194,15 +194,27 @@ def test_a_broken_map_is_named(tmp_path, text, cause):
     "saved",
     [
         TOWN.encode("utf-8-sig"),
-        TOWN.encode("utf-16"),
+        TOWN.replace("UTF-8", "UTF-16").encode("utf-16"),
         TOWN.replace("\n", "\r\n").encode(),
-        f"\n {TOWN}".encode(),
         TOWN.replace("<OpenDRIVE>", '<OpenDRIVE xmlns="urn:roads"><!-- mine -->').encode(),
     ],
-    ids=["mark", "utf-16", "crlf", "blank line", "namespace"],
+    ids=["mark", "utf-16", "crlf", "namespace"],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(saved):
     assert parse_document(saved, "map") == parse_document(TOWN, "map")
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (TOWN.encode("utf-16"), "encoding specified in XML declaration is incorrect: line 1"),
+        (f"\n {TOWN}".encode(), "declaration not at start of entity: line 2"),
+    ],
+    ids=["utf-16 declared as utf-8", "blank line"],
+)
+def test_a_file_that_xml_forbids_is_refused_with_the_line_and_the_cause(saved, cause):
+    with pytest.raises(InputError, match=f"map is not valid OpenDRIVE XML: .*{cause}"):
+        parse_document(saved, "map")
 
 
 def test_another_map_clears_the_junction_and_a_junction_needs_a_map(cli, files):

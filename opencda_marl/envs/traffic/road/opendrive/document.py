@@ -56,10 +56,7 @@ def _root_of(content: bytes | str, source: str) -> Element:
     if not content.strip():
         raise InputError(f"{source} is an empty file")
     try:
-        if isinstance(content, bytes) and content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-            content = content.decode("utf-16")  # an editor leaves the declaration saying UTF-8
-        start = content.lstrip() if isinstance(content, str) or content[:1].isspace() else content
-        root = ElementTree.fromstring(start, ElementTree.XMLParser(target=_NoEntities()))
+        root = ElementTree.fromstring(content, ElementTree.XMLParser(target=_NoEntities()))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{source} is not valid OpenDRIVE XML: {error}") from error
     for element in root.iter():
