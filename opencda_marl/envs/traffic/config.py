@@ -1,5 +1,6 @@
 """The `env` section for the intersection."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -212,10 +213,14 @@ class IntersectionConfig(Section):
     @property
     def mean_cars(self) -> float:
         """Demanded in an episode on the built-in junction's twelve lanes, unless it is a replay."""
+        return self.mean_cars_given(lambda flow: len(set(flow.lanes)))
+
+    def mean_cars_given(self, count_lanes: Callable[[Flow], int]) -> float:
+        """Demanded in an episode on a map where each flow enters by `count_lanes(flow)` lanes."""
         flows = self.flows
         if flows is None:
             flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)
-        lane_ticks = (f.rate_vph * len(set(f.lanes)) * len(f.ticks(self.max_steps)) for f in flows)
+        lane_ticks = (f.rate_vph * count_lanes(f) * len(f.ticks(self.max_steps)) for f in flows)
         return sum(lane_ticks) * self.tick_s / 3600
 
 

@@ -35,15 +35,8 @@ def draw_arrivals(
 
 def mean_cars(scenario: IntersectionConfig, route_table: np.ndarray) -> float:
     """Demanded in an episode on this map."""
-    entry, hours_per_tick = route_table["entry"], scenario.tick_s / 3600
-    if scenario.flows is None:
-        return scenario.rate_vph * len(set(entry)) * scenario.max_steps * hours_per_tick
-    return hours_per_tick * sum(
-        f.rate_vph
-        * len(set(entry[routes_of_flow(f, route_table)]))
-        * len(f.ticks(scenario.max_steps))
-        for f in scenario.flows
-    )
+    entry = route_table["entry"]
+    return scenario.mean_cars_given(lambda flow: len(set(entry[routes_of_flow(flow, route_table)])))
 
 
 def routes_of_flow(flow: Flow, route_table: np.ndarray) -> np.ndarray:
