@@ -13,6 +13,7 @@ from opencda_marl.envs.battle.engine.deployment import deploy
 from opencda_marl.envs.battle.engine.dispatcher import NEVER, dispatch
 from opencda_marl.envs.battle.engine.records import BATTLE, GROUND, STATIONARY, STEERED, UNIT, Rules
 from opencda_marl.envs.battle.observation.situation import Situation
+from opencda_marl.envs.records import as_raw, clear
 
 
 class Controller:
@@ -60,7 +61,8 @@ class Battlefield:
         self, worlds: np.ndarray, episodes: np.ndarray, seed: int, scripts: Sequence[str]
     ) -> None:
         """Begin these episodes. Each draws Red's script from those named."""
-        _bytes(self.units)[worlds], self.battles[worlds] = 0, 0
+        clear(self.units, worlds)
+        self.battles[worlds] = 0
         self.battles["episode"][worlds] = episodes
         codes = np.array([STATIONARY + SCRIPT_NAMES.index(name) for name in scripts])
         deploy(self.units, self.battles, self.terrain, self.rules, worlds, seed % 2**63, codes)
@@ -100,7 +102,7 @@ class Battlefield:
 
     def situation(self, worlds: np.ndarray | slice = slice(None)) -> Situation:
         """A copy, which later ticks leave alone."""
-        units = _bytes(self.units)[worlds]
+        units = as_raw(self.units)[worlds]
         units = (units.copy() if isinstance(worlds, slice) else units).view(UNIT)
         return Situation(units, self.battles["tick"][worlds].copy(), self.rules)
 
@@ -120,8 +122,3 @@ def steer(units: np.ndarray, which: Any, actions: np.ndarray, ticks: int = 0) ->
         units[name][which] = actions[..., column]
     if ticks:
         units["ticks_left"][which], units["endings"][which] = ticks, 0
-
-
-def _bytes(records: np.ndarray) -> np.ndarray:
-    """NumPy copies records field by field, many times more slowly than their bytes."""
-    return records.view(np.uint8)

@@ -8,6 +8,7 @@ from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
+from opencda_marl.envs.records import clear, put
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
 from opencda_marl.envs.traffic.demand.arrivals import (
@@ -28,7 +29,7 @@ from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips
 from opencda_marl.envs.traffic.vehicles.active import Roster, take_roster
-from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED, put
+from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
 from opencda_marl.support.files import located
 
 IDS_PER_EPISODE = 1_000_000
@@ -223,7 +224,8 @@ class IntersectionWorld(World):
         if (missing := len(cars) - self.fleet.shape[1]) > 0:
             self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])
             self._tally = np.hstack([self._tally, np.zeros((self.num_worlds, missing), TALLY)])
-        self.fleet[world].view(np.uint8)[:] = self._tally[world].view(np.uint8)[:] = 0
+        clear(self.fleet, world)
+        clear(self._tally, world)
         self.clocks[world] = 0
         put(self.fleet[world], slice(len(cars)), cars)
 

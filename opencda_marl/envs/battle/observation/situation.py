@@ -9,6 +9,7 @@ from opencda_marl.envs.battle.engine.records import UNIT, Rules
 from opencda_marl.envs.battle.observation import layouts
 from opencda_marl.envs.battle.observation.surroundings import write_surroundings
 from opencda_marl.envs.battle.spec import ENGAGEMENT, battalion_size, state_size, surroundings_size
+from opencda_marl.envs.records import as_raw
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Situation:
     def swapped(self, *, mirrored: bool = True) -> "Situation":
         """With Red as Blue. The mirror is a half turn, so that left stays left."""
         n_red = self.units.shape[1] - self.rules.n_blue
-        units = np.roll(self.units.view(np.uint8), n_red * UNIT.itemsize, axis=1).view(UNIT)
+        units = np.roll(as_raw(self.units), n_red, axis=1).view(UNIT)
         if mirrored:
             units["x"], units["y"] = self.rules.width - units["x"], self.rules.height - units["y"]
             units["cos"], units["sin"] = -units["cos"], -units["sin"]

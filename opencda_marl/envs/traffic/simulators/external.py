@@ -9,9 +9,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from opencda_marl.envs.records import get, put
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.simulators.starts import start_in_each_world
-from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, DRIVING, QUEUED, get, put
+from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, DRIVING, QUEUED
 
 Key = tuple[int, int]  # a car's world and slot
 

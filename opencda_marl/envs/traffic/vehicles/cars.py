@@ -34,16 +34,3 @@ CAR = np.dtype(
         ("turn_tick", "i8"),  # a junction controller's note of when its turn is
     ]
 )
-
-
-def get(records: np.ndarray, index: Any) -> np.ndarray:
-    """`records[index]`. NumPy would copy them field by field, many times more slowly."""
-    return _whole(records)[index].view(records.dtype)
-
-
-def put(records: np.ndarray, index: Any, values: np.ndarray) -> None:
-    _whole(records)[index] = _whole(values)
-
-
-def _whole(records: np.ndarray) -> np.ndarray:
-    return records.view((np.void, records.itemsize))

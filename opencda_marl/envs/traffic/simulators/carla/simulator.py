@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 
+from opencda_marl.envs.records import get, put
 from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.envs.traffic.road.opendrive.export import built_in_opendrive
 from opencda_marl.envs.traffic.road.road_map import RoadMap
@@ -12,7 +13,7 @@ from opencda_marl.envs.traffic.simulators.carla.actors import Start
 from opencda_marl.envs.traffic.simulators.carla.controls import CONTROL, control, follow
 from opencda_marl.envs.traffic.simulators.carla.server import Server
 from opencda_marl.envs.traffic.simulators.external import ExternalSimulator, Key
-from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, QUEUED, get, put
+from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, QUEUED
 from opencda_marl.errors import InputError, WorldLostError
 
 SAME_MAP_M = 1.0
