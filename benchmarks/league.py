@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from runner import Run, options_parser, run
 
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.envs.battle.command.order_statistics import Conduct
+from opencda_marl.envs.battle.command.order_statistics import OrderStatistics
 from opencda_marl.envs.battle.constants import COMMAND_NAMES, OPTION_NAMES
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run.naming import request_to_test
@@ -42,7 +42,9 @@ def contestant(name: str, out: Path, seed: int, *overrides: str) -> Contestant:
     return Contestant(request_to_test(name, [f"evaluation.seed={seed}", *overrides], out, ()))
 
 
-def win_rate(player: Contestant, episodes: int = 1000, watcher: Conduct | None = None) -> float:
+def win_rate(
+    player: Contestant, episodes: int = 1000, watcher: OrderStatistics | None = None
+) -> float:
     with closing(player.world(episodes)) as world:
         world.field.onlookers += [watcher] if watcher else []
         return evaluate(world, player.policy_for(world), episodes, player.test_seed).summary[
@@ -79,7 +81,7 @@ def orders(preset: str, out: Path, seed: int) -> bool:
     names, rows = COMMAND_NAMES if "division" in preset else OPTION_NAMES, []
     for order in (*names, "random", None):
         player = contestant(preset, out, seed, *([f"driver={order}"] if order else []))
-        win_rate(player, WATCHED_BATTLES, watcher := Conduct())
+        win_rate(player, WATCHED_BATTLES, watcher := OrderStatistics())
         rows.append(row := watcher.summary() | {"wins": win_rate(player)})
         speeds = " | ".join(f"{row[key]:.2f}" for key in ("closing", "leftwards", "speed"))
         label = f"`{order}`" if order else "The commander"

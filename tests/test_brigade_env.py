@@ -225,7 +225,7 @@ class Spy(torch.nn.Module):
         return self.action.expand(len(obs), 3), None
 
 
-def test_any_module_can_play_red_from_a_mirrored_field_until_it_is_taken_off():
+def test_any_module_can_play_red_from_a_rotated_field_until_it_is_taken_off():
     env = BrigadeEnv(1, 1, battalion_policy=(spy := Spy()))
     rigged(env, (300, 100, NORTH), (800, 300, WEST)).step([DEFEND])
     assert len(spy.seen) == 30

@@ -69,7 +69,7 @@ def test_all_three_echelons_match_the_reference(brigades, size, enemies, red_siz
     close(seen, battle.division_observation(size, red_size, frame))
 
 
-def test_red_is_asked_once_for_each_brigade_about_a_mirrored_field():
+def test_red_is_asked_once_for_each_brigade_about_a_rotated_field():
     env = DivisionEnv(n_red_brigades=3, brigade_policy=(red := Charge()))
     env.reset(seed=0)
     env.step([DEFEND, DEFEND])

@@ -16,7 +16,8 @@ from opencda_marl.envs.battle.spec import PRIMITIVE_ACTION, observation_low, sta
 class MultiBattalionEnv(ParallelEnv):
     """Each action is move, rotate and fire, for one tick.
 
-    With `mirror_red`, Red observes the field turned round, as a policy trained for Blue expects.
+    With `rotate_red`, Red observes the field turned round, as a policy trained for Blue expects.
+    `mirror_red` is an alias of `rotate_red`.
     """
 
     metadata = {"name": "multi_battalion_v1", **METADATA}  # noqa: RUF012
@@ -33,6 +34,7 @@ class MultiBattalionEnv(ParallelEnv):
         visibility_radius: float = 600.0,
         render_mode: str | None = None,
         *,
+        rotate_red: bool = False,
         mirror_red: bool = False,
     ) -> None:
         config = BattalionConfig(
@@ -48,7 +50,7 @@ class MultiBattalionEnv(ParallelEnv):
         )
         self.field = Battlefield(config)
         self._battle = OneBattle(self.field, render_mode)
-        self.render_mode, self._mirror_red = render_mode, mirror_red
+        self.render_mode, self._rotate_red = render_mode, rotate_red or mirror_red
         self.n_blue, self.n_red, self.max_steps = *config.sides, config.max_steps
         sides = {"blue": self.n_blue, "red": self.n_red}
         self.possible_agents = [f"{side}_{n}" for side, size in sides.items() for n in range(size)]
@@ -108,7 +110,7 @@ class MultiBattalionEnv(ParallelEnv):
 
     def _observations(self, agents: list[str]) -> dict[str, np.ndarray]:
         blue = self.field.situation()
-        red = blue.swapped(mirrored=self._mirror_red)
+        red = blue.swapped(rotated=self._rotate_red)
         rows = np.concatenate([blue.every_battalion()[0], red.every_battalion()[0]])
         return {agent: rows[self._slots[agent]] for agent in agents}
 

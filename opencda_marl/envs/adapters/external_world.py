@@ -109,13 +109,13 @@ class ExternalWorld(World):
     def _begin(self, env: Any, index: int) -> Copy:
         copy = Copy(env, index)
         seed = int(generator(self._seed, Stream.ARRIVALS, index).integers(2**31))
-        self._admit(copy, env.reset(seed=seed)[0])
+        self._add_new_agents(copy, env.reset(seed=seed)[0])
         if not copy.live:
             raise RunError(f"{self.config.name} has no agents after a reset")
         self._update_states(copy)
         return copy
 
-    def _admit(self, copy: Copy, observations: Mapping[Hashable, Any]) -> None:
+    def _add_new_agents(self, copy: Copy, observations: Mapping[Hashable, Any]) -> None:
         for agent in copy.env.agents:
             if agent in copy.live:
                 continue
@@ -137,7 +137,7 @@ class ExternalWorld(World):
                     env, life.agent, observations[life.agent]
                 )
         if not cut:
-            self._admit(copy, observations)
+            self._add_new_agents(copy, observations)
         self._update_states(copy)
         outcomes = []
         for life in acted:

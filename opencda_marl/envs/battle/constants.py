@@ -2,7 +2,7 @@
 
 from math import cos, pi
 
-START_X = (0.1, 0.4)  # Blue's, as a share of the field; Red's is its mirror image
+START_X = (0.1, 0.4)  # Blue's, as a share of the field; Red's is its reflection
 START_Y = (0.1, 0.9)
 START_HEADING_RAD = pi / 4  # either side of facing the enemy
 
@@ -54,7 +54,7 @@ OPTION_NAMES = (
     "withdraw",
     "concentrate_fire",
 )
-MIRRORED_ORDERS = (0, 1, 3, 2, 4, 5)
+REFLECTED_ORDERS = (0, 1, 3, 2, 4, 5)
 # A division's command means the option with the same index, for every battalion of a brigade.
 COMMAND_NAMES = (
     "advance_theatre",

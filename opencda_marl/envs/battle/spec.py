@@ -47,10 +47,10 @@ THREAT_DETAILS = (
     Column("", -1 / 3, 1 / 3),
 )
 RANKED_FEATURES = ("ranked_observation", "ranked_threats", "ranking")
-_LEFT_FOR_RIGHT = Relabelling("ranking", c.MIRRORED_ORDERS)
+_LEFT_FOR_RIGHT = Relabelling("ranking", c.REFLECTED_ORDERS)
 # These need more than the echelon's observation.
 CHAIN_FEATURES = ("order", "surroundings", "surroundings_ranking")
-_IN_A_CHAIN = Relabelling("surroundings_ranking", c.MIRRORED_ORDERS)
+_IN_A_CHAIN = Relabelling("surroundings_ranking", c.REFLECTED_ORDERS)
 
 # The least value of each entry; the greatest is 1.
 _OWN_LOW = (0, 0, -1, -1, 0, 0)

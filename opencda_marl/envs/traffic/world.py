@@ -28,7 +28,7 @@ from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips
-from opencda_marl.envs.traffic.vehicles.active import Roster, take_roster
+from opencda_marl.envs.traffic.vehicles.active import ActiveCars, find_active_cars
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
 from opencda_marl.support.files import located
 
@@ -94,11 +94,11 @@ class IntersectionWorld(World):
         before, started = fleet.take(rows), self.clocks[worlds]
         self._advance()
 
-        roster = take_roster(self.fleet, self.clocks, worlds, slots, self._first_open)
-        everyone = self._look(roster)
-        final_view = everyone.only(roster.acted)
+        active = find_active_cars(self.fleet, self.clocks, worlds, slots, self._first_open)
+        everyone = self._look(active)
+        final_view = everyone.only(active.acted)
         after = everyone.scene.cars.take(final_view.rows)
-        terminated = ~roster.driving[final_view.rows]
+        terminated = ~active.driving[final_view.rows]
         ticks = np.where(terminated, after["end_tick"], self.clocks[worlds]) - started
         move = Move(before, after, final_view, ticks * self.config.tick_s)
         rewards, ttc = self._reward(move), everyone.scene.ttc[final_view.rows]
@@ -106,9 +106,9 @@ class IntersectionWorld(World):
             self._tally.reshape(-1), rows, after, rewards, ttc, self.config.near_miss_ttc_s
         )
 
-        over = self.clocks >= np.where(roster.busy, self._horizon, self.config.max_steps)
-        going_on = roster.driving & ~over[roster.worlds]
-        self._acting = roster.worlds[going_on], roster.slots[going_on]
+        over = self.clocks >= np.where(active.busy, self._horizon, self.config.max_steps)
+        going_on = active.driving & ~over[active.worlds]
+        self._acting = active.worlds[going_on], active.slots[going_on]
         return Step(
             reward=rewards + self._guidance(move) if self._guidance else rewards,
             terminated=terminated,
@@ -190,14 +190,14 @@ class IntersectionWorld(World):
 
     def _first_view(self) -> TrafficView:
         nobody, self._first_open = np.zeros(0, np.int64), np.zeros(self.num_worlds, np.int64)
-        roster = take_roster(self.fleet, self.clocks, nobody, nobody, self._first_open)
-        self._acting = roster.worlds, roster.slots
-        return self._look(roster)
+        active = find_active_cars(self.fleet, self.clocks, nobody, nobody, self._first_open)
+        self._acting = active.worlds, active.slots
+        return self._look(active)
 
-    def _look(self, roster: Roster) -> TrafficView:
-        cars = self.fleet.take(roster.worlds * self.fleet.shape[1] + roster.slots)
-        ids = self._episodes[roster.worlds] * IDS_PER_EPISODE + roster.slots
-        return TrafficView(Scene(self.road, cars, roster.world_starts), np.arange(len(ids)), ids)
+    def _look(self, active: ActiveCars) -> TrafficView:
+        cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
+        ids = self._episodes[active.worlds] * IDS_PER_EPISODE + active.slots
+        return TrafficView(Scene(self.road, cars, active.world_starts), np.arange(len(ids)), ids)
 
     def _scenario(self, episode: int) -> IntersectionConfig:
         if not self._mix:

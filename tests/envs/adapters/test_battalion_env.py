@@ -52,8 +52,11 @@ def test_a_seed_fixes_later_resets_too():
     assert other != first == again != second
 
 
-def test_mirrored_red_sees_what_blue_would():
-    env = rigged(MultiBattalionEnv(1, 1, mirror_red=True), (300, 400, 0.3), (700, 600, WEST + 0.3))
+@pytest.mark.parametrize("keyword", ["rotate_red", "mirror_red"])
+def test_rotated_red_sees_what_blue_would(keyword):
+    env = rigged(
+        MultiBattalionEnv(1, 1, **{keyword: True}), (300, 400, 0.3), (700, 600, WEST + 0.3)
+    )
     seen = env.step(dict.fromkeys(env.agents, (1, 1, 0)))[0]
     close(seen["red_0"], seen["blue_0"])
 

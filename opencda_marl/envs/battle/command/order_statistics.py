@@ -7,7 +7,7 @@ from opencda_marl.envs.battle.engine import records as r
 from opencda_marl.envs.battle.field import Battlefield, Controller
 
 
-class Conduct(Controller):
+class OrderStatistics(Controller):
     """Watches Blue tick by tick, from its positions and shots alone."""
 
     pause_every = 1

@@ -65,7 +65,7 @@ def shortfall(intent: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.n
     return np.abs(moved - ticks * course) + FACING_WEIGHT * ticks * (1 - facing)
 
 
-def briefed(intent: np.ndarray, orders: np.ndarray, headings: np.ndarray) -> np.ndarray:
+def order_features(intent: np.ndarray, orders: np.ndarray, headings: np.ndarray) -> np.ndarray:
     """The `order` feature of some battalions."""
     course, front = (intent * headings.conj()[:, None]).T
     directions = course.real, course.imag, front.real, front.imag, np.angle(front) * 2 / np.pi

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from opencda_marl.envs.battle.config import BattleConfig, CommanderConfig, DivisionConfig
-from opencda_marl.envs.battle.engine.missions import briefed, intents
-from opencda_marl.envs.battle.observation.ranked_surroundings import Briefing
+from opencda_marl.envs.battle.engine.missions import intents, order_features
+from opencda_marl.envs.battle.observation.ranked_surroundings import RankedSurroundings
 from opencda_marl.envs.battle.observation.situation import Situation
 from opencda_marl.envs.battle.observation.views import BattleView
 from opencda_marl.envs.battle.spec import CRITIC_STATE, OBSERVATION_IN_FRAME
@@ -31,7 +31,7 @@ def battalions_view(
             units = situation.units
             intent = intents(units, units["order"], situation.rules)[worlds, slots]
             headings = (units["cos"] + 1j * units["sin"])[worlds, slots]
-            return briefed(intent, units["order"][worlds, slots], headings)
+            return order_features(intent, units["order"][worlds, slots], headings)
         return situation.battalions(worlds, slots)
 
     return BattleView(config, ids, measure)
@@ -41,18 +41,18 @@ def commanders_view(config: CommanderConfig, situation: Situation, ids: np.ndarr
     """A row for each commander of each world."""
 
     @cache
-    def briefing() -> Briefing:
-        return Briefing.of(situation, config.commanders, config.formations)
+    def ranked() -> RankedSurroundings:
+        return RankedSurroundings.of(situation, config.commanders, config.formations)
 
     def measure(name: str) -> np.ndarray:
         if name == CRITIC_STATE:
             return situation.engagements().repeat(config.commanders, axis=0)
         if name == "surroundings":
-            return briefing().surroundings
+            return ranked().surroundings
         if name == "surroundings_ranking":
-            return briefing().labels
+            return ranked().labels
         if name == "order":
-            return briefing().command
+            return ranked().command
         frame = _FRAME_OF_FEATURE[name]
         if isinstance(config, DivisionConfig):
             return situation.division(config.n_brigades, config.red_brigades, frame)

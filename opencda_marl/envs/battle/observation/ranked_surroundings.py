@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencda_marl.envs.battle.constants import MIRRORED_ORDERS, OPTION_NAMES
+from opencda_marl.envs.battle.constants import OPTION_NAMES, REFLECTED_ORDERS
 from opencda_marl.envs.battle.observation.situation import Situation
 from opencda_marl.envs.battle.observation.surroundings import THREAT_DISTANCE, sideways_columns
 
 
 @dataclass(frozen=True)
-class Briefing:
+class RankedSurroundings:
     """Each array has a row for each commander of each world."""
 
     surroundings: np.ndarray  # the most threatened first, reflected so that its ally is to the left
@@ -18,7 +18,7 @@ class Briefing:
     command: np.ndarray  # from above, one-hot
 
     @classmethod
-    def of(cls, situation: Situation, commanders: int, formations: int) -> "Briefing":
+    def of(cls, situation: Situation, commanders: int, formations: int) -> "RankedSurroundings":
         n_blue, blocks = situation.rules.n_blue, situation.surroundings(commander=True)
         rows, size = len(blocks) * commanders, blocks.shape[2]
         blocks = blocks.reshape(rows, formations, n_blue // commanders // formations, size)
@@ -28,11 +28,11 @@ class Briefing:
         blocks = blocks[each[..., None], order[..., None], within]
         sideways = sideways_columns(n_blue, situation.units.shape[1] - n_blue)
         reflected = blocks[:, 0, 0, sideways[-1]] < 0
-        mirror = np.ones((2, size), np.float32)
-        mirror[1, sideways] = -1
-        blocks *= mirror[reflected.astype(np.int64)][:, None, None]
+        signs = np.ones((2, size), np.float32)
+        signs[1, sideways] = -1
+        blocks *= signs[reflected.astype(np.int64)][:, None, None]
         command = situation.units["command"][:, : n_blue : n_blue // commanders].reshape(rows)
-        command = np.where(reflected, np.take(MIRRORED_ORDERS, command), command)
+        command = np.where(reflected, np.take(REFLECTED_ORDERS, command), command)
         progress = situation.progress.repeat(commanders)[:, None].astype(np.float32)
         return cls(
             np.hstack([blocks.reshape(rows, -1), progress]),

@@ -76,7 +76,7 @@ class League(Controller):
         before, every = self._battles, self._settings.snapshot_episodes
         self._battles += len(finished)
         if self._battles // every > before // every:
-            self._admit(self._freezer.weights())
+            self._add_snapshot(self._freezer.weights())
 
     def begin(self, field: Battlefield) -> None:
         scripted = field.battles["snapshot"] == 0
@@ -96,10 +96,10 @@ class League(Controller):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.reset()
         for weights in state["weights"]:
-            self._admit(weights)
+            self._add_snapshot(weights)
         self.risk, self._battles = state["risk"].copy(), state["battles"]
 
-    def _admit(self, weights: dict[str, Any]) -> None:
+    def _add_snapshot(self, weights: dict[str, Any]) -> None:
         """A full pool loses the snapshot that the learner beats most often."""
         place = len(self._pool)
         if place == self._settings.snapshots:

@@ -8,7 +8,7 @@ from numba import njit
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, QUEUED
 
 
-class Roster(NamedTuple):
+class ActiveCars(NamedTuple):
     """The cars that have just acted or are on the road, in the fleet's order."""
 
     worlds: np.ndarray
@@ -20,13 +20,13 @@ class Roster(NamedTuple):
 
 
 @njit(cache=True)
-def take_roster(
+def find_active_cars(
     fleet: np.ndarray,
     clocks: np.ndarray,
     acted_worlds: np.ndarray,
     acted_slots: np.ndarray,
     first_open: np.ndarray,
-) -> Roster:
+) -> ActiveCars:
     """Each world's cars before its `first_open` slot are done with. This moves that slot on."""
     worlds, slots = np.empty(fleet.size, np.int64), np.empty(fleet.size, np.int64)
     acted, driving = np.empty(fleet.size, np.bool_), np.empty(fleet.size, np.bool_)
@@ -52,4 +52,4 @@ def take_roster(
                 )
                 row, seen = row + 1, seen + acts
         starts[world + 1] = row
-    return Roster(worlds[:row], slots[:row], acted[:row], driving[:row], starts, busy)
+    return ActiveCars(worlds[:row], slots[:row], acted[:row], driving[:row], starts, busy)

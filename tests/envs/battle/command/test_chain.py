@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.battle.command.chain import Player, RedPlayer
-from opencda_marl.envs.battle.command.order_statistics import Conduct
+from opencda_marl.envs.battle.command.order_statistics import OrderStatistics
 from opencda_marl.envs.battle.config import (
     BattalionConfig,
     BrigadeConfig,
     DivisionConfig,
     SelfPlayConfig,
 )
-from opencda_marl.envs.battle.constants import MIRRORED_ORDERS, OPTION_NAMES
+from opencda_marl.envs.battle.constants import OPTION_NAMES, REFLECTED_ORDERS
 from opencda_marl.envs.battle.engine import records as r
-from opencda_marl.envs.battle.observation.ranked_surroundings import Briefing
+from opencda_marl.envs.battle.observation.ranked_surroundings import RankedSurroundings
 from opencda_marl.envs.battle.observation.situation import Situation
 from opencda_marl.envs.battle.opponents.league import FIRST_SNAPSHOT, League
 from opencda_marl.evaluation.evaluator import evaluate
@@ -45,7 +45,9 @@ class Echo:
         self.calls += 1
         command = view.feature("order").argmax(axis=1)
         reflected = view.feature("surroundings_ranking")[:, -1] > 0
-        return np.where(reflected, np.take(MIRRORED_ORDERS, command), command)[:, None].repeat(2, 1)
+        return np.where(reflected, np.take(REFLECTED_ORDERS, command), command)[:, None].repeat(
+            2, 1
+        )
 
 
 def chain():
@@ -68,18 +70,21 @@ def test_each_echelon_decides_on_its_own_clock_for_all_worlds_at_once():
 
 
 def test_commands_reach_the_battalions_with_their_meaning():
-    conduct = {}
+    statistics = {}
     for order in OPTION_NAMES:
         world = division_world(chain(), randomize_terrain=False, red="line")
-        world.field.onlookers.append(watcher := Conduct())
+        world.field.onlookers.append(watcher := OrderStatistics())
         evaluate(world, make_driver(order, world.config), 8, seed=0)
-        conduct[order] = watcher.summary()
-    assert conduct["advance_sector"]["closing"] > 0.8
-    assert conduct["withdraw"]["closing"] < -0.4
-    assert conduct["defend_position"]["speed"] == 0
-    assert conduct["flank_left"]["leftwards"] > 0.5 > -0.5 > conduct["flank_right"]["leftwards"]
+        statistics[order] = watcher.summary()
+    assert statistics["advance_sector"]["closing"] > 0.8
+    assert statistics["withdraw"]["closing"] < -0.4
+    assert statistics["defend_position"]["speed"] == 0
     assert (
-        conduct["concentrate_fire"]["same_target"] > 2 * conduct["defend_position"]["same_target"]
+        statistics["flank_left"]["leftwards"] > 0.5 > -0.5 > statistics["flank_right"]["leftwards"]
+    )
+    assert (
+        statistics["concentrate_fire"]["same_target"]
+        > 2 * statistics["defend_position"]["same_target"]
     )
 
 
@@ -99,13 +104,15 @@ def test_a_battalion_pays_for_what_it_falls_short_of_its_order():
 
 
 @given(st.integers(0, 2**32))
-def test_a_mirror_image_with_its_battalions_swapped_gets_the_same_briefing(seed):
+def test_a_reflection_with_its_battalions_swapped_gets_the_same_surroundings(seed):
     world = make_world(BrigadeConfig(num_worlds=1, n_blue=2, n_red=3))
     world.reset(seed)
     seen = world.field.situation()
     units = np.ascontiguousarray(seen.units[:, [1, 0, 4, 2, 3]])
     units["y"], units["sin"] = 1000 - units["y"], -units["sin"]
-    one, other = (Briefing.of(s, 1, 2) for s in (seen, Situation(units, seen.ticks, seen.rules)))
+    one, other = (
+        RankedSurroundings.of(s, 1, 2) for s in (seen, Situation(units, seen.ticks, seen.rules))
+    )
     assert one.surroundings == pytest.approx(other.surroundings, abs=1e-5)
     assert (one.labels + other.labels == 1).all()
 

@@ -48,23 +48,30 @@ def test_whole_battles_match_the_reference(n_blue, n_red, seed):
         assert {info.get("winner") for info in infos.values()} == {battle.winner}
 
 
+@pytest.mark.parametrize("keyword", ["rotated", "mirrored"])
+def test_a_swap_of_sides_can_leave_the_field_unturned(keyword):
+    field = deployed(1, n_blue=1, n_red=2)
+    swapped = field.situation().swapped(**{keyword: False})
+    assert np.array_equal(swapped.units, field.units[:, [1, 2, 0]])
+
+
 @given(sizes, sizes, seeds, st.sampled_from([LINE, VETERAN]))
 def test_a_swap_of_sides_swaps_the_result(n_blue, n_red, seed, script):
-    field, mirror = (
+    field, swapped = (
         deployed(4, seed, n_blue=n_blue, n_red=n_red),
         deployed(4, n_blue=n_red, n_red=n_blue),
     )
     field.blue["behaviour"], field.red["behaviour"], field.units["ticks_left"] = script, LINE, 500
-    mirror.units[:], mirror.terrain[:] = (
+    swapped.units[:], swapped.terrain[:] = (
         field.situation().swapped().units,
         field.terrain[:, ::-1, ::-1],
     )
     field.play()
-    mirror.play()
+    swapped.play()
     assert ONGOING not in field.battles["outcome"]
     for won, lost in ((BLUE_WON, RED_WON), (RED_WON, BLUE_WON)):
-        assert np.array_equal(field.battles["outcome"] == won, mirror.battles["outcome"] == lost)
-    close(field.blue["earned"], mirror.red["earned"])
+        assert np.array_equal(field.battles["outcome"] == won, swapped.battles["outcome"] == lost)
+    close(field.blue["earned"], swapped.red["earned"])
 
 
 def test_equal_scripts_win_equally_often():

@@ -9,7 +9,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import BUILT_IN, make_world
 from tests.envs.battle.helpers import LEFT, RIGHT, close
 
-MIRRORED = np.array([0, 1, RIGHT, LEFT, 4, 5])
+REFLECTED = np.array([0, 1, RIGHT, LEFT, 4, 5])
 
 
 def reflect_and_reorder(field, order):
@@ -34,7 +34,7 @@ def test_a_reflected_and_reordered_field_has_the_same_features_and_orders(order,
     given_before, given_after = (
         relabelling.from_ranked(view.feature("ranking"), ranked) for view in (before, after)
     )
-    assert np.array_equal(given_after, MIRRORED[given_before[:, order]])
+    assert np.array_equal(given_after, REFLECTED[given_before[:, order]])
     assert np.array_equal(relabelling.to_ranked(after.feature("ranking"), given_after), ranked)
 
 
