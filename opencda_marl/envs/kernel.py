@@ -1,4 +1,4 @@
-"""How the small functions that run at every tick are compiled."""
+"""The numba decorator for the small functions that a simulation calls at every tick."""
 
 from numba import njit
 

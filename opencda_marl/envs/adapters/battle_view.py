@@ -1,4 +1,4 @@
-"""What the PettingZoo and Gymnasium views of a battle share."""
+"""One battle and its spaces, shared by the PettingZoo and Gymnasium battle environments."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The world that a battle's config describes."""
+"""Builds the batched world that a battle's config describes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Worlds whose agents take orders, have learned subordinates, or both."""
+"""Battle worlds for hierarchical RL: agents take orders, command trained policies, or both."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

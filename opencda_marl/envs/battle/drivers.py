@@ -1,4 +1,4 @@
-"""Baselines for Blue: one order throughout, or random ones."""
+"""Baseline policies for Blue: one order throughout, or random actions."""
 
 from dataclasses import dataclass
 

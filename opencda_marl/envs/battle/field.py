@@ -1,4 +1,4 @@
-"""A batch of battles, and the calls that play them."""
+"""`Battlefield`: the state of a batch of battles, and the calls that reset and step them."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The three echelons as batched worlds. The learners play Blue."""
+"""The battle as a batched world for battalion, brigade or division agents, who play Blue."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The clock, the car and the junction, in SI units."""
+"""Constants of the intersection in SI units: the tick, a car's size and limits, and the lanes."""
 
 KMH_PER_MPS = 3.6
 

@@ -1,4 +1,4 @@
-"""From a config to its map: the built-in junction, a file's, or a CARLA town's."""
+"""Loads the map that a config names: the built-in junction, an OpenDRIVE file or a CARLA town."""
 
 from functools import lru_cache
 from pathlib import Path

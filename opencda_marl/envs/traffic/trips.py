@@ -1,4 +1,4 @@
-"""What each car's trip came to, and the episode totals that the metrics are made of."""
+"""Statistics of each car's trip, and the episode totals that the metrics are computed from."""
 
 import numpy as np
 from numba import njit

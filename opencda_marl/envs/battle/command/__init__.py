@@ -1,1 +1,1 @@
-"""Orders, and those who carry them out."""
+"""The chain of command: a commander's orders, and the policies that carry them out."""

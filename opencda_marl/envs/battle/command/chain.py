@@ -1,4 +1,4 @@
-"""Frozen policies that play a side, each echelon on its own clock and under the one above it."""
+"""Plays one side with frozen policies, where each level of command orders the level below."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a side does under one order, held from the start of each battle."""
+"""Measures how Blue moves and fires, to check that an order has the effect that it names."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""From a commander's choice of options to the orders that the kernel carries out."""
+"""Turns a commander's chosen options into the orders that the battle engine carries out."""
 
 from collections.abc import Sequence
 from typing import Any

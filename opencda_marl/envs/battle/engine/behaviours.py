@@ -1,4 +1,4 @@
-"""From a unit's behaviour to its action: the six drills and the four scripted opponents."""
+"""Chooses a scripted unit's action at each tick, for the six drills and the four opponents."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Plays every battle on until its orders have ended."""
+"""The engine's main loop: plays each battle tick by tick until its orders have ended."""
 
 import numpy as np
 from numba import njit, prange

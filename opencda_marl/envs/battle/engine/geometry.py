@@ -1,4 +1,4 @@
-"""Where things are, as one unit sees them."""
+"""Distances, directions and terrain on the battlefield, from one unit's point of view."""
 
 import math
 

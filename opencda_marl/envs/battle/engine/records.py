@@ -1,4 +1,4 @@
-"""The arrays that a batch of battles is made of."""
+"""The structured dtypes and codes that hold a battle's state: units, terrain and outcome."""
 
 from typing import Any, NamedTuple
 

@@ -1,1 +1,1 @@
-"""What each echelon sees of a battle."""
+"""Observations of a battle for each echelon (level of command): battalion, brigade, division."""

@@ -1,4 +1,4 @@
-"""Any echelon's view of a situation."""
+"""Builds the view that battalions or commanders observe from a snapshot of the battles."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""A commander's `surroundings` with their symmetries taken out, as `ranking` does for the rest."""
+"""A commander's `surroundings` feature, sorted and reflected so that like situations match."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""A batch of battles at one moment, and each echelon's observation of it."""
+"""`Situation`: a snapshot of a batch of battles, from which observations are computed."""
 
 from dataclasses import dataclass
 

@@ -1,1 +1,1 @@
-"""A battle as pictures."""
+"""Records and draws a battle for the replay player."""

@@ -1,4 +1,4 @@
-"""Who wants to drive where, and when."""
+"""Draws an episode's random traffic demand: each car's route and arrival time."""
 
 import numpy as np
 

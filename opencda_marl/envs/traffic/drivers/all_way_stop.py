@@ -1,4 +1,4 @@
-"""Everyone stops at the line, and goes in the order of stopping."""
+"""The all-way stop baseline: every car stops at the line, and goes in the order of stopping."""
 
 import numpy as np
 from numba import njit

@@ -1,4 +1,4 @@
-"""What a driver that controls the whole junction may see."""
+"""The state that a junction-wide controller, such as a traffic light, reads from the world."""
 
 from typing import Protocol
 

@@ -1,4 +1,4 @@
-"""Drivers that act on what each car sees for itself."""
+"""Rule-based baseline drivers that use only each car's own observation."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Each car's encounters as it sees them, ranked by urgency."""
+"""Lists, for each car, the cars whose routes meet its own, the most urgent first."""
 
 import math
 

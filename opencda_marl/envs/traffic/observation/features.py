@@ -1,4 +1,4 @@
-"""How each feature that `spec` names is measured."""
+"""Computes each observation feature that the intersection's `spec` names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

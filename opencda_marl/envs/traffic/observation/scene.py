@@ -1,4 +1,4 @@
-"""A snapshot of the cars of all worlds, with what can be measured on it."""
+"""`Scene`: a snapshot of the cars of all worlds, from which observations are computed."""
 
 from functools import cached_property
 

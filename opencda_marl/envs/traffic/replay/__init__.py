@@ -1,1 +1,1 @@
-"""An episode at the intersection as pictures."""
+"""Records and draws an episode at the intersection for the replay player."""

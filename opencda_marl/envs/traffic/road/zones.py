@@ -1,4 +1,4 @@
-"""Where routes share road, derived from their geometry alone."""
+"""Conflict zones: the stretches where two routes share road, found from their geometry."""
 
 import math
 from typing import NamedTuple

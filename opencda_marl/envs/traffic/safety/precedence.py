@@ -1,4 +1,4 @@
-"""Whether one car can go before another, if both were to brake after their next decision."""
+"""The shield's pairwise test: whether one car can pass before another if both then brake."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What the intersection asks of a simulator."""
+"""The interface that the embedded, SUMO and CARLA simulators implement."""
 
 from typing import Protocol
 

@@ -1,4 +1,4 @@
-"""When a queued car may start. It is the same in every simulator."""
+"""The rule, shared by all simulators, for when a queued car has room to enter the road."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Which cars of a fleet matter to a step, found in one pass."""
+"""Finds the cars that a step must report: those on the road and those that have just acted."""
 
 from typing import NamedTuple
 

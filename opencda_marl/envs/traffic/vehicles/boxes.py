@@ -1,4 +1,4 @@
-"""Overlap of oriented boxes."""
+"""The collision test: whether two cars' oriented rectangles overlap."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The record that simulators, features and metrics share for each car."""
+"""A car's state as a structured dtype, which simulators, features and metrics all share."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Choosing a junction of a map, and having its lanes surveyed."""
+"""Picks one junction of an OpenDRIVE map, and samples its lanes with CARLA's map library."""
 
 import json
 import subprocess
