@@ -16,3 +16,6 @@ class ControlledJunction(Protocol):
 
     @property
     def usable_routes(self) -> np.ndarray: ...
+
+    @property
+    def num_worlds(self) -> int: ...
