@@ -76,6 +76,14 @@ MODULES = {
 # Names that have left a module, by today's path of that module and then by their new home.
 # `old>new` was also renamed.
 NAMES: dict[str, dict[str, str]] = {
+    "envs.battle.command.order_statistics": {
+        "envs.battle.command.order_statistics": "Conduct>OrderStatistics"
+    },
+    "envs.battle.constants": {"envs.battle.constants": "MIRRORED_ORDERS>REFLECTED_ORDERS"},
+    "envs.battle.engine.missions": {"envs.battle.engine.missions": "briefed>order_features"},
+    "envs.battle.observation.ranked_surroundings": {
+        "envs.battle.observation.ranked_surroundings": "Briefing>RankedSurroundings"
+    },
     "envs.battle.opponents": {
         "envs.battle.opponents.red": "FrozenBattalions FrozenBrigades ScriptedRed"
     },
@@ -87,6 +95,10 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "envs.traffic.maps": {"envs.traffic.road.road_map": "FREE_START_M"},
     "envs.traffic.safety.precedence": {"envs.traffic.road.zones": "UNLIMITED find_limits"},
+    "envs.traffic.vehicles.active": {
+        "envs.traffic.vehicles.active": "Roster>ActiveCars take_roster>find_active_cars"
+    },
+    "envs.traffic.vehicles.cars": {"envs.records": "get put"},
     "envs.traffic.vehicles.motion": {"envs.traffic.road.free_flow": "free_flow free_flow_seconds"},
 }
 
