@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.dense import DenseNetwork
 from opencda_marl.core.marl.networks import INPUT_GAIN, ValueNetwork
+from opencda_marl.core.marl.networks.dense import DenseNetwork
 
 MOST_ROWS, WIDEST_LAYER = 256, 128
 

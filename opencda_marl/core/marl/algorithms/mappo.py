@@ -19,9 +19,9 @@ from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, suits
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
 from opencda_marl.core.marl.buffers.rollout import RolloutBuffer, advantages
-from opencda_marl.core.marl.distributions import CategoricalHead, ClippedGaussianHead
 from opencda_marl.core.marl.networks import ByRole, ValueNetwork, context_mlp
-from opencda_marl.core.marl.running_moments import RunningMoments
+from opencda_marl.core.marl.networks.distributions import CategoricalHead, ClippedGaussianHead
+from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update

@@ -17,7 +17,7 @@ from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
-from opencda_marl.core.marl.optimiser import Optimiser
+from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 Networks = TypeVar("Networks", bound=nn.Module)
 

@@ -18,7 +18,7 @@ from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
 from opencda_marl.core.marl.buffers import make_buffer
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
-from opencda_marl.core.marl.running_moments import RunningMoments
+from opencda_marl.core.marl.networks.running_moments import RunningMoments
 
 
 class Batch(NamedTuple):

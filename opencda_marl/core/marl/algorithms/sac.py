@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from opencda_marl.config.algorithms import SACConfig
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.actor_critic import ActorCritic, ActorCriticNetworks
-from opencda_marl.core.marl.distributions import squashed_gaussian
+from opencda_marl.core.marl.networks.distributions import squashed_gaussian
 
 
 class SACNetworks(ActorCriticNetworks):

@@ -20,7 +20,7 @@ class SumTree:
 
     def find(self, masses: np.ndarray) -> np.ndarray:
         """The slot that holds each point of [0, total]; never one of priority 0."""
-        return _descend(self._nodes, masses) - self._first_leaf
+        return _find_leaves(self._nodes, masses) - self._first_leaf
 
 
 @njit(cache=True)
@@ -35,7 +35,7 @@ def _set_leaves(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -
 
 
 @njit(cache=True)
-def _descend(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
+def _find_leaves(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
     leaves = np.empty(len(masses), np.int64)
     for row in range(len(masses)):
         node, mass = 1, masses[row]

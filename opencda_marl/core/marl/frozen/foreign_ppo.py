@@ -17,9 +17,9 @@ import torch
 from torch import nn
 
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
-from opencda_marl.core.marl.distributions import CategoricalHead
 from opencda_marl.core.marl.frozen.foreign_mappo import layer_sizes
 from opencda_marl.core.marl.frozen.inputs import as_rows
+from opencda_marl.core.marl.networks.distributions import CategoricalHead
 from opencda_marl.core.marl.tensor_file import load_tensors
 from opencda_marl.envs.battle.constants import OPTION_NAMES
 from opencda_marl.envs.battle.spec import brigade_size

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from opencda_marl.config import load_config
 from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.optimiser import Optimiser
+from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 
 class ByAutograd(MAPPO):

@@ -8,9 +8,9 @@ from torch.distributions import Categorical
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.core.marl.algorithms.mappo import Rollout
 from opencda_marl.core.marl.buffers.rollout import advantages
-from opencda_marl.core.marl.distributions import CategoricalHead, ClippedGaussianHead
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.running_moments import RunningMoments
+from opencda_marl.core.marl.networks.distributions import CategoricalHead, ClippedGaussianHead
+from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from tests.helpers import ToyWorld, small, tiny_config, toy_trainer, transitions, view_of
 
 numbers = st.floats(-3, 3, width=32)

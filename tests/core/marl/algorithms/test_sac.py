@@ -6,8 +6,8 @@ import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from opencda_marl.core.marl.algorithms.off_policy import Batch
-from opencda_marl.core.marl.distributions import squashed_gaussian
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.networks.distributions import squashed_gaussian
 from tests.helpers import ToyWorld, small, tiny_config, toy_trainer
 
 BEST = np.array([0.4, -0.3])

@@ -1,0 +1,62 @@
+"""Networks that estimate values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from opencda_marl.contracts.transitions import ObservationLayout
+from opencda_marl.core.marl.networks.encoder import INPUT_GAIN, ContextEncoder
+from opencda_marl.core.marl.networks.feedforward import mlp
+
+
+class TwinCritic(nn.Module):
+    def __init__(self, state_size: int, action_size: int, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.q1 = mlp(state_size + action_size, hidden, 1)
+        self.q2 = mlp(state_size + action_size, hidden, 1)
+
+    def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([state, INPUT_GAIN * action], dim=1)
+        return self.q1(inputs).squeeze(1), self.q2(inputs).squeeze(1)
+
+    def first(self, state: Tensor, action: Tensor) -> Tensor:
+        return self.q1(torch.cat([state, INPUT_GAIN * action], dim=1)).squeeze(1)
+
+
+class ValueNetwork(nn.Module):
+    """The value of an agent's observation together with the world's state, where rows have one.
+
+    Its layers work in normalised units, and it answers in those of the reward.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(
+        self, layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int], **encoding: Any
+    ) -> None:
+        super().__init__()
+        self.encoder = ContextEncoder(layout, lstm_hidden, **encoding)
+        self.layers = mlp(self.encoder.output_size + layout.state_size, hidden, 1)
+        # Start as an independent critic, to which the state adds only what proves useful.
+        own, first = self.encoder.output_size, next(self.layers.parameters())
+        nn.init.uniform_(first[:, :own], -(own**-0.5), own**-0.5)
+        nn.init.zeros_(first[:, own:])
+        self.register_buffer("mean", torch.tensor(0.0))
+        self.register_buffer("deviation", torch.tensor(1.0))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        state = observations[:, self.encoder.layout.local_size :]
+        inputs = torch.cat([self.encoder(observations), state], dim=1)
+        return self.mean + self.deviation * self.layers(inputs).squeeze(1)
+
+    @torch.no_grad()
+    def rescale(self, mean: float, deviation: float) -> None:
+        """Change the units and keep every answer (van Hasselt et al., 2016)."""
+        weight, bias = self.layers[-1].parameters()
+        weight.mul_(self.deviation / deviation)
+        bias.copy_((self.deviation * bias + self.mean - mean) / deviation)
+        self.mean.fill_(mean)
+        self.deviation.fill_(deviation)
