@@ -74,8 +74,7 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         self.buffer.add(self._returns.push(transitions))
 
     def reset_episode(self) -> None:
-        if (unfinished := self._returns.flush()) is not None:
-            self.buffer.add(unfinished)
+        self._returns.flush_into(self.buffer)
         super().reset_episode()
 
     def end_episode(self) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.contracts.transitions import Transitions
+from opencda_marl.core.marl.buffers.ring import ReplayBuffer
+from opencda_marl.core.marl.buffers.rollout import RolloutBuffer
 
 
 class NStepReturns:
@@ -38,6 +40,11 @@ class NStepReturns:
         """Give up everything held, as shorter returns that still bootstrap."""
         held, self._open, self._spans = self._open, None, self._spans[:0]
         return held
+
+    def flush_into(self, buffer: ReplayBuffer | RolloutBuffer) -> None:
+        """Cut every open trace off, and store what it has gathered."""
+        if (unfinished := self.flush()) is not None:
+            buffer.add(unfinished)
 
     def state_dict(self) -> dict[str, Any]:
         return {"open": None if self._open is None else self._open._asdict(), "spans": self._spans}
