@@ -1,4 +1,8 @@
-"""Deep Q-learning (Mnih et al., 2015) with double-Q targets (van Hasselt et al., 2016)."""
+"""Deep Q-learning (Mnih et al., 2015) with double-Q targets (van Hasselt et al., 2016).
+
+y = r + discount * Q'(s', argmax Q(s', .))
+loss = (Q(s, a) - y)²
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -40,6 +44,28 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         return {"critic": ([self.online], self.settings.learning_rate)}
 
+    def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
+        """A step towards the target; at every `target_update_freq`-th, also a target update."""
+        taken = self.tensor(self.choices.nearest(batch.action.cpu().numpy()))
+        with self.autocast():
+            target = self.td_target(batch)
+            q = self.online(batch.observation).gather(1, taken[:, None]).squeeze(1)
+        # Squared, not Huber: a rare crash must count in full, or its risk is underrated.
+        losses = functional.mse_loss(q, target, reduction="none")
+        report = self.gradient_step("critic", (batch.weight * losses).mean())
+        if (self.updates + 1) % self.settings.target_update_freq == 0:
+            self.move_targets(1 - (1 - self.settings.tau) ** self.settings.target_update_freq)
+        q = q.detach()
+        return report | {"q_mean": self.reward_unit * q.mean().item()}, (q - target).abs()
+
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        """With double-Q the online network picks the next action and the target one values it."""
+        values = self.target(batch.next_observation)
+        judged = self.online(batch.next_observation) if self.settings.double_q else values
+        best = values.gather(1, judged.argmax(dim=1, keepdim=True)).squeeze(1)
+        return batch.reward + batch.discount * best
+
     @property
     def epsilon(self) -> float:
         settings = self.settings
@@ -53,27 +79,6 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
         if explore:
             chosen = self.choices.epsilon_greedy(chosen, self.epsilon, self.exploration_rng)
         return self.choices.actions(chosen)
-
-    def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
-        taken = self.tensor(self.choices.nearest(batch.action.cpu().numpy()))
-        with self.autocast():
-            target = self.td_target(batch)
-            q = self.online(batch.observation).gather(1, taken[:, None]).squeeze(1)
-        # Squared, not Huber: a rare crash must count in full, or its risk is underrated.
-        losses = functional.mse_loss(q, target, reduction="none")
-        report = self.descend("critic", (batch.weight * losses).mean())
-        if (self.updates + 1) % self.settings.target_update_freq == 0:
-            self.move_targets(1 - (1 - self.settings.tau) ** self.settings.target_update_freq)
-        q = q.detach()
-        return report | {"q_mean": self.reward_unit * q.mean().item()}, (q - target).abs()
-
-    @torch.no_grad()
-    def td_target(self, batch: Batch) -> Tensor:
-        """With double-Q the online network picks the next action and the target one values it."""
-        values = self.target(batch.next_observation)
-        judged = self.online(batch.next_observation) if self.settings.double_q else values
-        best = values.gather(1, judged.argmax(dim=1, keepdim=True)).squeeze(1)
-        return batch.reward + batch.discount * best
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"epsilon": self.epsilon}

@@ -157,7 +157,9 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         """One step of the clipped surrogate, and one of the critic."""
         if self._dense is not None:
             critic, actor, report = self._dense.gradients(*batch)
-            steps = self.descend_along("critic", *critic) | self.descend_along("actor", *actor)
+            steps = self.gradient_step_along("critic", *critic) | self.gradient_step_along(
+                "actor", *actor
+            )
             return steps | report
         online, clip = self.online, self.settings.clip_param
         with self.autocast():
@@ -168,8 +170,10 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         surrogate = torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
         value_error = (values - batch.value_target) / online.critic.deviation
         return {
-            **self.descend("critic", self.settings.value_loss_coef * value_error.square().mean()),
-            **self.descend("actor", -surrogate - self.settings.entropy_coef * entropy),
+            **self.gradient_step(
+                "critic", self.settings.value_loss_coef * value_error.square().mean()
+            ),
+            **self.gradient_step("actor", -surrogate - self.settings.entropy_coef * entropy),
             "entropy": entropy.item(),
             "approx_kl": (ratio - 1 - log_ratio).mean().item(),
             "clip_fraction": (ratio != clipped).float().mean().item(),

@@ -43,13 +43,13 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
 
     @abstractmethod
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
-        """The modules and learning rate of each optimiser, by the name that `descend` takes."""
+        """Each optimiser's modules and learning rate, by the name that `gradient_step` takes."""
 
-    def descend(self, part: str, loss: Tensor) -> dict[str, float]:
-        """One clipped step of a part. Reports its loss and gradient norm."""
+    def gradient_step(self, part: str, loss: Tensor) -> dict[str, float]:
+        """One clipped Adam step of a part alone. Reports its loss and gradient norm."""
         return self._step(part, loss.item(), self._optimisers[part].backward(loss))
 
-    def descend_along(self, part: str, loss: float, gradient: np.ndarray) -> dict[str, float]:
+    def gradient_step_along(self, part: str, loss: float, gradient: np.ndarray) -> dict[str, float]:
         """The same, with a gradient that was worked out by hand."""
         return self._step(part, loss, self._optimisers[part].take(gradient))
 
@@ -82,3 +82,16 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         super().load_state_dict(state)
         for part, optimiser in self._optimisers.items():
             optimiser.load_state_dict(state["optimisers"][part])
+
+    # The released name. Subclasses override it, which the table of aliases cannot follow.
+    descend = gradient_step
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """An override under either name answers to both."""
+        super().__init_subclass__(**kwargs)
+        names = "gradient_step", "descend"
+        nearest = next(vars(base) for base in cls.__mro__ if vars(base).keys() & names)
+        defined = [name for name in names if name in nearest]
+        if len(defined) == 1:
+            for name in names:
+                setattr(cls, name, nearest[defined[0]])

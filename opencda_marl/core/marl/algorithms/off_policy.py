@@ -1,4 +1,4 @@
-"""What learners with a replay buffer share: n-step returns, warm-up, targets and the schedule."""
+"""The loop around an off-policy update rule: store n-step returns, replay a batch, `learn`."""
 
 import copy
 from abc import abstractmethod
@@ -22,26 +22,35 @@ from opencda_marl.core.marl.networks.running_moments import RunningMoments
 
 
 class Batch(NamedTuple):
+    """Replayed rows. Each spans up to `n_step` decisions of one agent."""
+
     observation: Tensor
     action: Tensor
-    reward: Tensor  # in `reward_unit`s
+    reward: Tensor  # the discounted sum over those decisions, in `reward_unit`s
     next_observation: Tensor
-    discount: Tensor
-    weight: Tensor
+    discount: Tensor  # gamma to the power of the ticks spanned; 0 after a termination
+    weight: Tensor  # of the row's loss; 1 unless replay is prioritised
 
 
 class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
+    """Holds the `online` networks, their `target` copy and the replay `buffer`.
+
+    A subclass writes `learn`, in which `gradient_step(part, loss)` is one clipped Adam step of
+    one of its `trained_parts`, and `move_targets` is the Polyak update.
+    """
+
     settings: ReplayConfig
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
-        self._paired_weights: list[list[Tensor]] = [
-            list(each.parameters()) for each in (self.target, self.online)
-        ]
+        self._paired_weights = list(
+            zip(self.target.parameters(), self.online.parameters(), strict=True)
+        )
         self.buffer = make_buffer(self.settings, generator(config.training.seed, Stream.REPLAY))
         self._returns = NStepReturns(self.settings.n_step)
         self._rewards = RunningMoments()
+        self._update_rng = generator(config.training.seed, Stream.SMOOTHING)
 
     @abstractmethod
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
@@ -99,8 +108,14 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
 
     @torch.no_grad()
     def move_targets(self, share: float) -> None:
-        targets, weights = self._paired_weights
-        torch._foreach_lerp_(targets, weights, share)
+        """Polyak averaging: target <- (1 - share) * target + share * online."""
+        for target, online in self._paired_weights:
+            target.lerp_(online, share)
+
+    def noise(self, rows: int, rng: np.random.Generator | None = None) -> Tensor:
+        """Standard normal, from NumPy so that a seed means the same on every device."""
+        rng = rng or self._update_rng
+        return self.tensor(rng.standard_normal((rows, self.action_dim), dtype=np.float32))
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"buffer_size": len(self.buffer)}
@@ -115,6 +130,7 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
             "buffer": self.buffer.state_dict(),
             "returns": self._returns.state_dict(),
             "rewards": asdict(self._rewards),
+            "update_rng": self._update_rng.bit_generator.state,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -123,6 +139,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         self.buffer.load_state_dict(state["buffer"])
         self._returns.load_state_dict(state["returns"])
         self._rewards = RunningMoments(**state["rewards"])
+        if "update_rng" in state:  # release 0.2 stored it for TD3 and SAC only
+            self._update_rng.bit_generator.state = state["update_rng"]
 
     @property
     def _ready(self) -> bool:

@@ -1,4 +1,10 @@
-"""Soft actor-critic (Haarnoja et al., 2018) with an LSTM over each agent's neighbours."""
+"""Soft actor-critic (Haarnoja et al., 2018) with an LSTM over each agent's neighbours.
+
+y = r + discount * (min(Q1'(s', a'), Q2'(s', a')) - alpha * log pi(a'|s'))    a' ~ pi(s')
+critic loss = (Q1(s, a) - y)² + (Q2(s, a) - y)²
+actor loss = alpha * log pi(a|s) - min(Q1(s, a), Q2(s, a))                    a ~ pi(s)
+temperature loss = log alpha * (entropy - target entropy)
+"""
 
 import math
 from collections.abc import Mapping
@@ -9,8 +15,10 @@ import torch
 from torch import Tensor, nn
 
 from opencda_marl.config.algorithms import SACConfig
+from opencda_marl.contracts.spec import ActionKind
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.algorithms.actor_critic import ActorCritic, ActorCriticNetworks
+from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
+from opencda_marl.core.marl.networks.actor_critic import ActorCriticNetworks
 from opencda_marl.core.marl.networks.distributions import squashed_gaussian
 
 
@@ -23,11 +31,13 @@ class SACNetworks(ActorCriticNetworks):
         self.temperature = nn.ParameterDict({"log_alpha": log_alpha})
 
 
-class SAC(ActorCritic[SACNetworks]):
+class SAC(OffPolicyAlgorithm[SACNetworks]):
     Settings = SACConfig
     settings: SACConfig
+    action_kinds = frozenset({ActionKind.CONTINUOUS})
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
-        **ActorCritic.tensorboard_tags,
+        "q1_mean": "Q_values/Q1_mean",
+        "q2_mean": "Q_values/Q2_mean",
         "alpha": "SAC/alpha",
         "entropy": "SAC/entropy",
     }
@@ -36,8 +46,53 @@ class SAC(ActorCritic[SACNetworks]):
         return SACNetworks(self.layout, self.action_dim, self.settings)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
-        temperature: list[nn.Module] = [self.online.temperature]
-        return super().trained_parts() | {"alpha": (temperature, self.settings.learning_rate_alpha)}
+        online, settings = self.online, self.settings
+        return {
+            "actor": ([online.actor], settings.learning_rate_actor),
+            "critic": ([online.encoder, online.critic], settings.learning_rate_critic),
+            "alpha": ([online.temperature], settings.learning_rate_alpha),
+        }
+
+    def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
+        """A critic step; at every `policy_freq`-th, also the actor, alpha and the targets."""
+        with self.autocast():
+            target = self.td_target(batch)
+            state = self.online.encoder(batch.observation)
+            q1, q2 = self.online.critic(state, batch.action)
+        critic_loss = (batch.weight * ((q1 - target) ** 2 + (q2 - target) ** 2)).mean()
+        report = self.gradient_step("critic", critic_loss)
+
+        if (self.updates + 1) % self.settings.policy_freq == 0:
+            report |= self.improve_actor(state.detach())
+            self.move_targets(self.settings.tau)
+
+        q1, q2, unit = q1.detach(), q2.detach(), self.reward_unit
+        values = {"q1_mean": unit * q1.mean().item(), "q2_mean": unit * q2.mean().item()}
+        return values | report, ((q1 - target).abs() + (q2 - target).abs()) / 2
+
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        return batch.reward + batch.discount * self.next_value(batch.next_observation)
+
+    def next_value(self, next_observation: Tensor) -> Tensor:
+        """The smaller of the target critics' values at a sampled action, plus its entropy."""
+        noise = self.noise(len(next_observation))
+        action, log_density = self.sample(self.online.encoder(next_observation), noise)
+        values = self.target.critic(self.target.encoder(next_observation), action)
+        return torch.minimum(*values) - self.alpha * log_density
+
+    def improve_actor(self, state: Tensor) -> dict[str, float]:
+        """A step of the actor, then one of the temperature."""
+        with self.autocast():
+            action, log_density = self.sample(state, self.noise(len(state)))
+            value = torch.minimum(*self.online.critic(state, action))
+        entropy = -log_density.mean().item()
+        report = self.gradient_step("actor", (self.alpha * log_density - value).mean())
+        if self.settings.auto_entropy_tuning:
+            wanted = self.settings.target_entropy
+            surplus = entropy - (-self.action_dim if wanted is None else wanted)
+            report |= self.gradient_step("alpha", self.online.temperature["log_alpha"] * surplus)
+        return report | {"entropy": entropy}
 
     @property
     def alpha(self) -> Tensor:
@@ -53,25 +108,6 @@ class SAC(ActorCritic[SACNetworks]):
         state = self.online.encoder(observations)
         noise = self.noise(len(state), self.exploration_rng) if explore else state.new_zeros(())
         return self.sample(state, noise)[0].cpu().numpy()
-
-    def next_value(self, next_observation: Tensor) -> Tensor:
-        """The smaller of the target critics' values at a sampled action, plus its entropy."""
-        noise = self.noise(len(next_observation))
-        action, log_density = self.sample(self.online.encoder(next_observation), noise)
-        values = self.target.critic(self.target.encoder(next_observation), action)
-        return torch.minimum(*values) - self.alpha * log_density
-
-    def improve_actor(self, state: Tensor) -> dict[str, float]:
-        with self.autocast():
-            action, log_density = self.sample(state, self.noise(len(state)))
-            value = torch.minimum(*self.online.critic(state, action))
-        entropy = -log_density.mean().item()
-        report = self.descend("actor", (self.alpha * log_density - value).mean())
-        if self.settings.auto_entropy_tuning:
-            wanted = self.settings.target_entropy
-            surplus = entropy - (-self.action_dim if wanted is None else wanted)
-            report |= self.descend("alpha", self.online.temperature["log_alpha"] * surplus)
-        return report | {"entropy": entropy}
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"alpha": self.alpha.item()}

@@ -1,26 +1,80 @@
-"""TD3 (Fujimoto et al., 2018) with an LSTM over each agent's neighbours."""
+"""TD3 (Fujimoto et al., 2018) with an LSTM over each agent's neighbours.
+
+a' = clip(actor'(s') + clip(noise, -c, c), -1, 1)        target policy smoothing
+y = r + discount * min(Q1'(s', a'), Q2'(s', a'))         clipped double Q-learning
+critic loss = (Q1(s, a) - y)² + (Q2(s, a) - y)²
+actor loss = -Q1(s, actor(s))                            delayed, as are the targets
+"""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from opencda_marl.config.algorithms import TD3Config
-from opencda_marl.core.marl.algorithms.actor_critic import ActorCritic, ActorCriticNetworks
+from opencda_marl.contracts.spec import ActionKind
+from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
+from opencda_marl.core.marl.networks.actor_critic import ActorCriticNetworks
 
 
-class TD3(ActorCritic[ActorCriticNetworks]):
+class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
     Settings = TD3Config
     settings: TD3Config
+    action_kinds = frozenset({ActionKind.CONTINUOUS})
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
-        **ActorCritic.tensorboard_tags,
+        "q1_mean": "Q_values/Q1_mean",
+        "q2_mean": "Q_values/Q2_mean",
         "exploration_noise": "TD3/exploration_noise",
     }
 
     def build_networks(self) -> ActorCriticNetworks:
         return ActorCriticNetworks(self.layout, self.action_dim, self.action_dim, self.settings)
+
+    def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
+        online, settings = self.online, self.settings
+        return {
+            "actor": ([online.actor], settings.learning_rate_actor),
+            "critic": ([online.encoder, online.critic], settings.learning_rate_critic),
+        }
+
+    def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
+        """A critic step; at every `policy_freq`-th, also an actor step and a target update."""
+        with self.autocast():
+            target = self.td_target(batch)
+            state = self.online.encoder(batch.observation)
+            q1, q2 = self.online.critic(state, batch.action)
+        critic_loss = (batch.weight * ((q1 - target) ** 2 + (q2 - target) ** 2)).mean()
+        report = self.gradient_step("critic", critic_loss)
+
+        if (self.updates + 1) % self.settings.policy_freq == 0:
+            report |= self.improve_actor(state.detach())
+            self.move_targets(self.settings.tau)
+
+        q1, q2, unit = q1.detach(), q2.detach(), self.reward_unit
+        values = {"q1_mean": unit * q1.mean().item(), "q2_mean": unit * q2.mean().item()}
+        return values | report, ((q1 - target).abs() + (q2 - target).abs()) / 2
+
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        return batch.reward + batch.discount * self.next_value(batch.next_observation)
+
+    def next_value(self, next_observation: Tensor) -> Tensor:
+        """The smaller of the target critics' values, at the target actor's smoothed action."""
+        state, clip = self.target.encoder(next_observation), self.settings.noise_clip
+        smoothing = (self.settings.policy_noise * self.noise(len(state))).clamp(-clip, clip)
+        action = (self.target.actor(state).tanh() + smoothing).clamp(-1, 1)
+        return torch.minimum(*self.target.critic(state, action))
+
+    def improve_actor(self, state: Tensor) -> dict[str, float]:
+        """The deterministic policy gradient, through the first critic."""
+        with self.autocast():
+            unsquashed = self.online.actor(state)
+            value = self.online.critic.first(state, unsquashed.tanh())
+        # Deep in the tanh's flat ends the actor would get no gradient to come back with.
+        saturation = self.settings.saturation_penalty * unsquashed.square().mean()
+        return self.gradient_step("actor", saturation - value.mean())
 
     @property
     def exploration_noise(self) -> float:
@@ -32,21 +86,6 @@ class TD3(ActorCritic[ActorCriticNetworks]):
         if explore:
             actions += self.exploration_noise * self.noise(len(actions), self.exploration_rng)
         return actions.clamp(-1, 1).cpu().numpy()
-
-    def next_value(self, next_observation: Tensor) -> Tensor:
-        """The smaller of the target critics' values, at the target actor's smoothed action."""
-        state, clip = self.target.encoder(next_observation), self.settings.noise_clip
-        smoothing = (self.settings.policy_noise * self.noise(len(state))).clamp(-clip, clip)
-        action = (self.target.actor(state).tanh() + smoothing).clamp(-1, 1)
-        return torch.minimum(*self.target.critic(state, action))
-
-    def improve_actor(self, state: Tensor) -> dict[str, float]:
-        with self.autocast():
-            unsquashed = self.online.actor(state)
-            value = self.online.critic.first(state, unsquashed.tanh())
-        # Deep in the tanh's flat ends the actor would get no gradient to come back with.
-        saturation = self.settings.saturation_penalty * unsquashed.square().mean()
-        return self.descend("actor", saturation - value.mean())
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"exploration_noise": self.exploration_noise}
