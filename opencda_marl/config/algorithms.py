@@ -228,6 +228,11 @@ class MAPPOConfig(NetworkConfig):
     init_std: Number = Field(0.5, gt=0, description="Of the Gaussian, in action half-ranges")
     normalize_advantage: bool = Field(True, description="Over each rollout")
     normalize_values: bool = Field(True, description="The critic learns in units of recent returns")
+    numpy_gradients: bool = Field(
+        False,
+        description="Work out the gradients in NumPy, which is faster for small networks with "
+        "discrete actions on a CPU. Other networks, and subclasses of MAPPO, still use autograd.",
+    )
 
     def _observer_options(self) -> dict[str, Any]:
         unseen = {"with_state": self.use_centralized_critic, "with_role": not self.share_policy}

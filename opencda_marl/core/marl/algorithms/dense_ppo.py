@@ -1,7 +1,8 @@
 """The gradients of `MAPPO.learn` by hand, for discrete actions and small minibatches on a CPU.
 
 Commanders take some hundred thousand steps on 64 rows each, where autograd costs several times
-the arithmetic. The tests hold the two to the same gradients.
+the arithmetic. `MARL.mappo.numpy_gradients` chooses this path, and the tests hold the two to the
+same gradients.
 """
 
 from typing import NamedTuple

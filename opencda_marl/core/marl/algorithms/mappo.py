@@ -1,4 +1,9 @@
-"""Multi-agent PPO (Yu et al., 2022): one shared actor, and a critic that sees the whole world."""
+"""Multi-agent PPO (Yu et al., 2022): one shared actor, and a critic that sees the whole world.
+
+ratio = pi(a|o) / pi_old(a|o), and A is the generalised advantage estimate
+actor loss = -min(ratio * A, clip(ratio, 1 - c, 1 + c) * A) - entropy_coef * entropy
+critic loss = value_loss_coef * (V(o, state) - return)², in units of recent returns
+"""
 
 import math
 from collections import defaultdict
@@ -25,8 +30,6 @@ from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
-# A subclass that overrides one of these is left to autograd.
-_ASSUMED_BY_DENSE_PPO = ("build_networks", "trained_parts", "learn", "descend")
 
 
 class MAPPONetworks(nn.Module):
@@ -70,11 +73,14 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self.buffer = RolloutBuffer()
         self._returns = RunningMoments()
         self._shuffle_rng = generator(config.training.seed, Stream.REPLAY)
-        plain = self.device.type == "cpu" and self.precision == "float32"
-        unchanged = all(getattr(type(self), m) is getattr(MAPPO, m) for m in _ASSUMED_BY_DENSE_PPO)
-        self._dense = None
-        if plain and unchanged and suits(layout, spec.action, self.settings):
+        self._dense: DensePPO | None = None
+        if self.settings.numpy_gradients and self._suits_numpy():
             self._dense = DensePPO(self.online.actor[1], self.online.critic, self.settings)
+
+    def _suits_numpy(self) -> bool:
+        """`DensePPO` knows this class's losses only, and a subclass may change any of them."""
+        plain = type(self) is MAPPO and self.device.type == "cpu" and self.precision == "float32"
+        return plain and suits(self.layout, self.spec.action, self.settings)
 
     def build_networks(self) -> MAPPONetworks:
         roles = 1
@@ -156,27 +162,30 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def learn(self, batch: Rollout) -> dict[str, float]:
         """One step of the clipped surrogate, and one of the critic."""
         if self._dense is not None:
-            critic, actor, report = self._dense.gradients(*batch)
-            steps = self.gradient_step_along("critic", *critic) | self.gradient_step_along(
-                "actor", *actor
-            )
-            return steps | report
-        online, clip = self.online, self.settings.clip_param
+            return self._learn_in_numpy(self._dense, batch)
+        online, settings = self.online, self.settings
         with self.autocast():
             outputs, values = online.actor(batch.observation), online.critic(batch.observation)
         log_ratio = online.head.log_probability(outputs, batch.action) - batch.log_probability
         ratio, entropy = log_ratio.exp(), online.head.entropy(outputs)
-        clipped = ratio.clamp(1 - clip, 1 + clip)
+        clipped = ratio.clamp(1 - settings.clip_param, 1 + settings.clip_param)
         surrogate = torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
         value_error = (values - batch.value_target) / online.critic.deviation
         return {
-            **self.gradient_step(
-                "critic", self.settings.value_loss_coef * value_error.square().mean()
-            ),
-            **self.gradient_step("actor", -surrogate - self.settings.entropy_coef * entropy),
+            **self.gradient_step("critic", settings.value_loss_coef * value_error.square().mean()),
+            **self.gradient_step("actor", -surrogate - settings.entropy_coef * entropy),
             "entropy": entropy.item(),
             "approx_kl": (ratio - 1 - log_ratio).mean().item(),
             "clip_fraction": (ratio != clipped).float().mean().item(),
+        }
+
+    def _learn_in_numpy(self, dense: DensePPO, batch: Rollout) -> dict[str, float]:
+        """The same two steps, under `numpy_gradients`."""
+        critic, actor, report = dense.gradients(*batch)
+        return {
+            **self.gradient_step_along("critic", *critic),
+            **self.gradient_step_along("actor", *actor),
+            **report,
         }
 
     def get_training_info(self) -> dict[str, Any]:

@@ -60,6 +60,9 @@ def _last_states(cell: nn.LSTMCell, neighbours: Tensor, readers: list[int]) -> T
     for place, rows in enumerate(filter(None, readers)):
         hidden, done = hidden.split([rows, len(hidden) - rows])
         finished.append(done)
+        if type(cell) is not nn.LSTMCell:  # a subclass may have a step of its own
+            hidden, memory = cell(neighbours[:rows, place], (hidden, memory[:rows]))
+            continue
         gates = functional.linear(neighbours[:rows, place], cell.weight_ih, bias)
         if place:
             gates = torch.addmm(gates, hidden, cell.weight_hh.T)

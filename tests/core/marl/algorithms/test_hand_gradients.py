@@ -14,9 +14,9 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 
-class ByAutograd(MAPPO):
-    def learn(self, batch):
-        return super().learn(batch)
+def commander(*overrides, kind=MAPPO):
+    built = MARLManager(load_config("experiment_brigade", ["training.device=cpu", *overrides]))
+    return kind(built.algorithm.config, built.algorithm.layout, built.algorithm.spec)
 
 
 @settings(max_examples=15)
@@ -30,9 +30,9 @@ class ByAutograd(MAPPO):
 def test_ppo_by_hand_gives_autograds_gradients(hidden, battalions, rows, centralised, max_norm):
     options = f"hidden_dims: {hidden}, use_centralized_critic: {centralised}, entropy_coef: 0.3"
     options += f", value_loss_coef: 0.5, max_grad_norm: {max_norm}"
-    overrides = [f"env.n_blue={battalions}", f"MARL.mappo={{{options}}}", "training.device=cpu"]
-    by_hand = MARLManager(load_config("experiment_brigade", overrides)).algorithm
-    by_autograd = ByAutograd(by_hand.config, by_hand.layout, by_hand.spec)
+    overrides = [f"env.n_blue={battalions}", f"MARL.mappo={{{options}}}"]
+    by_hand = commander(*overrides)
+    by_autograd = commander(*overrides, "MARL.mappo.numpy_gradients=no")
     assert (by_hand._dense is None, by_autograd._dense is None) == (False, True)
     torch.manual_seed(rows)
     for weight in by_hand.online.parameters():
@@ -46,6 +46,43 @@ def test_ppo_by_hand_gives_autograds_gradients(hidden, battalions, rows, central
     assert by_hand.learn(batch) == pytest.approx(by_autograd.learn(batch), rel=1e-3, abs=1e-5)
     for ours, theirs in zip(*(a.online.parameters() for a in (by_hand, by_autograd)), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-4 * min(max_norm, 1))
+
+
+def test_numpy_gradients_are_off_unless_asked_for():
+    assert not load_config("mappo").MARL.settings.numpy_gradients
+
+
+@pytest.mark.parametrize(
+    "unsuitable",
+    ["MARL.mappo.hidden_dims=[256]", "MARL.mappo.batch_size=512", "training.precision=bfloat16"],
+)
+def test_numpy_gradients_step_aside_for_what_they_do_not_suit(unsuitable):
+    assert commander(unsuitable)._dense is None
+
+
+def test_numpy_gradients_step_aside_for_any_subclass():
+    assert commander(kind=type("Unchanged", (MAPPO,), {}))._dense is None
+
+
+@pytest.mark.parametrize("hook", ["gradient_step", "descend"])
+def test_a_subclass_that_adds_a_loss_term_gets_its_gradient(hook):
+    def last_bias(learner):
+        return learner.online.actor[1][-1].bias
+
+    def with_a_penalty(self, part, loss):
+        penalty = 3 * last_bias(self).sum() if part == "actor" else 0
+        return getattr(super(penalised_kind, self), hook)(part, loss + penalty)
+
+    penalised_kind, unclipped = type("P", (MAPPO,), {hook: with_a_penalty}), "max_grad_norm=1e6"
+    plain, penalised = (
+        commander(f"MARL.mappo.{unclipped}", kind=kind) for kind in (MAPPO, penalised_kind)
+    )
+    seen = torch.randn(8, plain.layout.size, generator=torch.Generator().manual_seed(0))
+    action = torch.zeros(8, plain.action_dim, dtype=torch.int64)
+    played = plain.online.head.log_probability(plain.online.actor(seen), action).detach()
+    for learner in (plain, penalised):
+        learner.learn(Rollout(seen, action, played, *torch.ones(2, 8)))
+    torch.testing.assert_close(last_bias(penalised).grad, last_bias(plain).grad + 3)
 
 
 def test_the_optimiser_is_torchs_adam_and_takes_up_its_saved_state():

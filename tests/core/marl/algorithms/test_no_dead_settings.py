@@ -92,9 +92,11 @@ def other_value(key, value):
     return (value // 2 if value > 1 else 3) if isinstance(value, int) else value / 2 or 0.5
 
 
-@pytest.mark.parametrize(
-    ("name", "key"), [(name, key) for name in SECTIONS for key in SECTIONS[name].model_fields]
-)
+# `numpy_gradients` must change nothing but the speed; test_hand_gradients.py covers it.
+KEYS = [(n, key) for n in SECTIONS for key in SECTIONS[n].model_fields if key != "numpy_gradients"]
+
+
+@pytest.mark.parametrize(("name", "key"), KEYS)
 def test_another_value_changes_something(name, key):
     needed = [setting for prefix, setting in NEEDS.items() if key.startswith(prefix)]
     needed += [NEEDS_IN[name, key]] if (name, key) in NEEDS_IN else []

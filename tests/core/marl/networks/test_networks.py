@@ -30,6 +30,23 @@ def test_the_encoder_and_its_gradients_equal_torchs_lstm_over_the_real_rows_alon
         torch.testing.assert_close(own_gradient, reference.grad)
 
 
+def test_a_subclass_of_the_cell_takes_its_own_steps():
+    class Counting(torch.nn.LSTMCell):
+        steps = 0
+
+        def forward(self, inputs, state):
+            self.steps += 1
+            return super().forward(inputs, state)
+
+    encoder, cell = ContextEncoder(LAYOUT, 5), Counting(3, 5)
+    cell.load_state_dict(encoder.cell.state_dict())
+    observations = torch.randn(4, LAYOUT.size)
+    observations[:, 2] = torch.tensor([1, 3, 0, 2])
+    expected, encoder.cell = encoder(observations), cell
+    torch.testing.assert_close(encoder(observations), expected)
+    assert cell.steps == 3
+
+
 @pytest.mark.parametrize("rows", [0, 3])
 def test_with_no_neighbours_the_context_is_zero(rows):
     encoded = ContextEncoder(LAYOUT, 5)(torch.zeros(rows, LAYOUT.size))
