@@ -17,6 +17,7 @@ from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
+from opencda_marl.core.marl.networks.initialisation import seeded_weights
 from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 Networks = TypeVar("Networks", bound=nn.Module)
@@ -27,8 +28,7 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(config.training.seed, Stream.WEIGHTS))
+        with seeded_weights(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
         self._optimisers = {
             part: Optimiser(modules, rate, self.settings.max_grad_norm)
