@@ -53,7 +53,8 @@ class BaseAlgorithm(ABC):
         self._lives: dict[Hashable, int] = {}
         self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
         self._timesteps_to_learn_from = 0
-        self.take_up_cues: Callable[[str], None] = lambda cues: None  # its manager sets this
+        # Its manager sets this. It gets the `env` section that weights were trained with.
+        self.before_loading: Callable[[Mapping[str, Any]], None] = lambda stored_env: None
 
     # One agent at a time. States are scaled rows; actions are public (km/h at the intersection).
 
