@@ -2,6 +2,7 @@
 
 import platform
 from importlib.metadata import version
+from pathlib import Path
 
 import torch
 
@@ -30,7 +31,8 @@ def uses_bfloat16(precision: str, device: torch.device, parameters: int) -> bool
 def _cpu_has_bfloat16() -> bool:
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    cpuinfo = Path("/proc/cpuinfo")  # an older torch has no public way to ask
+    return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text().split()
 
 
 def describe_platform() -> dict[str, str | int | None]:

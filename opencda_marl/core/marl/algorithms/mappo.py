@@ -26,6 +26,7 @@ from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
 from opencda_marl.core.marl.buffers.rollout import RolloutBuffer, advantages
 from opencda_marl.core.marl.networks import ByRole, ValueNetwork, context_mlp
 from opencda_marl.core.marl.networks.distributions import CategoricalHead, ClippedGaussianHead
+from opencda_marl.core.marl.networks.optimiser import FlatOptimiser
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
 
@@ -75,6 +76,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self._shuffle_rng = generator(config.training.seed, Stream.REPLAY)
         self._dense: DensePPO | None = None
         if self.settings.numpy_gradients and self._suits_numpy():
+            self._optimisers = self._build_optimisers(FlatOptimiser)
             self._dense = DensePPO(self.online.actor[1], self.online.critic, self.settings)
 
     def _suits_numpy(self) -> bool:

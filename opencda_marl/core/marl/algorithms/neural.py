@@ -30,10 +30,7 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         super().__init__(config, layout, spec)
         with seeded_weights(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
-        self._optimisers = {
-            part: Optimiser(modules, rate, self.settings.max_grad_norm)
-            for part, (modules, rate) in self.trained_parts().items()
-        }
+        self._optimisers = self._build_optimisers(Optimiser)
         size = sum(parameter.numel() for parameter in self.online.parameters())
         if uses_bfloat16(config.training.precision, self.device, size):
             self.precision = "bfloat16"
@@ -44,6 +41,12 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
     @abstractmethod
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         """Each optimiser's modules and learning rate, by the name that `gradient_step` takes."""
+
+    def _build_optimisers(self, kind: type[Optimiser]) -> dict[str, Optimiser]:
+        return {
+            part: kind(modules, rate, self.settings.max_grad_norm)
+            for part, (modules, rate) in self.trained_parts().items()
+        }
 
     def gradient_step(self, part: str, loss: Tensor) -> dict[str, float]:
         """One clipped Adam step of a part alone. Reports its loss and gradient norm."""

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from opencda_marl.config import load_config
 from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.networks.optimiser import Optimiser
+from opencda_marl.core.marl.networks.optimiser import FlatOptimiser, Optimiser
 
 
 def commander(*overrides, kind=MAPPO):
@@ -106,3 +106,21 @@ def test_the_optimiser_is_torchs_adam_and_takes_up_its_saved_state():
         adam.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
     torch.testing.assert_close(optimiser.state_dict()["state"], adam.state_dict()["state"])
+
+
+def test_the_flat_optimiser_takes_the_plain_ones_steps_and_its_saved_state():
+    torch.manual_seed(0)
+    network, inputs = torch.nn.Linear(3, 5), torch.randn(6, 4, 3)
+    plain = Optimiser([network], 0.1, max_grad_norm=0.5)
+    for step, rows in enumerate(inputs):
+        if step == 2:
+            twin = copy.deepcopy(network)
+            flat = FlatOptimiser([twin], 0.1, max_grad_norm=0.5)
+            flat.load_state_dict(plain.state_dict())
+        norm = plain.backward(network(rows).square().mean())
+        plain.step()
+        if step >= 2:
+            assert flat.backward(twin(rows).square().mean()) == pytest.approx(norm)
+            flat.step()
+    torch.testing.assert_close(twin.state_dict(), network.state_dict())
+    torch.testing.assert_close(flat.state_dict(), plain.state_dict())
