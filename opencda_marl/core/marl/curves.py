@@ -2,17 +2,14 @@
 
 import os
 import time
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from opencda_marl.config import Config
 from opencda_marl.errors import RunError
-from opencda_marl.support.files import appending
 from opencda_marl.support.run_paths import RunPaths
 
 Points = Mapping[str, float | None]
@@ -23,35 +20,54 @@ class Curves:
 
     def __init__(self, config: Config, paths: RunPaths) -> None:
         self._config, self._paths = config, paths
-        self._events: Path | None = None
+        self._tensorboard: Any = None
         self._wandb: Any = None
         self.purge_from: int | None = None  # a resumed run replaces the points from here on
 
     def plot(self, points: Points, timesteps: int) -> None:
         known = {tag: value for tag, value in points.items() if value is not None}
         if self._config.tensorboard.enabled and known:
-            values = [Summary.Value(tag=tag, simple_value=value) for tag, value in known.items()]
-            self._write(Event(step=timesteps, summary=Summary(value=values)))
+            with self._naming_the_folder():
+                self._tensorboard = self._tensorboard or self._start_tensorboard()
+                # One event for all tags: `add_scalar` makes one for each, at four times the cost.
+                values = [Summary.Value(tag=tag, simple_value=y) for tag, y in known.items()]
+                self._tensorboard.file_writer.add_summary(Summary(value=values), timesteps)
         if self._config.wandb.enabled and known:
             self._wandb = self._wandb or self._start_wandb()
             self._wandb.log(known, step=timesteps)
+
+    def flush(self) -> None:
+        """Wait for TensorBoard's writer, whose queue a kill would lose."""
+        if self._tensorboard is not None:
+            with self._naming_the_folder():
+                self._tensorboard.flush()
 
     def close(self) -> None:
         if self._wandb is not None:
             self._wandb.finish()
             self._wandb = None
+        writer, self._tensorboard = self._tensorboard, None
+        if writer is not None:
+            with self._naming_the_folder():
+                writer.close()
 
-    def _write(self, *events: Event) -> None:
-        """At once. TensorBoard's own writer has a thread, whose queue a kill would lose."""
-        if self._events is None:
-            self._events = self._paths.tensorboard / f"events.out.tfevents.{time.time():.6f}"
-            restart = Event(step=self.purge_from, session_log=SessionLog(status=SessionLog.START))
-            opening = () if self.purge_from is None else (restart,)
-            events = (Event(file_version="brain.Event:2"), *opening, *events)
-        with appending(self._events) as file:
-            for event in events:
-                event.wall_time = time.time()
-                RecordWriter(file).write(event.SerializeToString())
+    def _start_tensorboard(self) -> Any:
+        from torch.utils.tensorboard import SummaryWriter
+
+        # Event files are read in the order of their names, which tell the time in whole seconds.
+        now = time.time()
+        if any(self._paths.tensorboard.glob(f"events.out.tfevents.{int(now)}.*")):
+            time.sleep(1 - now % 1)
+        purge_step, self.purge_from = self.purge_from, None
+        return SummaryWriter(str(self._paths.tensorboard), purge_step=purge_step)
+
+    @contextmanager
+    def _naming_the_folder(self) -> Iterator[None]:
+        """A failed write does not say where it was."""
+        try:
+            yield
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._paths.tensorboard)) from error
 
     def _start_wandb(self) -> Any:
         """It gets the config and the curves: no error reports, console, code or machine data."""

@@ -71,6 +71,7 @@ class TrainingMetrics:
     def record_episode(self, episode: Episode, timesteps: int, wall_s: float = 0.0) -> None:
         self.record_episodes([episode], timesteps, wall_s)
         self._episode_points.flush(timesteps)
+        self._curves.flush()  # a caller's own loop may never `sync` or `close`
 
     def record_episodes(self, episodes: Sequence[Episode], timesteps: int, wall_s: float) -> None:
         self._unwritten += [self._take_in(episode, timesteps, wall_s) for episode in episodes]
@@ -83,8 +84,9 @@ class TrainingMetrics:
             self._episode_log.append(*rows)
 
     def sync(self) -> None:
-        """Before a checkpoint, so that the disk holds every row that it counts on."""
+        """Before a checkpoint, so that the disk holds every row and point that it counts on."""
         self._write_episodes()
+        self._curves.flush()
         sync(self._episode_log.path)
         sync(self._evaluation_log.path)
 
