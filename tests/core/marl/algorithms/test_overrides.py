@@ -1,0 +1,77 @@
+"""A subclass's version of each step of an update is the one that runs."""
+
+import numpy as np
+import pytest
+
+from opencda_marl.contracts.transitions import Transitions
+from opencda_marl.core.marl.algorithms import ALGORITHMS
+from opencda_marl.core.marl.algorithms.td3 import TD3
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.released.learners import ActorCritic
+from tests.helpers import same_weights, small, tiny_config
+
+OF_ALL = ["learn", "td_target", "move_targets", "gradient_step", "descend"]
+HOOKS = [
+    *((name, hook) for name in ("td3", "sac", "dqn") for hook in OF_ALL),
+    *((name, hook) for name in ("td3", "sac") for hook in ("next_value", "improve_actor", "noise")),
+]
+
+
+def updated_twice(name, kind):
+    often = ["MARL.dqn.target_update_freq=2"] if name == "dqn" else []
+    built = MARLManager(tiny_config(*small(name), *often)).algorithm
+    learner, rows = kind(built.config, built.layout, built.spec), 1000
+    seen, ones = np.zeros((rows, built.layout.size), np.float32), np.ones(rows, int)
+    learner.observe(
+        Transitions.build(
+            agent_id=np.arange(rows),
+            observation=seen,
+            action=learner.random_actions(rows),
+            reward=ones,
+            next_observation=seen,
+            terminated=ones == 0,
+            truncated=ones == 1,
+            ticks=ones,
+            gamma=0.9,
+        )
+    )
+    assert all(learner.update() for _ in range(2))
+    return learner
+
+
+def recording(base, hook, calls):
+    def override(self, *arguments):
+        calls.append(hook)
+        return getattr(super(kind, self), hook)(*arguments)
+
+    kind = type("Recording", (base,), {hook: override})
+    return kind
+
+
+@pytest.mark.parametrize(("name", "hook"), HOOKS)
+def test_an_override_is_called_and_reaches_the_original(name, hook):
+    calls, base = [], ALGORITHMS[name]
+    learner = updated_twice(name, recording(base, hook, calls))
+    assert calls
+    assert same_weights(learner.weights(), updated_twice(name, base).weights())
+
+
+@pytest.mark.parametrize("hooks", [["descend", "gradient_step"], ["gradient_step", "descend"]])
+def test_overrides_under_both_names_of_the_step_run_once_each(hooks):
+    calls = []
+    updated_twice("td3", recording(recording(TD3, hooks[1], calls), hooks[0], calls))
+    assert calls == 3 * hooks
+
+
+def test_a_mixin_may_override_the_released_name():
+    calls = []
+    updated_twice("td3", type("Mixed", (recording(object, "descend", calls), TD3), {}))
+    assert len(calls) == 3
+
+
+def test_a_learner_on_the_released_base_learns_as_td3_does():
+    hooks = "build_networks", "choose", "next_value", "improve_actor"
+    own = type("Own", (ActorCritic,), {hook: getattr(TD3, hook) for hook in hooks})
+    td3 = updated_twice("td3", TD3)
+    assert same_weights(updated_twice("td3", own).weights(), td3.weights())
+    assert isinstance(td3, ActorCritic)
