@@ -6,12 +6,16 @@ MODULES = {
     "cli.naming": "run.naming",
     "core.files": "support.files",
     "core.formats": "contracts.formats",
+    "core.marl.algorithms.actor_critic": "released.learners",
+    "core.marl.dense": "core.marl.networks.dense",
+    "core.marl.distributions": "core.marl.networks.distributions",
+    "core.marl.optimiser": "core.marl.networks.optimiser",
     "core.n_step": "core.marl.buffers.n_step",
     "core.observer": "contracts.observer",
     "core.plugins": "support.plugins",
     "core.progress": "contracts.progress",
     "core.run_paths": "support.run_paths",
-    "core.running_moments": "core.marl.running_moments",
+    "core.running_moments": "core.marl.networks.running_moments",
     "core.seeding": "contracts.seeding",
     "core.settings": "contracts.settings",
     "core.spec": "contracts.spec",
@@ -91,4 +95,6 @@ NAMES: dict[str, dict[str, str]] = {
 }
 
 # Renamed methods and attributes, by today's path of their class.
-MEMBERS: dict[str, str] = {}
+MEMBERS: dict[str, str] = {
+    "core.marl.algorithms.neural.NeuralAlgorithm": "descend_along>gradient_step_along",
+}
