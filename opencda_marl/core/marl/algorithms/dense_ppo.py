@@ -1,7 +1,8 @@
 """The gradients of `MAPPO.learn` by hand, for discrete actions and small minibatches on a CPU.
 
 Commanders take some hundred thousand steps on 64 rows each, where autograd costs several times
-the arithmetic. The tests hold the two to the same gradients.
+the arithmetic. `MARL.mappo.numpy_gradients` chooses this path, and the tests hold the two to the
+same gradients.
 """
 
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from torch import Tensor, nn
 from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.dense import DenseNetwork
 from opencda_marl.core.marl.networks import INPUT_GAIN, ValueNetwork
+from opencda_marl.core.marl.networks.dense import DenseNetwork
 
 MOST_ROWS, WIDEST_LAYER = 256, 128
 

@@ -17,7 +17,8 @@ from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
-from opencda_marl.core.marl.optimiser import Optimiser
+from opencda_marl.core.marl.networks.initialisation import seeded_weights
+from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 Networks = TypeVar("Networks", bound=nn.Module)
 
@@ -27,13 +28,9 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(config.training.seed, Stream.WEIGHTS))
+        with seeded_weights(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
-        self._optimisers = {
-            part: Optimiser(modules, rate, self.settings.max_grad_norm)
-            for part, (modules, rate) in self.trained_parts().items()
-        }
+        self._optimisers = self._build_optimisers(Optimiser)
         size = sum(parameter.numel() for parameter in self.online.parameters())
         if uses_bfloat16(config.training.precision, self.device, size):
             self.precision = "bfloat16"
@@ -43,13 +40,19 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
 
     @abstractmethod
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
-        """The modules and learning rate of each optimiser, by the name that `descend` takes."""
+        """Each optimiser's modules and learning rate, by the name that `gradient_step` takes."""
 
-    def descend(self, part: str, loss: Tensor) -> dict[str, float]:
-        """One clipped step of a part. Reports its loss and gradient norm."""
+    def _build_optimisers(self, kind: type[Optimiser]) -> dict[str, Optimiser]:
+        return {
+            part: kind(modules, rate, self.settings.max_grad_norm)
+            for part, (modules, rate) in self.trained_parts().items()
+        }
+
+    def gradient_step(self, part: str, loss: Tensor) -> dict[str, float]:
+        """One clipped Adam step of a part alone. Reports its loss and gradient norm."""
         return self._step(part, loss.item(), self._optimisers[part].backward(loss))
 
-    def descend_along(self, part: str, loss: float, gradient: np.ndarray) -> dict[str, float]:
+    def gradient_step_along(self, part: str, loss: float, gradient: np.ndarray) -> dict[str, float]:
         """The same, with a gradient that was worked out by hand."""
         return self._step(part, loss, self._optimisers[part].take(gradient))
 
@@ -82,3 +85,16 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         super().load_state_dict(state)
         for part, optimiser in self._optimisers.items():
             optimiser.load_state_dict(state["optimisers"][part])
+
+    # The released name. Subclasses override it, which the table of aliases cannot follow.
+    descend = gradient_step
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """An override under either name answers to both."""
+        super().__init_subclass__(**kwargs)
+        names = "gradient_step", "descend"
+        nearest = next(vars(base) for base in cls.__mro__ if vars(base).keys() & names)
+        defined = [name for name in names if name in nearest]
+        if len(defined) == 1:
+            for name in names:
+                setattr(cls, name, nearest[defined[0]])
