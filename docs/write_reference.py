@@ -10,11 +10,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from opencda_marl.config import Config
+from opencda_marl.contracts.sections import NearbyConfig
 from opencda_marl.contracts.spec import Feature
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.envs.battle.spec import battle_spec
-from opencda_marl.envs.traffic.config import Flow, NearbyConfig, Peak
+from opencda_marl.envs.traffic.config import Flow, Peak
 from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, DEFAULT_FEATURES, FEATURES
 
 PAGE = Path(__file__).with_name("reference.md")

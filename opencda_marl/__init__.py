@@ -1,7 +1,26 @@
-"""Multi-agent reinforcement learning at an unsignalised intersection."""
+"""Multi-agent reinforcement learning: `train`, `load`, `evaluate`, `compare`, `watch`, `sweep`."""
+
+from importlib import import_module
 
 from opencda_marl import released
 
+TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
+if TYPE_CHECKING:
+    from opencda_marl.api import Run, TrainedPolicy, compare, evaluate, load, sweep, train, watch
+
 __version__ = "0.2.0"
+__all__ = ["Run", "TrainedPolicy", "compare", "evaluate", "load", "sweep", "train", "watch"]
 
 released.install()
+
+
+def __getattr__(name: str) -> object:
+    if name == "errors":
+        return import_module("opencda_marl.errors")
+    if name in __all__:
+        return getattr(import_module("opencda_marl.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "errors", "__version__"]

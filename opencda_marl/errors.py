@@ -1,7 +1,8 @@
 """The errors that the command line reports as one message instead of a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 class InputError(ValueError):
@@ -22,6 +23,18 @@ class RunError(RuntimeError):
 
 class WorldLostError(RunError):
     """A world's simulator has gone. The world is as it was before the step, and can be saved."""
+
+
+class SweepError(RunError):
+    """Some runs of a sweep failed. `table` compares the others, and is None if there are none."""
+
+    def __init__(self, message: str, failures: Mapping[str, str], table: Any) -> None:
+        super().__init__(message, failures, table)
+        self.failures, self.table = failures, table
+
+    def __str__(self) -> str:
+        causes = (f"{run} failed: {cause}" for run, cause in self.failures.items())
+        return "\n".join([self.args[0], *causes])
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -9,30 +9,38 @@ import typer
 
 from opencda_marl import __version__
 from opencda_marl.cli.exits import exit_status_for_errors
+from opencda_marl.cli.help import WithExamples
 
 SUBCOMMANDS = ("list", "check", "compare", "watch", "sweep", "export")
 
-Overrides = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Config overrides, as in env.rate_vph=400."),
-]
+# Each command's own text explains its arguments, since Typer would list their Python types.
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE", hidden=True)]
+_Name = Annotated[str, typer.Argument(metavar="NAME", hidden=True)]
 Out = Annotated[
-    Path, typer.Option(metavar="DIR", help="Where checkpoints/, runs/ and metrics_history/ go.")
+    Path,
+    typer.Option(
+        metavar="DIR",
+        help="Keep runs and results here, not in the current folder.",
+        show_default=False,
+    ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Debug = Annotated[bool, typer.Option("--debug", "-d", help="Show the debug log and tracebacks.")]
 Gui = Annotated[bool, typer.Option("--gui", help="Write the replay and open it in a browser.")]
 Plugins = Annotated[
     list[str] | None,
-    typer.Option(
-        "--plugin", metavar="FILE", help="Let a checkpoint or a run import this code of yours."
-    ),
+    typer.Option("--plugin", metavar="FILE", help="Allow a stored run to import this Python file."),
 ]
 
-_SETTINGS = {"help_option_names": ["-h", "--help"]}
-default_command = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-subcommands = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, context_settings=_SETTINGS
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+default_command, subcommands = (
+    typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings=_SETTINGS,
+    )
+    for _ in range(2)
 )
 
 
@@ -42,24 +50,20 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@default_command.command(
-    no_args_is_help=True,
-    context_settings=_SETTINGS,
-    epilog="Other commands: 'list' shows the presets and runs; 'check NAME' validates a config; "
-    "'compare NAME NAME' writes a report; 'watch NAME' writes a replay; "
-    "'sweep NAME --seeds N' trains many runs; 'export' writes the roads.",
-)
+@default_command.command(no_args_is_help=True, context_settings=_SETTINGS, cls=WithExamples)
 def run(
     overrides: Overrides = None,
     scenario: Annotated[
         str | None,
         typer.Option(
-            "--test_scenario", "-t", metavar="NAME", help="A preset, a YAML file or a trained run."
+            "--test_scenario", "-t", metavar="NAME", help="The preset, YAML file or earlier run."
         ),
     ] = None,
-    _marl: Annotated[bool, typer.Option("--marl", help="Optional; it is always on.")] = False,
+    _marl: Annotated[
+        bool, typer.Option("--marl", help="Has no effect; OpenCDA-MARL's commands include it.")
+    ] = False,
     seed: Annotated[
-        str | None, typer.Option(metavar="N", help="Short for training.seed=N.")
+        str | None, typer.Option(metavar="N", help="The training seed, short for training.seed=N.")
     ] = None,
     out: Out = Path(),
     name: Annotated[
@@ -68,11 +72,11 @@ def run(
     checkpoint: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Evaluate this file, or start training from its weights."
+            metavar="FILE", help="Test this checkpoint or, with -t, train on from its weights."
         ),
     ] = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Continue the run; a larger budget is allowed.")
+        bool, typer.Option("--resume", help="Continue the run, even with a larger budget.")
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Move the earlier run aside and start anew.")
@@ -89,9 +93,10 @@ def run(
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    """Train a policy, then evaluate its best checkpoint. With training=false, only evaluate.
+    """Train a policy, then test its best checkpoint on episodes that it has not seen.
 
-    Start with: -t td3_simple_v4 --marl
+    Each KEY=VALUE changes one config key. With training=false, nothing is trained and the run's
+    best checkpoint is tested.
     """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.run_command import run_command
@@ -104,56 +109,59 @@ def run(
         run_command(invocation, as_json, record=record, gui=gui)
 
 
-@subcommands.command("list")
+@subcommands.command("list", cls=WithExamples)
 def list_command(out: Out = Path(), as_json: Json = False, debug: Debug = False) -> None:
-    """Show the presets, and the runs under --out."""
+    """Show the presets, and the runs that have been trained."""
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_listing
 
         show_listing(out.expanduser(), as_json)
 
 
-@subcommands.command()
+@subcommands.command(cls=WithExamples)
 def check(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A preset or a YAML file.")],
+    name: _Name,
     overrides: Overrides = None,
     as_json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Validate a config and print it resolved. Try out any world or algorithm of your own."""
+    """Check a config, and print it with every default filled in.
+
+    NAME is a preset or a YAML file, and each KEY=VALUE changes one of its keys. A world or an
+    algorithm of your own is also played briefly, to see that it works.
+    """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_config
 
         show_config(name, overrides or [], as_json)
 
 
-@subcommands.command()
+@subcommands.command(cls=WithExamples)
 def compare(
-    words: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="NAME... [KEY=VALUE]...",
-            help="Runs, drivers or checkpoints; NAME+shield turns the shield on for that one.",
-        ),
-    ],
+    words: Annotated[list[str], typer.Argument(metavar="NAME", hidden=True)],
     out: Out = Path(),
     plugins: Plugins = None,
     as_json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Test policies on the same episodes. Prints a table, and writes an HTML report and a CSV."""
+    """Test policies on the same episodes, and write a report.
+
+    Each NAME is a trained run, a rule-based driver or a checkpoint file. NAME+shield tests that
+    policy behind the safety shield. All of them play the first one's scenario, which each
+    KEY=VALUE changes. The report is an HTML page with a CSV file beside it, in reports/.
+    """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.compare_command import compare_command
 
         compare_command(words, out.expanduser(), tuple(plugins or ()), as_json)
 
 
-@subcommands.command()
+@subcommands.command(cls=WithExamples)
 def watch(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A run, a driver or a checkpoint.")],
+    name: _Name,
     overrides: Overrides = None,
     episode: Annotated[
-        int, typer.Option(min=0, max=10**9, metavar="N", help="Which test episode, from 0.")
+        int, typer.Option(metavar="N", help="The test episode, counted from 0.")
     ] = 0,
     gif: Annotated[bool, typer.Option("--gif", help="Write a GIF in place of the page.")] = False,
     gui: Gui = False,
@@ -162,7 +170,11 @@ def watch(
     as_json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Write one test episode's replay as an HTML file that works offline."""
+    """Write the replay of one test episode.
+
+    NAME is a trained run, a rule-based driver or a checkpoint file, and each KEY=VALUE changes
+    its scenario. The replay is an HTML page in replays/, and it works offline.
+    """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.run_command import watch_command
 
@@ -170,33 +182,45 @@ def watch(
         watch_command(*what, episode=episode, gif=gif, gui=gui, as_json=as_json)
 
 
-@subcommands.command()
+@subcommands.command(cls=WithExamples)
 def sweep(
-    scenario: Annotated[str, typer.Argument(metavar="NAME", help="A preset or a YAML file.")],
-    overrides: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[KEY=A,B]...", help="Overrides; a comma between values sweeps them."
-        ),
+    scenario: _Name,
+    overrides: Overrides = None,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", help="The number of seeds for each combination of values.")
+    ] = 1,
+    seed: Annotated[
+        str | None, typer.Option(metavar="N", help="The first seed; the others count up from it.")
     ] = None,
-    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="For each set of values.")] = 1,
-    seed: Annotated[str | None, typer.Option(metavar="N", help="The first of them.")] = None,
     jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Runs at a time; by default one a core.")
+        int | None,
+        typer.Option(
+            metavar="N", help="The number of runs at a time; by default one for each core."
+        ),
     ] = None,
     ray: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS", help="Use the Ray cluster at HOST:PORT, or `auto`."),
+        typer.Option(
+            metavar="ADDRESS",
+            help="Train on the Ray cluster at HOST:PORT; --ray alone finds a local one.",
+        ),
     ] = None,
     name: Annotated[
-        str | None, typer.Option(metavar="RUN", help="How the runs' names begin.")
+        str | None,
+        typer.Option(
+            metavar="RUN", help="The start of the runs' names; by default the config's name."
+        ),
     ] = None,
     out: Out = Path(),
     plugins: Plugins = None,
     as_json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Train every combination of seeds and values side by side, then compare the runs."""
+    """Train several seeds and values side by side, then compare them.
+
+    NAME is a preset or a YAML file. KEY=A,B tries both values of a key, and every combination of
+    values is trained with each seed. Runs that are already trained are kept.
+    """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.sweep_command import sweep_command
 
@@ -205,11 +229,14 @@ def sweep(
         sweep_command(*what, name=name, at_once=jobs, address=ray, as_json=as_json)
 
 
-@subcommands.command()
+@subcommands.command(cls=WithExamples)
 def export(
     overrides: Overrides = None, out: Out = Path(), as_json: Json = False, debug: Debug = False
 ) -> None:
-    """Write the junction as OpenDRIVE and as a SUMO network, under maps/."""
+    """Write the junction as OpenDRIVE and as a SUMO network.
+
+    Each KEY=VALUE changes one config key. The two files are written to maps/.
+    """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.run_command import export_command
 

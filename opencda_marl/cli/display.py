@@ -1,7 +1,5 @@
 """Progress on stderr: a live panel on a terminal, plain lines anywhere else."""
 
-import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,16 +11,15 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from opencda_marl.contracts.formats import HEADLINE, METRICS, clock, figure, headline
+from opencda_marl.contracts.formats import shown
 from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
-
-PLAIN_LINE_EVERY_S = 15
-PACE_REPORTS = 300  # about a minute
+from opencda_marl.contracts.spec import Shown
+from opencda_marl.run.reporting import NotesOnly, PlainDisplay, stderr_console, time_shares
 
 
 @contextmanager
 def open_display(quiet: bool = False) -> Iterator[Reporter]:
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = stderr_console()
     if quiet:
         yield NotesOnly(console)
         return
@@ -38,73 +35,6 @@ def open_display(quiet: bool = False) -> Iterator[Reporter]:
         redirect_stdout=False,
     ):
         yield display
-
-
-class NotesOnly(Reporter):
-    def __init__(self, console: Console) -> None:
-        self._console = console
-
-    def note(self, message: str) -> None:
-        self._console.print(message, soft_wrap=True)
-
-
-class PlainDisplay(NotesOnly):
-    def __init__(self, console: Console) -> None:
-        super().__init__(console)
-        self._history: deque[TrainingStatus] = deque(maxlen=PACE_REPORTS)
-        self._printed_at = time.monotonic()
-        self._tested: tuple[int, int] | None = None
-
-    def training(self, status: TrainingStatus) -> None:
-        if self._tested is not None:
-            self._begin_stage()
-        if self._history and self._history[-1].converged_at != status.converged_at:
-            self.note(f"Converged at episode {status.converged_at}")
-        self._history.append(status)
-        self._show_training(status)
-
-    def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
-        self.note(f"Validation at {timesteps:,}: {headline(summary)}{' (best)' if is_best else ''}")
-
-    def testing(self, done: int, episodes: int) -> None:
-        if self._tested is None:
-            self.note(f"Testing on {episodes} episodes")
-        self._tested = done, episodes
-
-    def _begin_stage(self) -> None:
-        """Training after a test is that of the next echelon."""
-        self._history.clear()
-        self._tested = None
-
-    def _show_training(self, status: TrainingStatus) -> None:
-        if time.monotonic() - self._printed_at >= PLAIN_LINE_EVERY_S:
-            self._printed_at = time.monotonic()
-            parts = self._progress(status), self._speed(), headline(status.recent), _shares(status)
-            self.note(" | ".join(filter(None, parts)))
-
-    def _rates(self) -> tuple[float, float]:
-        """Timesteps and updates a second, lately."""
-        first, last = self._history[0], self._history[-1]
-        seconds = sum(last.seconds.values()) - sum(first.seconds.values())
-        if seconds <= 0:
-            return 0.0, 0.0
-        return (last.timesteps - first.timesteps) / seconds, (
-            last.updates - first.updates
-        ) / seconds
-
-    def _speed(self) -> str:
-        return "{:,.0f} timesteps/s, {:,.0f} updates/s".format(*self._rates())
-
-    def _progress(self, status: TrainingStatus) -> str:
-        (done, total, unit), first = status.budget, self._history[0]
-        gone = sum(status.seconds.values())
-        text = f"{done:,} of {total:,} {unit}, {clock(gone)} gone"
-        lately = done - first.budget[0]
-        if not lately or status.updates == first.updates:
-            return text
-        return (
-            f"{text}, {clock((total - done) * (gone - sum(first.seconds.values())) / lately)} left"
-        )
 
 
 class LiveDisplay(PlainDisplay):
@@ -138,21 +68,16 @@ class LiveDisplay(PlainDisplay):
             f"\n{self._progress(status)}",
             f"{self._speed()}, {status.episodes:,} episodes\n",
             self._score_table(),
-            Text(f"\nTime: {_shares(status)}", style="dim"),
+            Text(f"\nTime: {time_shares(status)}", style="dim"),
         )
         return Panel(body, title="Training", subtitle="Ctrl-C saves and stops")
 
     def _score_table(self) -> Table:
         table = Table("", box=None, pad_edge=False)
-        shown = [name for name in HEADLINE if any(name in seen for seen in self._scores.values())]
-        for name in shown:
-            table.add_column(METRICS[name][0], justify="right")
+        seen = {name: value for scores in self._scores.values() for name, value in scores.items()}
+        metrics = [m for m in shown(self._metrics(seen), Shown.WHILE_TRAINING) if m.name in seen]
+        for metric in metrics:
+            table.add_column(metric.label, justify="right")
         for label, summary in self._scores.items():
-            table.add_row(label, *(figure(name, summary.get(name)) for name in shown))
+            table.add_row(label, *(metric.text(summary.get(metric.name)) for metric in metrics))
         return table
-
-
-def _shares(status: TrainingStatus) -> str:
-    total = sum(status.seconds.values())
-    longest_first = sorted(status.seconds.items(), key=lambda item: -item[1])
-    return ", ".join(f"{activity} {seconds / total:.0%}" for activity, seconds in longest_first)

@@ -12,38 +12,19 @@ from rich.table import Table
 
 from opencda_marl.config import load_config
 from opencda_marl.config.presets import presets
-from opencda_marl.config.stages import stage_configs
-from opencda_marl.config.stored import code_named_in
 from opencda_marl.config.yaml_reader import read_file
-from opencda_marl.contracts.formats import figure
-from opencda_marl.envs.adapters.config import ExternalConfig
-from opencda_marl.envs.battle.config import FROM_STAGES, BattleConfig, CommanderConfig
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.contracts.world import MEAN_RETURN
+from opencda_marl.envs.kinds import built_in_successes
 from opencda_marl.errors import CheckpointError, ConfigError
+from opencda_marl.run.findings import findings
 from opencda_marl.support.run_paths import RunPaths
 
 
 def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
     loaded = load_config(name, overrides)
     config = loaded.with_default_features().plain()
-    if isinstance(loaded.env, CommanderConfig) and loaded.env.subordinates:
-        for stage in stage_configs(loaded):
-            budget = stage.training.total_timesteps
-            print(f"ok: the stage '{stage.name}', of {budget:,} timesteps", file=sys.stderr)
-        if loaded.env.subordinates != FROM_STAGES:
-            from opencda_marl.core.marl.frozen.chain import subordinates_for
-
-            subordinates_for(loaded.env, None)
-    frozen = isinstance(loaded.env, BattleConfig) and loaded.env.frozen_red
-    if isinstance(loaded.env, ExternalConfig) or frozen or code_named_in(config):
-        from opencda_marl.run.checking import check_contracts
-
-        for contract in check_contracts(loaded):
-            print(f"ok: {contract}", file=sys.stderr)
-    if isinstance(loaded.env, IntersectionConfig) and loaded.env.map:
-        from opencda_marl.envs.traffic.maps import road_of
-
-        print(f"ok: {road_of(loaded.env).description}", file=sys.stderr)
+    for finding in findings(loaded):
+        print(f"ok: {finding}", file=sys.stderr)
     print(json.dumps(config) if as_json else yaml.safe_dump(config, sort_keys=False).rstrip())
 
 
@@ -64,10 +45,11 @@ def show_listing(out: Path, as_json: bool) -> None:
     table = Table(
         "Run", "State", "Timesteps", "Test success", "Test return", box=None, pad_edge=False
     )
+    successes = built_in_successes()
     for run in runs:
         evaluation = run["evaluation"]
-        success = "win_rate" if "win_rate" in evaluation else "success_rate"
-        scores = (figure(key, evaluation.get(key)) for key in (success, "mean_return"))
+        success = next((metric for metric in successes if metric.name in evaluation), successes[0])
+        scores = (metric.text(evaluation.get(metric.name)) for metric in (success, MEAN_RETURN))
         table.add_row(
             run["name"],
             run["state"] + ", with the shield" * run["shield"],

@@ -7,11 +7,13 @@ import webbrowser
 from dataclasses import replace
 from pathlib import Path
 
+from opencda_marl import api
 from opencda_marl.cli.display import open_display
 from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import load_config
+from opencda_marl.contracts.world import metrics_of
 from opencda_marl.run.exporting import export_roads
-from opencda_marl.run.naming import Invocation, request_for, request_to_test
+from opencda_marl.run.naming import Invocation, request_for
 from opencda_marl.run.watching import require_replayable, watch
 
 log = logging.getLogger(__name__)
@@ -46,7 +48,8 @@ def run_command(
         extra = {"wall_s": round(wall_s, 3)} | ({"replay": str(replay)} if replay else {})
         print(json.dumps(vars(result) | extra, allow_nan=False))
     else:
-        show_result(result, wall_s, next_commands(request), replay)
+        metrics = metrics_of(request.config.kind.spec)
+        show_result(result, wall_s, next_commands(request), replay, metrics)
     if gui and replay:
         _open(replay)
 
@@ -62,7 +65,7 @@ def watch_command(
     gui: bool,
     as_json: bool,
 ) -> None:
-    replay = watch(request_to_test(name, overrides, out, plugins), episode, gif=gif)
+    replay = api.watch(name, overrides, episode=episode, gif=gif, out=out, plugins=plugins)
     print(json.dumps({"replay": str(replay)}) if as_json else f"Replay: {replay}")
     if gui:
         _open(replay)

@@ -4,37 +4,32 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from opencda_marl.contracts.formats import METRICS, clock, figure, scenario_text
-from opencda_marl.envs.adapters.config import ExternalConfig
-from opencda_marl.envs.battle.config import BattleConfig
-from opencda_marl.envs.battle.spec import CHAIN_FEATURES
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.contracts.formats import clock, scenario_text, shown, undeclared
+from opencda_marl.contracts.spec import Metric, Shown
+from opencda_marl.envs import DEFAULT_WORLD
 from opencda_marl.run.request import Request, Result
-
-FIRST_PRESETS = {
-    "intersection": "td3_simple_v4",
-    "battalion": "experiment_mappo_2v2",
-    "brigade": "experiment_brigade",
-    "division": "experiment_division",
-}
-ECHELON_ABOVE = {"battalion": "brigade", "brigade": "division"}
 
 
 def show_result(
-    result: Result, wall_s: float, commands: dict[str, str], replay: Path | None = None
+    result: Result,
+    wall_s: float,
+    commands: dict[str, str],
+    replay: Path | None = None,
+    metrics: Sequence[Metric] = (),
 ) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
     table = Table("Metric", "Test result", box=box.SIMPLE_HEAD)
     table.columns[1].justify = "right"
-    for name, (label, _) in METRICS.items():
-        if name in result.evaluation and (name != "intervention_rate" or result.scenario["shield"]):
-            table.add_row(label, figure(name, result.evaluation[name]))
+    for metric in shown(metrics or undeclared(result.evaluation), Shown.AFTER_A_RUN):
+        table.add_row(metric.label, metric.text(result.evaluation[metric.name]))
+    table.add_row("Episodes", f"{result.evaluation['episodes']:,}")
     console.print(f"\n{result.name}", style="bold")
     if result.mode == "train":
         episode = result.converged_at_episode
@@ -54,56 +49,36 @@ def show_result(
 
 
 def next_commands(request: Request) -> dict[str, str]:
-    program = _program()
+    program, config = _program(), request.config
     out = [] if request.out == Path() else ["--out", str(request.out)]
-    heavier = ["env.rate_vph=500", "env.lane_choice=any"]
-    env = request.config.env
-    if request.config.driver is not None:
-        commands = {"Train a policy": [*program, "-t", FIRST_PRESETS[env.name], "--marl", *out]}
-    else:
-        again = ["-t", request.config.name, "training=false"]
-        at_intersection = isinstance(env, IntersectionConfig)
-        if request.checkpoint is not None and not request.config.trains:
-            again = ["--checkpoint", str(request.checkpoint)]
-        elif not at_intersection:  # a preset of the run's name may be for another environment
-            again = ["--checkpoint", str(request.paths.best)]
-        for code in dict.fromkeys(request.trusted_code):
-            again += ["--plugin", code]
-        commands = {"Other test episodes": [*program, *again, "evaluation.seed=1", *out]}
-        if at_intersection:
-            commands = {
-                "Heavier traffic, with lane changes": [*program, *again, *heavier, *out],
-            }
-        if not isinstance(env, ExternalConfig) and "--plugin" not in again:
-            policy = again[1]
-            baselines = ["traffic_light", "reservation"] if at_intersection else ["random"]
-            commands["Beside baselines"] = [*program, "compare", policy, *baselines, *out]
-            commands["A replay"] = [*program, "watch", policy, *out]
-        if isinstance(env, BattleConfig):
-            commands |= _battle_commands(request, env, program, again, out)
-        if request.paths.tensorboard.exists():
-            logs = str(request.paths.tensorboard.parent)
-            commands["The learning curves"] = [
-                *_python(),
-                "-m",
-                "tensorboard.main",
-                "--logdir",
-                logs,
-            ]
+    commands = {purpose: [*program, *words, *out] for purpose, words in _suggested(request)}
+    if config.driver is None and request.paths.tensorboard.exists():
+        logs = str(request.paths.tensorboard.parent)
+        commands["The learning curves"] = [*_python(), "-m", "tensorboard.main", "--logdir", logs]
     return {purpose: shlex.join(words) for purpose, words in commands.items()}
 
 
-def _battle_commands(
-    request: Request, env: BattleConfig, program: list[str], again: list[str], out: list[str]
-) -> dict[str, list[str]]:
-    harder = "veteran" if env.red == "line" else "line"
-    commands = {"Against another Red": [*program, *again, f"env.red={harder}", *out]}
-    features = request.config.with_default_features().MARL.settings.features or ()
-    plays_red = env.name in ECHELON_ABOVE and not set(features) & set(CHAIN_FEATURES)
-    if plays_red and env.sides == (2, 2) and request.config.trains:
-        above, red = ECHELON_ABOVE[env.name], f"env.{env.name}_checkpoint={request.paths.best}"
-        commands[f"Train a {above} against it"] = [*program, "-t", FIRST_PRESETS[above], red, *out]
-    return commands
+def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
+    config, kind = request.config, request.config.kind
+    if config.driver is not None:
+        if kind.first_preset is not None:
+            yield "Train a policy", ["-t", kind.first_preset, "--marl"]
+        return
+    again = ["-t", config.name, "training=false"]
+    if request.checkpoint is not None and not config.trains:
+        again = ["--checkpoint", str(request.checkpoint)]
+    elif config.env.name != DEFAULT_WORLD:  # a preset of the run's name may be for another world
+        again = ["--checkpoint", str(request.paths.best)]
+    code = [word for file in dict.fromkeys(request.trusted_code) for word in ("--plugin", file)]
+    features = config.with_default_features().MARL.settings.features or ()
+    for each in kind.suggestions(features, request.paths.best if config.trains else None):
+        yield (
+            each.purpose,
+            [*(["-t", each.preset] if each.preset else again + code), *each.overrides],
+        )
+    yield "Beside baselines", ["compare", again[1], *kind.baselines, *code]
+    if kind.has_replay:
+        yield "A replay", ["watch", again[1], *code]
 
 
 def _program() -> list[str]:

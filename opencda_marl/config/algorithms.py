@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from opencda_marl.contracts.observer import Observer
+from opencda_marl.contracts.sections import NearbyConfig
 from opencda_marl.contracts.settings import AnyCase, Count, Number, PositiveCount, Section, Share
 from opencda_marl.contracts.spec import Feature, WorldSpec
-from opencda_marl.envs.traffic.config import NearbyConfig
-from opencda_marl.envs.traffic.spec import nearby_feature
 
 
 def _rising(values: tuple[float, ...]) -> tuple[float, ...]:
@@ -66,9 +65,9 @@ class AlgorithmConfig(Section):
         return Observer(spec, self.features or (), **self._observer_options())
 
     def features_of(self, spec: WorldSpec) -> Mapping[str, Feature]:
-        if self.nearby is None or "nearby_vehicles" not in spec.features:
+        if self.nearby is None or spec.nearby_feature is None:
             return spec.features
-        return {**spec.features, "nearby_vehicles": nearby_feature(self.nearby)}
+        return {**spec.features, "nearby_vehicles": spec.nearby_feature(self.nearby)}
 
     def narrowed(self, spec: WorldSpec) -> WorldSpec:
         """The world as this learner may act in it."""

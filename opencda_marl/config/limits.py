@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 from opencda_marl.config.algorithms import (
     AlgorithmConfig,
@@ -14,26 +13,16 @@ from opencda_marl.config.algorithms import (
 )
 from opencda_marl.config.layers import KeyPath
 from opencda_marl.config.schema import Config
+from opencda_marl.contracts.kind import Demand
 from opencda_marl.contracts.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
-from opencda_marl.envs.traffic.config import IntersectionConfig
 
 MAX_MEMORY_GB = 16
 MAX_WEIGHTS = 50_000_000
 MAX_ACTIVATIONS = 1_000_000_000
 MAX_TABLE_ENTRIES = 10_000_000
-MAX_AGENTS_AT_ONCE = 10_000_000
 MAX_AGENTS_TESTED = 20_000_000
-MAX_OBSERVED_AT_ONCE = 200_000_000
-
-
-class Demand(NamedTuple):
-    key: KeyPath  # the setting to lower
-    amount: float
-    limit: int
-    of: str
 
 
 def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
@@ -49,21 +38,10 @@ def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
 
 
 def _of_world(config: Config, layout: ObservationLayout) -> Iterator[Demand]:
-    env, worlds = config.env, ("env", "num_worlds")
-    if isinstance(env, IntersectionConfig):
-        rates = config.training.mix.get("rate_vph", ())
-        mixed = (env.model_copy(update={"rate_vph": rate}) for rate in rates)
-        cars = max(scenario.mean_cars for scenario in (env, *mixed))
-        yield Demand(worlds, cars * env.num_worlds, MAX_AGENTS_AT_ONCE, "cars at once")
-        agents = env.mean_cars
-    elif isinstance(env, BattleConfig):
-        agents = env.n_blue if isinstance(env, BattalionConfig) else getattr(env, "commanders", 1)
-        observed = env.num_worlds * agents * layout.size
-        yield Demand(worlds, observed, MAX_OBSERVED_AT_ONCE, "observed values at once")
-    else:
-        return
+    kind = config.kind
+    yield from kind.demands(layout.size, config.training.mix)
     for key in ("episodes", "validation_episodes"):
-        tested = agents * getattr(config.evaluation, key)
+        tested = kind.agents_per_episode * getattr(config.evaluation, key)
         yield Demand(("evaluation", key), tested, MAX_AGENTS_TESTED, "agents' records")
 
 

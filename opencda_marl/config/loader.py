@@ -14,7 +14,7 @@ from opencda_marl.config.spellings import implied_base, translate
 from opencda_marl.config.validation import validate
 from opencda_marl.config.yaml_reader import read_file, read_override
 from opencda_marl.contracts.settings import keyword
-from opencda_marl.envs.battle.config import CHECKPOINT_KEYS
+from opencda_marl.envs.kinds import DEFAULT_WORLD, KINDS
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import Reference, map_references, short_name
@@ -27,15 +27,11 @@ _MIX = ("training", "mix")
 _OF_ONE_WORLD = ("features", "context_features", "bins")
 # Setting one key of a group clears the others beneath it.
 _ALTERNATIVES = (
-    ("env.red", *(f"env.{key}" for key in CHECKPOINT_KEYS)),
-    ("training.mix.red", *(f"env.{key}" for key in CHECKPOINT_KEYS)),
-    ("env.rate_vph", "env.flows", "env.replay_file"),
-    ("training.mix.rate_vph", "env.flows", "env.replay_file"),
-    ("training.mix.lane_choice", "env.replay_file"),
+    *(keys for kind in KINDS for keys in kind.alternatives),
     ("training.total_timesteps", "training.total_episodes"),
     ("MARL.mappo.batch_size", "MARL.mappo.num_mini_batch"),
 )
-ENV_FILES = (*CHECKPOINT_KEYS, "map", "replay_file", "subordinates")  # keys that name an input
+ENV_FILES = tuple(key for kind in KINDS for key in kind.input_files)
 _FILES = [*(("env", key) for key in ENV_FILES), ("training", "load_checkpoint")]
 
 log = logging.getLogger(__name__)
@@ -111,16 +107,17 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
     obsolete: list[KeyPath] = []
     if _replaces(stack, layer, ("MARL", "algorithm"), "td3"):
         obsolete += [("MARL", "state_dim"), ("MARL", "custom")]
-    if _replaces(stack, layer, ("env", "name"), "intersection"):
+    if _replaces(stack, layer, ("env", "name"), DEFAULT_WORLD):
         env = stack.get(("env",))
         obsolete += [
             ("env", key) for key in (env if isinstance(env, dict) else ()) if key != "num_worlds"
         ]
         obsolete += [_MIX, ("training", "self_play"), ("MARL", "state_dim"), ("MARL", "action_dim")]
         obsolete += [("MARL", name, key) for name in (*SECTIONS, "custom") for key in _OF_ONE_WORLD]
-    own_env, earlier_map = layer.get(("env",)), stack.get(("env", "map"))
-    if earlier_map and isinstance(own_env, dict) and own_env.get("map", earlier_map) != earlier_map:
-        obsolete.append(("env", "junction"))
+    for key, other in (pair for kind in KINDS for pair in kind.dependent_keys.items()):
+        own_env, earlier = layer.get(("env",)), stack.get(("env", other))
+        if earlier and isinstance(own_env, dict) and own_env.get(other, earlier) != earlier:
+            obsolete.append(("env", key))
     for keys in _ALTERNATIVES:
         paths = [tuple(key.split(".")) for key in keys]
         given = [path for path in paths if layer.get(path) not in (None, "")]

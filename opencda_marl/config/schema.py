@@ -1,5 +1,6 @@
 """Every config key, with its default, range and meaning."""
 
+from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,8 @@ from opencda_marl.config.algorithms import (
     SACConfig,
     TD3Config,
 )
+from opencda_marl.contracts.kind import WorldKind
+from opencda_marl.contracts.sections import SelfPlayConfig
 from opencda_marl.contracts.settings import (
     AnyCase,
     Count,
@@ -25,9 +28,13 @@ from opencda_marl.contracts.settings import (
     keyword,
 )
 from opencda_marl.contracts.spec import WorldSpec
-from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, EnvConfig, world_spec
-from opencda_marl.envs.battle.config import SelfPlayConfig
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs import (
+    EnvConfig,
+    StagesConfig,
+    default_env,
+    kind_of,
+    world_spec,
+)
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.plugins import is_reference, load_plugin
 from opencda_marl.support.run_paths import Roots, RunPaths
@@ -128,18 +135,6 @@ class TrainingConfig(Section):
         return min(1.0, timesteps / self.total_timesteps)
 
 
-class StageConfig(Section):
-    budget: Number = Field(1, gt=0, le=1000, description="As a multiple of `total_timesteps`")
-    env: dict[str, Any] = Field({}, description="Its own `env` keys; the field is the run's")
-    MARL: dict[str, Any] = Field({}, description="Its `MARL` section; MAPPO by default")
-    training: dict[str, Any] = Field({}, description="Where its `training` differs from the run's")
-
-
-class StagesConfig(Section):
-    battalion: StageConfig = StageConfig()
-    brigade: StageConfig = StageConfig()
-
-
 class EvaluationConfig(Section):
     episodes: Episodes = Field(100, description="Test episodes, for the reported result")
     validation_episodes: Episodes = Field(16, description="Other episodes, to pick the best")
@@ -190,7 +185,7 @@ class Config(Section):
     driver: Annotated[str | None, AnyCase] = Field(
         None, description="Evaluate this rule-based driver in place of a learner"
     )
-    env: EnvConfig = IntersectionConfig()
+    env: EnvConfig = default_env()
     MARL: MARLConfig = MARLConfig()
     training: TrainingConfig = TrainingConfig()
     stages: StagesConfig = StagesConfig()
@@ -200,16 +195,13 @@ class Config(Section):
     folders: FoldersConfig = FoldersConfig()
     logging: LoggingConfig = LoggingConfig()
 
-    @field_validator("driver")
-    @classmethod
-    def _is_a_driver(cls, name: str | None) -> str | None:
-        if name is not None and name not in (known := (*TRAFFIC_DRIVERS, *BATTLE_DRIVERS)):
-            raise ValueError(f"must be one of {', '.join(known)}")
-        return name
-
     @property
     def trains(self) -> bool:
         return self.driver is None and self.MARL.training
+
+    @property
+    def kind(self) -> WorldKind:
+        return kind_of(self.env)
 
     def paths(self, out: str | Path) -> RunPaths:
         return RunPaths.under(Path(out), self.name, Roots(**self.folders.model_dump()))
@@ -217,6 +209,11 @@ class Config(Section):
     def with_env(self, **changes: Any) -> "Config":
         """A copy with other `env` values, which are not validated."""
         return self.model_copy(update={"env": self.env.model_copy(update=changes)})
+
+    def inheriting(self, trained_env: Mapping[str, Any]) -> "Config":
+        """With what weights bring from the `env` that they learnt in, such as what agents see."""
+        brought = trained_env.keys() & self.kind.inherited_keys
+        return self.with_env(**{key: trained_env[key] for key in brought})
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""

@@ -4,17 +4,34 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from opencda_marl.config.layers import Layer
 from opencda_marl.config.schema import Config
 from opencda_marl.config.yaml_reader import read_override
 from opencda_marl.envs.adapters.config import foreign_module
+from opencda_marl.envs.kinds import KINDS, WITHOUT_IMPORTS
 from opencda_marl.errors import CheckpointError
 from opencda_marl.support.files import located
 from opencda_marl.support.plugins import Reference, map_references, references_in
 
 
+def unopened(stored: Any) -> Config:
+    """By the schema alone, so that nothing that it names is imported or opened."""
+    return Config.model_validate(stored, context=WITHOUT_IMPORTS)
+
+
 def read_stored(stored: Any) -> dict[str, Any]:
-    """With today's defaults filled in. By the schema alone, so nothing that it names is opened."""
-    return Config.model_validate(stored).plain()
+    """With today's defaults filled in."""
+    return unopened(stored).plain()
+
+
+def without_local_keys(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A file from elsewhere does not decide where results are written or sent."""
+    kept = Layer.of({key: stored[key] for key in stored.keys() - {"folders", "wandb"}}, "")
+    for key in (
+        key for kind in KINDS for key in kind.local_keys if stored["env"]["name"] in kind.sections()
+    ):
+        kept.pop(("env", *key.split(".")))
+    return kept.values
 
 
 def code_named_in(settings: Mapping[str, Any]) -> list[str]:

@@ -18,14 +18,13 @@ from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.limits import first_breach
 from opencda_marl.config.messages import parsed, refuse
 from opencda_marl.config.schema import Config, MARLConfig
+from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.kind import Problem
 from opencda_marl.contracts.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
-from opencda_marl.envs import BATTLE_DRIVERS, TRAFFIC_DRIVERS, env_section, world_spec
-from opencda_marl.envs.battle.config import BattleConfig
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs import env_section, world_spec
+from opencda_marl.envs.kinds import KINDS
 from opencda_marl.errors import ConfigError, suggest
-from opencda_marl.support.files import is_file
-from opencda_marl.support.plugins import load_plugin
 
 # A run's name is a folder on every system: no separators, nothing hidden, nothing Windows refuses.
 _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<![. ])')
@@ -33,7 +32,9 @@ _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<!
 
 def validate(stack: Layer) -> Config:
     env = stack.values.get("env", {})
-    parsed(env_section(env), env, stack, ("env",))
+    with _blaming(stack, ("env", "name")):
+        section = env_section(env)
+    parsed(section, env, stack, ("env",))
     config = parsed(Config, stack.values, stack)
     if not _RUN_NAME.fullmatch(config.name):
         cause = 'must be a folder name of up to 60 characters, with no path, leading dot or :*?"<>|'
@@ -49,16 +50,8 @@ def validate(stack: Layer) -> Config:
     if breach := first_breach(config, spec):
         refuse(stack, *breach)
     _check_sizes(marl, settings, spec, stack)
-    if isinstance(config.env, IntersectionConfig):
-        _check_traffic(config, config.env, stack)
-    elif config.driver in TRAFFIC_DRIVERS:
-        refuse(stack, ("driver",), f"{config.driver} drives only at the intersection")
-    if isinstance(config.env, BattleConfig):
-        _check_battle(config, config.env, stack)
-    elif config.training.self_play.snapshots:
-        refuse(stack, ("training", "self_play", "snapshots"), "is only for battles")
-    elif config.driver in BATTLE_DRIVERS:
-        refuse(stack, ("driver",), f"{config.driver} gives orders only in a battle")
+    for key, cause in _problems_of_world(config):
+        refuse(stack, tuple(key.split(".")), cause)
     if config.trains and config.wandb.enabled and find_spec("wandb") is None:
         refuse(stack, ("wandb", "enabled"), "needs an extra: pip install 'opencda-marl[wandb]'")
     return config
@@ -163,44 +156,16 @@ def _check_action(
             refuse(stack, (*section, "speed_actions_mps"), cause)
 
 
-def _check_traffic(config: Config, env: IntersectionConfig, stack: Layer) -> None:
-    for name in env.reward.custom:
-        with _blaming(stack, ("env", "reward", "custom")):
-            if not callable(load_plugin(name)):
-                raise ConfigError(f"{name} is not a function")
-    if env.junction is not None and not (env.map or env.carla.town):
-        refuse(stack, ("env", "junction"), "picks a junction of env.map, and there is none")
-    if env.carla.town and not env.town and not env.map:
-        cause = "is read from a CARLA server; for another simulator, give its file as env.map"
-        refuse(stack, ("env", "carla", "town"), cause)
-    if env.replay_file:
-        if not is_file(env.replay_file):
-            refuse(stack, ("env", "replay_file"), f"names no file; got {env.replay_file!r}")
-        for key in sorted(config.training.mix.keys() - {"vary_vehicles"}):
-            refuse(stack, ("training", "mix", key), "has no effect beside env.replay_file")
-    elif env.flows is not None:
-        if "rate_vph" in config.training.mix:
-            refuse(stack, ("training", "mix", "rate_vph"), "has no effect beside env.flows")
-        if config.trains and not env.mean_cars:
-            refuse(stack, ("env", "flows"), "demand no cars, so there would be none to train on")
-    elif config.trains and not any(config.training.mix.get("rate_vph", [env.rate_vph])):
-        mixed = "rate_vph" in config.training.mix
-        path = ("training", "mix", "rate_vph") if mixed else ("env", "rate_vph")
-        refuse(stack, path, "is 0, so there would be no cars to train on")
-
-
-def _check_battle(config: Config, env: BattleConfig, stack: Layer) -> None:
-    if config.trains and config.training.self_play.snapshots:
-        obstacles = {
-            "equal sides, and they are {}v{}".format(*env.sides): len(set(env.sides)) > 1,
-            "a Red that no checkpoint plays": bool(env.frozen_red),
-            "the top of a chain of command, and this is under orders": env.takes_orders,
-        }
-        for need in (need for need, unmet in obstacles.items() if unmet):
-            cause = f"needs {need}; set it to 0 for no self-play"
-            refuse(stack, ("training", "self_play", "snapshots"), cause)
-    for key, path in env.frozen_red.items():
-        if not is_file(path):
-            refuse(stack, ("env", key), f"names no file; got {path!r}")
-        if "red" in config.training.mix:
-            refuse(stack, ("training", "mix", "red"), f"has no effect while env.{key} plays Red")
+def _problems_of_world(config: Config) -> Iterator[Problem]:
+    kind, driver = config.kind, config.driver
+    if driver is not None and driver not in kind.drivers:
+        unknown = f"must be one of {', '.join(kind.drivers)}; got {driver!r}"
+        elsewhere = (
+            f"{driver} {other.drivers_limit}" for other in KINDS if driver in other.drivers
+        )
+        yield Problem("driver", next(elsewhere, unknown))
+    if config.training.self_play.snapshots and not isinstance(kind, ContestKind):
+        yield Problem("training.self_play.snapshots", "is only for battles")
+    if config.training.self_play.snapshots and isinstance(kind, ContestKind) and config.trains:
+        yield from kind.self_play_problems()
+    yield from kind.problems(config.trains, config.training.mix)

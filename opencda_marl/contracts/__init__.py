@@ -1,1 +1,42 @@
-"""What worlds, learners and evaluators agree on. Nothing here imports torch."""
+"""What worlds, learners and reports agree on. These names are all that a new world needs."""
+
+from opencda_marl.contracts.kind import Demand, Problem, Purpose, WorldKind
+from opencda_marl.contracts.reports import Axis, Breakdown, Suggestion
+from opencda_marl.contracts.sections import WorldConfig
+from opencda_marl.contracts.spec import (
+    ActionKind,
+    ActionSpec,
+    Column,
+    Feature,
+    Metric,
+    Shown,
+    WorldSpec,
+    feature,
+)
+from opencda_marl.contracts.views import ArrayView
+from opencda_marl.contracts.world import Episode, Policy, Step, View, World
+
+__all__ = [
+    "ActionKind",
+    "ActionSpec",
+    "ArrayView",
+    "Axis",
+    "Breakdown",
+    "Column",
+    "Demand",
+    "Episode",
+    "Feature",
+    "Metric",
+    "Policy",
+    "Problem",
+    "Purpose",
+    "Shown",
+    "Step",
+    "Suggestion",
+    "View",
+    "World",
+    "WorldConfig",
+    "WorldKind",
+    "WorldSpec",
+    "feature",
+]

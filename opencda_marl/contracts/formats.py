@@ -1,36 +1,22 @@
 """Figures as people read them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-# Label and format of the metrics that are shown, in order. `--json` has them all.
-METRICS = {
-    "success_rate": ("Success", "{:.2%}"),
-    "collision_rate": ("Collisions", "{:.2%}"),
-    "unfinished_rate": ("Unfinished", "{:.2%}"),
-    "win_rate": ("Wins", "{:.1%}"),
-    "loss_rate": ("Losses", "{:.1%}"),
-    "draw_rate": ("Draws", "{:.1%}"),
-    "mean_delay_s": ("Mean delay", "{:.2f} s"),
-    "mean_return": ("Mean return", "{:.3f}"),
-    "throughput_vph": ("Throughput", "{:,.0f} vph"),
-    "intervention_rate": ("Shield overrides", "{:.2%}"),
-    "average_speed_kmh": ("Average speed", "{:.1f} km/h"),
-    "blue_strength_left": ("Blue's strength left", "{:.1%}"),
-    "red_strength_left": ("Red's strength left", "{:.1%}"),
-    "elo": ("Elo", "{:.0f}"),
-    "vehicles": ("Vehicles", "{:,.0f}"),
-    "episodes": ("Episodes", "{:,.0f}"),
-}
-HEADLINE = tuple(METRICS)[: tuple(METRICS).index("mean_return") + 1]
+from opencda_marl.contracts.spec import Metric, Shown
 
 
-def figure(name: str, value: float | None) -> str:
-    return "-" if value is None else METRICS[name][1].format(value)
+def shown(metrics: Iterable[Metric], where: Shown) -> list[Metric]:
+    return [metric for metric in metrics if metric.shown >= where]
 
 
-def headline(summary: Mapping[str, float | None]) -> str:
-    shown = (name for name in HEADLINE if name in summary)
-    return ", ".join(f"{METRICS[name][0].lower()} {figure(name, summary[name])}" for name in shown)
+def undeclared(names: Iterable[str]) -> list[Metric]:
+    """Stand-ins for metrics of which a caller has given only the values."""
+    return [Metric(name, name) for name in names]
+
+
+def progress_line(metrics: Iterable[Metric], summary: Mapping[str, float | None]) -> str:
+    known = (m for m in shown(metrics, Shown.WHILE_TRAINING) if m.name in summary)
+    return ", ".join(f"{m.label.lower()} {m.text(summary[m.name])}" for m in known)
 
 
 def clock(seconds: float) -> str:

@@ -76,6 +76,8 @@ class Observer:
         self._measures_state = True
         if context_features and max_neighbours:
             self._context = _Selection(context_features, spec.context_features, one_hot)
+        # What an agent sees for itself, which two observers must share to share a row.
+        self.inputs = (*features,), self._context and (*context_features, max_neighbours), one_hot
         wanted = (with_state and spec.state_feature, with_role and spec.role_feature)
         if unseen := [name for name in wanted if name]:
             self._state = _Selection(unseen, spec.features, one_hot)

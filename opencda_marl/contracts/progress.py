@@ -2,9 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from opencda_marl.contracts.spec import Metric
 
 Summary = Mapping[str, float | None]
 
@@ -19,6 +21,7 @@ class TrainingStatus:
     seconds: Mapping[str, float]  # spent on each activity
     converged_at: int | None
     total_episodes: int | None = None
+    metrics: Sequence[Metric] = ()  # how to show `recent`, and the validations
 
     @property
     def budget(self) -> tuple[int, int, str]:

@@ -1,6 +1,7 @@
-"""What recordings of every world share."""
+"""One episode, kept frame by frame so that it can be replayed."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ class Event(NamedTuple):
 
 class Recording(ABC):
     kind: ClassVar[str]
+    # The folder of `scene.js`, which draws a frame on the page, and of `legend.html` beside it.
+    assets: ClassVar[Path]
     flipped: ClassVar[bool] = False  # whether x runs leftwards, as in a left-handed frame
     least_gif_stride: ClassVar[int] = 1
     key_colours: ClassVar[tuple[Any, ...]]  # of things too small to earn a place in a GIF's palette

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from typing import Any
+from enum import IntEnum, StrEnum
+from typing import Any, Literal
 
 import numpy as np
 
@@ -165,7 +165,7 @@ class Relabelling:
     """
 
     feature: str
-    reflected_choices: tuple[int, ...]  # what each choice is in the mirror
+    reflected_choices: tuple[int, ...]  # what each choice becomes when reflected
 
     def to_ranked(self, labels: np.ndarray, actions: np.ndarray) -> np.ndarray:
         return self._reflect(labels, np.take_along_axis(actions, labels[:, :-1].argsort(), axis=1))
@@ -178,23 +178,54 @@ class Relabelling:
         return np.where(labels[:, -1:] > 0, np.take(self.reflected_choices, actions), actions)
 
 
+# The metric in which a world with a shield reports the share of actions that it overrode.
+INTERVENTIONS = "intervention_rate"
+
+
+class Shown(IntEnum):
+    """How prominent a metric is. Each level also appears wherever the lower ones do."""
+
+    IN_FILES = 0  # CSV and JSON
+    AFTER_A_RUN = 1
+    IN_REPORTS = 2
+    WHILE_TRAINING = 3
+    EVERYWHERE = 4  # also in the narrow tables of `compare` and `list`
+
+
 @dataclass(frozen=True)
 class Metric:
     """One episode total, or the ratio of two.
 
     Summing totals before dividing weighs every agent equally, so one rule serves a single episode
-    and a whole evaluation.
+    and a whole evaluation. A name that ends in `_rate` promises a share between 0 and 1.
     """
 
     name: str
     total: str
     per: str | None = None
     tensorboard_tag: str | None = None
+    label: str = ""  # by default, from the name
+    format: str = ""  # such as "{:.2f} s"; by default a percentage or three decimals
+    better: Literal["higher", "lower"] | None = None
+    shown: Shown = Shown.EVERYWHERE
+    unit: str = ""  # spelt out, for a chart
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label", self.label or self.name.replace("_", " ").capitalize())
+        usual = "{:.2%}" if self.is_share else "{:,.3f}"
+        object.__setattr__(self, "format", self.format or usual)
+
+    @property
+    def is_share(self) -> bool:
+        return self.name.endswith("_rate")
 
     def of(self, totals: Mapping[str, float]) -> float | None:
         if self.per is None:
             return totals[self.total]
         return totals[self.total] / totals[self.per] if totals[self.per] else None
+
+    def text(self, value: float | None) -> str:
+        return "-" if value is None else self.format.format(value)
 
 
 @dataclass(frozen=True)
@@ -217,3 +248,5 @@ class WorldSpec:
     failure_metric: str | None = None
     relabelling: Relabelling | None = None
     validation_group: str = "Validation"  # where validation results go in TensorBoard
+    # Makes `nearby_vehicles` in the shape that a learner's `nearby` section asks for.
+    nearby_feature: Callable[[Any], Feature] | None = None

@@ -24,21 +24,6 @@ class ArrayView:
         return np.zeros((rows, limit, len(names))), np.zeros(rows, np.int64)
 
 
-class SourcedRow(np.ndarray):
-    """An observation that remembers the dicts it was made from, so that other cues can be read.
-
-    Anything derived from it, a copy included, remembers nothing.
-    """
-
-    cues: str | None = None
-    records: Mapping[Any, Mapping[str, Any]]
-    agent: Any
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        plain = array.view(np.ndarray)
-        return plain[()] if return_scalar else plain
-
-
 class RecordsView:
     """Agents that a caller describes, each as a mapping from feature name to value."""
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from opencda_marl.contracts.spec import Metric, WorldSpec
+from opencda_marl.contracts.spec import Metric, Shown, WorldSpec
 
 
 class View(Protocol):
@@ -64,7 +64,7 @@ class World(ABC):
     spec: WorldSpec
     num_worlds: int
     resumes_exactly = True  # if not, a saved state starts its episodes again
-    first_episode = 0  # the built-in worlds can begin at a later one
+    first_episode = 0  # a replay sets it, so that `reset` begins at a later episode
 
     @abstractmethod
     def reset(self, seed: int) -> View:
@@ -82,6 +82,11 @@ class World(ABC):
     def load_state_dict(self, state: Mapping[str, Any]) -> View:
         """Carry on from a saved state."""
 
+    @property
+    def unwrapped(self) -> "World":
+        """The world itself, without the checks that surround one from elsewhere."""
+        return self
+
     def warmup_policy(self) -> Policy | None:
         """What fills a learner's memory at first; None means uniformly random actions."""
         return None
@@ -90,11 +95,26 @@ class World(ABC):
         """Release whatever the world holds."""
 
 
-COMMON_METRICS = (
-    Metric("mean_return", "reward", per="agents", tensorboard_tag="Learning/mean_return"),
-    Metric("mean_length_ticks", "ticks", per="episodes"),
-    Metric("agent_ticks", "agent_ticks"),
+MEAN_RETURN = Metric(
+    "mean_return",
+    "reward",
+    "agents",
+    "Learning/mean_return",
+    format="{:.3f}",
+    better="higher",
+    shown=Shown.WHILE_TRAINING,
 )
+COMMON_METRICS = (
+    MEAN_RETURN,
+    Metric("mean_length_ticks", "ticks", per="episodes", shown=Shown.IN_FILES),
+    Metric("agent_ticks", "agent_ticks", shown=Shown.IN_FILES),
+)
+
+
+def metrics_of(spec: WorldSpec) -> list[Metric]:
+    """In the order of a table: the world's main metrics, the return, then the rest."""
+    every = (*spec.metrics, *COMMON_METRICS)
+    return sorted(every, key=lambda metric: -min(metric.shown, Shown.WHILE_TRAINING))
 
 
 def summarise(spec: WorldSpec, episodes: Sequence[Episode]) -> dict[str, float | None]:

@@ -1,18 +1,22 @@
 """A comparison's figures. They are drawn without pyplot, so no display is needed."""
 
 import io
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter, PercentFormatter
 
-from opencda_marl.evaluation.comparison import Comparison, Entry, label
+from opencda_marl.contracts.reports import Axis, Breakdown
+from opencda_marl.contracts.spec import Metric, Shown
+from opencda_marl.contracts.world import MEAN_RETURN
+from opencda_marl.evaluation.comparison import Comparison, Entry
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
@@ -29,30 +33,47 @@ STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "grid.color": "#e6e6e6",
 }
-_SWEPT_METRICS = {
-    "rate_vph": ("success_rate", "collision_rate", "mean_delay_s", "throughput_vph"),
-    "red": ("win_rate", "loss_rate"),
-}
-_UNITS = {"mean_delay_s": ", seconds", "throughput_vph": ", vehicles an hour"}
+_MOST_PANELS = 4
+_DRAWING = threading.Lock()  # the style is matplotlib's global state
 
 
 def charts(comparison: Comparison, file_format: str = "svg") -> Iterator[tuple[str, bytes]]:
     """Each one's title and file."""
-    entries, key = comparison.charted, comparison.swept_key
-    with mpl.rc_context(STYLE):
-        figures = {}
-        if key is not None:
-            title = "Against demand" if key == "rate_vph" else "Against each Red"
-            figures[title] = _sweep(entries, key)
-        if any(entry.delay_by_movement for entry in entries):
-            figures["Delay by movement"] = _movements(entries)
-        if any(entry.curves for entry in entries):
-            figures["Learning curves"] = _learning(entries, comparison.metrics)
-        for title, figure in figures.items():
-            figure.savefig(
-                file := io.BytesIO(), format=file_format, metadata=_no_stamps(file_format)
-            )
-            yield title, file.getvalue()
+    return ((title, file) for title, _, file in captioned_charts(comparison, file_format))
+
+
+def captioned_charts(
+    comparison: Comparison, file_format: str = "svg"
+) -> list[tuple[str, str, bytes]]:
+    drawn = []
+    with _DRAWING, mpl.rc_context(STYLE):
+        for title, caption, figure in _figures(comparison):
+            file = io.BytesIO()
+            figure.savefig(file, format=file_format, metadata=_no_stamps(file_format))
+            drawn.append((title, caption, file.getvalue()))
+    return drawn
+
+
+def _figures(comparison: Comparison) -> Iterator[tuple[str, str, Figure]]:
+    entries, metrics = comparison.charted, comparison.shown(Shown.IN_REPORTS)
+    if (key := comparison.swept_key) is not None:
+        axis = comparison.axis or Axis(key, list(entries[0].swept))
+        measured = {m.name: m for m in comparison.shown(Shown.IN_FILES)}
+        usual = [m for m in metrics if m.name not in axis.unreported][:_MOST_PANELS]
+        charted = [measured[name] for name in axis.metrics if name in measured] or usual
+        caption = f"The same {comparison.swept_episodes} episodes for every policy at each point."
+        yield axis.title or f"Against {key}", caption, _along(axis, entries, charted)
+    if any(entry.breakdown for entry in entries):
+        breakdown = comparison.breakdown or Breakdown("", "", "Breakdown")
+        caption = f"On the episodes of the table. {breakdown.note}"
+        yield breakdown.title, caption, _heat_map(breakdown, entries)
+    if any(entry.curves for entry in entries):
+        caption = (
+            "Lines are training episodes, with exploration; marks are validations. "
+            "Both are in each run's own scenario."
+        )
+        learnt = {metric.name: metric for metric in (metrics[0], MEAN_RETURN)}
+        yield "Learning curves", caption, _learning(entries, list(learnt.values()))
 
 
 def _no_stamps(file_format: str) -> dict[str, None]:
@@ -67,14 +88,14 @@ def _look(index: int) -> dict[str, Any]:
     }
 
 
-def _panels(metrics: Sequence[str], named: dict[int, Entry]) -> tuple[Figure, list[Axes]]:
+def _panels(metrics: Sequence[Metric], named: dict[int, Entry]) -> tuple[Figure, list[Axes]]:
     rows = (len(metrics) + 1) // 2
     figure = Figure(figsize=(10, 0.6 + 3 * rows), layout="constrained")
     panels = [figure.add_subplot(rows, 2, place + 1) for place in range(len(metrics))]
     for panel, metric in zip(panels, metrics, strict=True):
-        panel.set_title(label(metric) + _UNITS.get(metric, ""))
+        panel.set_title(", ".join(filter(None, [metric.label, metric.unit])))
         panel.grid(axis="y")
-        if metric.endswith("_rate"):
+        if metric.is_share:
             panel.yaxis.set_major_formatter(PercentFormatter(1))
     handles = [Line2D([], [], **_look(index)) for index in named]
     names = [entry.name for entry in named.values()]
@@ -84,13 +105,15 @@ def _panels(metrics: Sequence[str], named: dict[int, Entry]) -> tuple[Figure, li
     return figure, panels
 
 
-def _sweep(entries: Sequence[Entry], key: str) -> Figure:
-    figure, panels = _panels(_SWEPT_METRICS[key], dict(enumerate(entries)))
-    for panel, metric in zip(panels, _SWEPT_METRICS[key], strict=True):
+def _along(axis: Axis, entries: Sequence[Entry], metrics: Sequence[Metric]) -> Figure:
+    figure, panels = _panels(metrics, dict(enumerate(entries)))
+    named = any(isinstance(value, str | bool) for value in axis.values)
+    for panel, metric in zip(panels, metrics, strict=True):
         for index, entry in enumerate(entries):
             at, look = list(entry.swept), _look(index)
-            value, low, high = np.array([found[metric] for found in entry.swept.values()], float).T
-            if key == "red":
+            estimates = [found[metric.name] for found in entry.swept.values()]
+            value, low, high = np.array(estimates, float).T
+            if named:
                 width = 0.8 / len(entries)
                 places = np.arange(len(at)) + width * (index + 0.5) - 0.4
                 spans = np.abs([value - low, high - value])
@@ -99,44 +122,48 @@ def _sweep(entries: Sequence[Entry], key: str) -> Figure:
             else:
                 panel.plot(at, value, **look)
                 panel.fill_between(at, low, high, color=look["color"], alpha=0.15, linewidth=0)
-                panel.set_xlabel("Demand, vehicles an hour in each lane")
-        if metric == "mean_delay_s":
+                panel.set_xlabel(axis.label or axis.key)
+        if metric.name in axis.logarithmic:
             panel.set_yscale("log")
-            panel.yaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:g}"))
+            panel.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:g}"))
             panel.yaxis.set_minor_formatter(NullFormatter())
     return figure
 
 
-def _movements(entries: Sequence[Entry]) -> Figure:
-    movements = sorted({name for entry in entries for name in entry.delay_by_movement})
-    delays = np.array([[e.delay_by_movement.get(m, np.nan) for m in movements] for e in entries])
+def _heat_map(breakdown: Breakdown, entries: Sequence[Entry]) -> Figure:
+    parts = sorted({part for entry in entries for part in entry.breakdown})
+    means = np.array([[entry.breakdown.get(part, np.nan) for part in parts] for entry in entries])
+    shade, shaded = Normalize(np.nanmin(means), np.nanmax(means)), means
+    if breakdown.log_range is not None:
+        least, most = breakdown.log_range
+        shade = LogNorm(least, max(most, np.nanmax(means)), clip=True)
+        shaded = means.clip(min=least)
     figure = Figure(figsize=(10, 1 + 0.38 * len(entries)), layout="constrained")
-    panel, shade = figure.add_subplot(), LogNorm(0.2, max(30, np.nanmax(delays)), clip=True)
-    edges = np.arange(len(movements) + 1) - 0.5, np.arange(len(entries) + 1) - 0.5
-    panel.pcolormesh(*edges, delays.clip(min=0.2), cmap="YlOrRd", norm=shade, edgecolor="white")
-    for (row, column), delay in np.ndenumerate(delays):
-        colour = "white" if delay > 0 and shade(delay) > 0.7 else "black"
-        text = "" if np.isnan(delay) else f"{delay:.1f}"
-        panel.text(column, row, text, ha="center", va="center", color=colour)
-    panel.set_xticks(range(len(movements)), [name.replace(" ", "\n") for name in movements])
+    panel = figure.add_subplot()
+    edges = np.arange(len(parts) + 1) - 0.5, np.arange(len(entries) + 1) - 0.5
+    panel.pcolormesh(*edges, shaded, cmap="YlOrRd", norm=shade, edgecolor="white")
+    for (row, column), mean in np.ndenumerate(means):
+        if not np.isnan(mean):
+            colour = "white" if shade(shaded[row, column]) > 0.7 else "black"
+            panel.text(column, row, f"{mean:.1f}", ha="center", va="center", color=colour)
+    panel.set_xticks(range(len(parts)), [str(part).replace(" ", "\n") for part in parts])
     panel.set_yticks(range(len(entries)), [entry.name for entry in entries])
-    panel.set_title("Mean delay, seconds")
+    panel.set_title(breakdown.label or f"Mean {breakdown.of}")
     panel.invert_yaxis()
     panel.spines[:].set_visible(False)
     panel.tick_params(length=0)
     return figure
 
 
-def _learning(entries: Sequence[Entry], shown: Sequence[str]) -> Figure:
-    metrics = list(dict.fromkeys([shown[0], "mean_return"]))
+def _learning(entries: Sequence[Entry], metrics: Sequence[Metric]) -> Figure:
     trained = {index: entry for index, entry in enumerate(entries) if entry.curves}
     figure, panels = _panels(metrics, trained)
     for panel, metric in zip(panels, metrics, strict=True):
         for index, entry in trained.items():
-            look = _look(index)
+            look, name = _look(index), metric.name
             for training, validation in entry.curves:
-                panel.plot(training["timesteps"], training[metric], color=look["color"], alpha=0.45)
-                panel.plot(validation["timesteps"], validation[metric], **look, linestyle="none")
+                panel.plot(training["timesteps"], training[name], color=look["color"], alpha=0.45)
+                panel.plot(validation["timesteps"], validation[name], **look, linestyle="none")
         panel.set_xlabel("Timesteps")
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     return figure

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from opencda_marl.contracts.formats import HEADLINE, METRICS, figure
+from opencda_marl.contracts.formats import shown, undeclared
+from opencda_marl.contracts.reports import Axis, Breakdown
+from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.ratings import Tournament
-from opencda_marl.evaluation.statistics import Estimate, Estimates, over_seeds
+from opencda_marl.evaluation.statistics import Estimates, over_seeds
 
 
 class Curve(NamedTuple):
@@ -27,14 +29,19 @@ class Entry:
     evaluation: Mapping[str, float | None]
     estimates: Estimates
     swept: Mapping[Any, Estimates]  # by the value of the comparison's swept key
-    delay_by_movement: Mapping[str, float] = field(default_factory=dict)
+    delay_by_movement: Mapping[str, float] = field(default_factory=dict)  # read it as `breakdown`
     curves: Sequence[Curve] = ()  # one for each run
     seeds: int = 1
+
+    @property
+    def breakdown(self) -> Mapping[str, float]:
+        """The means that the world's `Breakdown` asks for, whatever they are of."""
+        return self.delay_by_movement
 
     @classmethod
     def of_seeds(cls, name: str, runs: Sequence["Entry"]) -> "Entry":
         estimates = over_seeds([run.estimates for run in runs])
-        movements = dict.fromkeys(m for run in runs for m in run.delay_by_movement)
+        parts = dict.fromkeys(part for run in runs for part in run.breakdown)
         return cls(
             name,
             ", ".join(run.name for run in runs),
@@ -43,8 +50,8 @@ class Entry:
             estimates,
             {value: over_seeds([run.swept[value] for run in runs]) for value in runs[0].swept},
             {
-                m: fmean(run.delay_by_movement[m] for run in runs if m in run.delay_by_movement)
-                for m in movements
+                part: fmean(run.breakdown[part] for run in runs if part in run.breakdown)
+                for part in parts
             },
             [curve for run in runs for curve in run.curves],
             len(runs),
@@ -62,6 +69,11 @@ class Comparison:
     swept_key: str | None
     swept_episodes: int
     tournament: Tournament | None = None
+    # How the world wants to be shown.
+    declared: Sequence[Metric] = ()
+    axis: Axis | None = None
+    breakdown: Breakdown | None = None
+    note: str = ""
 
     @property
     def rows(self) -> list[Entry]:
@@ -69,10 +81,14 @@ class Comparison:
 
     @property
     def metrics(self) -> list[str]:
-        """Those that the table shows."""
-        shielded = ["intervention_rate"] * any(entry.shield for entry in self.entries)
-        wanted = (*HEADLINE, "throughput_vph", *shielded)
-        return [name for name in wanted if name in self.entries[0].estimates]
+        """The names of those that the report's table shows."""
+        return [metric.name for metric in self.shown(Shown.IN_REPORTS)]
+
+    def shown(self, where: Shown) -> list[Metric]:
+        measured = self.entries[0].estimates
+        return [
+            m for m in shown(self.declared or undeclared(measured), where) if m.name in measured
+        ]
 
     def table(self) -> pd.DataFrame:
         """A row for each policy in each scenario, with three columns for each metric."""
@@ -89,9 +105,7 @@ class Comparison:
                 row = {"name": entry.name, "kind": kind, "seeds": entry.seeds, "episodes": episodes}
                 row |= {**self.scenario, **changed}
                 row |= {} if entry.shield is None else {"shield": entry.shield}
-                for name, estimate in estimates.items():
-                    row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
-                rows.append(row)
+                rows.append(row | as_columns(estimates))
         return pd.DataFrame([*rows, *self._duels()])
 
     def _duels(self) -> Iterator[dict[str, Any]]:
@@ -100,23 +114,16 @@ class Comparison:
         for name, rates in zip(tournament.names, tournament.win_rates, strict=True):
             shared = {"name": name, "kind": "duel", "seeds": 1, "episodes": tournament.battles}
             shared |= self.scenario
-            shared |= dict(zip(("elo", "elo_low", "elo_high"), tournament.elo[name], strict=True))
+            shared |= as_columns({"elo": tournament.elo[name]})
             for rival, rate in zip(tournament.names, rates, strict=True):
                 if rate is not None:
                     yield shared | {"red": rival, "win_rate": rate}
 
 
-def interval(name: str, estimate: Estimate) -> str:
-    """Without the unit, which the value beside it has."""
-    if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
-        return ""
-    if estimate.value == estimate.low == 0:
-        return f"under {figure(name, estimate.high)}"
-    if estimate.value == estimate.high == 1 and name.endswith("_rate"):
-        return f"over {figure(name, estimate.low)}"
-    low, high = (figure(name, end).split()[0].rstrip("%") for end in estimate[1:])
-    return f"{low} to {high}"
-
-
-def label(metric: str) -> str:
-    return METRICS[metric][0]
+def as_columns(estimates: Estimates) -> dict[str, float | None]:
+    """Each value, with the two ends of its interval beside it."""
+    return {
+        name + suffix: number
+        for name, estimate in estimates.items()
+        for suffix, number in zip(("", "_low", "_high"), estimate, strict=True)
+    }

@@ -5,11 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from opencda_marl.contracts.spec import Metric
 from opencda_marl.evaluation.statistics import CONFIDENCE, Estimate
 
 MEAN_ELO, ELO_PER_DECADE = 1500, 400
 RESAMPLES = 400
 NEWTON_STEPS = 14
+ELO = Metric("elo", "elo", format="{:.0f}", better="higher")
+DUELS_WON = Metric("win_rate", "won", "episodes", format="{:.1%}", better="higher")
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from opencda_marl.contracts.spec import Metric, WorldSpec
+from opencda_marl.contracts.spec import Metric, Shown, WorldSpec
 from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.evaluation.evaluator import Evaluation
 
 CONFIDENCE, RESAMPLES = 0.95, 2000
-CARS_IN_A_CRASH = 2
+AGENTS_IN_AN_EVENT = 2  # such as a collision, which takes two out at once
 _AT_ONCE = 100  # resamples, which bounds the memory
 
 
@@ -25,25 +25,25 @@ Estimates = dict[str, Estimate]
 
 
 def over_episodes(spec: WorldSpec, evaluation: Evaluation) -> Estimates:
-    """Cars of one episode affect one another, so it is whole episodes that are resampled."""
+    """Agents of one episode affect one another, so it is whole episodes that are resampled."""
     episodes = evaluation.episodes
     totals = {key: np.array([e.totals[key] for e in episodes], float) for key in episodes[0].totals}
     totals["episodes"] = np.ones(len(episodes))
     return {
         metric.name: _estimate(metric, totals, evaluation.summary[metric.name])
         for metric in (*COMMON_METRICS, *spec.metrics)
-        if metric.per is not None
+        if metric.per is not None or metric.shown >= Shown.IN_REPORTS
     }
 
 
 def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | None) -> Estimate:
-    amounts, bases = totals[metric.total], totals[metric.per or ""]
-    if value is None:
-        return Estimate(None)
-    if metric.name.endswith("_rate") and metric.per == "episodes":
+    if value is None or metric.per is None:
+        return Estimate(value)
+    amounts, bases = totals[metric.total], totals[metric.per]
+    if metric.is_share and metric.per == "episodes" and np.isin(amounts, (0, 1)).all():
         exact = stats.binomtest(int(amounts.sum()), len(amounts)).proportion_ci(CONFIDENCE)
         return Estimate(value, exact.low, exact.high)
-    if metric.name.endswith("_rate") and metric.per == "agents" and value in (0, 1):
+    if metric.is_share and metric.per == "agents" and value in (0, 1):
         bound = never_seen_bound(int(bases.sum()))
         return Estimate(value, 1 - bound, 1) if value else Estimate(value, 0, bound)
     if len(amounts) < 2:
@@ -57,8 +57,20 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
 
 
 def never_seen_bound(cars: int) -> float:
-    """Above this share of cars, seeing no crash at all would have had a chance under 5%."""
-    return min(1.0, CARS_IN_A_CRASH * (1 - (1 - CONFIDENCE) ** (1 / cars)))
+    """Above this share of that many agents, seeing no event would have had a chance under 5%."""
+    return min(1.0, AGENTS_IN_AN_EVENT * (1 - (1 - CONFIDENCE) ** (1 / cars)))
+
+
+def interval_text(metric: Metric, estimate: Estimate) -> str:
+    """Without the unit, which the value beside it has."""
+    if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
+        return ""
+    if estimate.value == estimate.low == 0:
+        return f"under {metric.text(estimate.high)}"
+    if estimate.value == estimate.high == 1 and metric.is_share:
+        return f"over {metric.text(estimate.low)}"
+    number = metric.format[: metric.format.rindex("}") + 1]
+    return " to ".join(number.format(end).rstrip("%") for end in estimate[1:])
 
 
 def over_seeds(runs: Sequence[Estimates]) -> Estimates:

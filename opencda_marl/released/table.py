@@ -80,9 +80,41 @@ MODULES = {
 # Names that have left a module, by today's path of that module and then by their new home.
 # `old>new` was also renamed.
 NAMES: dict[str, dict[str, str]] = {
+    "cli.display": {"run.reporting": "PACE_REPORTS PLAIN_LINE_EVERY_S"},
+    "cli.summary": {"envs.battle.kind": "ECHELON_ABOVE", "released.worlds": "FIRST_PRESETS"},
+    "config.limits": {
+        "envs.battle.kind": "MAX_OBSERVED_AT_ONCE",
+        "envs.traffic.kind": "MAX_AGENTS_AT_ONCE>MAX_CARS_AT_ONCE",
+    },
+    "config.schema": {"contracts.sections": "StageConfig"},
+    "contracts.formats": {"released.formats": "HEADLINE METRICS figure headline"},
+    "contracts.views": {"contracts.sourced": "SourcedRow"},
+    "core.marl.frozen": {
+        "core.marl.frozen.opponents": "BattalionPolicy BrigadePolicy PPOPolicy "
+        "is_ppo_archive read_foreign_mappo read_foreign_ppo",
+        "core.marl.tensor_file": "load_tensors",
+        "envs.battle.config": "BattleConfig DivisionConfig",
+        "envs.battle.spec": "OBSERVATION_IN_FRAME",
+        "errors": "CheckpointError",
+        "support.files": "located",
+    },
+    "envs": {
+        "contracts.views": "RecordsView",
+        "envs.adapters.config": "ExternalConfig",
+        "envs.battle.config": "BattalionConfig BattleConfig BrigadeConfig DivisionConfig ECHELONS",
+        "envs.battle.constants": "COMMAND_NAMES OPTION_NAMES",
+        "envs.battle.kind": "BATTLE_DRIVERS",
+        "envs.battle.spec": "battle_spec observation_low",
+        "envs.traffic.config": "IntersectionConfig",
+        "envs.traffic.kind": "TRAFFIC_DRIVERS",
+        "envs.traffic.spec": "intersection_spec",
+        "released.worlds": "as_record view_of_records",
+    },
+    "envs.adapters.encoding": {"envs.adapters.env_spaces": "MAX_JOINED_STATE_SIZE"},
     "envs.battle.command.order_statistics": {
         "envs.battle.command.order_statistics": "Conduct>OrderStatistics"
     },
+    "envs.battle.config": {"contracts.sections": "SelfPlayConfig"},
     "envs.battle.constants": {"envs.battle.constants": "MIRRORED_ORDERS>REFLECTED_ORDERS"},
     "envs.battle.engine.missions": {"envs.battle.engine.missions": "briefed>order_features"},
     "envs.battle.observation.ranked_surroundings": {
@@ -92,6 +124,8 @@ NAMES: dict[str, dict[str, str]] = {
         "envs.battle.opponents.red": "FrozenBattalions FrozenBrigades ScriptedRed"
     },
     "envs.battle.worlds": {"envs.battle.building": "battle_world"},
+    "envs.traffic.config": {"contracts.sections": "NearbyConfig"},
+    "envs.traffic.constants": {"contracts.sections": "NEARBY_RADIUS_M NEARBY_VEHICLES"},
     "envs.traffic.demand": {
         "envs.traffic.demand.arrivals": "PEAK_SHARE PEAK_SIGMA_PER_WIDTH draw_arrivals "
         "mean_cars require_lanes_for_flows routes_of_flow "
@@ -104,9 +138,31 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "envs.traffic.vehicles.cars": {"envs.records": "get put"},
     "envs.traffic.vehicles.motion": {"envs.traffic.road.free_flow": "free_flow free_flow_seconds"},
+    "evaluation.comparison": {"released.formats": "interval label"},
+    "evaluation.replay": {
+        "contracts.world": "View",
+        "envs.battle.replay.recording": "BattleRecording",
+        "envs.battle.worlds": "BattleWorld",
+        "envs.traffic.replay.recording": "TrafficRecording",
+        "envs.traffic.world": "IntersectionWorld",
+        "released.worlds": "record",
+    },
+    "evaluation.statistics": {"evaluation.statistics": "CARS_IN_A_CRASH>AGENTS_IN_AN_EVENT"},
+    "run.comparing": {
+        "envs.traffic.kind": "DEMANDS_VPH EPISODES_FOR_EACH_DEMAND",
+        "run.sweep.sweeping": "comparison_of_sweep",
+    },
+    "run.resuming": {"run.resuming": "with_cues_of_first_weights>inheriting_first_weights"},
+    "run.sweep.jobs": {"released.worlds": "uses_carla"},
+    "run.sweep.local": {"run.sweep.worker": "DONE FAILED THREAD_LIMITS"},
+    "run.testing": {
+        "contracts.kind": "MAX_EVALUATION_WORLDS",
+        "envs.battle.kind": "MAX_BATTALIONS MAX_BATTLES",
+    },
 }
 
 # Renamed methods and attributes, by today's path of their class.
 MEMBERS: dict[str, str] = {
+    "contracts.sourced.SourcedRow": "cues>feature_set",
     "core.marl.algorithms.neural.NeuralAlgorithm": "descend_along>gradient_step_along",
 }

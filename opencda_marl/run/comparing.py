@@ -13,10 +13,10 @@ import pandas as pd
 
 from opencda_marl.config import Config
 from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.reports import Axis, Breakdown
+from opencda_marl.contracts.world import metrics_of
 from opencda_marl.core.marl.csv_log import as_cell
-from opencda_marl.envs.battle.config import BattleConfig
-from opencda_marl.envs.battle.constants import SCRIPT_NAMES
-from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
+from opencda_marl.envs import world_spec
 from opencda_marl.errors import InputError
 from opencda_marl.evaluation.comparison import Comparison, Curve, Entry
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
@@ -25,15 +25,11 @@ from opencda_marl.evaluation.statistics import Estimates, over_episodes
 from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import on_scenario
-from opencda_marl.run.sweep.jobs import Job
 from opencda_marl.run.testing import Contestant
+from opencda_marl.run.tournament import round_robin
 
 CSV_FORMAT_VERSION = 1
-DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
-EPISODES_FOR_EACH_DEMAND = 12
 CURVE_POINTS = 100
-# Its costly terms play no part in what is charted against demand.
-_NO_REWARD = RewardWeights(hazard=0, idling=0)
 
 
 def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
@@ -46,48 +42,46 @@ def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
         for name, request in requests.items()
     }
     entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
-    return _comparison(entries, contestants, reporter)
-
-
-def comparison_of_sweep(
-    jobs: Sequence[Job], entries: Mapping[str, Entry], reporter: Reporter
-) -> Comparison:
-    """Of entries that the workers have played. Their files are now here."""
-    contestants = {job.name: Contestant(job.tested) for job in jobs}
-    here = [replace(entries[name], source=each.source) for name, each in contestants.items()]
-    return _comparison(here, contestants, reporter)
+    return comparison_of(entries, contestants, reporter)
 
 
 def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     reporter.note(f"Playing {name}")
-    config = contestant.config
-    key, changes, swept_episodes = _sweep_of(config)
+    config, kind = contestant.config, contestant.config.kind
     evaluation, estimates = _play(contestant, {}, config.evaluation.episodes, reporter)
-    swept = {
-        change[key]: _play(contestant, change, swept_episodes, reporter)[1] for change in changes
-    }
-    for found in swept.values() if key == "rate_vph" else ():
-        del found["mean_return"]
-    shield = getattr(config.env, "shield", None)
-    details = _delay_by_movement(evaluation), _curves(contestant)
-    return Entry(name, contestant.source, shield, evaluation.summary, estimates, swept, *details)
+    swept = {}
+    if (axis := kind.axis()) is not None:
+        for value in axis.values:
+            changes = {axis.key: value, **axis.also}
+            _, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
+            swept[value] = {key: found[key] for key in found if key not in axis.unreported}
+    details = _broken_down(evaluation, kind.breakdown()), _curves(contestant)
+    return Entry(
+        name, contestant.source, kind.shield, evaluation.summary, estimates, swept, *details
+    )
 
 
-def _comparison(
+def comparison_of(
     entries: Sequence[Entry], contestants: Mapping[str, Contestant], reporter: Reporter
 ) -> Comparison:
-    config = next(iter(contestants.values())).config
-    key, _, swept_episodes = _sweep_of(config)
-    groups, charted = _by_seeds(entries, list(contestants.values()))
-    scenario = {name: value for name, value in config.env.scenario.items() if name != "shield"}
-    tournament = None
-    if isinstance(config.env, BattleConfig):
-        from opencda_marl.run.tournament import round_robin
-
-        tournament = round_robin(contestants, reporter)
-    tests = config.evaluation.episodes, config.evaluation.seed
+    configs = [contestant.config for contestant in contestants.values()]
+    config, kind = configs[0], configs[0].kind
+    axis = kind.axis()
+    # A shield's interventions are shown if any of them has one.
+    shielded = max(configs, key=lambda each: bool(each.kind.shield))
     return Comparison(
-        entries, groups, charted, scenario, *tests, key or None, swept_episodes, tournament
+        entries,
+        *_by_seeds(entries, list(contestants.values())),
+        scenario={name: value for name, value in config.env.scenario.items() if name != "shield"},
+        episodes=config.evaluation.episodes,
+        seed=config.evaluation.seed,
+        swept_key=axis.key if axis else None,
+        swept_episodes=_episodes_along(axis, config) if axis else 0,
+        tournament=round_robin(contestants, reporter),
+        declared=metrics_of(world_spec(shielded.env)),
+        axis=axis,
+        breakdown=kind.breakdown(),
+        note=kind.report_note,
     )
 
 
@@ -100,17 +94,8 @@ def write_report(comparison: Comparison, out: Path) -> list[Path]:
     )
 
 
-def _sweep_of(config: Config) -> tuple[str, list[dict[str, Any]], int]:
-    """The key that is varied, each point's `env` values, and its number of episodes."""
-    episodes = config.evaluation.episodes
-    if isinstance(config.env, IntersectionConfig):
-        plain = {"flows": None, "replay_file": None, "reward": _NO_REWARD}
-        changes = [{"rate_vph": rate, **plain} for rate in DEMANDS_VPH]
-        return "rate_vph", changes, min(episodes, EPISODES_FOR_EACH_DEMAND)
-    if isinstance(config.env, BattleConfig):
-        scripted = dict.fromkeys(config.env.frozen_red)
-        return "red", [{"red": red, **scripted} for red in SCRIPT_NAMES], episodes
-    return "", [], 0
+def _episodes_along(axis: Axis, config: Config) -> int:
+    return min(config.evaluation.episodes, axis.most_episodes or config.evaluation.episodes)
 
 
 def _play(
@@ -122,14 +107,14 @@ def _play(
     return evaluation, over_episodes(world.spec, evaluation)
 
 
-def _delay_by_movement(evaluation: Evaluation) -> dict[str, float]:
-    if "movement" not in evaluation.episodes[0].agents:
+def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[str, float]:
+    if breakdown is None:
         return {}
-    columns = ("movement", "delay_s")
-    cars = pd.concat(
-        pd.DataFrame({key: e.agents[key] for key in columns}) for e in evaluation.episodes
+    agents = pd.concat(
+        pd.DataFrame({key: episode.agents[key] for key in (breakdown.by, breakdown.of)})
+        for episode in evaluation.episodes
     )
-    return cars.groupby("movement")["delay_s"].mean().dropna().to_dict()
+    return agents.groupby(breakdown.by)[breakdown.of].mean().dropna().to_dict()
 
 
 def _curves(contestant: Contestant) -> list[Curve]:

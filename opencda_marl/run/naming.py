@@ -1,27 +1,35 @@
 """From what the user named (a preset, a file, a run or a checkpoint) to a request."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic import ValidationError
 
 from opencda_marl import __version__
-from opencda_marl.config import Config, load_config
+from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.presets import presets
-from opencda_marl.config.stored import adopt, code_named_by, read_stored
+from opencda_marl.config.stored import adopt, code_named_by, read_stored, without_local_keys
+from opencda_marl.envs.kinds import BUILT_IN, KINDS
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
 from opencda_marl.support.files import is_file
 from opencda_marl.support.run_paths import RunPaths
 
+if TYPE_CHECKING:
+    from opencda_marl.core.marl.checkpoint_file import Checkpoint
+
 WITH_SHIELD = "+shield"
+CHECKPOINT_SUFFIXES = (".pth", ".pt")
+
+Tested: TypeAlias = "str | RunPaths | Checkpoint"
 
 
 @dataclass(frozen=True)
 class Invocation:
-    scenario: str | None
+    scenario: ConfigSource | None
     overrides: list[str]
     out: Path
     name: str | None
@@ -31,89 +39,156 @@ class Invocation:
     plugins: tuple[str, ...]
 
 
-def names_something(name: str, out: Path) -> bool:
-    name = name.removesuffix(WITH_SHIELD)
-    return is_file(name) or _run_named(name, out) is not None
-
-
-def request_to_test(
-    name: str, overrides: Sequence[str], out: Path, plugins: tuple[str, ...]
-) -> Request:
-    """Here a trained policy is meant, so a run comes before the preset of the same name."""
-    plain = name if _run_named(name, out) else name.removesuffix(WITH_SHIELD)
-    settings = [*overrides, "training=false", *["env.shield=true"] * (plain != name)]
-    invocation = Invocation(plain, settings, out, None, None, False, False, plugins)
-    if plain.endswith(".pth"):
-        invocation = replace(invocation, scenario=None, checkpoint=Path(plain))
-    request = request_for(invocation, runs_first=True)
-    return (
-        request
-        if request.config.driver is None
-        else replace(request, checkpoint=None, chain=request.checkpoint)
-    )
-
-
 def request_for(invocation: Invocation, *, runs_first: bool = False) -> Request:
-    out = invocation.out.expanduser()
     checkpoint = invocation.checkpoint and invocation.checkpoint.expanduser()
     if invocation.resume and invocation.fresh:
         raise InputError("give --resume or --fresh, not both")
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out {out} is not a folder")
+    out = output_folder(invocation.out)
     if checkpoint is not None and not checkpoint.is_file() and not invocation.resume:
         raise CheckpointError(f"{checkpoint}: no such checkpoint file")
-    config = _config(invocation, out, checkpoint, runs_first)
+    config = _config(replace(invocation, out=out, checkpoint=checkpoint), runs_first)
     return Request(config, out, checkpoint, invocation.resume, invocation.fresh, invocation.plugins)
 
 
-def _config(invocation: Invocation, out: Path, checkpoint: Path | None, runs_first: bool) -> Config:
-    """A run or a lone checkpoint brings its own config, and is evaluated unless told otherwise."""
-    scenario, overrides, name = invocation.scenario, invocation.overrides, invocation.name
-    stored: dict[str, Any]
-    if scenario is None:
-        if checkpoint is None:
+def request_to_test(
+    name: Tested, overrides: Sequence[str], out: Path, plugins: tuple[str, ...]
+) -> Request:
+    """Here a trained policy is meant, so a run comes before the preset of the same name."""
+    blank = Invocation(None, [*overrides, "training=false"], out, None, None, False, False, plugins)
+    if isinstance(name, str):
+        request = request_for(_with_name(blank, name), runs_first=True)
+    elif isinstance(name, RunPaths):
+        request = Request(_config_of_run(name, blank), name.out, plugins=plugins)
+    else:
+        config = _config_of_checkpoint(name, blank)
+        request = Request(config, output_folder(out), name.source, plugins=plugins, loaded=name)
+    if request.config.driver is None:
+        return request
+    return replace(request, checkpoint=None, chain=request.checkpoint)
+
+
+def requests_to_test(
+    named: Mapping[str, Tested], overrides: Sequence[str], out: Path, plugins: tuple[str, ...]
+) -> dict[str, Request]:
+    """By label. A driver with no preset plays in the world of the first name that is not one."""
+    if not named:
+        raise InputError("name what to compare, as in: compare mappo traffic_light reservation")
+    bare = {label: name for label, name in named.items() if _is_bare(name, out)}
+    others = (name for label, name in named.items() if label not in bare or name in presets())
+    host = next(others, None) or _first_preset_for(str(next(iter(bare.values()))))
+    hosting = request_to_test(host, overrides, out, plugins)
+
+    def request(label: str, name: Tested) -> Request:
+        if name is host:
+            return hosting
+        if label in bare and _is_driver(str(name), hosting.config):
+            return request_to_test(host, [*overrides, f"driver={name}"], out, plugins)
+        return request_to_test(name, overrides, out, plugins)
+
+    return {label: request(label, name) for label, name in named.items()}
+
+
+def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
+    """A file, or a run's best."""
+    from opencda_marl.core.marl.checkpoint_file import Checkpoint
+
+    if isinstance(name, Checkpoint):
+        return name
+    if isinstance(name, str) and is_file(name):
+        return Checkpoint.read(Path(name))
+    if (run := run_named(name, out) if isinstance(name, str) else name) is None:
+        raise CheckpointError(f"{name}: no such checkpoint file, and no such run under {out}")
+    return Checkpoint.read(run.best)
+
+
+def names_something(name: str, out: Path) -> bool:
+    name = name.removesuffix(WITH_SHIELD)
+    return is_file(name) or run_named(name, out) is not None
+
+
+def run_named(name: str, out: Path) -> RunPaths | None:
+    usual = RunPaths(out, name)
+    if Path(name).name == name and is_file(usual.metadata):
+        return usual
+    return next((run for run in RunPaths.all_under(out) if run.name == name), None)
+
+
+def output_folder(out: str | os.PathLike[str]) -> Path:
+    folder = Path(out).expanduser()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out {folder} is not a folder")
+    return folder
+
+
+def _is_bare(name: Tested, out: Path) -> bool:
+    """Whether it can only be a preset or a driver."""
+    return isinstance(name, str) and name.isidentifier() and not names_something(name, out)
+
+
+def _is_driver(name: str, host: Config) -> bool:
+    if name in presets():  # which are for the built-in worlds
+        return name in host.kind.drivers and host.env.name not in BUILT_IN
+    return name in host.kind.drivers or any(name in kind.drivers for kind in KINDS)
+
+
+def _first_preset_for(driver: str) -> str:
+    kind = next((kind for kind in KINDS if driver in kind.drivers), KINDS[0])
+    return str(kind(kind.Config.model_validate({})).first_preset)
+
+
+def _with_name(invocation: Invocation, name: str) -> Invocation:
+    if name.endswith(WITH_SHIELD) and not run_named(name, invocation.out):
+        name = name.removesuffix(WITH_SHIELD)
+        invocation = replace(invocation, overrides=[*invocation.overrides, "env.shield=true"])
+    if name.endswith(CHECKPOINT_SUFFIXES):
+        return replace(invocation, checkpoint=Path(name))
+    return replace(invocation, scenario=name)
+
+
+def _config(invocation: Invocation, runs_first: bool) -> Config:
+    if invocation.scenario is None:
+        if invocation.checkpoint is None:
             raise InputError("name a config, as in -t td3_simple_v4; 'list' shows the presets")
         from opencda_marl.core.marl.checkpoint_file import Checkpoint
 
-        stored, source = Checkpoint.read(checkpoint).config, checkpoint
-        # A file from elsewhere does not decide where results are written or sent.
-        stored = {key: stored[key] for key in stored.keys() - {"folders", "wandb"}}
-        stored["env"].pop("record_file", None)
-        stored["env"].get("carla", {}).pop("host", None)
-    elif (paths := _run_meant(invocation, scenario, out, runs_first)) is None:
-        return load_config(scenario, overrides, name=name)
-    else:
-        source, name = paths.metadata, name or scenario
-        try:
-            stored = read_stored(paths.read_metadata()["config"])
-        except (KeyError, ValidationError) as error:
-            raise CheckpointError(f"{source} holds no valid config") from error
-    stored = adopt(stored, [*code_named_by(overrides), *invocation.plugins], source)
+        return _config_of_checkpoint(Checkpoint.read(invocation.checkpoint), invocation)
+    if (run := _run_meant(invocation, runs_first)) is not None:
+        return _config_of_run(run, invocation)
+    return load_config(invocation.scenario, invocation.overrides, name=invocation.name)
+
+
+def _config_of_checkpoint(checkpoint: "Checkpoint", invocation: Invocation) -> Config:
+    return _reloaded(without_local_keys(checkpoint.config), checkpoint.source, invocation)
+
+
+def _config_of_run(run: RunPaths, invocation: Invocation) -> Config:
+    try:
+        stored = read_stored(run.read_metadata()["config"])
+    except (KeyError, ValidationError) as error:
+        raise CheckpointError(f"{run.metadata} holds no valid config") from error
+    return _reloaded(stored, run.metadata, replace(invocation, name=invocation.name or run.name))
+
+
+def _reloaded(stored: Mapping[str, Any], source: Path | None, invocation: Invocation) -> Config:
+    """A run or a lone checkpoint brings its own config, and is evaluated unless told otherwise."""
+    own = adopt(stored, [*code_named_by(invocation.overrides), *invocation.plugins], source)
     trains = invocation.resume or invocation.fresh
     if not trains:
-        stored["training"] = stored["training"] | {"load_checkpoint": None}
-    return load_config(stored, [f"training={trains}", *overrides], name=name)
+        own["training"] = own["training"] | {"load_checkpoint": None}
+    return load_config(own, [f"training={trains}", *invocation.overrides], name=invocation.name)
 
 
-def _run_meant(
-    invocation: Invocation, scenario: str, out: Path, runs_first: bool
-) -> RunPaths | None:
+def _run_meant(invocation: Invocation, runs_first: bool) -> RunPaths | None:
     """None if a config is meant."""
-    if is_file(scenario):
+    scenario, out = invocation.scenario, invocation.out
+    if not isinstance(scenario, str) or is_file(scenario):
         return None
     if runs_first or scenario not in presets():
-        return _run_named(scenario, out)
+        return run_named(scenario, out)
     # Presets change between releases, so an earlier release's run resumes with its own config.
-    run = _run_named(invocation.name or scenario, out) if invocation.resume else None
+    run = run_named(invocation.name or scenario, out) if invocation.resume else None
     try:
         release = run.read_metadata().get("platform", {}).get("opencda-marl") if run else None
     except CheckpointError:
         return None  # resuming reports it, and needs only the checkpoint
     return None if release in (None, __version__) else run
-
-
-def _run_named(name: str, out: Path) -> RunPaths | None:
-    usual = RunPaths(out, name)
-    if Path(name).name == name and is_file(usual.metadata):
-        return usual
-    return next((run for run in RunPaths.all_under(out) if run.name == name), None)

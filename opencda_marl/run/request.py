@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.support.run_paths import RunPaths
+
+if TYPE_CHECKING:
+    from opencda_marl.core.marl.checkpoint_file import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Request:
     fresh: bool = False
     plugins: tuple[str, ...] = ()  # code that a checkpoint may use, besides what the config names
     chain: Path | None = None  # the checkpoint whose subordinates a driver commands
+    loaded: "Checkpoint | None" = None  # its content, where the caller has already read it
 
     def __post_init__(self) -> None:
         if self.checkpoint is None and (named := self.config.training.load_checkpoint):

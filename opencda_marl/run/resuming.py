@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from pydantic import ValidationError
+
 from opencda_marl.config import Config
 from opencda_marl.config.schema import WandbConfig
+from opencda_marl.config.stored import read_stored
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
 
@@ -23,8 +25,7 @@ _INCIDENTAL = {
     "training.precision",
     "training.load_checkpoint",  # compared as the initial weights
     "logging.level",
-    "env.record_file",
-    *(f"env.carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering")),
+    "MARL.mappo.numpy_gradients",
 }
 _BUDGET = {"training.total_timesteps", "training.total_episodes"}
 # --resume may also change how long the run goes on, and how it is saved and tested.
@@ -89,18 +90,17 @@ def finished_as_configured(request: Request) -> bool:
         return False
     if metadata.get("initial_weights") != initial_weights(request):
         return False
-    request = with_cues_of_first_weights(request)
+    request = inheriting_first_weights(request)
     # The metadata's, since --resume may have changed the budget after the best was saved.
     return not _changes(metadata.get("config", {}), request.config.with_default_features())
 
 
-def with_cues_of_first_weights(request: Request) -> Request:
+def inheriting_first_weights(request: Request) -> Request:
     """A policy that is fine-tuned goes on seeing, and being guided by, what it learnt on."""
-    env = request.config.env
-    if request.checkpoint is None or request.resume or not isinstance(env, IntersectionConfig):
+    if request.checkpoint is None or request.resume or not request.config.kind.inherited_keys:
         return request
-    cues = Checkpoint.read(request.checkpoint).config["env"].get("cues", env.cues)
-    return replace(request, config=request.config.with_env(cues=cues))
+    trained_env = Checkpoint.read(request.checkpoint).config["env"]
+    return replace(request, config=request.config.inheriting(trained_env))
 
 
 def _is_unfinished(request: Request) -> bool:
@@ -111,8 +111,9 @@ def _is_unfinished(request: Request) -> bool:
 
 def _metadata(request: Request) -> dict[str, Any]:
     try:
-        return request.paths.read_metadata()
-    except CheckpointError as error:
+        metadata = request.paths.read_metadata()
+        return metadata and metadata | {"config": read_stored(metadata.get("config"))}
+    except (CheckpointError, ValidationError) as error:
         log.debug("%s", error)  # the run reports it as it writes a new one
         return {}
 
@@ -123,7 +124,8 @@ def initial_weights(request: Request) -> str | None:
 
 def _changes(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
     was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
-    keys = (was.keys() | now.keys()) - _INCIDENTAL
+    incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.incidental_keys}
+    keys = (was.keys() | now.keys()) - incidental
     return {key: (was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key)}
 
 

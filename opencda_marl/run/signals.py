@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 
-class Stopped(BaseException):
-    """A signal ended the command. Like KeyboardInterrupt, it is not an error to be handled."""
+class Stopped(KeyboardInterrupt):
+    """A signal ended the work. It is not an error to be handled."""
 
     def __init__(self, signal_number: int, message: str) -> None:
         super().__init__(message)

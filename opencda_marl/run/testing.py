@@ -1,14 +1,14 @@
 """Scoring a checkpoint or a driver on the test episodes."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from opencda_marl.config import Config
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
+from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.world import Policy, World
@@ -19,33 +19,26 @@ from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.envs import make_driver
-from opencda_marl.envs.battle.config import BattleConfig
-from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run.folders import locked, write_new
 from opencda_marl.run.request import Request, Result
 
-if TYPE_CHECKING:
-    from opencda_marl.envs.traffic.world import IntersectionWorld
 
-MAX_EVALUATION_WORLDS = 256
-MAX_BATTLES, MAX_BATTALIONS = 250, 4000
-
-
-def evaluate_only(request: Request, reporter: Reporter) -> Result:
+def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) -> Result:
+    """With `save`, the test joins the run's CSV files."""
     if request.resume or request.fresh:
         raise InputError("--resume and --fresh are for training, and this config only evaluates")
     contestant = Contestant(request)
-    with closing(contestant.world()) as world, locked(request.paths):
-        return _test(contestant, world, reporter)
+    with closing(contestant.world()) as world, locked(request.paths) if save else nullcontext():
+        return _test(contestant, world, reporter, save)
 
 
 def score_best(request: Request, reporter: Reporter) -> Result:
     """From the file, as a later evaluation would, so that both give the same figures."""
     contestant = Contestant(replace(request, checkpoint=request.paths.best))
     with closing(contestant.world()) as world:
-        return _test(contestant, world, reporter)
+        return _test(contestant, world, reporter, save=True)
 
 
 class Contestant:
@@ -55,7 +48,7 @@ class Contestant:
         self.request, self.config = request, request.config
         self.checkpoint: Checkpoint | None = None
         if self.config.driver is None:
-            self.checkpoint = _checkpoint(request)
+            self.checkpoint = request.loaded or _checkpoint(request)
             self._manager = trained_policy(self.checkpoint, request)
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
@@ -94,9 +87,10 @@ def _checkpoint(request: Request) -> Checkpoint:
 
 def _carrier(request: Request) -> Checkpoint | None:
     """A driver gives its orders to the subordinates that its run has trained."""
-    path = request.chain or request.paths.best
-    wanted = getattr(request.config.env, "subordinates", None) and path.exists()
-    return Checkpoint.read(path) if wanted else None
+    kind, path = request.config.kind, request.chain or request.paths.best
+    if not (isinstance(kind, ContestKind) and kind.subordinates):
+        return None
+    return request.loaded or (Checkpoint.read(path) if path.exists() else None)
 
 
 def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
@@ -114,8 +108,7 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
         cause = " ".join(str(error).split())
         raise CheckpointError(f"{checkpoint.source} does not fit this config: {cause}") from error
     checkpoint.restore(manager.algorithm, weights_only=True)
-    if manager.config.MARL.section != "custom":
-        manager.extractor.skip_critic_state()
+    manager.extractor.skip_critic_state()
     return manager
 
 
@@ -123,31 +116,26 @@ def evaluation_world(
     config: Config, episodes: int, plugins: Sequence[str] = (), below: Checkpoint | None = None
 ) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
-    env, most = config.env, MAX_EVALUATION_WORLDS
-    if isinstance(env, BattleConfig):
-        most = min(MAX_BATTLES, MAX_BATTALIONS // sum(env.sides))
-    elif isinstance(env, IntersectionConfig):
-        most = MOST_WORLDS.get(env.simulator, most)
-    rounds = -(-episodes // most)
-    env = env.model_copy(update={"num_worlds": -(-episodes // rounds)})
+    rounds = -(-episodes // config.kind.most_worlds)
+    env = config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
     return open_world(env, plugins=plugins, below=below)
 
 
-def _test(contestant: Contestant, world: World, reporter: Reporter) -> Result:
+def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) -> Result:
     request, config, checkpoint = contestant.request, contestant.config, contestant.checkpoint
     episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
     reporter.testing(0, episodes)
     evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
-    if isinstance(config.env, IntersectionConfig) and config.env.record_file:
-        path = request.out / Path(config.env.record_file).expanduser()
-        world.reset(contestant.test_seed)
-        files = {path.suffix: cast("IntersectionWorld", world).recording()}
-        reporter.note(f"Recorded the first episode in {write_new(path.with_suffix(''), files)[0]}")
+    if (record := config.kind.test_record(world.unwrapped, contestant.test_seed)) is not None:
+        path, content = request.out / record[0].expanduser(), record[1]
+        (written,) = write_new(path.with_suffix(""), {path.suffix: content})
+        reporter.note(f"Recorded the first episode in {written}")
     tested = contestant.source
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
-    metrics = TrainingMetrics(config, request.out, world.spec)
-    metrics.record_test(label, evaluation, timesteps, once=config.trains)
+    if save:
+        metrics = TrainingMetrics(config, request.out, world.spec)
+        metrics.record_test(label, evaluation, timesteps, once=config.trains)
     return Result(
         config.name, "evaluate", timesteps, updates, tested, evaluation.scenario, evaluation.summary
     )

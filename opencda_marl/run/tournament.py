@@ -1,4 +1,4 @@
-"""Battle policies against one another, on both sides of the same fields."""
+"""The policies of a contest against one another, on both sides of the same fields."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -6,11 +6,9 @@ from itertools import permutations
 
 import numpy as np
 
+from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.frozen.chain import player_of
-from opencda_marl.envs.battle.command.chain import Player, RedPlayer
-from opencda_marl.envs.battle.config import BattleConfig
-from opencda_marl.envs.battle.worlds import BattleWorld
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.run.testing import Contestant
@@ -20,13 +18,11 @@ MOST_PLAYERS = 12  # the battles grow with its square
 
 
 def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> Tournament | None:
-    """None unless two can meet: that takes equal sides, and no orders from above."""
+    """None unless two can meet."""
     able = {
         name: contestant
         for name, contestant in contestants.items()
-        if isinstance(env := contestant.config.env, BattleConfig)
-        and len(set(env.sides)) == 1
-        and not env.takes_orders
+        if isinstance(kind := contestant.config.kind, ContestKind) and kind.can_swap_sides
     }
     if len(able) < 2:
         return None
@@ -46,11 +42,11 @@ def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> To
 
 def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> np.ndarray:
     """[2, fields]: where Blue won, and where Red did."""
-    env, scripted = red.config.env, dict.fromkeys(getattr(blue.config.env, "frozen_red", ()))
-    assert isinstance(env, BattleConfig)
-    with closing(blue.world(fields, **scripted)) as world:
-        assert isinstance(world, BattleWorld)
+    ours, theirs = blue.config.kind, red.config.kind
+    assert isinstance(ours, ContestKind)
+    assert isinstance(theirs, ContestKind)
+    with closing(blue.world(fields, **dict.fromkeys(ours.opponent_files))) as world:
         below = player_of(red.below, red.request.trusted_code)
-        world.red = RedPlayer(Player(env, red.policy_for(world), below))
+        ours.oppose(world.unwrapped, theirs.player(red.policy_for(world), below))
         played = evaluate(world, blue.policy_for(world), fields, blue.test_seed, reporter.testing)
     return np.array([[e.totals[key] for e in played.episodes] for key in ("won", "lost")])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from opencda_marl.config import Config
 from opencda_marl.config.stages import stage_configs
+from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
@@ -16,16 +17,15 @@ from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.errors import InputError
 from opencda_marl.run.folders import locked, move_aside
 from opencda_marl.run.request import Request, Result
 from opencda_marl.run.resuming import (
     finished_as_configured,
+    inheriting_first_weights,
     initial_weights,
     resume_point,
     stopped_before_saving,
-    with_cues_of_first_weights,
 )
 from opencda_marl.run.signals import Stopped, deferred_signals
 from opencda_marl.run.testing import evaluation_world, score_best
@@ -36,7 +36,7 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
 
     `below` is a stage's trained subordinates.
     """
-    request = with_cues_of_first_weights(request)
+    request = inheriting_first_weights(request)
     manager = MARLManager(request.config)
     algorithm, paths = manager.algorithm, request.paths
     carrier = earlier = resume_point(request, algorithm.config)
@@ -131,7 +131,8 @@ def _resuming(trainer: Trainer) -> str:
 def _worlds(request: Request, manager: MARLManager, below: Checkpoint | None) -> Iterator[World]:
     """For training, and for validation."""
     config, own = request.config, request.paths.checkpoints.resolve()
-    for key, path in config.env.frozen_red.items() if isinstance(config.env, BattleConfig) else ():
+    kind = config.kind
+    for key, path in kind.opponent_files.items() if isinstance(kind, ContestKind) else ():
         if Path(path).expanduser().resolve().is_relative_to(own):
             raise InputError(
                 f"env.{key} is a file of the run that this would replace; choose another --name"

@@ -10,8 +10,8 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.messages import key_paths
 from opencda_marl.config.schema import StageConfig, StagesConfig
 from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.sections import SelfPlayConfig
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.envs.battle.config import SelfPlayConfig
 from opencda_marl.envs.traffic.config import CarlaConfig, RewardThresholds
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
@@ -110,7 +111,8 @@ class CheckpointManager:
             kept = self.paths.metadata.replace(self.paths.metadata.with_suffix(".damaged"))
             log.warning("%s. It is now %s, and is written anew.", error, kept.name)
             earlier = {}
-        return {"format_version": METADATA_VERSION, **earlier}
+        # The id stays with a run when it is moved aside, and tells it from its successor.
+        return {"format_version": METADATA_VERSION, "id": uuid4().hex, **earlier}
 
     @cached_property
     def _best(self) -> dict[str, Any] | None:

@@ -142,8 +142,8 @@ class Checkpoint:
         if trained != wanted:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
         self.require_same_world(learner.config)
-        if (cues := self.config["env"].get("cues")) and hasattr(learner, "take_up_cues"):
-            learner.take_up_cues(cues)
+        if hasattr(learner, "before_loading"):
+            learner.before_loading(self.config["env"])
         self.require_same_inputs(learner.config)
         with self.must_fit():
             learner.load_weights(self.policies[MAIN_POLICY])

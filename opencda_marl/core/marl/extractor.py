@@ -1,15 +1,15 @@
 """What the configured algorithm sees, of a batched view or of one agent's dict."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.contracts.sourced import must_measure_again
 from opencda_marl.contracts.spec import WorldSpec
-from opencda_marl.contracts.views import SourcedRow
 from opencda_marl.contracts.world import View
-from opencda_marl.envs import as_record, view_of_records, world_spec
+from opencda_marl.envs import world_spec
 
 REMEMBERED_SCENES = 4
 
@@ -23,6 +23,7 @@ class ObservationExtractor:
         self.config = config.with_default_features(spec)
         self._observer = self.config.MARL.settings.observer(spec)
         self.layout = self._observer.layout
+        self._kind = self.config.kind
         self._recent: dict[Hashable, np.ndarray] = {}
 
     @property
@@ -34,28 +35,47 @@ class ObservationExtractor:
         return self._observer.observe(view)
 
     def skip_critic_state(self) -> None:
-        self._observer.skip_critic_state()
+        """For acting alone. A user's own algorithm may act on that state, so it keeps it."""
+        if self.config.MARL.section != "custom":
+            self._observer.skip_critic_state()
 
     def extract(self, vehicle_data: Mapping[str, Any]) -> np.ndarray:
         """[state_dim]: the ego features of one agent, taken by itself."""
-        record = as_record(self.config.env, vehicle_data) or vehicle_data
-        return self._observer.ego(view_of_records(self.config.env, [record]))[0]
+        record = self._kind.as_record(vehicle_data) or vehicle_data
+        return self._observer.ego(self._kind.view_of_records([record]))[0]
 
     def observe_agent(self, multi_agent_obs: Mapping[Any, Any], agent_id: Any) -> np.ndarray:
         """[layout.size]: one agent's observation, from `vehicle_data` dicts or a ready vector."""
         if agent_id not in multi_agent_obs:
             raise KeyError(f"agent {agent_id!r} is not among {list(multi_agent_obs)}")
-        seen, cues = multi_agent_obs[agent_id], getattr(self.config.env, "cues", None)
-        if isinstance(seen, SourcedRow) and seen.cues not in (None, cues):
-            return self.observe_agent(seen.records, seen.agent)
-        given = {key: as_record(self.config.env, seen) for key, seen in multi_agent_obs.items()}
-        if given[agent_id] is None:
-            return self.layout.row(multi_agent_obs[agent_id])[0]
-        records = {key: record for key, record in given.items() if record is not None}
-        view = view_of_records(self.config.env, list(records.values()))
-        # A caller passes the same scene once for each agent, so it is measured only once.
+        return self.observe_agents(multi_agent_obs, [agent_id])[0]
+
+    def observe_agents(
+        self, multi_agent_obs: Mapping[Any, Any], agents: Iterable[Any]
+    ) -> np.ndarray:
+        """[agents, layout.size]. Each scene is measured once for all of them."""
+        given = {key: self._kind.as_record(seen) for key, seen in multi_agent_obs.items()}
+        described = {key: record for key, record in given.items() if record is not None}
+        scenes: dict[int, dict[Any, np.ndarray]] = {}
+        rows = []
+        for agent in agents:
+            records: Mapping[Any, Any] = described
+            if agent not in described:
+                seen = multi_agent_obs[agent]
+                if not must_measure_again(seen, self._observer.inputs):
+                    rows.append(self.layout.row(seen)[0])
+                    continue
+                records, agent = seen.records, seen.agent
+            if id(records) not in scenes:
+                scenes[id(records)] = dict(zip(records, self._measure(records), strict=True))
+            rows.append(scenes[id(records)][agent])
+        return np.array(rows, np.float32).reshape(len(rows), self.layout.size)
+
+    def _measure(self, records: Mapping[Any, Mapping[str, Any]]) -> np.ndarray:
+        view = self._kind.view_of_records(list(records.values()))
+        # A caller's own loop passes the same scene once for each agent.
         if view.fingerprint not in self._recent:
             if len(self._recent) == REMEMBERED_SCENES:
                 del self._recent[next(iter(self._recent))]
             self._recent[view.fingerprint] = self.observe(view)
-        return self._recent[view.fingerprint][list(records).index(agent_id)].copy()
+        return self._recent[view.fingerprint]

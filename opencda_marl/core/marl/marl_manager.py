@@ -13,7 +13,6 @@ from opencda_marl.contracts.world import Policy, Step, View
 from opencda_marl.core.marl.algorithms import make_algorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.envs import world_spec
-from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.errors import ConfigError
 
 
@@ -34,18 +33,13 @@ class MARLManager:
             raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
         self.extractor = ObservationExtractor(self.config, self.spec)
         self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
-        self.algorithm.take_up_cues = self._take_up_cues
+        self.algorithm.before_loading = self._inherit
 
-    def _take_up_cues(self, cues: str) -> None:
-        """Weights that are loaded bring their own default features, which are as many."""
-        env = self.config.env
-        if (
-            isinstance(env, IntersectionConfig)
-            and cues != env.cues
-            and not self.config.MARL.settings.features
-        ):
-            self.config = self.config.with_env(cues=cues)
-            self.extractor = ObservationExtractor(self.config)
+    def _inherit(self, trained_env: Mapping[str, Any]) -> None:
+        """Weights that are loaded bring their own default features."""
+        config = self.config.inheriting(trained_env)
+        if config.env != self.config.env and not config.MARL.settings.features:
+            self.config, self.extractor = config, ObservationExtractor(config)
             self.algorithm.config = self.extractor.config
 
     # All agents of all worlds at once

@@ -1,13 +1,15 @@
 """The one training loop. It never asks which algorithm or world it has."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opencda_marl.contracts.progress import Reporter, Stopwatch, TrainingStatus
+from opencda_marl.contracts.progress import Reporter, Stopwatch, Summary, TrainingStatus
 from opencda_marl.contracts.seeding import Stream, derive_seed
-from opencda_marl.contracts.world import World
+from opencda_marl.contracts.spec import Metric, WorldSpec
+from opencda_marl.contracts.world import MEAN_RETURN, World, metrics_of
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
@@ -139,8 +141,7 @@ class Trainer:
                 self.validation_world, self.manager, settings.validation_episodes, seed
             )
         self._validation_due = False
-        ranking = filter(None, (self.world.spec.success_metric, "mean_return"))
-        score = [result.summary[name] or 0.0 for name in ranking]
+        score = _score(self.world.spec, result.summary)
         with self.stopwatch.measure("saving"):
             is_best = self.checkpoints.save_if_best(self.algorithm, score)
             self.metrics.record_validation(result, timesteps)
@@ -168,9 +169,22 @@ class Trainer:
                 seconds=dict(self.stopwatch.seconds),
                 converged_at=self.metrics.convergence.converged_at,
                 total_episodes=self.settings.total_episodes,
+                metrics=metrics_of(self.world.spec),
             )
         )
 
 
 def _passed(period: int, before: int, now: int) -> bool:
     return period > 0 and now // period > before // period
+
+
+def _score(spec: WorldSpec, summary: Summary) -> list[float]:
+    """What ranks checkpoints: the world's measure of success, and then the return."""
+    ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
+    return [_merit(metric, summary[metric.name]) for metric in ranking]
+
+
+def _merit(metric: Metric, value: float | None) -> float:
+    if metric.better == "lower":
+        return -(sys.float_info.max if value is None else value)
+    return value or 0.0

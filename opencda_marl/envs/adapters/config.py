@@ -1,19 +1,18 @@
 """The `env` section for a world from elsewhere."""
 
-from typing import Any, ClassVar
+from typing import Any
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator
 
-from opencda_marl.contracts.settings import PositiveCount, Section
+from opencda_marl.contracts.sections import WorldConfig
+from opencda_marl.contracts.settings import PositiveCount
 from opencda_marl.support.plugins import is_reference
 
-GYMNASIUM, PETTINGZOO = "gymnasium:", "pettingzoo:"
+GYMNASIUM, PETTINGZOO, PYTHON = "gymnasium:", "pettingzoo:", "python:"
 _FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")
 
 
-class ExternalConfig(Section):
-    MIXABLE: ClassVar[tuple[str, ...]] = ()
-
+class ExternalConfig(WorldConfig):
     name: str = Field(description="`gymnasium:ID`, `pettingzoo:MODULE` or `file.py:Class`")
     num_worlds: PositiveCount = Field(8, le=1024, description="Copies stepped side by side")
     kwargs: dict[str, JsonValue] = Field({}, description="Arguments for its constructor")
@@ -26,7 +25,7 @@ class ExternalConfig(Section):
     def _has_a_known_form(cls, name: str) -> str:
         name = name.strip()
         library, colon, rest = name.partition(":")
-        if library.lower() + colon in (GYMNASIUM, PETTINGZOO) and rest.strip():
+        if library.lower() + colon in (GYMNASIUM, PETTINGZOO, PYTHON) and rest.strip():
             return f"{library.lower()}:{rest.strip()}"
         if not is_reference(name):
             raise ValueError(
@@ -38,6 +37,20 @@ class ExternalConfig(Section):
     @property
     def scenario(self) -> dict[str, Any]:
         return {"env": self.name}
+
+
+class SuppliedConfig(ExternalConfig):
+    """For an environment that a Python caller passes as `env=`."""
+
+    spaces: str | None = Field(
+        None, description="The environment's spaces as JSON, so that a policy can act without it."
+    )
+
+
+class UnopenedConfig(WorldConfig):
+    """A stored section whose schema is in code that may not be imported yet."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 def foreign_module(name: str) -> str | None:

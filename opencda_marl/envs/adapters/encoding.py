@@ -7,10 +7,10 @@ import numpy as np
 
 from opencda_marl.contracts.spec import Column, Feature, WorldSpec
 from opencda_marl.envs.adapters import spaces
-from opencda_marl.errors import ConfigError, RunError
+from opencda_marl.envs.adapters.env_spaces import Spaces
+from opencda_marl.errors import RunError
 
 OBSERVATION, STATE = "observation", "state"
-MAX_JOINED_STATE_SIZE = 1000
 
 
 class Encoding:
@@ -23,36 +23,21 @@ class Encoding:
     """
 
     def __init__(self, env: Any, name: str) -> None:
+        """`env` is a PettingZoo parallel environment, or its `Spaces`."""
         self._name = name
-        first_observations, _ = env.reset(seed=0)
-        known = list(getattr(env, "possible_agents", ()))
-        if not (agents := known or list(env.agents)):
-            raise ConfigError(f"{name} has no agents")
-        self.action_space = spaces.shared_action_space([env.action_space(a) for a in agents], name)
-        self._spaces: list[Any] = []
-        for agent in agents:
-            if env.observation_space(agent) not in self._spaces:
-                self._spaces.append(env.observation_space(agent))
+        found = env if isinstance(env, Spaces) else Spaces.of(env, name)
+        self.action_space, self._state_space = found.action, found.state
+        self._spaces, self._block_of = found.observations, dict(found.agents)
         blocks = [spaces.columns_of(space, name) for space in self._spaces]
         self._starts = np.cumsum([0, *map(len, blocks)]).tolist()
         flags = [Column("", 0, 1)] * len(blocks) if len(blocks) > 1 else []
         columns = (*(column for block in blocks for column in block), *flags)
         self._width = len(columns)
-        self._block_of: dict[Hashable, int] = {}
-
-        self._state_space = getattr(env, "state_space", None)
-        joinable = 0 < len(known) * self._width <= MAX_JOINED_STATE_SIZE
-        self._seats = {agent: seat for seat, agent in enumerate(known)} if joinable else {}
-        if self._state_space is not None and self._seats:
-            joined = [
-                spaces.flatten(env.observation_space(a), first_observations[a]) for a in env.agents
-            ]
-            if np.array_equal(
-                np.concatenate(joined), spaces.flatten(self._state_space, env.state())
-            ):
-                self._state_space = None
+        seated = found.agents if found.joinable(name) else ()
+        self._seats = {agent: seat for seat, agent in enumerate(seated)}
         features = {OBSERVATION: Feature("What the environment shows the agent", columns)}
-        if len(known) != 1 or self._state_space is not None:
+        alone = found.all_agents_known and len(found.agents) == 1
+        if not alone or self._state_space is not None:
             features[STATE] = Feature("The whole environment", self._state_columns(columns))
         self.spec = WorldSpec(
             features=features,
@@ -68,13 +53,21 @@ class Encoding:
                     f"{self._name}: agent {agent} has an observation space of a new kind"
                 )
             self._block_of[agent] = self._spaces.index(env.observation_space(agent))
-        block = self._block_of[agent]
+        try:
+            return self.row(agent, observation)
+        except ValueError as error:
+            raise RunError(f"{self._name} gave {error}") from error
+
+    def row(self, agent: Hashable, observation: Any) -> np.ndarray:
+        if len(self._spaces) > 1 and agent not in self._block_of:
+            known = ", ".join(map(str, self._block_of))
+            raise ValueError(f"agents see different things here; give a dict by agent, of {known}")
+        block = self._block_of.get(agent, 0)
         start, stop = self._starts[block : block + 2]
         values = spaces.flatten(self._spaces[block], observation)
         if len(values) != stop - start:
-            raise RunError(
-                f"{self._name} gave an observation of {len(values)} numbers, "
-                f"but its space has {stop - start}"
+            raise ValueError(
+                f"an observation of {len(values)} numbers, but its space has {stop - start}"
             )
         row = np.zeros(self._width)
         row[start:stop] = values

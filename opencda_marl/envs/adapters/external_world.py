@@ -63,8 +63,8 @@ class ExternalWorld(World):
         self.config = config
         self.num_worlds = len(envs)
         self._envs = envs
-        self._encoding = Encoding(envs[0], config.name)
-        self.spec = self._encoding.spec
+        self.encoding = Encoding(envs[0], config.name)
+        self.spec = self.encoding.spec
         self._copies: list[Copy] = []
 
     def reset(self, seed: int) -> ArrayView:
@@ -74,7 +74,7 @@ class ExternalWorld(World):
         if not self._copies:
             raise RuntimeError("call reset(seed) before step")
         checked = self.spec.action.checked(actions, sum(len(copy.live) for copy in self._copies))
-        members = iter(as_actions(self._encoding.action_space, checked))
+        members = iter(as_actions(self.encoding.action_space, checked))
         outcomes, episodes = [], []
         for place, copy in enumerate(self._copies):
             outcomes += self._advance(copy, {agent: next(members) for agent in copy.live})
@@ -121,7 +121,7 @@ class ExternalWorld(World):
                 continue
             if agent not in observations:
                 raise RunError(f"{self.config.name} gave its new agent {agent} no observation")
-            row = self._encoding.observation(copy.env, agent, observations[agent])
+            row = self.encoding.observation(copy.env, agent, observations[agent])
             copy.live[agent] = Life(self._lives, agent, row)
             copy.lives.append(copy.live[agent])
             self._lives += 1
@@ -133,7 +133,7 @@ class ExternalWorld(World):
         cut, present = copy.steps >= self.config.max_steps, set(env.agents)
         for life in acted:
             if life.agent in observations:
-                life.observation = self._encoding.observation(
+                life.observation = self.encoding.observation(
                     env, life.agent, observations[life.agent]
                 )
         if not cut:
@@ -154,7 +154,7 @@ class ExternalWorld(World):
 
     def _update_states(self, copy: Copy) -> None:
         rows = {agent: life.observation for agent, life in copy.live.items()}
-        copy.states = self._encoding.states(copy.env, rows)
+        copy.states = self.encoding.states(copy.env, rows)
 
     def _look(self) -> ArrayView:
         return _view([copy.sight(life) for copy in self._copies for life in copy.live.values()])

@@ -1,13 +1,15 @@
 """Stops a run at the first bad number from someone else's world, and names the world."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, Step, View, World
-from opencda_marl.errors import ConfigError, RunError
+from opencda_marl.errors import ConfigError, InputError, RunError
+from opencda_marl.support.plugins import describe_failure
 
 
 class GuardedWorld(World):
@@ -19,7 +21,12 @@ class GuardedWorld(World):
         self._world, self._name = world, name
         self._rows = 0
 
+    @property
+    def unwrapped(self) -> World:
+        return self._world
+
     def reset(self, seed: int) -> View:
+        self._world.first_episode = self.first_episode
         return self._next(self._world.reset(seed))
 
     def step(self, actions: np.ndarray) -> Step:
@@ -60,3 +67,19 @@ class GuardedWorld(World):
         if not np.isfinite(values).all():
             found = "NaN" if np.isnan(values).any() else "infinity"
             raise RunError(f"{self._name} gave {found} in its {what}")
+
+
+@contextmanager
+def opening(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # someone else's constructor can fail in any way
+        raise ConfigError(f"cannot open {name}: {describe_failure(error)}") from error
+
+
+def guarded(name: str, build: Callable[[], World]) -> World:
+    with opening(name):
+        world = build()
+        return world if isinstance(world, GuardedWorld) else GuardedWorld(world, name)

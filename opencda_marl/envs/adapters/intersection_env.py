@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from opencda_marl.contracts.observer import Observer, Scaler
-from opencda_marl.contracts.views import SourcedRow
+from opencda_marl.contracts.sourced import RowSource
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.arrivals import mean_cars
@@ -18,6 +18,11 @@ from opencda_marl.envs.traffic.observation.road_state import road_state
 from opencda_marl.envs.traffic.observation.vehicle_data import describe
 from opencda_marl.envs.traffic.spec import FEATURES
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+
+_ADVICE = (
+    "pass the observation itself or env.vehicle_data(), or build IntersectionEnv with the policy's "
+    "cues, features and max_neighbours"
+)
 
 
 class IntersectionEnv(ParallelEnv):
@@ -34,9 +39,14 @@ class IntersectionEnv(ParallelEnv):
     ) -> None:
         self._world = IntersectionWorld(IntersectionConfig(**settings | {"num_worlds": 1}))
         spec = self._world.spec
-        self._cues = self._world.config.cues if features is None else None
-        features = spec.default_features if features is None else features
-        self._observer = Observer(spec, features, spec.default_context_features, max_neighbours)
+        chosen = spec.default_features if features is None else features
+        self._observer = Observer(spec, chosen, spec.default_context_features, max_neighbours)
+        # A caller who names the features means the numbers as they are.
+        self._source = (
+            RowSource(self._observer.inputs, self._world.config.cues, _ADVICE)
+            if features is None
+            else None
+        )
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
         self.agents: list[str] = []
@@ -112,14 +122,10 @@ class IntersectionEnv(ParallelEnv):
         self.agents = list(self._data)
 
     def _observations(self, view: TrafficView, data: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """A manager with other cues reads its own from the dicts that the rows remember."""
-        rows = {}
-        for agent, values in zip(
-            map(_name, view.agent_ids), self._observer.observe(view), strict=True
-        ):
-            row = rows[agent] = values.view(SourcedRow)
-            row.cues, row.records, row.agent = self._cues, data, agent
-        return dict(rows)
+        rows = dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
+        if self._source is None:
+            return rows
+        return {agent: self._source.row(values, data, agent) for agent, values in rows.items()}
 
     def _most_cars(self) -> int:
         """Ten standard deviations above the mean demand."""

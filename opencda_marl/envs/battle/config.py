@@ -4,9 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from opencda_marl.contracts.sections import FROM_STAGES, StageConfig, WorldConfig
 from opencda_marl.contracts.settings import (
     AnyCase,
-    Count,
     File,
     Number,
     PositiveCount,
@@ -18,7 +18,6 @@ from opencda_marl.contracts.settings import (
 MAX_SIDE = 256
 CHECKPOINT_KEYS = ("battalion_checkpoint", "brigade_checkpoint")
 ECHELON_BELOW = {"brigade": "battalion", "division": "brigade"}
-FROM_STAGES = "stages"
 
 Side = Annotated[PositiveCount, Field(le=MAX_SIDE)]
 Metres = Annotated[float, Field(gt=0, le=1e6)]
@@ -30,16 +29,9 @@ OrderWeight = Annotated[
 ]
 
 
-class SelfPlayConfig(Section):
-    snapshots: Count = Field(0, le=64, description="The most in the pool; 0 for no self-play")
-    snapshot_episodes: PositiveCount = Field(10_000, description="Battles between snapshots")
-    share: Share = Field(0.2, description="Of battles, those against the pool")
-
-
-class BattleConfig(Section):
+class BattleConfig(WorldConfig):
     MIXABLE: ClassVar[tuple[str, ...]] = ("red",)
 
-    name: str
     num_worlds: Worlds = 32
     red: Script = Field(
         "stationary", description="Red's script: `stationary`, `random`, `line` or `veteran`"
@@ -219,3 +211,8 @@ ECHELONS: dict[str, type[BattleConfig]] = {
     "brigade": BrigadeConfig,
     "division": DivisionConfig,
 }
+
+
+class StagesConfig(Section):
+    battalion: StageConfig = StageConfig()
+    brigade: StageConfig = StageConfig()

@@ -4,6 +4,7 @@ A checkpoint stores features by name, so a released name keeps its meaning and r
 """
 
 from math import pi
+from typing import Any
 
 from opencda_marl.contracts.spec import (
     ActionKind,
@@ -12,6 +13,7 @@ from opencda_marl.contracts.spec import (
     Feature,
     Metric,
     Relabelling,
+    Shown,
     WorldSpec,
 )
 from opencda_marl.envs.battle import constants as c
@@ -28,12 +30,21 @@ PRIMITIVE_ACTION = ActionSpec(ActionKind.CONTINUOUS, (-1.0, -1.0, 0.0), (1.0, 1.
 OBSERVATION_IN_FRAME = {"heading": "observation", "world": "world_frame_observation"}
 CRITIC_STATE = "engagements"
 
+
+def _of_battles(name: str, total: str, label: str, **showing: Any) -> Metric:
+    return Metric(name, total, "episodes", f"Episode/{name}", label, "{:.1%}", **showing)
+
+
 METRICS = (
-    Metric("win_rate", "won", "episodes", "Episode/win_rate"),
-    Metric("loss_rate", "lost", "episodes", "Episode/loss_rate"),
-    Metric("draw_rate", "drawn", "episodes", "Episode/draw_rate"),
-    Metric("blue_strength_left", "blue_strength", "episodes", "Episode/blue_strength_left"),
-    Metric("red_strength_left", "red_strength", "episodes", "Episode/red_strength_left"),
+    _of_battles("win_rate", "won", "Wins", better="higher"),
+    _of_battles("loss_rate", "lost", "Losses", better="lower"),
+    _of_battles("draw_rate", "drawn", "Draws"),
+    _of_battles(
+        "blue_strength_left", "blue_strength", "Blue's strength left", shown=Shown.AFTER_A_RUN
+    ),
+    _of_battles(
+        "red_strength_left", "red_strength", "Red's strength left", shown=Shown.AFTER_A_RUN
+    ),
 )
 
 _AS_IT_IS = Column("", -1, 1)

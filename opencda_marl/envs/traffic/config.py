@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.settings import (
     AnyCase,
     Count,
@@ -20,8 +21,6 @@ from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
     LANE_OFFSETS_M,
     NEAR_MISS_TTC_S,
-    NEARBY_RADIUS_M,
-    NEARBY_VEHICLES,
     TICK_S,
     VARIATION,
 )
@@ -130,7 +129,7 @@ class CarlaConfig(Section):
     reconnects: Count = Field(3, le=1000, description="Tries to get a lost server back")
 
 
-class IntersectionConfig(Section):
+class IntersectionConfig(WorldConfig):
     MIXABLE: ClassVar[tuple[str, ...]] = ("rate_vph", "lane_choice", "vary_vehicles")
 
     name: Annotated[Literal["intersection"], AnyCase] = Field(
@@ -222,15 +221,3 @@ class IntersectionConfig(Section):
             flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)
         lane_ticks = (f.rate_vph * count_lanes(f) * len(f.ticks(self.max_steps)) for f in flows)
         return sum(lane_ticks) * self.tick_s / 3600
-
-
-class NearbyConfig(Section):
-    """The shape of the `nearby_vehicles` feature."""
-
-    vehicles: PositiveCount = Field(NEARBY_VEHICLES, le=50, description="The nearest this many")
-    radius_m: Number = Field(NEARBY_RADIUS_M, gt=0, le=1000, description="Within this distance")
-    include_ttc: bool = Field(True, description="Whether each has a seventh value, its TTC")
-    max_relative_speed_mps: Number | None = Field(
-        None, gt=0, description="The range of dvx and dvy; null for twice the top speed"
-    )
-    max_ttc_s: Number = Field(10, gt=0, description="The range of the TTC")

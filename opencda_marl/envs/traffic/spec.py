@@ -3,19 +3,24 @@
 A checkpoint stores features by name, so a released name keeps its meaning and range for good.
 """
 
+from dataclasses import replace
+from functools import partial
 from math import pi
 from typing import Any
 
+from opencda_marl.contracts.sections import NearbyConfig
 from opencda_marl.contracts.spec import (
+    INTERVENTIONS,
     ActionKind,
     ActionSpec,
     Column,
     DerivedFeature,
     Feature,
     Metric,
+    Shown,
     WorldSpec,
 )
-from opencda_marl.envs.traffic.config import ARM_NAMES, IntersectionConfig, NearbyConfig
+from opencda_marl.envs.traffic.config import ARM_NAMES, IntersectionConfig
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
     TOP_SPEED_MPS,
@@ -144,18 +149,72 @@ CONTEXT_FEATURES = {
     "follow_margin": scalar("Time to spare in passing second, both flat out", "s", -2, 2),
 }
 
+_QUIET = partial(Metric, shown=Shown.IN_FILES)
 METRICS = (
-    Metric("vehicles", "agents"),
-    Metric("success_rate", "arrived", "agents", "Episode/success_rate"),
-    Metric("collision_rate", "crashed", "agents", "Episode/collision_rate"),
-    Metric("unfinished_rate", "unfinished", "agents", "Episode/unfinished_rate"),
-    Metric("mean_delay_s", "delay_s", "uncrashed", "Traffic/mean_delay_s"),
-    Metric("throughput_vph", "arrived", "serving_h", "Traffic/throughput_vph"),
-    Metric("average_speed_kmh", "speed_kmh", "car_steps", "Traffic/average_speed_kmh"),
-    Metric("target_speed_gap_kmh", "speed_gap_kmh", "car_steps", "Traffic/target_speed_gap_kmh"),
-    Metric("near_miss_count", "near_misses", None, "Safety/near_miss_count"),
-    Metric("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
-    Metric("intervention_rate", "overrides", "car_steps", "Safety/intervention_rate"),
+    Metric("vehicles", "agents", format="{:,.0f}", shown=Shown.AFTER_A_RUN),
+    Metric("success_rate", "arrived", "agents", "Episode/success_rate", "Success", better="higher"),
+    Metric(
+        "collision_rate",
+        "crashed",
+        "agents",
+        "Episode/collision_rate",
+        "Collisions",
+        better="lower",
+    ),
+    Metric(
+        "unfinished_rate",
+        "unfinished",
+        "agents",
+        "Episode/unfinished_rate",
+        label="Unfinished",
+        better="lower",
+        shown=Shown.WHILE_TRAINING,
+    ),
+    Metric(
+        "mean_delay_s",
+        "delay_s",
+        "uncrashed",
+        "Traffic/mean_delay_s",
+        label="Mean delay",
+        format="{:.2f} s",
+        better="lower",
+        unit="seconds",
+    ),
+    Metric(
+        "throughput_vph",
+        "arrived",
+        "serving_h",
+        "Traffic/throughput_vph",
+        label="Throughput",
+        format="{:,.0f} vph",
+        better="higher",
+        shown=Shown.IN_REPORTS,
+        unit="vehicles an hour",
+    ),
+    Metric(
+        "average_speed_kmh",
+        "speed_kmh",
+        "car_steps",
+        "Traffic/average_speed_kmh",
+        label="Average speed",
+        format="{:.1f} km/h",
+        shown=Shown.AFTER_A_RUN,
+    ),
+    _QUIET("target_speed_gap_kmh", "speed_gap_kmh", "car_steps", "Traffic/target_speed_gap_kmh"),
+    _QUIET("near_miss_count", "near_misses", None, "Safety/near_miss_count"),
+    _QUIET("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
+    _QUIET(
+        INTERVENTIONS,
+        "overrides",
+        "car_steps",
+        "Safety/intervention_rate",
+        label="Shield overrides",
+        better="lower",
+    ),
+)
+_WITH_SHIELD = tuple(
+    replace(metric, shown=Shown.IN_REPORTS) if metric.name == INTERVENTIONS else metric
+    for metric in METRICS
 )
 
 TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")
@@ -172,7 +231,8 @@ def intersection_spec(env: IntersectionConfig) -> WorldSpec:
         state_feature="road_state",
         role_feature="arm",
         default_bins=DEFAULT_BINS,
-        metrics=METRICS,
+        metrics=_WITH_SHIELD if env.shield else METRICS,
         success_metric="success_rate",
         failure_metric="collision_rate",
+        nearby_feature=nearby_feature,
     )

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def render(template: str, **values: Any) -> str:
-    loader = ChoiceLoader([PackageLoader(__name__, "."), PackageLoader("opencda_marl", ".")])
+    loader = PackageLoader(__name__, ".")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return pages.get_template(template).render(**values)

@@ -6,36 +6,29 @@ import numpy as np
 from PIL import Image
 
 from opencda_marl.contracts.recording import Recording
-from opencda_marl.contracts.world import Policy, View, World
-from opencda_marl.envs.battle.replay.recording import BattleRecording
-from opencda_marl.envs.battle.worlds import BattleWorld
-from opencda_marl.envs.traffic.replay.recording import TrafficRecording
-from opencda_marl.envs.traffic.world import IntersectionWorld
+from opencda_marl.contracts.world import Policy, World
 from opencda_marl.evaluation.pages import render
 
 MAX_PAGE_BYTES = 1_900_000
 GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 160
 
 
-def record(world: World, policy: Policy, seed: int) -> Recording:
-    """The first episode of a world that has one copy."""
-    assert isinstance(world, IntersectionWorld | BattleWorld)
-    recording = (
-        BattleRecording(world) if isinstance(world, BattleWorld) else TrafficRecording(world)
-    )
-    view: View = world.reset(seed)
+def play(recording: Recording, world: World, policy: Policy, seed: int) -> Recording:
+    """Fill a recording with the first episode of a world that has one copy."""
+    view = world.reset(seed)
     recording.start()
     while recording.episode is None:
-        actions = policy.act(view)
-        view = recording.step(actions).view
+        view = recording.step(policy.act(view)).view
     return recording
 
 
 def as_page(recording: Recording, name: str, caption: str) -> bytes:
     """A long or crowded episode keeps every second frame, or fewer, until it fits."""
+    texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
+    for part in ("scene.js", "legend.html"):
+        texts[part.partition(".")[0]] = (recording.assets / part).read_text(encoding="utf-8")
     stride = 1
     while True:
-        texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
         page = render("replay.html", replay=recording.plain(stride), **texts).encode()
         if len(page) <= MAX_PAGE_BYTES or stride >= len(recording.frames):
             return page

@@ -6,33 +6,33 @@ import queue
 import socket
 import sys
 import threading
-from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
 from opencda_marl import __version__
-from opencda_marl.config.loader import ENV_FILES
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError
 from opencda_marl.extras import import_extra
 from opencda_marl.run.folders import locked
-from opencda_marl.run.sweep.jobs import RETRIES, Job, Outcomes
-from opencda_marl.run.sweep.local import (
+from opencda_marl.run.sweep.jobs import Job, Outcomes
+from opencda_marl.run.sweep.scheduler import schedule
+from opencda_marl.run.sweep.sync import Changes, Watcher
+from opencda_marl.run.sweep.worker import (
     DONE,
     FAILED,
+    LOST,
     NOTE,
     THREAD_LIMITS,
     Message,
     Messenger,
+    PackedJob,
     attempt,
 )
-from opencda_marl.run.sweep.sync import Changes, Watcher
 from opencda_marl.support.files import STAND_INS, located
 from opencda_marl.support.plugins import describe_failure
 
@@ -47,11 +47,14 @@ class RemoteRun(Messenger):
         self._outbox: queue.Queue[Message] = queue.Queue(maxsize=4)
         super().__init__(self._outbox.put)
 
-    def start(self, job: Job, files: Changes, inputs: dict[str, bytes], version: str) -> Message:
+    def start(
+        self, job: Job | PackedJob, files: Changes, inputs: dict[str, bytes], version: str
+    ) -> Message:
         if version != __version__:
             return FAILED, f"its worker has opencda-marl {__version__}, and the sweep {version}"
         os.environ |= dict.fromkeys(THREAD_LIMITS, "1")
-        threading.Thread(target=self._run, args=(job, files, inputs), daemon=True).start()
+        packed = PackedJob.of(job) if isinstance(job, Job) else job
+        threading.Thread(target=self._run, args=(packed, files, inputs), daemon=True).start()
         return NOTE, f"Started on {socket.gethostname()}, in process {os.getpid()}"
 
     def poll(self) -> Message:
@@ -66,10 +69,10 @@ class RemoteRun(Messenger):
     def saved(self) -> None:
         self._send((FILES, self._watcher.changes()))
 
-    def _run(self, job: Job, files: Changes, inputs: dict[str, bytes]) -> None:
+    def _run(self, job: PackedJob, files: Changes, inputs: dict[str, bytes]) -> None:
         try:
             with TemporaryDirectory(prefix="opencda-marl-") as folder:
-                self._out, self._real_out = Path(folder, "out"), str(job.request.out)
+                self._out, self._real_out = Path(folder, "out"), str(job.out)
                 for number, (name, content) in enumerate(inputs.items()):
                     copy = f"{number}/{Path(name).name}"
                     Changes({copy: content}, []).apply(Path(folder))
@@ -77,17 +80,11 @@ class RemoteRun(Messenger):
                 files.apply(self._out)
                 self._watcher = Watcher(self._out, [self._out])
                 self._watcher.changes()
-                outcome = attempt(replace(job, request=replace(job.request, out=self._out)), self)
+                outcome = attempt(job.under(self._out), self)
                 self.saved()
         except Exception as error:  # or the sweep would wait for good
             outcome = FAILED, f"its worker failed: {describe_failure(error)}"
         self._send(outcome)
-
-
-@dataclass
-class _Running:
-    job: Job
-    actor: Any
 
 
 @contextmanager
@@ -122,54 +119,58 @@ def run_on_ray(ray: Any, jobs: Sequence[Job], at_once: int | None, reporter: Rep
     for job in jobs:
         if any(Path(root).expanduser().is_absolute() for root in job.request.paths.roots):
             raise InputError("with --ray, folders.* must lie under --out")
-    waiting, tries = deque(jobs), Counter[str]()
-    running: dict[Any, _Running] = {}  # by the answer that is awaited
-    ended: dict[str, dict[str, Any]] = {DONE: {}, FAILED: {}}
     with ExitStack() as locks:
         for job in jobs:
             locks.enter_context(locked(job.request.paths))
-        while running or waiting:
-            room = at_once or max(1, int(ray.cluster_resources().get("CPU", 0)))
-            while waiting and len(running) < room:
-                job = waiting.popleft()
-                actor = ray.remote(num_cpus=1)(RemoteRun).remote()
-                running[actor.start.remote(job, *_luggage(job), __version__)] = _Running(job, actor)
-            for answer in ray.wait(list(running), timeout=POLL_S)[0]:
-                run = running.pop(answer)
-                name = run.job.name
-                try:
-                    kind, content = ray.get(answer)
-                except ray.exceptions.RayError as error:
-                    ray.kill(run.actor)
-                    tries[name] += 1
-                    if tries[name] > RETRIES:
-                        ended[FAILED][name] = (
-                            f"its worker kept being lost: {str(error).strip().splitlines()[-1]}"
-                        )
-                    else:
-                        reporter.note(
-                            f"{name}: its worker was lost; carrying on from its checkpoint"
-                        )
-                        waiting.appendleft(run.job)
-                    continue
-                if kind in ended:
-                    ray.kill(run.actor)
-                    ended[kind][name] = content
-                    continue
-                if kind == FILES:
-                    content.apply(run.job.request.out)
-                elif kind == NOTE:
-                    reporter.note(f"{name}: {content}")
-                running[run.actor.poll.remote()] = run
-    return Outcomes(ended[DONE], ended[FAILED])
+        return schedule(jobs, _Actors(ray, at_once), reporter)
 
 
-def _luggage(job: Job) -> tuple[Changes, dict[str, bytes]]:
+class _Actors:
+    def __init__(self, ray: Any, at_once: int | None) -> None:
+        self._ray, self._at_once = ray, at_once
+        self._running: dict[Any, tuple[Job, Any]] = {}  # by the answer that is awaited
+
+    @property
+    def capacity(self) -> int:
+        return self._at_once or max(1, int(self._ray.cluster_resources().get("CPU", 0)))
+
+    def start(self, job: Job) -> None:
+        actor = self._ray.remote(num_cpus=1)(RemoteRun).remote()
+        answer = actor.start.remote(PackedJob.of(job), *_files_for(job), __version__)
+        self._running[answer] = job, actor
+
+    def messages(self) -> Iterator[tuple[Job, Message]]:
+        for answer in self._ray.wait(list(self._running), timeout=POLL_S)[0]:
+            job, actor = self._running.pop(answer)
+            try:
+                kind, content = self._ray.get(answer)
+            except self._ray.exceptions.RayError as error:
+                kind, content = LOST, str(error).strip().splitlines()[-1]
+            if kind == FILES:
+                content.apply(job.request.out)
+            if kind in (DONE, FAILED, LOST):
+                self._ray.kill(actor)
+            else:
+                self._running[actor.poll.remote()] = job, actor
+            if kind not in (FILES, QUIET):
+                yield job, (kind, content)
+
+    def stop(self) -> None:
+        """What each run last sent back is already here."""
+        for _, actor in self._running.values():
+            self._ray.kill(actor)
+
+
+def _files_for(job: Job) -> tuple[Changes, dict[str, bytes]]:
     """What the run has saved so far, and the files that its config names."""
     request, config = job.request, job.request.config
     runs = [config, *stage_configs(config)]
     folders = [folder for run in runs for folder in run.paths(request.out).folders]
-    named = [getattr(each.env, key, None) for each in (config, job.common) for key in ENV_FILES]
+    named = [
+        getattr(each.env, key, None)
+        for each in (config, job.common)
+        for key in config.kind.input_files
+    ]
     named += [request.checkpoint, *request.trusted_code]
     inputs = {
         str(Path(name)): located(name).read_bytes()

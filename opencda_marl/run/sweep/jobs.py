@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from opencda_marl.config import Config, load_config
+from opencda_marl.config import Config, ConfigSource, load_config
+from opencda_marl.config.layers import Layer
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError
 from opencda_marl.run.request import Request
-from opencda_marl.run.scenarios import on_scenario
+from opencda_marl.run.scenarios import different_worlds, on_scenario
 
 if TYPE_CHECKING:
     from opencda_marl.evaluation.comparison import Entry
@@ -32,14 +33,29 @@ class Job:
 
     request: Request
     common: Config  # the same, on the first run's scenario and test episodes
+    varied: tuple[str, ...] = ()  # the keys in which it differs from other jobs
 
     @property
     def name(self) -> str:
         return self.request.config.name
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The value of each varied key. One in another spelling is only in the run's name."""
+        plain = Layer.of(self.request.config.plain(), "")
+        return {
+            key: value
+            for key in self.varied
+            if (value := plain.get(tuple(key.split(".")))) is not None
+        }
+
+    @property
     def tested(self) -> Request:
         return replace(self.request, config=self.common, checkpoint=self.request.paths.best)
+
+    @property
+    def exclusive(self) -> bool:
+        return self.request.config.kind.exclusive
 
     def finish(self, reporter: Reporter) -> "Entry":
         from opencda_marl.run.comparing import entry_of
@@ -55,7 +71,7 @@ class Job:
 
 
 def plan(
-    scenario: str,
+    scenario: ConfigSource,
     overrides: Sequence[str],
     seeds: int,
     template: Callable[[Config], Request],
@@ -79,12 +95,15 @@ def plan(
             if run.lower() in map(str.lower, configs):
                 raise InputError(f"two runs would both be named '{run}'; list each value once")
             configs[run] = config.model_copy(update={"name": run, "training": training})
-    if len(sides := {getattr(config.env, "sides", None) for config in configs.values()}) > 1:
-        raise InputError(
-            f"cannot compare policies from different worlds: these have {len(sides)} sizes of side"
-        )
     first_name, first = next(iter(configs.items()))
-    return [Job(template(c), on_scenario(run, c, first_name, first)) for run, c in configs.items()]
+    for run, config in configs.items():
+        if config.kind.arena != first.kind.arena:
+            raise different_worlds(run, config, first_name, first)
+    keys = (*(options[0].partition("=")[0] for options in choices if options[1:]), "training.seed")
+    return [
+        Job(template(config), on_scenario(run, config, first_name, first), keys)
+        for run, config in configs.items()
+    ]
 
 
 def try_out(jobs: Sequence[Job]) -> None:
@@ -92,21 +111,17 @@ def try_out(jobs: Sequence[Job]) -> None:
     from opencda_marl.core.marl.checkpoint_file import Checkpoint
     from opencda_marl.core.marl.frozen import open_world
     from opencda_marl.core.marl.marl_manager import MARLManager
-    from opencda_marl.run.resuming import with_cues_of_first_weights
+    from opencda_marl.run.resuming import inheriting_first_weights
 
     for job in {job.name.rpartition("-")[0]: job for job in jobs}.values():
-        request = with_cues_of_first_weights(job.request)
+        request = inheriting_first_weights(job.request)
         config, manager = request.config, MARLManager(request.config)
         if request.checkpoint is not None:
             Checkpoint.read(request.checkpoint).restore(manager.algorithm, weights_only=True)
-        if not stage_configs(config) and not uses_carla(job):
+        if not stage_configs(config) and not job.exclusive:
             env = config.env.model_copy(update={"num_worlds": 1})
             with closing(open_world(env, mix=config.training.mix, plugins=request.trusted_code)):
                 pass
-
-
-def uses_carla(job: Job) -> bool:
-    return getattr(job.request.config.env, "simulator", None) == "carla"
 
 
 def _choices(override: str) -> list[str]:

@@ -1,50 +1,39 @@
-"""A sweep's runs in processes of their own on this machine."""
+"""A sweep's workers as processes on this machine.
 
-import multiprocessing
+They are started with `subprocess`, because `multiprocessing` would run the caller's script again.
+"""
+
 import os
+import pickle
+import queue
 import signal
+import subprocess
+import sys
 import threading
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from multiprocessing.connection import Connection, wait
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from typing import IO
 
-from opencda_marl.contracts.formats import headline
-from opencda_marl.contracts.progress import Reporter, Summary
-from opencda_marl.errors import InputError, RunError
-from opencda_marl.run.signals import Stopped, deferred_signals
-from opencda_marl.run.sweep.jobs import RETRIES, Job, Outcomes
-from opencda_marl.support.plugins import describe_failure
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.run.sweep.jobs import Job, Outcomes
+from opencda_marl.run.sweep.scheduler import schedule
+from opencda_marl.run.sweep.worker import (
+    LOST,
+    NOTE,
+    Message,
+    Messenger,
+    PackedJob,
+    attempt,
+    one_thread_each,
+)
 
-THREAD_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-NOTE, DONE, FAILED = "note", "done", "failed"
 POLL_S = 0.2
 
-Message = tuple[str, Any]
-
-
-class Messenger(Reporter):
-    """A worker's side of the display."""
-
-    def __init__(self, send: Callable[[Message], None]) -> None:
-        self._send = send
-
-    def note(self, message: str) -> None:
-        self._send((NOTE, message))
-
-    def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
-        self.note(f"Validation at {timesteps:,}: {headline(summary)}")
-
-
-def attempt(job: Job, reporter: Reporter) -> Message:
-    """Whatever goes wrong is this run's failure, and no other's."""
-    try:
-        return DONE, job.finish(reporter)
-    except (InputError, RunError, OSError, Stopped) as error:
-        return FAILED, str(error)
-    except Exception as error:
-        return FAILED, describe_failure(error)
+# Ctrl-C reaches the workers too, but it is for the sweep to pass on.
+_PROGRAM = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    f"from {__name__} import _work; _work()"
+)
 
 
 def cores() -> int:
@@ -52,73 +41,83 @@ def cores() -> int:
 
 
 def run_locally(jobs: Sequence[Job], at_once: int, reporter: Reporter) -> Outcomes:
-    """Each has one thread, so that its result does not depend on how many run beside it."""
-    context, waiting, tries = multiprocessing.get_context("spawn"), deque(jobs), Counter[str]()
-    running: dict[Any, tuple[Job, Any]] = {}
-    ended: dict[str, dict[str, Any]] = {DONE: {}, FAILED: {}}
-    with deferred_signals() as signals:
-        stopping = False
-        while running or (waiting and not signals):
-            while waiting and len(running) < at_once and not signals:
-                job, (ours, theirs) = waiting.popleft(), context.Pipe(duplex=False)
-                running[ours] = job, context.Process(target=_work, args=(job, theirs))
-                with _one_thread():
-                    running[ours][1].start()
-                theirs.close()
-            if signals and not stopping:
-                stopping = True
-                for _, process in running.values():
-                    process.terminate()  # it saves first
-            for pipe in wait(list(running), POLL_S):
-                job, process = running[pipe]
-                kind, content = _next_message(pipe)
-                if kind == NOTE:
-                    reporter.note(f"{job.name}: {content}")
-                    continue
-                process.join()
-                del running[pipe]
-                tries[job.name] += 1
-                if kind is not None:
-                    ended[kind][job.name] = content
-                elif tries[job.name] > RETRIES:
-                    ended[FAILED][job.name] = (
-                        f"its process kept dying, last with status {process.exitcode}"
-                    )
-                elif not signals:
-                    reporter.note(f"{job.name}: its process died; carrying on from its checkpoint")
-                    waiting.appendleft(job)
-    if signals:
-        raise Stopped(signals[0], "Stopped, and saved every run. Run the same command to carry on.")
-    return Outcomes(ended[DONE], ended[FAILED])
+    with closing(_Processes(at_once)) as workers:
+        return schedule(jobs, workers, reporter)
 
 
-def _next_message(pipe: Any) -> tuple[str | None, Any]:
-    try:
-        return pipe.recv()
-    except (EOFError, OSError):  # the process has gone without a word
-        return None, None
+class _Processes:
+    """A worker reads its job on stdin, answers on stdout, and stops when stdin is closed."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._inbox: queue.Queue[tuple[Job, Message]] = queue.Queue()
+        self._running: dict[str, tuple[IO[bytes], threading.Thread]] = {}
+
+    def start(self, job: Job) -> None:
+        packed = pickle.dumps(PackedJob.of(job))
+        search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | one_thread_each() | {"PYTHONPATH": search_path},
+        )
+        assert process.stdin is not None
+        listener = threading.Thread(target=self._listen, args=(job, process), daemon=True)
+        self._running[job.name] = process.stdin, listener
+        with suppress(BrokenPipeError):  # the listener reports a worker that has already died
+            process.stdin.write(packed)
+            process.stdin.flush()
+        listener.start()
+
+    def messages(self) -> Iterator[tuple[Job, Message]]:
+        with suppress(queue.Empty):
+            job, message = self._inbox.get(timeout=POLL_S)
+            if message[0] != NOTE:
+                _hang_up(self._running.pop(job.name)[0])
+            yield job, message
+
+    def stop(self) -> None:
+        for pipe, _ in self._running.values():
+            _hang_up(pipe)
+
+    def close(self) -> None:
+        self.stop()
+        for _, listener in self._running.values():
+            listener.join()
+
+    def _listen(self, job: Job, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdout is not None
+        last: Message | None = None
+        try:
+            with process.stdout, suppress(EOFError, pickle.UnpicklingError):  # it died in mid-word
+                while (message := pickle.load(process.stdout))[0] == NOTE:
+                    self._inbox.put((job, message))
+                last = message
+        finally:
+            status = process.wait()
+            self._inbox.put((job, last or (LOST, f"its process ended with status {status}")))
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """For processes that start meanwhile, unless the user has set a number."""
-    unset = [name for name in THREAD_LIMITS if name not in os.environ]
-    os.environ |= dict.fromkeys(unset, "1")
-    try:
-        yield
-    finally:
-        for name in unset:
-            del os.environ[name]
+def _hang_up(pipe: IO[bytes]) -> None:
+    with suppress(BrokenPipeError):
+        pipe.close()
 
 
-def _work(job: Job, pipe: Connection) -> None:
-    os.dup2(2, 1)  # stdout is the sweep's own
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep passes it on
-    threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
-    pipe.send(attempt(job, Messenger(pipe.send)))
+def _work() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a user's code prints must not get among the answers
+
+    def send(message: Message) -> None:
+        pickle.dump(message, answers)
+        answers.flush()
+
+    job = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_stop_when_hung_up_on, daemon=True).start()
+    send(attempt(job, Messenger(send)))
 
 
-def _stop_with_the_sweep() -> None:
-    if (sweep := multiprocessing.parent_process()) is not None:
-        sweep.join()
-        signal.raise_signal(signal.SIGTERM)
+def _stop_when_hung_up_on() -> None:
+    """Which is also what happens when the sweep is killed. A run that is training saves first."""
+    os.read(0, 1)
+    signal.raise_signal(signal.SIGTERM)

@@ -1,22 +1,20 @@
 """Trained policies that play on without learning, from our checkpoints or from foreign ones."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import Snapshots, player_of, subordinates_for
-from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
-from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
-from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
+from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy
+from opencda_marl.core.marl.frozen.opponents import (
+    load_frozen_battalion_policy,
+    load_frozen_brigade_policy,
+    opponent_for,
+)
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.tensor_file import load_tensors
-from opencda_marl.envs import EnvConfig, make_world
-from opencda_marl.envs.battle.config import BattleConfig, DivisionConfig
-from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME
-from opencda_marl.errors import CheckpointError
-from opencda_marl.support.files import located
+from opencda_marl.envs import EnvConfig, kind_of, make_world
 
 __all__ = [
     "MAPPOPolicy",
@@ -24,47 +22,6 @@ __all__ = [
     "load_frozen_brigade_policy",
     "open_world",
 ]
-
-
-def load_frozen_battalion_policy(
-    checkpoint_path: str | Path,
-    obs_dim: int | None = None,
-    action_dim: int | None = None,
-    state_dim: int | None = None,
-    n_agents: int | None = None,
-    *,
-    plugins: Sequence[str] = (),
-) -> MAPPOPolicy | BattalionPolicy:
-    """Sizes are read from the file; those given are checked against it."""
-    path = located(checkpoint_path)
-    if is_ppo_archive(path):
-        raise CheckpointError(f"{path} is a Stable-Baselines3 commander, not a battalion policy")
-    content = load_tensors(path)
-    policy: MAPPOPolicy | BattalionPolicy
-    if isinstance(content, dict) and "format_version" in content:
-        policy = BattalionPolicy(Checkpoint.parse(content, path), plugins)
-    else:
-        policy = read_foreign_mappo(content, path, n_agents)
-    wanted = {"obs_dim": obs_dim, "action_dim": action_dim, "state_dim": state_dim}
-    for name, size in (wanted | {"n_agents": n_agents}).items():
-        if size not in (None, getattr(policy, name)):
-            raise CheckpointError(f"{path} has {name} {getattr(policy, name)}, not {size}")
-    return policy.requires_grad_(False).eval()
-
-
-def load_frozen_brigade_policy(
-    checkpoint_path: str | Path, bearing_frame: str = "heading", *, plugins: Sequence[str] = ()
-) -> PPOPolicy | BrigadePolicy:
-    """`bearing_frame` is for a foreign file; ours record their own."""
-    if bearing_frame not in OBSERVATION_IN_FRAME:
-        raise ValueError(f"bearing_frame must be 'heading' or 'world'; got {bearing_frame!r}")
-    path = located(checkpoint_path)
-    policy: PPOPolicy | BrigadePolicy
-    if is_ppo_archive(path):
-        policy = read_foreign_ppo(path, bearing_frame)
-    else:
-        policy = BrigadePolicy(Checkpoint.read(path), plugins)
-    return policy.requires_grad_(False).eval()
 
 
 def open_world(
@@ -81,21 +38,13 @@ def open_world(
     `below` stands in for the file of its subordinates. A `learner` may ask for self-play.
     """
     subordinates = player_of(below or subordinates_for(env, None), plugins)
-    red: Any = None
-    if isinstance(env, DivisionConfig) and env.brigade_checkpoint:
-        red = load_frozen_brigade_policy(env.brigade_checkpoint, env.bearing_frame, plugins=plugins)
-    elif isinstance(env, BattleConfig) and env.battalion_checkpoint:
-        red = load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)
-    world = make_world(env, training=training, mix=mix, red_policy=red, subordinates=subordinates)
-    if learner is not None and learner.config.training.self_play.snapshots:
-        from opencda_marl.envs.battle.command.chain import Player
-        from opencda_marl.envs.battle.opponents.league import League
-        from opencda_marl.envs.battle.worlds import BattleWorld
-
-        assert isinstance(world, BattleWorld)
-        player, settings = (
-            Player(world.config, learner, subordinates),
-            learner.config.training.self_play,
-        )
-        world.red = world.league = League(settings, world.scripts, player, Snapshots(learner))
+    opponent = opponent_for(env, plugins)
+    world = make_world(
+        env, training=training, mix=mix, red_policy=opponent, subordinates=subordinates
+    )
+    if learner is not None and (self_play := learner.config.training.self_play).snapshots:
+        kind = kind_of(env)
+        assert isinstance(kind, ContestKind)
+        player = kind.player(learner, subordinates)
+        kind.start_self_play(world.unwrapped, player, Snapshots(learner), self_play)
     return world

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.contest import Freezer
+from opencda_marl.contracts.sections import SelfPlayConfig
 from opencda_marl.contracts.seeding import Stream, generator
-from opencda_marl.contracts.world import Policy
 from opencda_marl.envs.battle.command.chain import Player
-from opencda_marl.envs.battle.config import SelfPlayConfig
 from opencda_marl.envs.battle.constants import SCRIPT_NAMES
 from opencda_marl.envs.battle.engine.records import BLUE_WON, STATIONARY
 from opencda_marl.envs.battle.field import Battlefield, Controller
@@ -18,15 +18,6 @@ LEAST_WEIGHT = 0.03  # so that an opponent that it always beats is not forgotten
 MEMORY_BATTLES = 500  # a rival's results fade over about this many
 UNKNOWN_RISK = 0.5
 FIRST_SNAPSHOT = len(SCRIPT_NAMES)  # rivals are numbered: the scripts, then the pool's places
-
-
-class Freezer(Protocol):
-    """The learner, as far as a world may know it."""
-
-    def weights(self) -> dict[str, Any]:
-        """A copy of its present ones."""
-
-    def policy(self, weights: Mapping[str, Any]) -> Policy: ...
 
 
 class League(Controller):

@@ -1,5 +1,6 @@
 """A battle, with a frame for each tick."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ NO_COMMAND = -1
 
 class BattleRecording(Recording, Controller):
     kind, pause_every, least_gif_stride = "battle", 1, 2
+    assets = Path(__file__).parent
     key_colours = (*SIDE_COLOURS.values(), "black")
 
     def __init__(self, world: BattleWorld) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opencda_marl.envs.traffic.constants import NEARBY_RADIUS_M, NEARBY_VEHICLES, WAYPOINT_SPACING_M
+from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
+from opencda_marl.envs.traffic.constants import WAYPOINT_SPACING_M
 from opencda_marl.envs.traffic.observation.road_state import road_state_of_each_car
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.spec import FEATURES

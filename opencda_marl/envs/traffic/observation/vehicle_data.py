@@ -7,13 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.contracts.views import RecordsView
-from opencda_marl.envs.traffic.constants import (
-    KMH_PER_MPS,
-    NEARBY_RADIUS_M,
-    NEARBY_VEHICLES,
-    SAMPLE_M,
-)
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS, SAMPLE_M
 from opencda_marl.envs.traffic.observation.features import TrafficView, lane_onehot, wrap_angle
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import RoadMap, default_map

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ GIF_PX, OVERSAMPLING, CRASH_SHOWN_S = 420, 2, 2
 
 class TrafficRecording(Recording):
     kind, flipped = "traffic", True
+    assets = Path(__file__).parent
     key_colours = (*RAMP[::4], *COLOURS.values())
 
     def __init__(self, world: IntersectionWorld) -> None:

@@ -1,0 +1,213 @@
+"""Training, testing and comparing from Python. Each function gives what its command does.
+
+Bad input raises `InputError` before anything is written. torch is imported only after the
+arguments have been checked, so that a mistake shows at once.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from opencda_marl.config import ConfigSource
+from opencda_marl.config.overrides import Overrides, as_text
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.errors import InputError, SweepError
+from opencda_marl.run import naming
+from opencda_marl.run.arguments import (
+    AnyPolicy,
+    FilePath,
+    config_source,
+    count,
+    if_given,
+    reporter_for,
+    subject_of,
+    subjects_of,
+    users_code,
+)
+from opencda_marl.run.policy import TrainedPolicy
+from opencda_marl.run.request import Request
+from opencda_marl.run.trained import Run, remember_code
+
+if TYPE_CHECKING:
+    from opencda_marl.evaluation.table import ResultTable
+
+__all__ = ["Run", "TrainedPolicy", "compare", "evaluate", "load", "sweep", "train", "watch"]
+
+
+def train(
+    config: ConfigSource,
+    overrides: Overrides = None,
+    *,
+    env: Any = None,
+    out: FilePath = ".",
+    name: str | None = None,
+    seed: int | None = None,
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
+    fresh: bool = False,
+    plugins: Sequence[FilePath] = (),
+    progress: bool | Reporter = True,
+) -> Run:
+    """Train a policy, and test its best checkpoint.
+
+    `config` is a preset's name, a YAML file or a dict, and `overrides` changes its keys, as in
+    `{"env.rate_vph": 400}`. `env` replaces its world with a Gymnasium or PettingZoo environment,
+    or with a function that makes one. An unfinished run of the same name and config carries on;
+    any other run of that name is moved aside.
+    """
+    with users_code(env, plugins) as own:
+        settings = [*own.overrides, *as_text(overrides), *if_given("training.seed", seed)]
+        weights = None if checkpoint is None else Path(checkpoint)
+        where = Path(out), name, weights
+        request = naming.request_for(
+            naming.Invocation(
+                config_source(config), settings, *where, resume, fresh, own.code.plugins
+            )
+        )
+        if not request.config.trains:
+            raise InputError(
+                f"{request.config.name} trains nothing here; test it with evaluate, or train a "
+                "finished run further with resume=True"
+            )
+        from opencda_marl.run import training
+
+        result = training.train(request, reporter_for(progress))
+        remember_code(request)
+        return Run(request, result)
+
+
+def load(
+    policy: AnyPolicy, *, env: Any = None, out: FilePath = ".", plugins: Sequence[FilePath] = ()
+) -> TrainedPolicy:
+    """Read a checkpoint file, or the best checkpoint of a run under `out`, to act on the CPU."""
+    folder = naming.output_folder(out)
+    subject = subject_of(policy, folder)
+    with users_code(env, plugins, [subject]) as own:
+        return TrainedPolicy(naming.checkpoint_named(subject.tested, folder), own.code)
+
+
+def evaluate(
+    policy: AnyPolicy,
+    overrides: Overrides = None,
+    *,
+    env: Any = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    out: FilePath = ".",
+    save: bool = False,
+    plugins: Sequence[FilePath] = (),
+    progress: bool | Reporter = False,
+) -> dict[str, float | None]:
+    """Play test episodes without exploration, and return each metric by name.
+
+    `policy` is what `train` or `load` returned, a checkpoint's path, or the name of a driver or
+    of a run under `out`. With `save`, the test is also added to the run's CSV files.
+    """
+    tests = [*if_given("evaluation.episodes", episodes), *if_given("evaluation.seed", seed)]
+    with _requests([policy], [*as_text(overrides), *tests], env, out, plugins) as requests:
+        from opencda_marl.run.testing import evaluate_only
+
+        (request,) = requests.values()
+        return evaluate_only(request, reporter_for(progress), save=save).evaluation
+
+
+def compare(
+    policies: Iterable[AnyPolicy] | Mapping[str, AnyPolicy],
+    overrides: Overrides = None,
+    *,
+    env: Any = None,
+    out: FilePath = ".",
+    plugins: Sequence[FilePath] = (),
+    progress: bool | Reporter = True,
+) -> "ResultTable":
+    """Test policies on the first one's scenario and episodes, and return a row for each.
+
+    A dict gives the rows names of your own. An HTML report and a CSV file are written under
+    `out`, and their paths are the table's `report` and `csv`.
+    """
+    with _requests(policies, as_text(overrides), env, out, plugins) as requests:
+        from opencda_marl.evaluation.table import result_table
+        from opencda_marl.run import comparing
+
+        comparison = comparing.compare(requests, reporter_for(progress))
+    page, csv = comparing.write_report(comparison, naming.output_folder(out))
+    return result_table(comparison, page, csv, {})
+
+
+def watch(
+    policy: AnyPolicy,
+    overrides: Overrides = None,
+    *,
+    episode: int = 0,
+    gif: bool = False,
+    env: Any = None,
+    out: FilePath = ".",
+    plugins: Sequence[FilePath] = (),
+) -> Path:
+    """Write the replay of one test episode under `out`, as an HTML page or a GIF."""
+    from opencda_marl.run import watching
+
+    with _requests([policy], as_text(overrides), env, out, plugins) as requests:
+        (request,) = requests.values()
+        return watching.watch(
+            request, count("episode", episode, 0), gif=gif, out=naming.output_folder(out)
+        )
+
+
+def sweep(
+    config: ConfigSource,
+    overrides: Overrides = None,
+    *,
+    seeds: int = 1,
+    seed: int | None = None,
+    env: Any = None,
+    out: FilePath = ".",
+    name: str | None = None,
+    jobs: int | None = None,
+    ray: str | None = None,
+    plugins: Sequence[FilePath] = (),
+    progress: bool | Reporter = True,
+) -> "ResultTable":
+    """Train every combination of values and seeds, `jobs` at a time, and return a row for each.
+
+    A list in `overrides` holds the values to try, as in `{"env.rate_vph": [200, 400]}`. A tuple
+    is one value. `ray` is the address of a running Ray cluster, or "auto". If any run fails, the
+    others are still compared, and `SweepError` is raised with their table.
+    """
+    from opencda_marl.run.sweep.jobs import plan
+
+    folder, reporter = naming.output_folder(out), reporter_for(progress)
+    at_once = None if jobs is None else count("jobs", jobs, 1)
+    with users_code(env, plugins) as own:
+        settings = [
+            *own.overrides,
+            *as_text(overrides, sweeping=True),
+            *if_given("training.seed", seed),
+        ]
+        request = partial(Request, out=folder, plugins=own.code.plugins)
+        planned = plan(config_source(config), settings, count("seeds", seeds, 1), request, name)
+        from opencda_marl.run.sweep.sweeping import run_jobs, table_of
+
+        outcomes = run_jobs(planned, at_once, ray, reporter)
+        table = table_of(planned, outcomes, reporter)
+    if table is None or outcomes.failures:
+        message = f"{len(outcomes.failures)} of {len(planned)} runs failed"
+        raise SweepError(f"{message}; the same sweep tries them again", outcomes.failures, table)
+    return table
+
+
+@contextmanager
+def _requests(
+    policies: Iterable[AnyPolicy] | Mapping[str, AnyPolicy],
+    overrides: Sequence[str],
+    env: Any,
+    out: FilePath,
+    plugins: Sequence[FilePath],
+) -> Iterator[dict[str, Request]]:
+    folder = naming.output_folder(out)
+    subjects = subjects_of(policies, folder)
+    with users_code(env, plugins, subjects) as own:
+        named = {subject.label: subject.tested for subject in subjects}
+        yield naming.requests_to_test(named, [*own.overrides, *overrides], folder, own.code.plugins)

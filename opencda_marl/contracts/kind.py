@@ -1,0 +1,210 @@
+"""What a family of worlds answers about itself, so that nothing else asks which world it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from opencda_marl.contracts.drivers import RandomActions
+from opencda_marl.contracts.reports import Axis, Breakdown, Suggestion
+from opencda_marl.contracts.sections import WorldConfig
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.views import RecordsView
+from opencda_marl.contracts.world import Policy, World
+from opencda_marl.errors import InputError
+
+if TYPE_CHECKING:
+    from opencda_marl.contracts.recording import Recording
+
+Mix = Mapping[str, Sequence[Any]]
+MAX_EVALUATION_WORLDS = 256
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a world is built for."""
+
+    training: bool = False  # training aids are allowed, and results are not reported
+    mix: Mix = field(default_factory=dict)  # `env` values to draw anew for each episode
+    # In a contest, the loaded forms of the checkpoints that the config names.
+    opponent: Any = None
+    subordinates: Any = None
+
+
+class Problem(NamedTuple):
+    key: str  # as in `env.flows`
+    cause: str  # the rest of a sentence that begins with the key
+
+
+class Demand(NamedTuple):
+    key: tuple[str, ...]  # the setting to lower
+    amount: float
+    limit: int
+    of: str
+
+
+class WorldKind(ABC):
+    """An instance stands for one `env` section. Only `build` has to be written.
+
+    Everything but `build`, `driver` and `recording` should be quick, and import no kernels.
+    """
+
+    Config: ClassVar[type[WorldConfig]] = WorldConfig
+    drivers: ClassVar[tuple[str, ...]] = ("random",)  # the rule-based policies, by name
+    drivers_limit: ClassVar[str] = "is a driver of another world"
+    has_replay: ClassVar[bool] = False
+    report_note: ClassVar[str] = ""  # stands under the report's table
+
+    # The roles of some `env` keys. A key in an inner section is dotted.
+    policy_keys: ClassVar[tuple[str, ...]] = ()  # each policy of a comparison keeps its own
+    inherited_keys: ClassVar[tuple[str, ...]] = ()  # loaded weights bring their own
+    input_files: ClassVar[tuple[str, ...]] = ()  # sent to a cluster with the run
+    local_keys: ClassVar[tuple[str, ...]] = ()  # never taken from a checkpoint from elsewhere
+    incidental_keys: ClassVar[tuple[str, ...]] = ()  # may change when a run is resumed
+    # Groups of whole keys, of which setting one clears the others that a config inherits.
+    alternatives: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    dependent_keys: ClassVar[Mapping[str, str]] = {}  # cleared when the other key changes
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+
+    @classmethod
+    def sections(cls) -> Mapping[str, type[WorldConfig]]:
+        """Of a built-in kind, the schema for each `env.name` that it answers to."""
+        return {cls.Config.model_fields["name"].default: cls.Config}
+
+    # Building
+
+    @abstractmethod
+    def build(self, purpose: Purpose) -> World:
+        """A world of `self.env.num_worlds` copies."""
+
+    @cached_property
+    def spec(self) -> WorldSpec:
+        one = type(self)(self.env.model_copy(update={"num_worlds": 1}))
+        with closing(one.build(Purpose())) as world:
+            return world.spec
+
+    def driver(self, name: str, world: World | None, seed: int) -> Policy:
+        """One of `drivers`. It may read the `world` that it drives in."""
+        return RandomActions.seeded(self.spec.action, seed)
+
+    # Checking a config before anything is built
+
+    def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
+        """What the schema alone cannot see."""
+        return iter(())
+
+    def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
+        """Sizes that are refused above a limit."""
+        return iter(())
+
+    def findings(self) -> Iterator[str]:
+        """What `check` reports of the files that the config names."""
+        return iter(())
+
+    @property
+    def agents_per_episode(self) -> float:
+        """Roughly; 0 if that is not known."""
+        return 0
+
+    @property
+    def most_worlds(self) -> int:
+        """The copies that an evaluation may run side by side."""
+        return MAX_EVALUATION_WORLDS
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether only one run at a time can have the world, as with a single server."""
+        return False
+
+    @property
+    def needs_trial(self) -> bool:
+        """Whether `check` should play the world to see that it keeps its contract."""
+        return True
+
+    # Comparing and showing
+
+    @property
+    def title(self) -> str:
+        return self.env.name
+
+    @property
+    def arena(self) -> Hashable:
+        """Policies can be compared only if this is equal."""
+        return self.env.name
+
+    def shared_keys(self, other: WorldConfig) -> set[str] | None:
+        """The keys to take from another policy's scenario; None if the two cannot be compared."""
+        if self.env.name != other.name:
+            return None
+        return type(self.env).model_fields.keys() - {"name", "num_worlds", *self.policy_keys}
+
+    @property
+    def shield(self) -> bool | None:
+        """Whether a safety filter overrides actions; None in a world that has none."""
+        return None
+
+    def axis(self) -> Axis | None:
+        return None
+
+    def breakdown(self) -> Breakdown | None:
+        return None
+
+    def recording(self, world: World) -> "Recording":
+        """Of a world with one copy. A kind that has this also sets `has_replay`."""
+        raise NotImplementedError
+
+    @property
+    def first_preset(self) -> str | None:
+        """A preset that trains in this world."""
+        return None
+
+    @property
+    def baselines(self) -> Sequence[str]:
+        """The drivers that are worth comparing a policy with."""
+        return self.drivers
+
+    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
+        """For a policy on these features. `trained` is its file, if it has just been trained."""
+        yield Suggestion("Other test episodes", ["evaluation.seed=1"])
+
+    def test_record(self, world: World, seed: int) -> tuple[Path, bytes] | None:
+        """A file that the config asks a test to leave."""
+        return None
+
+    def export(self) -> tuple[str, dict[str, bytes]]:
+        """Files for other programs: their shared stem, and their content by suffix."""
+        raise InputError(f"only the intersection has roads, and this world is {self.env.name}")
+
+    # Agents that a caller describes, one at a time
+
+    def as_record(self, seen: Any) -> Mapping[str, Any] | None:
+        """What a caller passed for an agent as its dict; None if it is already extracted."""
+        return seen if isinstance(seen, Mapping) else None
+
+    def view_of_records(self, records: Sequence[Mapping[str, Any]]) -> RecordsView:
+        return RecordsView(records)
+
+    def is_record(self, seen: Mapping[Any, Any]) -> bool:
+        """Whether a dict describes one agent, and is not a dict by agent."""
+        return not self.spec.features.keys().isdisjoint(seen)
+
+    def from_env(self, agent: Hashable, observation: Any) -> Any:
+        """An observation as the user's environment gives it, made ready for `as_record`."""
+        if isinstance(observation, Mapping):
+            return observation
+        first, *others = self.spec.default_features
+        if others:
+            raise ValueError(f"give an observation as a dict with {first}, {', '.join(others)}")
+        return {first: observation}
+
+    def to_env(self, actions: np.ndarray) -> list[Any]:
+        """Rows in the world's units, each as the user's environment takes it."""
+        action = self.spec.action
+        return [action.to_public(row) for row in action.to_learner(actions)]

@@ -1,0 +1,41 @@
+"""What a world adds to a comparison and to the end of a run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An `env` key that a comparison varies. Numbers are charted as lines, and names as bars."""
+
+    key: str
+    values: Sequence[Any]
+    title: str = ""
+    label: str = ""
+    metrics: Sequence[str] = ()  # by default, the report's first four
+    logarithmic: Sequence[str] = ()  # the metrics that span orders of magnitude
+    most_episodes: int | None = None  # at each value; by default as many as the test has
+    also: Mapping[str, Any] = field(default_factory=dict)  # other keys to set at every value
+    unreported: Sequence[str] = ()  # the metrics that `also` makes meaningless
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """The mean of one column of `Episode.agents` for each value of another, as a heat map."""
+
+    of: str
+    by: str
+    title: str
+    label: str = ""
+    note: str = ""
+    log_range: tuple[float, float] | None = None  # the least span of a logarithmic colour scale
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A command to try next: the same policy under `overrides`, or a `preset` to train."""
+
+    purpose: str
+    overrides: Sequence[str]
+    preset: str | None = None

@@ -1,0 +1,68 @@
+"""The files that may play the other side of a battle: our checkpoints, and foreign ones."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
+from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
+from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
+from opencda_marl.core.marl.tensor_file import load_tensors
+from opencda_marl.envs import EnvConfig
+from opencda_marl.envs.battle.config import BattleConfig, DivisionConfig
+from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME
+from opencda_marl.errors import CheckpointError
+from opencda_marl.support.files import located
+
+
+def load_frozen_battalion_policy(
+    checkpoint_path: str | Path,
+    obs_dim: int | None = None,
+    action_dim: int | None = None,
+    state_dim: int | None = None,
+    n_agents: int | None = None,
+    *,
+    plugins: Sequence[str] = (),
+) -> MAPPOPolicy | BattalionPolicy:
+    """Sizes are read from the file; those given are checked against it."""
+    path = located(checkpoint_path)
+    if is_ppo_archive(path):
+        raise CheckpointError(f"{path} is a Stable-Baselines3 commander, not a battalion policy")
+    content = load_tensors(path)
+    policy: MAPPOPolicy | BattalionPolicy
+    if isinstance(content, dict) and "format_version" in content:
+        policy = BattalionPolicy(Checkpoint.parse(content, path), plugins)
+    else:
+        policy = read_foreign_mappo(content, path, n_agents)
+    wanted = {"obs_dim": obs_dim, "action_dim": action_dim, "state_dim": state_dim}
+    for name, size in (wanted | {"n_agents": n_agents}).items():
+        if size not in (None, getattr(policy, name)):
+            raise CheckpointError(f"{path} has {name} {getattr(policy, name)}, not {size}")
+    return policy.requires_grad_(False).eval()
+
+
+def load_frozen_brigade_policy(
+    checkpoint_path: str | Path, bearing_frame: str = "heading", *, plugins: Sequence[str] = ()
+) -> PPOPolicy | BrigadePolicy:
+    """`bearing_frame` is for a foreign file; ours record their own."""
+    if bearing_frame not in OBSERVATION_IN_FRAME:
+        raise ValueError(f"bearing_frame must be 'heading' or 'world'; got {bearing_frame!r}")
+    path = located(checkpoint_path)
+    policy: PPOPolicy | BrigadePolicy
+    if is_ppo_archive(path):
+        policy = read_foreign_ppo(path, bearing_frame)
+    else:
+        policy = BrigadePolicy(Checkpoint.read(path), plugins)
+    return policy.requires_grad_(False).eval()
+
+
+def opponent_for(env: EnvConfig, plugins: Sequence[str]) -> Any:
+    """The policy in the file that the config names; None if a script plays."""
+    if isinstance(env, DivisionConfig) and env.brigade_checkpoint:
+        return load_frozen_brigade_policy(
+            env.brigade_checkpoint, env.bearing_frame, plugins=plugins
+        )
+    if isinstance(env, BattleConfig) and env.battalion_checkpoint:
+        return load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)
+    return None

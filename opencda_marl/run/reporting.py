@@ -1,0 +1,101 @@
+"""Progress as plain lines on stderr."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from opencda_marl.contracts.formats import clock, progress_line, undeclared
+from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
+from opencda_marl.contracts.spec import Metric
+
+PLAIN_LINE_EVERY_S = 15
+PACE_REPORTS = 300  # about a minute
+
+
+def stderr_console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, force_jupyter=False)
+
+
+class NotesOnly(Reporter):
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def note(self, message: str) -> None:
+        self._console.print(message, soft_wrap=True)
+
+
+class PlainDisplay(NotesOnly):
+    def __init__(self, console: Console) -> None:
+        super().__init__(console)
+        self._history: deque[TrainingStatus] = deque(maxlen=PACE_REPORTS)
+        self._printed_at = time.monotonic()
+        self._tested: tuple[int, int] | None = None
+
+    def training(self, status: TrainingStatus) -> None:
+        if self._tested is not None:
+            self._begin_stage()
+        if self._history and self._history[-1].converged_at != status.converged_at:
+            self.note(f"Converged at episode {status.converged_at}")
+        self._history.append(status)
+        self._show_training(status)
+
+    def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
+        self.note(f"Validation at {timesteps:,}: {self._figures(summary)}" + " (best)" * is_best)
+
+    def testing(self, done: int, episodes: int) -> None:
+        if self._tested is None:
+            self.note(f"Testing on {episodes} episodes")
+        self._tested = done, episodes
+
+    def _metrics(self, summary: Summary) -> Sequence[Metric]:
+        return (self._history and self._history[-1].metrics) or undeclared(summary)
+
+    def _figures(self, summary: Summary) -> str:
+        return progress_line(self._metrics(summary), summary)
+
+    def _begin_stage(self) -> None:
+        """Training after a test is that of the next stage."""
+        self._history.clear()
+        self._tested = None
+
+    def _show_training(self, status: TrainingStatus) -> None:
+        if time.monotonic() - self._printed_at >= PLAIN_LINE_EVERY_S:
+            self._printed_at = time.monotonic()
+            parts = (
+                self._progress(status),
+                self._speed(),
+                self._figures(status.recent),
+                time_shares(status),
+            )
+            self.note(" | ".join(filter(None, parts)))
+
+    def _rates(self) -> tuple[float, float]:
+        """Timesteps and updates a second, lately."""
+        first, last = self._history[0], self._history[-1]
+        seconds = sum(last.seconds.values()) - sum(first.seconds.values())
+        if seconds <= 0:
+            return 0.0, 0.0
+        timesteps, updates = last.timesteps - first.timesteps, last.updates - first.updates
+        return timesteps / seconds, updates / seconds
+
+    def _speed(self) -> str:
+        return "{:,.0f} timesteps/s, {:,.0f} updates/s".format(*self._rates())
+
+    def _progress(self, status: TrainingStatus) -> str:
+        (done, total, unit), first = status.budget, self._history[0]
+        gone = sum(status.seconds.values())
+        text = f"{done:,} of {total:,} {unit}, {clock(gone)} gone"
+        lately = done - first.budget[0]
+        if not lately or status.updates == first.updates:
+            return text
+        return (
+            f"{text}, {clock((total - done) * (gone - sum(first.seconds.values())) / lately)} left"
+        )
+
+
+def time_shares(status: TrainingStatus) -> str:
+    total = sum(status.seconds.values())
+    longest_first = sorted(status.seconds.items(), key=lambda item: -item[1])
+    return ", ".join(f"{activity} {seconds / total:.0%}" for activity, seconds in longest_first)
