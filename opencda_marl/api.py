@@ -60,7 +60,7 @@ def train(
     with users_code(env, plugins) as own:
         settings = [*own.overrides, *as_text(overrides), *if_given("training.seed", seed)]
         weights = None if checkpoint is None else Path(checkpoint)
-        where = Path(out), name, weights
+        where = naming.output_folder(out), name, weights
         request = naming.request_for(
             naming.Invocation(
                 config_source(config), settings, *where, resume, fresh, own.code.plugins

@@ -13,6 +13,7 @@ from rich.table import Table
 from opencda_marl.config import load_config
 from opencda_marl.config.presets import presets
 from opencda_marl.config.yaml_reader import read_file
+from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.envs.kinds import built_in_successes
 from opencda_marl.errors import CheckpointError, ConfigError
@@ -29,14 +30,16 @@ def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
 
 
 def show_listing(out: Path, as_json: bool) -> None:
-    known = [{"name": name, "description": _description(file)} for name, file in presets().items()]
+    shipped = [
+        {"name": name, "description": _description(file)} for name, file in presets().items()
+    ]
     runs = [_describe_run(paths) for paths in RunPaths.all_under(out)]
     if as_json:
-        print(json.dumps({"presets": known, "runs": runs}))
+        print(json.dumps({"presets": shipped, "runs": runs}))
         return
     console = Console(markup=False, highlight=False)
     table = Table("Preset", "", box=None, pad_edge=False)
-    for preset in known:
+    for preset in shipped:
         table.add_row(*preset.values())
     console.print(table, "")
     if not runs:
@@ -45,10 +48,11 @@ def show_listing(out: Path, as_json: bool) -> None:
     table = Table(
         "Run", "State", "Timesteps", "Test success", "Test return", box=None, pad_edge=False
     )
-    successes = built_in_successes()
+    known = {metric.name: metric for metric in built_in_successes()}
     for run in runs:
         evaluation = run["evaluation"]
-        success = next((metric for metric in successes if metric.name in evaluation), successes[0])
+        named = run["success_metric"] or next(filter(evaluation.__contains__, known), "")
+        success = known.get(named) or Metric(named, named)
         scores = (metric.text(evaluation.get(metric.name)) for metric in (success, MEAN_RETURN))
         table.add_row(
             run["name"],
@@ -78,5 +82,6 @@ def _describe_run(paths: RunPaths) -> dict[str, Any]:
         "state": state,
         "timesteps": metadata.get("latest", {}).get("timesteps", 0),
         "shield": metadata.get("config", {}).get("env", {}).get("shield", False),
+        "success_metric": metadata.get("success_metric"),  # release 0.2 did not store it
         "evaluation": metadata.get("evaluation", {}) if state == "finished" else {},
     }

@@ -36,11 +36,13 @@ def _spelt(key: str, value: Any) -> str:
     if isinstance(value, str) and _WORD.fullmatch(value):
         return value
     try:
-        return json.dumps(value, separators=(",", ":"), default=_plain)
+        text = json.dumps(value, separators=(",", ":"), default=_plain, ensure_ascii=False)
     except (TypeError, ValueError) as error:
         raise ConfigError(
             f"{key} must be a number, text, a list or a dict; got {value!r}"
         ) from error
+    # JSON's own escapes would split a character beyond 16 bits in two, and YAML does not join them.
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
 
 def _plain(value: Any) -> Any:

@@ -52,8 +52,8 @@ def subjects_of(
     if isinstance(policies, str) or not isinstance(policies, Iterable):
         raise InputError(f"give the policies to compare as a list; got {policies!r}")
     subjects: dict[str, Subject] = {}
-    for place, policy in enumerate(dict.fromkeys(policies), 1):
-        subject = subject_of(policy, out)
+    distinct = {policy: subject for policy in policies if (subject := subject_of(policy, out))}
+    for place, subject in enumerate(distinct.values(), 1):
         label = f"{subject.label} ({place})" if subject.label in subjects else subject.label
         subjects[label] = subject._replace(label=label)
     return list(subjects.values())

@@ -97,7 +97,10 @@ def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
     if isinstance(name, str) and is_file(name):
         return Checkpoint.read(Path(name))
     if (run := run_named(name, out) if isinstance(name, str) else name) is None:
-        raise CheckpointError(f"{name}: no such checkpoint file, and no such run under {out}")
+        is_path = str(name).endswith(CHECKPOINT_SUFFIXES)
+        raise CheckpointError(
+            f"{name}: no such {'checkpoint file' if is_path else f'run under {out}'}"
+        )
     return Checkpoint.read(run.best)
 
 
@@ -114,6 +117,8 @@ def run_named(name: str, out: Path) -> RunPaths | None:
 
 
 def output_folder(out: str | os.PathLike[str]) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"out must be a path; got {out!r}")
     folder = Path(out).expanduser()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder} is not a folder")

@@ -71,7 +71,9 @@ class Run:
         import pandas as pd
 
         file = self.paths.metrics / "episodes.csv"
-        return pd.read_csv(file) if file.exists() else pd.DataFrame()
+        if not file.exists():
+            return pd.DataFrame(columns=["episode", "timesteps", "total_reward"])
+        return pd.read_csv(file)
 
     def __repr__(self) -> str:
         return f"<Run {self._first_paths.name!r} of {self.timesteps:,} timesteps>"

@@ -88,6 +88,7 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
             finished=True,
             converged_at_episode=converged_at,
             evaluation=result.evaluation,
+            success_metric=manager.spec.success_metric,
             seconds=trainer.stopwatch.seconds,
         )
     return replace(

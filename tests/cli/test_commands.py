@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shlex
 import shutil
 import signal
@@ -137,3 +138,13 @@ def test_the_live_display_shows_progress_rates_speed_and_where_the_time_goes():
     console.print(display.render())
     for text in ("1,000 of 4,000", "1:00 left", "50 timesteps/s", "90.00%", "learning 75%"):
         assert text in console.file.getvalue()
+
+
+@pytest.mark.parametrize("command", ["", "check", "compare", "watch", "sweep", "list"])
+def test_a_help_screen_shows_an_example_and_no_type_names(cli, command):
+    status, out, _ = cli(*command.split(), "--help")
+    assert status == 0
+    assert not re.search(r"<(bool|str|int|path)>", out)
+    examples = out.partition("Examples:")[2].partition("Options:")[0]
+    shown = ["check", "compare", "watch", "sweep", "list"] if not command else [command]
+    assert all(re.search(rf"^ +\S.* {name}\b", examples, re.MULTILINE) for name in shown)

@@ -1,31 +1,49 @@
 """The docs' examples run as they are written, on smaller budgets."""
 
+import inspect
 import json
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import opencda_marl as marl
+from opencda_marl import api
+
 DOCS = Path(__file__).parents[2] / "docs"
-EXTENDING = (DOCS / "extending.md").read_text(encoding="utf-8")
-COMMANDS = re.findall(r"^python opencda.py (.*)$", EXTENDING, re.MULTILINE)
+SHORT_TESTS = ["env.max_steps=100", "evaluation.episodes=2"]
 SHORT = [
+    *SHORT_TESTS,
     "training.total_timesteps=1500",
-    "evaluation={episodes: 2, validation_episodes: 2}",
+    "evaluation.validation_episodes=2",
     "env.num_worlds=2",
-    "env.max_steps=100",
 ]
 
 
-def python_blocks(text):
-    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+def page(name):
+    return (DOCS / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_on_the_extending_page(cli, command):
-    for block in python_blocks(EXTENDING):
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def commands(name):
+    return re.findall(r"^python opencda.py (.*)$", page(name), re.MULTILINE)
+
+
+def write_files(name):
+    """Each block begins with a comment that names its file."""
+    for block in [*blocks(name, "python"), *blocks(name, "yaml")]:
         Path(block.split()[1]).write_text(block)
+
+
+@pytest.mark.parametrize("command", commands("extending.md"))
+def test_a_command_on_the_extending_page(cli, command):
+    write_files("extending.md")
     status, out, err = cli(*shlex.split(command), *SHORT, "--json")
     assert status == 0, err
     if command.startswith("check"):
@@ -36,10 +54,73 @@ def test_a_command_on_the_extending_page(cli, command):
     assert result["evaluation"]["mean_return"] == -5 or "Corridor" not in command
 
 
-def test_the_python_page(tmp_path, monkeypatch):
+def test_a_world_from_outside_gets_its_own_metrics_report_and_replay(cli):
+    write_files("new-world.md")
+    check, train, compare, watch = map(shlex.split, commands("new-world.md"))
+    assert cli(*check)[0] == 0
+    status, _, err = cli(*train, "training.total_timesteps=3000", "evaluation.episodes=4")
+    assert status == 0, err
+    assert "landing_rate" in pd.read_csv("metrics_history/drones/episodes.csv")
+    assert "Landing rate" in cli("-t", "drones.yaml", "training=false")[1]
+
+    result = json.loads(cli(*compare, "--json")[1])
+    landed = {row["name"]: row["evaluation"]["landing_rate"] for row in result["rows"]}
+    assert (list(landed), landed["straight"]) == (["drones", "straight", "random"], 1)
+    report = Path(result["report"]).read_text(encoding="utf-8")
+    assert "Against the wind" in report
+    assert "0.30 m" in report  # the wind's push after the rule's last step
+    assert Path(json.loads(cli(*watch, "--json")[1])["replay"]).stat().st_size > 1000
+
+
+def test_the_tutorial(cli):
+    assert cli("-t", "td3_simple_v4", "--marl", *SHORT)[0] == 0
+    for words in map(shlex.split, commands("tutorial.md")):
+        trains = words[0] == "-t" and "training=false" not in words
+        status, _, err = cli(*words, *(SHORT if trains else ["evaluation.episodes=1"]))
+        assert status == 0, err
+    assert len(list(Path("reports").glob("*.html"))) == 2
+    assert Path("replays/td3_simple_v4-0.html").exists()
+
+
+@pytest.fixture
+def run_python(tmp_path, monkeypatch):
+    def short(config, overrides=None, **options):
+        given = [f"{key}={value}" for key, value in (overrides or {}).items()]
+        return api.train(config, [*given, *SHORT], **options)
+
+    def run(name):
+        names = {}
+        for block in blocks(name, "python"):
+            exec(re.sub(r'(episodes(=|": ))\d+', r"\g<1>2", block), names)
+        return names
+
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in python_blocks((DOCS / "python.md").read_text(encoding="utf-8")):
-        exec(block, names)
+    monkeypatch.setitem(vars(marl), "train", short)
+    return run
+
+
+def test_the_readme(run_python, capsys):
+    run_python("../README.md")
+    assert "reservation" in capsys.readouterr().out
+
+
+def test_the_python_page(run_python):
+    names = run_python("python.md")
+    assert names["table"]["name"].tolist() == ["mine", "reservation"]
     assert Path("mine/checkpoints/dqn/best_checkpoint.pth").exists()
     assert names["manager"].get_training_info()["timesteps"] > names["env"].metrics["vehicles"] > 0
+
+
+def test_the_api_page_names_what_exists_with_its_arguments():
+    listed = {}
+    for section in page("api.md").split("\n## ")[1:]:
+        names_table = section.partition("| Argument |")[0]
+        for first, second in re.findall(r"^\| (`.*?) \| (.*?) \|", names_table, re.MULTILINE):
+            module = re.match(r"`(opencda_marl[\w.]*)`", section) or re.match(r"`(.*)`", second)
+            for name, arguments in re.findall(r"`(\w+)(?:\((.*?)\))?`", first):
+                found = getattr(import_module(module[1]), name)
+                listed.setdefault(module[1], set()).add(name)
+                if arguments:
+                    assert re.findall(r"\w+", arguments) == [*inspect.signature(found).parameters]
+    for module in ("opencda_marl", "opencda_marl.contracts"):
+        assert listed[module] == set(import_module(module).__all__)

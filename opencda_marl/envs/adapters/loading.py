@@ -89,6 +89,10 @@ def describe(env: Any) -> tuple[Callable[..., Any], dict[str, str]]:
     """For an environment, a factory or a class: what makes copies, and its `env` keys."""
     if isinstance(env, type) and issubclass(env, World | WorldKind):
         return env, {"name": PYTHON + env.__name__}
+    if isinstance(env, str):
+        raise ConfigError(
+            f'env takes an environment; give a name as {{"env.name": "gymnasium:{env}"}}'
+        )
     if isinstance(env, World):
         raise ConfigError(
             f"env must be the class {type(env).__name__}, so that it can be built in any size"

@@ -136,10 +136,11 @@ def _choices(override: str) -> list[str]:
 
 def _split_at_commas(text: str) -> Iterator[str]:
     """But not at those within brackets or quotes."""
-    depth, quote, start = 0, "", 0
+    depth, quote, start, escaped = 0, "", 0, False
     for at, letter in enumerate(text):
         if quote:
-            quote = "" if letter == quote else quote
+            quote = "" if letter == quote and not escaped else quote
+            escaped = quote == '"' and letter == "\\" and not escaped
         elif letter in _QUOTES and text[start:at].strip()[-1:] in ("", *_OPENING, ",", ":"):
             quote = letter
         elif letter == "," and not depth:
