@@ -33,27 +33,89 @@ Bins = Annotated[
 
 # Keys that several sections have, each with a default of its own.
 Rate = Annotated[Number, Field(gt=0, le=1)]
-ActorRate = Annotated[Rate, Field(description="Adam's rate for the actor")]
-CriticRate = Annotated[Rate, Field(description="Adam's rate for the critic and its encoder")]
-FinalShare = Annotated[Share, Field(description="Rates fall to this share over the budget")]
-Neighbours = Annotated[Count, Field(le=12, description="Rows in the context; 0 turns it off")]
-Encoder = Annotated[Width, Field(description="Width of the LSTM over the context")]
-Hidden = Annotated[Layers, Field(description="Hidden layers")]
-CriticHidden = Annotated[Layers | None, Field(description="Of a critic; null for the same")]
-TrainFreq = Annotated[PositiveCount, Field(description="Timesteps for each update")]
-BatchSize = Annotated[PositiveCount, Field(le=65_536, description="Rows in a gradient step")]
-MemorySize = Annotated[PositiveCount, Field(le=10_000_000, description="Rows in the buffer")]
-NStep = Annotated[PositiveCount, Field(le=100, description="Decisions in a return")]
+ActorRate = Annotated[Rate, Field(description="The initial Adam learning rate of the actor.")]
+CriticRate = Annotated[
+    Rate,
+    Field(description="The initial Adam learning rate of the critic and of its neighbour encoder."),
+]
+FinalShare = Annotated[
+    Share,
+    Field(
+        description="The share of each initial learning rate that is left at the end of the "
+        "training budget. Rates fall linearly, and 1 keeps them constant."
+    ),
+]
+Neighbours = Annotated[
+    Count,
+    Field(
+        le=12,
+        description="The largest number of neighbours that an agent sees; 0 turns the neighbour "
+        "encoder off.",
+    ),
+]
+Encoder = Annotated[
+    Width,
+    Field(
+        description="The hidden size of the neighbour encoder, whether that is an LSTM or a GRU."
+    ),
+]
+Hidden = Annotated[
+    Layers,
+    Field(description="The widths of the hidden layers of the actor, or of DQN's Q-network."),
+]
+CriticHidden = Annotated[
+    Layers | None,
+    Field(
+        description="The widths of the hidden layers of each critic; null means the same as "
+        "`hidden_dims`."
+    ),
+]
+TrainFreq = Annotated[
+    PositiveCount, Field(description="The number of timesteps that are collected for each update.")
+]
+BatchSize = Annotated[
+    PositiveCount, Field(le=65_536, description="The number of transitions in a minibatch.")
+]
+MemorySize = Annotated[
+    PositiveCount,
+    Field(le=10_000_000, description="The capacity of the replay buffer, in transitions."),
+]
+NStep = Annotated[
+    PositiveCount,
+    Field(
+        le=100,
+        description="The number of decisions whose rewards are summed before the TD target "
+        "bootstraps.",
+    ),
+]
 
 
 class AlgorithmConfig(Section):
-    features: Names | None = Field(None, description="Ego features; null for the world's default")
-    gamma: Share = Field(0.99, description="Discount per simulator tick")
-    min_action: Number | None = Field(
-        None, description="Narrows a continuous action; km/h for cars"
+    features: Names | None = Field(
+        None,
+        description="The names of the features that make up an agent's own observation; null "
+        "means the world's default list.",
     )
-    max_action: Number | None = Field(None, description="The same from above")
-    nearby: NearbyConfig | None = Field(None, description="Reshapes the `nearby_vehicles` feature")
+    gamma: Share = Field(
+        0.99,
+        description="The discount factor for each simulator tick, not for each decision. At 5 "
+        "ticks to a decision, 0.99 is about 0.95 for each decision.",
+    )
+    min_action: Number | None = Field(
+        None,
+        description="The lowest value that the policy may give each entry of a continuous action, "
+        "in km/h at the intersection; null means the world's own limit.",
+    )
+    max_action: Number | None = Field(
+        None,
+        description="The highest value that the policy may give each entry of a continuous "
+        "action, in km/h at the intersection; null means the world's own limit.",
+    )
+    nearby: NearbyConfig | None = Field(
+        None,
+        description="A section that changes the size and ranges of the intersection's "
+        "`nearby_vehicles` feature; null keeps the feature's default shape.",
+    )
 
     def resolved(self, spec: WorldSpec) -> Self:
         """With the world's defaults spelt out, so that it does not depend on today's."""
@@ -78,7 +140,11 @@ class AlgorithmConfig(Section):
 
 
 class ContextConfig(AlgorithmConfig):
-    context_features: Names | None = Field(None, description="Columns of each neighbour's row")
+    context_features: Names | None = Field(
+        None,
+        description="The names of the context features that describe each neighbour; null means "
+        "the world's default list.",
+    )
     max_neighbours: Neighbours = 5
 
     def resolved(self, spec: WorldSpec) -> Self:
@@ -99,11 +165,20 @@ class PerAgentConfig(ContextConfig):
 
 class NetworkConfig(ContextConfig):
     lstm_hidden: Encoder = 256
-    lstm_layers: PositiveCount = Field(1, le=8, description="Its stacked layers")
-    encoder: Annotated[Literal["lstm", "gru"], AnyCase] = Field("lstm", description="Or `gru`")
+    lstm_layers: PositiveCount = Field(
+        1, le=8, description="The number of stacked recurrent layers in the neighbour encoder."
+    )
+    encoder: Annotated[Literal["lstm", "gru"], AnyCase] = Field(
+        "lstm", description="The network that summarises a car's neighbours: `lstm` or `gru`."
+    )
     hidden_dims: Hidden = (512, 256)
     final_lr_share: FinalShare = 0.0
-    max_grad_norm: Number = Field(1.0, gt=0, description="Gradient clipping")
+    max_grad_norm: Number = Field(
+        1.0,
+        gt=0,
+        description="The largest gradient norm in an optimiser step. A larger gradient is scaled "
+        "down to this norm.",
+    )
 
     @property
     def encoding(self) -> dict[str, Any]:
@@ -113,36 +188,113 @@ class NetworkConfig(ContextConfig):
 class ReplayConfig(NetworkConfig):
     batch_size: BatchSize = 256
     memory_size: MemorySize = 100_000
-    warmup_steps: Count = Field(1000, description="Timesteps before learning starts")
+    warmup_steps: Count = Field(
+        1000,
+        description="The number of timesteps that are collected before the first update. "
+        "Meanwhile the world's warm-up policy acts (the `vanilla` driver at the "
+        "intersection), or actions are random if the world has none.",
+    )
     train_freq: TrainFreq = 256
     n_step: NStep = 3
-    normalize_rewards: bool = Field(False, description="Divide rewards by their root mean square")
-    recency_ratio: Share = Field(0.5, description="Share of a batch drawn from the newest fifth")
-    clear_keep_ratio: Number = Field(0.8, gt=0, lt=1, description="Share of rows kept by a trim")
-    clear_episodes: Count = Field(0, description="Also trim every this many episodes; 0: never")
-    use_per: bool = Field(False, description="Prioritised replay in place of the recency buffer")
-    per_alpha: Share = Field(0.6, description="Priority exponent")
-    per_beta: Share = Field(0.4, description="Importance exponent at the start")
-    per_beta_increment: Share = Field(1e-4, description="Its rise for each update, up to 1")
-    per_epsilon: Number = Field(1e-3, gt=0, description="Added to each TD error")
+    normalize_rewards: bool = Field(
+        False,
+        description="Whether updates divide rewards by the root mean square of all rewards seen "
+        "so far.",
+    )
+    recency_ratio: Share = Field(
+        0.5,
+        description="The share of each minibatch that is drawn from the newest fifth of the "
+        "replay buffer. The rest is drawn from the whole buffer. It has no effect with "
+        "`use_per`.",
+    )
+    clear_keep_ratio: Number = Field(
+        0.8,
+        gt=0,
+        lt=1,
+        description="The share of stored transitions that is kept when the replay buffer drops "
+        "its oldest ones. The default buffer does so whenever it is 90% full.",
+    )
+    clear_episodes: Count = Field(
+        0,
+        description="The number of finished episodes between extra trims of the replay buffer by "
+        "`clear_keep_ratio`; 0 turns these trims off.",
+    )
+    use_per: bool = Field(
+        False,
+        description="Whether to use prioritised experience replay in place of the default buffer, "
+        "which favours recent transitions.",
+    )
+    per_alpha: Share = Field(
+        0.6,
+        description="The exponent that turns a TD error into a priority in prioritised replay; 0 "
+        "samples uniformly.",
+    )
+    per_beta: Share = Field(
+        0.4,
+        description="The initial exponent of the importance-sampling weights in prioritised "
+        "replay.",
+    )
+    per_beta_increment: Share = Field(
+        1e-4, description="The amount by which `per_beta` rises at each update, until it reaches 1."
+    )
+    per_epsilon: Number = Field(
+        1e-3,
+        gt=0,
+        description="The constant that prioritised replay adds to each absolute TD error, so that "
+        "every transition can be drawn.",
+    )
 
 
 class ActorCriticConfig(ReplayConfig):
     critic_hidden_dims: CriticHidden = None
     learning_rate_actor: ActorRate = 1e-4
     learning_rate_critic: CriticRate = 1e-3
-    tau: Number = Field(0.005, gt=0, le=1, description="Target networks' step at each actor update")
-    policy_freq: PositiveCount = Field(2, description="Critic updates for each actor update")
+    tau: Number = Field(
+        0.005,
+        gt=0,
+        le=1,
+        description="The Polyak averaging rate: the share of the way that the target networks "
+        "move towards the online networks at each actor update.",
+    )
+    policy_freq: PositiveCount = Field(
+        2, description="The number of critic updates for each actor update."
+    )
 
 
 class TD3Config(ActorCriticConfig):
-    policy_noise: Number = Field(0.2, ge=0, description="Target smoothing, in action half-ranges")
-    noise_clip: Number = Field(0.5, ge=0, description="Bound on the smoothing noise")
-    exploration_noise: Number = Field(0.3, ge=0, description="At the start, in action half-ranges")
-    noise_decay: Share = Field(0.998, description="Its factor for each finished episode")
-    min_noise: Number = Field(0.05, ge=0, description="Its floor")
+    policy_noise: Number = Field(
+        0.2,
+        ge=0,
+        description="The standard deviation of the noise that smooths the target policy's action, "
+        "on the action scale of -1 to 1.",
+    )
+    noise_clip: Number = Field(
+        0.5,
+        ge=0,
+        description="The largest absolute value of the target policy's smoothing noise, on the "
+        "action scale of -1 to 1.",
+    )
+    exploration_noise: Number = Field(
+        0.3,
+        ge=0,
+        description="The initial standard deviation of the Gaussian exploration noise, on the "
+        "action scale of -1 to 1.",
+    )
+    noise_decay: Share = Field(
+        0.998,
+        description="The factor by which the exploration noise is multiplied after each finished "
+        "episode.",
+    )
+    min_noise: Number = Field(
+        0.05,
+        ge=0,
+        description="The standard deviation at which the exploration noise stops decaying.",
+    )
     saturation_penalty: Number = Field(
-        1e-3, ge=0, description="On the actor's squared pre-tanh output"
+        1e-3,
+        ge=0,
+        description="The weight of a penalty on the actor's squared output before the tanh. The "
+        "penalty keeps the actor out of the tanh's flat ends, where gradients vanish.",
     )
 
 
@@ -150,12 +302,32 @@ class SACConfig(ActorCriticConfig):
     lstm_hidden: Encoder = 64
     hidden_dims: Hidden = (128, 128)
     learning_rate_actor: ActorRate = 5e-4
-    init_alpha: Number = Field(0.01, gt=0, description="The temperature at the start")
-    auto_entropy_tuning: bool = Field(True, description="Steer it towards `target_entropy`")
-    target_entropy: Number | None = Field(None, description="Null for minus the action's size")
-    learning_rate_alpha: Rate = Field(1e-3, description="Adam's rate for the log temperature")
-    log_std_min: Number = Field(-5.0, ge=-20, description="Bound on the actor's log deviation")
-    log_std_max: Number = Field(2.0, le=10, description="The upper one")
+    init_alpha: Number = Field(
+        0.01, gt=0, description="The initial temperature, which is the weight of the entropy bonus."
+    )
+    auto_entropy_tuning: bool = Field(
+        True,
+        description="Whether the temperature is learned so that the policy's entropy approaches "
+        "`target_entropy`. If false, the temperature stays at `init_alpha`.",
+    )
+    target_entropy: Number | None = Field(
+        None,
+        description="The policy entropy, in nats, that temperature tuning aims for; null means "
+        "minus the number of entries in an action.",
+    )
+    learning_rate_alpha: Rate = Field(
+        1e-3, description="The initial Adam learning rate of the logarithm of the temperature."
+    )
+    log_std_min: Number = Field(
+        -5.0,
+        ge=-20,
+        description="The lower bound on the log standard deviation of the actor's Gaussian.",
+    )
+    log_std_max: Number = Field(
+        2.0,
+        le=10,
+        description="The upper bound on the log standard deviation of the actor's Gaussian.",
+    )
 
     @model_validator(mode="after")
     def _bounds_are_in_order(self) -> Self:
@@ -166,11 +338,17 @@ class SACConfig(ActorCriticConfig):
 
 class GreedyConfig(AlgorithmConfig):
     speed_actions_mps: Rising = Field(
-        (0, 5, 8, 12, 15), description="The target speeds to choose from, where the action is one"
+        (0, 5, 8, 12, 15),
+        description="The target speeds that a car chooses from, in m/s and in rising order. A "
+        "world with discrete actions ignores this key.",
     )
-    epsilon: Share = Field(0.3, description="Share of random actions at the start")
-    epsilon_decay: Share = Field(0.99, description="Its factor for each finished episode")
-    epsilon_min: Share = Field(0.02, description="Its floor")
+    epsilon: Share = Field(
+        0.3, description="The initial probability of a random action in epsilon-greedy exploration."
+    )
+    epsilon_decay: Share = Field(
+        0.99, description="The factor by which epsilon is multiplied after each finished episode."
+    )
+    epsilon_min: Share = Field(0.02, description="The value at which epsilon stops decaying.")
 
 
 class DQNConfig(GreedyConfig, ReplayConfig):
@@ -178,22 +356,57 @@ class DQNConfig(GreedyConfig, ReplayConfig):
     lstm_hidden: Encoder = 32
     hidden_dims: Hidden = (64, 32)
     train_freq: TrainFreq = 128
-    learning_rate: Rate = Field(1e-3, description="Adam's rate")
-    target_update_freq: PositiveCount = Field(100, description="Updates between target copies")
-    tau: Number = Field(1.0, gt=0, le=1, description="Below 1, soft copies at this rate per update")
-    double_q: bool = Field(True, description="The online network picks the target's action")
+    learning_rate: Rate = Field(
+        1e-3, description="The initial Adam learning rate of the Q-network."
+    )
+    target_update_freq: PositiveCount = Field(
+        100,
+        description="The number of updates of the Q-network between changes to the target network.",
+    )
+    tau: Number = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="The Polyak averaging rate of the target network for each update; 1 makes a "
+        "full copy. The averaging is applied in one step, every `target_update_freq` updates.",
+    )
+    double_q: bool = Field(
+        True,
+        description="Whether to use double Q-learning, in which the online network picks the next "
+        "action and the target network values it.",
+    )
 
 
 class QLearningConfig(GreedyConfig):
     bins: dict[str, Bins] = Field(
-        {}, description="By feature: how many equal bins, or their edges in the feature's unit"
+        {},
+        description="How each named feature is cut into bins: a number of equal bins, or a list "
+        "of edges in the feature's unit. The intersection has default edges for `speed`, "
+        "`yield_stop_margin`, `yield_margin` and `lead_margin`, which are also Q-learning's "
+        "default `features` there.",
     )
-    default_bins: BinCount = Field(6, description="For a feature that has no `bins`")
-    learning_rate: Rate = Field(0.02, description="Step size for each row")
+    default_bins: BinCount = Field(
+        6,
+        description="The number of equal bins for a feature that has neither an entry in `bins` "
+        "nor default edges.",
+    )
+    learning_rate: Rate = Field(
+        0.02,
+        description="The initial step size with which one transition moves a table entry. An "
+        "entry with few visits takes the larger step of a plain average.",
+    )
     final_lr_share: FinalShare = 0.0
     n_step: NStep = 1
-    warmup_steps: Count = Field(0, description="Timesteps that the warm-up policy drives")
-    use_experience_replay: bool = Field(False, description="Each update also replays a batch")
+    warmup_steps: Count = Field(
+        0,
+        description="The number of timesteps at the start in which the world's warm-up policy "
+        "acts, if the world has one. The table already learns from these timesteps.",
+    )
+    use_experience_replay: bool = Field(
+        False,
+        description="Whether each update also replays a minibatch of stored transitions. "
+        "Q-learning uses `batch_size` and `memory_size` only if this is true.",
+    )
     batch_size: BatchSize = 64
     memory_size: MemorySize = 100_000
 
@@ -210,27 +423,71 @@ class MAPPOConfig(NetworkConfig):
     lstm_hidden: Encoder = 32
     hidden_dims: Hidden = (64, 64)
     critic_hidden_dims: CriticHidden = None
-    use_centralized_critic: bool = Field(True, description="False gives independent PPO")
-    share_policy: bool = Field(True, description="False gives the cars of each arm their own actor")
+    use_centralized_critic: bool = Field(
+        True,
+        description="Whether the critic sees the state of the whole world as well as the agent's "
+        "observation. False gives independent PPO.",
+    )
+    share_policy: bool = Field(
+        True,
+        description="Whether all agents share one actor. False gives the cars from each arm their "
+        "own actor, and works only at the intersection.",
+    )
     learning_rate_actor: ActorRate = 1e-3
     learning_rate_critic: CriticRate = 1e-3
-    n_steps: PositiveCount = Field(16_384, le=1_000_000, description="Timesteps in a rollout")
-    ppo_epochs: PositiveCount = Field(3, le=1000, description="Passes over it")
+    n_steps: PositiveCount = Field(
+        16_384,
+        le=1_000_000,
+        description="The number of timesteps in a rollout, counted over all agents and worlds.",
+    )
+    ppo_epochs: PositiveCount = Field(
+        3, le=1000, description="The number of passes that an update makes over each rollout."
+    )
     batch_size: BatchSize = 1024
     num_mini_batch: PositiveCount | None = Field(
-        None, description="Steps in each pass, in place of `batch_size`"
+        None,
+        description="The number of minibatches in each pass over a rollout. Null splits the "
+        "rollout evenly into minibatches of at most `batch_size` transitions.",
     )
-    clip_param: Number = Field(0.2, gt=0, lt=1, description="How far a ratio may leave 1")
-    gae_lambda: Share = Field(0.9, description="Trace decay for each decision")
-    entropy_coef: Number = Field(0.0, ge=0, description="Weight of the entropy bonus")
-    value_loss_coef: Number = Field(1.0, gt=0, description="Weight of the critic's loss")
-    init_std: Number = Field(0.5, gt=0, description="Of the Gaussian, in action half-ranges")
-    normalize_advantage: bool = Field(True, description="Over each rollout")
-    normalize_values: bool = Field(True, description="The critic learns in units of recent returns")
+    clip_param: Number = Field(
+        0.2,
+        gt=0,
+        lt=1,
+        description="PPO's clipping range: the objective clips the probability ratio to 1 plus or "
+        "minus this value.",
+    )
+    gae_lambda: Share = Field(
+        0.9,
+        description="The lambda of generalised advantage estimation, applied once for each "
+        "decision.",
+    )
+    entropy_coef: Number = Field(
+        0.0, ge=0, description="The weight of the entropy bonus in the actor's loss."
+    )
+    value_loss_coef: Number = Field(
+        1.0, gt=0, description="The factor by which the critic's loss is multiplied."
+    )
+    init_std: Number = Field(
+        0.5,
+        gt=0,
+        description="The initial standard deviation of the Gaussian policy for continuous "
+        "actions, on the action scale of -1 to 1.",
+    )
+    normalize_advantage: bool = Field(
+        True,
+        description="Whether each rollout's advantages are standardised to a mean of 0 and a "
+        "standard deviation of 1.",
+    )
+    normalize_values: bool = Field(
+        True,
+        description="Whether the critic's targets are standardised by the running mean and "
+        "standard deviation of recent returns.",
+    )
     numpy_gradients: bool = Field(
         False,
-        description="Work out the gradients in NumPy, which is faster for small networks with "
-        "discrete actions on a CPU. Other networks, and subclasses of MAPPO, still use autograd.",
+        description="Whether to compute gradients in NumPy, which is faster for small networks "
+        "with discrete actions on a CPU. Other networks, and subclasses of MAPPO, still use "
+        "autograd.",
     )
 
     def _observer_options(self) -> dict[str, Any]:

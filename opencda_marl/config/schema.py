@@ -44,16 +44,35 @@ Episodes = Annotated[PositiveCount, Field(le=100_000)]
 
 
 class MARLConfig(Section):
-    algorithm: str = Field("td3", description=f"{', '.join(SECTIONS)} or `file.py:Class`")
-    state_dim: PositiveCount | None = Field(None, description="Checked against the features")
-    action_dim: PositiveCount | None = Field(None, description="Checked against the world")
-    training: bool = Field(True, description="False only evaluates the best checkpoint")
+    algorithm: str = Field(
+        "td3",
+        description="The learning algorithm: `td3`, `sac`, `dqn`, `q_learning`, `mappo`, or "
+        "`file.py:Class` for your own.",
+    )
+    state_dim: PositiveCount | None = Field(
+        None,
+        description="The number of inputs that you expect the algorithm's `features` to make. It "
+        "sets nothing: a wrong number is an error, and null skips the check.",
+    )
+    action_dim: PositiveCount | None = Field(
+        None,
+        description="The number of entries that you expect an action to have. It sets nothing: a "
+        "wrong number is an error, and null skips the check.",
+    )
+    training: bool = Field(
+        True,
+        description="Whether to train. If false, the command only tests the run's best "
+        "checkpoint, or the one given with `--checkpoint`.",
+    )
     td3: TD3Config = TD3Config()
     sac: SACConfig = SACConfig()
     dqn: DQNConfig = DQNConfig()
     q_learning: QLearningConfig = QLearningConfig()
     mappo: MAPPOConfig = MAPPOConfig()
-    custom: dict[str, Any] = Field({}, description="The settings of a `file.py:Class` algorithm")
+    custom: dict[str, Any] = Field(
+        {},
+        description="The settings of your own algorithm, used when `algorithm` is `file.py:Class`.",
+    )
 
     @field_validator("algorithm")
     @classmethod
@@ -91,39 +110,106 @@ class MARLConfig(Section):
 
 
 class ConvergenceConfig(Section):
-    stop: bool = Field(False, description="End training on convergence")
-    window: PositiveCount = Field(10, ge=2, le=10_000, description="Episodes looked at")
-    min_episodes: Count = Field(20, description="Episodes before the first check")
-    reward_cv: Number = Field(0.15, gt=0, description="Largest variation of the mean return")
-    success_cv: Number = Field(0.2, gt=0, description="Largest variation of the success rate")
-    min_success_rate: Share = Field(0.9, description="Steady but below this is not converged")
+    stop: bool = Field(
+        False,
+        description="Whether training ends as soon as it has converged, even with budget left.",
+    )
+    window: PositiveCount = Field(
+        10,
+        ge=2,
+        le=10_000,
+        description="The number of most recent training episodes on which convergence is judged.",
+    )
+    min_episodes: Count = Field(
+        20,
+        description="The number of episodes that must finish before training can count as "
+        "converged.",
+    )
+    reward_cv: Number = Field(
+        0.15,
+        gt=0,
+        description="The limit on the coefficient of variation (standard deviation over absolute "
+        "mean) of the episodes' mean returns in the window.",
+    )
+    success_cv: Number = Field(
+        0.2,
+        gt=0,
+        description="The limit on the coefficient of variation of the episodes' success rates in "
+        "the window. In a battle, success is a win.",
+    )
+    min_success_rate: Share = Field(
+        0.9, description="The lowest mean success rate over the window that counts as converged."
+    )
 
 
 class TrainingConfig(Section):
-    total_timesteps: PositiveCount = Field(1_000_000, description="The budget, in agent decisions")
-    total_episodes: PositiveCount | None = Field(
-        None, description="A budget in finished episodes, in place of `total_timesteps`"
+    total_timesteps: PositiveCount = Field(
+        1_000_000,
+        description="The training budget in timesteps. A timestep is one decision by one agent.",
     )
-    eval_freq: Count = Field(100_000, description="Timesteps between validations; 0: at the end")
-    checkpoint_freq: Count = Field(200_000, description="Timesteps between saves; 0: at the end")
-    checkpoint_episodes: Count = Field(0, description="Also save every this many episodes")
-    load_checkpoint: File = Field(None, description="The same as `--checkpoint`")
+    total_episodes: PositiveCount | None = Field(
+        None,
+        description="The training budget in finished episodes. If set, it replaces "
+        "`total_timesteps`.",
+    )
+    eval_freq: Count = Field(
+        100_000,
+        description="The number of timesteps between validations, which pick the best checkpoint. "
+        "With 0, the only validation is at the end of training.",
+    )
+    checkpoint_freq: Count = Field(
+        200_000,
+        description="The number of timesteps between saved checkpoints; 0 turns these saves off. "
+        "A checkpoint is always saved at the end of training.",
+    )
+    checkpoint_episodes: Count = Field(
+        0,
+        description="The number of finished episodes between extra saved checkpoints; 0 turns "
+        "these saves off.",
+    )
+    load_checkpoint: File = Field(
+        None,
+        description="A checkpoint file whose weights are trained further or tested. The "
+        "`--checkpoint` option does the same, and takes precedence.",
+    )
     metrics_episodes: PositiveCount = Field(
-        1, le=100_000, description="Episodes between writes of `episodes.csv`"
+        1,
+        le=100_000,
+        description="The number of finished episodes that are collected before their rows are "
+        "written to `episodes.csv`. Every episode still gets a row.",
     )
     reward_window: PositiveCount = Field(
-        10, le=10_000, description="Episodes in the moving average of reward"
+        10,
+        le=10_000,
+        description="The number of episodes in the moving average of total reward, which is "
+        "logged as `Learning/reward_moving_avg`.",
     )
-    keep_checkpoints: PositiveCount = Field(3, description="`episode_XXXX.pth` files kept")
-    seed: Seed = Field(0, description="Of the weights, traffic, exploration and sampling")
+    keep_checkpoints: PositiveCount = Field(
+        3,
+        description="The number of most recent `episode_XXXX.pth` files to keep. Older ones are "
+        "deleted.",
+    )
+    seed: Seed = Field(
+        0,
+        description="The random seed for the initial weights, the training episodes, exploration "
+        "and the sampling of minibatches.",
+    )
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), AnyCase] = Field(
-        "auto", description="`auto`, `cpu`, `cuda` or `cuda:N`"
+        "auto",
+        description="The device that holds the networks: `cpu`, `cuda`, `cuda:N`, or `auto` for "
+        "CUDA if PyTorch finds it.",
     )
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = Field(
-        "auto", description="Of updates; `auto` uses bfloat16 where it is faster"
+        "auto",
+        description="The number format of network updates: `float32`, `bfloat16` or `auto`. "
+        "`auto` picks bfloat16 only for 100,000 parameters or more on a CPU with AVX-512 "
+        "BF16.",
     )
     mix: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(
-        {}, description="`env` values drawn anew for each training episode"
+        {},
+        description="Lists of values for `env` keys, from which each training episode draws its "
+        "own, as in `rate_vph: [200, 400]`. The intersection can mix `rate_vph`, "
+        "`lane_choice` and `vary_vehicles`, and a battle can mix `red`.",
     )
     self_play: SelfPlayConfig = SelfPlayConfig()
     convergence: ConvergenceConfig = ConvergenceConfig()
@@ -136,13 +222,25 @@ class TrainingConfig(Section):
 
 
 class EvaluationConfig(Section):
-    episodes: Episodes = Field(100, description="Test episodes, for the reported result")
-    validation_episodes: Episodes = Field(16, description="Other episodes, to pick the best")
-    seed: Seed = Field(0, description="Of both; they never coincide with training's episodes")
+    episodes: Episodes = Field(
+        100, description="The number of test episodes, which give the reported result."
+    )
+    validation_episodes: Episodes = Field(
+        16, description="The number of episodes in each validation during training."
+    )
+    seed: Seed = Field(
+        0,
+        description="The random seed for the test and validation episodes. These differ from the "
+        "training episodes even if this equals `training.seed`.",
+    )
 
 
 class TensorBoardConfig(Section):
-    enabled: bool = Field(True, description="Write events to `runs/RUN`")
+    enabled: bool = Field(
+        True,
+        description="Whether to write TensorBoard event files, which go under "
+        "`folders.tensorboard`.",
+    )
 
 
 def _stays_under_out(folder: str) -> str:
@@ -155,35 +253,65 @@ Folder = Annotated[str, AfterValidator(_stays_under_out)]
 
 
 class FoldersConfig(Section):
-    checkpoints: Folder = Field(Roots().checkpoints, description="Holds each run's checkpoints")
-    metrics: Folder = Field(Roots().metrics, description="Holds each run's CSV files")
-    tensorboard: Folder = Field(Roots().tensorboard, description="Holds each run's events")
+    checkpoints: Folder = Field(
+        Roots().checkpoints, description="The folder that holds each run's checkpoints."
+    )
+    metrics: Folder = Field(
+        Roots().metrics,
+        description="The folder that holds each run's metrics, such as `episodes.csv`.",
+    )
+    tensorboard: Folder = Field(
+        Roots().tensorboard, description="The folder that holds each run's TensorBoard event files."
+    )
 
 
 class LoggingConfig(Section):
     level: Annotated[Literal["debug", "info", "warning", "error", "critical"], AnyCase] = Field(
-        "info", description="`debug` adds the debug log; `warning` and above hide the progress"
+        "info",
+        description="How much a run prints. `info` shows the progress display, `debug` adds debug "
+        "messages, and `warning`, `error` and `critical` hide the progress display.",
     )
 
 
 class WandbConfig(Section):
-    enabled: bool = Field(False, description="Send the config and curves to Weights & Biases")
-    mode: Annotated[Literal["online", "offline"] | None, AnyCase] = Field(
-        None, description="`online` or `offline`; null leaves it to `WANDB_MODE`"
+    enabled: bool = Field(
+        False, description="Whether to send the config and the training curves to Weights & Biases."
     )
-    project: str = Field("opencda-marl", description="Its project")
-    entity: str | None = Field(None, description="Its user or team")
-    group: str | None = Field(None, description="Its group of runs")
-    tags: tuple[str, ...] = Field((), description="Its tags")
+    mode: Annotated[Literal["online", "offline"] | None, AnyCase] = Field(
+        None,
+        description="Whether to upload during the run (`online`) or only write local files "
+        "(`offline`). Null leaves the choice to the `WANDB_MODE` environment variable.",
+    )
+    project: str = Field(
+        "opencda-marl", description="The Weights & Biases project that the run is logged to."
+    )
+    entity: str | None = Field(
+        None,
+        description="The Weights & Biases user or team that owns the project; null means your "
+        "account's default.",
+    )
+    group: str | None = Field(
+        None,
+        description="The Weights & Biases group that the run is listed in; null means no group.",
+    )
+    tags: tuple[str, ...] = Field((), description="The tags that the run gets in Weights & Biases.")
 
 
 class Config(Section):
-    name: str = Field("run", description="The run's name; by default the file's stem")
+    name: str = Field(
+        "run",
+        description="The name of the run and of its output folders. If you leave it out, the run "
+        "takes the name of its preset or config file.",
+    )
     description: Annotated[str, BeforeValidator(lambda text: text or "")] = Field(
-        "", description="Shown by `list`"
+        "",
+        description="A note on what the config is for. The `list` command shows the first line of "
+        "each preset's note.",
     )
     driver: Annotated[str | None, AnyCase] = Field(
-        None, description="Evaluate this rule-based driver in place of a learner"
+        None,
+        description="The name of a rule-based baseline to test in place of a learned policy, such "
+        "as `traffic_light`. If set, nothing is trained.",
     )
     env: EnvConfig = default_env()
     MARL: MARLConfig = MARLConfig()

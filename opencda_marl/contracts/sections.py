@@ -16,7 +16,7 @@ class WorldConfig(Section):
 
     MIXABLE: ClassVar[tuple[str, ...]] = ()  # the keys that `training.mix` may draw
 
-    name: str
+    name: str = Field(description="The name of the world that the agents act in.")
     num_worlds: Worlds = 16
 
     @property
@@ -28,25 +28,70 @@ class WorldConfig(Section):
 
 
 class SelfPlayConfig(Section):
-    snapshots: Count = Field(0, le=64, description="The most in the pool; 0 for no self-play")
-    snapshot_episodes: PositiveCount = Field(10_000, description="Battles between snapshots")
-    share: Share = Field(0.2, description="Of battles, those against the pool")
+    snapshots: Count = Field(
+        0,
+        le=64,
+        description="The largest number of frozen copies of the learner that are kept as "
+        "opponents; 0 turns self-play off.",
+    )
+    snapshot_episodes: PositiveCount = Field(
+        10_000,
+        description="The number of training battles between one snapshot of the learner and the "
+        "next.",
+    )
+    share: Share = Field(
+        0.2,
+        description="The share of training battles in which a snapshot plays Red. A script plays "
+        "Red in the others.",
+    )
 
 
 class StageConfig(Section):
-    budget: Number = Field(1, gt=0, le=1000, description="As a multiple of `total_timesteps`")
-    env: dict[str, Any] = Field({}, description="Its own `env` keys; the field is the run's")
-    MARL: dict[str, Any] = Field({}, description="Its `MARL` section; MAPPO by default")
-    training: dict[str, Any] = Field({}, description="Where its `training` differs from the run's")
+    budget: Number = Field(
+        1,
+        gt=0,
+        le=1000,
+        description="The stage's training budget, as a multiple of the main run's "
+        "`training.total_timesteps`.",
+    )
+    env: dict[str, Any] = Field(
+        {},
+        description="The stage's own `env` keys. The battlefield and Red default to the main "
+        "run's, and the number of battalions on each side is always the main run's.",
+    )
+    MARL: dict[str, Any] = Field(
+        {},
+        description="The stage's own `MARL` section, which takes nothing from the main run's. The "
+        "algorithm defaults to `mappo`.",
+    )
+    training: dict[str, Any] = Field(
+        {},
+        description="The `training` keys in which the stage differs from the main run. A stage "
+        "does not inherit `load_checkpoint`, `self_play`, `total_episodes` or `eval_freq`.",
+    )
 
 
 class NearbyConfig(Section):
     """The shape of the `nearby_vehicles` feature."""
 
-    vehicles: PositiveCount = Field(NEARBY_VEHICLES, le=50, description="The nearest this many")
-    radius_m: Number = Field(NEARBY_RADIUS_M, gt=0, le=1000, description="Within this distance")
-    include_ttc: bool = Field(True, description="Whether each has a seventh value, its TTC")
-    max_relative_speed_mps: Number | None = Field(
-        None, gt=0, description="The range of dvx and dvy; null for twice the top speed"
+    vehicles: PositiveCount = Field(
+        NEARBY_VEHICLES, le=50, description="The number of nearest cars that the feature describes."
     )
-    max_ttc_s: Number = Field(10, gt=0, description="The range of the TTC")
+    radius_m: Number = Field(
+        NEARBY_RADIUS_M,
+        gt=0,
+        le=1000,
+        description="The distance in metres beyond which other cars are left out.",
+    )
+    include_ttc: bool = Field(
+        True, description="Whether each nearby car gets a seventh value, its time to collision."
+    )
+    max_relative_speed_mps: Number | None = Field(
+        None,
+        gt=0,
+        description="The value in m/s at which each component of a relative velocity is clipped; "
+        "null means twice the top speed of 65 km/h.",
+    )
+    max_ttc_s: Number = Field(
+        10, gt=0, description="The value in seconds at which a time to collision is clipped."
+    )

@@ -55,4 +55,9 @@ PositiveCount = Annotated[Whole, Field(ge=1)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 AnyCase = BeforeValidator(keyword)
 File = Annotated[str | None, BeforeValidator(_path)]
-Worlds = Annotated[PositiveCount, Field(le=8192, description="Copies stepped side by side")]
+Worlds = Annotated[
+    PositiveCount,
+    Field(
+        le=8192, description="The number of copies of the world that are simulated side by side."
+    ),
+]

@@ -13,11 +13,22 @@ _FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")
 
 
 class ExternalConfig(WorldConfig):
-    name: str = Field(description="`gymnasium:ID`, `pettingzoo:MODULE` or `file.py:Class`")
-    num_worlds: PositiveCount = Field(8, le=1024, description="Copies stepped side by side")
-    kwargs: dict[str, JsonValue] = Field({}, description="Arguments for its constructor")
+    name: str = Field(
+        description="The environment to load: `gymnasium:ID`, `pettingzoo:MODULE`, or "
+        "`file.py:Class` for your own."
+    )
+    num_worlds: PositiveCount = Field(
+        8,
+        le=1024,
+        description="The number of copies of the environment that are stepped side by side.",
+    )
+    kwargs: dict[str, JsonValue] = Field(
+        {}, description="The keyword arguments that are passed to the environment's constructor."
+    )
     max_steps: PositiveCount = Field(
-        10_000, description="Cut an episode off here if the environment has not ended it"
+        10_000,
+        description="The number of steps after which an episode is truncated, if the environment "
+        "has not ended it.",
     )
 
     @field_validator("name")

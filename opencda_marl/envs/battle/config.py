@@ -25,7 +25,11 @@ Script = Annotated[Literal["stationary", "random", "line", "veteran"], AnyCase]
 Frame = Annotated[Literal["heading", "world"], AnyCase]
 OrderWeight = Annotated[
     Number,
-    Field(ge=0, description="With `under_orders`, the cost of a tick of not carrying them out"),
+    Field(
+        ge=0,
+        description="The weight of the penalty for each tick in which battalions do not move and "
+        "face as ordered. It applies only with `under_orders`.",
+    ),
 ]
 
 
@@ -34,15 +38,39 @@ class BattleConfig(WorldConfig):
 
     num_worlds: Worlds = 32
     red: Script = Field(
-        "stationary", description="Red's script: `stationary`, `random`, `line` or `veteran`"
+        "stationary",
+        description="The script that plays Red: `stationary` (does nothing), `random`, `line` "
+        "(advances and fires) or `veteran` (does so at full speed and fire).",
     )
-    battalion_checkpoint: File = Field(None, description="A frozen policy for Red's battalions")
-    max_steps: PositiveCount = Field(500, le=100_000, description="Ticks until a draw")
-    map_width: Metres = Field(1000, description="In metres")
-    map_height: Metres = Field(1000, description="In metres")
-    randomize_terrain: bool = Field(True, description="False gives flat, open ground")
-    hill_speed_factor: Share = Field(0.5, description="Share of its speed a unit keeps on the peak")
-    visibility_radius: Metres = Field(600, description="How far a battalion sees enemies")
+    battalion_checkpoint: File = Field(
+        None,
+        description="A checkpoint whose frozen battalion policy plays each Red battalion, in "
+        "place of the `red` script.",
+    )
+    max_steps: PositiveCount = Field(
+        500,
+        le=100_000,
+        description="The number of ticks after which an undecided battle ends as a draw.",
+    )
+    map_width: Metres = Field(
+        1000,
+        description="The width of the battlefield in metres. The two sides start at opposite ends "
+        "of this width.",
+    )
+    map_height: Metres = Field(1000, description="The height of the battlefield in metres.")
+    randomize_terrain: bool = Field(
+        True,
+        description="Whether each battle has its own random hills and woods. If false, the ground "
+        "is flat and open.",
+    )
+    hill_speed_factor: Share = Field(
+        0.5, description="The share of its speed that a battalion keeps on the highest hilltop."
+    )
+    visibility_radius: Metres = Field(
+        600,
+        description="The distance in metres within which a battalion sees enemies. Commanders see "
+        "the whole battlefield.",
+    )
 
     @property
     def sides(self) -> tuple[int, int]:
@@ -83,8 +111,8 @@ class BattleConfig(WorldConfig):
 
 
 class _TwoSides(BattleConfig):
-    n_blue: Side = Field(2, description="Blue's battalions")
-    n_red: Side = Field(2, description="Red's battalions")
+    n_blue: Side = Field(2, description="The number of battalions on Blue, the learner's side.")
+    n_red: Side = Field(2, description="The number of battalions on Red, the opposing side.")
 
     @property
     def sides(self) -> tuple[int, int]:
@@ -92,9 +120,18 @@ class _TwoSides(BattleConfig):
 
 
 class BattalionConfig(_TwoSides):
-    name: Annotated[Literal["battalion"], AnyCase] = Field("battalion", description="The world")
-    decision_ticks: PositiveCount = Field(1, le=100, description="Ticks between decisions")
-    under_orders: bool = Field(False, description="Learn to carry out orders, given at random")
+    name: Annotated[Literal["battalion"], AnyCase] = Field(
+        "battalion",
+        description="The echelon at which the agents act: `battalion`, `brigade` or `division`.",
+    )
+    decision_ticks: PositiveCount = Field(
+        1, le=100, description="The number of ticks between two decisions of a battalion."
+    )
+    under_orders: bool = Field(
+        False,
+        description="Whether battalions get random orders and learn to follow them, so that they "
+        "can later serve as a brigade's `subordinates`.",
+    )
     order_weight: OrderWeight = 0.3
 
     @property
@@ -104,15 +141,22 @@ class BattalionConfig(_TwoSides):
 
 class CommanderConfig(BattleConfig):
     temporal_ratio: PositiveCount = Field(
-        30, le=100_000, description="An option's cap in ticks; a flank's is half of it"
+        30,
+        le=100_000,
+        description="The largest number of ticks for which a commander's order runs; a flanking "
+        "order runs for half as many. With `subordinates`, every order runs for this many "
+        "ticks.",
     )
     bearing_frame: Frame = Field(
-        "heading", description="Bearings are from a unit's `heading`, or the `world`'s x axis"
+        "heading",
+        description="The direction from which a commander's bearings to enemies are measured: "
+        "`heading` (the way the unit faces) or `world` (the battlefield's x axis).",
     )
     subordinates: File = Field(
         None,
-        description="A checkpoint of the echelon below, in place of the fixed options; "
-        f"`{FROM_STAGES}` to train them first",
+        description="A checkpoint of the echelon below, whose frozen policy carries out the "
+        f"commander's orders. The value `{FROM_STAGES}` trains that policy first, and null "
+        "uses fixed scripted behaviours.",
     )
 
     @property
@@ -140,10 +184,22 @@ class CommanderConfig(BattleConfig):
 
 
 class BrigadeConfig(_TwoSides, CommanderConfig):
-    name: Annotated[Literal["brigade"], AnyCase] = Field("brigade", description="The world")
+    name: Annotated[Literal["brigade"], AnyCase] = Field(
+        "brigade",
+        description="The echelon at which the agents act: `battalion`, `brigade` or `division`.",
+    )
 
-    n_brigades: Side = Field(1, description="With `subordinates`, agents that share Blue evenly")
-    under_orders: bool = Field(False, description="Learn to carry out commands, given at random")
+    n_brigades: Side = Field(
+        1,
+        description="The number of brigade commanders. Each is an agent that leads an equal share "
+        "of Blue's battalions, and more than one needs `subordinates`.",
+    )
+    under_orders: bool = Field(
+        False,
+        description="Whether brigades get random commands and learn to follow them, so that they "
+        "can later serve as a division's `subordinates`. The brigades need `subordinates` of "
+        "their own.",
+    )
     order_weight: OrderWeight = 0.12
 
     @property
@@ -166,14 +222,40 @@ class BrigadeConfig(_TwoSides, CommanderConfig):
 
 
 class DivisionConfig(CommanderConfig):
-    name: Annotated[Literal["division"], AnyCase] = Field("division", description="The world")
-    n_brigades: Side = Field(2, description="Blue's brigades")
-    n_blue_per_brigade: Side = Field(2, description="Battalions in each")
-    n_red_brigades: Side | None = Field(None, description="Null for as many as Blue's")
-    n_red_per_brigade: Side | None = Field(None, description="Null for as many as Blue's")
-    n_blue: Side | None = Field(None, description="Blue's battalions in all; only checked")
-    n_red: Side | None = Field(None, description="Red's in all, in place of `n_red_per_brigade`")
-    brigade_checkpoint: File = Field(None, description="A frozen policy for Red's brigades")
+    name: Annotated[Literal["division"], AnyCase] = Field(
+        "division",
+        description="The echelon at which the agents act: `battalion`, `brigade` or `division`.",
+    )
+    n_brigades: Side = Field(
+        2, description="The number of Blue brigades that the division's commander leads."
+    )
+    n_blue_per_brigade: Side = Field(
+        2, description="The number of battalions in each Blue brigade."
+    )
+    n_red_brigades: Side | None = Field(
+        None, description="The number of Red brigades; null means as many as Blue has."
+    )
+    n_red_per_brigade: Side | None = Field(
+        None,
+        description="The number of battalions in each Red brigade. Null shares out `n_red` evenly "
+        "if that is set, and otherwise means `n_blue_per_brigade`.",
+    )
+    n_blue: Side | None = Field(
+        None,
+        description="The total number of Blue battalions that you expect. It sets nothing: any "
+        "number but `n_brigades` times `n_blue_per_brigade` is an error, and null skips the "
+        "check.",
+    )
+    n_red: Side | None = Field(
+        None,
+        description="The total number of Red battalions, as an alternative to "
+        "`n_red_per_brigade`. It must divide evenly among Red's brigades.",
+    )
+    brigade_checkpoint: File = Field(
+        None,
+        description="A checkpoint whose frozen brigade policy leads each Red brigade, in place of "
+        "the `red` script.",
+    )
 
     @property
     def formations(self) -> int:

@@ -109,8 +109,9 @@ def battle_spec(env: BattleConfig) -> WorldSpec:
     observation = (_AS_IT_IS,) * len(observation_low(env))
     features = {
         CRITIC_STATE: Feature(
-            "For a critic: every unit's strength, morale and cover, its nearest enemy's distance "
-            "and bearing, and how squarely that enemy faces it; each side nearest first",
+            "The state that MAPPO's centralised critic sees. For every battalion of both "
+            "sides it holds strength, morale and cover, the distance and bearing of the nearest "
+            "enemy, and how squarely that enemy faces the battalion.",
             ENGAGEMENT * sum(env.sides),
         )
     }
@@ -149,18 +150,24 @@ def _chain_features(env: BattleConfig) -> dict[str, Feature]:
     block, orders = (_AS_IT_IS,) * surroundings_size(*env.sides), len(c.OPTION_NAMES)
     features = {
         "surroundings": Feature(
-            "Each own battalion's state, its four nearest enemies and three nearest allies; then "
-            "the progress",
+            "The state of each battalion that the agent controls, with up to four nearest "
+            "enemies and three nearest allies of each. The last value is the share of "
+            "`env.max_steps` that has passed.",
             (*block * env.battalions_commanded, _AS_IT_IS),
         )
     }
     if isinstance(env, CommanderConfig) and env.subordinates:
         features["surroundings_ranking"] = Feature(
-            "`ranking`, for `surroundings`", _ranks(env.formations)
+            "The place of each formation in the sorted `surroundings` feature, and a flag "
+            "for whether left and right were swapped there. It exists only with "
+            "`env.subordinates`.",
+            _ranks(env.formations),
         )
     if env.takes_orders:
         features["order"] = Feature(
-            "Its order, one-hot; for a battalion, also the ways to move and to face",
+            "The order that the agent is under, as a one-hot code. A battalion also gets "
+            "the directions in which it should move and face. It exists only with "
+            "`env.under_orders`.",
             (_AS_IT_IS,) * (orders + 5 * isinstance(env, BattalionConfig)),
         )
     return features
@@ -172,33 +179,55 @@ def _ranks(formations: int) -> tuple[Column, ...]:
 
 def _battalion_features(observation: tuple[Column, ...], others: int) -> dict[str, Feature]:
     return {
-        "observation": Feature("The battalion's observation", observation),
+        "observation": Feature(
+            "The battalion's position, heading, strength and morale; the distance, "
+            "bearing, strength and morale of each ally and visible enemy; and the share of "
+            "`env.max_steps` that has passed.",
+            observation,
+        ),
         "nearest_enemy": Feature(
-            "Distance up to 400 m, cos and sin of the bearing from the heading, strength and "
-            "morale of the nearest enemy in sight",
+            "Five values for the nearest visible enemy: its distance (up to 400 m), the "
+            "cosine and sine of its bearing from this battalion's heading, its strength and its "
+            "morale.",
             (_CLOSE_RANGE, *(_AS_IT_IS,) * 4),
         ),
         "relative_bearings": Feature(
-            "Cos and sin of each other unit's bearing from the heading", (_AS_IT_IS,) * 2 * others
+            "The cosine and sine of the bearing of each other battalion, measured from "
+            "this battalion's heading.",
+            (_AS_IT_IS,) * 2 * others,
         ),
     }
 
 
 def _commander_features(observation: tuple[Column, ...], formations: int) -> dict[str, Feature]:
     return {
-        "observation": Feature("The commander's, with bearings from the heading", observation),
-        "world_frame_observation": Feature("The same, with bearings from the x axis", observation),
+        "observation": Feature(
+            "Blue's share of the strength in each strip of the battlefield, each "
+            "formation's status and threat, and the share of `env.max_steps` that has passed. "
+            "Bearings are measured from each formation's heading.",
+            observation,
+        ),
+        "world_frame_observation": Feature(
+            "The same values as `observation`, with bearings measured from the "
+            "battlefield's x axis.",
+            observation,
+        ),
         "ranked_observation": Feature(
-            "`observation`, nearest threat first, and reflected if threats lie to the right",
+            "The same values as `observation`, with formations sorted so that the one "
+            "with the nearest threat comes first. Left and right are swapped if the threats lie "
+            "mostly to the right.",
             observation,
         ),
         "ranked_threats": Feature(
-            "In that order: each range on three scales and against the mean, the bearing and its "
-            "size, and the lead in strength",
+            "Seven values for each formation's threat, sorted like `ranked_observation`: "
+            "its distance on three scales, that distance minus the mean over formations, its "
+            "bearing, the absolute bearing, and the formation's lead in strength.",
             THREAT_DETAILS * formations,
         ),
         "ranking": Feature(
-            "Each formation's rank, and the reflection. MAPPO then chooses in those terms",
+            "The place of each formation in `ranked_observation`, and a flag for whether "
+            "left and right were swapped. MAPPO chooses orders in that sorted view, and uses this "
+            "feature to map them back.",
             _ranks(formations),
         ),
     }

@@ -36,40 +36,109 @@ NotNegative = Annotated[Number, Field(ge=0)]
 
 
 class RewardThresholds(Section):
-    fast_kmh: Kmh = Field(35, description="For `fast`")
-    stopped_kmh: Kmh = Field(5, description="For `stopped`")
-    clear_gap_m: NotNegative = Field(30, description="For `clear_road`")
-    yielding_ttc_s: NotNegative = Field(3, description="For `yielding`")
-    yielding_drop_kmh: Kmh = Field(2, description="For `yielding`, within one decision")
-    safe_ttc_s: NotNegative = Field(4, description="For `danger`")
-    ttc_decay: NotNegative = Field(1, description="For `danger`, per second")
+    fast_kmh: Kmh = Field(35, description="The speed in km/h above which the `fast` term applies.")
+    stopped_kmh: Kmh = Field(
+        5, description="The speed in km/h below which the `stopped` term applies."
+    )
+    clear_gap_m: NotNegative = Field(
+        30,
+        description="The gap to the car ahead, in metres, above which the `clear_road` term "
+        "applies.",
+    )
+    yielding_ttc_s: NotNegative = Field(
+        3,
+        description="The time to collision, in seconds, below which the `yielding` term can apply.",
+    )
+    yielding_drop_kmh: Kmh = Field(
+        2,
+        description="The speed in km/h that a car must lose within one decision for the "
+        "`yielding` term to apply.",
+    )
+    safe_ttc_s: NotNegative = Field(
+        4, description="The time to collision, in seconds, below which the `danger` term applies."
+    )
+    ttc_decay: NotNegative = Field(
+        1,
+        description="The rate, per second of time to collision, at which the `danger` term decays "
+        "exponentially.",
+    )
 
 
 class RewardWeights(Section):
     """The weight of each reward term; 0 turns a term off."""
 
-    arrival: Weight = Field(1.0, description="For finishing the trip")
-    collision: Weight = Field(-5.0, description="For each car in a crash")
-    stuck: Weight = Field(-5.0, description="For a car removed after `stuck_after_s`")
-    delay: Weight = Field(-0.25, description="Per second lost against a lone car going flat out")
-    hazard: Weight = Field(-1.5, description="Per second of going too fast for what lies ahead")
-    idling: Weight = Field(-1.0, description="Per second of holding back for no reason")
-    overridden: Weight = Field(-0.1, description="Per second in which the shield overrides it")
-    tick: Weight = Field(0.0, description="Per tick on the road")
-    progress: Weight = Field(0.0, description="Per 5 m driven")
-    fast: Weight = Field(0.0, description="Per tick above `fast_kmh`")
-    stopped: Weight = Field(0.0, description="Per tick below `stopped_kmh`")
-    clear_road: Weight = Field(0.0, description="Per tick at top speed with a clear gap ahead")
-    yielding: Weight = Field(0.0, description="Per tick of slowing down at a short TTC")
-    danger: Weight = Field(0.0, description="Per tick at a TTC of 0, fading until `safe_ttc_s`")
+    arrival: Weight = Field(
+        1.0, description="The reward that a car gets once, for finishing its trip."
+    )
+    collision: Weight = Field(-5.0, description="The reward that each car in a crash gets once.")
+    stuck: Weight = Field(
+        -5.0,
+        description="The reward that a car gets once, when training removes it after "
+        "`env.stuck_after_s`.",
+    )
+    delay: Weight = Field(
+        -0.25,
+        description="The reward for each second that a car loses against a lone car driving the "
+        "same route flat out.",
+    )
+    hazard: Weight = Field(
+        -1.5,
+        description="The reward for each second of driving too fast towards a conflict zone where "
+        "the car must give way. With `env.cues=gaps`, it is for driving on while early for "
+        "the car's gap. Mild cases get a part of it.",
+    )
+    idling: Weight = Field(
+        -1.0,
+        description="The reward for each second of staying below 3 m/s with no need to give way "
+        "within 3 m. With `env.cues=gaps`, it is for not accelerating fully while the car's "
+        "gap is open. Mild cases get a part of it.",
+    )
+    overridden: Weight = Field(
+        -0.1,
+        description="The reward for each second in which the shield changes the car's target "
+        "speed.",
+    )
+    tick: Weight = Field(0.0, description="The reward for each tick that a car spends on the road.")
+    progress: Weight = Field(0.0, description="The reward for each 5 m that a car drives.")
+    fast: Weight = Field(
+        0.0,
+        description="The reward for each tick in which a car is faster than `thresholds.fast_kmh`.",
+    )
+    stopped: Weight = Field(
+        0.0,
+        description="The reward for each tick in which a car is slower than "
+        "`thresholds.stopped_kmh`.",
+    )
+    clear_road: Weight = Field(
+        0.0,
+        description="The reward for each tick with a gap ahead of over `thresholds.clear_gap_m`. "
+        "It is multiplied by the car's speed as a share of 65 km/h.",
+    )
+    yielding: Weight = Field(
+        0.0,
+        description="The reward for each tick in which a car slows down while its time to "
+        "collision is under `thresholds.yielding_ttc_s`.",
+    )
+    danger: Weight = Field(
+        0.0,
+        description="The reward for each tick with a time to collision (TTC) under "
+        "`thresholds.safe_ttc_s`. It is multiplied by exp(-`ttc_decay` * TTC).",
+    )
     guidance: bool = Field(
-        False, description="Train on the default `hazard`, `idling` and `stuck` too, unreported"
+        False,
+        description="Whether training adds `hazard`, `idling` and `stuck` at their default "
+        "weights, on top of the weights set here. The additions grow in proportion to the "
+        "size of `collision`, and are left out of reported returns.",
     )
     report_shaping: bool = Field(
-        True, description="False trains on `hazard` and `idling`, and leaves them out of returns"
+        True,
+        description="Whether reported returns include the `hazard` and `idling` terms. The "
+        "learner trains on these terms either way.",
     )
     custom: dict[str, Weight] = Field(
-        {}, description="Your own terms, as `file.py:function: weight`"
+        {},
+        description="Your own reward terms, as a mapping from `file.py:function` to the term's "
+        "weight.",
     )
     thresholds: RewardThresholds = RewardThresholds()
 
@@ -82,26 +151,58 @@ class RewardWeights(Section):
 
 
 class Peak(Section):
-    intensity: NotNegative = Field(1, description="0 turns the peak off")
-    position: Share = Field(0.5, description="Its centre, as a share of the flow's time")
-    width: NotNegative = Field(0.3, description="Its sigma is 0.3 times this share")
+    intensity: NotNegative = Field(
+        1,
+        description="A switch for the peak: 0 turns it off, and all values above 0 have the same "
+        "effect.",
+    )
+    position: Share = Field(
+        0.5, description="The time of the peak's centre, as a share of the flow's duration."
+    )
+    width: NotNegative = Field(
+        0.3,
+        description="The spread of the peak. The standard deviation of its arrival times is 0.3 "
+        "times this value, as a share of the flow's duration.",
+    )
 
 
 class Flow(Section):
-    name: str = Field("", description="Its cars' label in `agents.csv`")
+    name: str = Field(
+        "",
+        description="The label of the flow's cars in `agents.csv`. If it is empty, the label is "
+        "the flow's `direction`.",
+    )
     direction: Annotated[Literal["north", "east", "south", "west"], AnyCase] = Field(
-        description="The arm that its cars come from"
+        description="The arm that the flow's cars come from: `north`, `east`, `south` or `west`."
     )
-    rate_vph: Rate = Field(300, description="Arrivals an hour in each of its lanes")
+    rate_vph: Rate = Field(
+        300, description="The mean number of cars that arrive per hour in each of the flow's lanes."
+    )
     lanes: tuple[Annotated[Count, Field(le=LANES[-1])], ...] = Field(
-        LANES, min_length=1, description="0 is the inner lane"
+        LANES,
+        min_length=1,
+        description="The entry lanes that the flow uses, from 0 for the inner lane to 2 for the "
+        "outer lane.",
     )
-    start_step: Count = Field(0, description="The tick at which it starts")
-    end_step: Count | None = Field(None, description="The tick at which it ends; null for the last")
+    start_step: Count = Field(
+        0, description="The tick of the episode at which the flow's cars start to arrive."
+    )
+    end_step: Count | None = Field(
+        None,
+        description="The tick of the episode at which the flow's cars stop arriving; null means "
+        "`env.max_steps`.",
+    )
     speed_variation: Annotated[Share, Field(lt=1)] = Field(
-        0, description="Each car's cruising speed varies by up to this share"
+        0,
+        description="The largest share by which a car's cruising speed is randomly raised or "
+        "lowered under a rule-based driver. A learner only sees the drawn share, as the "
+        "`haste` feature.",
     )
-    middle_peak: Peak | None = Field(None, description="30% of its cars arrive in this rush")
+    middle_peak: Peak | None = Field(
+        None,
+        description="A section that makes 30% of the flow's cars arrive in one rush; null keeps "
+        "the arrival rate constant.",
+    )
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
@@ -115,64 +216,145 @@ class Flow(Section):
 
 
 class CarlaConfig(Section):
-    host: str = Field("127.0.0.1", description="Of the CARLA server")
-    port: PositiveCount = Field(2000, le=65_535, description="Its port")
-    timeout: Number = Field(20, gt=0, description="Seconds to wait for it")
+    host: str = Field("127.0.0.1", description="The host name or IP address of the CARLA server.")
+    port: PositiveCount = Field(
+        2000, le=65_535, description="The port on which the CARLA server listens."
+    )
+    timeout: Number = Field(
+        20,
+        gt=0,
+        description="The time in seconds to wait for an answer from the server. Loading a world "
+        "may take five times as long.",
+    )
     town: str | None = Field(
-        None, description="Load this map of the server's; null generates the world from ours"
+        None,
+        description="The name of a server map to load, such as `Town02`. Null generates the road "
+        "from `env.map` or from the built-in junction.",
     )
     blueprint: str | None = Field(
-        None, description="The car, such as `vehicle.audi.tt`; null for a Lincoln MKZ"
+        None,
+        description="The CARLA vehicle model of every car, such as `vehicle.audi.tt`; null means "
+        "a Lincoln MKZ, or another model if the server has no MKZ.",
     )
-    rendering: bool = Field(False, description="Draw the world, which is much slower")
-    reload_episodes: Count = Field(10, description="Episodes between reloads; 0 for none")
-    reconnects: Count = Field(3, le=1000, description="Tries to get a lost server back")
+    rendering: bool = Field(
+        False, description="Whether the server draws the world, which is much slower."
+    )
+    reload_episodes: Count = Field(
+        10,
+        description="The number of episodes between reloads of the server's world, which guard "
+        "against freezes in long runs; 0 turns these reloads off.",
+    )
+    reconnects: Count = Field(
+        3,
+        le=1000,
+        description="The number of attempts to reconnect to a lost server before the run stops.",
+    )
 
 
 class IntersectionConfig(WorldConfig):
     MIXABLE: ClassVar[tuple[str, ...]] = ("rate_vph", "lane_choice", "vary_vehicles")
 
     name: Annotated[Literal["intersection"], AnyCase] = Field(
-        "intersection", description="The world"
+        "intersection",
+        description="The world that the agents act in. The value `intersection` selects the keys "
+        "in this table.",
     )
     simulator: Annotated[Literal["embedded", "sumo", "carla"], AnyCase] = Field(
-        "embedded", description="What moves the cars: `embedded`, `sumo` or `carla`"
+        "embedded",
+        description="The simulator that moves the cars: `embedded` (built in), `sumo` or `carla`. "
+        "Whatever `num_worlds` says, SUMO runs at most 10 worlds and CARLA runs 1.",
     )
     num_worlds: Worlds = 16
-    rate_vph: Rate = Field(300, description="Arrivals an hour in each entry lane")
+    rate_vph: Rate = Field(
+        300, description="The mean number of cars that arrive per hour in each entry lane."
+    )
     flows: tuple[Flow, ...] | None = Field(
-        None, max_length=1000, description="Demand by arm, lane and time, in place of `rate_vph`"
+        None,
+        max_length=1000,
+        description="A list of traffic streams, each with its own arm, lanes, rate and time span. "
+        "If set, it replaces `rate_vph`.",
     )
     lane_choice: Annotated[Literal["dedicated", "any"], AnyCase] = Field(
         "dedicated",
-        description="`dedicated`: cars start in the lane of their turn. `any`: anywhere",
+        description="How cars use lanes. With `dedicated`, a car starts in the lane for its turn. "
+        "With `any`, a car may start in any lane, and changes lane on the approach.",
     )
     cues: Annotated[Literal["right_of_way", "gaps"], AnyCase] = Field(
         "right_of_way",
-        description="What the default features, `hazard` and `idling` rest on; or `gaps`",
+        description="The kind of hint that the default features and the `hazard` and `idling` "
+        "rewards are based on: `right_of_way` (which of two cars should pass first) or `gaps` "
+        "(when the car's first gap in the traffic opens).",
     )
-    shield: bool = Field(False, description="Filter every target speed, so that no cars collide")
-    vary_vehicles: bool = Field(False, description="Each car has its own lag, power and length")
-    max_speed_kmh: Kmh = Field(65, gt=0, description="Caps every target speed")
+    shield: bool = Field(
+        False,
+        description="Whether a safety filter changes any target speed that could lead to a crash. "
+        "It rules out crashes in the `embedded` simulator only.",
+    )
+    vary_vehicles: bool = Field(
+        False,
+        description="Whether each car gets its own random response lag, acceleration, braking and "
+        "length.",
+    )
+    max_speed_kmh: Kmh = Field(
+        65,
+        gt=0,
+        description="The cap on every car's target speed, in km/h. Actions never exceed 65 km/h, "
+        "so a higher cap does not make cars faster.",
+    )
     cruise_speed_kmh: Kmh | None = Field(
-        None, gt=0, description="Of rule-based drivers, the warm-up's too; null for their own"
+        None,
+        gt=0,
+        description="The cruising speed in km/h of the rule-based drivers, including the one that "
+        "drives during a learner's warm-up; null means each driver's own default.",
     )
-    tick_s: Number = Field(TICK_S, ge=0.005, le=0.1, description="Seconds in a tick")
-    max_steps: PositiveCount = Field(2400, le=72_000, description="Ticks during which cars arrive")
-    drain_steps: Count = Field(1200, le=72_000, description="Most ticks for the road to empty")
-    decision_ticks: PositiveCount = Field(5, le=100, description="Ticks between decisions")
+    tick_s: Number = Field(
+        TICK_S, ge=0.005, le=0.1, description="The length of one simulator tick, in seconds."
+    )
+    max_steps: PositiveCount = Field(
+        2400,
+        le=72_000,
+        description="The number of ticks at the start of an episode during which new cars arrive.",
+    )
+    drain_steps: Count = Field(
+        1200,
+        le=72_000,
+        description="The largest number of extra ticks, after `max_steps`, in which the remaining "
+        "cars can finish. The episode ends sooner if they all do.",
+    )
+    decision_ticks: PositiveCount = Field(
+        5, le=100, description="The number of ticks between two decisions of a car."
+    )
     stuck_after_s: Number | None = Field(
-        25.0, gt=0, description="In training only, remove a car that has been on the road this long"
+        25.0,
+        gt=0,
+        description="The time on the road, in seconds, after which training removes a car as "
+        "stuck; null never removes one. Validation and tests remove no cars.",
     )
     near_miss_ttc_s: NotNegative = Field(
-        NEAR_MISS_TTC_S, description="A shorter TTC is a near miss"
+        NEAR_MISS_TTC_S,
+        description="The time to collision, in seconds, below which a car counts as having had a "
+        "near miss.",
     )
-    map: File = Field(None, description="An OpenDRIVE file; null for the built-in junction")
+    map: File = Field(
+        None,
+        description="The OpenDRIVE (`.xodr`) file to take the junction from; null means the "
+        "built-in four-arm junction.",
+    )
     junction: Count | str | None = Field(
-        None, union_mode="left_to_right", description="Its id, where that map has several"
+        None,
+        union_mode="left_to_right",
+        description="The id of the junction to use, needed when the map has several.",
     )
-    replay_file: File = Field(None, description="Recorded arrivals, in place of any other demand")
-    record_file: File = Field(None, description="Write the first test episode's arrivals here")
+    replay_file: File = Field(
+        None,
+        description="A JSON file of recorded arrivals that every episode plays, in place of "
+        "`rate_vph` and `flows`.",
+    )
+    record_file: File = Field(
+        None,
+        description="The JSON file to which the arrivals of the first test episode are written, "
+        "for later use as a `replay_file`.",
+    )
     reward: RewardWeights = RewardWeights()
     carla: CarlaConfig = CarlaConfig()
 

@@ -48,7 +48,11 @@ def nearby_feature(shape: NearbyConfig) -> Feature:
         rows = view.nearby(shape.vehicles, shape.radius_m)
         return rows[..., : len(columns) // shape.vehicles].reshape(len(rows), len(columns))
 
-    return DerivedFeature("The nearest cars", columns, measure)
+    return DerivedFeature(
+        "The position, velocity and heading of the nearest cars, relative to this car.",
+        columns,
+        measure,
+    )
 
 
 STATE_DIRECTIONS = 4
@@ -56,44 +60,145 @@ STATE_STRETCH_EDGES_M = (-20, -5, 10, 30)  # from the junction's entry
 _STATE_CELL = (Column("cars", 0, 6), Column("m/s", 0, TOP_SPEED_MPS))
 
 FEATURES = {
-    "rel_x": scalar("x of the junction's centre, less the car's", "m", -60, 60),
-    "rel_y": scalar("y of the junction's centre, less the car's", "m", -60, 60),
-    "position_x": scalar("x of the car, from the junction's centre", "m", -60, 60),
-    "position_y": scalar("y of the car, from the junction's centre", "m", -60, 60),
-    "speed": scalar("Speed", "m/s", 0, TOP_SPEED_MPS),
-    "heading_angle": scalar("Heading", "rad", -pi, pi),
-    "dist_to_intersection": scalar("Along the route to or from the junction; 0 inside", "m", 0, 42),
-    "dist_to_front_vehicle": scalar("Gap to the car ahead in the same lane", "m", 0, 40),
-    "leader_gap": scalar("The same, also for a car that is round a tight bend", "m", 0, 40),
-    "leader_speed": scalar("That car's speed; 0 if there is none", "m/s", 0, TOP_SPEED_MPS),
-    "lane_position": scalar("1 (inner) to 3 entering, negative leaving, 0 inside", "", -3, 3),
-    "lane_position_onehot": Feature("Inside, or lane 1, 2 or 3", (Column("", 0, 1),) * 4),
-    "waypoint_buffer": scalar("Waypoints left, at 2 m each", "", 0, 60),
-    "min_ttc": scalar("Least time to collision", "s", 0, 10),
-    "distance_to_destination": scalar("Along the route to its end", "m", 0, 120),
+    "rel_x": scalar(
+        "The x coordinate of the junction's centre minus that of the car.", "m", -60, 60
+    ),
+    "rel_y": scalar(
+        "The y coordinate of the junction's centre minus that of the car.", "m", -60, 60
+    ),
+    "position_x": scalar(
+        "The car's x coordinate, measured from the junction's centre.", "m", -60, 60
+    ),
+    "position_y": scalar(
+        "The car's y coordinate, measured from the junction's centre.", "m", -60, 60
+    ),
+    "speed": scalar("The speed at which the car is moving.", "m/s", 0, TOP_SPEED_MPS),
+    "heading_angle": scalar(
+        "The direction in which the car points, measured from the x axis.", "rad", -pi, pi
+    ),
+    "dist_to_intersection": scalar(
+        "The distance along the route to the junction's entry or, once the car has "
+        "left the junction, from its exit. It is 0 inside the junction.",
+        "m",
+        0,
+        42,
+    ),
+    "dist_to_front_vehicle": scalar(
+        "The bumper-to-bumper gap to the car ahead in the same lane.", "m", 0, 40
+    ),
+    "leader_gap": scalar(
+        "The gap to the car ahead. Unlike `dist_to_front_vehicle`, it also finds a "
+        "car on the same route that is round a tight bend.",
+        "m",
+        0,
+        40,
+    ),
+    "leader_speed": scalar(
+        "The speed of the car that `leader_gap` refers to, or 0 if there is none.",
+        "m/s",
+        0,
+        TOP_SPEED_MPS,
+    ),
+    "lane_position": scalar(
+        "The car's lane: 1 (inner) to 3 (outer) before the junction, 0 inside it, and "
+        "-1 to -3 after it.",
+        "",
+        -3,
+        3,
+    ),
+    "lane_position_onehot": Feature(
+        "A one-hot code for whether the car is inside the junction or in lane 1, 2 or 3.",
+        (Column("", 0, 1),) * 4,
+    ),
+    "waypoint_buffer": scalar(
+        "The number of waypoints left on the car's route, with one every 2 m.", "", 0, 60
+    ),
+    "min_ttc": scalar("The shortest time to collision with any other car.", "s", 0, 10),
+    "distance_to_destination": scalar(
+        "The distance along the car's route to the end of its trip.", "m", 0, 120
+    ),
     "nearby_vehicles": Feature(
-        "dx, dy, dvx, dvy, heading difference, distance and TTC of the five nearest cars",
+        "Seven values for each of the five nearest cars within 50 m, nearest first: "
+        "relative position (x, y), relative velocity (x, y), heading difference, distance and "
+        "time to collision.",
         _nearby_columns(NearbyConfig()),
     ),
-    "route_position": scalar("Along the route from the junction's entry", "m", -42, 42),
-    "turn": scalar("-1 left, 0 straight on, 1 right", "", -1, 1),
-    "speed_limit": scalar("Speed that the bends ahead allow", "m/s", 0, TOP_SPEED_MPS),
-    "yield_distance": scalar("To the nearest zone where the car must give way", "m", 0, 30),
-    "yield_stop_margin": scalar("`yield_distance` less the stopping distance", "m", -8, 12),
-    "yield_margin": scalar("Least `follow_margin` of the zones it reaches second", "s", -1.5, 1.5),
-    "lead_margin": scalar("Least `lead_margin` of the zones it reaches first", "s", -1.5, 1.5),
-    "gap_wait": scalar(
-        "Time to lose before its first gap; negative once it is in it", "s", -0.5, 0.5
+    "route_position": scalar(
+        "The car's position along its route, measured from the junction's entry. It "
+        "is negative on the approach.",
+        "m",
+        -42,
+        42,
     ),
-    "gap_slack": scalar("How much later it could be, and still pass in that gap", "s", 0, 1),
-    "haste": scalar("The share by which its flow's `speed_variation` speeds it up", "", -1, 1),
-    "recorded_speed": scalar("Its target speed in a recording, or 0", "m/s", 0, TOP_SPEED_MPS),
+    "turn": scalar(
+        "The turn that the car's route takes: -1 for left, 0 for straight on and 1 for right.",
+        "",
+        -1,
+        1,
+    ),
+    "speed_limit": scalar(
+        "The highest speed from which the car can still slow down for the bends ahead.",
+        "m/s",
+        0,
+        TOP_SPEED_MPS,
+    ),
+    "yield_distance": scalar(
+        "The distance to the nearest conflict zone where the car must give way.", "m", 0, 30
+    ),
+    "yield_stop_margin": scalar(
+        "The distance that would be left to that conflict zone if the car braked to a "
+        "stop now: `yield_distance` minus the stopping distance.",
+        "m",
+        -8,
+        12,
+    ),
+    "yield_margin": scalar(
+        "The least time that the car has to spare in passing second, over the "
+        "conflicts where the other car has the right of way.",
+        "s",
+        -1.5,
+        1.5,
+    ),
+    "lead_margin": scalar(
+        "The least time that the car has to spare in passing first, over the "
+        "conflicts where it has the right of way.",
+        "s",
+        -1.5,
+        1.5,
+    ),
+    "gap_wait": scalar(
+        "The time that the car must lose to pass through its first gap in the "
+        "traffic. It is negative if that gap is already open.",
+        "s",
+        -0.5,
+        0.5,
+    ),
+    "gap_slack": scalar(
+        "The further time that the car could lose, after any wait, and still pass "
+        "through its first gap in the traffic.",
+        "s",
+        0,
+        1,
+    ),
+    "haste": scalar(
+        "The share by which its flow's `speed_variation` raises the car's cruising "
+        "speed. It is negative for a slower car.",
+        "",
+        -1,
+        1,
+    ),
+    "recorded_speed": scalar(
+        "The car's target speed in `env.replay_file`, or 0 if it has none.", "m/s", 0, TOP_SPEED_MPS
+    ),
     "arm": Feature(
-        "Where it came from: north, east, south or west",
+        "The arm that the car came from: 0 for north, 1 for east, 2 for south and 3 "
+        "for west. Networks get it as a one-hot code.",
         (Column("", 0, len(ARM_NAMES) - 1, categorical=True),),
     ),
     "road_state": Feature(
-        "Cars and their mean speed on five stretches from each of four directions, its own first",
+        "The number of cars and their mean speed on five stretches of the trip from "
+        "each of the four arms, starting with the car's own arm. MAPPO's centralised critic "
+        "sees this feature.",
         _STATE_CELL * (len(STATE_STRETCH_EDGES_M) + 1) * STATE_DIRECTIONS,
     ),
 }
@@ -134,19 +239,58 @@ DEFAULT_BINS = {
 }
 
 CONTEXT_FEATURES = {
-    "ahead": scalar("How far the other car is in front of this one", "m", -40, 40),
-    "right": scalar("How far it is to the right", "m", -40, 40),
-    "heading_cos": scalar("Cosine of its heading, relative to this car's", "", -1, 1),
-    "heading_sin": scalar("Sine of the same", "", -1, 1),
-    "other_speed": scalar("Its speed", "m/s", 0, TOP_SPEED_MPS),
-    "own_distance": scalar("This car's distance to the shared zone; 0 inside", "m", 0, 30),
-    "other_distance": scalar("The other car's", "m", 0, 30),
-    "own_stop_margin": scalar("`own_distance` less the stopping distance", "m", -8, 12),
-    "other_stop_margin": scalar("The same for the other car", "m", -8, 12),
-    "goes_first": scalar("1 if this car has the right of way, else -1", "", -1, 1),
-    "arrival_gap": scalar("How much sooner this car is at the zone, both flat out", "s", -1, 1),
-    "lead_margin": scalar("Time to spare in passing first, both flat out", "s", -2, 2),
-    "follow_margin": scalar("Time to spare in passing second, both flat out", "s", -2, 2),
+    "ahead": scalar(
+        "How far the other car is in front of this car; negative if it is behind.", "m", -40, 40
+    ),
+    "right": scalar(
+        "How far the other car is to the right of this car; negative if it is to the left.",
+        "m",
+        -40,
+        40,
+    ),
+    "heading_cos": scalar(
+        "The cosine of the other car's heading, relative to this car's heading.", "", -1, 1
+    ),
+    "heading_sin": scalar(
+        "The sine of the other car's heading, relative to this car's heading.", "", -1, 1
+    ),
+    "other_speed": scalar("The speed of the other car.", "m/s", 0, TOP_SPEED_MPS),
+    "own_distance": scalar(
+        "This car's distance to the conflict zone, or 0 inside the zone.", "m", 0, 30
+    ),
+    "other_distance": scalar(
+        "The other car's distance to the conflict zone, or 0 inside the zone.", "m", 0, 30
+    ),
+    "own_stop_margin": scalar(
+        "This car's distance to the conflict zone minus its stopping distance.", "m", -8, 12
+    ),
+    "other_stop_margin": scalar(
+        "The other car's distance to the conflict zone minus its stopping distance.", "m", -8, 12
+    ),
+    "goes_first": scalar(
+        "Which car has the right of way: 1 for this car and -1 for the other car.", "", -1, 1
+    ),
+    "arrival_gap": scalar(
+        "How much sooner this car reaches the conflict zone than the other car, if "
+        "both drive flat out.",
+        "s",
+        -1,
+        1,
+    ),
+    "lead_margin": scalar(
+        "The time that this car has to spare in passing first, if both cars drive "
+        "flat out. It is negative if this car would not be clear in time.",
+        "s",
+        -2,
+        2,
+    ),
+    "follow_margin": scalar(
+        "The time that this car has to spare in passing second, if both cars drive "
+        "flat out. It is negative if the other car would not be clear in time.",
+        "s",
+        -2,
+        2,
+    ),
 }
 
 _QUIET = partial(Metric, shown=Shown.IN_FILES)
