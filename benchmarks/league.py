@@ -25,7 +25,7 @@ from opencda_marl.run.tournament import round_robin
 VETERAN_GOALS = {"brigade_league": 0.8, "division_league": 0.7}
 OTHER_GOALS = {"line": 0.9, "stationary": 0.95}
 MOST_S, MOST_GB = 900, 2.0
-# Budgets with which flat MAPPO takes about as long as all of a chain's stages.
+# Flat MAPPO's budget against each chain.
 FLAT = {
     "brigade_league": (),
     "division_league": (

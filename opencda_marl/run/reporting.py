@@ -46,7 +46,7 @@ class PlainDisplay(NotesOnly):
 
     def testing(self, done: int, episodes: int) -> None:
         if self._tested is None:
-            self.note(f"Testing on {episodes} episodes")
+            self.note(f"Testing on {episodes} episode{'s' * (episodes != 1)}")
         self._tested = done, episodes
 
     def _metrics(self, summary: Summary) -> Sequence[Metric]:
