@@ -1,5 +1,6 @@
 """The commands. Heavy libraries load only once a run starts, so help and errors are instant."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -244,6 +245,7 @@ def export(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(20_000)  # at the default of 700, collections take a tenth of the start-up
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     app = subcommands if arguments and arguments[0] in SUBCOMMANDS else default_command
     if "--ray" in arguments:  # its address is optional, which Typer cannot express
