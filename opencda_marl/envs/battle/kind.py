@@ -237,8 +237,9 @@ class Battle(ContestKind):
             return "has not learnt to take orders; train it with env.under_orders=true"
         if env.temporal_ratio % below.decision_every:
             return (
-                f"does not fit: the {env.name}'s env.temporal_ratio must be a multiple of the "
-                f"{below.decision_every} ticks between its decisions; got {env.temporal_ratio}"
+                f"decides every {below.decision_every} ticks, so the {env.name}'s "
+                f"env.temporal_ratio must be a multiple of the {below.decision_every} ticks; "
+                f"got {env.temporal_ratio}"
             )
         return None
 
