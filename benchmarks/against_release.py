@@ -17,15 +17,17 @@ from typing import Any
 import pandas as pd
 from runner import measured_command
 
+from opencda_marl.config.presets import FORMERLY
+
 ROOT = Path(__file__).resolve().parents[1]
 # Each is long enough for updates to shape the later episodes. A driver has no budget.
 TIMESTEPS = {
-    "td3_simple_v4": 40_000,
-    "td3_large": 15_000,
-    "sac": 60_000,
+    "td3_guided": 40_000,
+    "td3_large_guided": 15_000,
+    "sac_guided": 60_000,
     "dqn": 150_000,
     "q_learning": 200_000,
-    "mappo": 100_000,
+    "mappo_guided": 100_000,
     "experiment_mappo_2v2": 100_000,
     "experiment_brigade": 30_000,
     "experiment_division": 30_000,
@@ -41,18 +43,33 @@ TIMESTEPS = {
     **dict.fromkeys(("vanilla", "behavior", "rule_based"), 1),
     **dict.fromkeys(("traffic_light", "all_way_stop", "reservation"), 1),
 }
-SHORT = ["evaluation={episodes: 8, validation_episodes: 4}", "env.max_steps=200"]
+SHORT = [
+    "evaluation={episodes: 8, validation_episodes: 4}",
+    "env.max_steps=200",
+    "training.eval_freq=0",
+]
+NOT_COMPARED = ["wall_s", "cues"]
 
 
 def outcome(tree: Path, preset: str, threads: int) -> tuple[Any, float, float]:
     """What the run gave, its seconds in the training loop, and those of the whole command."""
     with TemporaryDirectory() as out:
+        former = {guided: name for name, guided in FORMERLY.items() if tree != ROOT}
         budget = f"training.total_timesteps={TIMESTEPS[preset]}"
-        command = [sys.executable, str(tree / "opencda.py"), "-t", preset, budget, *SHORT]
-        quiet = ["logging.level=error", "--out", out, "--json"]
+        command = [
+            sys.executable,
+            str(tree / "opencda.py"),
+            "-t",
+            former.get(preset, preset),
+            budget,
+            *SHORT,
+        ]
+        quiet = ["logging.level=error", "--out", out, "--name", preset, "--json"]
         result, seconds, _ = measured_command([*command, *quiet], threads)
         episodes = {
-            file.parent.name: pd.read_csv(file, dtype=str).drop(columns="wall_s").to_csv()
+            file.parent.name: pd.read_csv(file, dtype=str)
+            .drop(columns=NOT_COMPARED, errors="ignore")
+            .to_csv()
             for file in Path(out).glob("metrics_history/*/episodes.csv")
         }
         metadata = Path(out).glob("checkpoints/*/metadata.json")

@@ -1,4 +1,4 @@
-"""Compare `mappo` with the rule-based drivers at 300 vph, and time that comparison.
+"""Compare `mappo_guided` with the rule-based drivers at 300 vph, and time that comparison.
 
 The exit status is 1 if a goal is missed.
 """
@@ -15,8 +15,8 @@ from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.testing import evaluate_only
 
 DRIVERS = ("vanilla", "behavior", "rule_based", "traffic_light", "all_way_stop", "reservation")
-TIMED = ("mappo+shield", *(name for name in DRIVERS if name != "behavior"))
-OTHERS = ("mappo", "vanilla+shield", "behavior")
+TIMED = ("mappo_guided+shield", *(name for name in DRIVERS if name != "behavior"))
+OTHERS = ("mappo_guided", "vanilla+shield", "behavior")
 MOST_SECONDS, MOST_GB = 120, 2
 
 
@@ -26,9 +26,9 @@ def main() -> None:
     costs = []
     with TemporaryDirectory() as scratch:
         for seed in options.seeds:
-            out = (options.keep or Path(scratch)) / f"mappo-{seed}"
-            if not (out / "checkpoints" / "mappo" / "best_checkpoint.pth").exists():
-                run("mappo", seed, out, options.threads)
+            out = (options.keep or Path(scratch)) / f"mappo_guided-{seed}"
+            if not (out / "checkpoints" / "mappo_guided" / "best_checkpoint.pth").exists():
+                run("mappo_guided", seed, out, options.threads)
             if not costs:
                 costs = measured(["compare", *TIMED], out, options.threads, own_cache=False)[1:]
                 print("Six controllers over six demands: {:.0f} s, {:.2f} GB".format(*costs))
@@ -48,14 +48,14 @@ def main() -> None:
         )
         print(f"| `{name}` | {' | '.join(cells)} |")
     ours, signal, booked = (
-        typical(n, "mean_delay_s") for n in ("mappo+shield", "traffic_light", "reservation")
+        typical(n, "mean_delay_s") for n in ("mappo_guided+shield", "traffic_light", "reservation")
     )
-    served = ("mappo+shield", "traffic_light", "all_way_stop", "reservation")
+    served = ("mappo_guided+shield", "traffic_light", "all_way_stop", "reservation")
     goals = {
         "every car is served": all(typical(name, "success_rate") == 1 for name in served),
         "the signal's delay is at most 20 s, and reservation's 4 s": signal <= 20 and booked <= 4,
-        "mappo's delay is at most a fifth of the signal's": ours <= signal / 5,
-        "mappo's delay is at most reservation's": ours <= booked,
+        "mappo_guided's delay is at most a fifth of the signal's": ours <= signal / 5,
+        "mappo_guided's delay is at most reservation's": ours <= booked,
         "the comparison is quick and small": costs[0] <= MOST_SECONDS and costs[1] <= MOST_GB,
     }
     for goal, met in goals.items():

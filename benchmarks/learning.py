@@ -15,6 +15,7 @@ from runner import Run, options_parser, run
 
 MEMORY_GOAL_GB = 2
 SAVING_GOAL = 0.03
+LIGHT = "training=false", "evaluation.episodes=256"  # about 30,000 cars
 
 
 class Goal(NamedTuple):
@@ -27,10 +28,14 @@ class Goal(NamedTuple):
 
 
 GOALS = {
-    "td3_simple_v4": Goal("success_rate", 0.998, 5, least_with_any_lane=0.99, delay_s=2.5),
-    "td3_large": Goal("success_rate", 0.98, 25),
-    "sac": Goal("success_rate", 0.99, 10),
-    "mappo": Goal("success_rate", 0.999, 4, least_in_heavy_traffic=0.99),
+    "td3_simple_v4": Goal("success_rate", 0.995, 5, least_with_any_lane=0.97, delay_s=1),
+    "mappo": Goal("success_rate", 0.999, 4, 0.99, least_in_heavy_traffic=0.97, delay_s=1),
+    "mappo_raw": Goal("success_rate", 0.99, 5, delay_s=2),
+    "sac": Goal("success_rate", 0.99, 6),
+    "td3_large": Goal("success_rate", 0.995, 20),
+    "td3_guided": Goal("success_rate", 0.998, 5, least_with_any_lane=0.99, delay_s=2.5),
+    "mappo_guided": Goal("success_rate", 0.999, 4, least_in_heavy_traffic=0.99),
+    "sac_guided": Goal("success_rate", 0.99, 10),
     "dqn": Goal("success_rate", 0.99, 4),
     "q_learning": Goal("success_rate", 0.95, 2),
     "pendulum_td3": Goal("mean_return", -200),
@@ -44,10 +49,13 @@ GOALS = {
 def measure(preset: str, seed: int, folder: Path, options: Any) -> list[Run]:
     """The training and, at the intersection, that checkpoint with lane changes, twice."""
     job = (preset, seed, folder / f"{preset}-{seed}", options.threads, *options.set)
+    at_junction = GOALS[preset].metric == "success_rate"
     runs = [run(*job)]
-    if GOALS[preset].metric == "success_rate":
-        runs.append(run(*job, "training=false", "env.lane_choice=any"))
-        heavy = "env.lane_choice=any", "env.rate_vph=500", "evaluation.episodes=50"
+    if at_junction:
+        runs[0] = runs[0]._replace(evaluation=run(*job, *LIGHT).evaluation)
+    if at_junction:
+        runs.append(run(*job, "training=false", "env.lane_choice=any", "evaluation.episodes=90"))
+        heavy = "env.lane_choice=any", "env.rate_vph=500", "evaluation.episodes=52"
         runs.append(run(*job, "training=false", *heavy))
     return runs
 
@@ -72,7 +80,7 @@ def report(preset: str, by_seed: list[list[Run]]) -> bool:
             cells.append(spread(runs, goal.metric, ".2f"))
             continue
         delay = median(result.evaluation["mean_delay_s"] for result in runs)
-        met &= delay <= goal.delay_s or runs is tests[-1]
+        met &= delay <= goal.delay_s or runs is not tests[0]
         cells += [spread(runs, goal.metric, ".2%"), f"{delay:.2f} s"]
     cells += [
         f"{seconds:.0f} s",

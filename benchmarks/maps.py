@@ -37,7 +37,7 @@ def main() -> int:
     with TemporaryDirectory() as scratch:
         met = large_map(Path(scratch))
         print(
-            "| Map | Seed | `mappo` at 200 vph | Delay | Time | `reservation` at 150 |\n"
+            "| Map | Seed | `mappo_guided` at 200 vph | Delay | Time | `reservation` at 150 |\n"
             "|---|--:|--:|--:|--:|--:|"
         )
         for number, name in enumerate(options.maps):
@@ -49,7 +49,9 @@ def main() -> int:
             )
             out = (options.keep or Path(scratch)) / f"map-{number}"
             for seed in options.seeds:
-                learnt = run("mappo", seed, out, options.threads, *on_map, "env.rate_vph=200")
+                learnt = run(
+                    "mappo_guided", seed, out, options.threads, *on_map, "env.rate_vph=200"
+                )
                 booked = run("reservation", seed, out, options.threads, *on_map, "env.rate_vph=150")
                 ours, theirs = (r.evaluation["success_rate"] for r in (learnt, booked))
                 delay = learnt.evaluation["mean_delay_s"]

@@ -19,7 +19,7 @@ from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.road.road_map import default_map
 from tests.carla_stand_in.launch import StandIn, lateral_errors
 
-PRESETS = ("mappo", "td3_simple_v4")
+PRESETS = ("mappo", "td3_simple_v4", "mappo_guided", "td3_guided")
 SUMO_EPISODES, CARLA_EPISODES = 30, 4
 SUMO_GOAL, CARLA_GOAL, LATERAL_GOAL_M, TICK_GOAL_MS, CARS = 0.98, 0.95, 0.5, 2.0, 30
 

@@ -13,9 +13,9 @@ from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.watching import watch
 
 PICTURES = Path(__file__).with_name("pictures")
-COMPARED = ("mappo+shield", "vanilla", "rule_based", "traffic_light", "all_way_stop", "reservation")
+COMPARED = ("mappo", "vanilla", "gap_rule", "traffic_light", "all_way_stop", "reservation")
 REPLAYS = {
-    "intersection.gif": ("mappo+shield", "env={max_steps: 400, rate_vph: 450, lane_choice: any}"),
+    "intersection.gif": ("mappo", "env={max_steps: 400, rate_vph: 450, lane_choice: any}"),
     "battle.gif": ("experiment_brigade", "env.red=line"),
 }
 

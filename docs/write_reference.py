@@ -20,6 +20,7 @@ from opencda_marl.envs.battle import spec as battle
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.envs.traffic import spec as traffic
 from opencda_marl.envs.traffic.config import Flow, Peak
+from opencda_marl.envs.traffic.feature_table import CONTEXT_OF_CUES, FEATURES_OF_CUES
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -189,8 +190,11 @@ def feature_table(title: str, introduction: str, features: Mapping[str, Feature]
         column = feature.columns[0]
         bounds = f"{column.low:.3g} to {column.high:.3g} {column.unit}".strip()
         size = bounds if feature.width == 1 else f"{feature.width} numbers"
-        rows.append((f"`{name}`", size, feature.description))
-    return block(title, introduction, ("Feature", "Range or size", "Meaning"), rows)
+        level = [f"`{feature.level}`"] if feature.level else []
+        rows.append((f"`{name}`", *level, size, feature.description))
+    return block(
+        title, introduction, ("Feature", *["Cues"] * len(level), "Range or size", "Meaning"), rows
+    )
 
 
 def metric_table(title: str, introduction: str, metrics: Iterable[Metric]) -> str:
@@ -212,7 +216,7 @@ def algorithm_keys() -> Iterator[str]:
         "Shared algorithm keys",
         "Several algorithms have these keys. Set each under the algorithm that you use, as in "
         "`MARL.sac.gamma`. An agent sees its own `features` and, at the intersection, a list of "
-        "*neighbours*: the cars whose routes conflict with its own. A recurrent *neighbour "
+        "*neighbours*: the cars whose routes conflict with its own. A *neighbour "
         "encoder* reads that list and summarises it as one vector. The tables after this one "
         "hold the keys that only one algorithm has.",
         shared,
@@ -239,6 +243,10 @@ def world_keys() -> Iterator[str]:
     yield key_table(ExternalConfig, "external", "`env` for another world")
 
 
+def by_cues(defaults: Mapping[str, Sequence[str]]) -> str:
+    return "\n".join(f"- With `{cues}`: {code(names)}." for cues, names in defaults.items())
+
+
 def intersection_features() -> Iterator[str]:
     yield feature_table(
         "A car's own features",
@@ -247,15 +255,16 @@ def intersection_features() -> Iterator[str]:
         "car is at the top of its range if there is no such car. A *conflict zone* is a stretch "
         "of a car's route on which it could touch another car; see "
         "[what a car sees](intersection.md#what-a-car-sees).\n\n"
-        f"The default features are {code(traffic.DEFAULT_FEATURES)}. With `env.cues=gaps`, "
-        "`gap_wait` and `gap_slack` replace the last two.",
+        "The Cues column gives the least `env.cues` that allows a feature. These are the "
+        f"defaults at each level:\n\n{by_cues(FEATURES_OF_CUES)}",
         traffic.FEATURES,
     )
     yield feature_table(
         "Context features",
         "These features describe one neighbour, called the other car below, and the conflict zone "
-        "that the two cars share. A car sees them for each of its most urgent conflicts, up to "
-        "`max_neighbours`. The `context_features` key chooses among them, and defaults to all.",
+        "that the two cars share. A car sees them for up to `max_neighbours` neighbours. The "
+        "`context_features` key chooses among them, and these are its defaults:\n\n"
+        f"{by_cues(CONTEXT_OF_CUES)}",
         traffic.CONTEXT_FEATURES,
     )
 

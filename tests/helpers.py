@@ -59,8 +59,9 @@ TINY = [
 ]
 
 
-def tiny_config(*overrides):
-    return load_config("td3_simple_v4", [*TINY, *overrides])
+def tiny_config(*overrides, preset="td3_guided"):
+    """That preset has the algorithm's plain defaults, which the others change."""
+    return load_config(preset, [*TINY, *overrides])
 
 
 class Constant:

@@ -106,7 +106,9 @@ def play(policy, env, seed):
 
 
 def test_predictions_at_the_intersection_agree_for_dicts_vectors_and_single_cars(run):
-    policy, env = marl.load(run), IntersectionEnv(max_steps=100, rate_vph=900, cues="gaps")
+    policy = marl.load(run)
+    sight = {"cues": "map", "max_neighbours": policy.config.MARL.td3.max_neighbours}
+    env = IntersectionEnv(max_steps=100, rate_vph=900, **sight)
     play(policy, env, 0)
     observations, _ = env.reset(seed=0)
     for _ in range(15):

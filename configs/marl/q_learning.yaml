@@ -15,7 +15,7 @@ MARL:
 
 training:
   total_timesteps: 1500000
-  eval_freq: 500000
+  eval_freq: 150000
   checkpoint_freq: 500000
   mix:
     rate_vph: [300, 400]

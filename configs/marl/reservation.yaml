@@ -3,4 +3,5 @@ description: First-come space-time reservations. The strong baseline.
 driver: reservation
 
 env:
+  cues: gaps
   reward: {report_shaping: false}

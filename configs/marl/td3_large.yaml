@@ -1,8 +1,15 @@
 _base_: td3_simple_v4
-description: TD3 with the [1024, 1024, 512, 256] actor.
+description: TD3 with the [1024, 1024, 512, 256] actor. It has no planner.
 
 MARL:
   training: true  # false evaluates the best checkpoint
   td3:
     hidden_dims: [1024, 1024, 512, 256]
-    critic_hidden_dims: [512, 256]
+
+training:
+  total_timesteps: 4000000
+  eval_freq: 400000
+  checkpoint_freq: 800000
+
+evaluation:
+  validation_episodes: 32

@@ -1,12 +1,21 @@
-description: TD3 with an LSTM over conflicting cars. The main job.
+description: TD3 with an LSTM over the cars that share its road. It has no planner. The main job.
 
 env:
   name: intersection
-  num_worlds: 32
+  num_worlds: 128
   rate_vph: 300
   lane_choice: dedicated
-  cues: gaps
-  reward: {report_shaping: false}
+  cues: map
+  stagger_starts: true
+  reward:
+    arrival: 0
+    collision: -7
+    stuck: -4
+    first_failure_share: 0.6
+    delay: -0.5
+    blocking: -0.8
+    overcommitted: -0.4
+    report_shaping: false
 
 MARL:
   algorithm: td3
@@ -25,15 +34,30 @@ MARL:
     min_noise: 0.05
     warmup_steps: 1000
     lstm_hidden: 256
-    hidden_dims: [512, 256]
+    hidden_dims: [256, 256]
+    critic_hidden_dims: [128, 128]
+    fused_lstm: true
+    actor_gain: 3
+    max_neighbours: 4
+    speed_changes_mps: [-12, 6]
+    n_step: 7
+    final_lr_share: 0.05
+    train_freq: 300
+    use_per: true
+    per_by_reward: true
+    per_alpha: 0.8
+    per_beta: 0.5
+    per_beta_increment: 0
+    per_epsilon: 0.05
 
 training:
-  total_timesteps: 700000
-  eval_freq: 350000
+  total_timesteps: 2000000
+  eval_freq: 200000
+  checkpoint_freq: 1000000
   mix:
-    rate_vph: [300, 400, 500]
-    lane_choice: [dedicated, any]
+    lane_choice: [dedicated, dedicated, any]
     vary_vehicles: [true]
 
 evaluation:
-  validation_episodes: 32
+  validation_episodes: 10
+  validate_on_mix: true

@@ -3,4 +3,5 @@ description: A driver that cruises at 45 km/h and ignores cross traffic.
 driver: vanilla
 
 env:
+  cues: raw
   reward: {report_shaping: false}

@@ -48,6 +48,7 @@ def show_comparison(
                 "name": entry.name,
                 "evaluation": entry.evaluation,
                 "shield": entry.shield,
+                **entry.knowledge,
                 "intervals": {name: found[1:] for name, found in entry.estimates.items()},
             }
             for entry in entries
@@ -76,7 +77,8 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     for entry in comparison.rows:
         found = [(metric, entry.estimates[metric.name]) for metric in metrics]
         cells = [(metric.text(e.value), interval_text(metric, e)) for metric, e in found]
-        table.add_row(*(_two_lines(*cell) for cell in [(entry.name, _shield(entry)), *cells]))
+        notes = "\n".join(filter(None, (scenario_text(entry.knowledge), _shield(entry))))
+        table.add_row(*(_two_lines(*cell) for cell in [(entry.name, notes), *cells]))
     console = Console(markup=False, highlight=False)
     heading = f"\n{comparison.episodes:,} episodes each, with 95% intervals"
     console.print(f"{heading}\nScenario: {scenario_text(comparison.scenario)}", soft_wrap=True)

@@ -9,8 +9,25 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from opencda_marl.contracts.observer import Observer
 from opencda_marl.contracts.sections import NearbyConfig
-from opencda_marl.contracts.settings import AnyCase, Count, Number, PositiveCount, Section, Share
+from opencda_marl.contracts.settings import (
+    AnyCase,
+    Count,
+    KeywordOrCode,
+    Number,
+    PositiveCount,
+    Section,
+    Share,
+)
 from opencda_marl.contracts.spec import Feature, WorldSpec
+from opencda_marl.support.plugins import is_reference
+
+ENCODERS = ("lstm", "gru", "max_pool", "attention")
+
+
+def _known_encoder(name: str) -> str:
+    if name not in ENCODERS and not is_reference(name):
+        raise ValueError(f"must be {', '.join(ENCODERS)} or file.py:Class")
+    return name
 
 
 def _rising(values: tuple[float, ...]) -> tuple[float, ...]:
@@ -168,11 +185,23 @@ class NetworkConfig(ContextConfig):
     lstm_layers: PositiveCount = Field(
         1, le=8, description="The number of stacked recurrent layers in the neighbour encoder."
     )
-    encoder: Annotated[Literal["lstm", "gru"], AnyCase] = Field(
-        "lstm", description="The network that summarises a car's neighbours: `lstm` or `gru`."
+    encoder: Annotated[str, KeywordOrCode, AfterValidator(_known_encoder)] = Field(
+        "lstm",
+        description="The network that summarises a car's neighbours: `lstm`, `gru`, `max_pool`, "
+        "`attention`, or your own as `file.py:Class`.",
+    )
+    fused_lstm: bool = Field(
+        False,
+        description="Whether a one-layer LSTM computes its gates in one kernel, which is faster on "
+        "a CPU in float32. The results differ from torch's by up to 1e-4.",
     )
     hidden_dims: Hidden = (512, 256)
     final_lr_share: FinalShare = 0.0
+    optimiser: Annotated[Literal["adam", "muon"], AnyCase] = Field(
+        "adam",
+        description="The rule that turns gradients into steps: `adam`, or `muon`, which steps "
+        "equally far along every direction of a hidden layer's gradient.",
+    )
     max_grad_norm: Number = Field(
         1.0,
         gt=0,
@@ -182,7 +211,7 @@ class NetworkConfig(ContextConfig):
 
     @property
     def encoding(self) -> dict[str, Any]:
-        return {"layers": self.lstm_layers, "kind": self.encoder}
+        return {"layers": self.lstm_layers, "kind": self.encoder, "fused": self.fused_lstm}
 
 
 class ReplayConfig(NetworkConfig):
@@ -224,6 +253,11 @@ class ReplayConfig(NetworkConfig):
         description="Whether to use prioritised experience replay in place of the default buffer, "
         "which favours recent transitions.",
     )
+    per_by_reward: bool = Field(
+        False,
+        description="Whether a new transition's priority comes from the size of its reward. "
+        "Otherwise it gets the highest priority so far.",
+    )
     per_alpha: Share = Field(
         0.6,
         description="The exponent that turns a TD error into a priority in prioritised replay; 0 "
@@ -246,6 +280,12 @@ class ReplayConfig(NetworkConfig):
 
 
 class ActorCriticConfig(ReplayConfig):
+    speed_changes_mps: Annotated[Rising, Field(min_length=2, max_length=2)] | None = Field(
+        None,
+        description="At the intersection, the least and the most by which the target speed may "
+        "exceed the car's speed. The actor chooses within this range. Null lets it choose the "
+        "target speed itself.",
+    )
     critic_hidden_dims: CriticHidden = None
     learning_rate_actor: ActorRate = 1e-4
     learning_rate_critic: CriticRate = 1e-3
@@ -289,6 +329,12 @@ class TD3Config(ActorCriticConfig):
         0.05,
         ge=0,
         description="The standard deviation at which the exploration noise stops decaying.",
+    )
+    actor_gain: Number = Field(
+        1.0,
+        gt=0,
+        description="The factor on the actor's output before the tanh. With a larger factor, each "
+        "gradient step moves the policy further.",
     )
     saturation_penalty: Number = Field(
         1e-3,
@@ -483,12 +529,35 @@ class MAPPOConfig(NetworkConfig):
         description="Whether the critic's targets are standardised by the running mean and "
         "standard deviation of recent returns.",
     )
+    share_trunk: bool = Field(
+        False,
+        description="Whether the critic reads the actor's last hidden layer in place of having an "
+        "encoder of its own, which halves the cost. Both then learn at `learning_rate_actor`.",
+    )
+    update_share: Number = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="The share of a rollout that each pass learns from. Rows are drawn by the "
+        "size of their advantage, and weighted so that the gradient stays unbiased.",
+    )
+    speed_changes_mps: Rising | None = Field(
+        None,
+        description="At the intersection, the amounts by which the target speed may differ from "
+        "the car's speed. The policy picks one of them. Null gives a Gaussian over target speeds.",
+    )
     numpy_gradients: bool = Field(
         False,
         description="Whether to compute gradients in NumPy, which is faster for small networks "
         "with discrete actions on a CPU. Other networks, and subclasses of MAPPO, still use "
         "autograd.",
     )
+
+    @model_validator(mode="after")
+    def _has_one_trunk_to_share(self) -> Self:
+        if self.share_trunk and not self.share_policy:
+            raise ValueError("cannot have share_trunk without share_policy")
+        return self
 
     def _observer_options(self) -> dict[str, Any]:
         unseen = {"with_state": self.use_centralized_critic, "with_role": not self.share_policy}

@@ -69,7 +69,8 @@ def _of_learner(
             hidden = getattr(settings, name, None) or ()
             weights = sum(a * b for a, b in pairwise([layout.size + width, *hidden]))
             yield Demand((*section, name), weights, MAX_WEIGHTS, "weights in a network")
-            active = rows * (sum(hidden) + 4 * width * layout.max_neighbours)
+            gates = 4 if settings.encoder in ("lstm", "gru") else 2
+            active = rows * (sum(hidden) + gates * width * layout.max_neighbours)
             yield Demand((*section, key), active, MAX_ACTIVATIONS, "activations at once")
 
 

@@ -4,14 +4,14 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.layers import KeyPath, Layer
-from opencda_marl.config.presets import find_config
+from opencda_marl.config.presets import as_released, find_config
+from opencda_marl.config.requirements import validate_and_raise
 from opencda_marl.config.schema import Config
 from opencda_marl.config.spellings import implied_base, translate
-from opencda_marl.config.validation import validate
 from opencda_marl.config.yaml_reader import read_file, read_override
 from opencda_marl.contracts.settings import keyword
 from opencda_marl.envs.kinds import DEFAULT_WORLD, KINDS
@@ -37,34 +37,59 @@ _FILES = [*(("env", key) for key in ENV_FILES), ("training", "load_checkpoint")]
 log = logging.getLogger(__name__)
 
 
+class Trained(NamedTuple):
+    env: Mapping[str, Any]
+    format_version: int  # of the file that the weights come from
+
+    def bears_on(self, config: Config) -> bool:
+        """Whether the config has to be loaded again, with these weights in mind."""
+        return self.format_version == 1 or config.inheriting(self.env).env != config.env
+
+
 def load_config(
-    source: ConfigSource, overrides: Sequence[str] = (), *, name: str | None = None
+    source: ConfigSource,
+    overrides: Sequence[str] = (),
+    *,
+    name: str | None = None,
+    trained: Trained | None = None,
 ) -> Config:
-    """`source` is a preset name, a path, or a mapping of the whole file or its `MARL` part."""
+    """`source` is a preset name, a path, or a mapping of the whole file or its `MARL` part.
+
+    `trained` describes the weights that the config will be used with, if there are any.
+    """
     if isinstance(source, Config):
         if not overrides and name is None:
             return source
         source = source.plain()
-    sources = [*_source_layers(source), *((read_override(text), Path()) for text in overrides)]
+    sources = [
+        *_source_layers(source, released=trained is not None and trained.format_version == 1),
+        *((read_override(text), Path()) for text in overrides),
+    ]
     translation, stack = translate([layer for layer, _ in sources]), Layer()
     for layer, (_, folder) in zip(translation.layers, sources, strict=True):
         _stack(stack, _anchored(layer, folder))
     if name is not None:
         stack.put(("name",), name, "--name")
     translation.defaults.update(stack)
-    config = validate(translation.defaults)
+    config = validate_and_raise(translation.defaults, trained.env if trained else None)
     if translation.unused:
         keys = ", ".join(translation.unused)
         log.warning("these keys have no effect here: %s", keys, extra={"label": "notice"})
     return config
 
 
-def _source_layers(source: Mapping[str, Any] | Path | str) -> Iterator[tuple[Layer, Path]]:
+def _source_layers(
+    source: Mapping[str, Any] | Path | str, released: bool
+) -> Iterator[tuple[Layer, Path]]:
     """The layers of a source, bases first, each with its file's folder."""
+
+    def read(path: Path) -> Layer:
+        return read_file(as_released(path) if released else path)
+
     if isinstance(source, Mapping):
         layer, path = Layer.of(source, "config"), Path("config")
     else:
-        layer = read_file(path := find_config(source))
+        layer = read(path := find_config(source))
         yield Layer.of({"name": path.stem}, str(path)), path.parent
     chain = [(layer, path.parent)]
     seen: set[Path] = set()
@@ -79,7 +104,7 @@ def _source_layers(source: Mapping[str, Any] | Path | str) -> Iterator[tuple[Lay
         if len(seen) == MAX_BASES:
             raise ConfigError(f"{where}: _base_ goes over the limit of {MAX_BASES} files")
         seen.add(path.resolve())
-        chain.append((layer := read_file(path), path.parent))
+        chain.append((layer := read(path), path.parent))
         layer.values.pop("name", None)  # a derived config is a run of its own
     yield from reversed(chain)
 
@@ -122,9 +147,19 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
         paths = [tuple(key.split(".")) for key in keys]
         given = [path for path in paths if layer.get(path) not in (None, "")]
         obsolete += [path for path in paths if given and path not in given]
+    obsolete += _no_longer_possible(layer)
     for path in obsolete:
         if stack.get(path) is not None:
             stack.pop(path)
+
+
+def _no_longer_possible(layer: Layer) -> Iterator[KeyPath]:
+    """What MAPPO cannot keep of a preset, beside a setting of the user's."""
+    mappo = "MARL", "mappo"
+    if layer.get((*mappo, "init_std")) is not None:
+        yield (*mappo, "speed_changes_mps")
+    if layer.get((*mappo, "share_policy")) not in (None, True):
+        yield (*mappo, "share_trunk")
 
 
 def _replaces(stack: Layer, layer: Layer, path: KeyPath, default: str) -> bool:

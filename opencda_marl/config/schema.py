@@ -21,6 +21,7 @@ from opencda_marl.contracts.settings import (
     AnyCase,
     Count,
     File,
+    KeywordOrCode,
     Number,
     PositiveCount,
     Section,
@@ -228,6 +229,11 @@ class EvaluationConfig(Section):
     validation_episodes: Episodes = Field(
         16, description="The number of episodes in each validation during training."
     )
+    validate_on_mix: bool = Field(
+        False,
+        description="Whether validation draws its episodes from `training.mix`. Harder traffic "
+        "tells good checkpoints apart where all of them would succeed in `env` itself.",
+    )
     seed: Seed = Field(
         0,
         description="The random seed for the test and validation episodes. These differ from the "
@@ -308,10 +314,10 @@ class Config(Section):
         description="A note on what the config is for. The `list` command shows the first line of "
         "each preset's note.",
     )
-    driver: Annotated[str | None, AnyCase] = Field(
+    driver: Annotated[str | None, KeywordOrCode] = Field(
         None,
         description="The name of a rule-based baseline to test in place of a learned policy, such "
-        "as `traffic_light`. If set, nothing is trained.",
+        "as `traffic_light`, or your own as `file.py:name`. If set, nothing is trained.",
     )
     env: EnvConfig = default_env()
     MARL: MARLConfig = MARLConfig()

@@ -13,6 +13,8 @@ from opencda_marl.errors import CheckpointError
 from opencda_marl.support.files import located
 from opencda_marl.support.plugins import Reference, map_references, references_in
 
+_MAY_NAME_CODE = ("env", "MARL", "driver")
+
 
 def unopened(stored: Any) -> Config:
     """By the schema alone, so that nothing that it names is imported or opened."""
@@ -37,7 +39,9 @@ def without_local_keys(stored: Mapping[str, Any]) -> dict[str, Any]:
 def code_named_in(settings: Mapping[str, Any]) -> list[str]:
     """The files and modules that running these settings would import."""
     env = settings.get("env")
-    files = [reference.file for reference in references_in([env, settings.get("MARL")])]
+    files = [
+        reference.file for reference in references_in([settings.get(key) for key in _MAY_NAME_CODE])
+    ]
     module = foreign_module(str(env.get("name"))) if isinstance(env, dict) else None
     return list(dict.fromkeys([*files, *filter(None, [module])]))
 
@@ -64,7 +68,7 @@ def adopt(stored: Mapping[str, Any], named: Iterable[str], source: Path | None) 
     def to_named_file(reference: Reference) -> Reference:
         return Reference(files[_file_name(reference.file)], reference.name)
 
-    sections = stored.keys() & {"env", "MARL"}
+    sections = stored.keys() & _MAY_NAME_CODE
     return dict(stored) | {key: map_references(stored[key], to_named_file) for key in sections}
 
 

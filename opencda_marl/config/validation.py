@@ -17,17 +17,20 @@ from opencda_marl.config.algorithms import (
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.limits import first_breach
 from opencda_marl.config.messages import parsed, refuse
+from opencda_marl.config.presets import is_in_preset
 from opencda_marl.config.schema import Config, MARLConfig
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.kind import Problem
 from opencda_marl.contracts.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
-from opencda_marl.envs import env_section, world_spec
+from opencda_marl.envs import env_section, make_driver, world_spec
 from opencda_marl.envs.kinds import KINDS
-from opencda_marl.errors import ConfigError, suggest
+from opencda_marl.errors import ConfigError, InputError, suggest
+from opencda_marl.support.plugins import is_reference
 
 # A run's name is a folder on every system: no separators, nothing hidden, nothing Windows refuses.
 _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<![. ])')
+_CHANGES = "speed_changes_mps"
 
 
 def validate(stack: Layer) -> Config:
@@ -46,6 +49,13 @@ def validate(stack: Layer) -> Config:
         spec = world_spec(config.env)
     settings = marl.settings.resolved(spec)
     _check_features(settings, spec, stack, ("MARL", marl.section))
+    lacks_speed = spec.controlled_feature not in (settings.features or ())
+    if (
+        getattr(settings, _CHANGES, None)
+        and lacks_speed
+        and _drop_speed_changes(stack, marl.section)
+    ):
+        return validate(stack)
     _check_action(settings, spec.action, stack, ("MARL", marl.section))
     if breach := first_breach(config, spec):
         refuse(stack, *breach)
@@ -55,6 +65,19 @@ def validate(stack: Layer) -> Config:
     if config.trains and config.wandb.enabled and find_spec("wandb") is None:
         refuse(stack, ("wandb", "enabled"), "needs an extra: pip install 'opencda-marl[wandb]'")
     return config
+
+
+def _drop_speed_changes(stack: Layer, section: str) -> bool:
+    """A preset's give way to another world, or to features without the speed."""
+    paths = (("MARL", name, _CHANGES) for name in (*SECTIONS, "custom"))
+    given = [path for path in paths if stack.get(path) is not None]
+    for path in given:
+        if path[1] == section and not is_in_preset(stack.origin(path)):
+            refuse(
+                stack, path, "is only for the intersection, and needs `speed` among the features"
+            )
+        stack.pop(path)
+    return bool(given)
 
 
 @contextmanager
@@ -158,8 +181,13 @@ def _check_action(
 
 def _problems_of_world(config: Config) -> Iterator[Problem]:
     kind, driver = config.kind, config.driver
-    if driver is not None and driver not in kind.drivers:
-        unknown = f"must be one of {', '.join(kind.drivers)}; got {driver!r}"
+    if driver is not None and is_reference(driver):
+        try:
+            make_driver(driver, config.env)
+        except InputError as error:
+            yield Problem("driver", f"cannot be used: {error}")
+    elif driver is not None and driver not in kind.drivers:
+        unknown = f"must be one of {', '.join(kind.drivers)} or file.py:name; got {driver!r}"
         elsewhere = (
             f"{driver} {other.drivers_limit}" for other in KINDS if driver in other.drivers
         )

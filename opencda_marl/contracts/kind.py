@@ -48,6 +48,24 @@ class Demand(NamedTuple):
     of: str
 
 
+class Uses(NamedTuple):
+    """What a config's policy reads of its world."""
+
+    features: Sequence[str] = ()
+    context_features: Sequence[str] = ()
+    driver: str | None = None
+
+
+class Requirement(NamedTuple):
+    """An `env` key must rise to a value, for the sake of something that the config names."""
+
+    key: str
+    value: Any
+    needed_by: str  # as in "the feature gap_wait"
+    binding: bool = True  # if not, a value that the user chose stands
+    optional: str | None = None  # the `env` key that names it, where the policy could do without
+
+
 class WorldKind(ABC):
     """An instance stands for one `env` section. Only `build` has to be written.
 
@@ -100,6 +118,14 @@ class WorldKind(ABC):
         """What the schema alone cannot see."""
         return iter(())
 
+    def requirement(self, uses: Uses) -> Requirement | None:
+        """The greatest that this `env` does not meet. It is raised, unless the user set it."""
+        return None
+
+    def requirement_of(self, trained_env: Mapping[str, Any]) -> Requirement | None:
+        """The same, for weights that were trained in that `env`."""
+        return None
+
     def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
         """Sizes that are refused above a limit."""
         return iter(())
@@ -149,6 +175,11 @@ class WorldKind(ABC):
     def shield(self) -> bool | None:
         """Whether a safety filter overrides actions; None in a world that has none."""
         return None
+
+    @property
+    def knowledge(self) -> Mapping[str, str]:
+        """The `policy_keys` that say what agents may know. Reports state them for each policy."""
+        return {}
 
     def axis(self) -> Axis | None:
         return None

@@ -10,6 +10,8 @@ from opencda_marl.contracts.world import View
 from opencda_marl.errors import ConfigError, RunError, suggest
 from opencda_marl.support.plugins import is_reference, load_plugin
 
+KERNEL_FROM_ROWS = 500  # with fewer, NumPy is as quick, and nothing has to be compiled
+
 
 class Scaler:
     """Maps bounded columns to [-1, 1], compresses unbounded ones and may one-hot categories."""
@@ -35,6 +37,18 @@ class Scaler:
             scaled = np.concatenate([np.delete(scaled, list(self._categories), -1), *one_hots], -1)
         return scaled.astype(np.float32)
 
+    def write(self, rows: np.ndarray, start: int, values: np.ndarray, counts: np.ndarray) -> None:
+        """Scale the real entries of `values` [N, entries, width] into `rows`, from a column on."""
+        if len(rows) >= KERNEL_FROM_ROWS and self._bounded.all() and not self._categories:
+            from opencda_marl.contracts.scaling import write_scaled
+
+            entries = np.ascontiguousarray(values)
+            write_scaled(rows, start, entries, counts, self._middle, self._half_range)
+            return
+        real = np.arange(values.shape[1]) < counts[:, None]
+        width = values.shape[1] * self.width
+        rows[:, start : start + width] = (self(values) * real[..., None]).reshape(len(rows), width)
+
 
 class _Selection:
     """Some features by name, side by side."""
@@ -55,7 +69,14 @@ class _Selection:
         return None
 
     def __call__(self, view: View) -> np.ndarray:
-        return self.scale(np.hstack([_measure(view, *item) for item in self.features.items()]))
+        return self.scale(self._measure(view))
+
+    def write(self, rows: np.ndarray, start: int, view: View) -> None:
+        self.scale.write(rows, start, self._measure(view)[:, None], np.ones(len(rows), np.int64))
+
+    def _measure(self, view: View) -> np.ndarray:
+        found = [_measure(view, *item) for item in self.features.items()]
+        return found[0] if len(found) == 1 else np.hstack(found)
 
 
 class Observer:
@@ -77,7 +98,11 @@ class Observer:
         if context_features and max_neighbours:
             self._context = _Selection(context_features, spec.context_features, one_hot)
         # What an agent sees for itself, which two observers must share to share a row.
-        self.inputs = (*features,), self._context and (*context_features, max_neighbours), one_hot
+        self._choice = [spec.neighbour_choice] if spec.neighbour_choice else []
+        context = self._context and (*context_features, max_neighbours, *self._choice)
+        self.inputs = (*features,), context, one_hot
+        self._latest: tuple[View | None, np.ndarray] = None, np.zeros(0)
+        controlled = self.ego.columns_of(spec.controlled_feature or "")
         wanted = (with_state and spec.state_feature, with_role and spec.role_feature)
         if unseen := [name for name in wanted if name]:
             self._state = _Selection(unseen, spec.features, one_hot)
@@ -87,6 +112,7 @@ class Observer:
             neighbour_size=self._context.scale.width if self._context else 0,
             state_size=self._state.scale.width if self._state else 0,
             labels=self.ego.columns_of(spec.relabelling.feature) if spec.relabelling else None,
+            controlled=controlled.start if controlled else None,
         )
 
     def skip_critic_state(self) -> None:
@@ -95,16 +121,25 @@ class Observer:
 
     def observe(self, view: View) -> np.ndarray:
         """[N, layout.size]: a row for each agent of a view."""
-        parts, limit = [self.ego(view)], self.layout.max_neighbours
+        if (whole := getattr(view, "whole", None)) is None:
+            return self._observe(view)
+        seen, rows = self._latest
+        if seen is not whole:
+            self._latest = _, rows = whole, self._observe(whole)
+        return rows.take(view.rows, axis=0)  # type: ignore[attr-defined]
+
+    def _observe(self, view: View) -> np.ndarray:
+        layout = self.layout
+        rows = np.zeros((len(view.agent_ids), layout.size), np.float32)
+        self.ego.write(rows, 0, view)
         if self._context:
-            neighbours, counts = view.context(list(self._context.features), limit)
-            rows = self._context.scale(neighbours) * (np.arange(limit) < counts[:, None])[..., None]
-            parts += [counts[:, None], rows.reshape(len(counts), limit * rows.shape[2])]
+            names, limit = list(self._context.features), layout.max_neighbours
+            found, counts = view.context(names, limit, *self._choice)
+            rows[:, layout.ego_size] = counts
+            self._context.scale.write(rows, layout.ego_size + 1, found, counts)
         if self._state and self._measures_state:
-            parts.append(self._state(view))
-        elif self._state:
-            parts.append(np.zeros((len(parts[0]), self.layout.state_size), np.float32))
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+            self._state.write(rows, layout.local_size, view)
+        return rows
 
 
 def find_feature(name: str, known: Mapping[str, Feature]) -> Feature:

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from opencda_marl.support.plugins import is_reference
+
 
 class Section(BaseModel):
     """An immutable config section that refuses unknown keys, NaN and infinity."""
@@ -54,6 +56,7 @@ Count = Annotated[Whole, Field(ge=0)]
 PositiveCount = Annotated[Whole, Field(ge=1)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 AnyCase = BeforeValidator(keyword)
+KeywordOrCode = BeforeValidator(lambda name: name.strip() if is_reference(name) else keyword(name))
 File = Annotated[str | None, BeforeValidator(_path)]
 Worlds = Annotated[
     PositiveCount,

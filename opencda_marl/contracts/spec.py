@@ -27,10 +27,14 @@ class Column:
 class Feature:
     description: str
     columns: tuple[Column, ...]
+    # What an agent must be allowed to know to have it, in a world that has such levels.
+    level: str | None = field(default=None, kw_only=True)
 
     @classmethod
-    def scalar(cls, description: str, unit: str, low: float, high: float) -> "Feature":
-        return cls(description, (Column(unit, low, high),))
+    def scalar(
+        cls, description: str, unit: str, low: float, high: float, level: str | None = None
+    ) -> "Feature":
+        return cls(description, (Column(unit, low, high),), level=level)
 
     @property
     def width(self) -> int:
@@ -250,3 +254,7 @@ class WorldSpec:
     validation_group: str = "Validation"  # where validation results go in TensorBoard
     # Makes `nearby_vehicles` in the shape that a learner's `nearby` section asks for.
     nearby_feature: Callable[[Any], Feature] | None = None
+    # Where a world has several ways to choose neighbours, the third argument of `View.context`.
+    neighbour_choice: str | None = None
+    # The feature for which a one-entry action sets a target, in the action's unit.
+    controlled_feature: str | None = None

@@ -19,6 +19,7 @@ class ObservationLayout:
     neighbour_size: int = 0
     state_size: int = 0
     labels: slice | None = None  # where the ego features have those of the world's `Relabelling`
+    controlled: int | None = None  # where they have the world's `controlled_feature`
 
     @property
     def local_size(self) -> int:
@@ -35,10 +36,13 @@ class ObservationLayout:
         neighbours = rows[:, self.ego_size + 1 : self.local_size].reshape(shape)
         return rows[:, : self.ego_size], neighbours, rows[:, self.ego_size]
 
+    def fits(self, vector: Any) -> bool:
+        return np.atleast_1d(vector).shape in ((self.ego_size,), (self.local_size,), (self.size,))
+
     def row(self, vector: Any) -> np.ndarray:
         """One observation as a batch. Without its context or state, those are empty."""
         values = np.atleast_1d(np.asarray(vector, dtype=np.float32))
-        if values.shape not in ((self.ego_size,), (self.local_size,), (self.size,)):
+        if not self.fits(values):
             longer = f", or {self.local_size} with the context" if self.max_neighbours else ""
             raise ValueError(
                 f"expected {self.ego_size} ego features{longer}; got shape {values.shape}"

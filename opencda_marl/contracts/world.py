@@ -13,7 +13,8 @@ from opencda_marl.contracts.spec import Metric, Shown, WorldSpec
 class View(Protocol):
     """What the live agents of all worlds see, packed into N rows, in SI units.
 
-    A view is a snapshot: later steps do not change it.
+    A view is a snapshot: later steps do not change it. A view that shows some `rows` of another
+    may name that one as its `whole`, so that what two views share is observed only once.
     """
 
     @property
@@ -56,6 +57,9 @@ class Step:
     episodes: Sequence[Episode] = ()
     # [N, ticks], summing to `reward`, where a step is long enough for their timing to matter.
     reward_by_tick: np.ndarray | None = None
+    # Where lives are much shorter than episodes, the totals of those that were settled in this
+    # step. Learning curves then follow them. Empty if there were none.
+    finished: Mapping[str, float] | None = None
 
 
 class World(ABC):
@@ -65,6 +69,7 @@ class World(ABC):
     num_worlds: int
     resumes_exactly = True  # if not, a saved state starts its episodes again
     first_episode = 0  # a replay sets it, so that `reset` begins at a later episode
+    progress = 1.0  # a trainer sets the share of its budget that is spent, for a curriculum
 
     @abstractmethod
     def reset(self, seed: int) -> View:

@@ -5,6 +5,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from opencda_marl.contracts.drivers import UsersDriver
 from opencda_marl.contracts.kind import Purpose
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
@@ -15,6 +16,7 @@ from opencda_marl.envs.kinds import DEFAULT_WORLD as DEFAULT_WORLD
 from opencda_marl.envs.kinds import EnvConfig as EnvConfig
 from opencda_marl.envs.kinds import env_section as env_section
 from opencda_marl.envs.kinds import kind_of as kind_of
+from opencda_marl.support.plugins import is_reference
 
 if TYPE_CHECKING:
     from opencda_marl.envs.adapters.battalion_env import MultiBattalionEnv as MultiBattalionEnv
@@ -62,7 +64,10 @@ def make_driver(
     name: str, env: EnvConfig | None = None, seed: int = 0, world: World | None = None
 ) -> Policy:
     """A rule-based policy. One that controls a whole world needs the `world` it is for."""
-    return kind_of(env or default_env()).driver(name, world and world.unwrapped, seed)
+    kind = kind_of(env or default_env())
+    if is_reference(name):
+        return UsersDriver(name, kind.spec.action)
+    return kind.driver(name, world and world.unwrapped, seed)
 
 
 def __getattr__(name: str) -> Any:

@@ -69,8 +69,8 @@ def _figures(comparison: Comparison) -> Iterator[tuple[str, str, Figure]]:
         yield breakdown.title, caption, _heat_map(breakdown, entries)
     if any(entry.curves for entry in entries):
         caption = (
-            "Lines are training episodes, with exploration; marks are validations. "
-            "Both are in each run's own scenario."
+            "Lines are from training, with exploration; marks are validations. "
+            "Both are in each run's own scenarios."
         )
         learnt = {metric.name: metric for metric in (metrics[0], MEAN_RETURN)}
         yield "Learning curves", caption, _learning(entries, list(learnt.values()))

@@ -32,6 +32,7 @@ class Entry:
     delay_by_movement: Mapping[str, float] = field(default_factory=dict)  # read it as `breakdown`
     curves: Sequence[Curve] = ()  # one for each run
     seeds: int = 1
+    knowledge: Mapping[str, str] = field(default_factory=dict)  # see `WorldKind.knowledge`
 
     @property
     def breakdown(self) -> Mapping[str, float]:
@@ -55,6 +56,7 @@ class Entry:
             },
             [curve for run in runs for curve in run.curves],
             len(runs),
+            runs[0].knowledge,
         )
 
 
@@ -105,6 +107,7 @@ class Comparison:
                 row = {"name": entry.name, "kind": kind, "seeds": entry.seeds, "episodes": episodes}
                 row |= {**self.scenario, **changed}
                 row |= {} if entry.shield is None else {"shield": entry.shield}
+                row |= entry.knowledge
                 rows.append(row | as_columns(estimates))
         return pd.DataFrame([*rows, *self._duels()])
 

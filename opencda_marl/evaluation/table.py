@@ -29,6 +29,7 @@ def result_table(
         | as_columns(_in_order(comparison, entry))
         | dict(entry.evaluation)
         | ({} if entry.shield is None else {"shield": entry.shield})
+        | dict(entry.knowledge)
         | {"source": entry.source}
         for entry in comparison.entries
     )

@@ -110,6 +110,11 @@ NAMES: dict[str, dict[str, str]] = {
         "envs.traffic.spec": "intersection_spec",
         "released.worlds": "as_record view_of_records",
     },
+    "envs.traffic.spec": {
+        "envs.traffic.feature_table": "DEFAULT_FEATURES FEATURES_OF_VEHICLE_DATA STATE_DIRECTIONS "
+        "STATE_STRETCH_EDGES_M",
+        "released.worlds": "scalar",
+    },
     "envs.adapters.encoding": {"envs.adapters.env_spaces": "MAX_JOINED_STATE_SIZE"},
     "envs.battle.command.order_statistics": {
         "envs.battle.command.order_statistics": "Conduct>OrderStatistics"

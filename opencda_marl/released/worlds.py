@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from opencda_marl.contracts.spec import Feature
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.envs import DEFAULT_WORLD, EnvConfig, kind_of
@@ -31,3 +32,6 @@ def record(world: World, policy: Policy, seed: int) -> "Recording":
 
 def uses_carla(job: "Job") -> bool:
     return job.exclusive
+
+
+scalar = Feature.scalar

@@ -57,7 +57,14 @@ def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
             swept[value] = {key: found[key] for key in found if key not in axis.unreported}
     details = _broken_down(evaluation, kind.breakdown()), _curves(contestant)
     return Entry(
-        name, contestant.source, kind.shield, evaluation.summary, estimates, swept, *details
+        name,
+        contestant.source,
+        kind.shield,
+        evaluation.summary,
+        estimates,
+        swept,
+        *details,
+        knowledge=kind.knowledge,
     )
 
 
@@ -72,7 +79,11 @@ def comparison_of(
     return Comparison(
         entries,
         *_by_seeds(entries, list(contestants.values())),
-        scenario={name: value for name, value in config.env.scenario.items() if name != "shield"},
+        scenario={
+            name: value
+            for name, value in config.env.scenario.items()
+            if name not in ("shield", *kind.knowledge)
+        },
         episodes=config.evaluation.episodes,
         seed=config.evaluation.seed,
         swept_key=axis.key if axis else None,
@@ -120,7 +131,10 @@ def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[st
 def _curves(contestant: Contestant) -> list[Curve]:
     """Only for a run's own checkpoint, and while its CSV files are there."""
     paths, source = contestant.request.paths, contestant.checkpoint and contestant.checkpoint.source
-    files = [paths.metrics / name for name in ("episodes.csv", "evaluations.csv")]
+    steady = (paths.metrics / "progress.csv").exists()
+    files = [
+        paths.metrics / f"{n}.csv" for n in ("progress" if steady else "episodes", "evaluations")
+    ]
     own = source and source.resolve().parent == paths.checkpoints.resolve()
     if not (own and all(file.exists() for file in files)):
         return []

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -10,12 +11,14 @@ from pydantic import ValidationError
 
 from opencda_marl import __version__
 from opencda_marl.config import Config, ConfigSource, load_config
+from opencda_marl.config.loader import Trained
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import adopt, code_named_by, read_stored, without_local_keys
 from opencda_marl.envs.kinds import BUILT_IN, KINDS
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
 from opencda_marl.support.files import is_file
+from opencda_marl.support.plugins import is_reference
 from opencda_marl.support.run_paths import RunPaths
 
 if TYPE_CHECKING:
@@ -127,13 +130,16 @@ def output_folder(out: str | os.PathLike[str]) -> Path:
 
 def _is_bare(name: Tested, out: Path) -> bool:
     """Whether it can only be a preset or a driver."""
-    return isinstance(name, str) and name.isidentifier() and not names_something(name, out)
+    if not isinstance(name, str):
+        return False
+    return is_reference(name) or (name.isidentifier() and not names_something(name, out))
 
 
 def _is_driver(name: str, host: Config) -> bool:
     if name in presets():  # which are for the built-in worlds
         return name in host.kind.drivers and host.env.name not in BUILT_IN
-    return name in host.kind.drivers or any(name in kind.drivers for kind in KINDS)
+    built_in = any(name in kind.drivers for kind in KINDS)
+    return built_in or name in host.kind.drivers or is_reference(name)
 
 
 def _first_preset_for(driver: str) -> str:
@@ -159,7 +165,30 @@ def _config(invocation: Invocation, runs_first: bool) -> Config:
         return _config_of_checkpoint(Checkpoint.read(invocation.checkpoint), invocation)
     if (run := _run_meant(invocation, runs_first)) is not None:
         return _config_of_run(run, invocation)
-    return load_config(invocation.scenario, invocation.overrides, name=invocation.name)
+    load = partial(load_config, invocation.scenario, invocation.overrides, name=invocation.name)
+    config = load()
+    trained = _weights_to_load(config, invocation)
+    return load(trained=trained) if trained and trained.bears_on(config) else config
+
+
+def _weights_to_load(config: Config, invocation: Invocation) -> Trained | None:
+    """Those that the command tests, resumes or starts from."""
+    if config.driver is not None or not config.kind.inherited_keys:
+        return None
+    if (
+        file := Request(config, checkpoint=invocation.checkpoint).checkpoint
+    ) and not invocation.resume:
+        from opencda_marl.core.marl.checkpoint_file import Checkpoint
+
+        return Checkpoint.read(file).trained
+    if config.trains and not invocation.resume:
+        return None
+    try:
+        metadata = config.paths(invocation.out).read_metadata()
+        stored = read_stored(metadata["config"])
+    except (CheckpointError, KeyError, ValidationError):
+        return None  # whatever goes on to read the run reports it
+    return Trained({} if config.trains else stored["env"], metadata.get("format_version", 1))
 
 
 def _config_of_checkpoint(checkpoint: "Checkpoint", invocation: Invocation) -> Config:
@@ -180,6 +209,9 @@ def _reloaded(stored: Mapping[str, Any], source: Path | None, invocation: Invoca
     trains = invocation.resume or invocation.fresh
     if not trains:
         own["training"] = own["training"] | {"load_checkpoint": None}
+    if any(text.startswith("driver=") for text in invocation.overrides):
+        kept = own["env"].keys() - {key for kind in KINDS for key in kind.inherited_keys}
+        own["env"] = {key: own["env"][key] for key in kept}  # those were the learner's
     return load_config(own, [f"training={trains}", *invocation.overrides], name=invocation.name)
 
 

@@ -9,6 +9,7 @@ from opencda_marl.config import Config
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
 from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.kind import Mix
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.world import Policy, World
@@ -49,7 +50,8 @@ class Contestant:
         self.checkpoint: Checkpoint | None = None
         if self.config.driver is None:
             self.checkpoint = request.loaded or _checkpoint(request)
-            self._manager = trained_policy(self.checkpoint, request)
+            self.config = self.config.inheriting(self.checkpoint.config["env"])
+            self._manager = trained_policy(self.checkpoint, replace(request, config=self.config))
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
         self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
@@ -113,12 +115,16 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
 
 
 def evaluation_world(
-    config: Config, episodes: int, plugins: Sequence[str] = (), below: Checkpoint | None = None
+    config: Config,
+    episodes: int,
+    plugins: Sequence[str] = (),
+    below: Checkpoint | None = None,
+    mix: Mix | None = None,
 ) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
     rounds = -(-episodes // config.kind.most_worlds)
     env = config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
-    return open_world(env, plugins=plugins, below=below)
+    return open_world(env, mix=mix, plugins=plugins, below=below)
 
 
 def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) -> Result:

@@ -140,4 +140,6 @@ def _worlds(request: Request, manager: MARLManager, below: Checkpoint | None) ->
             )
     code, mix = request.trusted_code, config.training.mix
     yield open_world(config.env, training=True, mix=mix, plugins=code, below=below, learner=manager)
-    yield evaluation_world(config, config.evaluation.validation_episodes, code, below)
+    validation = config.evaluation
+    mixed = mix if validation.validate_on_mix else None
+    yield evaluation_world(config, validation.validation_episodes, code, below, mixed)

@@ -37,10 +37,11 @@ def test_the_td3_presets_have_the_published_values():
         "min_noise": 0.05,
         "warmup_steps": 1000,
         "lstm_hidden": 256,
-        "hidden_dims": (512, 256),
+        "policy_freq": 2,
     }
     assert (marl.algorithm, marl.state_dim, marl.action_dim, marl.training) == ("td3", 8, 1, True)
     assert {key: getattr(marl.td3, key) for key in published} == published
+    assert load_config("td3_guided").MARL.td3.hidden_dims == (512, 256)
     assert load_config("td3_large").MARL.td3.hidden_dims == (1024, 1024, 512, 256)
 
 
@@ -115,13 +116,11 @@ def test_one_word_swaps_the_algorithm_of_a_preset(typed, name):
 
 def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
     mixed = {"rate_vph", "lane_choice", "vary_vehicles"}
-    assert set(load_config("td3_simple_v4").training.mix) == mixed
-    assert set(load_config("td3_simple_v4", ["env.rate_vph=500"]).training.mix) == mixed - {
-        "rate_vph"
-    }
-    derived = from_file(tmp_path, "_base_: td3_simple_v4\nenv: {lane_choice: any}")
+    assert set(load_config("mappo").training.mix) == mixed
+    assert set(load_config("mappo", ["env.rate_vph=500"]).training.mix) == mixed - {"rate_vph"}
+    derived = from_file(tmp_path, "_base_: mappo\nenv: {lane_choice: any}")
     assert (derived.name, set(derived.training.mix)) == ("mine", mixed - {"lane_choice"})
-    assert load_config("td3_simple_v4", ["training.mix={}"]).training.mix == {}
+    assert load_config("mappo", ["training.mix={}"]).training.mix == {}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from docs.write_reference import METRIC_MEANINGS, PAGE, reference
 from opencda_marl.contracts.settings import Section
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.envs.battle.spec import battle_spec
-from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, FEATURES
+from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES, FEATURES
 
 ROOT = Path(__file__).parents[2]
 

@@ -50,7 +50,7 @@ def test_a_command_on_the_extending_page(cli, command):
         assert err.count("ok: ") == 5
         return
     result = json.loads(out)
-    assert result["timesteps"] >= 1500
+    assert result["timesteps"] >= 1500 or "driver=" in command
     assert result["evaluation"]["mean_return"] == -5 or "Corridor" not in command
 
 

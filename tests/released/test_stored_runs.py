@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from opencda_marl.config.algorithms import SECTIONS
+from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import FORMAT_VERSION
+from opencda_marl.core.marl.marl_manager import MARLManager
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -73,3 +75,21 @@ def test_a_released_recording_plays_its_cars(cli):
     assert status == 0, err
     cars = json.loads(recording.read_text())["total_events"]
     assert json.loads(out)["evaluation"]["vehicles"] == cars > 0
+
+
+@pytest.mark.parametrize(
+    ("preset", "cues"), [("td3_simple_v4", "gaps"), ("mappo", "gaps"), ("sac", "right_of_way")]
+)
+def test_a_released_run_keeps_its_cues_under_its_preset_s_name(cli, tmp_path, preset, cues):
+    shutil.copytree(FIXTURES / "release_0.2", tmp_path, dirs_exist_ok=True)
+    short = "training=false", "env.max_steps=60", "env.drain_steps=60", "evaluation.episodes=1"
+    status, out, err = cli("-t", preset, *short, "--json")
+    assert status == 0, err
+    assert json.loads(out)["scenario"]["cues"] == cues
+
+    stored = json.loads(Path("checkpoints", preset, "metadata.json").read_text())["config"]["MARL"]
+    sizes = ("lstm_hidden", "hidden_dims", "max_neighbours")
+    section = {key: stored[stored["algorithm"]][key] for key in sizes}
+    manager = MARLManager({"_base_": preset, "MARL": {stored["algorithm"]: section}})
+    CheckpointManager(preset).load(manager.algorithm, mode="best")
+    assert (manager.config.env.cues, manager.algorithm.settings.encoder) == (cues, "lstm")

@@ -32,7 +32,7 @@ TRAFFIC = [
 BATTLE = ["env={num_worlds: 16, max_steps: 90}", "training.mix={red: [random, line]}"]
 CASES = {
     "td3": (
-        "td3_simple_v4",
+        "td3_guided",
         [*small("td3"), *TRAFFIC, "MARL.td3={use_per: yes, clear_episodes: 3}"],
     ),
     "sac": ("sac", [*small("sac"), *TRAFFIC, "MARL.rewards.success=400"]),
@@ -113,9 +113,9 @@ def test_a_damaged_file_is_named_and_costs_nothing(damaged, tmp_path, monkeypatc
 
 
 def test_the_newest_good_checkpoint_is_tested_in_place_of_a_damaged_best(cli):
-    assert cli("-t", "td3_simple_v4", *TINY)[0] == 0
-    Path("checkpoints/td3_simple_v4/best_checkpoint.pth").write_bytes(b"")
-    status, out, err = cli("-t", "td3_simple_v4", *TINY, "training=false", "--json")
+    assert cli("-t", "td3_guided", *TINY)[0] == 0
+    Path("checkpoints/td3_guided/best_checkpoint.pth").write_bytes(b"")
+    status, out, err = cli("-t", "td3_guided", *TINY, "training=false", "--json")
     assert (status, Path(json.loads(out)["policy"]).name) == (0, "latest_checkpoint.pth")
     assert "best_checkpoint.pth is damaged" in err
 
@@ -123,10 +123,10 @@ def test_the_newest_good_checkpoint_is_tested_in_place_of_a_damaged_best(cli):
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
 def test_a_disk_that_refuses_is_reported_and_the_run_carries_on_later(cli, monkeypatch, code):
     at_sync(monkeypatch, 25, OSError(code, os.strerror(code)))
-    status, _, err = cli("-t", "td3_simple_v4", *TINY)
+    status, _, err = cli("-t", "td3_guided", *TINY)
     assert status == 1
     assert f"{os.strerror(code)}: '" in err.splitlines()[-1]
-    status, _, err = cli("-t", "td3_simple_v4", *TINY)
+    status, _, err = cli("-t", "td3_guided", *TINY)
     assert (status, "Resuming at" in err) == (0, True)
 
 
@@ -164,6 +164,6 @@ def test_rows_are_written_and_averaged_over_the_stated_numbers_of_episodes(tmp_p
     ("level", "shown"), [("debug", "debug: config"), ("info", "Validation at")]
 )
 def test_the_logging_level_decides_what_is_shown(cli, level, shown):
-    brief = "-t", "td3_simple_v4", *TINY, "training.total_timesteps=9", "env.decision_ticks=50"
+    brief = "-t", "td3_guided", *TINY, "training.total_timesteps=9", "env.decision_ticks=50"
     assert shown in cli(*brief, f"logging.level={level}")[2]
     assert shown not in cli(*brief, "logging.level=WARNING")[2]

@@ -135,7 +135,7 @@ def test_a_second_run_moves_the_first_aside(tmp_path):
     before = {(f.parent.parent, f.name): f.read_bytes() for d in paths.folders for f in d.iterdir()}
     run(tmp_path)
     (aside,) = set(RunPaths.all_under(tmp_path)) - {paths}
-    assert aside.name.startswith("td3_simple_v4_20")
+    assert aside.name.startswith("td3_guided_20")
     kept = {(f.parent.parent, f.name): f.read_bytes() for d in aside.folders for f in d.iterdir()}
     assert kept == before
 
@@ -169,5 +169,5 @@ def test_a_checkpoint_gives_a_new_run_its_first_weights(reference, tmp_path):
 
 
 def test_a_run_in_use_is_refused(tmp_path):
-    with locked(RunPaths(tmp_path, "td3_simple_v4")), pytest.raises(InputError, match="another"):
+    with locked(RunPaths(tmp_path, "td3_guided")), pytest.raises(InputError, match="another"):
         run(tmp_path)

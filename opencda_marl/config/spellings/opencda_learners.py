@@ -7,7 +7,7 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.spellings.rewriter import Rewriter
 from opencda_marl.contracts.settings import Count, PositiveCount
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
-from opencda_marl.envs.traffic.spec import FEATURES, FEATURES_OF_VEHICLE_DATA
+from opencda_marl.envs.traffic.feature_table import FEATURES, FEATURES_OF_VEHICLE_DATA
 from opencda_marl.errors import suggest
 
 _TRAINING = {

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import torch
 
 from opencda_marl.config import Config
+from opencda_marl.config.loader import Trained
 from opencda_marl.config.stored import read_stored
 from opencda_marl.core.marl.tensor_file import NOT_FROM_1X, from_tensors, load_tensors, to_tensors
 from opencda_marl.envs import BUILT_IN
@@ -17,13 +18,13 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.support.files import atomic_write, located
 from opencda_marl.support.plugins import Reference, describe_failure, map_references, short_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has the same fields, but fewer config keys and other presets
 MAIN_POLICY, SUBORDINATES = "main", "subordinates"
 
 # Settings that give the weights their meaning without showing in their shapes.
 _MEANINGS = (
     *("features", "context_features", "max_neighbours", "nearby", "bins"),
-    *("speed_actions_mps", "min_action", "max_action"),
+    *("speed_actions_mps", "speed_changes_mps", "min_action", "max_action"),
 )
 _MISFITS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
 _FIELD_TYPES = {
@@ -57,6 +58,7 @@ class Checkpoint:
     learner: dict[str, Any] | None = None  # optimisers, memory and random streams
     trainer: dict[str, Any] | None = None  # worlds and metrics
     source: Path | None = None
+    format_version: int = FORMAT_VERSION  # of that file
 
     @classmethod
     def of(
@@ -78,6 +80,10 @@ class Checkpoint:
             learner=None if weights_only else learner.state_dict(),
             **extra,
         )
+
+    @property
+    def trained(self) -> Trained:
+        return Trained(self.config["env"], self.format_version)
 
     def subordinates(self) -> "Checkpoint":
         """The echelon under it, which it carries."""
@@ -121,7 +127,7 @@ class Checkpoint:
                     raise TypeError(f"its {name} is a {type(stored[name]).__name__}")
             stored["score"] = stored["score"] and [float(entry) for entry in stored["score"]]
             stored["config"] = read_stored(stored["config"])
-            return cls(**stored, source=path)
+            return cls(**stored, source=path, format_version=version)
         except _MISFITS as error:
             raise CheckpointError(f"{path} is damaged: {describe_failure(error)}") from error
 
@@ -143,7 +149,7 @@ class Checkpoint:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
         self.require_same_world(learner.config)
         if hasattr(learner, "before_loading"):
-            learner.before_loading(self.config["env"])
+            learner.before_loading(self.trained)
         self.require_same_inputs(learner.config)
         with self.must_fit():
             learner.load_weights(self.policies[MAIN_POLICY])

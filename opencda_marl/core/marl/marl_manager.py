@@ -1,12 +1,15 @@
 """Joins the extractor and the configured algorithm, for the trainer and for a caller's own loop."""
 
+import logging
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.limits import first_breach
+from opencda_marl.config.loader import Trained
+from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.contracts.world import Policy, Step, View
@@ -14,6 +17,8 @@ from opencda_marl.core.marl.algorithms import make_algorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import ConfigError
+
+log = logging.getLogger(__name__)
 
 
 class Decision(NamedTuple):
@@ -27,20 +32,51 @@ class MARLManager:
     """`config` is a preset name, a path or a mapping; `spec` describes a world of your own."""
 
     def __init__(self, config: ConfigSource, spec: WorldSpec | None = None) -> None:
-        self.config = load_config(config)
-        self.spec = self.config.MARL.settings.narrowed(spec or world_spec(self.config.env))
-        if breach := first_breach(self.config, self.spec):
-            raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
-        self.extractor = ObservationExtractor(self.config, self.spec)
+        self._source, self._own_spec = config, spec
+        self._configure(load_config(config))
         self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
-        self.algorithm.before_loading = self._inherit
+        self._attach()
+        self._may_change = not isinstance(config, Config)  # until it has seen or loaded something
 
-    def _inherit(self, trained_env: Mapping[str, Any]) -> None:
-        """Weights that are loaded bring their own default features."""
-        config = self.config.inheriting(trained_env)
-        if config.env != self.config.env and not config.MARL.settings.features:
-            self.config, self.extractor = config, ObservationExtractor(config)
-            self.algorithm.config = self.extractor.config
+    def _attach(self) -> None:
+        self.algorithm.before_loading, self.algorithm.before_seeing = self._inherit, self._suit
+
+    def _configure(self, config: Config) -> None:
+        spec = config.MARL.settings.narrowed(self._own_spec or world_spec(config.env))
+        if breach := first_breach(config, spec):
+            raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
+        self.config, self.spec, self.extractor = config, spec, ObservationExtractor(config, spec)
+
+    def _inherit(self, trained: Trained) -> None:
+        """Weights that are loaded bring what they saw, and the preset as it then was."""
+        self._may_change = False
+        if isinstance(self._source, Config):
+            self._rebuild(self.config.inheriting(trained.env))
+        elif trained.bears_on(self.config):
+            self._rebuild(load_config(self._source, trained=trained))
+
+    def _suit(self, seen: Any) -> None:
+        """A program of release 0.2 passes vectors that fit a preset only as it then was."""
+        may_change, self._may_change = self._may_change, False
+        if not may_change or isinstance(seen, Mapping) or self.extractor.layout.fits(seen):
+            return
+        former = load_config(self._source, trained=Trained({}, format_version=1))
+        if former != self.config and ObservationExtractor(former, self._own_spec).layout.fits(seen):
+            was, now = (scenario_text(each.kind.knowledge) for each in (self.config, former))
+            notice = (
+                f"these observations are for '{former.name}' as it was in release 0.2, so {was} "
+                f"rises to {now}; to prevent that, build the environment with {was}"
+            )
+            log.warning("%s", notice, extra={"label": "notice"})
+            self._rebuild(former)
+
+    def _rebuild(self, config: Config) -> None:
+        """In place, since the caller holds the algorithm."""
+        if config != self.config:
+            self._configure(config)
+            arguments = self.extractor.config, self.extractor.layout, self.spec
+            type(self.algorithm).__init__(self.algorithm, *arguments)
+            self._attach()
 
     # All agents of all worlds at once
 
@@ -89,6 +125,7 @@ class MARLManager:
 
         `multi_agent_obs` maps each agent's id to its `vehicle_data` dict or an extracted vector.
         """
+        self._suit(multi_agent_obs.get(ego_agent_id, {}))
         state = self.extractor.observe_agent(multi_agent_obs, ego_agent_id)
         return self.algorithm.select_action(state, training)
 
@@ -104,6 +141,7 @@ class MARLManager:
         ticks: int | None = None,
     ) -> None:
         """An agent that is `done`, and not `truncated`, may be missing from `next_obs`."""
+        self._suit(obs.get(ego_id, {}))
         state = self.extractor.observe_agent(obs, ego_id)
         next_obs = next_obs or {}
         if done and not truncated and ego_id not in next_obs:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -15,6 +16,7 @@ from opencda_marl.contracts.world import COMMON_METRICS, Episode, summarise
 from opencda_marl.core.marl.convergence import ConvergenceDetector
 from opencda_marl.core.marl.csv_log import CsvLog, as_cell
 from opencda_marl.core.marl.curves import Curves, PooledPoints
+from opencda_marl.core.marl.finished_agents import FinishedAgents
 from opencda_marl.envs import world_spec
 from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.support.files import atomic_write, sync
@@ -58,13 +60,17 @@ class TrainingMetrics:
         self._recent: deque[Mapping[str, float]] = deque(maxlen=shown)
         self._unwritten: list[dict[str, Any]] = []
         self._episode_log = CsvLog(self.paths.metrics / "episodes.csv")
+        self._finished = FinishedAgents(self.spec)
+        self._progress_log = CsvLog(self.paths.metrics / "progress.csv")
         self._evaluation_log = CsvLog(self.paths.metrics / "evaluations.csv")
         self._curves, budget = Curves(self.config, self.paths), self.config.training.total_timesteps
         self._update_points = PooledPoints(self._curves, budget / UPDATE_POINTS)
         self._episode_points = PooledPoints(self._curves, budget / EPISODE_POINTS)
 
     def recent(self) -> dict[str, float | None]:
-        """The metrics of the last few training episodes together; empty before the first."""
+        """The metrics of the latest agents or episodes to finish; empty before the first."""
+        if self._finished.latest:
+            return self._finished.latest
         episodes = [Episode(0, totals) for totals in self._recent]
         return summarise(self.spec, episodes) if episodes else {}
 
@@ -78,6 +84,27 @@ class TrainingMetrics:
         if len(self._unwritten) >= self.config.training.metrics_episodes:
             self._write_episodes()
 
+    def record_finished(
+        self,
+        totals: Mapping[str, float],
+        timesteps: int,
+        progress: tuple[float, float],
+        wall_s: float,
+    ) -> None:
+        """What a step's `finished` holds. `progress` is the budget's share before and after it."""
+        if (point := self._finished.add(totals, *progress)) is None:
+            return
+        self._curves.plot(
+            {tag: point[name] for name, tag in self._tags.items() if name in point}, timesteps
+        )
+        clock = {"wall_s": round(wall_s, 3), "format_version": CSV_FORMAT_VERSION}
+        self._progress_log.append({"timesteps": timesteps, **point, **clock})
+
+    @cached_property
+    def _tags(self) -> dict[str, str]:
+        every = (*COMMON_METRICS, *self.spec.metrics)
+        return {metric.name: metric.tensorboard_tag for metric in every if metric.tensorboard_tag}
+
     def _write_episodes(self) -> None:
         rows, self._unwritten = self._unwritten, []
         if rows:
@@ -88,6 +115,7 @@ class TrainingMetrics:
         self._write_episodes()
         self._curves.flush()
         sync(self._episode_log.path)
+        sync(self._progress_log.path)
         sync(self._evaluation_log.path)
 
     def _take_in(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
@@ -100,11 +128,8 @@ class TrainingMetrics:
             self.convergence.add(
                 mean_return, summary.get(success or ""), summary.get(failure or "")
             )
-        points = {
-            metric.tensorboard_tag: summary[metric.name]
-            for metric in (*COMMON_METRICS, *self.spec.metrics)
-            if metric.tensorboard_tag
-        }
+        by_agents = self._finished.latest
+        points = {tag: summary[name] for name, tag in self._tags.items() if name not in by_agents}
         latest = islice(reversed(self._recent), self.config.training.reward_window)
         points["Learning/reward_moving_avg"] = fmean([totals["reward"] for totals in latest])
         self._episode_points.add(points, timesteps)
@@ -165,6 +190,7 @@ class TrainingMetrics:
             "episodes": self.episodes,
             "recent": [dict(totals) for totals in self._recent],
             "convergence": self.convergence.state_dict(),
+            "finished": self._finished.state_dict(),
             "pools": [self._update_points.state_dict(), self._episode_points.state_dict()],
         }
 
@@ -179,6 +205,9 @@ class TrainingMetrics:
         for pool, saved in zip(pools, state.get("pools", ()), strict=False):
             pool.load_state_dict(saved)
         self._episode_log.keep(lambda row: int(row["episode"]) <= self.episodes)
+        if "finished" in state:  # release 0.2 did not follow them
+            self._finished.load_state_dict(state["finished"])
+        self._progress_log.keep(lambda row: int(row["timesteps"]) <= timesteps)
         self._evaluation_log.keep(
             lambda row: row["kind"] != "validation" or int(row["timesteps"]) <= timesteps
         )

@@ -107,6 +107,7 @@ class Trainer:
         self._validation_due = state.get("validation_due", False)
 
     def _collect(self) -> None:
+        progress = self.world.unwrapped.progress = self._progress
         with self.stopwatch.measure("acting"):
             decision = self.manager.explore(self._view, self._warmup_policy)
         with self.stopwatch.measure("simulating"):
@@ -114,9 +115,11 @@ class Trainer:
             self.manager.record(decision, step)
         self._view = step.view
         with self.stopwatch.measure("logging"):
-            self.metrics.record_episodes(
-                step.episodes, self.algorithm.timesteps, self.stopwatch.total
-            )
+            timesteps, wall_s = self.algorithm.timesteps, self.stopwatch.total
+            self.metrics.record_episodes(step.episodes, timesteps, wall_s)
+            if step.finished is not None:
+                shares = progress, self._progress
+                self.metrics.record_finished(step.finished, timesteps, shares, wall_s)
         self._steps_without_agents = 0 if len(step.reward) else self._steps_without_agents + 1
         if self._steps_without_agents >= MAX_STEPS_WITHOUT_AGENTS:
             raise RunError(f"no agent has appeared for {MAX_STEPS_WITHOUT_AGENTS:,} steps")

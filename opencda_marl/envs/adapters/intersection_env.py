@@ -8,16 +8,19 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from opencda_marl.contracts.kind import Uses
 from opencda_marl.contracts.observer import Observer, Scaler
 from opencda_marl.contracts.sourced import RowSource
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.arrivals import mean_cars
+from opencda_marl.envs.traffic.feature_table import FEATURES
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.road_state import road_state
 from opencda_marl.envs.traffic.observation.vehicle_data import describe
-from opencda_marl.envs.traffic.spec import FEATURES
+from opencda_marl.envs.traffic.requirements import unmet_requirement
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+from opencda_marl.errors import ConfigError
 
 _ADVICE = (
     "pass the observation itself or env.vehicle_data(), or build IntersectionEnv with the policy's "
@@ -37,7 +40,10 @@ class IntersectionEnv(ParallelEnv):
     def __init__(
         self, features: Sequence[str] | None = None, max_neighbours: int = 5, **settings: Any
     ) -> None:
-        self._world = IntersectionWorld(IntersectionConfig(**settings | {"num_worlds": 1}))
+        config = IntersectionConfig(**settings | {"num_worlds": 1})
+        if (unmet := unmet_requirement(config, Uses(features or ()))) and unmet.binding:
+            raise ConfigError(f"cues is {config.cues}, but {unmet.needed_by} needs {unmet.value}")
+        self._world = IntersectionWorld(config)
         spec = self._world.spec
         chosen = spec.default_features if features is None else features
         self._observer = Observer(spec, chosen, spec.default_context_features, max_neighbours)

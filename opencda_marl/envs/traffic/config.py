@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.settings import (
@@ -24,6 +24,7 @@ from opencda_marl.envs.traffic.constants import (
     TICK_S,
     VARIATION,
 )
+from opencda_marl.envs.traffic.cues import GAPS, terms_above
 
 LANES = tuple(range(len(LANE_OFFSETS_M)))
 ARM_NAMES = ("north", "east", "south", "west")
@@ -81,6 +82,16 @@ class RewardWeights(Section):
         description="The reward for each second that a car loses against a lone car driving the "
         "same route flat out.",
     )
+    blocking: Weight = Field(
+        0.0,
+        description="The reward for each second that another car loses while this car is on its "
+        "path. Cars that are on one path together share those seconds.",
+    )
+    overcommitted: Weight = Field(
+        0.0,
+        description="The reward for each second in which neither the car nor a neighbour could "
+        "stop short of the road that they share. Mild cases get a part of it.",
+    )
     hazard: Weight = Field(
         -1.5,
         description="The reward for each second of driving too fast towards a conflict zone where "
@@ -124,6 +135,11 @@ class RewardWeights(Section):
         description="The reward for each tick with a time to collision (TTC) under "
         "`thresholds.safe_ttc_s`. It is multiplied by exp(-`ttc_decay` * TTC).",
     )
+    first_failure_share: Share = Field(
+        1.0,
+        description="The share of `collision` and `stuck` that a learner is charged at the start "
+        "of training. It rises steadily to 1 at the end. Reported returns count them in full.",
+    )
     guidance: bool = Field(
         False,
         description="Whether training adds `hazard`, `idling` and `stuck` at their default "
@@ -145,7 +161,15 @@ class RewardWeights(Section):
     @property
     def terms(self) -> dict[str, float]:
         return (
-            self.model_dump(exclude={"custom", "guidance", "report_shaping", "thresholds"})
+            self.model_dump(
+                exclude={
+                    "custom",
+                    "first_failure_share",
+                    "guidance",
+                    "report_shaping",
+                    "thresholds",
+                }
+            )
             | self.custom
         )
 
@@ -279,11 +303,16 @@ class IntersectionConfig(WorldConfig):
         description="How cars use lanes. With `dedicated`, a car starts in the lane for its turn. "
         "With `any`, a car may start in any lane, and changes lane on the approach.",
     )
-    cues: Annotated[Literal["right_of_way", "gaps"], AnyCase] = Field(
+    cues: Annotated[Literal["raw", "map", "right_of_way", "gaps"], AnyCase] = Field(
         "right_of_way",
-        description="The kind of hint that the default features and the `hazard` and `idling` "
-        "rewards are based on: `right_of_way` (which of two cars should pass first) or `gaps` "
-        "(when the car's first gap in the traffic opens).",
+        description="The most that features, the choice of neighbours and rewards may know: `raw` "
+        "(other cars' poses and speeds), `map` (also their routes), `right_of_way` (also which of "
+        "two cars should pass first) or `gaps` (also a schedule for the whole junction).",
+    )
+    stagger_starts: bool = Field(
+        False,
+        description="Whether the first training episode of each world is shortened by a different "
+        "share, so that the worlds do not all fill and empty at the same time.",
     )
     shield: bool = Field(
         False,
@@ -358,10 +387,19 @@ class IntersectionConfig(WorldConfig):
     reward: RewardWeights = RewardWeights()
     carla: CarlaConfig = CarlaConfig()
 
+    @field_validator("reward")
+    @classmethod
+    def _without_defaults_above_cues(
+        cls, reward: RewardWeights, info: ValidationInfo
+    ) -> RewardWeights:
+        above = terms_above(info.data.get("cues", GAPS))
+        unnamed = [term for term in above if term not in reward.model_fields_set]
+        return reward.model_copy(update=dict.fromkeys(unnamed, 0.0))
+
     @property
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""
-        always = ("rate_vph", "lane_choice", "simulator", "max_steps", "shield")
+        always = ("rate_vph", "lane_choice", "simulator", "max_steps", "shield", "cues")
         usual = {key: getattr(self, key) for key in always}
         others = ("vary_vehicles", "tick_s", "max_speed_kmh", "cruise_speed_kmh", "map", "junction")
         changed = {

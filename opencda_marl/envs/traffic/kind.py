@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
-from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, WorldKind
+from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Requirement, Uses, WorldKind
 from opencda_marl.contracts.reports import Axis, Breakdown, Suggestion
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig, RewardWeights
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
-from opencda_marl.envs.traffic.spec import FEATURES_OF_VEHICLE_DATA, intersection_spec
+from opencda_marl.envs.traffic.cues import WITHOUT_PLANNER, allows
+from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
+from opencda_marl.envs.traffic.requirements import unmet_requirement
+from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import load_plugin
@@ -33,6 +36,7 @@ TRAFFIC_DRIVERS = (
     "traffic_light",
     "all_way_stop",
     "reservation",
+    "gap_rule",
 )
 
 
@@ -93,6 +97,14 @@ class Intersection(WorldKind):
             yield Problem("env.carla.town", cause)
         yield from self._problems_of_demand(trains, mix)
 
+    def requirement(self, uses: Uses) -> Requirement | None:
+        return unmet_requirement(self.env, uses)
+
+    def requirement_of(self, trained_env: Mapping[str, Any]) -> Requirement | None:
+        if allows(self.env.cues, trained := trained_env.get("cues")):
+            return None
+        return Requirement("cues", trained, "the trained policy", self.env.cues in WITHOUT_PLANNER)
+
     def _problems_of_demand(self, trains: bool, mix: Mix) -> Iterator[Problem]:
         env = self.env
         if env.replay_file:
@@ -140,6 +152,10 @@ class Intersection(WorldKind):
     def shield(self) -> bool:
         return self.env.shield
 
+    @property
+    def knowledge(self) -> Mapping[str, str]:
+        return {"cues": self.env.cues}
+
     def axis(self) -> Axis:
         return Axis(
             "rate_vph",
@@ -175,7 +191,7 @@ class Intersection(WorldKind):
 
     @property
     def baselines(self) -> Sequence[str]:
-        return "traffic_light", "reservation"
+        return "traffic_light", "gap_rule", "reservation"
 
     def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
         heavier = "env.rate_vph=500", "env.lane_choice=any"

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from opencda_marl.envs.traffic.config import RewardThresholds, RewardWeights
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
+from opencda_marl.envs.traffic.cues import SHARING_ROAD, terms_above
 from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.observation.pairs import share_among_those_in_the_way
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, STUCK
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
 from opencda_marl.errors import RunError
@@ -16,6 +19,7 @@ from opencda_marl.support.plugins import load_plugin
 HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
 IDLING_BELOW_MPS = 3.0
+OVERCOMMITTED_M = (-4.0, 0.0)  # the stopping margins at which that term is 1, and 0
 PROGRESS_UNIT_M = 5.0
 SHAPING = ("hazard", "idling")
 RUSHING_FROM_S = 0.15
@@ -35,11 +39,11 @@ class Move:
     def ticks(self) -> np.ndarray:
         return np.rint(self.seconds / self.view.scene.road.tick_s)
 
-
-def _delay(move: Move) -> np.ndarray:
-    """Over a whole trip this sums to the delay on the road, so bends cost nothing."""
-    free_flow_time = move.view.scene.road.free_flow_time
-    return move.seconds - (free_flow_time(move.after) - free_flow_time(move.before))
+    @cached_property
+    def delay(self) -> np.ndarray:
+        """Over a whole trip this sums to the delay on the road, so bends cost nothing."""
+        free_flow_time = self.view.scene.road.free_flow_time
+        return self.seconds - (free_flow_time(self.after) - free_flow_time(self.before))
 
 
 def _hazard(move: Move) -> np.ndarray:
@@ -78,13 +82,34 @@ def _dawdling(move: Move) -> np.ndarray:
     )
 
 
+def _blocking(move: Move) -> np.ndarray:
+    """Each car's delay, shared among the cars that are on the road that it has yet to drive."""
+    scene, rows = move.view.scene, move.view.rows
+    lost = np.zeros(len(scene.cars))
+    lost[rows] = move.delay.clip(min=0)
+    return share_among_those_in_the_way(*scene.neighbours(SHARING_ROAD)[:2], lost)[rows]
+
+
+def _overcommitted(move: Move) -> np.ndarray:
+    """Rises to 1 as neither of two cars could stop short of their shared road any more.
+
+    It is the same for both, and so does not say which of them should have slowed.
+    """
+    ranked, counts, _ = move.view.scene.neighbours(SHARING_ROAD)
+    margin = np.where(counts > 0, ranked["remoteness"][:, 0], np.inf)[move.view.rows]
+    moving = np.minimum(move.after["speed"] / IDLING_BELOW_MPS, 1)
+    return move.seconds * moving * np.interp(margin, OVERCOMMITTED_M, (1, 0))
+
+
 Term = Callable[[Move], np.ndarray]
 
 TERMS: dict[str, Term] = {
     "arrival": lambda move: move.after["status"] == ARRIVED,
     "collision": lambda move: move.after["status"] == CRASHED,
     "stuck": lambda move: move.after["status"] == STUCK,
-    "delay": _delay,
+    "delay": lambda move: move.delay,
+    "blocking": _blocking,
+    "overcommitted": _overcommitted,
     "hazard": _hazard,
     "idling": _idling,
     "overridden": lambda move: move.seconds * move.after["overridden"],
@@ -143,14 +168,14 @@ def reported_weights(weights: RewardWeights) -> RewardWeights:
 
 
 class Reward:
-    """The weighted sum of the terms that are on, a user's own included."""
+    """The weighted sum of the terms that are on, a user's own included, and that the cues allow."""
 
     def __init__(self, weights: RewardWeights, cues: str = "right_of_way") -> None:
         known = TERMS | (TERMS_FOR_GAPS if cues == "gaps" else {}) | _tick_terms(weights.thresholds)
         self._terms = [
             (weight, known.get(name) or _checked(name, load_plugin(name)))
             for name, weight in weights.terms.items()
-            if weight
+            if weight and name not in terms_above(cues)
         ]
 
     def __call__(self, move: Move) -> np.ndarray:

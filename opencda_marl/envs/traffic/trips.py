@@ -45,32 +45,52 @@ def add_to_tallies(
         tally.overrides += car.overridden
 
 
-def close_trips(
-    cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap
-) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-    """Totals, and a row for each car, over every car demanded, queued ones included."""
-    status = cars["status"]
-    arrived, crashed, queued = status == ARRIVED, status == CRASHED, status == QUEUED
-    end_tick = np.where(queued | (status == DRIVING), clock, cars["end_tick"])
-    trip_ticks = end_tick - cars["demand_tick"]
-    delay_s = (trip_ticks - road.free_flow_ticks[cars["route"]]).clip(min=0) * road.tick_s
-    serving_ticks = end_tick[arrived].max() if arrived.any() else clock
-    totals = {
+def _end_ticks(cars: np.ndarray, clock: int | np.ndarray) -> np.ndarray:
+    """A trip that is still open counts up to now."""
+    is_open = (cars["status"] == QUEUED) | (cars["status"] == DRIVING)
+    return np.where(is_open, clock, cars["end_tick"])
+
+
+def _delays_s(cars: np.ndarray, end_tick: np.ndarray, road: RoadMap) -> np.ndarray:
+    lost_ticks = end_tick - cars["demand_tick"] - road.free_flow_ticks[cars["route"]]
+    return lost_ticks.clip(min=0) * road.tick_s
+
+
+def trip_totals(
+    cars: np.ndarray, tally: np.ndarray, clock: int | np.ndarray, road: RoadMap
+) -> dict[str, float]:
+    """The totals that are sums over cars, which need not be of one episode."""
+    status, end_tick = cars["status"], _end_ticks(cars, clock)
+    arrived, crashed = int(np.count_nonzero(status == ARRIVED)), status == CRASHED
+    crashes = int(np.count_nonzero(crashed))
+    return {
         "agents": len(cars),
-        "ticks": clock,
-        "agent_ticks": int((end_tick - cars["start_tick"])[~queued].sum()),
-        "arrived": int(arrived.sum()),
-        "crashed": int(crashed.sum()),
-        "unfinished": int((~arrived & ~crashed).sum()),
-        "uncrashed": int((~crashed).sum()),
-        "delay_s": float(delay_s[~crashed].sum()),
-        "serving_h": float(serving_ticks) * road.tick_s / 3600 if len(cars) else 0.0,
+        "agent_ticks": int((end_tick - cars["start_tick"])[status != QUEUED].sum()),
+        "arrived": arrived,
+        "crashed": crashes,
+        "unfinished": len(cars) - arrived - crashes,
+        "uncrashed": len(cars) - crashes,
+        "delay_s": float(_delays_s(cars, end_tick, road)[~crashed].sum()),
         "overrides": int(tally["overrides"].sum()),
         "near_misses": int(tally["near_miss"].sum()),
         **{
             name: tally[name].sum().item()
             for name in ("car_steps", "reward", "speed_kmh", "speed_gap_kmh", "ttc_violations")
         },
+    }
+
+
+def close_trips(
+    cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap
+) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    """Totals, and a row for each car, over every car demanded, queued ones included."""
+    arrived, crashed = cars["status"] == ARRIVED, cars["status"] == CRASHED
+    end_tick = _end_ticks(cars, clock)
+    trip_ticks, delay_s = end_tick - cars["demand_tick"], _delays_s(cars, end_tick, road)
+    serving_ticks = end_tick[arrived].max() if arrived.any() else clock
+    totals = trip_totals(cars, tally, clock, road) | {
+        "ticks": clock,
+        "serving_h": float(serving_ticks) * road.tick_s / 3600 if len(cars) else 0.0,
     }
     rows = {
         "agent": np.arange(len(cars)),

@@ -23,11 +23,17 @@ from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.maps import road_of
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.scene import Scene
-from opencda_marl.envs.traffic.rewards import Move, Reward, guidance_weights, reported_weights
+from opencda_marl.envs.traffic.rewards import (
+    TERMS,
+    Move,
+    Reward,
+    guidance_weights,
+    reported_weights,
+)
 from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
-from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips
+from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips, trip_totals
 from opencda_marl.envs.traffic.vehicles.active import ActiveCars, find_active_cars
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
 from opencda_marl.support.files import located
@@ -61,6 +67,7 @@ class IntersectionWorld(World):
             self._shield = Shield(self.road, widest)
         self._reward = Reward(reported_weights(config.reward), config.cues)
         self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
+        self._training = training
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
         self._first_open: np.ndarray
@@ -93,7 +100,10 @@ class IntersectionWorld(World):
         fleet["target_speed"][rows] = targets
         before, started = fleet.take(rows), self.clocks[worlds]
         self._advance()
+        if self._stuck_after_s is not None:
+            self._remove_stuck(rows, self.clocks[worlds], self._stuck_after_s)
 
+        unsettled = self._first_open.copy()
         active = find_active_cars(self.fleet, self.clocks, worlds, slots, self._first_open)
         everyone = self._look(active)
         final_view = everyone.only(active.acted)
@@ -106,17 +116,18 @@ class IntersectionWorld(World):
             self._tally.reshape(-1), rows, after, rewards, ttc, self.config.near_miss_ttc_s
         )
 
-        over = self.clocks >= np.where(active.busy, self._horizon, self.config.max_steps)
+        over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
         going_on = active.driving & ~over[active.worlds]
         self._acting = active.worlds[going_on], active.slots[going_on]
         return Step(
-            reward=rewards + self._guidance(move) if self._guidance else rewards,
+            reward=self._taught(rewards, move),
             terminated=terminated,
             truncated=over[worlds] & ~terminated,
             ticks=ticks,
             final_view=final_view,
             # A new episode starts with an empty road, so the same scene serves the next view.
             view=everyone.only(going_on),
+            finished=self._settled_trips(unsettled, over) if self._training else None,
             episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
         )
 
@@ -178,15 +189,48 @@ class IntersectionWorld(World):
     def _horizon(self) -> int:
         return self.config.max_steps + self.config.drain_steps
 
+    @property
+    def _arrival_ticks(self) -> np.ndarray:
+        """For how long cars arrive in each world's episode."""
+        shares = np.ones(self.num_worlds)
+        if self._training and self.config.stagger_starts:
+            shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
+        return np.ceil(shares * self.config.max_steps).astype(np.int64)
+
+    def _taught(self, reported: np.ndarray, move: Move) -> np.ndarray:
+        """What a learner is paid. One that fears crashes before it can drive learns to stand."""
+        if self._guidance is None:
+            return reported
+        weights = self.config.reward
+        failures = sum(
+            getattr(weights, name) * TERMS[name](move) for name in ("collision", "stuck")
+        )
+        waived = (1 - weights.first_failure_share) * (1 - self.progress)
+        return reported + self._guidance(move) - waived * failures
+
+    def _settled_trips(self, unsettled: np.ndarray, over: np.ndarray) -> dict[str, float]:
+        """A trip counts once all earlier ones have ended, or crashes would be counted sooner."""
+        counts = np.where(over, self.fleet.shape[1], self._first_open) - unsettled
+        worlds = np.arange(self.num_worlds).repeat(counts)
+        slots = np.arange(len(worlds)) + (unsettled - counts.cumsum() + counts)[worlds]
+        used = self.fleet["status"][worlds, slots] != UNUSED
+        if not used.any():
+            return {}
+        worlds, rows = worlds[used], (worlds * self.fleet.shape[1] + slots)[used]
+        return trip_totals(
+            self.fleet.take(rows), self._tally.take(rows), self.clocks[worlds], self.road
+        )
+
     def _advance(self) -> None:
         ticks = np.minimum(self.config.decision_ticks, self._horizon - self.clocks)
         self._simulator.advance(self.fleet, self.clocks, ticks)
         self.clocks += ticks
-        if self._stuck_after_s is not None:
-            now = np.broadcast_to(self.clocks[:, None], self.fleet.shape)
-            overdue = (now - self.fleet["start_tick"]) * self.config.tick_s >= self._stuck_after_s
-            stuck = overdue & (self.fleet["status"] == DRIVING)
-            self.fleet["status"][stuck], self.fleet["end_tick"][stuck] = STUCK, now[stuck]
+
+    def _remove_stuck(self, rows: np.ndarray, now: np.ndarray, after_s: float) -> None:
+        fleet = self.fleet.reshape(-1)
+        overdue = (now - fleet["start_tick"][rows]) * self.config.tick_s >= after_s
+        stuck = overdue & (fleet["status"][rows] == DRIVING)
+        fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]
 
     def _first_view(self) -> TrafficView:
         nobody, self._first_open = np.zeros(0, np.int64), np.zeros(self.num_worlds, np.int64)
@@ -197,7 +241,9 @@ class IntersectionWorld(World):
     def _look(self, active: ActiveCars) -> TrafficView:
         cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
         ids = self._episodes[active.worlds] * IDS_PER_EPISODE + active.slots
-        return TrafficView(Scene(self.road, cars, active.world_starts), np.arange(len(ids)), ids)
+        time_on_road = (self.clocks[active.worlds] - cars["start_tick"]) * self.config.tick_s
+        scene = Scene(self.road, cars, active.world_starts, time_on_road)
+        return TrafficView(scene, np.arange(len(ids)), ids)
 
     def _scenario(self, episode: int) -> IntersectionConfig:
         if not self._mix:
@@ -221,6 +267,8 @@ class IntersectionWorld(World):
             cars = self.recorded.cars.copy()
         if scenario.vary_vehicles:
             vary_vehicles(cars, self._generator(Stream.VEHICLES, episode))
+        if self._training and self.config.stagger_starts:
+            cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
         if (missing := len(cars) - self.fleet.shape[1]) > 0:
             self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])
             self._tally = np.hstack([self._tally, np.zeros((self.num_worlds, missing), TALLY)])

@@ -5,8 +5,8 @@ from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
+from opencda_marl.envs.traffic.feature_table import FEATURES
 from opencda_marl.envs.traffic.observation.vehicle_data import describe
-from opencda_marl.envs.traffic.spec import FEATURES
 from tests.helpers import FLAT_OUT, same_weights, tiny_config, view_of
 
 CLASSIC = [

@@ -25,7 +25,7 @@ def test_pettingzoos_own_tests_pass(settings):
 
 
 def test_a_manager_with_other_cues_reads_its_own_from_the_observations():
-    extractor = MARLManager("td3_simple_v4").extractor
+    extractor = MARLManager("td3_guided").extractor
     envs = [IntersectionEnv(rate_vph=900, cues=cues) for cues in ("right_of_way", "gaps")]
     for env in envs:
         env.reset(seed=0)
@@ -37,7 +37,7 @@ def test_a_manager_with_other_cues_reads_its_own_from_the_observations():
 
 
 def test_it_plays_the_batched_worlds_episode_and_stays_within_its_spaces():
-    env, extractor = IntersectionEnv(max_steps=400), MARLManager("sac").extractor
+    env, extractor = IntersectionEnv(max_steps=400), MARLManager("sac_guided").extractor
     observations, _ = env.reset(seed=3)
     total = 0
     while env.agents:

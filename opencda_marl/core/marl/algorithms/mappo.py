@@ -7,7 +7,7 @@ critic loss = value_loss_coef * (V(o, state) - return)², in units of recent ret
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any, ClassVar, NamedTuple
@@ -19,38 +19,25 @@ from torch import Tensor, nn
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.seeding import Stream, generator
-from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
+from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, suits
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
-from opencda_marl.core.marl.buffers.rollout import RolloutBuffer, advantages
-from opencda_marl.core.marl.networks import ByRole, ValueNetwork, context_mlp
-from opencda_marl.core.marl.networks.distributions import CategoricalHead, ClippedGaussianHead
+from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
+from opencda_marl.core.marl.buffers.rollout import (
+    RolloutBuffer,
+    advantages,
+    draw_by_advantage,
+    successors,
+)
+from opencda_marl.core.marl.networks import ValueNetwork
+from opencda_marl.core.marl.networks.distributions import MergedChoicesHead
 from opencda_marl.core.marl.networks.optimiser import FlatOptimiser
+from opencda_marl.core.marl.networks.ppo import MAPPONetworks
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
-
-
-class MAPPONetworks(nn.Module):
-    def __init__(
-        self, layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig, roles: int = 1
-    ) -> None:
-        super().__init__()
-        self.head: CategoricalHead | ClippedGaussianHead = (
-            CategoricalHead(action.choices)
-            if action.kind is ActionKind.DISCRETE
-            else ClippedGaussianHead(action.size, settings.init_std)
-        )
-        width, hidden = settings.lstm_hidden, settings.hidden_dims
-        actors = [
-            context_mlp(layout, width, hidden, self.head.inputs, **settings.encoding)
-            for _ in range(roles)
-        ]
-        self.actor = actors[0] if roles == 1 else ByRole(actors)
-        critic_dims = settings.critic_hidden_dims or hidden
-        self.critic = ValueNetwork(layout, width, critic_dims, **settings.encoding)
 
 
 class Rollout(NamedTuple):
@@ -59,6 +46,12 @@ class Rollout(NamedTuple):
     log_probability: Tensor
     advantage: Tensor
     value_target: Tensor
+
+
+class WeightedRollout(Rollout):
+    """Rows that were drawn unevenly."""
+
+    weight: Tensor
 
 
 class MAPPO(NeuralAlgorithm[MAPPONetworks]):
@@ -74,8 +67,13 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self.buffer = RolloutBuffer()
         self._returns = RunningMoments()
         self._shuffle_rng = generator(config.training.seed, Stream.REPLAY)
+        self._changes = SpeedChanges.if_set(self.settings, layout, spec)
+        # With a shared trunk, acting gives the values too, which spares a pass over the rollout.
+        self._acted: tuple[np.ndarray | None, np.ndarray] = None, np.zeros(0)
+        self._scores: list[np.ndarray] = []
         self._dense: DensePPO | None = None
         if self.settings.numpy_gradients and self._suits_numpy():
+            assert isinstance(self.online.critic, ValueNetwork)
             self._optimisers = self._build_optimisers(FlatOptimiser)
             self._dense = DensePPO(self.online.actor[1], self.online.critic, self.settings)
 
@@ -94,6 +92,8 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         online, settings = self.online, self.settings
+        if settings.share_trunk:
+            return {"actor": ([online], settings.learning_rate_actor)}
         return {
             "actor": ([online.actor, online.head], settings.learning_rate_actor),
             "critic": ([online.critic], settings.learning_rate_critic),
@@ -101,16 +101,35 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     @torch.inference_mode()
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
-        outputs = self.online.actor(self.tensor(observations))
-        chosen = self.online.head.choose(outputs, self.exploration_rng if explore else None)
+        if explore and self.settings.share_trunk:
+            outputs, values = self.online(self.tensor(observations))
+            self._acted = observations, torch.column_stack([outputs, values]).cpu().numpy()
+        else:
+            outputs = self.online.actor(self.tensor(observations))
+        if self._changes is not None and not explore:
+            assert isinstance(self.online.head, MergedChoicesHead)
+            return self._changes.mean(observations, self.online.head.chances(outputs).cpu().numpy())
+        rng = self.exploration_rng if explore else None
+        return self._as_actions(observations, self.online.head.choose(outputs, rng).cpu().numpy())
+
+    def _as_actions(self, observations: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        if self._changes is not None:
+            return self._changes.of_choices(observations, chosen)
         if (relabelling := self.spec.relabelling) and self.layout.labels:
-            return relabelling.from_ranked(
-                observations[:, self.layout.labels], chosen.cpu().numpy()
-            )
-        return chosen.cpu().numpy()
+            return relabelling.from_ranked(observations[:, self.layout.labels], chosen)
+        return chosen
+
+    def _as_chosen(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        if self._changes is not None:
+            return self._changes.choices_that_give(observations, actions)
+        if (relabelling := self.spec.relabelling) and self.layout.labels:
+            return relabelling.to_ranked(observations[:, self.layout.labels], actions)
+        return actions
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(transitions)
+        if transitions.observation is self._acted[0]:
+            self._scores.append(self._acted[1])
 
     def updates_due(self) -> int:
         return int(len(self.buffer) >= self.settings.n_steps)
@@ -118,27 +137,57 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def update(self) -> dict[str, float]:
         if not self.updates_due():
             return {}
-        rollout, report = self.prepare(self.buffer.drain())
-        rows, series = len(rollout.action), defaultdict(list)
-        # Even parts, so that no step rests on a remainder of a row or two.
-        parts = min(
-            rows, self.settings.num_mini_batch or math.ceil(rows / self.settings.batch_size)
-        )
+        rollout, report = self.prepare(self.buffer.drain(copy=False))
+        series = defaultdict(list)
         for _ in range(self.settings.ppo_epochs):
-            order = self.tensor(self._shuffle_rng.permutation(rows))
-            for batch in zip(*(c[order].tensor_split(parts) for c in rollout), strict=True):
-                for name, value in self.learn(Rollout(*batch)).items():
+            for batch in self._minibatches(rollout):
+                for name, value in self.learn(batch).items():
                     series[name].append(value)
         self.updates += 1
         return report | {name: fmean(values) for name, values in series.items()}
 
+    def _minibatches(self, rollout: Rollout) -> Iterator[Rollout]:
+        settings, rng, weight = self.settings, self._shuffle_rng, None
+        if settings.update_share < 1:
+            advantage = rollout.advantage.cpu().numpy()
+            order, weight = draw_by_advantage(advantage, settings.update_share, rng)
+        else:
+            order = rng.permutation(len(rollout.action))
+        # Even parts, so that no step rests on a remainder of a row or two.
+        parts = min(
+            len(order), settings.num_mini_batch or math.ceil(len(order) / settings.batch_size)
+        )
+        columns = [column.index_select(0, self.tensor(order)) for column in rollout]
+        for part in np.array_split(np.arange(len(order)), parts) if parts else ():
+            rows = slice(part[0], part[-1] + 1)
+            batch = (Rollout if weight is None else WeightedRollout)(*(c[rows] for c in columns))
+            if isinstance(batch, WeightedRollout) and weight is not None:
+                batch.weight = self.tensor(weight[rows])
+            yield batch
+
+    def _score(self, rows: Transitions) -> tuple[Tensor, np.ndarray, np.ndarray]:
+        """The actor's outputs, the values and the next values, by the networks that played."""
+        kept, self._scores = self._scores, []
+        if sum(map(len, kept)) == rows.rows:
+            scores = np.concatenate(kept)
+            outputs, values = self.tensor(scores[:, :-1]), scores[:, -1]
+        else:
+            outputs, scored = self.online(self.tensor(rows.observation))
+            values = scored.cpu().numpy()
+        following = successors(rows)
+        next_values = values[following]
+        ends = np.flatnonzero(following < 0)
+        next_values[ends] = (
+            self.online.critic(self.tensor(rows.next_observation[ends])).cpu().numpy()
+        )
+        return outputs, values, next_values
+
     @torch.no_grad()
     def prepare(self, rows: Transitions) -> tuple[Rollout, dict[str, float]]:
-        """The networks have not changed since these rows were played, so they are scored here."""
+        """Advantages and value targets, and what is reported of them."""
         online, observation = self.online, self.tensor(rows.observation)
         with self.autocast():
-            outputs, values = online.actor(observation), online.critic(observation).cpu().numpy()
-            next_values = online.critic(self.tensor(rows.next_observation)).cpu().numpy()
+            outputs, values, next_values = self._score(rows)
         advantage = advantages(rows, values, next_values, self.settings.gae_lambda)
         returns = advantage + values
         self.require_finite({"critic_loss": float(np.mean(advantage**2))})
@@ -153,29 +202,32 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             online.critic.rescale(self._returns.mean, self._returns.deviation)
         if self.settings.normalize_advantage and rows.rows > 1:
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        taken = rows.action
-        if (relabelling := self.spec.relabelling) and self.layout.labels:
-            taken = relabelling.to_ranked(rows.observation[:, self.layout.labels], taken)
-        action = self.tensor(taken)
+        action = self.tensor(self._as_chosen(rows.observation, rows.action))
         log_probability = online.head.log_probability(outputs, action)
         targets = (self.tensor(column.astype(np.float32)) for column in (advantage, returns))
         return Rollout(observation, action, log_probability, *targets), report
 
     def learn(self, batch: Rollout) -> dict[str, float]:
-        """One step of the clipped surrogate, and one of the critic."""
+        """One step of the clipped surrogate and one of the critic, or one step of their sum."""
         if self._dense is not None:
             return self._learn_in_numpy(self._dense, batch)
-        online, settings = self.online, self.settings
+        online, settings, weight = self.online, self.settings, getattr(batch, "weight", 1.0)
         with self.autocast():
-            outputs, values = online.actor(batch.observation), online.critic(batch.observation)
+            outputs, values = online(batch.observation)
         log_ratio = online.head.log_probability(outputs, batch.action) - batch.log_probability
         ratio, entropy = log_ratio.exp(), online.head.entropy(outputs)
         clipped = ratio.clamp(1 - settings.clip_param, 1 + settings.clip_param)
-        surrogate = torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
+        surrogate = torch.minimum(ratio * batch.advantage, clipped * batch.advantage)
+        actor_loss = -(weight * surrogate).mean() - settings.entropy_coef * entropy
         value_error = (values - batch.value_target) / online.critic.deviation
-        return {
-            **self.gradient_step("critic", settings.value_loss_coef * value_error.square().mean()),
-            **self.gradient_step("actor", -surrogate - settings.entropy_coef * entropy),
+        critic_loss = settings.value_loss_coef * (weight * value_error.square()).mean()
+        if settings.share_trunk:
+            report = self.gradient_step("actor", actor_loss + critic_loss)
+            report |= {"actor_loss": actor_loss.item(), "critic_loss": critic_loss.item()}
+        else:
+            report = self.gradient_step("critic", critic_loss)
+            report |= self.gradient_step("actor", actor_loss)
+        return report | {
             "entropy": entropy.item(),
             "approx_kl": (ratio - 1 - log_ratio).mean().item(),
             "clip_fraction": (ratio != clipped).float().mean().item(),
@@ -196,6 +248,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {
             "buffer": self.buffer.state_dict(),
+            "scores": np.concatenate(self._scores) if self._scores else None,
             "returns": asdict(self._returns),
             "shuffle_rng": self._shuffle_rng.bit_generator.state,
         }
@@ -203,5 +256,6 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.buffer.load_state_dict(state["buffer"])
+        self._scores = [] if state.get("scores") is None else [state["scores"]]
         self._returns = RunningMoments(**state["returns"])
         self._shuffle_rng.bit_generator.state = state["shuffle_rng"]

@@ -18,9 +18,11 @@ from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
 from opencda_marl.core.marl.networks.initialisation import seeded_weights
+from opencda_marl.core.marl.networks.muon import Muon
 from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 Networks = TypeVar("Networks", bound=nn.Module)
+OPTIMISERS = {"adam": Optimiser, "muon": Muon}
 
 
 class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
@@ -30,7 +32,7 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         super().__init__(config, layout, spec)
         with seeded_weights(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
-        self._optimisers = self._build_optimisers(Optimiser)
+        self._optimisers = self._build_optimisers(OPTIMISERS[self.settings.optimiser])
         size = sum(parameter.numel() for parameter in self.online.parameters())
         if uses_bfloat16(config.training.precision, self.device, size):
             self.precision = "bfloat16"

@@ -16,6 +16,7 @@ from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
+from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.buffers import make_buffer
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
@@ -51,6 +52,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         self._returns = NStepReturns(self.settings.n_step)
         self._rewards = RunningMoments()
         self._update_rng = generator(config.training.seed, Stream.SMOOTHING)
+        self._changes = SpeedChanges.if_set(self.settings, layout, spec)
+        self._acted: tuple[np.ndarray | None, np.ndarray] = None, np.zeros(0)
 
     @abstractmethod
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
@@ -76,9 +79,19 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         if explore and self.warming_up:
             return self.random_actions(len(observations))
         with torch.inference_mode():
-            return self.choose(self.tensor(observations), explore=explore)
+            chosen = self.choose(self.tensor(observations), explore=explore)
+        if self._changes is None:
+            return chosen
+        self._acted = observations, chosen
+        return self._changes.of_shares(observations, chosen)
 
     def remember(self, transitions: Transitions) -> None:
+        if self._changes is not None:
+            # At rest every braking gives a target of 0, so the target cannot tell which it was.
+            seen, action = self._acted
+            if transitions.observation is not seen:
+                action = self._changes.shares_that_give(transitions.observation, transitions.action)
+            transitions = transitions._replace(action=action)
         self._rewards.add(transitions.reward)
         self.buffer.add(self._returns.push(transitions))
 

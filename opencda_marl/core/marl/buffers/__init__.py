@@ -26,6 +26,7 @@ def make_buffer(settings: ReplayConfig, rng: np.random.Generator) -> ReplayBuffe
             beta=settings.per_beta,
             beta_increment=settings.per_beta_increment,
             epsilon=settings.per_epsilon,
+            by_reward=settings.per_by_reward,
         )
     return SmartReplayBuffer(
         settings.memory_size, rng, settings.recency_ratio, settings.clear_keep_ratio

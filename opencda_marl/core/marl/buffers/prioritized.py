@@ -24,18 +24,27 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         beta: float = 0.4,
         beta_increment: float = 1e-4,
         epsilon: float = 1e-3,
+        by_reward: bool = False,
     ) -> None:
         super().__init__(capacity, rng)
         self.alpha = alpha
         self.beta = beta
         self.beta_increment = beta_increment
         self.epsilon = epsilon
+        self.by_reward = by_reward
         self.tree = SumTree(capacity)
         self._highest_priority = 1.0
 
     def add(self, transitions: Transitions) -> np.ndarray:
-        """New rows get the highest priority so far, so that they are soon seen."""
+        """New rows get the highest priority so far, so that they are soon seen.
+
+        Where rows come faster than they can be replayed, that would make all of them equal. With
+        `by_reward`, the size of a row's reward stands in for its error until it is first drawn.
+        """
         slots = super().add(transitions)
+        if self.by_reward and len(slots):
+            self.update_priorities(slots, transitions.reward[-len(slots) :])
+            return slots
         self.tree.set(slots, np.full(len(slots), self._highest_priority))
         return slots
 

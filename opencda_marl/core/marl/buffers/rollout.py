@@ -8,39 +8,84 @@ from numba import njit
 
 from opencda_marl.contracts.transitions import Transitions
 
+ROUTINE_SIZE = 0.1  # of the mean advantage, added to each row's
+
 
 class RolloutBuffer:
     """Rows in the order they happened, of any number of agents."""
 
     def __init__(self) -> None:
-        self._parts: list[Transitions] = []
+        self._columns: Transitions | None = None  # kept between rollouts, as fresh memory is slow
         self._size = 0
 
     def __len__(self) -> int:
         return self._size
 
     def add(self, transitions: Transitions) -> None:
-        if transitions.rows:
-            self._parts.append(transitions)
-            self._size += transitions.rows
+        start, stop = self._size, self._size + transitions.rows
+        if start == stop:
+            return
+        if self._columns is None or stop > self._columns.rows:
+            earlier = self._filled() if start else transitions.take(slice(0))
+            self._columns = Transitions(
+                *(np.empty((2 * stop, *new.shape[1:]), new.dtype) for new in transitions)
+            )
+            for column, kept in zip(self._columns, earlier, strict=True):
+                column[:start] = kept
+        for column, new in zip(self._columns, transitions, strict=True):
+            column[start:stop] = new
+        self._size = stop
 
     def contents(self) -> Transitions:
-        if not self._size:
-            raise ValueError("the rollout buffer is empty")
-        return Transitions(*map(np.concatenate, zip(*self._parts, strict=True)))
+        return Transitions(*map(np.copy, self._filled()))
 
-    def drain(self) -> Transitions:
-        """Every row; the buffer is then empty."""
-        rows, self._parts, self._size = self.contents(), [], 0
+    def drain(self, *, copy: bool = True) -> Transitions:
+        """Every row; the buffer is then empty. Without `copy`, the next `add` overwrites them."""
+        rows, self._size = self.contents() if copy else self._filled(), 0
         return rows
+
+    def _filled(self) -> Transitions:
+        if self._columns is None or not self._size:
+            raise ValueError("the rollout buffer is empty")
+        return self._columns.take(slice(self._size))
 
     def state_dict(self) -> dict[str, Any]:
         return {"rows": self.contents()._asdict() if self._size else None}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._parts, self._size = [], 0
+        self._size = 0
         if state["rows"] is not None:
             self.add(Transitions(**state["rows"]))
+
+
+def successors(rows: Transitions) -> np.ndarray:
+    """For each row, the next row of the same life; -1 where the rollout holds none."""
+    by_life = np.argsort(rows.agent_id, kind="stable")
+    earlier, later = by_life[:-1], by_life[1:]
+    goes_on = (rows.agent_id[earlier] == rows.agent_id[later]) & ~rows.last[earlier]
+    following = np.full(rows.rows, -1)
+    following[earlier[goes_on]] = later[goes_on]
+    return following
+
+
+def draw_by_advantage(
+    advantage: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `share` of the rows in random order, and weights that make their mean that of all.
+
+    Most rows are routine, and their small advantages add little to a gradient. Every row keeps
+    some chance, which bounds the weights.
+    """
+    size = np.abs(advantage)
+    size += ROUTINE_SIZE * (size.mean() or 1)
+    chance = size * (share / size.mean())
+    for _ in range(3):  # what the certain rows cannot use goes to the others
+        certain = chance >= 1
+        left = chance[~certain].sum()
+        chance *= (share * len(size) - np.count_nonzero(certain)) / left if left else 1
+        chance[certain] = 1
+    chosen = rng.permutation(np.flatnonzero(rng.random(len(size)) < chance))
+    return chosen, (len(chosen) / len(size) / chance[chosen].clip(max=1)).astype(np.float32)
 
 
 def advantages(

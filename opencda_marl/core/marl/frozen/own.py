@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from opencda_marl.core.marl.algorithms.mappo import MAPPONetworks
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import frozen_manager
 from opencda_marl.core.marl.frozen.inputs import as_rows
+from opencda_marl.core.marl.networks.ppo import MAPPONetworks
 from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
 from opencda_marl.envs.battle.observation.views import BattleView
 from opencda_marl.envs.battle.spec import (

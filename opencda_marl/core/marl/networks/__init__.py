@@ -1,7 +1,7 @@
 """The networks that algorithms are assembled from, and the parts that train them."""
 
 from opencda_marl.core.marl.networks.actors import ByRole, context_mlp
-from opencda_marl.core.marl.networks.critics import TwinCritic, ValueNetwork
+from opencda_marl.core.marl.networks.critics import TrunkValue, TwinCritic, ValueNetwork
 from opencda_marl.core.marl.networks.encoder import INPUT_GAIN, ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
@@ -9,6 +9,7 @@ __all__ = [
     "INPUT_GAIN",
     "ByRole",
     "ContextEncoder",
+    "TrunkValue",
     "TwinCritic",
     "ValueNetwork",
     "context_mlp",

@@ -25,32 +25,24 @@ class TwinCritic(nn.Module):
         return self.q1(torch.cat([state, INPUT_GAIN * action], dim=1)).squeeze(1)
 
 
-class ValueNetwork(nn.Module):
-    """The value of an agent's observation together with the world's state, where rows have one.
+class NormalisedValue(nn.Module):
+    """Its `layers` work in normalised units, and it answers in those of the reward."""
 
-    Its layers work in normalised units, and it answers in those of the reward.
-    """
-
+    layers: nn.Sequential
     mean: Tensor
     deviation: Tensor
 
-    def __init__(
-        self, layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int], **encoding: Any
-    ) -> None:
-        super().__init__()
-        self.encoder = ContextEncoder(layout, lstm_hidden, **encoding)
-        self.layers = mlp(self.encoder.output_size + layout.state_size, hidden, 1)
+    def _add_layers(self, own_size: int, state_size: int, hidden: Sequence[int]) -> None:
+        self.layers = mlp(own_size + state_size, hidden, 1)
         # Start as an independent critic, to which the state adds only what proves useful.
-        own, first = self.encoder.output_size, next(self.layers.parameters())
-        nn.init.uniform_(first[:, :own], -(own**-0.5), own**-0.5)
-        nn.init.zeros_(first[:, own:])
+        first = next(self.layers.parameters())
+        nn.init.uniform_(first[:, :own_size], -(own_size**-0.5), own_size**-0.5)
+        nn.init.zeros_(first[:, own_size:])
         self.register_buffer("mean", torch.tensor(0.0))
         self.register_buffer("deviation", torch.tensor(1.0))
 
-    def forward(self, observations: Tensor) -> Tensor:
-        state = observations[:, self.encoder.layout.local_size :]
-        inputs = torch.cat([self.encoder(observations), state], dim=1)
-        return self.mean + self.deviation * self.layers(inputs).squeeze(1)
+    def value(self, own: Tensor, state: Tensor) -> Tensor:
+        return self.mean + self.deviation * self.layers(torch.cat([own, state], dim=1)).squeeze(1)
 
     @torch.no_grad()
     def rescale(self, mean: float, deviation: float) -> None:
@@ -60,3 +52,39 @@ class ValueNetwork(nn.Module):
         bias.copy_((self.deviation * bias + self.mean - mean) / deviation)
         self.mean.fill_(mean)
         self.deviation.fill_(deviation)
+
+
+class ValueNetwork(NormalisedValue):
+    """The value of an agent's observation together with the world's state, where rows have one."""
+
+    def __init__(
+        self, layout: ObservationLayout, lstm_hidden: int, hidden: Sequence[int], **encoding: Any
+    ) -> None:
+        super().__init__()
+        self.encoder = ContextEncoder(layout, lstm_hidden, **encoding)
+        self._add_layers(self.encoder.output_size, layout.state_size, hidden)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        state = observations[:, self.encoder.layout.local_size :]
+        return self.value(self.encoder(observations), state)
+
+
+class TrunkValue(NormalisedValue):
+    """The same, from the last hidden layer of an actor that `context_mlp` built."""
+
+    def __init__(self, layout: ObservationLayout, actor: Any, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self._local_size = layout.local_size
+        # In a tuple, so that the actor's weights are not saved or stepped twice.
+        encoder, (*dense, head) = actor
+        self._actor = nn.Sequential(encoder, *dense), head
+        self._add_layers(head.in_features, layout.state_size, hidden)
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.with_actor(observations)[1]
+
+    def with_actor(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The actor's outputs and the values, in one pass."""
+        trunk, head = self._actor
+        features = trunk(observations)
+        return head(features), self.value(features, observations[:, self._local_size :])

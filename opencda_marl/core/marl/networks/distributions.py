@@ -10,6 +10,7 @@ from torch.nn import functional
 
 LOG_SQRT_TAU = math.log(math.tau) / 2
 AT_BOUND = 1 - 1e-6  # an action that went through km/h and back may miss its bound by this
+LAST_CHOICE_LOGIT = 2.0  # cars that start out dithering never reach the junction to learn from it
 
 
 def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,3 +72,38 @@ class CategoricalHead(nn.Module):
 
     def _normalised(self, logits: Tensor) -> Tensor:
         return torch.cat([part.log_softmax(1) for part in logits.split(self._choices, 1)], dim=1)
+
+
+class MergedChoicesHead(CategoricalHead):
+    """One choice among several, some of which may come to the same action.
+
+    A stored action is a mask of the choices that give it, and its probability is their sum. The
+    last choice starts as the likeliest.
+    """
+
+    def __init__(self, choices: int) -> None:
+        super().__init__([choices])
+        self.bias = nn.Parameter(torch.zeros(choices))
+        nn.init.constant_(self.bias[-1:], LAST_CHOICE_LOGIT)
+
+    def choose(self, logits: Tensor, rng: np.random.Generator | None) -> Tensor:
+        logits = logits + self.bias
+        if rng is not None:  # Gumbel noise, from the draw that is quickest
+            noise = rng.standard_exponential(logits.shape, dtype=np.float32)
+            logits = logits - torch.as_tensor(noise, device=logits.device).log()
+        return logits.max(dim=1, keepdim=True).indices
+
+    def log_probability(self, logits: Tensor, actions: Tensor) -> Tensor:
+        chance = (self._by_choice(logits).exp() * actions.T).sum(dim=0)
+        return chance.clamp(min=torch.finfo(chance.dtype).tiny).log()
+
+    def entropy(self, logits: Tensor) -> Tensor:
+        logs = self._by_choice(logits)
+        return -(logs.exp() * logs).sum(dim=0).mean()
+
+    def chances(self, logits: Tensor) -> Tensor:
+        return self._by_choice(logits).exp().T
+
+    def _by_choice(self, logits: Tensor) -> Tensor:
+        """[choices, rows] log probabilities. torch is slow along a short last axis."""
+        return (logits + self.bias).T.contiguous().log_softmax(0)

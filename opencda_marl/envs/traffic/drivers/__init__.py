@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from opencda_marl.contracts.world import Policy, World
-from opencda_marl.envs.traffic.drivers.following import Behavior, RuleBased, Vanilla
+from opencda_marl.envs.traffic.drivers.following import Behavior, GapRule, RuleBased, Vanilla
 
 __all__ = ["DRIVERS", "Vanilla", "junction_controller"]
 
@@ -11,6 +11,7 @@ DRIVERS: dict[str, Callable[..., Policy]] = {
     "vanilla": Vanilla,
     "behavior": Behavior,
     "rule_based": RuleBased,
+    "gap_rule": GapRule,
 }
 
 

@@ -62,3 +62,13 @@ class RuleBased(Behavior):
 
     def _room(self, view: View) -> np.ndarray:
         return np.minimum(super()._room(view), view.feature("yield_distance") - self.ZONE_GAP_M)
+
+
+class GapRule(_Cruising):
+    """Stops while it is early for its gap, and otherwise drives flat out."""
+
+    CRUISE_MPS = TOP_SPEED_MPS
+    EARLY_S = 0.03
+
+    def act(self, view: View) -> np.ndarray:
+        return np.where(view.feature("gap_wait") > self.EARLY_S, 0.0, self._cruise(view))

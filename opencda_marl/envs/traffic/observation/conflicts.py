@@ -6,16 +6,17 @@ import numpy as np
 from numba import njit, prange
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M
+from opencda_marl.envs.traffic.feature_table import CONFLICT_FEATURES
 from opencda_marl.envs.traffic.observation.encounters import Approach, break_cycles, find_encounters
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
-from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 
 MAX_CONFLICTS = 12
 SAME_WAY_COS = 0.85
 
-CONFLICT = np.dtype([(name, "f8") for name in (*CONTEXT_FEATURES, "slack")])
+# `other` is the other car's row, counted from this car's.
+CONFLICT = np.dtype([(name, "f8") for name in (*CONFLICT_FEATURES, "slack", "other")])
 
 
 def find_conflicts(
@@ -71,6 +72,7 @@ def _add_conflict(
     if place < len(ranked):
         counts[own.row] = min(counts[own.row] + 1, len(ranked))
         ranked[place].slack, ranked[place].goes_first = slack, goes_first
+        ranked[place].other = theirs.row - own.row
         _describe(ranked[place], car, other, own, theirs)
 
 

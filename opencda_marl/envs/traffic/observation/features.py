@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.envs.traffic.constants import WAYPOINT_SPACING_M
+from opencda_marl.envs.traffic.cues import MOST_URGENT, SHARING_ROAD
+from opencda_marl.envs.traffic.feature_table import CONFLICT_FEATURES, FEATURES
+from opencda_marl.envs.traffic.observation.pairs import describe_pairs
 from opencda_marl.envs.traffic.observation.road_state import road_state_of_each_car
 from opencda_marl.envs.traffic.observation.scene import Scene
-from opencda_marl.envs.traffic.spec import FEATURES
 
 
 def wrap_angle(radians: np.ndarray) -> np.ndarray:
@@ -51,6 +54,8 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "distance_to_destination": _distance_left,
     "nearby_vehicles": lambda scene: scene.nearby(NEARBY_VEHICLES, NEARBY_RADIUS_M),
     "route_position": _route_position,
+    "open_road": lambda scene: scene.neighbours(SHARING_ROAD).open_road,
+    "time_on_road": lambda scene: scene.time_on_road,
     "turn": lambda scene: scene.route["turn"],
     "speed_limit": lambda scene: scene.point["speed_limit"],
     "yield_distance": lambda scene: scene.least("own_distance", scene.yielding),
@@ -73,21 +78,48 @@ class TrafficView:
     scene: Scene
     rows: np.ndarray
     agent_ids: np.ndarray
+    whole: "TrafficView | None" = None  # the view of every row, if this was cut from it
 
     def only(self, chosen: np.ndarray) -> "TrafficView":
-        return TrafficView(self.scene, self.rows[chosen], self.agent_ids[chosen])
+        whole = self if self._shows_all else self.whole
+        return TrafficView(self.scene, self.rows[chosen], self.agent_ids[chosen], whole)
+
+    @cached_property
+    def _shows_all(self) -> bool:
+        return np.array_equal(self.rows, np.arange(len(self.scene.cars)))
+
+    def _own_rows(self, values: np.ndarray) -> np.ndarray:
+        return values if self._shows_all else values[self.rows]
 
     def feature(self, name: str) -> np.ndarray:
         if name not in self.scene.measured:
             self.scene.measured[name] = MEASURES[name](self.scene)
-        return self.scene.measured[name][self.rows].reshape(len(self.rows), FEATURES[name].width)
+        values = self.scene.measured[name].take(self.rows, axis=0)
+        return values.reshape(len(self.rows), FEATURES[name].width)
 
     def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
         return self.scene.nearby(vehicles, radius_m)[self.rows]
 
-    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
+    def context(
+        self, names: Sequence[str], limit: int, choice: str = MOST_URGENT
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`choice` is one of the values of `cues.NEIGHBOUR_CHOICE`."""
+        if choice != MOST_URGENT:
+            return self._pairs(names, limit, choice)
         conflicts, counts = self.scene.conflicts
         counts = np.minimum(counts[self.rows], limit)
         most_urgent_last = (counts[:, None] - 1 - np.arange(limit)).clip(min=0)
         chosen = conflicts.take(self.rows[:, None] * conflicts.shape[1] + most_urgent_last)
-        return np.stack([chosen[name] for name in names], axis=2), counts
+        columns = {name: chosen[name] for name in names if name in CONFLICT_FEATURES}
+        if others := [name for name in names if name not in columns]:
+            found = np.moveaxis(self._pairs(others, limit, choice)[0], 2, 0)
+            columns |= dict(zip(others, found, strict=True))
+        return np.stack([columns[name] for name in names], axis=2), counts
+
+    def _pairs(
+        self, names: Sequence[str], limit: int, choice: str
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scene, found = self.scene, self.scene.neighbours(choice)
+        listed = found._replace(counts=np.minimum(found.counts, limit))
+        described = describe_pairs(scene.poses, listed, names, limit, scene.road)
+        return self._own_rows(described), self._own_rows(listed.counts)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from opencda_marl.envs.traffic.feature_table import STATE_DIRECTIONS, STATE_STRETCH_EDGES_M
 from opencda_marl.envs.traffic.observation.scene import Scene
-from opencda_marl.envs.traffic.spec import STATE_DIRECTIONS, STATE_STRETCH_EDGES_M
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 
 
@@ -23,8 +23,10 @@ def road_state(scene: Scene) -> np.ndarray:
 
 def road_state_of_each_car(scene: Scene) -> np.ndarray:
     """Its world's state, turned so that the car's own direction comes first."""
-    directions = (_direction(scene)[:, None] + np.arange(STATE_DIRECTIONS)) % STATE_DIRECTIONS
-    return road_state(scene)[scene.worlds[:, None], directions]
+    turns = np.add.outer(*[np.arange(STATE_DIRECTIONS)] * 2) % STATE_DIRECTIONS
+    turned = road_state(scene)[:, turns]
+    by_direction = turned.reshape(-1, *turned.shape[2:])
+    return by_direction.take(scene.worlds * STATE_DIRECTIONS + _direction(scene), axis=0)
 
 
 def _direction(scene: Scene) -> np.ndarray:

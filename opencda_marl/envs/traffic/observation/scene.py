@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from opencda_marl.envs.traffic.constants import SAMPLE_M
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M
+from opencda_marl.envs.traffic.cues import GAPS, MAP, NEAREST, RAW, RIGHT_OF_WAY, SHARING_ROAD
+from opencda_marl.envs.traffic.observation import pairs
 from opencda_marl.envs.traffic.observation.conflicts import find_conflicts
 from opencda_marl.envs.traffic.observation.encounters import YIELD_GAP_S
 from opencda_marl.envs.traffic.observation.gaps import find_gaps
@@ -24,13 +26,28 @@ class Scene:
     A car that has just left the road may have a row: it sees the others, and they do not see it.
     """
 
-    def __init__(self, road: RoadMap, cars: np.ndarray, world_starts: np.ndarray) -> None:
+    def __init__(
+        self,
+        road: RoadMap,
+        cars: np.ndarray,
+        world_starts: np.ndarray,
+        time_on_road: np.ndarray | None = None,
+    ) -> None:
         """World w has the rows from `world_starts[w]` up to `world_starts[w + 1]`."""
         self.road = road
         self.cars = cars
         self._world_starts = world_starts
         self.num_worlds = len(world_starts) - 1
         self.measured: dict[str, np.ndarray] = {}  # features, by name
+        self.levels_used = {RAW}  # the cues that its measurements have needed
+        self._time_on_road = time_on_road
+        self._neighbours: dict[str, pairs.Neighbours] = {}
+
+    @cached_property
+    def time_on_road(self) -> np.ndarray:
+        """Where it is not known, that of a car that came this far without delay."""
+        known = self._time_on_road
+        return self.road.free_flow_time(self.cars) if known is None else known
 
     @cached_property
     def worlds(self) -> np.ndarray:
@@ -70,12 +87,36 @@ class Scene:
         return structured_to_unstructured(found)
 
     @cached_property
+    def poses(self) -> np.ndarray:
+        return pairs.poses_of(self.cars, self.road.routes.table, self.time_on_road)
+
+    def neighbours(self, choice: str) -> pairs.Neighbours:
+        if choice not in self._neighbours:
+            self._neighbours[choice] = self._choose_neighbours(choice)
+        return self._neighbours[choice]
+
+    def _choose_neighbours(self, choice: str) -> pairs.Neighbours:
+        if choice == NEAREST:
+            return pairs.nearest(self.poses, self._world_starts)
+        if choice == SHARING_ROAD:
+            self.levels_used.add(MAP)
+            tables = self.road.stretches, self.road.limits(CAR_LENGTH_M)
+            return pairs.sharing_road(self.poses, self._world_starts, *tables)
+        conflicts, counts = self.conflicts
+        ranked = np.zeros(conflicts.shape, pairs.NEIGHBOUR)
+        ranked["row"] = np.arange(len(counts))[:, None] + conflicts["other"]
+        ranked["stretch"] = pairs.OWN_NEAREST
+        return pairs.Neighbours(ranked, counts, self.neighbours(SHARING_ROAD).open_road)
+
+    @cached_property
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each car's conflicts, the most urgent first, and their number."""
+        self.levels_used.add(RIGHT_OF_WAY)
         return find_conflicts(self.cars, self._world_starts, self.road.routes, self.road.zones)
 
     @cached_property
     def gaps(self) -> np.ndarray:
+        self.levels_used.add(GAPS)
         return find_gaps(self.cars, self._world_starts, self.road.routes, self.road.zones)
 
     @cached_property

@@ -10,10 +10,11 @@ import numpy as np
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS, SAMPLE_M
+from opencda_marl.envs.traffic.cues import MOST_URGENT
+from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.observation.features import TrafficView, lane_onehot, wrap_angle
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import RoadMap, default_map
-from opencda_marl.envs.traffic.spec import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING
 from opencda_marl.errors import suggest
 
@@ -81,8 +82,10 @@ class VehicleDataView(RecordsView):
             return self._measured.nearby(vehicles, radius_m)
         return np.array([_nearby(record, vehicles, radius_m) for record in self.records])
 
-    def context(self, names: Sequence[str], limit: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._measured.context(names, limit)
+    def context(
+        self, names: Sequence[str], limit: int, choice: str = MOST_URGENT
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self._measured.context(names, limit, choice)
 
     @cached_property
     def _measured(self) -> TrafficView:
@@ -94,7 +97,9 @@ class VehicleDataView(RecordsView):
         cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
         for car, record in zip(cars, self.records, strict=True):
             car["route"], car["distance"] = _locate(car, record, road)
-        scene = Scene(road, cars, np.array([0, len(cars)]))
+        timed = all("time_on_road" in record for record in self.records)
+        time_on_road = self._numbers("time_on_road") if timed else None
+        scene = Scene(road, cars, np.array([0, len(cars)]), time_on_road)
         return TrafficView(scene, self.agent_ids, self.agent_ids)
 
     def _numbers(self, key: str) -> np.ndarray:

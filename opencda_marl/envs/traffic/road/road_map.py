@@ -1,7 +1,7 @@
 """A map: routes, and the tables derived from them."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S
 from opencda_marl.envs.traffic.road.free_flow import free_flow, free_flow_seconds
 from opencda_marl.envs.traffic.road.junction import four_way_junction
 from opencda_marl.envs.traffic.road.routes import CentreLine, Site, sample_routes
-from opencda_marl.envs.traffic.road.zones import Zones, find_limits, find_zones
+from opencda_marl.envs.traffic.road.zones import Zones, find_limits, find_stretches, find_zones
 from opencda_marl.errors import ConfigError
 
 FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
@@ -47,6 +47,10 @@ class RoadMap:
         if car_length_m not in self._limits:
             self._limits[car_length_m] = find_limits(self.zones_for(car_length_m))
         return self._limits[car_length_m]
+
+    @cached_property
+    def stretches(self) -> np.ndarray:
+        return find_stretches(self.zones)
 
     def require_free_starts(self, car_length_m: float, used: np.ndarray, wanted_by: str) -> None:
         """Whatever promises no collisions cannot allow for a car that appears in another's way."""

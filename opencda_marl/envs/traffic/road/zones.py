@@ -17,6 +17,9 @@ ZONE_WIDTH_M = CAR_WIDTH_M + 0.4
 NOWHERE = -1
 UNLIMITED = np.iinfo(np.int16).max
 
+# The first and the last sample of each route, in a stretch where two routes share road.
+STRETCH = np.dtype([(name, "i2") for name in ("entry", "exit", "other_entry", "other_exit")])
+
 
 class Zones(NamedTuple):
     """A car at sample `a` of route `i` touches one on route `j` between two of `j`'s samples.
@@ -69,6 +72,28 @@ def _touched_span(point: Record, line: np.ndarray, length: float) -> tuple[int, 
         # The line cannot come within reach in fewer samples than this.
         sample += max(1, int(clearance / SAMPLE_M))
     return first, last
+
+
+def find_stretches(zones: Zones) -> np.ndarray:
+    """[routes, routes, most]: each unbroken STRETCH of the first route that the second touches.
+
+    An unused place ends before any route begins.
+    """
+    shared = zones.last != NOWHERE
+    starts = shared & ~np.pad(shared, ((0, 0), (0, 0), (1, 0)))[..., :-1]
+    number = starts.cumsum(axis=2) - 1
+    stretches = np.zeros((*shared.shape[:2], number.max() + 1), STRETCH)
+    own, other, sample = np.nonzero(shared)
+    place = own, other, number[shared]
+    for name, start, extreme, values in (
+        ("entry", UNLIMITED, np.minimum, sample.astype(np.int16)),
+        ("exit", NOWHERE, np.maximum, sample.astype(np.int16)),
+        ("other_entry", UNLIMITED, np.minimum, zones.first[shared]),
+        ("other_exit", NOWHERE, np.maximum, zones.last[shared]),
+    ):
+        stretches[name] = start
+        extreme.at(stretches[name], place, values)
+    return stretches
 
 
 def find_limits(zones: Zones) -> np.ndarray:

@@ -34,6 +34,8 @@ OTHER_VALUES = {
     "max_action": 40,
     "nearby": "{radius_m: 9}",
     "encoder": "gru",
+    "optimiser": "muon",
+    "speed_changes_mps": "[-4, 2]",
     "num_mini_batch": 5,
     "clear_episodes": 1,
 }
@@ -45,6 +47,7 @@ NEEDS = {
     "default_bins": "features: [rel_x]",
     "clear_keep_ratio": "memory_size: 200",
     "lstm_layers": "max_neighbours: 5",
+    "fused_lstm": "max_neighbours: 5",
     "encoder": "max_neighbours: 5",
 }
 NEEDS_IN = {

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES, FEATURES
 from opencda_marl.envs.traffic.observation.features import MEASURES
 from opencda_marl.envs.traffic.observation.neighbours import time_to_collision
-from opencda_marl.envs.traffic.spec import CONTEXT_FEATURES, FEATURES
 from tests.helpers import FLAT_OUT, play_episode, scripted_world, view_of
 
 EASTBOUND, NORTHBOUND = "west_2_straight_2", "north_2_straight_2"

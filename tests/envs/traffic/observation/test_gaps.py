@@ -6,7 +6,7 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.spec import DEFAULT_FEATURES
+from opencda_marl.envs.traffic.feature_table import DEFAULT_FEATURES
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import FLAT_OUT, TINY, play_episode, scripted_world, view_of
 
@@ -52,7 +52,7 @@ def test_unreported_shaping_reaches_only_the_learner(cues):
 def test_weights_bring_the_cues_that_they_were_trained_on(cli):
     old = MARLManager(load_config("td3_simple_v4", [*TINY, "env.cues=right_of_way"]))
     old.algorithm.save("old.pth")
-    manager = MARLManager(load_config("td3_simple_v4", TINY))
+    manager = MARLManager(load_config("td3_simple_v4", [*TINY, "env.cues=gaps"]))
     view = view_of((CROSSING[0], 30, 9), (CROSSING[1], 28, 9))
     assert (manager.extractor.observe(view) != old.extractor.observe(view)).any()
     manager.algorithm.load("old.pth")

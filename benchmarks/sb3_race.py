@@ -1,0 +1,152 @@
+"""How soon `mappo` and Stable-Baselines3's PPO get 99% of the cars through, at 300 vph.
+
+Both have the same simulator, traffic mix, observations, speed changes and reward. SB3 has its own
+MlpPolicy and Adam. The clocks run only while training, and a race ends at its time limit.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecEnv
+
+from opencda_marl.config import load_config
+from opencda_marl.contracts import View
+from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs import make_world
+from opencda_marl.evaluation.evaluator import evaluate
+
+GOAL, EPISODES, CHECKS = 0.99, 50, 25
+SEATS, WORLDS, SB3_ROLLOUT = 512, 64, 64
+
+
+class Seats(VecEnv):
+    """SB3 needs a fixed number of agents, so each car takes a seat that another has left.
+
+    The policy also drives the cars without a seat, but does not learn from them.
+    """
+
+    def __init__(self, seed: int) -> None:
+        config = load_config("mappo", [f"env.num_worlds={WORLDS}"])
+        self.manager = MARLManager(config)
+        layout, changes = self.manager.extractor.layout, config.MARL.mappo.speed_changes_mps
+        self.manager.extractor.skip_critic_state()
+        self.changes, self.width = (
+            SpeedChanges(changes, layout, self.manager.spec),
+            layout.local_size,
+        )
+        self.world, self.first_seed = (
+            make_world(config.env, training=True, mix=config.training.mix),
+            seed,
+        )
+        self.model: Any = None
+        super().__init__(SEATS, spaces.Box(-1, 12, (self.width,)), spaces.Discrete(len(changes)))
+
+    def observe(self, view: View) -> np.ndarray:
+        return self.manager.extractor.observe(view)[:, : self.width]
+
+    def act(self, view: View) -> np.ndarray:
+        """For the tests: the mean target, as `mappo` has it."""
+        if not len(rows := self.observe(view)):
+            return np.zeros((0, 1))
+        policy = self.model.policy
+        chances = policy.get_distribution(policy.obs_to_tensor(rows)[0]).distribution.probs
+        return self.manager.spec.action.to_world(self.changes.mean(rows, chances.detach().numpy()))
+
+    def reset(self) -> np.ndarray:
+        self.cars = np.full(SEATS, -1)
+        return self._seat(self.world.reset(self.first_seed))
+
+    def _seat(self, view: View) -> np.ndarray:
+        self.rows, ids = self.observe(view), view.agent_ids
+        free = np.flatnonzero(~np.isin(self.cars, ids))
+        standing = np.flatnonzero(~np.isin(ids, self.cars))
+        newest = standing[view.feature("time_on_road")[standing, 0].argsort()][: len(free)]
+        self.cars[free] = -1
+        self.cars[free[: len(newest)]] = ids[newest]
+        self.taken, order = self.cars >= 0, ids.argsort()
+        self.places = order[np.searchsorted(ids, self.cars[self.taken], sorter=order)]
+        seen = np.zeros((SEATS, self.width), np.float32)
+        seen[self.taken] = self.rows[self.places]
+        return seen
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self.choices = np.full(len(self.rows), -1)
+        self.choices[self.places] = actions[self.taken]
+        if (unseated := self.choices < 0).any():
+            self.choices[unseated] = self.model.predict(self.rows[unseated])[0]
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict]]:
+        targets = self.changes.of_choices(self.rows, self.choices[:, None])
+        step = self.world.step(self.manager.spec.action.to_world(targets))
+        rewards, done = np.zeros(SEATS, np.float32), np.ones(SEATS, bool)
+        rewards[self.taken] = step.reward[self.places] / 10  # SB3 does not scale its values
+        done[self.taken] = (step.terminated | step.truncated)[self.places]
+        return self._seat(step.view), rewards, done, [{}] * SEATS
+
+    def get_attr(self, *_: Any, **__: Any) -> list[Any]:
+        return [None] * SEATS
+
+    def _unused(self, *_: Any, **__: Any) -> None:
+        raise NotImplementedError
+
+    close = set_attr = env_method = env_is_wrapped = _unused
+
+
+def race(name: str, train_on: Callable[[float], int], policy: Any, limit_s: float) -> None:
+    """`train_on` trains for one rollout, at a share of the time limit."""
+    tests = make_world(load_config("mappo", [f"env.num_worlds={EPISODES}"]).env)
+    spent, checked, best = 0.0, 0, 0.0
+    while spent < limit_s and best < GOAL:
+        started = time.perf_counter()
+        timesteps = train_on(spent / limit_s)
+        spent += time.perf_counter() - started
+        if spent / limit_s * CHECKS >= checked + 1:
+            checked += 1
+            best = max(best, evaluate(tests, policy, EPISODES, 1).summary["success_rate"])
+    print(f"{name}: {best:.2%} at best, after {spent:.0f} s and {timesteps:,} timesteps")
+
+
+def ours(seed: int, limit_s: float) -> None:
+    manager = MARLManager(config := load_config("mappo", [f"training.seed={seed}"]))
+    world = make_world(config.env, training=True, mix=config.training.mix)
+    views, learner = [world.reset(seed)], manager.algorithm
+
+    def train_on(_: float) -> int:
+        learner.progress = world.progress = learner.timesteps / config.training.total_timesteps
+        while not learner.updates_due():
+            step = world.step((decision := manager.explore(views.pop())).world_actions)
+            manager.record(decision, step)
+            views.append(step.view)
+        manager.update()
+        return learner.timesteps
+
+    race("mappo", train_on, manager, limit_s)
+
+
+def sb3(seed: int, limit_s: float) -> None:
+    seats, own = Seats(seed), load_config("mappo").MARL.mappo
+    settings = {"gamma": own.gamma**5, "gae_lambda": own.gae_lambda, "ent_coef": own.entropy_coef}
+    settings |= {"n_steps": SB3_ROLLOUT, "batch_size": own.batch_size, "n_epochs": own.ppo_epochs}
+    settings |= {"learning_rate": 1e-3, "policy_kwargs": {"net_arch": [128, 128]}}
+    seats.model = model = PPO("MlpPolicy", seats, seed=seed, device="cpu", **settings)
+
+    def train_on(share: float) -> int:
+        seats.world.progress = share
+        return model.learn(SEATS * SB3_ROLLOUT, reset_num_timesteps=False).num_timesteps
+
+    race("SB3's PPO", train_on, seats, limit_s)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("who", choices=["ours", "sb3"])
+    parser.add_argument("--seconds", type=float, default=100)
+    parser.add_argument("--seed", type=int, default=301)
+    options = parser.parse_args()
+    {"ours": ours, "sb3": sb3}[options.who](options.seed, options.seconds)

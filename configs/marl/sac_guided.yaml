@@ -1,0 +1,27 @@
+description: SAC that a planner tells who has the right of way.
+
+env:
+  name: intersection
+  num_worlds: 32
+  rate_vph: 300
+  lane_choice: dedicated
+  reward: {report_shaping: false}
+
+MARL:
+  algorithm: sac
+  training: true  # false evaluates the best checkpoint
+  sac:
+    lstm_hidden: 64
+    hidden_dims: [128, 128]
+
+training:
+  total_timesteps: 1200000
+  eval_freq: 120000
+  checkpoint_freq: 300000
+  mix:
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any]
+    vary_vehicles: [true]
+
+evaluation:
+  validation_episodes: 32

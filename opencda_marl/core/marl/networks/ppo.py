@@ -1,0 +1,50 @@
+"""The networks of MAPPO."""
+
+from torch import Tensor, nn
+
+from opencda_marl.config.algorithms import MAPPOConfig
+from opencda_marl.contracts.spec import ActionKind, ActionSpec
+from opencda_marl.contracts.transitions import ObservationLayout
+from opencda_marl.core.marl.networks.actors import ByRole, context_mlp
+from opencda_marl.core.marl.networks.critics import TrunkValue, ValueNetwork
+from opencda_marl.core.marl.networks.distributions import (
+    CategoricalHead,
+    ClippedGaussianHead,
+    MergedChoicesHead,
+)
+
+
+class MAPPONetworks(nn.Module):
+    def __init__(
+        self, layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig, roles: int = 1
+    ) -> None:
+        super().__init__()
+        self.head = _head_for(layout, action, settings)
+        width, hidden = settings.lstm_hidden, settings.hidden_dims
+        actors = [
+            context_mlp(layout, width, hidden, self.head.inputs, **settings.encoding)
+            for _ in range(roles)
+        ]
+        self.actor = actors[0] if roles == 1 else ByRole(actors)
+        critic_dims = settings.critic_hidden_dims or hidden
+        self.critic = (
+            TrunkValue(layout, self.actor, critic_dims)
+            if settings.share_trunk
+            else ValueNetwork(layout, width, critic_dims, **settings.encoding)
+        )
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs of the `head`, and the values."""
+        if isinstance(self.critic, TrunkValue):
+            return self.critic.with_actor(observations)
+        return self.actor(observations), self.critic(observations)
+
+
+def _head_for(
+    layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig
+) -> CategoricalHead | ClippedGaussianHead:
+    if settings.speed_changes_mps and layout.controlled is not None:
+        return MergedChoicesHead(len(settings.speed_changes_mps))
+    if action.kind is ActionKind.DISCRETE:
+        return CategoricalHead(action.choices)
+    return ClippedGaussianHead(action.size, settings.init_std)
