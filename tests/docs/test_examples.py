@@ -73,10 +73,11 @@ def test_a_world_from_outside_gets_its_own_metrics_report_and_replay(cli):
 
 
 def test_the_tutorial(cli):
-    assert cli("-t", "td3_simple_v4", "--marl", *SHORT)[0] == 0
+    brief = [*SHORT, "env.drain_steps=100", "MARL.td3.lstm_hidden=8"]
+    assert cli("-t", "td3_simple_v4", "--marl", *brief)[0] == 0
     for words in map(shlex.split, commands("tutorial.md")):
         trains = words[0] == "-t" and "training=false" not in words
-        status, _, err = cli(*words, *(SHORT if trains else ["evaluation.episodes=1"]))
+        status, _, err = cli(*words, *(brief if trains else [*SHORT_TESTS, "env.drain_steps=100"]))
         assert status == 0, err
     assert len(list(Path("reports").glob("*.html"))) == 2
     assert Path("replays/td3_simple_v4-0.html").exists()

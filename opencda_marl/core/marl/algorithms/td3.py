@@ -64,20 +64,18 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         """The smaller of the target critics' values, at the target actor's smoothed action."""
         state, clip = self.target.encoder(next_observation), self.settings.noise_clip
         smoothing = (self.settings.policy_noise * self.noise(len(state))).clamp(-clip, clip)
-        action = (self.unsquashed(self.target, state).tanh() + smoothing).clamp(-1, 1)
+        action = (self.settings.actor_gain * self.target.actor(state)).tanh()
+        action = (action + smoothing).clamp(-1, 1)
         return torch.minimum(*self.target.critic(state, action))
 
     def improve_actor(self, state: Tensor) -> dict[str, float]:
         """The deterministic policy gradient, through the first critic."""
         with self.autocast():
-            unsquashed = self.unsquashed(self.online, state)
+            unsquashed = self.settings.actor_gain * self.online.actor(state)
             value = self.online.critic.first(state, unsquashed.tanh())
         # Deep in the tanh's flat ends the actor would get no gradient to come back with.
         saturation = self.settings.saturation_penalty * unsquashed.square().mean()
         return self.gradient_step("actor", saturation - value.mean())
-
-    def unsquashed(self, networks: ActorCriticNetworks, state: Tensor) -> Tensor:
-        return self.settings.actor_gain * networks.actor(state)
 
     @property
     def exploration_noise(self) -> float:
@@ -85,7 +83,8 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         return self.decayed(settings.exploration_noise, settings.noise_decay, settings.min_noise)
 
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        actions = self.unsquashed(self.online, self.online.encoder(observations)).tanh()
+        state = self.online.encoder(observations)
+        actions = (self.settings.actor_gain * self.online.actor(state)).tanh()
         if explore:
             actions += self.exploration_noise * self.noise(len(actions), self.exploration_rng)
         return actions.clamp(-1, 1).cpu().numpy()

@@ -139,7 +139,7 @@ def test_a_stopped_run_of_these_presets_ends_as_if_never_stopped(tmp_path, prese
         *(key for key in TINY if not key.startswith("MARL.algorithm")),
         "MARL.mappo.n_steps=500",
     ]
-    short += ["env.rate_vph=900", "training.total_timesteps=4000"]
+    short += ["env.rate_vph=1800", "training.total_timesteps=7000"]
     whole = marl.train(preset, short, out=tmp_path / "whole", progress=False)
     with pytest.raises(KeyboardInterrupt):
         marl.train(preset, short, out=tmp_path / "parts", progress=Stopper())
