@@ -168,12 +168,12 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def _score(self, rows: Transitions) -> tuple[Tensor, np.ndarray, np.ndarray]:
         """The actor's outputs, the values and the next values, by the networks that played."""
         kept, self._scores = self._scores, []
-        if sum(map(len, kept)) == rows.rows:
-            scores = np.concatenate(kept)
-            outputs, values = self.tensor(scores[:, :-1]), scores[:, -1]
-        else:
+        if sum(map(len, kept)) != rows.rows:
             outputs, scored = self.online(self.tensor(rows.observation))
-            values = scored.cpu().numpy()
+            after = self.online.critic(self.tensor(rows.next_observation))
+            return outputs, scored.cpu().numpy(), after.cpu().numpy()
+        scores = np.concatenate(kept)
+        outputs, values = self.tensor(scores[:, :-1]), scores[:, -1]
         following = successors(rows)
         next_values = values[following]
         ends = np.flatnonzero(following < 0)
