@@ -57,7 +57,7 @@ class MARLManager:
 
     def _suit(self, seen: Any) -> None:
         """A program of release 0.2 passes vectors that fit a preset only as it then was."""
-        may_change, self._may_change = self._may_change, False
+        may_change, self._may_change = self._may_change and not self.algorithm.timesteps, False
         if not may_change or isinstance(seen, Mapping) or self.extractor.layout.fits(seen):
             return
         former = load_config(self._source, trained=Trained({}, format_version=1))

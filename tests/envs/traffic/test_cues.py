@@ -8,7 +8,7 @@ import opencda_marl as marl
 from opencda_marl.config import load_config
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import IntersectionEnv
+from opencda_marl.envs import IntersectionEnv, make_world
 from opencda_marl.envs.traffic import cues
 from opencda_marl.envs.traffic.config import RewardWeights
 from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES, FEATURES
@@ -132,6 +132,19 @@ def test_a_released_program_that_passes_the_default_observations_goes_on_working
     manager.store_transition(seen, car, speed, 0.0, seen, False)
     assert (manager.config.env.cues, manager.algorithm.timesteps) == ("right_of_way", 1)
     assert "cues=map rises to cues=right_of_way" in caplog.text
+
+
+def test_a_manager_that_has_learnt_in_a_batched_world_is_never_rebuilt():
+    manager = MARLManager({"_base_": "sac", "env": {"num_worlds": 1, "rate_vph": 3000}})
+    world, networks = make_world(manager.config.env, training=True), manager.algorithm.online
+    view = world.reset(0)
+    while not manager.algorithm.timesteps:
+        step = world.step((decision := manager.explore(view)).world_actions)
+        manager.record(decision, step)
+        view = step.view
+    env = IntersectionEnv(max_steps=100)
+    assert 0 <= manager.select_action(env.reset(seed=0)[0], env.agents[0]) <= 65
+    assert (manager.config.env.cues, manager.algorithm.online is networks) == ("map", True)
 
 
 def test_dicts_of_the_default_environment_leave_the_cues_alone():
