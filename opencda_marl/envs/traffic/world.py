@@ -201,12 +201,11 @@ class IntersectionWorld(World):
         """What a learner is paid. One that fears crashes before it can drive learns to stand."""
         if self._guidance is None:
             return reported
-        weights = self.config.reward
-        failures = sum(
-            getattr(weights, name) * TERMS[name](move) for name in ("collision", "stuck")
-        )
-        waived = (1 - weights.first_failure_share) * (1 - self.progress)
-        return reported + self._guidance(move) - waived * failures
+        taught, weights = reported + self._guidance(move), self.config.reward
+        if waived := (1 - weights.first_failure_share) * (1 - self.progress):
+            failures = weights.collision * TERMS["collision"](move)
+            taught -= waived * (failures + weights.stuck * TERMS["stuck"](move))
+        return taught
 
     def _settled_trips(self, unsettled: np.ndarray, over: np.ndarray) -> dict[str, float]:
         """A trip counts once all earlier ones have ended, or crashes would be counted sooner."""

@@ -153,16 +153,20 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             order, weight = draw_by_advantage(advantage, settings.update_share, rng)
         else:
             order = rng.permutation(len(rollout.action))
+        if not (rows := len(order)):
+            return
         # Even parts, so that no step rests on a remainder of a row or two.
-        parts = min(
-            len(order), settings.num_mini_batch or math.ceil(len(order) / settings.batch_size)
+        parts = min(rows, settings.num_mini_batch or math.ceil(rows / settings.batch_size))
+        chosen = self.tensor(order)
+        batches = zip(
+            *(c.index_select(0, chosen).tensor_split(parts) for c in rollout), strict=True
         )
-        columns = [column.index_select(0, self.tensor(order)) for column in rollout]
-        for part in np.array_split(np.arange(len(order)), parts) if parts else ():
-            rows = slice(part[0], part[-1] + 1)
-            batch = (Rollout if weight is None else WeightedRollout)(*(c[rows] for c in columns))
-            if isinstance(batch, WeightedRollout) and weight is not None:
-                batch.weight = self.tensor(weight[rows])
+        if weight is None:
+            yield from map(Rollout._make, batches)
+            return
+        for columns, own in zip(batches, self.tensor(weight).tensor_split(parts), strict=True):
+            batch = WeightedRollout(*columns)
+            batch.weight = own
             yield batch
 
     def _score(self, rows: Transitions) -> tuple[Tensor, np.ndarray, np.ndarray]:

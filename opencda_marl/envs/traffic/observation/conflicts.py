@@ -8,12 +8,12 @@ from numba import njit, prange
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M
 from opencda_marl.envs.traffic.feature_table import CONFLICT_FEATURES
 from opencda_marl.envs.traffic.observation.encounters import Approach, break_cycles, find_encounters
+from opencda_marl.envs.traffic.observation.pairs import MOST_NEIGHBOURS, SAME_WAY_COS
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 
-MAX_CONFLICTS = 12
-SAME_WAY_COS = 0.85
+MAX_CONFLICTS = MOST_NEIGHBOURS
 
 # `other` is the other car's row, counted from this car's.
 CONFLICT = np.dtype([(name, "f8") for name in (*CONFLICT_FEATURES, "slack", "other")])
