@@ -63,6 +63,7 @@ MODULES = {
     "envs.traffic.routes": "envs.traffic.road.routes",
     "envs.traffic.scene": "envs.traffic.observation.scene",
     "envs.traffic.shield": "envs.traffic.safety.shield",
+    "envs.traffic.simulators.carla.survey": "released.carla_survey",
     "envs.traffic.vehicle_data": "envs.traffic.observation.vehicle_data",
     "envs.traffic.xml_files": "envs.traffic.road.xml_files",
     "envs.traffic.zones": "envs.traffic.road.zones",
@@ -137,6 +138,13 @@ NAMES: dict[str, dict[str, str]] = {
         "usable_routes vary_vehicles"
     },
     "envs.traffic.maps": {"envs.traffic.road.road_map": "FREE_START_M"},
+    "envs.traffic.road.opendrive.centre_lines": {
+        "envs.traffic.road.opendrive.smoothing": "SMOOTHING_M"
+    },
+    "envs.traffic.road.opendrive.document": {
+        "envs.traffic.road.opendrive.for_carla": "FAR_M GEO_REFERENCE"
+    },
+    "envs.traffic.road.opendrive.reading": {"released.carla_survey": "PATIENCE_S SURVEY"},
     "envs.traffic.safety.precedence": {"envs.traffic.road.zones": "UNLIMITED find_limits"},
     "envs.traffic.vehicles.active": {
         "envs.traffic.vehicles.active": "Roster>ActiveCars take_roster>find_active_cars"

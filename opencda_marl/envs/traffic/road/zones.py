@@ -9,11 +9,12 @@ from numba import njit
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.vehicles.boxes import Box, overlap
-from opencda_marl.envs.traffic.vehicles.cars import Record
 
 # Padded, so that cars between samples cannot touch where the tables say they are clear.
 LENGTH_PADDING_M = 0.8
 ZONE_WIDTH_M = CAR_WIDTH_M + 0.4
+TIGHT_BEND_RAD = 0.1  # from one sample to the next
+MOST_SWING_M = 2.0
 NOWHERE = -1
 UNLIMITED = np.iinfo(np.int16).max
 
@@ -49,25 +50,36 @@ def find_zones(routes: Routes, car_length_m: float = CAR_LENGTH_M) -> Zones:
 def _mark_contacts(
     points: np.ndarray, samples: np.ndarray, length: float, first: np.ndarray, last: np.ndarray
 ) -> None:
+    boxes = [
+        [_padded_box(points[route], sample, length) for sample in range(samples[route])]
+        for route in range(len(points))
+    ]
     for own in range(len(points)):
         for other in range(len(points)):
             for sample in range(samples[own]):
-                span = _touched_span(points[own, sample], points[other, : samples[other]], length)
+                span = _touched_span(boxes[own][sample], boxes[other])
                 first[own, other, sample], last[own, other, sample] = span
 
 
 @njit(cache=True, inline="always")
-def _touched_span(point: Record, line: np.ndarray, length: float) -> tuple[int, int]:
-    box = Box(point.x, point.y, point.heading, length, ZONE_WIDTH_M)
-    reach = math.hypot(length, ZONE_WIDTH_M)
+def _padded_box(line: np.ndarray, sample: int, length: float) -> Box:
+    """In a tight bend a car's corners swing further between samples than the usual padding."""
+    point = line[sample]
+    before, after = line[max(sample - 1, 0)], line[min(sample + 1, len(line) - 1)]
+    turn = max(abs(after.heading - point.heading), abs(point.heading - before.heading))
+    swing = min(max(turn - TIGHT_BEND_RAD, 0.0) * length / 2, MOST_SWING_M)
+    return Box(point.x, point.y, point.heading, length + swing, ZONE_WIDTH_M + swing)
+
+
+@njit(cache=True, inline="always")
+def _touched_span(box: Box, line: list[Box]) -> tuple[int, int]:
+    reach = math.hypot(box.length + MOST_SWING_M, box.width + MOST_SWING_M)
     first = last = NOWHERE
     sample = 0
     while sample < len(line):
         other = line[sample]
-        clearance = math.sqrt((other.x - point.x) ** 2 + (other.y - point.y) ** 2) - reach
-        if clearance < 0 and overlap(
-            box, Box(other.x, other.y, other.heading, length, ZONE_WIDTH_M)
-        ):
+        clearance = math.sqrt((other.x - box.x) ** 2 + (other.y - box.y) ** 2) - reach
+        if clearance < 0 and overlap(box, other):
             first, last = sample if first == NOWHERE else first, sample
         # The line cannot come within reach in fewer samples than this.
         sample += max(1, int(clearance / SAMPLE_M))

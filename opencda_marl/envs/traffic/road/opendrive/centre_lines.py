@@ -1,24 +1,24 @@
 """From a junction's surveyed lanes to its routes. Places are x + iy, in CARLA's frame."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import linear_sum_assignment
 
 from opencda_marl.envs.traffic.config import ARM_NAMES, LANES
 from opencda_marl.envs.traffic.constants import JUNCTION_HALF_M, TRIP_RADIUS_M
 from opencda_marl.envs.traffic.road.junction import ARMS
+from opencda_marl.envs.traffic.road.opendrive.smoothing import FINE_M, smoothed, without_cusps
 from opencda_marl.envs.traffic.road.routes import CentreLine
 
-FINE_M = 0.1
 ARM_M = TRIP_RADIUS_M - JUNCTION_HALF_M
 SHORTEST_ARM_M = 10.0  # a shorter one is carried straight on, so that a car starts clear of others
 OVERHANG_M = 3.0  # a car starts and ends with its whole body on the road
-SMOOTHING_M = 0.6  # real roads meet with small gaps and kinks, which would read as sharp bends
+SAME_LANE_M = 2.4  # lanes whose middles come this near have no room for a car each
+NOTICED_M = 0.3  # smoothing that moves a route this far is worth a notice
 TAPERED_SHARE = 0.7  # of its width at the junction: a lane that gets this narrow begins or ends
 OWN_LANE_M = 7.0  # a car keeps its lane this far, clear of those that start beside it
 LANE_CHANGE_M = 12.0  # the least road for each lane that is crossed
@@ -47,35 +47,49 @@ class _Way:
         return float(np.angle(steps[1:] / steps[:-1]).sum())
 
 
-def centre_lines(surveyed: Sequence[Mapping[str, Any]]) -> tuple[list[CentreLine], complex, float]:
-    """The routes around the junction's centre, then that centre and its height."""
+def centre_lines(
+    surveyed: Sequence[Mapping[str, Any]], notices: list[str] | None = None
+) -> tuple[list[CentreLine], complex, float]:
+    """The routes around the junction's centre, then that centre and its height.
+
+    Whatever has to be made up or moved is added to `notices`.
+    """
+    notices = [] if notices is None else notices
     inside = np.concatenate([way["inside"] for way in surveyed])
     middle = (inside.min(axis=0) + inside.max(axis=0)) / 2
     centre = complex(middle[0], middle[1])
     approaches, departures = (
-        _lanes([way[part] for way in surveyed], centre) for part in ("approach", "departure")
+        _lanes([way[part] for way in surveyed], centre, notices)
+        for part in ("approach", "departure")
     )
+    approaches = _apart_from_other_arms(approaches, notices)
     ways = [
-        _Way(approach, _evenly(_places(way["inside"]) - centre), departure)
+        _Way(approach, without_cusps(_places(way["inside"]) - centre), departure)
         for way, approach, departure in zip(surveyed, approaches, departures, strict=True)
     ]
     entries, lines = count(), list[CentreLine]()
     for side, arm, name in _arms(approaches):
         own = [way for way in ways if way.approach.side == side]
-        lanes = sorted({way.approach for way in own}, key=lambda lane: lane.number)
-        starts = [lane for lane in lanes if not lane.tapers] or [lanes[0]]
+        starts = _entry_lanes({way.approach for way in own})
         for start, entry in zip(starts, entries, strict=False):
             lines += _routes_from(start, starts, own, entry, arm, name)
+    lines, moved_m = _smoothed(lines)
+    if moved_m > NOTICED_M:
+        notices.append(f"corners in its lanes are rounded, by up to {moved_m:.1f} m")
     return lines, centre, float(middle[2])
 
 
-def _lanes(surveyed: Sequence[Mapping[str, Any]], centre: complex) -> list[_Lane]:
+def _lanes(
+    surveyed: Sequence[Mapping[str, Any]], centre: complex, notices: list[str]
+) -> list[_Lane]:
     """One for each given, and the same object for the same lane."""
     keys = [(tuple(lane["side"]), lane["lane"]) for lane in surveyed]
     known = {}
     for (side, lane_id), lane in dict(zip(keys, surveyed, strict=True)).items():
         number = sum(other == side and inner <= lane_id for other, inner in set(keys))
-        line = _trimmed(_evenly(_places(lane["points"]) - centre), lane["end"])
+        whole = without_cusps(_places(lane["points"]) - centre)
+        if len(line := _trimmed(whole, lane["end"])) > len(whole):
+            notices.append(f"short arms are carried straight on, to {SHORTEST_ARM_M:g} m")
         widths = np.array(lane["points"])[:, 3]
         reached = np.abs(np.diff(_places(lane["points"]), prepend=np.nan))[1:].cumsum()
         within = widths[1:][reached <= len(line) * FINE_M + OVERHANG_M]
@@ -87,9 +101,38 @@ def _places(points: Sequence[Sequence[float]]) -> np.ndarray:
     return np.array(points)[:, :2] @ np.array([1, 1j])
 
 
-def _evenly(line: np.ndarray) -> np.ndarray:
-    along = np.r_[0, np.abs(np.diff(line)).cumsum()]
-    return np.interp(np.arange(0, along[-1] + FINE_M / 2, FINE_M), along, line)
+def _entry_lanes(lanes: set[_Lane]) -> list[_Lane]:
+    """Those that cars start in: not turning pockets, and one for each lane that later divides."""
+    starts: list[_Lane] = []
+    for lane in sorted(
+        lanes, key=lambda lane: (lane.tapers, round(_winding(lane), 1), lane.number)
+    ):
+        if not starts or not (lane.tapers or _apart(_nearest(starts, lane), lane) < SAME_LANE_M):
+            starts.append(lane)
+    return sorted(starts, key=lambda lane: lane.number)
+
+
+def _winding(lane: _Lane) -> float:
+    steps = np.diff(lane.line[::10])
+    return float(np.abs(np.angle(steps[1:] / steps[:-1])).sum())
+
+
+def _apart(one: _Lane, other: _Lane) -> float:
+    """Where the shorter of two lanes begins."""
+    shorter, longer = sorted((one.line, other.line), key=len)
+    return float(np.abs(longer - shorter[-1]).min())
+
+
+def _apart_from_other_arms(approaches: list[_Lane], notices: list[str]) -> list[_Lane]:
+    """Two arms that branch from one road, as a slip road does, begin where they have parted."""
+    lanes, cut = set(approaches), {}
+    for lane in lanes:
+        others = np.concatenate([[np.inf], *(o.line[::5] for o in lanes if o.side != lane.side)])
+        shared = np.abs(lane.line[:, None] - others).min(axis=1) < SAME_LANE_M
+        steps = max(shared.argmax() - round(OVERHANG_M / FINE_M), round(SHORTEST_ARM_M / FINE_M))
+        cut[lane] = replace(lane, line=lane.line[:steps]) if shared[-1] else lane
+        notices += ["arms that branch from one road begin where they have parted"] * int(shared[-1])
+    return [cut[lane] for lane in approaches]
 
 
 def _trimmed(line: np.ndarray, end: str) -> np.ndarray:
@@ -113,10 +156,12 @@ def _arms(approaches: Sequence[_Lane]) -> list[tuple[Side, int, str]]:
     return [(side, arm, name) for (arm, side), name in zip(ordered, names, strict=True)]
 
 
-def _numbered(names: Sequence[str]) -> list[str]:
+def _numbered(names: Sequence[str], joint: str = "") -> list[str]:
     """The second of a name gets a 2, and so on."""
     counts = (names[: place + 1].count(name) for place, name in enumerate(names))
-    return [f"{name}{nth}" if nth > 1 else name for name, nth in zip(names, counts, strict=True)]
+    return [
+        f"{name}{joint}{nth}" if nth > 1 else name for name, nth in zip(names, counts, strict=True)
+    ]
 
 
 def _routes_from(
@@ -129,16 +174,16 @@ def _routes_from(
         kept = [way for way in reachable if _nearest(starts, way.approach) is start]
         outer = _movement(turns[side]) == "right"
         dedicated = min(kept, key=lambda way: _sidestep(way, outer), default=None)
-        by_exit = {}
-        for way in sorted(reachable, key=lambda way: -abs(way.approach.number - start.number)):
-            if way in kept or _can_change(start, way.approach):
-                by_exit[way.departure.number] = way
-        if dedicated is not None:
-            by_exit[dedicated.departure.number] = dedicated
-        for number, way in sorted(by_exit.items()):
+        usable = [way for way in reachable if way in kept or _can_change(start, way.approach)]
+        usable.sort(key=lambda way: (way is not dedicated, abs(way.approach.number - start.number)))
+        best = {way.departure.number: way for way in reversed(usable)}
+        chosen = [way for way in usable if way in kept or way is best[way.departure.number]]
+        chosen.sort(key=lambda way: way.departure.number)
+        names = [f"{name}_{start.number}_{movement}_{way.departure.number}" for way in chosen]
+        for way, route in zip(chosen, _numbered(names, "_"), strict=True):
             xy, lane = _joined(start, way)
             yield CentreLine(
-                name=f"{name}_{start.number}_{movement}_{number}",
+                name=route,
                 xy=np.column_stack([xy.real, xy.imag]),
                 lane=lane.clip(-len(LANES), len(LANES)),
                 entry=entry,
@@ -160,8 +205,10 @@ def _movement(turn_rad: float) -> str:
 
 
 def _nearest(starts: Sequence[_Lane], lane: _Lane) -> _Lane:
-    """Cars reach a turning pocket from the lane beside it."""
-    return min(starts, key=lambda start: abs(start.number - lane.number))
+    """Cars reach a turning pocket from the lane beside it, and a branch from its trunk."""
+    return min(
+        starts, key=lambda start: (round(_apart(start, lane)), abs(start.number - lane.number))
+    )
 
 
 def _sidestep(way: _Way, outer: bool) -> tuple[int, int]:
@@ -189,10 +236,24 @@ def _joined(start: _Lane, way: _Way) -> tuple[np.ndarray, np.ndarray]:
         np.zeros(len(way.inside)),
         np.full(len(way.departure.line), -way.departure.number),
     ]
-    rough = np.r_[approach[::-1], way.inside, way.departure.line]
+    rough = np.r_[approach[::-1], _closed(way), way.departure.line]
     along = np.r_[0, np.abs(np.diff(rough)).cumsum()]
     even = np.linspace(0, along[-1], round(along[-1] / FINE_M) + 1)
-    margin = round(5 * SMOOTHING_M / FINE_M)  # carried on past both ends, which then stay put
-    padded = np.pad(np.interp(even, along, rough), margin, "reflect", reflect_type="odd")
-    smooth = gaussian_filter1d(padded, SMOOTHING_M / FINE_M)[margin:-margin]
-    return smooth, lane[np.searchsorted(along, even).clip(max=len(lane) - 1)].astype(np.int64)
+    lane = lane[np.searchsorted(along, even).clip(max=len(lane) - 1)].astype(np.int64)
+    return np.interp(even, along, rough), lane
+
+
+def _closed(way: _Way) -> np.ndarray:
+    """The part inside the junction, bent a little so that it meets both arms."""
+    first, last = way.approach.line[0] - way.inside[0], way.departure.line[0] - way.inside[-1]
+    eased = (1 - np.cos(np.linspace(0, np.pi, len(way.inside)))) / 2
+    return way.inside + first + eased * (last - first)
+
+
+def _smoothed(lines: Sequence[CentreLine]) -> tuple[list[CentreLine], float]:
+    """With the furthest that any point was moved."""
+    roughs = [line.xy @ np.array([1, 1j]) for line in lines]
+    smooth = [smoothed(rough) for rough in roughs]
+    moved_m = max(np.abs(new - old).max() for new, old in zip(smooth, roughs, strict=True))
+    pairs = zip(lines, smooth, strict=True)
+    return [replace(line, xy=np.column_stack([xy.real, xy.imag])) for line, xy in pairs], moved_m

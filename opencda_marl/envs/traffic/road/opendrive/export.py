@@ -11,7 +11,7 @@ import numpy as np
 from opencda_marl.envs.traffic.config import LANES
 from opencda_marl.envs.traffic.constants import JUNCTION_HALF_M, LANE_OFFSETS_M, TRIP_RADIUS_M
 from opencda_marl.envs.traffic.road.junction import ARMS, four_way_junction
-from opencda_marl.envs.traffic.road.opendrive.document import GEO_REFERENCE
+from opencda_marl.envs.traffic.road.opendrive.for_carla import GEO_REFERENCE
 from opencda_marl.envs.traffic.road.routes import CentreLine
 from opencda_marl.envs.traffic.road.xml_files import add, xml_text
 

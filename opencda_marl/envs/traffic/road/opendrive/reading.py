@@ -1,79 +1,137 @@
-"""Picks one junction of an OpenDRIVE map, and samples its lanes with CARLA's map library."""
+"""Picks one junction of an OpenDRIVE map, and says what was left out or mended in reading it."""
 
-import json
-import subprocess
-import sys
-from importlib.util import find_spec
-from pathlib import Path
-from tempfile import TemporaryDirectory
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from opencda_marl.envs.traffic.road.opendrive.centre_lines import centre_lines
-from opencda_marl.envs.traffic.road.opendrive.document import Document
+from opencda_marl.envs.traffic.road.opendrive.centre_lines import OVERHANG_M, centre_lines
+from opencda_marl.envs.traffic.road.opendrive.document import Document, parse_document
+from opencda_marl.envs.traffic.road.opendrive.for_carla import with_aprons
+from opencda_marl.envs.traffic.road.opendrive.lanes import SEAM_M, LaneGraph
+from opencda_marl.envs.traffic.road.opendrive.network import Junction, Network
+from opencda_marl.envs.traffic.road.opendrive.survey import Survey
 from opencda_marl.envs.traffic.road.routes import CentreLine, Site
 from opencda_marl.errors import InputError
-from opencda_marl.extras import missing_extra
 
-SURVEY = Path(__file__).parents[2] / "simulators" / "carla" / "survey.py"
-PATIENCE_S = 120
 MOST_LISTED = 60
+MOST_NAMED = 5  # of the faults elsewhere in the map
+UNREADABLE = {
+    "direct": "a direct junction, where roads such as a motorway and its ramp simply merge or part",
+    "virtual": "a virtual junction, where a driveway meets the side of a road",
+    "crossing": "a crossing, where cars cannot change roads",
+}
+
+log = logging.getLogger(__name__)
 
 
 def read_junction(document: Document, junction: int | str | None) -> tuple[list[CentreLine], Site]:
     """With no id, the map's only junction."""
-    number = document.junctions.get(str(junction).strip())
-    survey = _survey(document, number)
+    if (network := document.network) is None:
+        name = None if junction is None else document.junctions.get(str(junction), junction)
+        lines, site = read_junction(parse_document(document.text, document.source), name)
+        return lines, replace(site, centre=site.centre + document.shift, shift=document.shift)
+    graph = LaneGraph(network)
+    chosen = _chosen(graph, None if junction is None else str(junction).strip())
+    survey = Survey(graph, chosen)
+    notices = _dangling_elsewhere(network, chosen)
+    ways = survey.ways()
+    unused = "".join(f"\n  {each}" for each in survey.unused(ways))
+    if not ways:
+        raise InputError(
+            f"{network.source}: cars cannot drive through junction {chosen.id}{unused}"
+        )
+    notices += [f"junction {chosen.id} has no route for{unused}"] * bool(unused)
+    surveyed = [survey.measure(way) for way in ways]
+    lines, centre, height = centre_lines(surveyed, notices)
+    for notice in dict.fromkeys(graph.notices + notices):
+        log.warning("%s: %s", network.source, notice)
+    aprons = [
+        (start - document.shift, end - document.shift, z)
+        for start, end, z in _beyond_the_roads(lines, centre, surveyed)
+    ]
+    text = with_aprons(document.text, aprons) if aprons else document.text
+    return lines, Site(centre, height, text, document.shift)
+
+
+def _chosen(graph: LaneGraph, name: str | None) -> Junction:
+    source, junctions = graph.network.source, graph.network.junctions
+    if name is None and len(junctions) == 1 and next(iter(junctions.values())).connections:
+        (name,) = junctions
+    if name is not None and (junction := junctions.get(name)):
+        if junction.kind in UNREADABLE:
+            raise InputError(
+                f"{source}: junction {name} is {UNREADABLE[junction.kind]}. Only a junction with "
+                "connecting roads can be read"
+            )
+        return junction
     usable = {
-        name: found
-        for name, number in document.junctions.items()
-        if (found := survey["junctions"].get(str(number)))
+        junction.id: entries
+        for junction in junctions.values()
+        if junction.kind not in UNREADABLE and (entries := Survey(graph, junction).entries)
     }
     if not usable:
-        raise InputError(f"{document.source} has no junction that cars can drive through")
-    if junction is None and len(usable) > 1:
-        problem = f"has {len(usable)} junctions"
-    elif junction is not None and str(junction).strip() not in usable:
-        problem = f"has no junction {junction}" + " that cars can drive through" * bool(number)
-    elif not survey["ways"]:
-        raise InputError(f"{document.source}: no lane of the junction leads to a road")
-    else:
-        lines, centre, height = centre_lines(survey["ways"])
-        return lines, Site(centre + document.shift, height, document.text, document.shift)
-    raise InputError(
-        f"{document.source} {problem}; choose one with env.junction=ID:\n"
-        + _listing(usable, document.shift)
-    )
-
-
-def _listing(junctions: dict[str, Any], shift: complex) -> str:
+        kinds = sorted({junction.kind for junction in junctions.values()} & UNREADABLE.keys())
+        why = f"; {' and '.join(kinds)} junctions cannot be read" * bool(kinds)
+        raise InputError(f"{source} has no junction that cars can drive through{why}")
+    if name is None and len(usable) == 1:
+        return junctions[next(iter(usable))]
     rows = []
-    for name, found in list(junctions.items())[:MOST_LISTED]:
-        place = complex(*np.mean(found["places"], axis=0)[:2]) + shift
-        rows.append(f"  {name}: {found['arms']} arms, at x {place.real:.0f}, y {place.imag:.0f}")
-    rest = list(junctions)[MOST_LISTED:]
-    return "\n".join(rows + [f"  and {', '.join(rest)}"] * bool(rest))
+    for number, entries in list(usable.items())[:MOST_LISTED]:
+        arms = len({(before.road, before.lane > 0) for before, _ in entries})
+        place = np.mean([graph.network.roads[first.road].pieces[0].start for _, first in entries])
+        rows.append(f"  {number}: {arms} arms, at x {place.real:.0f}, y {-place.imag:.0f}")
+    rows += [f"  and {', '.join(list(usable)[MOST_LISTED:])}"] * (len(usable) > MOST_LISTED)
+    problem = f"has {len(usable)} junctions" if name is None else f"has no junction {name}"
+    raise InputError(f"{source} {problem}; choose one with env.junction=ID:\n" + "\n".join(rows))
 
 
-def _survey(document: Document, junction: int | None) -> dict[str, Any]:
-    if find_spec("carla") is None:
-        raise missing_extra("carla", "env.map", "No module named 'carla'")
-    with TemporaryDirectory() as folder:
-        given, answer = Path(folder, "map.xodr"), Path(folder, "survey.json")
-        given.write_text(document.text, "utf-8")
-        command = [sys.executable, "-P", str(SURVEY), str(given), str(answer)]
-        command += [] if junction is None else [str(junction)]
-        try:
-            done = subprocess.run(command, capture_output=True, timeout=PATIENCE_S, check=False)
-        except subprocess.TimeoutExpired as error:
-            raise InputError(
-                f"{document.source} is broken: CARLA had not read it after {PATIENCE_S} s"
-            ) from error
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().splitlines() or ["it crashed"]
-            raise InputError(f"{document.source} is broken: CARLA cannot read it ({said[-1]})")
-        survey = json.loads(answer.read_text())
-    if "missing" in survey:
-        raise missing_extra("carla", "env.map", survey["missing"])
-    return survey
+def _dangling_elsewhere(network: Network, chosen: Junction) -> list[str]:
+    """A notice of references to what the file lacks. One in the chosen junction is refused."""
+    faults = []
+    for junction, owner, kind, name in _references(network):
+        if name not in (network.junctions if kind == "junction" else network.roads):
+            faults.append(f"{owner} refers to {kind} {name!r}, which does not exist")
+            if junction == chosen.id:
+                raise InputError(f"{network.source}: {faults[-1]}")
+    named = list(dict.fromkeys(faults))
+    more = [f"and {len(named) - MOST_NAMED} more"] * (len(named) > MOST_NAMED)
+    listing = "; ".join(named[:MOST_NAMED] + more)
+    return [f"links outside junction {chosen.id} are ignored: {listing}"] * bool(named)
+
+
+def _references(network: Network) -> Iterator[tuple[str | None, str, str, str]]:
+    """The junction that each is made in, what makes it, and the kind and id that it names."""
+    for road in network.roads.values():
+        if road.junction:
+            yield None, f"road {road.id}", "junction", road.junction
+        for link in road.links.values():
+            yield road.junction, f"road {road.id}", link.kind, link.id
+    for junction in network.junctions.values():
+        for connection in junction.connections:
+            owner = f"connection {connection.id} of junction {junction.id}"
+            yield junction.id, owner, "road", connection.connecting
+            if connection.incoming not in ("", "-1"):
+                yield junction.id, owner, "road", connection.incoming
+
+
+def _beyond_the_roads(
+    lines: Sequence[CentreLine], centre: complex, surveyed: Sequence[Mapping[str, Any]]
+) -> list[tuple[complex, complex, float]]:
+    """From where to where each lengthened arm needs ground, and at what height."""
+    arms = np.concatenate(
+        [w[part]["points"] for w in surveyed for part in ("approach", "departure")]
+    )
+    on_roads, needed = KDTree(arms[:, :2]), {}
+    for line in lines:
+        places = centre + line.xy @ np.array([1, 1j])
+        for end, inwards in (places[[0, 5]], places[[-1, -6]]):
+            outwards = (end - inwards) / abs(end - inwards)
+            tip = end + OVERHANG_M * outwards
+            missing_m, nearest = on_roads.query([tip.real, tip.imag])
+            if missing_m > 2 * SEAM_M:
+                needed[nearest] = tip - (missing_m + 1) * outwards, tip + outwards, arms[nearest, 2]
+    return list(needed.values())

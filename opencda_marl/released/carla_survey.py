@@ -1,4 +1,4 @@
-"""Follows the lanes of a map with CARLA's offline `Map`.
+"""Release 0.2's map reader, which follows lanes with CARLA's offline `Map`.
 
 A script, run in a process of its own, because that library crashes on some broken maps. It takes
 a map's file, the file for its JSON answer, and optionally the id of the junction to survey.
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+SURVEY, PATIENCE_S = Path(__file__), 120
 STEP_M = 0.25
 REACH_M = 50.0  # how far lanes are followed from the junction
 LONGEST_WAY_M = 300.0  # through one junction
