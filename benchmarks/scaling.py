@@ -1,6 +1,6 @@
-"""Ten times the worlds, ten times the buffer, and a sweep on every core.
+"""Ten times the worlds, the buffer and the traffic, and a sweep on every core.
 
-python benchmarks/scaling.py [sizes] [sweep]
+python benchmarks/scaling.py [sizes] [traffic] [sweep]
 """
 
 import argparse
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from runner import measured
 
-SWEEP_GOAL, NOISE = 1.7, 1.1
+SWEEP_GOAL, NOISE, GROWTH_GOAL = 1.7, 1.1, 12
 TIMESTEPS = 400_000
 BASE = ["-t", "dqn", f"training={{total_timesteps: {TIMESTEPS}, eval_freq: 0, checkpoint_freq: 0}}"]
 BASE += ["MARL.dqn.memory_size=40000", "evaluation={episodes: 1, validation_episodes: 1}"]
@@ -41,6 +41,32 @@ def sizes(folder: Path) -> bool:
     return all(each <= NOISE * usual and gigabytes <= 10 * memory for each, gigabytes in larger)
 
 
+def traffic(folder: Path) -> bool:
+    """Many episodes, so that start-up does not hide the growth."""
+
+    def cost(*overrides: str, episodes: int = 400) -> tuple[float, float]:
+        command = ["-t", "rule_based", f"evaluation.episodes={episodes}", *overrides]
+        return measured(command, folder, None, False)[1:]
+
+    longer = "env.max_steps=24000"
+    cost("env.record_file=usual.json", episodes=1)
+    cost("env.record_file=long.json", longer, episodes=1)
+    usual, recorded = cost(), cost(f"env.replay_file={folder / 'usual.json'}")
+    pairs = {
+        "Demand": (usual, cost("env.rate_vph=3000")),
+        "Episode length": (usual, cost(longer)),
+        "Recording": (recorded, cost(f"env.replay_file={folder / 'long.json'}", longer)),
+    }
+    print("\n| Ten times the | Time | Memory |\n|---|--:|--:|")
+    for label, ((seconds, memory), (more_seconds, more_memory)) in pairs.items():
+        times = f"{seconds:.1f} s to {more_seconds:.1f} s"
+        print(f"| {label} | {times} | {memory:.2f} GB to {more_memory:.2f} GB |")
+    growths = (
+        b / a for before, after in pairs.values() for a, b in zip(before, after, strict=True)
+    )
+    return max(growths) <= GROWTH_GOAL
+
+
 def sweep(folder: Path) -> bool:
     command = ["sweep", "q_learning", "--seeds", "4", "--jobs"]
     one, two = (measured([*command, jobs], folder / f"jobs-{jobs}", 1, False)[1] for jobs in "12")
@@ -53,7 +79,7 @@ def sweep(folder: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["sizes", "sweep"])
+    parser.add_argument("parts", nargs="*", default=["sizes", "traffic", "sweep"])
     with TemporaryDirectory() as folder:
         met = [globals()[part](Path(folder)) for part in parser.parse_args().parts]
     return 0 if all(met) else 1

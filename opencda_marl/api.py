@@ -26,6 +26,7 @@ from opencda_marl.run.arguments import (
     subjects_of,
     users_code,
 )
+from opencda_marl.run.folders import require_writable
 from opencda_marl.run.policy import TrainedPolicy
 from opencda_marl.run.request import Request
 from opencda_marl.run.trained import Run, remember_code
@@ -127,6 +128,7 @@ def compare(
     A dict gives the rows names of your own. An HTML report and a CSV file are written under
     `out`, and their paths are the table's `report` and `csv`.
     """
+    require_writable(naming.output_folder(out) / "reports")
     with _requests(policies, as_text(overrides), env, out, plugins) as requests:
         from opencda_marl.evaluation.table import result_table
         from opencda_marl.run import comparing
@@ -149,6 +151,7 @@ def watch(
     """Write the replay of one test episode under `out`, as an HTML page or a GIF."""
     from opencda_marl.run import watching
 
+    require_writable(naming.output_folder(out) / "replays")
     with _requests([policy], as_text(overrides), env, out, plugins) as requests:
         (request,) = requests.values()
         return watching.watch(
@@ -179,6 +182,7 @@ def sweep(
     from opencda_marl.run.sweep.jobs import plan
 
     folder, reporter = naming.output_folder(out), reporter_for(progress)
+    require_writable(folder / "reports")
     at_once = None if jobs is None else count("jobs", jobs, 1)
     with users_code(env, plugins) as own:
         settings = [

@@ -1,6 +1,7 @@
 """Libraries that come with an optional extra."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from opencda_marl.errors import ConfigError
@@ -18,3 +19,9 @@ def import_extra(module: str, extra: str, wanted_by: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise missing_extra(extra, wanted_by, error) from error
+
+
+def require_extra(module: str, extra: str, needed_for: str) -> None:
+    """Without importing it."""
+    if find_spec(module) is None:
+        raise missing_extra(extra, needed_for, f"No module named '{module}'")

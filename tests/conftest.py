@@ -1,21 +1,11 @@
 import gc
 import os
-from pathlib import Path
 
 # The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
 # as they must: the number of threads shows in the last digits of a result.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["NUMBA_NUM_THREADS"] = "1"
-os.environ["NUMBA_THREADING_LAYER"] = "workqueue"  # OpenMP's would not survive a fork
-# With one thread, a parallel kernel only takes longer to compile. These are cached apart from
-# the real ones, which `.ci/check-install` runs.
-os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).with_name("__pycache__") / "kernels")
-
-import numba
-
-_njit = numba.njit
-numba.njit = lambda *function, parallel=False, **options: _njit(*function, **options)
 
 import pytest
 from hypothesis import settings

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+from contextlib import closing
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -19,7 +20,7 @@ from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.envs import make_world
+from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.scene import Scene
@@ -27,6 +28,7 @@ from opencda_marl.envs.traffic.road.road_map import default_map
 from opencda_marl.envs.traffic.trips import TALLY
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, QUEUED
 from opencda_marl.envs.traffic.vehicles.motion import place
+from opencda_marl.evaluation.evaluator import evaluate
 
 _NETWORK = "lstm_hidden: 8, hidden_dims: [16, 16], batch_size: 16"
 _REPLAY = f"{_NETWORK}, memory_size: 2000, warmup_steps: 200, train_freq: 64"
@@ -223,3 +225,10 @@ def forked(function, argument, meanwhile=None):
             child.kill()
         out.seek(0), err.seek(0)
         return child.exitcode, out.read(), err.read()
+
+
+def play(driver, **settings):
+    config = IntersectionConfig(**{"num_worlds": 2, "max_steps": 400, "rate_vph": 250} | settings)
+    with closing(make_world(config)) as world:
+        policy = make_driver(driver, config, world=world) if isinstance(driver, str) else driver
+        return evaluate(world, policy, 2, seed=1).summary

@@ -43,7 +43,10 @@ def opendrive(*junctions, radius=14.0):
                 )
         parts.append(f'<junction id="{junction}">{"".join(connections)}</junction>')
     body = "\n".join(parts)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<OpenDRIVE><header/>\n{body}\n</OpenDRIVE>\n'
+    header = (
+        '<?xml version="1.0" encoding="UTF-8"?>\n<OpenDRIVE><header revMajor="1" revMinor="4"/>'
+    )
+    return f"{header}\n{body}\n</OpenDRIVE>\n"
 
 
 def _lane(number, link="", tapers=False):

@@ -240,3 +240,8 @@ def test_a_policy_of_another_size_or_kind_is_refused():
         BrigadeEnv(n_blue=3, battalion_policy=MAPPOPolicy(22, 3, 25))
     with pytest.raises(TypeError, match="needs the method act"):
         BrigadeEnv(battalion_policy="policy.pt")
+
+
+def test_learned_subordinates_are_refused_and_not_ignored():
+    with pytest.raises(ValueError, match="subordinates is a config key"):
+        BrigadeEnv(subordinates="stages")

@@ -125,16 +125,18 @@ def check(
     overrides: Overrides = None,
     as_json: Json = False,
     debug: Debug = False,
+    out: Out = Path(),
+    plugins: Plugins = None,
 ) -> None:
-    """Check a config, and print it with every default filled in.
+    """Check a config as a run would, and print it with every default filled in.
 
-    NAME is a preset or a YAML file, and each KEY=VALUE changes one of its keys. A world or an
-    algorithm of your own is also played briefly, to see that it works.
+    NAME is a preset, a YAML file or a run, and each KEY=VALUE changes one of its keys. A world or
+    an algorithm of your own is also played briefly, to see that it works. Nothing is written.
     """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_config
 
-        show_config(name, overrides or [], as_json)
+        show_config(name, overrides or [], as_json, out, tuple(plugins or ()))
 
 
 @subcommands.command(cls=WithExamples)

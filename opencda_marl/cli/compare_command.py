@@ -81,6 +81,7 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
         table.add_row(*(_two_lines(*cell) for cell in [(entry.name, notes), *cells]))
     console = Console(markup=False, highlight=False)
     heading = f"\n{comparison.episodes:,} episodes each, with 95% intervals"
+    heading = heading if comparison.episodes > 1 else "\nOne episode each, which is one sample"
     console.print(f"{heading}\nScenario: {scenario_text(comparison.scenario)}", soft_wrap=True)
     console.print(table)
     if (tournament := comparison.tournament) is not None:

@@ -10,7 +10,6 @@ import yaml
 from rich.console import Console
 from rich.table import Table
 
-from opencda_marl.config import load_config
 from opencda_marl.config.presets import presets
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.contracts.spec import Metric
@@ -18,15 +17,28 @@ from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.envs.kinds import built_in_successes
 from opencda_marl.errors import CheckpointError, ConfigError
 from opencda_marl.run.findings import findings
+from opencda_marl.run.naming import Invocation, request_for
 from opencda_marl.support.run_paths import RunPaths
 
 
-def show_config(name: str, overrides: Sequence[str], as_json: bool) -> None:
-    loaded = load_config(name, overrides)
-    config = loaded.with_default_features().plain()
-    for finding in findings(loaded):
+def show_config(
+    name: str,
+    overrides: Sequence[str],
+    as_json: bool,
+    out: Path = Path(),
+    plugins: tuple[str, ...] = (),
+) -> None:
+    request = request_for(Invocation(name, list(overrides), out, None, None, False, False, plugins))
+    from opencda_marl.run.preparing import rehearse
+
+    for finding in findings(request.config):
         print(f"ok: {finding}", file=sys.stderr)
-    print(json.dumps(config) if as_json else yaml.safe_dump(config, sort_keys=False).rstrip())
+    rehearse(request)
+    config = request.config.with_default_features().plain()
+    if as_json:
+        print(json.dumps(config, ensure_ascii=False))
+    else:
+        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True).rstrip())
 
 
 def show_listing(out: Path, as_json: bool) -> None:

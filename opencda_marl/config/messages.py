@@ -37,14 +37,35 @@ def parsed(model: type[Model], values: Any, stack: Layer, prefix: KeyPath = ()) 
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = _place(model, problem["loc"])
+        problem, *others = error.errors()
+        place = _place(model, where := _without_branches(problem, values))
+        alike = [each for each in others if _without_branches(each, values) == where]
+        if alike and all(each["type"] in _EXPECTED for each in (problem, *alike)):
+            kinds = (_EXPECTED[each["type"]].removeprefix("must be ") for each in (problem, *alike))
+            problem["type"], problem["msg"] = (
+                "union",
+                "must be " + " or ".join(dict.fromkeys(kinds)),
+            )
         path = (*prefix, *place.keys)
         # A list's items are numbered from 0, as in `flows[1]`.
         raise ConfigError(
             f"{stack.origin(path)}: {'.'.join((*prefix, place.text)).strip('.')} "
             + _cause(place.section, place.keys, problem, prefix)
         ) from error
+
+
+def _without_branches(problem: Mapping[str, Any], values: Any) -> list[str | int]:
+    """Its location, less the names that pydantic gives to the alternatives of a union."""
+    kept = []
+    for key in problem["loc"]:
+        if (isinstance(values, Mapping) and key in values) or (
+            isinstance(key, int) and isinstance(values, list | tuple) and key < len(values)
+        ):
+            values = values[key]
+        elif values is problem["input"] and problem["type"] != "missing":
+            continue
+        kept.append(key)
+    return kept
 
 
 class _Place(NamedTuple):

@@ -130,6 +130,10 @@ class WorldKind(ABC):
         """Sizes that are refused above a limit."""
         return iter(())
 
+    def without_server(self) -> dict[str, Any] | None:
+        """The `env` changes with which `check` builds the world alone; None if it cannot."""
+        return None if self.exclusive else {}
+
     def findings(self) -> Iterator[str]:
         """What `check` reports of the files that the config names."""
         return iter(())
@@ -138,6 +142,15 @@ class WorldKind(ABC):
     def agents_per_episode(self) -> float:
         """Roughly; 0 if that is not known."""
         return 0
+
+    def agents_at_once(self, mix: Mix) -> float:
+        """Roughly, in all the copies that train together. Only a number below 1 matters."""
+        return 1
+
+    @property
+    def repeats_one_episode(self) -> bool:
+        """Whether all episodes are the same, and so are one sample."""
+        return False
 
     @property
     def most_worlds(self) -> int:
@@ -183,6 +196,10 @@ class WorldKind(ABC):
 
     def axis(self) -> Axis | None:
         return None
+
+    def along_axis(self, axis: Axis, value: Any) -> dict[str, Any]:
+        """The `env` keys to change for one of its values."""
+        return {axis.key: value, **axis.also}
 
     def breakdown(self) -> Breakdown | None:
         return None

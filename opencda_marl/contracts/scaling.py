@@ -1,10 +1,12 @@
 """The kernel that writes bounded features into observations. It is loaded on first use."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
+
+from opencda_marl.support.kernels import kernel
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@kernel(parallel=True, error_model="numpy")
 def write_scaled(
     rows: np.ndarray,
     start: int,

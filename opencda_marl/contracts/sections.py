@@ -19,6 +19,13 @@ class WorldConfig(Section):
     name: str = Field(description="The name of the world that the agents act in.")
     num_worlds: Worlds = 16
 
+    def changed_from_default(self, *but: str) -> dict[str, Any]:
+        """For a scenario's label, with lists and sections as text."""
+        own = self.model_dump(
+            mode="json", exclude={"name", "num_worlds", *but}, exclude_defaults=True
+        )
+        return {key: v if isinstance(v, int | float) else str(v) for key, v in own.items()}
+
     @property
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""

@@ -64,3 +64,6 @@ Worlds = Annotated[
         le=8192, description="The number of copies of the world that are simulated side by side."
     ),
 ]
+
+
+STORED = {"imports": False}  # the context in which a stored config is validated

@@ -224,9 +224,10 @@ class Metric:
         return self.name.endswith("_rate")
 
     def of(self, totals: Mapping[str, float]) -> float | None:
+        total = np.asarray(totals[self.total]).item()  # JSON refuses NumPy's numbers
         if self.per is None:
-            return totals[self.total]
-        return totals[self.total] / totals[self.per] if totals[self.per] else None
+            return total
+        return total / float(totals[self.per]) if totals[self.per] else None
 
     def text(self, value: float | None) -> str:
         return "-" if value is None else self.format.format(value)

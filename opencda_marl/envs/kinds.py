@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.sections import WorldConfig
+from opencda_marl.contracts.settings import STORED
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.envs.adapters.config import PYTHON, ExternalConfig, SuppliedConfig, UnopenedConfig
 from opencda_marl.envs.adapters.kind import External
@@ -18,7 +19,7 @@ from opencda_marl.support.plugins import is_reference, load_plugin
 KINDS: tuple[type[WorldKind], ...] = (Intersection, Battle)  # the first is the default
 BUILT_IN = {name: section for kind in KINDS for name, section in kind.sections().items()}
 DEFAULT_WORLD = next(iter(BUILT_IN))
-WITHOUT_IMPORTS = {"imports": False}  # the context in which to validate a stored config
+WITHOUT_IMPORTS = STORED
 
 
 def kind_of(env: WorldConfig) -> WorldKind:
@@ -66,7 +67,9 @@ def env_section(env: Any, imports: bool = True) -> type[WorldConfig]:
 def _parsed(env: Any, info: ValidationInfo) -> WorldConfig:
     if isinstance(env, WorldConfig):
         return env
-    return env_section(env, info.context != WITHOUT_IMPORTS).model_validate(env)
+    return env_section(env, info.context != WITHOUT_IMPORTS).model_validate(
+        env, context=info.context
+    )
 
 
 EnvConfig = Annotated[SerializeAsAny[WorldConfig], BeforeValidator(_parsed)]

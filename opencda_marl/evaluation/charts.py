@@ -162,8 +162,12 @@ def _learning(entries: Sequence[Entry], metrics: Sequence[Metric]) -> Figure:
         for index, entry in trained.items():
             look, name = _look(index), metric.name
             for training, validation in entry.curves:
-                panel.plot(training["timesteps"], training[name], color=look["color"], alpha=0.45)
-                panel.plot(validation["timesteps"], validation[name], **look, linestyle="none")
+                # A run may lack a metric: one of whole episodes, or one added to its world since.
+                if name in training:
+                    line = training["timesteps"], training[name]
+                    panel.plot(*line, color=look["color"], alpha=0.45)
+                if name in validation:
+                    panel.plot(validation["timesteps"], validation[name], **look, linestyle="none")
         panel.set_xlabel("Timesteps")
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     return figure

@@ -42,6 +42,7 @@ MODULES = {
     "envs.battle.situation": "envs.battle.observation.situation",
     "envs.battle.surroundings": "envs.battle.observation.surroundings",
     "envs.battle.views": "envs.battle.observation.views",
+    "envs.kernel": "support.kernels",
     "envs.traffic.boxes": "envs.traffic.vehicles.boxes",
     "envs.traffic.cars": "envs.traffic.vehicles.cars",
     "envs.traffic.conflicts": "envs.traffic.observation.conflicts",
@@ -137,6 +138,9 @@ NAMES: dict[str, dict[str, str]] = {
         "mean_cars require_lanes_for_flows routes_of_flow "
         "usable_routes vary_vehicles"
     },
+    "envs.traffic.demand.recordings": {
+        "envs.traffic.demand.recording_file": "MAX_BYTES MAX_EVENTS"
+    },
     "envs.traffic.maps": {"envs.traffic.road.road_map": "FREE_START_M"},
     "envs.traffic.road.opendrive.centre_lines": {
         "envs.traffic.road.opendrive.smoothing": "SMOOTHING_M"
@@ -146,8 +150,16 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "envs.traffic.road.opendrive.reading": {"released.carla_survey": "PATIENCE_S SURVEY"},
     "envs.traffic.safety.precedence": {"envs.traffic.road.zones": "UNLIMITED find_limits"},
+    "envs.traffic.simulators.carla.controls": {
+        "envs.traffic.simulators.carla.calibration": "COASTING_MPS2 FULL_BRAKE_MPS2 "
+        "FULL_LOCK_RAD FULL_THROTTLE_MPS2"
+    },
+    "envs.traffic.simulators.starts": {
+        "released.fleet_scans": "roll_call start_due_cars start_in_each_world"
+    },
     "envs.traffic.vehicles.active": {
-        "envs.traffic.vehicles.active": "Roster>ActiveCars take_roster>find_active_cars"
+        "envs.traffic.vehicles.active": "Roster>ActiveCars",
+        "released.fleet_scans": "take_roster",
     },
     "envs.traffic.vehicles.cars": {"envs.records": "get put"},
     "envs.traffic.vehicles.motion": {"envs.traffic.road.free_flow": "free_flow free_flow_seconds"},

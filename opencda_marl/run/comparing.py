@@ -1,6 +1,7 @@
 """Playing several policies on the same episodes, and writing the report."""
 
 import json
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,14 +15,16 @@ import pandas as pd
 from opencda_marl.config import Config
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Axis, Breakdown
+from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.world import metrics_of
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.csv_log import as_cell
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import InputError
 from opencda_marl.evaluation.comparison import Comparison, Curve, Entry
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.report import report
-from opencda_marl.evaluation.statistics import Estimates, over_episodes
+from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes
 from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import on_scenario
@@ -30,6 +33,8 @@ from opencda_marl.run.tournament import round_robin
 
 CSV_FORMAT_VERSION = 1
 CURVE_POINTS = 100
+
+log = logging.getLogger(__name__)
 
 
 def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
@@ -48,11 +53,11 @@ def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
 def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     reporter.note(f"Playing {name}")
     config, kind = contestant.config, contestant.config.kind
-    evaluation, estimates = _play(contestant, {}, config.evaluation.episodes, reporter)
+    evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
     swept = {}
     if (axis := kind.axis()) is not None:
         for value in axis.values:
-            changes = {axis.key: value, **axis.also}
+            changes = kind.along_axis(axis, value)
             _, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
             swept[value] = {key: found[key] for key in found if key not in axis.unreported}
     details = _broken_down(evaluation, kind.breakdown()), _curves(contestant)
@@ -76,15 +81,21 @@ def comparison_of(
     axis = kind.axis()
     # A shield's interventions are shown if any of them has one.
     shielded = max(configs, key=lambda each: bool(each.kind.shield))
+    own = [key for key in kind.policy_keys if key not in ("shield", *kind.knowledge)]
+    own = [key for key in own if len({str(each.env.scenario.get(key)) for each in configs}) > 1]
+    entries = [
+        replace(entry, knowledge={**entry.knowledge, **_as_text(each.env, own)})
+        for entry, each in zip(entries, configs, strict=True)
+    ]
     return Comparison(
         entries,
         *_by_seeds(entries, list(contestants.values())),
         scenario={
             name: value
             for name, value in config.env.scenario.items()
-            if name not in ("shield", *kind.knowledge)
+            if name not in ("shield", *kind.knowledge, *own)
         },
-        episodes=config.evaluation.episodes,
+        episodes=_episodes(config),
         seed=config.evaluation.seed,
         swept_key=axis.key if axis else None,
         swept_episodes=_episodes_along(axis, config) if axis else 0,
@@ -105,6 +116,14 @@ def write_report(comparison: Comparison, out: Path) -> list[Path]:
     )
 
 
+def _as_text(env: WorldConfig, keys: Sequence[str]) -> dict[str, str]:
+    return {key: json.dumps(getattr(env, key)).strip('"') for key in keys}
+
+
+def _episodes(config: Config) -> int:
+    return 1 if config.kind.repeats_one_episode else config.evaluation.episodes
+
+
 def _episodes_along(axis: Axis, config: Config) -> int:
     return min(config.evaluation.episodes, axis.most_episodes or config.evaluation.episodes)
 
@@ -115,7 +134,10 @@ def _play(
     with closing(contestant.world(episodes, **change)) as world:
         policy = contestant.policy_for(world)
         evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
-    return evaluation, over_episodes(world.spec, evaluation)
+    estimates = over_episodes(world.spec, evaluation)
+    if contestant.config.kind.repeats_one_episode:
+        estimates = {name: Estimate(found.value) for name, found in estimates.items()}
+    return evaluation, estimates
 
 
 def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[str, float]:
@@ -147,6 +169,22 @@ def _curves(contestant: Contestant) -> list[Curve]:
         raise InputError(f"the CSV files in {paths.metrics} cannot be read: {error}") from error
 
 
+def _history(checkpoint: Checkpoint) -> list[Any]:
+    """What tells runs of one config apart, as far as the metadata beside the file says."""
+    source = checkpoint.source
+    if source is None or not (folder := source.parent).joinpath("metadata.json").is_file():
+        return [None, [], True]
+    try:
+        metadata = json.loads(folder.joinpath("metadata.json").read_bytes())
+        inputs = sorted(metadata.get("inputs", {}).values())
+        return [metadata.get("initial_weights"), inputs, metadata.get("finished", True)]
+    except (ValueError, AttributeError) as error:
+        log.warning(
+            "%s is not pooled with other seeds: its metadata is damaged (%s)", source, error
+        )
+        return [str(source)]
+
+
 def _by_seeds(
     entries: Sequence[Entry], contestants: Sequence[Contestant]
 ) -> tuple[list[Entry], list[Entry]]:
@@ -156,7 +194,9 @@ def _by_seeds(
         if contestant.checkpoint is not None:
             trained = contestant.checkpoint.config
             unseeded = trained["training"] | {"seed": None, "device": None}
-            what = json.dumps([entry.shield, trained["env"], trained["MARL"], unseeded])
+            sections = [trained[key] for key in ("env", "MARL", "stages")]
+            history = _history(contestant.checkpoint)
+            what = json.dumps([entry.shield, dict(entry.knowledge), sections, unseeded, history])
             alike[what].setdefault(trained["training"]["seed"], entry)
     groups, grouped = [], set()
     for by_seed in alike.values():

@@ -1,11 +1,13 @@
 """Claiming a run's folders without destroying what is in them."""
 
+import errno
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
@@ -13,11 +15,23 @@ from opencda_marl.errors import InputError
 from opencda_marl.support.files import atomic_write
 from opencda_marl.support.run_paths import RunPaths
 
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
+
+
+def require_writable(*folders: Path) -> None:
+    """Before the work whose results they are to hold. Nothing is left behind."""
+    for folder in folders:
+        try:
+            nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+            TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise InputError(f"cannot write under {folder}: {error.strerror}") from error
+
 
 @contextmanager
 def locked(paths: RunPaths) -> Iterator[None]:
     """The operating system holds the lock, so a crash cannot leave it stuck."""
-    lock = FileLock(paths.metrics.with_name(f".{paths.name}.lock"))
+    lock = FileLock(paths.metrics.with_name(f".{paths.name}.lock"), fallback_to_soft=False)
     try:
         paths.metrics.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=0)
@@ -25,8 +39,13 @@ def locked(paths: RunPaths) -> Iterator[None]:
         raise InputError(
             f"another process is using the run '{paths.name}'; wait for it, or choose a --name"
         ) from error
-    except OSError as error:
-        raise InputError(f"cannot write under {paths.out}: {error.strerror}") from error
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+            raise InputError(f"cannot write under {paths.out}: {error.strerror}") from error
+        raise InputError(
+            f"the disk of {paths.out} cannot lock files, which keeps two runs from overwriting "
+            "each other; choose an --out on a local disk"
+        ) from error
     try:
         yield
     finally:

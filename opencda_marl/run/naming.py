@@ -43,6 +43,8 @@ class Invocation:
 
 
 def request_for(invocation: Invocation, *, runs_first: bool = False) -> Request:
+    if invocation.checkpoint is None and _is_checkpoint(invocation.scenario):
+        invocation = replace(invocation, scenario=None, checkpoint=Path(str(invocation.scenario)))
     checkpoint = invocation.checkpoint and invocation.checkpoint.expanduser()
     if invocation.resume and invocation.fresh:
         raise InputError("give --resume or --fresh, not both")
@@ -100,7 +102,7 @@ def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
     if isinstance(name, str) and is_file(name):
         return Checkpoint.read(Path(name))
     if (run := run_named(name, out) if isinstance(name, str) else name) is None:
-        is_path = str(name).endswith(CHECKPOINT_SUFFIXES)
+        is_path = _is_checkpoint(name)
         raise CheckpointError(
             f"{name}: no such {'checkpoint file' if is_path else f'run under {out}'}"
         )
@@ -128,6 +130,10 @@ def output_folder(out: str | os.PathLike[str]) -> Path:
     return folder
 
 
+def _is_checkpoint(name: object) -> bool:
+    return isinstance(name, str | Path) and str(name).lower().endswith(CHECKPOINT_SUFFIXES)
+
+
 def _is_bare(name: Tested, out: Path) -> bool:
     """Whether it can only be a preset or a driver."""
     if not isinstance(name, str):
@@ -151,8 +157,6 @@ def _with_name(invocation: Invocation, name: str) -> Invocation:
     if name.endswith(WITH_SHIELD) and not run_named(name, invocation.out):
         name = name.removesuffix(WITH_SHIELD)
         invocation = replace(invocation, overrides=[*invocation.overrides, "env.shield=true"])
-    if name.endswith(CHECKPOINT_SUFFIXES):
-        return replace(invocation, checkpoint=Path(name))
     return replace(invocation, scenario=name)
 
 

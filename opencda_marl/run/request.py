@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import code_named_in
+from opencda_marl.support.files import is_file, located
 from opencda_marl.support.run_paths import RunPaths
 
 if TYPE_CHECKING:
@@ -30,6 +31,13 @@ class Request:
     @property
     def paths(self) -> RunPaths:
         return self.config.paths(self.out)
+
+    @property
+    def input_files(self) -> dict[str, Path]:
+        """The maps, recordings, weights and code that it names, by the name that it uses."""
+        of_world = (getattr(self.config.env, key, None) for key in self.config.kind.input_files)
+        named = (*of_world, self.checkpoint, *self.trusted_code)
+        return {str(Path(name)): located(name) for name in named if name and is_file(name)}
 
     @property
     def trusted_code(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Whether a training command continues an earlier run."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -67,6 +68,8 @@ def resume_point(request: Request, config: Config) -> Checkpoint | None:
     for key in sorted(changes.keys() - _ADJUSTABLE):
         was, now = changes[key]
         raise InputError(f"cannot resume '{config.name}': {key} was {was} and is now {now}")
+    for name in _edited_inputs(request, _metadata(request)):
+        log.warning("%s has changed since this run began", name)
     spent = config.training.progress(checkpoint.timesteps, checkpoint.episodes) >= 1
     if spent and changes.keys() & _BUDGET:
         unit = "episodes" if config.training.total_episodes else "timesteps"
@@ -90,6 +93,8 @@ def finished_as_configured(request: Request) -> bool:
         return False
     if metadata.get("initial_weights") != initial_weights(request):
         return False
+    if _edited_inputs(request, metadata):
+        return False
     request = inheriting_first_weights(request)
     # The metadata's, since --resume may have changed the budget after the best was saved.
     return not _changes(metadata.get("config", {}), request.config.with_default_features())
@@ -104,9 +109,27 @@ def inheriting_first_weights(request: Request) -> Request:
 
 
 def _is_unfinished(request: Request) -> bool:
-    """From the same first weights. Without metadata, the checkpoint's config alone decides."""
+    """From the same weights and files. Without metadata, the checkpoint's config alone decides."""
     metadata, weights = _metadata(request), initial_weights(request)
-    return not metadata.get("finished") and metadata.get("initial_weights", weights) == weights
+    same = metadata.get("initial_weights", weights) == weights
+    return same and not metadata.get("finished") and not _edited_inputs(request, metadata)
+
+
+def origin(request: Request) -> dict[str, Any]:
+    """For the metadata: what a run starts from, besides its config."""
+    own = request.paths.checkpoints.resolve()  # where `--checkpoint` may point, to start again
+    digests = {
+        name: hashlib.sha256(file.read_bytes()).hexdigest()
+        for name, file in request.input_files.items()
+        if not file.resolve().is_relative_to(own)
+    }
+    return {"initial_weights": initial_weights(request), "inputs": digests}
+
+
+def _edited_inputs(request: Request, metadata: Mapping[str, Any]) -> list[str]:
+    """Release 0.2 kept no digests, so its runs' files count as they are."""
+    then, now = metadata.get("inputs", {}), origin(request)["inputs"]
+    return [name for name, digest in now.items() if then.get(name, digest) != digest]
 
 
 def _metadata(request: Request) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request to stop at the next safe point."""
+"""Ctrl-C, SIGTERM and a closed terminal as a request to stop at the next safe point."""
 
 import signal
 import threading
@@ -15,13 +15,20 @@ class Stopped(KeyboardInterrupt):
         self.exit_status = 128 + signal_number
 
 
+def termination_signals() -> list[int]:
+    """`nohup` has SIGHUP ignored, and it stays so. Windows has none."""
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        return [signal.SIGTERM, signal.SIGHUP]
+    return [signal.SIGTERM]
+
+
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """Collect the signals received instead of acting on them."""
     received: list[int] = []
     previous: dict[int, Any] = {}
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, *termination_signals()):
             previous[number] = signal.signal(number, lambda got, _: received.append(got))
     try:
         yield received

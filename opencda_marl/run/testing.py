@@ -22,7 +22,7 @@ from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.envs import make_driver
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.run.folders import locked, write_new
+from opencda_marl.run.folders import locked, require_writable, write_new
 from opencda_marl.run.request import Request, Result
 
 
@@ -31,6 +31,8 @@ def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) ->
     if request.resume or request.fresh:
         raise InputError("--resume and --fresh are for training, and this config only evaluates")
     contestant = Contestant(request)
+    if save:
+        require_writable(request.paths.metrics)
     with closing(contestant.world()) as world, locked(request.paths) if save else nullcontext():
         return _test(contestant, world, reporter, save)
 

@@ -1,34 +1,28 @@
 """A training run from start to test result."""
 
-from collections.abc import Iterator
+import logging
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
 from opencda_marl.config import Config
-from opencda_marl.config.stages import stage_configs
-from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.frozen.chain import subordinates_for
-from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.errors import InputError
 from opencda_marl.run.folders import locked, move_aside
+from opencda_marl.run.preparing import starting_point, training_worlds
 from opencda_marl.run.request import Request, Result
 from opencda_marl.run.resuming import (
     finished_as_configured,
-    inheriting_first_weights,
-    initial_weights,
-    resume_point,
+    origin,
     stopped_before_saving,
 )
 from opencda_marl.run.signals import Stopped, deferred_signals
-from opencda_marl.run.testing import evaluation_world, score_best
+from opencda_marl.run.testing import score_best
+
+log = logging.getLogger(__name__)
 
 
 def train(request: Request, reporter: Reporter, below: Checkpoint | None = None) -> Result:
@@ -36,16 +30,10 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
 
     `below` is a stage's trained subordinates.
     """
-    request = inheriting_first_weights(request)
-    manager = MARLManager(request.config)
+    request, manager, earlier, carrier, stages = starting_point(request, below)
     algorithm, paths = manager.algorithm, request.paths
-    carrier = earlier = resume_point(request, algorithm.config)
-    if earlier is not None:
-        earlier.restore(algorithm)
-    elif request.checkpoint is not None:
-        (carrier := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
-    stages = [] if below or carrier else stage_configs(request.config)
     begun = earlier is not None or stopped_before_saving(request, algorithm.config)
+    start = {} if request.resume and earlier else origin(request)
 
     with ExitStack() as stack:
         if stages:
@@ -53,7 +41,7 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
             below = _train_stages(request, stages, reporter)
         below = below or subordinates_for(request.config.env, carrier)
         del carrier
-        worlds = [stack.enter_context(closing(w)) for w in _worlds(request, manager, below)]
+        worlds = [stack.enter_context(closing(w)) for w in training_worlds(request, manager, below)]
         if not stages:
             stack.enter_context(locked(paths))
         if not begun and (aside := move_aside(paths)) is not None:
@@ -72,9 +60,6 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
                 reporter.note(_resuming(trainer))
             elif begun:
                 metrics.rewind_to(metrics.state_dict(), timesteps=0)
-            start = (
-                {} if request.resume and earlier else {"initial_weights": initial_weights(request)}
-            )
             del earlier  # it holds a second copy of the replay buffer
             checkpoints.describe(algorithm, finished=False, **start)
             with closing(metrics):
@@ -82,6 +67,11 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
         if signals:
             saved = f"Stopped at timestep {algorithm.timesteps:,} and saved {paths.latest}."
             raise Stopped(signals[0], f"{saved} Run the same command to carry on.")
+        if not algorithm.updates:
+            log.warning(
+                "nothing was learnt: the budget ended after %s timesteps, before the first update",
+                f"{algorithm.timesteps:,}",
+            )
         result = score_best(request, reporter)
         converged_at = metrics.convergence.converged_at
         checkpoints.update_metadata(
@@ -127,19 +117,3 @@ def _resuming(trainer: Trainer) -> str:
     inexact = "; this world cannot be saved, so its open episodes start again"
     at = f"Resuming at timestep {trainer.algorithm.timesteps:,}"
     return at if trainer.world.resumes_exactly else at + inexact
-
-
-def _worlds(request: Request, manager: MARLManager, below: Checkpoint | None) -> Iterator[World]:
-    """For training, and for validation."""
-    config, own = request.config, request.paths.checkpoints.resolve()
-    kind = config.kind
-    for key, path in kind.opponent_files.items() if isinstance(kind, ContestKind) else ():
-        if Path(path).expanduser().resolve().is_relative_to(own):
-            raise InputError(
-                f"env.{key} is a file of the run that this would replace; choose another --name"
-            )
-    code, mix = request.trusted_code, config.training.mix
-    yield open_world(config.env, training=True, mix=mix, plugins=code, below=below, learner=manager)
-    validation = config.evaluation
-    mixed = mix if validation.validate_on_mix else None
-    yield evaluation_world(config, validation.validation_episodes, code, below, mixed)

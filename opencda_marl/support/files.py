@@ -18,6 +18,12 @@ def located(path: str | Path) -> Path:
     return STAND_INS.get(str(Path(path))) or Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def version_of(path: Path) -> tuple[int, ...] | None:
+    """Changes when the file does, and so can key a cache of what was read from it."""
+    saved = path.stat() if is_file(path) else None
+    return saved and (saved.st_ino, saved.st_mtime_ns, saved.st_size)
+
+
 def is_file(path: str | Path) -> bool:
     return os.path.isfile(located(path))  # noqa: PTH113
 

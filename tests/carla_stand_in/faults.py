@@ -11,3 +11,4 @@ class Faults:
     dies_at: int | None = None  # the process ends
     freezes_at: int | None = None  # it ignores that connection from then on
     drops_car_at: int | None = None  # the oldest car falls out of the world
+    version: str = "0.9.16"  # 0.10 has other blueprints

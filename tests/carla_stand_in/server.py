@@ -15,9 +15,8 @@ import msgpack
 from tests.carla_stand_in.faults import Faults
 from tests.carla_stand_in.world import (
     EPISODE_STREAM,
-    OTHER_VEHICLE,
     SENSOR,
-    VEHICLE,
+    VEHICLES,
     RefusedError,
     World,
 )
@@ -44,7 +43,7 @@ class Calls:
         self.loads, self.busy_s = [], 0.0
 
     def version(self):
-        return value("0.9.16")
+        return value(self.world.faults.version)
 
     def get_episode_info(self):
         return value([self.world.episode, [self.world.token(EPISODE_STREAM)]])
@@ -89,13 +88,12 @@ class Calls:
             self.world.misuse.append("a world was loaded without the synchronous settings")
         if walls:
             self.world.misuse.append("the roads were generated with walls")
-        self.world.begin_episode()
+        self.world.begin_episode(self.opendrive, generated)
         return VOID
 
     def get_actor_definitions(self):
-        return value(
-            [[1, name, name.replace(".", ","), []] for name in (OTHER_VEHICLE, VEHICLE, SENSOR)]
-        )
+        names = *VEHICLES[self.world.faults.version], SENSOR
+        return value([[1, name, name.replace(".", ","), []] for name in names])
 
     def get_actors_by_id(self, ids):
         return value([self.world.describe(number) for number in ids if number in self.world.kinds])
@@ -131,7 +129,7 @@ class Calls:
             if kind == DESTROY:
                 world.destroy(fields[0])
             elif kind == CONTROL:
-                world.control(fields[0], *fields[1][:3])
+                world.control(fields[0], *fields[1][:7])
             elif kind == TARGET_VELOCITY:
                 world.actor(fields[0]).speed = abs(complex(*fields[1][:2]))
             else:

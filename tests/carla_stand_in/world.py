@@ -6,15 +6,17 @@ import struct
 from collections import Counter
 from itertools import combinations, count
 
+import carla
 import msgpack
 
 from tests.carla_stand_in.physics import Car
 
-VEHICLE, OTHER_VEHICLE, SENSOR = (
-    "vehicle.lincoln.mkz_2017",
-    "vehicle.audi.tt",
-    "sensor.other.collision",
-)
+SENSOR, ROAD = "sensor.other.collision", 1
+VEHICLES = {
+    "0.9.16": ("vehicle.audi.tt", "vehicle.lincoln.mkz_2017"),
+    "0.10.0": ("vehicle.ambulance.ford", "vehicle.lincoln.mkz"),
+}
+VERGE_M = 1.5
 EPISODE_STREAM = 1
 COLLISION_DATA, EPISODE_DATA = 0, 17
 
@@ -29,6 +31,7 @@ class World:
         self.settings = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
         self.episode, self.frame, self.ticks = 1, 0, 0
         self.cars, self.sensors, self.kinds = {}, {}, {}  # sensors map to their cars
+        self.map = None
         self.ids, self.rng, self.unsent = count(100), random.Random(0), []
         self.counts, self.misuse, self.traces, self.crashed = Counter(), [], {}, set()
 
@@ -36,7 +39,9 @@ class World:
     def synchronous(self):
         return self.settings[0]
 
-    def begin_episode(self):
+    def begin_episode(self, opendrive, generated):
+        self.map = carla.Map("ground", opendrive)
+        self.kinds[ROAD] = "static.unknown" if generated else "static.road"
         self.episode += 1
         self.cars, self.sensors, self.unsent = {}, {}, []
         self.publish(flags=1)
@@ -67,10 +72,12 @@ class World:
         if not (self.cars.pop(number, None) or self.sensors.pop(number, None)):
             raise RefusedError("unable to destroy actor: not found")
 
-    def control(self, number, throttle, steer, brake):
+    def control(self, number, throttle, steer, brake, _hand_brake, _reverse, manual, gear):
         if not (0 <= throttle <= 1 and -1 <= steer <= 1 and 0 <= brake <= 1):
             self.misuse.append("a control was out of range")
         self.actor(number).controls = throttle, steer, brake
+        if manual:
+            self.actor(number).neutral_s = 0 if gear == 1 else math.inf
 
     def actor(self, number):
         if number not in self.cars:
@@ -94,12 +101,19 @@ class World:
         if self.ticks == self.faults.drops_car_at:
             del self.cars[min(self.cars)]
         for number, car in self.cars.items():
+            airborne = car.height > 0
+            if airborne or self.ticks % 5 == 0:
+                car.has_ground = car.height >= 0 and self._is_over_a_road(car.place)
             car.advance(seconds)
+            if airborne and car.height == 0:
+                self._report_contact(number, ROAD)
             self.traces[number] += car.place.real, car.place.imag
+        self.cars = {number: car for number, car in self.cars.items() if car.height > -1}
         for one, other in combinations(self.cars, 2):
             if self.cars[one].touches(self.cars[other]):
-                self._collide(one, other)
-                self._collide(other, one)
+                self.crashed |= {one, other}
+                self._report_contact(one, other)
+                self._report_contact(other, one)
         self.publish()
 
     def publish(self, flags=0):
@@ -112,8 +126,12 @@ class World:
         states = [*map(_state, self.cars, self.cars.values()), *map(_state, self.sensors)]
         self.send(EPISODE_STREAM, _header(EPISODE_DATA, self.frame) + state + b"".join(states))
 
-    def _collide(self, number, other):
-        self.crashed.add(number)
+    def _is_over_a_road(self, place):
+        lane = self.map.get_waypoint(carla.Location(place.real, place.imag))
+        centre = lane.transform.location
+        return abs(complex(centre.x, centre.y) - place) < lane.lane_width / 2 + VERGE_M
+
+    def _report_contact(self, number, other):
         frame, event = (
             self.frame + 1,
             [self.describe(number), self.describe(other), [1.0, 0.0, 0.0]],

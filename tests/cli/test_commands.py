@@ -106,7 +106,7 @@ def test_bad_input_gets_one_message_and_status_2_and_writes_nothing(cli, argumen
     assert [path.name for path in Path().iterdir()] == ["damaged.pth"]
 
 
-@pytest.mark.parametrize("arguments", ["--help", "list", "check td3_large", "-t td3_large a=1"])
+@pytest.mark.parametrize("arguments", ["--help", "list", "check td3_large a=1", "-t td3_large a=1"])
 def test_help_and_config_errors_load_no_heavy_library(arguments):
     command = [SCRIPT[0], "-X", "importtime", SCRIPT[1], *arguments.split()]
     lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()

@@ -79,7 +79,7 @@ def test_seven_methods_train_and_are_tested_from_what_they_saved(cli):
 def test_seven_methods_get_plain_vectors_and_kmh_from_a_callers_own_loop():
     manager = MARLManager({"algorithm": "mine.py:Seven"})
     seen = {"a": np.ones(8)}
-    manager.store_transition(seen, "a", manager.select_action(seen, "a"), 2, seen, True, True)
+    manager.store_transition(seen, "a", manager.select_action(seen, "a"), 2, seen, False, True)
     state, action, reward, _, done = manager.algorithm.seen
     assert (state.shape, action, reward, done) == ((8,), pytest.approx(20), 2, False)
 

@@ -2,6 +2,7 @@
 
 import json
 from functools import reduce
+from pathlib import Path
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.errors import ConfigError
 
+CARS = str(Path(__file__).parents[1] / "fixtures" / "release_0.2" / "arrivals.json")
 OLD_FILE = """\
 _extend_fields: [world.seed]
 world: {seed: 5, weather: {cloudiness: 0}}
@@ -70,7 +72,7 @@ SAME_THING = [
         CarlaConfig(host="far", port=3000, timeout=5).model_dump(),
     ),
     ("meta.simulator=SUMO", "env.simulator", "sumo"),
-    (f"scenario.traffic={{mode: replay, replay_file: '{__file__}'}}", "env.replay_file", __file__),
+    (f"scenario.traffic={{mode: replay, replay_file: '{CARS}'}}", "env.replay_file", CARS),
     ("scenario.traffic={mode: record, replay_file: a.json}", "env.record_file", "a.json"),
     ("env.map=a.xodr;scenario.traffic.active_junctions=[4]", "env.junction", 4),
     ("scenario.traffic.base_speed=30", "env.cruise_speed_kmh", 30),

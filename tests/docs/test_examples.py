@@ -72,6 +72,17 @@ def test_a_world_from_outside_gets_its_own_metrics_report_and_replay(cli):
     assert Path(json.loads(cli(*watch, "--json")[1])["replay"]).stat().st_size > 1000
 
 
+def test_a_plain_sum_of_a_world_from_outside_reaches_the_curves_and_the_report(cli):
+    write_files("new-world.md")
+    source = Path("drones.py").read_text()
+    own = 'metrics=(Metric("safe_landings", "landed", tensorboard_tag="own/landings"),'
+    Path("drones.py").write_text(source.replace("metrics=(\n", own, 1))
+    _, train, compare, _ = map(shlex.split, commands("new-world.md"))
+    assert cli(*train, "training.total_timesteps=600", "evaluation.episodes=4")[0] == 0
+    report = json.loads(cli(*compare, "evaluation.episodes=4", "--json")[1])["report"]
+    assert "Safe landings" in Path(report).read_text(encoding="utf-8")
+
+
 def test_the_tutorial(cli):
     brief = [*SHORT, "env.drain_steps=100", "MARL.td3.lstm_hidden=8"]
     assert cli("-t", "td3_simple_v4", "--marl", *brief)[0] == 0

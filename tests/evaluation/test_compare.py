@@ -85,6 +85,8 @@ def test_battle_baselines_play_the_first_names_echelon_and_reports_are_kept(cli)
         ),
         ("compare vanilla random", "only in a battle"),
         ("compare vanila", "Did you mean 'vanilla'"),
+        ("compare vanilla --out hold.yaml/below", "hold.yaml/below"),
+        ("compare hold.PTH", "no such checkpoint"),
         ("compare env.rate_vph=100", "name what to compare"),
         ("-t pendulum_td3 --record", "replays are of the built-in worlds"),
     ],
@@ -94,3 +96,38 @@ def test_bad_input_is_named_and_nothing_is_written(cli, arguments, message):
     status, _, err = cli(*arguments.split())
     assert (status, message in err) == (2, True), err
     assert [path.name for path in Path().iterdir()] == ["hold.yaml"]
+
+
+def test_a_recording_is_one_sample_with_no_interval(cli):
+    recording = Path(__file__).parents[1] / "fixtures/release_0.2/arrivals.json"
+    found = compared(cli, "vanilla", "reservation", f"env.replay_file={recording}", *SHORT)
+    table = pd.read_csv(found["csv"])
+    assert [row["evaluation"]["episodes"] for row in found["rows"]] == [1, 1]
+    assert table["mean_delay_s"].notna().all()
+    assert table.filter(regex="_(low|high)$").isna().all(axis=None)
+
+
+def test_a_fine_tuned_run_is_not_pooled_with_fresh_ones(cli, two_seeds):
+    shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
+    first_weights = Path("checkpoints/mine-1/best_checkpoint.pth")
+    config = tiny_config("training.seed=3", "name=mine-3")
+    train(Request(config, Path(), checkpoint=first_weights), Reporter())
+    (group,) = compared(cli, "mine-1", "mine-2", "mine-3", *SHORT)["groups"]
+    assert group["name"] == "mine (2 seeds)"
+
+
+def test_the_demand_chart_scales_flows(cli):
+    flows = [{"direction": "east", "lanes": [n], "rate_vph": 40 / n} for n in (1, 2)]
+    longer = "env={max_steps: 1200, decision_ticks: 20}", "evaluation.episodes=12"
+    found = compared(cli, "rule_based", f"env.flows={flows}", *longer)
+    swept = pd.read_csv(found["csv"]).query("kind == 'sweep'")
+    assert swept["throughput_vph"].sum() == pytest.approx(1.5 * 2100, rel=0.1)
+
+
+def test_the_scenario_names_whatever_differs_from_the_default(cli):
+    usual = compared(cli, "vanilla", "env.max_steps=20", "evaluation.episodes=1")["scenario"]
+    changed = compared(cli, "vanilla", *SHORT, "env.max_steps=20")["scenario"]
+    assert dict(changed.items() - usual.items()) == {"drain_steps": 300, "decision_ticks": 20}
+    Path("slow.yaml").write_text("driver: vanilla\nenv: {decision_ticks: 20}")
+    found = compared(cli, "vanilla", "slow.yaml", "env.max_steps=20", "evaluation.episodes=1")
+    assert [row["decision_ticks"] for row in found["rows"]] == ["5", "20"]

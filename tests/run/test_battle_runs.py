@@ -81,6 +81,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_before_anything_is_written(cl
 
 def test_weights_and_biases_gets_the_win_rate_offline(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.setattr("socket.gethostname", lambda: "my-own-laptop")
     for folder in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"WANDB_{folder}_DIR", str(tmp_path / "home"))
     names = "project: my-project, entity: my-team, group: my-group, tags: [my-tag]"
@@ -89,3 +90,5 @@ def test_weights_and_biases_gets_the_win_rate_offline(cli, monkeypatch, tmp_path
     (record,) = Path("runs/experiment_brigade").glob("wandb/offline-run-*/*.wandb")
     for text in ("brigade/win_rate", "my-project", "my-team", "my-group", "my-tag"):
         assert text.encode() in record.read_bytes()
+    assert b"my-own-laptop" not in record.read_bytes()
+    assert not [path.name for path in (record.parent / "files").iterdir()]

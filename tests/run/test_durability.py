@@ -33,7 +33,11 @@ BATTLE = ["env={num_worlds: 16, max_steps: 90}", "training.mix={red: [random, li
 CASES = {
     "td3": (
         "td3_guided",
-        [*small("td3"), *TRAFFIC, "MARL.td3={use_per: yes, clear_episodes: 3}"],
+        [
+            *small("td3"),
+            *TRAFFIC,
+            "MARL.td3={use_per: yes, clear_episodes: 3, average_policy: yes}",
+        ],
     ),
     "sac": ("sac", [*small("sac"), *TRAFFIC, "MARL.rewards.success=400"]),
     "dqn": ("dqn", [*small("dqn"), *TRAFFIC, "training.metrics_episodes=5"]),
@@ -167,3 +171,25 @@ def test_the_logging_level_decides_what_is_shown(cli, level, shown):
     brief = "-t", "td3_guided", *TINY, "training.total_timesteps=9", "env.decision_ticks=50"
     assert shown in cli(*brief, f"logging.level={level}")[2]
     assert shown not in cli(*brief, "logging.level=WARNING")[2]
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_a_disk_without_locks_is_named(cli, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    status, _, err = cli("-t", "td3_guided", *TINY)
+    assert (status, "cannot lock files" in err) == (2, True), err
+
+
+def test_a_budget_too_small_for_an_update_says_that_nothing_was_learnt(cli):
+    status, out, err = cli("-t", "td3_guided", *TINY, "training.total_timesteps=50", "--json")
+    assert (status, json.loads(out)["updates"], "nothing was learnt" in err) == (0, 0, True)
+
+
+@pytest.mark.parametrize("name", ["weights.pt", "WEIGHTS.PTH"])
+def test_a_checkpoint_is_known_by_any_of_its_endings(cli, name):
+    trained = json.loads(cli("-t", "td3_guided", *TINY, "--json")[1])
+    Path("checkpoints/td3_guided/best_checkpoint.pth").rename(name)
+    assert json.loads(cli("-t", name, "--json")[1])["evaluation"] == trained["evaluation"]

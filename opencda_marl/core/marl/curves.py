@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -76,7 +76,15 @@ class Curves:
 
         self._paths.tensorboard.mkdir(parents=True, exist_ok=True)
         private = wandb.Settings(
-            console="off", quiet=True, disable_git=True, x_disable_meta=True, x_disable_stats=True
+            console="off",
+            quiet=True,
+            host="unnamed",
+            disable_git=True,
+            disable_code=True,
+            x_disable_meta=True,
+            x_disable_stats=True,
+            x_disable_machine_info=True,
+            x_save_requirements=False,
         )
         try:
             return wandb.init(
@@ -94,8 +102,11 @@ class Curves:
 class PooledPoints:
     """Values that come too often to plot one by one. Each point is the mean of several."""
 
-    def __init__(self, curves: Curves, every: float) -> None:
-        self._curves, self._every = curves, every
+    def __init__(
+        self, curves: Curves, every: float, episodes: Callable[[], int] | None = None
+    ) -> None:
+        """`every` counts timesteps, or `episodes` if they are given."""
+        self._curves, self._every, self._episodes = curves, every, episodes
         self._sums: dict[str, tuple[float, int]] = {}
         self._plotted_at = 0
 
@@ -104,16 +115,21 @@ class PooledPoints:
             if value is not None:
                 total, count = self._sums.get(tag, (0.0, 0))
                 self._sums[tag] = total + value, count + 1
-        if timesteps - self._plotted_at >= self._every:
+        if self._now(timesteps) - self._plotted_at >= self._every:
             self.flush(timesteps)
 
     def flush(self, timesteps: int) -> None:
         means = {tag: total / count for tag, (total, count) in self._sums.items()}
-        self._sums, self._plotted_at = {}, timesteps
+        self._sums, self._plotted_at = {}, self._now(timesteps)
         self._curves.plot(means, timesteps)
+
+    def _now(self, timesteps: int) -> int:
+        return self._episodes() if self._episodes else timesteps
 
     def state_dict(self) -> dict[str, Any]:
         return {"sums": dict(self._sums), "plotted_at": self._plotted_at}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._sums, self._plotted_at = dict(state["sums"]), state["plotted_at"]
+        if self._episodes:  # it may have been saved in timesteps
+            self._plotted_at = min(self._plotted_at, self._episodes())

@@ -140,11 +140,11 @@ class MARLManager:
         truncated: bool = False,
         ticks: int | None = None,
     ) -> None:
-        """An agent that is `done`, and not `truncated`, may be missing from `next_obs`."""
+        """`done` means terminated, and wins over `truncated`. Then `next_obs` may lack it."""
         self._suit(obs.get(ego_id, {}))
         state = self.extractor.observe_agent(obs, ego_id)
         next_obs = next_obs or {}
-        if done and not truncated and ego_id not in next_obs:
+        if done and ego_id not in next_obs:
             next_state = state
         else:
             next_state = self.extractor.observe_agent(next_obs, ego_id)

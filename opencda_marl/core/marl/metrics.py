@@ -63,9 +63,11 @@ class TrainingMetrics:
         self._finished = FinishedAgents(self.spec)
         self._progress_log = CsvLog(self.paths.metrics / "progress.csv")
         self._evaluation_log = CsvLog(self.paths.metrics / "evaluations.csv")
-        self._curves, budget = Curves(self.config, self.paths), self.config.training.total_timesteps
-        self._update_points = PooledPoints(self._curves, budget / UPDATE_POINTS)
-        self._episode_points = PooledPoints(self._curves, budget / EPISODE_POINTS)
+        self._curves, training = Curves(self.config, self.paths), self.config.training
+        budget = training.total_episodes or training.total_timesteps
+        clock = (lambda: self.episodes) if training.total_episodes else None
+        self._update_points = PooledPoints(self._curves, budget / UPDATE_POINTS, clock)
+        self._episode_points = PooledPoints(self._curves, budget / EPISODE_POINTS, clock)
 
     def recent(self) -> dict[str, float | None]:
         """The metrics of the latest agents or episodes to finish; empty before the first."""

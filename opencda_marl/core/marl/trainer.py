@@ -125,14 +125,17 @@ class Trainer:
             raise RunError(f"no agent has appeared for {MAX_STEPS_WITHOUT_AGENTS:,} steps")
 
     def _learn(self) -> None:
+        """An update has the rate of the moment when its data began, so the last one's is not 0."""
         algorithm = self.algorithm
-        algorithm.progress = self._progress
+        algorithm.progress = min(algorithm.progress, self._progress)  # a budget may have grown
         with self.stopwatch.measure("learning"):
-            for _ in range(algorithm.updates_due()):
+            for _ in range(due := algorithm.updates_due()):
                 info, report = algorithm.get_training_info(), self.manager.update()
                 tagged = tag_update(report, info or {}, algorithm.tensorboard_tags)
                 algorithm.require_finite(tagged)
                 self.metrics.record_update(tagged, algorithm.timesteps)
+        if due or self.finished:
+            algorithm.progress = self._progress
 
     def _validate(self) -> None:
         """On worlds and a random stream of its own, so that it leaves training untouched."""

@@ -26,6 +26,8 @@ class _CommanderEnv(gymnasium.Env):
     ) -> None:
         for key in config.frozen_red:
             raise ValueError(f"{key} is a config key; here, load the file and pass its policy")
+        if config.subordinates:
+            raise ValueError("subordinates is a config key; here, scripts carry out the orders")
         self.config, self.render_mode = config, render_mode
         self._world = CommanderWorld(config, options=options)
         self.field = self._world.field

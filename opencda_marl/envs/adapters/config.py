@@ -47,7 +47,7 @@ class ExternalConfig(WorldConfig):
 
     @property
     def scenario(self) -> dict[str, Any]:
-        return {"env": self.name}
+        return {"env": self.name} | self.changed_from_default("spaces")
 
 
 class SuppliedConfig(ExternalConfig):

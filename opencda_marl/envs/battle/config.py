@@ -17,6 +17,7 @@ from opencda_marl.contracts.settings import (
 
 MAX_SIDE = 256
 CHECKPOINT_KEYS = ("battalion_checkpoint", "brigade_checkpoint")
+_OF_THE_POLICY = ("bearing_frame", "subordinates", "order_weight")  # and not of the scenario
 ECHELON_BELOW = {"brigade": "battalion", "division": "brigade"}
 
 Side = Annotated[PositiveCount, Field(le=MAX_SIDE)]
@@ -100,7 +101,8 @@ class BattleConfig(WorldConfig):
     def scenario(self) -> dict[str, Any]:
         red = next(iter(self.frozen_red.values()), self.red)
         n_blue, n_red = self.sides
-        return {"red": red, "n_blue": n_blue, "n_red": n_red, "max_steps": self.max_steps}
+        usual = {"red": red, "n_blue": n_blue, "n_red": n_red, "max_steps": self.max_steps}
+        return usual | self.changed_from_default(*usual, *CHECKPOINT_KEYS, *_OF_THE_POLICY)
 
     @model_validator(mode="after")
     def _has_one_red(self) -> Self:

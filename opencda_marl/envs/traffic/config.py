@@ -1,5 +1,6 @@
 """The `env` section for the intersection."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.settings import (
+    STORED,
     AnyCase,
     Count,
     File,
@@ -18,10 +20,12 @@ from opencda_marl.contracts.settings import (
 )
 from opencda_marl.envs.traffic.constants import (
     CAR_LENGTH_M,
+    CONTROL_S,
     KMH_PER_MPS,
     LANE_OFFSETS_M,
     NEAR_MISS_TTC_S,
     TICK_S,
+    TOP_SPEED_MPS,
     VARIATION,
 )
 from opencda_marl.envs.traffic.cues import GAPS, terms_above
@@ -29,6 +33,12 @@ from opencda_marl.envs.traffic.cues import GAPS, terms_above
 LANES = tuple(range(len(LANE_OFFSETS_M)))
 ARM_NAMES = ("north", "east", "south", "west")
 MOST_WORLDS = {"sumo": 10, "carla": 1}
+PHYSICAL_OVERRUN = 0.4
+# A learner's aids, an output, and the keys that a scenario's label shows in another form.
+_NOT_OF_THE_SCENARIO = (
+    *("reward", "stagger_starts", "stuck_after_s", "record_file"),
+    *("flows", "replay_file", "carla"),
+)
 
 Rate = Annotated[Number, Field(ge=0, le=3600)]
 Kmh = Annotated[Number, Field(ge=0, le=200)]
@@ -123,7 +133,7 @@ class RewardWeights(Section):
     clear_road: Weight = Field(
         0.0,
         description="The reward for each tick with a gap ahead of over `thresholds.clear_gap_m`. "
-        "It is multiplied by the car's speed as a share of 65 km/h.",
+        "It is multiplied by the car's speed as a share of `env.max_speed_kmh`.",
     )
     yielding: Weight = Field(
         0.0,
@@ -327,14 +337,15 @@ class IntersectionConfig(WorldConfig):
     max_speed_kmh: Kmh = Field(
         65,
         gt=0,
-        description="The cap on every car's target speed, in km/h. Actions never exceed 65 km/h, "
-        "so a higher cap does not make cars faster.",
+        description="The cap on every car's target speed, in km/h, up to 65. Delay is measured "
+        "against a lone car with the same cap.",
     )
     cruise_speed_kmh: Kmh | None = Field(
         None,
         gt=0,
         description="The cruising speed in km/h of the rule-based drivers, including the one that "
-        "drives during a learner's warm-up; null means each driver's own default.",
+        "drives during a learner's warm-up; null means each driver's own default. It is capped "
+        "by `max_speed_kmh`.",
     )
     tick_s: Number = Field(
         TICK_S, ge=0.005, le=0.1, description="The length of one simulator tick, in seconds."
@@ -351,7 +362,10 @@ class IntersectionConfig(WorldConfig):
         "cars can finish. The episode ends sooner if they all do.",
     )
     decision_ticks: PositiveCount = Field(
-        5, le=100, description="The number of ticks between two decisions of a car."
+        5,
+        le=100,
+        description="The number of ticks between two decisions of a car. The shield and the "
+        "rule-based drivers act at least every 0.25 s, whatever this value is.",
     )
     stuck_after_s: Number | None = Field(
         25.0,
@@ -387,6 +401,15 @@ class IntersectionConfig(WorldConfig):
     reward: RewardWeights = RewardWeights()
     carla: CarlaConfig = CarlaConfig()
 
+    @field_validator("max_speed_kmh")
+    @classmethod
+    def _within_the_top_speed(cls, kmh: float, info: ValidationInfo) -> float:
+        """Release 0.2 stored higher values, and drove at the top speed."""
+        top = round(TOP_SPEED_MPS * KMH_PER_MPS)
+        if kmh > top and info.context != STORED:
+            raise ValueError(f"must be at most {top}, which is the cars' top speed in km/h")
+        return min(kmh, float(top))
+
     @field_validator("reward")
     @classmethod
     def _without_defaults_above_cues(
@@ -401,16 +424,16 @@ class IntersectionConfig(WorldConfig):
         """The settings that tell one row of results from another."""
         always = ("rate_vph", "lane_choice", "simulator", "max_steps", "shield", "cues")
         usual = {key: getattr(self, key) for key in always}
-        others = ("vary_vehicles", "tick_s", "max_speed_kmh", "cruise_speed_kmh", "map", "junction")
-        changed = {
-            key: value
-            for key in others
-            if (value := getattr(self, key)) != type(self).model_fields[key].default
-        }
-        changed |= {"town": self.town} if self.town else {}
+        changed = self.changed_from_default(*always, *_NOT_OF_THE_SCENARIO)
+        if self.simulator == "carla":
+            changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
         if self.replay_file:
             return usual | {"rate_vph": self.replay_file, "lane_choice": "recorded"} | changed
-        return usual | ({} if self.flows is None else {"rate_vph": "flows"}) | changed
+        if self.flows is not None:
+            flows = repr([flow.model_dump() for flow in self.flows]).encode()
+            changed["flows"] = f"{len(self.flows)}#{hashlib.sha256(flows).hexdigest()[:6]}"
+            usual["rate_vph"] = "flows"
+        return usual | changed
 
     @property
     def worlds(self) -> int:
@@ -418,16 +441,28 @@ class IntersectionConfig(WorldConfig):
         return min(self.num_worlds, MOST_WORLDS.get(self.simulator, self.num_worlds))
 
     @property
+    def control_ticks(self) -> int:
+        """Between two actions of the shield or a rule-based driver. It divides `decision_ticks`."""
+        most = int(CONTROL_S / self.tick_s + 1e-9)
+        return max(n for n in range(1, most + 1) if self.decision_ticks % n == 0)
+
+    @property
     def town(self) -> str | None:
         return self.carla.town if self.simulator == "carla" else None
 
     @property
     def max_speed_mps(self) -> float:
-        return self.max_speed_kmh / KMH_PER_MPS
+        return min(self.max_speed_kmh / KMH_PER_MPS, TOP_SPEED_MPS)
 
     @property
     def longest_car_m(self) -> float:
-        return VARIATION["length"][1] if self.vary_vehicles else CAR_LENGTH_M
+        varied = self.vary_vehicles or self.simulator == "carla"  # whose saloons are 4.9 m long
+        return VARIATION["length"][1] if varied else CAR_LENGTH_M
+
+    @property
+    def overrun(self) -> float:
+        """The share by which the shield and the stop lines allow for a longer stop."""
+        return PHYSICAL_OVERRUN if self.simulator == "carla" else 0.0
 
     @property
     def mean_cars(self) -> float:

@@ -3,6 +3,7 @@
 KMH_PER_MPS = 3.6
 
 TICK_S = 0.05
+CONTROL_S = 0.25  # the longest that the shield or a rule-based driver leaves a car alone
 
 CAR_LENGTH_M = 4.6
 CAR_WIDTH_M = 1.9

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
@@ -15,11 +16,13 @@ from opencda_marl.contracts.world import Policy, World
 from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig, RewardWeights
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.cues import WITHOUT_PLANNER, allows
+from opencda_marl.envs.traffic.demand.recording_file import events_in
 from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.requirements import unmet_requirement
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.errors import ConfigError
-from opencda_marl.support.files import is_file
+from opencda_marl.extras import require_extra
+from opencda_marl.support.files import is_file, located
 from opencda_marl.support.plugins import load_plugin
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from opencda_marl.envs.traffic.world import IntersectionWorld
 
 MAX_CARS_AT_ONCE = 10_000_000
+USUAL_TRIP_S = 10
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
 TRAFFIC_DRIVERS = (
@@ -77,10 +81,12 @@ class Intersection(WorldKind):
 
     def driver(self, name: str, world: World | None, seed: int) -> Policy:
         from opencda_marl.envs.traffic.drivers import DRIVERS, junction_controller
+        from opencda_marl.envs.traffic.drivers.controlled import Consulted
 
-        if name in DRIVERS:
-            return DRIVERS[name](self.env.cruise_speed_kmh)
-        return junction_controller(name, world)
+        if name not in DRIVERS:
+            return junction_controller(name, world)
+        driver = DRIVERS[name](self.env.cruise_speed_kmh)
+        return Consulted(driver, cast(Any, world)) if hasattr(world, "consult") else driver
 
     def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
         env = self.env
@@ -122,11 +128,32 @@ class Intersection(WorldKind):
             yield Problem(key, "is 0, so there would be no cars to train on")
 
     def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
-        mixed = (self.env.model_copy(update={"rate_vph": rate}) for rate in mix.get("rate_vph", ()))
-        cars = max(scenario.mean_cars for scenario in (self.env, *mixed)) * self.env.num_worlds
+        cars = max(self.agents_per_episode, *self._cars_per_episode(mix)) * self.env.num_worlds
         yield Demand(("env", "num_worlds"), cars, MAX_CARS_AT_ONCE, "cars at once")
 
+    def agents_at_once(self, mix: Mix) -> float:
+        env = self.env
+        on_road = min(1, USUAL_TRIP_S / (env.max_steps * env.tick_s))
+        return fmean(self._cars_per_episode(mix)) * on_road * env.worlds
+
+    def _cars_per_episode(self, mix: Mix) -> list[float]:
+        """In each scenario of the mix."""
+        env = self.env
+        if env.replay_file and is_file(env.replay_file):
+            events = events_in(located(env.replay_file))
+            return [sum(event.spawn_step < env.max_steps for event in events)]
+        rates = mix.get("rate_vph", [env.rate_vph])
+        return [env.model_copy(update={"rate_vph": rate}).mean_cars for rate in rates]
+
+    def without_server(self) -> dict[str, Any] | None:
+        if self.env.simulator != "carla":
+            return {}
+        require_extra("carla", "carla", "env.simulator=carla")
+        return None if self.env.town and not self.env.map else {"simulator": "embedded"}
+
     def findings(self) -> Iterator[str]:
+        if self.env.simulator == "carla":
+            yield "everything but the CARLA server, which only a run contacts"
         if self.env.map:
             from opencda_marl.envs.traffic.maps import road_of
 
@@ -134,7 +161,11 @@ class Intersection(WorldKind):
 
     @property
     def agents_per_episode(self) -> float:
-        return self.env.mean_cars
+        return self._cars_per_episode({})[0]
+
+    @property
+    def repeats_one_episode(self) -> bool:
+        return bool(self.env.replay_file) and not self.env.vary_vehicles
 
     @property
     def most_worlds(self) -> int:
@@ -156,19 +187,32 @@ class Intersection(WorldKind):
     def knowledge(self) -> Mapping[str, str]:
         return {"cues": self.env.cues}
 
-    def axis(self) -> Axis:
+    def axis(self) -> Axis | None:
+        """A recording has one demand, and flows without cars cannot be scaled."""
+        flows = self.env.flows
+        if self.env.replay_file or (flows is not None and not self.env.mean_cars):
+            return None
         return Axis(
             "rate_vph",
             DEMANDS_VPH,
             title="Against demand",
-            label="Demand, vehicles an hour in each lane",
+            label="Demand, vehicles an hour in each lane" + " of the busiest flow" * bool(flows),
             metrics=("success_rate", "collision_rate", "mean_delay_s", "throughput_vph"),
             logarithmic=("mean_delay_s",),
             most_episodes=EPISODES_FOR_EACH_DEMAND,
             # The costly reward terms play no part in what is charted.
-            also={"flows": None, "replay_file": None, "reward": RewardWeights(hazard=0, idling=0)},
+            also={"reward": RewardWeights(hazard=0, idling=0)},
             unreported=("mean_return",),
         )
+
+    def along_axis(self, axis: Axis, value: Any) -> dict[str, Any]:
+        """Flows keep their proportions."""
+        changes = super().along_axis(axis, value)
+        if flows := self.env.flows:
+            scale = value / max(flow.rate_vph for flow in flows)
+            scaled = (flow.model_copy(update={"rate_vph": flow.rate_vph * scale}) for flow in flows)
+            changes["flows"] = tuple(scaled)
+        return changes
 
     def breakdown(self) -> Breakdown:
         return Breakdown(

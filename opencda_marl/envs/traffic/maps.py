@@ -10,15 +10,17 @@ from opencda_marl.envs.traffic.road.opendrive.document import (
     read_document,
 )
 from opencda_marl.envs.traffic.road.road_map import RoadMap, default_map
-from opencda_marl.support.files import located
+from opencda_marl.support.files import located, version_of
 
 
 def road_of(config: IntersectionConfig) -> RoadMap:
+    return _named_road(config).capped(config.max_speed_mps)
+
+
+def _named_road(config: IntersectionConfig) -> RoadMap:
     if config.map:
         path = located(config.map)
-        saved = path.stat() if path.exists() else None
-        version = saved and (saved.st_ino, saved.st_mtime_ns, saved.st_size)
-        return _map_in_file(path, version, config.junction, config.tick_s)
+        return _map_in_file(path, version_of(path), config.junction, config.tick_s)
     if config.town:
         from opencda_marl.envs.traffic.simulators.carla.server import town_opendrive
 

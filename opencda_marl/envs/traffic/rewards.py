@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from opencda_marl.envs.traffic.config import RewardThresholds, RewardWeights
-from opencda_marl.envs.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.cues import SHARING_ROAD, terms_above
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.pairs import share_among_those_in_the_way
@@ -39,11 +39,24 @@ class Move:
     def ticks(self) -> np.ndarray:
         return np.rint(self.seconds / self.view.scene.road.tick_s)
 
+    @property
+    def top_speed_mps(self) -> float:
+        return self.view.scene.road.top_speed_mps
+
+    @property
+    def moving(self) -> np.ndarray:
+        """Rises from 0 at a standstill to 1 at the speed below which a car idles."""
+        return _pace(self.after["speed"], self.top_speed_mps)
+
     @cached_property
     def delay(self) -> np.ndarray:
         """Over a whole trip this sums to the delay on the road, so bends cost nothing."""
         free_flow_time = self.view.scene.road.free_flow_time
         return self.seconds - (free_flow_time(self.after) - free_flow_time(self.before))
+
+
+def _pace(speed: np.ndarray, top_speed_mps: float) -> np.ndarray:
+    return np.clip(speed / min(IDLING_BELOW_MPS, top_speed_mps), 0, 1)
 
 
 def _hazard(move: Move) -> np.ndarray:
@@ -58,14 +71,14 @@ def _hazard(move: Move) -> np.ndarray:
 def _idling(move: Move) -> np.ndarray:
     """Without it, `hazard` teaches a car with the right of way to wait too, which gridlocks."""
     pace = np.maximum(move.after["speed"], move.after["target_speed"])  # pulling away is not idle
-    slowness = np.clip(1 - pace / IDLING_BELOW_MPS, 0, 1)
+    slowness = 1 - _pace(pace, move.top_speed_mps)
     return move.seconds * slowness * (move.view.feature("yield_distance")[:, 0] > WAITING_RANGE_M)
 
 
 def _rushing(move: Move) -> np.ndarray:
     """Time that has to be lost is best lost at once, far from the junction."""
     early = np.clip(move.view.feature("gap_wait")[:, 0] / RUSHING_FROM_S, 0, 1)
-    return move.seconds * early * np.clip(move.after["speed"] / IDLING_BELOW_MPS, 0, 1)
+    return move.seconds * early * move.moving
 
 
 def _dawdling(move: Move) -> np.ndarray:
@@ -78,7 +91,7 @@ def _dawdling(move: Move) -> np.ndarray:
         move.seconds
         * late
         * held_back
-        * (move.after["target_speed"] < TOP_SPEED_MPS - FULL_PULL_MPS)
+        * (move.after["target_speed"] < move.top_speed_mps - FULL_PULL_MPS)
     )
 
 
@@ -97,8 +110,7 @@ def _overcommitted(move: Move) -> np.ndarray:
     """
     ranked, counts, _ = move.view.scene.neighbours(SHARING_ROAD)
     margin = np.where(counts > 0, ranked["remoteness"][:, 0], np.inf)[move.view.rows]
-    moving = np.minimum(move.after["speed"] / IDLING_BELOW_MPS, 1)
-    return move.seconds * moving * np.interp(margin, OVERCOMMITTED_M, (1, 0))
+    return move.seconds * move.moving * np.interp(margin, OVERCOMMITTED_M, (1, 0))
 
 
 Term = Callable[[Move], np.ndarray]
@@ -129,7 +141,7 @@ def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
 
     def clear_road(move: Move) -> np.ndarray:
         clear = move.view.feature("dist_to_front_vehicle")[:, 0] > limits.clear_gap_m
-        return move.ticks * clear * move.after["speed"] / TOP_SPEED_MPS
+        return move.ticks * clear * move.after["speed"] / move.top_speed_mps
 
     def yielding(move: Move) -> np.ndarray:
         slowed = kmh(move.before) - kmh(move.after) >= limits.yielding_drop_kmh

@@ -1,7 +1,6 @@
 """Statistics of each car's trip, and the episode totals that the metrics are computed from."""
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
@@ -9,6 +8,7 @@ from opencda_marl.envs.traffic.constants import (
 )
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING, QUEUED
+from opencda_marl.support.kernels import kernel
 
 # Sums over a car's decision steps.
 TALLY = np.dtype(
@@ -24,7 +24,7 @@ TALLY = np.dtype(
 )
 
 
-@njit(cache=True)
+@kernel
 def add_to_tallies(
     tallies: np.ndarray,
     rows: np.ndarray,
@@ -81,16 +81,17 @@ def trip_totals(
 
 
 def close_trips(
-    cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap
+    cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap, arrival_ticks: int = 0
 ) -> tuple[dict[str, float], dict[str, np.ndarray]]:
     """Totals, and a row for each car, over every car demanded, queued ones included."""
     arrived, crashed = cars["status"] == ARRIVED, cars["status"] == CRASHED
     end_tick = _end_ticks(cars, clock)
     trip_ticks, delay_s = end_tick - cars["demand_tick"], _delays_s(cars, end_tick, road)
-    serving_ticks = end_tick[arrived].max() if arrived.any() else clock
+    # Not up to the last trip's end: the road starts empty for as long as it takes to empty.
+    serving_ticks = cars["start_tick"][arrived].max(initial=arrival_ticks) or clock
     totals = trip_totals(cars, tally, clock, road) | {
         "ticks": clock,
-        "serving_h": float(serving_ticks) * road.tick_s / 3600 if len(cars) else 0.0,
+        "serving_h": float(serving_ticks) * road.tick_s / 3600,
     }
     rows = {
         "agent": np.arange(len(cars)),

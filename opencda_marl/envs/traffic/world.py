@@ -10,7 +10,6 @@ from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.envs.records import clear, put
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS
 from opencda_marl.envs.traffic.demand.arrivals import (
     draw_arrivals,
     require_lanes_for_flows,
@@ -34,8 +33,9 @@ from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips, trip_totals
-from opencda_marl.envs.traffic.vehicles.active import ActiveCars, find_active_cars
+from opencda_marl.envs.traffic.vehicles.active import ActiveCars, find_active_cars, first_open_slots
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
+from opencda_marl.envs.traffic.vehicles.queues import Queues, index_worlds, queues_of
 from opencda_marl.support.files import located
 
 IDS_PER_EPISODE = 1_000_000
@@ -71,10 +71,12 @@ class IntersectionWorld(World):
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
         self._first_open: np.ndarray
-        self._acting: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
-        held = self._shield is not None and not self._shield.lets_cars_pull_away
-        first_target = 0.0 if held else TOP_SPEED_MPS
-        self._simulator = open_simulator(config, self.road, first_target, self.usable_routes)
+        self._queues: Queues
+        self._driver: Policy | None = None
+        self.driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
+        self._simulator = open_simulator(
+            config, self.road, config.max_speed_mps, self.usable_routes
+        )
 
     def reset(self, seed: int) -> TrafficView:
         self._seed = seed
@@ -90,21 +92,18 @@ class IntersectionWorld(World):
     def step(self, actions: np.ndarray) -> Step:
         if self._seed is None:
             raise RuntimeError("call reset(seed) before step")
-        worlds, slots = self._acting
+        worlds, slots = self.driving
         rows, fleet = worlds * self.fleet.shape[1] + slots, self.fleet.reshape(-1)
         wishes = self.spec.action.checked(actions, len(rows))[:, 0]
-        targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
         if self._shield is not None:
-            targets = self._shield.filter(self.fleet, wishes)
-            fleet["overridden"][rows] = targets != wishes
-        fleet["target_speed"][rows] = targets
+            fleet["overridden"][rows] = 0
+        self._command(rows, wishes)
         before, started = fleet.take(rows), self.clocks[worlds]
-        self._advance()
+        self._advance(rows, wishes)
         if self._stuck_after_s is not None:
             self._remove_stuck(rows, self.clocks[worlds], self._stuck_after_s)
 
-        unsettled = self._first_open.copy()
-        active = find_active_cars(self.fleet, self.clocks, worlds, slots, self._first_open)
+        active = find_active_cars(self.fleet, self._queues, worlds, slots)
         everyone = self._look(active)
         final_view = everyone.only(active.acted)
         after = everyone.scene.cars.take(final_view.rows)
@@ -118,7 +117,7 @@ class IntersectionWorld(World):
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
         going_on = active.driving & ~over[active.worlds]
-        self._acting = active.worlds[going_on], active.slots[going_on]
+        self.driving = active.worlds[going_on], active.slots[going_on]
         return Step(
             reward=self._taught(rewards, move),
             terminated=terminated,
@@ -127,9 +126,13 @@ class IntersectionWorld(World):
             final_view=final_view,
             # A new episode starts with an empty road, so the same scene serves the next view.
             view=everyone.only(going_on),
-            finished=self._settled_trips(unsettled, over) if self._training else None,
+            finished=self._settled_trips(over) if self._training else None,
             episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
         )
+
+    def consult(self, driver: Policy) -> None:
+        """During the next step only, let a rule-based driver act again every `control_ticks`."""
+        self._driver = driver
 
     def warmup_policy(self) -> Policy:
         return Vanilla(self.config.cruise_speed_kmh)
@@ -207,8 +210,10 @@ class IntersectionWorld(World):
             taught -= waived * (failures + weights.stuck * TERMS["stuck"](move))
         return taught
 
-    def _settled_trips(self, unsettled: np.ndarray, over: np.ndarray) -> dict[str, float]:
+    def _settled_trips(self, over: np.ndarray) -> dict[str, float]:
         """A trip counts once all earlier ones have ended, or crashes would be counted sooner."""
+        unsettled = self._first_open
+        self._first_open = first_open_slots(self.fleet, unsettled)
         counts = np.where(over, self.fleet.shape[1], self._first_open) - unsettled
         worlds = np.arange(self.num_worlds).repeat(counts)
         slots = np.arange(len(worlds)) + (unsettled - counts.cumsum() + counts)[worlds]
@@ -220,10 +225,38 @@ class IntersectionWorld(World):
             self.fleet.take(rows), self._tally.take(rows), self.clocks[worlds], self.road
         )
 
-    def _advance(self) -> None:
-        ticks = np.minimum(self.config.decision_ticks, self._horizon - self.clocks)
-        self._simulator.advance(self.fleet, self.clocks, ticks)
-        self.clocks += ticks
+    def _command(self, rows: np.ndarray, wishes: np.ndarray) -> None:
+        fleet = self.fleet.reshape(-1)
+        targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
+        if self._shield is not None:
+            targets = self._shield.filter(self.fleet, wishes, driving=self.driving)
+            fleet["overridden"][rows] |= targets != wishes
+        fleet["target_speed"][rows] = targets
+
+    def _advance(self, decided: np.ndarray, wishes: np.ndarray) -> None:
+        """To the next decision. The shield and a consulted driver also act on the way."""
+        config, driver = self.config, self._driver
+        supervised = driver is not None or self._shield is not None
+        interval = config.control_ticks if supervised else config.decision_ticks
+        for elapsed in range(0, config.decision_ticks, interval):
+            if elapsed:
+                self._act_between_decisions(driver, decided, wishes)
+            ticks = np.minimum(interval, self._horizon - self.clocks)
+            self._simulator.advance(self.fleet, self.clocks, ticks, self._queues)
+            self.clocks += ticks
+        self._driver = None
+
+    def _act_between_decisions(
+        self, driver: Policy | None, decided: np.ndarray, wishes: np.ndarray
+    ) -> None:
+        active = self._find_driving()
+        rows = active.worlds * self.fleet.shape[1] + active.slots
+        if driver is not None:
+            self._command(rows, driver.act(self._look(active))[:, 0])
+            return
+        held = np.full(len(rows), self.config.max_speed_mps)  # for those that have just started
+        held[np.isin(rows, decided)] = wishes[np.isin(decided, rows)]
+        self._command(rows, held)
 
     def _remove_stuck(self, rows: np.ndarray, now: np.ndarray, after_s: float) -> None:
         fleet = self.fleet.reshape(-1)
@@ -232,10 +265,15 @@ class IntersectionWorld(World):
         fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]
 
     def _first_view(self) -> TrafficView:
-        nobody, self._first_open = np.zeros(0, np.int64), np.zeros(self.num_worlds, np.int64)
-        active = find_active_cars(self.fleet, self.clocks, nobody, nobody, self._first_open)
-        self._acting = active.worlds, active.slots
-        return self._look(active)
+        self._queues, self._driver = queues_of(self.fleet, self.road.routes.table), None
+        self._first_open = first_open_slots(self.fleet, np.zeros(self.num_worlds, np.int64))
+        return self._look(self._find_driving())
+
+    def _find_driving(self) -> ActiveCars:
+        nobody = np.zeros(0, np.int64)
+        active = find_active_cars(self.fleet, self._queues, nobody, nobody)
+        self.driving = active.worlds, active.slots
+        return active
 
     def _look(self, active: ActiveCars) -> TrafficView:
         cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
@@ -280,12 +318,16 @@ class IntersectionWorld(World):
         """Close a world's episode and begin its next."""
         index = int(self._episodes[world])
         used = slice(np.count_nonzero(self.fleet["status"][world] != UNUSED))
-        totals, agents = close_trips(
-            self.fleet[world, used], self._tally[world, used], int(self.clocks[world]), self.road
-        )
+        cars, tally = self.fleet[world, used], self._tally[world, used]
+        clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
+        totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks)
         if self._flow_names:
             agents["flow"] = np.array(self._flow_names, object)[self.fleet["flow"][world, used]]
         self._episodes[world] += self.num_worlds
         self._first_open[world] = 0
         self._begin_episode(world)
+        if self._queues.behind.shape == self.fleet.shape:
+            index_worlds(self._queues, self.fleet, self.road.routes.table, world, world + 1)
+        else:
+            self._queues = queues_of(self.fleet, self.road.routes.table)
         return Episode(index, totals, self._scenario(index).scenario, agents)

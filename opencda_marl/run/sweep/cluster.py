@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,7 +34,7 @@ from opencda_marl.run.sweep.worker import (
     PackedJob,
     attempt,
 )
-from opencda_marl.support.files import STAND_INS, located
+from opencda_marl.support.files import STAND_INS
 from opencda_marl.support.plugins import describe_failure
 
 FILES, QUIET = "files", "quiet"
@@ -119,6 +120,8 @@ def run_on_ray(ray: Any, jobs: Sequence[Job], at_once: int | None, reporter: Rep
     for job in jobs:
         if any(Path(root).expanduser().is_absolute() for root in job.request.paths.roots):
             raise InputError("with --ray, folders.* must lie under --out")
+        if job.wants_gpu and not ray.cluster_resources().get("GPU"):
+            raise InputError("training.device asks for a GPU, and the Ray cluster has none")
     with ExitStack() as locks:
         for job in jobs:
             locks.enter_context(locked(job.request.paths))
@@ -135,7 +138,7 @@ class _Actors:
         return self._at_once or max(1, int(self._ray.cluster_resources().get("CPU", 0)))
 
     def start(self, job: Job) -> None:
-        actor = self._ray.remote(num_cpus=1)(RemoteRun).remote()
+        actor = self._ray.remote(num_cpus=1, num_gpus=int(job.wants_gpu))(RemoteRun).remote()
         answer = actor.start.remote(PackedJob.of(job), *_files_for(job), __version__)
         self._running[answer] = job, actor
 
@@ -166,15 +169,6 @@ def _files_for(job: Job) -> tuple[Changes, dict[str, bytes]]:
     request, config = job.request, job.request.config
     runs = [config, *stage_configs(config)]
     folders = [folder for run in runs for folder in run.paths(request.out).folders]
-    named = [
-        getattr(each.env, key, None)
-        for each in (config, job.common)
-        for key in config.kind.input_files
-    ]
-    named += [request.checkpoint, *request.trusted_code]
-    inputs = {
-        str(Path(name)): located(name).read_bytes()
-        for name in named
-        if name and located(name).is_file()
-    }
+    named = request.input_files | replace(request, config=job.common).input_files
+    inputs = {name: file.read_bytes() for name, file in named.items()}
     return Watcher(request.out, folders).changes(), inputs

@@ -4,7 +4,6 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.errors import InputError
+from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import different_worlds, on_scenario
 
@@ -38,6 +37,15 @@ class Job:
     @property
     def name(self) -> str:
         return self.request.config.name
+
+    @property
+    def values(self) -> str:
+        """Its name without the seed, which all runs of the same values share."""
+        return self.name.rpartition("-")[0]
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.request.config.training.device.startswith("cuda")
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -106,22 +114,35 @@ def plan(
     ]
 
 
-def try_out(jobs: Sequence[Job]) -> None:
-    """What shows only as a learner and its world are built, once for each set of values."""
-    from opencda_marl.core.marl.checkpoint_file import Checkpoint
-    from opencda_marl.core.marl.frozen import open_world
-    from opencda_marl.core.marl.marl_manager import MARLManager
-    from opencda_marl.run.resuming import inheriting_first_weights
+def try_out(jobs: Sequence[Job], *, elsewhere: bool = False) -> dict[str, str]:
+    """By run, why it cannot start. An invalid setting is raised, as is the cause if none can.
 
-    for job in {job.name.rpartition("-")[0]: job for job in jobs}.values():
-        request = inheriting_first_weights(job.request)
-        config, manager = request.config, MARLManager(request.config)
-        if request.checkpoint is not None:
-            Checkpoint.read(request.checkpoint).restore(manager.algorithm, weights_only=True)
-        if not stage_configs(config) and not job.exclusive:
-            env = config.env.model_copy(update={"num_worlds": 1})
-            with closing(open_world(env, mix=config.training.mix, plugins=request.trusted_code)):
-                pass
+    Runs that train `elsewhere` may want a GPU that this machine lacks.
+    """
+    from opencda_marl.run.preparing import rehearse
+
+    causes: dict[str, InputError] = {}
+    for values, job in {job.values: job for job in jobs}.items():
+        try:
+            rehearse(replace(on_cpu(job.request) if elsewhere else job.request, fresh=True))
+        except ConfigError:
+            raise
+        except InputError as error:
+            causes[values] = error
+    if all(job.values in causes for job in jobs):
+        raise causes[jobs[0].values]
+    return {job.name: str(causes[job.values]) for job in jobs if job.values in causes}
+
+
+def on_cpu(request: Request) -> Request:
+    training = request.config.training.model_copy(update={"device": "cpu"})
+    return replace(request, config=request.config.model_copy(update={"training": training}))
+
+
+def on_first_scenario(jobs: Sequence[Job]) -> list[Job]:
+    """For those that are left once others have failed."""
+    name, first = jobs[0].name, jobs[0].request.config
+    return [replace(j, common=on_scenario(j.name, j.request.config, name, first)) for j in jobs]
 
 
 def _choices(override: str) -> list[str]:

@@ -1,13 +1,14 @@
 """A planned sweep, from its jobs to their comparison."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.run.sweep.cluster import connected, run_on_ray
-from opencda_marl.run.sweep.jobs import Job, Outcomes, try_out
+from opencda_marl.run.sweep.jobs import Job, Outcomes, on_cpu, on_first_scenario, try_out
 from opencda_marl.run.sweep.local import cores, run_locally
 from opencda_marl.run.trained import remember_code
 
@@ -23,13 +24,32 @@ def run_jobs(
     at_once = 1 if any(job.exclusive for job in jobs) else at_once
     with ExitStack() as stack:
         ray = None if address is None else stack.enter_context(connected(address))
-        try_out(jobs)
+        refused = try_out(jobs, elsewhere=ray is not None)
+        jobs = on_first_scenario([job for job in jobs if job.name not in refused])
         if ray is not None:
             reporter.note(f"{len(jobs)} runs on the cluster at {address}")
-            return run_on_ray(ray, jobs, at_once, reporter)
-        at_once = min(len(jobs), at_once or cores())
-        reporter.note(f"{len(jobs)} runs, {at_once} at a time")
-        return run_locally(jobs, at_once, reporter)
+            run = partial(run_on_ray, ray, at_once=at_once, reporter=reporter)
+        else:
+            at_once = min(len(jobs), at_once or cores())
+            reporter.note(f"{len(jobs)} runs, {at_once} at a time")
+            run = partial(run_locally, at_once=at_once, reporter=reporter)
+        outcomes = _on_a_scenario_that_works(jobs, run)
+    return Outcomes(outcomes.entries, refused | dict(outcomes.failures))
+
+
+def _on_a_scenario_that_works(
+    jobs: Sequence[Job], run: Callable[[Sequence[Job]], Outcomes]
+) -> Outcomes:
+    """All are tested on the first values' scenario. If those fail, the next values take over."""
+    outcomes, failures = run(jobs), dict[str, str]()
+    while others := [job for job in jobs if job.values != jobs[0].values]:
+        first = [job.name for job in jobs if job.values == jobs[0].values]
+        if outcomes.entries.keys() & first:
+            break
+        failures |= {name: outcomes.failures[name] for name in first}
+        if (jobs := on_first_scenario(others)) != others:
+            outcomes = run(jobs)  # those that are trained are only tested
+    return Outcomes(outcomes.entries, {**failures, **outcomes.failures})
 
 
 def table_of(jobs: Sequence[Job], outcomes: Outcomes, reporter: Reporter) -> "ResultTable | None":
@@ -39,6 +59,7 @@ def table_of(jobs: Sequence[Job], outcomes: Outcomes, reporter: Reporter) -> "Re
 
     if not (finished := [job for job in jobs if job.name in outcomes.entries]):
         return None
+    finished = on_first_scenario(finished)
     for job in finished:
         remember_code(job.request)
     comparison = comparison_of_sweep(finished, outcomes.entries, reporter)
@@ -53,6 +74,6 @@ def comparison_of_sweep(
     from opencda_marl.run.comparing import comparison_of
     from opencda_marl.run.testing import Contestant
 
-    contestants = {job.name: Contestant(job.tested) for job in jobs}
+    contestants = {job.name: Contestant(on_cpu(job.tested)) for job in jobs}
     here = [replace(entries[name], source=each.source) for name, each in contestants.items()]
     return comparison_of(here, contestants, reporter)

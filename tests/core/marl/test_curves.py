@@ -55,3 +55,13 @@ def test_a_failed_write_names_the_folder(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space") as failure:
         metrics.record_update({"loss": 0}, 1)
     assert failure.value.filename == str(metrics.paths.tensorboard)
+
+
+def test_a_budget_in_episodes_sets_the_pace_of_the_points(tmp_path):
+    config = load_config("pendulum_td3", ["training.total_episodes=3"])
+    metrics = TrainingMetrics(config, tmp_path)
+    for step in range(1, 13):
+        metrics.episodes = step // 4
+        metrics.record_update({"loss": 1}, step)
+    metrics.close()
+    assert [step for step, _ in plotted(metrics)] == [4, 8, 12]

@@ -104,13 +104,19 @@ def test_a_callers_own_loop_warms_up_at_random_then_learns():
     assert (stored + 1) * 32.5 == pytest.approx(speeds[: len(stored)], abs=1e-4)
 
 
+def test_an_agent_that_is_both_terminated_and_truncated_does_not_bootstrap():
+    manager, seen = MARLManager(tiny_config()), {"a": np.zeros(8)}
+    manager.store_transition(seen, "a", 10, 1, seen, True, truncated=True)
+    assert manager.algorithm.buffer.contents().discount.tolist() == [0]
+
+
 def test_interleaved_agents_and_reused_names_keep_their_own_returns():
     manager = MARLManager(tiny_config("MARL.td3.gamma=0.5", "MARL.td3.n_step=4"))
     seen = {"a": np.zeros(8), "b": np.ones(8)}
     manager.store_transition(seen, "a", 10, 1, seen, False, ticks=1)
     manager.store_transition(seen, "b", 10, 100, seen, False, ticks=1)
     manager.store_transition(seen, "a", 10, 2, {}, True)
-    manager.store_transition(seen, "b", 10, 200, seen, True, truncated=True, ticks=2)
+    manager.store_transition(seen, "b", 10, 200, seen, False, truncated=True, ticks=2)
     manager.store_transition(seen, "a", 10, 1000, seen, False)
     manager.reset_episode()
     stored = manager.algorithm.buffer.contents()

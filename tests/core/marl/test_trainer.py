@@ -5,10 +5,10 @@ from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl import trainer as trainer_module
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.errors import RunError
+from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
-from tests.helpers import ToyWorld, scripted_world, tiny_config, toy_trainer
+from tests.helpers import ToyWorld, scripted_world, small, tiny_config, toy_trainer
 
 
 def test_a_cut_stores_the_last_observation_and_the_next_action_sees_the_first(tmp_path):
@@ -61,5 +61,17 @@ def test_convergence_is_reported_and_stops_training_only_if_asked(tmp_path, stop
 
 def test_a_world_that_never_has_an_agent_does_not_loop_for_ever(tmp_path, monkeypatch):
     monkeypatch.setattr(trainer_module, "MAX_STEPS_WITHOUT_AGENTS", 50)
+    with pytest.raises(ConfigError, match="too little demand to train on"):
+        train(Request(tiny_config("env.rate_vph=0.01"), tmp_path), Reporter())
+    monkeypatch.setattr("opencda_marl.run.preparing.MAX_IDLE_STEPS", float("inf"))
     with pytest.raises(RunError, match="no agent has appeared"):
         train(Request(tiny_config("env.rate_vph=1e-9"), tmp_path), Reporter())
+
+
+def test_the_last_update_still_has_a_learning_rate(tmp_path):
+    two_rollouts = *small("mappo"), "training.total_timesteps=256"
+    trainer = toy_trainer(lambda: ToyWorld([4] * 4), tmp_path, *two_rollouts)
+    update, rates = trainer.manager.update, []
+    trainer.manager.update = lambda: rates.append(1 - trainer.algorithm.progress) or update()
+    trainer.train()
+    assert rates == [1, 0.5]

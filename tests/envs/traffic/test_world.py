@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opencda_marl.contracts.world import summarise
-from opencda_marl.envs import make_world
+from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
@@ -45,7 +45,7 @@ def test_the_metrics_of_a_slow_car():
     assert trip_s == pytest.approx(112 / 8 + 8 / 6, abs=0.1)
     assert summary["mean_delay_s"] == pytest.approx(trip_s - 9.2)
     assert summary["mean_return"] == pytest.approx(-summary["mean_delay_s"], abs=0.06)
-    assert summary["throughput_vph"] == pytest.approx(3600 / (1 + trip_s))
+    assert summary["throughput_vph"] == pytest.approx(3600 / 5)  # one car in 5 s of arrivals
     assert summary["agent_ticks"] == round(trip_s / 0.05)
     assert summary["average_speed_kmh"] == pytest.approx(3.6 * 112 / trip_s, rel=0.03)
     assert summary["average_speed_kmh"] + summary["target_speed_gap_kmh"] == pytest.approx(28.8)
@@ -118,7 +118,17 @@ def test_with_no_cars_rates_are_undefined():
         make_world(IntersectionConfig(rate_vph=0, max_steps=20)), FLAT_OUT, 3, 0
     ).summary
     assert summary["vehicles"] == 0
-    assert {summary[k] for k in ("success_rate", "mean_delay_s", "throughput_vph")} == {None}
+    assert (summary["success_rate"], summary["mean_delay_s"]) == (None, None)
+    assert summary["throughput_vph"] == 0
+
+
+@pytest.mark.parametrize("rate_vph", [20, 100])
+def test_throughput_equals_the_demand_when_every_car_gets_through(rate_vph):
+    config = IntersectionConfig(rate_vph=rate_vph, num_worlds=40, max_steps=600)
+    world = make_world(config)
+    summary = evaluate(world, make_driver("reservation", config, world=world), 40, 0).summary
+    assert summary["success_rate"] == 1
+    assert summary["throughput_vph"] == pytest.approx(summary["vehicles"] / (40 * 30 / 3600), 0.01)
 
 
 def test_a_seed_fixes_the_trace_and_a_saved_state_carries_it_on():
@@ -177,3 +187,11 @@ def test_bad_actions_are_refused(actions, message):
 def test_a_step_before_reset_is_refused():
     with pytest.raises(RuntimeError, match="reset"):
         make_world(IntersectionConfig()).step(np.zeros((0, 1)))
+
+
+def test_a_lone_car_at_a_low_cap_is_neither_late_nor_idle():
+    reward = NO_REWARD | {"idling": -1, "delay": -1}
+    steps, summary = outcome([(STRAIGHT, 0)], FLAT_OUT, max_speed_kmh=10, reward=reward)
+    assert steps[-1].episodes[0].agents["trip_s"].item() == pytest.approx(112 / (10 / 3.6), abs=1)
+    assert summary["mean_delay_s"] == 0
+    assert summary["mean_return"] == pytest.approx(0, abs=0.06)

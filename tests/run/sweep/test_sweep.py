@@ -7,12 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import RunError
 from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
+from opencda_marl.run.resuming import finished_as_configured
 from opencda_marl.run.sweep.jobs import plan
 from opencda_marl.run.sweep.sync import Changes, Watcher
+from opencda_marl.run.training import train
 from tests.ray_cluster import ROOT, two_nodes
 
 # With `dies`, its process is killed in its first 600th step.
@@ -107,6 +110,27 @@ def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk):
         Path("checkpoints/walk_learning_rate=0.5-0/best_checkpoint.pth").stat().st_mtime_ns == done
     )
     assert Path(json.loads(out)["report"]).exists()
+
+
+def test_a_run_is_no_longer_done_once_its_world_s_file_has_been_edited(walk):
+    (job,) = plan("walk.yaml", [], 1, Request)
+    train(job.request, Reporter())
+    assert finished_as_configured(job.request)
+    Path("walk.py").write_text(WORLD.replace("float(action)", "2.0 * action"))
+    assert not finished_as_configured(job.request)
+
+
+def test_the_others_go_on_when_the_first_value_fails(walk):
+    """The first world's 600th step fails, and it is also the one that all would be tested on."""
+    status, out, err = walk("sweep", "walk.yaml", "env.kwargs.dies=no/such/folder,null", "--json")
+    found = json.loads(out)
+    assert (status, len(found["failed"])) == (1, 1), err
+    assert [row["evaluation"]["mean_return"] for row in found["rows"]] == [1]
+
+
+def test_only_a_run_that_names_a_gpu_asks_ray_for_one():
+    jobs = plan("dqn", ["training.device=cpu,cuda,cuda:0"], 1, Request)
+    assert [job.wants_gpu for job in jobs] == [False, True, True]
 
 
 def test_a_killed_run_is_retried_from_its_checkpoint(walk, tmp_path):

@@ -49,7 +49,7 @@ class BaseAlgorithm(ABC):
         self.timesteps = 0
         self.updates = 0
         self.episodes = 0
-        self.progress = 0.0  # the share of its budget that a trainer has used
+        self.progress = 0.0  # the share of its budget that a trainer had used at the last update
         self.exploration_rng = generator(config.training.seed, Stream.EXPLORATION)
         self._lives: dict[Hashable, int] = {}
         self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
@@ -157,8 +157,8 @@ class BaseAlgorithm(ABC):
             action=self.spec.action.from_public([action]),
             reward=np.array([reward]),
             next_observation=self.layout.row(next_state),
-            terminated=np.array([bool(done) and not truncated]),
-            truncated=np.array([bool(truncated)]),
+            terminated=np.array([bool(done)]),
+            truncated=np.array([bool(truncated) and not done]),
             ticks=np.array([self.spec.decision_ticks if ticks is None else ticks]),
             gamma=self.gamma,
         )

@@ -63,7 +63,7 @@ class BatchedAlgorithm(BaseAlgorithm):
         ticks: int | None = None,
         agent_id: Hashable = None,
     ) -> None:
-        """`done` ends the agent's life; with `truncated` it was only cut off, and bootstraps.
+        """`done` means terminated. An agent that is only `truncated` was cut off, and bootstraps.
 
         Give an `agent_id` where several agents' calls interleave.
         """

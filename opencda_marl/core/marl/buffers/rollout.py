@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.contracts.transitions import Transitions
+from opencda_marl.support.kernels import kernel
 
 ROUTINE_SIZE = 0.1  # of the mean advantage, added to each row's
 
@@ -104,7 +104,7 @@ def advantages(
     )
 
 
-@njit(cache=True)
+@kernel
 def _accumulate(
     errors: np.ndarray, carried: np.ndarray, agent_ids: np.ndarray, by_life: np.ndarray
 ) -> np.ndarray:

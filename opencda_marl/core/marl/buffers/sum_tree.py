@@ -1,7 +1,8 @@
 """A tree of partial sums, for drawing slots in proportion to their priority."""
 
 import numpy as np
-from numba import njit
+
+from opencda_marl.support.kernels import kernel
 
 
 class SumTree:
@@ -23,7 +24,7 @@ class SumTree:
         return _find_leaves(self._nodes, masses) - self._first_leaf
 
 
-@njit(cache=True)
+@kernel
 def _set_leaves(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -> None:
     """Parents are summed afresh, not adjusted, so rounding errors cannot build up."""
     for row in range(len(leaves)):
@@ -34,7 +35,7 @@ def _set_leaves(nodes: np.ndarray, leaves: np.ndarray, priorities: np.ndarray) -
             nodes[node] = nodes[2 * node] + nodes[2 * node + 1]
 
 
-@njit(cache=True)
+@kernel
 def _find_leaves(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
     leaves = np.empty(len(masses), np.int64)
     for row in range(len(masses)):

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
+
+from opencda_marl.support.kernels import kernel
 
 ONE, HALF, SATURATED = np.float32(1), np.float32(0.5), np.float32(4.97)
 # Lambert's continued fraction for tanh(x) / x, cut after seven terms, as polynomials in x².
@@ -39,7 +41,7 @@ class LSTMGates(torch.autograd.Function):
         return gates.flatten(1), memory
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _tanh(value: np.float32) -> np.float32:
     x = SATURATED if value > SATURATED else -SATURATED if value < -SATURATED else value
     s = x * x
@@ -47,7 +49,7 @@ def _tanh(value: np.float32) -> np.float32:
     return x * above / (BELOW[0] + s * (BELOW[1] + s * (BELOW[2] + s * BELOW[3])))
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@kernel(parallel=True, error_model="numpy")
 def _forward(gates: np.ndarray, before: np.ndarray, hidden: np.ndarray, after: np.ndarray) -> None:
     width = gates.shape[2]
     for row in prange(len(gates)):
@@ -64,7 +66,7 @@ def _forward(gates: np.ndarray, before: np.ndarray, hidden: np.ndarray, after: n
             output[unit] = read[unit] * _tanh(new[unit])
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@kernel(parallel=True, error_model="numpy")
 def _backward(
     gates: np.ndarray,
     before: np.ndarray,

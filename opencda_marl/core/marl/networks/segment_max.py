@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
+
+from opencda_marl.support.kernels import kernel
 
 
 def packed(neighbours: Tensor, real: Tensor) -> Tensor:
@@ -51,7 +53,7 @@ class _RectifiedMax(torch.autograd.Function):
         return gradient, None
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _pack(neighbours: np.ndarray, counts: np.ndarray, stops: np.ndarray, rows: np.ndarray) -> None:
     for agent in prange(len(counts)):
         for place in range(counts[agent]):
@@ -60,7 +62,7 @@ def _pack(neighbours: np.ndarray, counts: np.ndarray, stops: np.ndarray, rows: n
                 written[column] = given[column]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _take_maxima(values: np.ndarray, stops: np.ndarray, maxima: np.ndarray) -> None:
     for agent in prange(len(stops)):
         most = maxima[agent]
@@ -71,7 +73,7 @@ def _take_maxima(values: np.ndarray, stops: np.ndarray, maxima: np.ndarray) -> N
                 most[column] = own[column] if own[column] > most[column] else most[column]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _pass_back(
     slopes: np.ndarray,
     values: np.ndarray,

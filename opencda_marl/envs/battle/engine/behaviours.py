@@ -15,7 +15,7 @@ from opencda_marl.envs.battle.engine.geometry import (
     turn_towards,
 )
 from opencda_marl.envs.battle.engine.records import Record, Rules
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined
 
 Action = tuple[float, float, float]
 

@@ -6,7 +6,7 @@ They are the outputs of SplitMix64 (Steele, Lea and Flood, 2014).
 import numpy as np
 
 from opencda_marl.envs.battle.engine.records import Record
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined
 
 ROUT, MOVE, ROTATE, FIRE = range(DRAWS_PER_TICK := 4)
 

@@ -3,18 +3,17 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.engine.chance import subkey, uniform
 from opencda_marl.envs.battle.engine.geometry import ground_under
 from opencda_marl.envs.battle.engine.records import RALLIED, Record, Rules
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined, kernel
 
 _HILLS, _WOODS, _PLACES, _LUCK, _SCRIPT = range(5)
 
 
-@njit(cache=True)
+@kernel
 def deploy(
     units: np.ndarray,
     battles: np.ndarray,
@@ -37,7 +36,7 @@ def deploy(
             unit.cover = ground_under(unit, terrain[world], rules).cover
 
 
-@njit(cache=True)
+@kernel
 def _place(unit: Record, is_blue: bool, rules: Rules, key: int) -> None:
     x = uniform(key, 0, *c.START_X)
     heading = uniform(key, 2, -c.START_HEADING_RAD, c.START_HEADING_RAD)

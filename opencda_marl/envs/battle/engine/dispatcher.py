@@ -1,19 +1,19 @@
 """The engine's main loop: plays each battle tick by tick until its orders have ended."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.engine import records as r
 from opencda_marl.envs.battle.engine.behaviours import choose_action
 from opencda_marl.envs.battle.engine.records import Record, Rules
 from opencda_marl.envs.battle.engine.rules import play_tick
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined, kernel
 
 NEVER = 0
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def dispatch(
     units: np.ndarray,
     battles: np.ndarray,

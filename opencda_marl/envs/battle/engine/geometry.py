@@ -6,7 +6,7 @@ import numpy as np
 
 from opencda_marl.envs.battle.constants import CELLS, TURN_RAD
 from opencda_marl.envs.battle.engine.records import Record, Rules
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined
 
 NOBODY = -1
 ALL_ROUND = -2.0  # below any cosine

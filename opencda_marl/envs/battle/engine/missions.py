@@ -6,13 +6,13 @@ Orders are relative to the nearest enemy, whose direction the commander passes d
 import math
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.engine import records as r
 from opencda_marl.envs.battle.engine.chance import subkey
 from opencda_marl.envs.battle.engine.geometry import ALL_ROUND, NOBODY, nearest_enemy
 from opencda_marl.envs.battle.engine.records import Rules
+from opencda_marl.support.kernels import kernel
 
 CLOSE_ENOUGH_M = 50.0  # to the enemy in an advance
 RALLIED_M = 25.0  # to the middle of its side, from where all guns pick the same target
@@ -22,7 +22,7 @@ ORDER_TICKS = 40  # how long a random order stands in a subordinate's training
 _ORDERS = -2  # a position in a unit's luck that no tick uses
 
 
-@njit(cache=True)
+@kernel
 def intents(units: np.ndarray, orders: np.ndarray, rules: Rules) -> np.ndarray:
     """[worlds, n_blue, 2] of x + iy: the share of full speed to move at, and the way to face."""
     found = np.zeros((len(units), rules.n_blue, 2), np.complex128)
@@ -39,7 +39,7 @@ def intents(units: np.ndarray, orders: np.ndarray, rules: Rules) -> np.ndarray:
     return found
 
 
-@njit(cache=True)
+@kernel
 def _intent(order: int, to_enemy: complex, to_friends: complex) -> tuple[complex, complex]:
     front = to_enemy / max(abs(to_enemy), 1e-9)
     if order == r.ADVANCE:
@@ -51,7 +51,7 @@ def _intent(order: int, to_enemy: complex, to_friends: complex) -> tuple[complex
     return _towards(to_friends, RALLIED_M) if order == r.CONCENTRATE else 0j, front
 
 
-@njit(cache=True)
+@kernel
 def _towards(offset: complex, near_m: float) -> complex:
     return offset / max(abs(offset), 1e-9) * min(max(abs(offset) - near_m, 0) / EASING_M, 1)
 
@@ -72,7 +72,7 @@ def order_features(intent: np.ndarray, orders: np.ndarray, headings: np.ndarray)
     return np.column_stack([orders[:, None] == np.arange(len(c.OPTION_NAMES)), *directions])
 
 
-@njit(cache=True)
+@kernel
 def random_orders(blue: np.ndarray, ticks: np.ndarray, formation: int) -> np.ndarray:
     """For formations of that many battalions. Half the time a whole side has the same order."""
     orders = np.empty(blue.shape, np.int64)

@@ -14,7 +14,7 @@ from opencda_marl.envs.battle.engine.geometry import (
     turned,
 )
 from opencda_marl.envs.battle.engine.records import BLUE_WON, DRAWN, ONGOING, RED_WON, Record, Rules
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined
 
 
 @inlined

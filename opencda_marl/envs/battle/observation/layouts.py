@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.engine.geometry import (
@@ -15,9 +14,10 @@ from opencda_marl.envs.battle.engine.geometry import (
     turned,
 )
 from opencda_marl.envs.battle.engine.records import Record, Rules
+from opencda_marl.support.kernels import kernel
 
 
-@njit(cache=True)
+@kernel
 def write_battalions(
     rows: np.ndarray, units: np.ndarray, worlds: np.ndarray, slots: np.ndarray, rules: Rules
 ) -> None:
@@ -33,7 +33,7 @@ def write_battalions(
                 _write_contact(rows[row], at, army[own], army[slot], rules, reach, True)
 
 
-@njit(cache=True)
+@kernel
 def write_states(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
     for world in range(len(units)):
         for slot in range(units.shape[1]):
@@ -41,7 +41,7 @@ def write_states(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
                 _write_own(rows[world], c.OWN_SIZE * slot, units[world, slot], rules)
 
 
-@njit(cache=True)
+@kernel
 def write_engagements(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
     """[worlds, units, 7]: how each unit stands towards its nearest enemy."""
     for world in range(len(units)):
@@ -55,7 +55,7 @@ def write_engagements(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None
                 row[6] = sighting(army[enemy], unit)[1]
 
 
-@njit(cache=True)
+@kernel
 def write_sectors(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
     """Blue's share of the strength in each strip across the x axis."""
     sectors = rows.shape[1]
@@ -70,7 +70,7 @@ def write_sectors(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
             rows[world, sector] = blue[sector] / both[sector] if both[sector] else 0.5
 
 
-@njit(cache=True)
+@kernel
 def write_threats(rows: np.ndarray, units: np.ndarray, rules: Rules, world_frame: bool) -> None:
     """Each Blue unit's nearest enemy, whatever the fog."""
     for world in range(len(units)):
@@ -86,7 +86,7 @@ def write_threats(rows: np.ndarray, units: np.ndarray, rules: Rules, world_frame
                 rows[world, at] = 1.0
 
 
-@njit(cache=True)
+@kernel
 def merge_brigades(brigades: np.ndarray, units: np.ndarray, brigade_of: np.ndarray) -> None:
     """Each brigade as one unit with the means of its live battalions; `alive` counts those."""
     for world in range(len(units)):
@@ -98,7 +98,7 @@ def merge_brigades(brigades: np.ndarray, units: np.ndarray, brigade_of: np.ndarr
             brigade.cos, brigade.sin = math.cos(heading), math.sin(heading)
 
 
-@njit(cache=True)
+@kernel
 def _enlist(brigade: Record, unit: Record) -> None:
     brigade.alive += 1
     brigade.x += (unit.x - brigade.x) / brigade.alive
@@ -109,14 +109,14 @@ def _enlist(brigade: Record, unit: Record) -> None:
     brigade.sin += unit.sin
 
 
-@njit(cache=True)
+@kernel
 def _write_own(row: np.ndarray, at: int, unit: Record, rules: Rules) -> None:
     row[at], row[at + 1] = unit.x / rules.width, unit.y / rules.height
     row[at + 2], row[at + 3] = unit.cos, unit.sin
     row[at + 4], row[at + 5] = unit.strength, unit.morale
 
 
-@njit(cache=True)
+@kernel
 def _write_contact(
     row: np.ndarray,
     at: int,

@@ -7,7 +7,6 @@ along each battalion's line to its nearest enemy, since that is what its orders 
 import math
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.engine.geometry import (
@@ -18,6 +17,7 @@ from opencda_marl.envs.battle.engine.geometry import (
     turned,
 )
 from opencda_marl.envs.battle.engine.records import Record, Rules
+from opencda_marl.support.kernels import kernel
 
 OWN, ENEMY, ALLY = c.SURROUNDINGS_SIZES
 THREAT_DISTANCE = 2  # its place in a block
@@ -25,7 +25,7 @@ SPAN_M, FAR_M = 300.0, 900.0
 FIGHTING_M, FIGHTING_SPAN_M = 170.0, 90.0  # the ranges at which a few metres matter
 
 
-@njit(cache=True)
+@kernel
 def write_surroundings(rows: np.ndarray, units: np.ndarray, rules: Rules, commander: bool) -> None:
     """[worlds, n_blue, size]. A fallen battalion's block is zero, and its threat is far away."""
     n_blue, count = rules.n_blue, units.shape[1]
@@ -68,7 +68,7 @@ def write_surroundings(rows: np.ndarray, units: np.ndarray, rules: Rules, comman
                     apart[other] = math.inf
 
 
-@njit(cache=True)
+@kernel
 def _write_place(
     row: np.ndarray, at: int, unit: Record, other: Record, cos: float, sin: float
 ) -> None:
@@ -79,7 +79,7 @@ def _write_place(
     row[at + 2] = math.tanh((dy * cos - dx * sin) / scale)
 
 
-@njit(cache=True)
+@kernel
 def _room_behind(unit: Record, cos: float, sin: float, rules: Rules) -> float:
     across = (unit.x if cos > 0 else rules.width - unit.x) / max(abs(cos), 1e-6)
     along = (unit.y if sin > 0 else rules.height - unit.y) / max(abs(sin), 1e-6)

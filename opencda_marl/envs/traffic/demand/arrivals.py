@@ -1,5 +1,7 @@
 """Draws an episode's random traffic demand: each car's route and arrival time."""
 
+from collections import Counter
+
 import numpy as np
 
 from opencda_marl.envs.traffic.config import ARM_NAMES, LANES, Flow, IntersectionConfig
@@ -47,12 +49,18 @@ def routes_of_flow(flow: Flow, route_table: np.ndarray) -> np.ndarray:
 
 
 def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarray) -> None:
+    """The default of all three lanes means whichever lanes the arm has."""
     for index, flow in enumerate(scenario.flows or ()):
-        if not routes_of_flow(flow, route_table).any():
-            arms = ", ".join(ARM_NAMES[arm] for arm in np.unique(route_table["arm"]))
+        each = (flow.model_copy(update={"lanes": (lane,)}) for lane in flow.lanes)
+        lacking = [one.lanes[0] for one in each if not routes_of_flow(one, route_table).any()]
+        if lacking and (flow.lanes != LANES or len(lacking) == len(LANES)):
+            lanes = Counter(
+                dict(zip(route_table["entry"], route_table["arm"], strict=True)).values()
+            )
+            arms = ", ".join(f"{ARM_NAMES[arm]} with {count}" for arm, count in lanes.items())
             raise ConfigError(
-                f"env.flows[{index}] wants lanes {list(flow.lanes)} from the {flow.direction}, "
-                f"which this junction lacks; its arms are {arms}"
+                f"env.flows[{index}] wants lanes {lacking} from the {flow.direction}, "
+                f"which this junction lacks; its arms and their numbers of lanes are {arms}"
             )
 
 

@@ -1,62 +1,23 @@
-"""Arrivals in OpenCDA-MARL's JSON format. Poses are in CARLA's frame, with angles in degrees."""
+"""Recorded arrivals, matched to a map's routes by their poses."""
 
 import json
 import logging
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from opencda_marl.contracts.settings import Count, Number
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
+from opencda_marl.envs.traffic.demand.recording_file import VERSION, Event, Transform, events_in
 from opencda_marl.envs.traffic.observation.features import wrap_angle
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.vehicles.cars import CAR, QUEUED
 from opencda_marl.errors import ConfigError, InputError
 
-VERSION = "1.0"
-MAX_BYTES, MAX_EVENTS = 100_000_000, 100_000
 # How far a recorded pose may lie from a route's end: across it, along it, and in heading.
 ACROSS_M, ALONG_M, TURNED_RAD = 1.5, 35.0, np.radians(30)
 
 log = logging.getLogger(__name__)
-
-
-class _Part(BaseModel):
-    """Labels that have no use here are ignored."""
-
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-class _Location(_Part):
-    x: Number
-    y: Number
-
-
-class _Rotation(_Part):
-    yaw: Number
-
-
-class _Transform(_Part):
-    location: _Location
-    rotation: _Rotation
-
-
-class _Event(_Part):
-    spawn_step: Annotated[Count, Field(le=10**9)]
-    target_speed: Annotated[Number, Field(ge=0)] | None = None
-    spawn_transform: _Transform
-    destination_transform: _Transform
-    vehicle_id: str | None = None
-    flow_name: str | None = None
-
-
-class _File(_Part):
-    version: str = VERSION
-    total_events: Count | None = None
-    events: list[_Event] = Field(max_length=MAX_EVENTS)
 
 
 class Recorded(NamedTuple):
@@ -65,7 +26,7 @@ class Recorded(NamedTuple):
 
 
 def read_recording(path: Path, road: RoadMap) -> Recorded:
-    events = _events_in(path)
+    events = events_in(path)
     labels = [event.flow_name or "" for event in events]
     names = {name: index for index, name in enumerate(dict.fromkeys(labels))}
     cars = np.zeros(len(events), CAR)
@@ -86,39 +47,6 @@ def arrivals_in_time(path: Path, road: RoadMap, max_steps: int) -> Recorded:
     return Recorded(cars[in_time], flow_names)
 
 
-def _events_in(path: Path) -> list[_Event]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
-        content = _File.model_validate(json.loads(path.read_bytes(), object_pairs_hook=_once_each))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from error
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = "".join(f"[{k}]" if isinstance(k, int) else f".{k}" for k in problem["loc"])
-        cause = "must be an object" if problem["type"] == "model_type" else problem["msg"]
-        raise InputError(f"{path}: {place.lstrip('.') or 'the recording'}: {cause}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from error
-    if content.version.strip().partition(".")[0] != VERSION.partition(".")[0]:
-        raise InputError(f"{path} has version {content.version}, and this release reads {VERSION}")
-    if content.total_events not in (None, len(content.events)):
-        raise InputError(
-            f"{path}: total_events is {content.total_events}, but there are {len(content.events)}"
-        )
-    return content.events
-
-
-def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    section = dict(pairs)
-    if len(section) < len(pairs):
-        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"an object has the key '{key}' twice")
-    return section
-
-
 def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
     """In the map's own frame."""
     table, points = road.routes
@@ -128,7 +56,7 @@ def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
     return ends[0], ends[1]
 
 
-def _routes_of(events: list[_Event], road: RoadMap, path: Path) -> np.ndarray:
+def _routes_of(events: list[Event], road: RoadMap, path: Path) -> np.ndarray:
     """By the two poses, since a recording's `lane_id` does not give the lane."""
     starts, ends = _route_ends(road)
     misfit = _misfit([event.spawn_transform for event in events], starts)
@@ -143,7 +71,7 @@ def _routes_of(events: list[_Event], road: RoadMap, path: Path) -> np.ndarray:
     return misfit.argmin(axis=1)
 
 
-def _misfit(poses: list[_Transform], points: np.ndarray) -> np.ndarray:
+def _misfit(poses: list[Transform], points: np.ndarray) -> np.ndarray:
     """[poses, points]: the distance across each point's heading, or inf where it is no match."""
     places = np.array([complex(pose.location.x, pose.location.y) for pose in poses])[:, None]
     headings = np.radians([pose.rotation.yaw for pose in poses])[:, None]
@@ -153,7 +81,7 @@ def _misfit(poses: list[_Transform], points: np.ndarray) -> np.ndarray:
     return np.where(fits, np.abs(offset.imag), np.inf)
 
 
-def _described(pose: _Transform) -> str:
+def _described(pose: Transform) -> str:
     return f"({pose.location.x:g}, {pose.location.y:g}) at yaw {pose.rotation.yaw:g}"
 
 

@@ -1,9 +1,9 @@
 """The all-way stop baseline: every car stops at the line, and goes in the order of stopping."""
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.traffic.drivers.stop_lines import StopLineDriver
+from opencda_marl.support.kernels import kernel
 
 STOPPED_MPS, AT_LINE_M = 0.5, 1.5
 UNDER_WAY_M = 1.0  # past its line, from where the car model keeps others out of a car's way
@@ -23,7 +23,7 @@ class AllWayStop(StopLineDriver):
         return waits
 
 
-@njit(cache=True)
+@kernel
 def _behind_another(
     worlds: np.ndarray, routes: np.ndarray, tickets: np.ndarray, crosses: np.ndarray
 ) -> np.ndarray:

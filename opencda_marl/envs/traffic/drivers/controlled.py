@@ -1,9 +1,10 @@
-"""The state that a junction-wide controller, such as a traffic light, reads from the world."""
+"""What a rule-based driver, such as a traffic light, may use of the world that it drives in."""
 
 from typing import Protocol
 
 import numpy as np
 
+from opencda_marl.contracts.world import Policy, View
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 
@@ -13,9 +14,23 @@ class ControlledJunction(Protocol):
     road: RoadMap
     fleet: np.ndarray
     clocks: np.ndarray
+    driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the cars on the road
+
+    def consult(self, driver: Policy) -> None: ...
 
     @property
     def usable_routes(self) -> np.ndarray: ...
 
     @property
     def num_worlds(self) -> int: ...
+
+
+class Consulted:
+    """Lets a driver that sees only its view act between decisions too."""
+
+    def __init__(self, driver: Policy, world: ControlledJunction) -> None:
+        self._driver, self._world = driver, world
+
+    def act(self, view: View) -> np.ndarray:
+        self._world.consult(self._driver)
+        return self._driver.act(view)

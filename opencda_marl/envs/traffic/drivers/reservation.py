@@ -5,7 +5,6 @@ meets nobody who booked before it. It waits where it appeared, so it crosses at 
 """
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.contracts.world import View
 from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
@@ -13,8 +12,9 @@ from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.safety.precedence import nearest_sample
-from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import next_motion
+from opencda_marl.support.kernels import kernel
 
 
 class Reservation:
@@ -27,17 +27,18 @@ class Reservation:
 
     def act(self, view: View) -> np.ndarray:
         fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes
-        worlds, slots = np.nonzero(fleet["status"] == DRIVING)
+        worlds, slots = self.world.driving
+        self.world.consult(self)
         cars, now = fleet[worlds, slots], self.world.clocks[worlds]
         cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
         cars["target_speed"] = cruise.clip(max=config.max_speed_mps)
         starts = np.searchsorted(worlds, np.arange(len(fleet) + 1))
-        _book(cars, starts, now, routes, self._zones, config.tick_s, config.decision_ticks)
+        _book(cars, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
         fleet["turn_tick"][worlds, slots] = cars["turn_tick"]
         return np.where(cars["turn_tick"] <= 1 + now, cars["target_speed"], 0)[:, None]
 
 
-@njit(cache=True)
+@kernel
 def _book(
     cars: np.ndarray,
     starts: np.ndarray,
@@ -62,7 +63,7 @@ def _book(
             here[row].turn_tick = 1 + now + wait
 
 
-@njit(cache=True)
+@kernel
 def _trip(car: Record, wait: int, routes: Routes, tick_s: float) -> list[int]:
     """The nearest sample of its route at each tick from now, if it first brakes for `wait`."""
     route, distance, speed = routes.table[car.route], car.distance, car.speed
@@ -74,7 +75,7 @@ def _trip(car: Record, wait: int, routes: Routes, tick_s: float) -> list[int]:
     return samples
 
 
-@njit(cache=True)
+@kernel
 def _meets_another(row: int, cars: np.ndarray, trips: list[list[int]], zones: Zones) -> bool:
     for other in range(len(cars)):
         if not cars[other].turn_tick:

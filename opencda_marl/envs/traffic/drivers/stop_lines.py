@@ -10,7 +10,6 @@ from opencda_marl.envs.traffic.constants import SAMPLE_M
 from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.safety.shield import Shield
-from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 from opencda_marl.envs.traffic.vehicles.motion import stopping_speed
 
 APPROACH_ENDS_M = 8.0  # before the junction; routes that touch earlier share an approach
@@ -50,16 +49,17 @@ class StopLineDriver(ABC):
 
     def act(self, view: View) -> np.ndarray:
         fleet, config = self.world.fleet, self.world.config
-        worlds, slots = np.nonzero(fleet["status"] == DRIVING)
+        worlds, slots = self.world.driving
+        self.world.consult(self)
         cars = fleet[worlds, slots]
         cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
-        to_the_line = stopping_speed(self.to_line(cars) - REACTION_S * cars["speed"])
+        room = self.to_line(cars) / (1 + config.overrun)
+        to_the_line = stopping_speed(room - REACTION_S * cars["speed"])
         wishes = np.where(
             self.must_wait(cars, worlds, slots), np.minimum(to_the_line, cruise), cruise
         )
-        return self._car_model.filter(fleet, wishes.clip(max=config.max_speed_mps), escort=False)[
-            :, None
-        ]
+        capped = wishes.clip(max=config.max_speed_mps)
+        return self._car_model.filter(fleet, capped, escort=False, driving=(worlds, slots))[:, None]
 
     def to_line(self, cars: np.ndarray) -> np.ndarray:
         return self.line[cars["route"]] - cars["distance"]

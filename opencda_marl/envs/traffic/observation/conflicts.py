@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M
 from opencda_marl.envs.traffic.feature_table import CONFLICT_FEATURES
@@ -12,6 +12,7 @@ from opencda_marl.envs.traffic.observation.pairs import MOST_NEIGHBOURS, SAME_WA
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.support.kernels import kernel
 
 MAX_CONFLICTS = MOST_NEIGHBOURS
 
@@ -29,7 +30,7 @@ def find_conflicts(
     return conflicts, counts
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _search_worlds(
     cars: np.ndarray,
     world_starts: np.ndarray,
@@ -43,7 +44,7 @@ def _search_worlds(
         _search_world(cars[start:stop], points, zones, conflicts[start:stop], counts[start:stop])
 
 
-@njit(cache=True)
+@kernel
 def _search_world(
     cars: np.ndarray, points: np.ndarray, zones: Zones, conflicts: np.ndarray, counts: np.ndarray
 ) -> None:
@@ -54,7 +55,7 @@ def _search_world(
         _add_conflict(cars, second, first, -1.0, conflicts[second.row], counts)
 
 
-@njit(cache=True)
+@kernel
 def _add_conflict(
     cars: np.ndarray,
     own: Approach,
@@ -76,7 +77,7 @@ def _add_conflict(
         _describe(ranked[place], car, other, own, theirs)
 
 
-@njit(cache=True)
+@kernel
 def _make_room(ranked: np.ndarray, count: int, slack: float) -> int:
     """Shift less urgent conflicts back by one, and return the place that this frees."""
     place = count
@@ -87,7 +88,7 @@ def _make_room(ranked: np.ndarray, count: int, slack: float) -> int:
     return place
 
 
-@njit(cache=True)
+@kernel
 def _seen_from(car: Record, other: Record) -> tuple[float, float]:
     """How far the other car is ahead, and to the right."""
     cos, sin = math.cos(car.heading), math.sin(car.heading)
@@ -95,13 +96,13 @@ def _seen_from(car: Record, other: Record) -> tuple[float, float]:
     return dx * cos + dy * sin, dy * cos - dx * sin
 
 
-@njit(cache=True)
+@kernel
 def _is_behind(car: Record, other: Record) -> bool:
     same_way = math.cos(other.heading - car.heading) > SAME_WAY_COS
     return same_way and _seen_from(car, other)[0] < -CAR_LENGTH_M
 
 
-@njit(cache=True)
+@kernel
 def _describe(
     conflict: Record, car: Record, other: Record, own: Approach, theirs: Approach
 ) -> None:

@@ -4,13 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2, SAMPLE_M
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
+from opencda_marl.support.kernels import inlined, kernel
 
 # With both cars flat out: under this much to spare one must give way; over that, neither cares.
 YIELD_GAP_S = 0.5
@@ -32,7 +31,7 @@ class Encounter(NamedTuple):
     second: Approach
 
 
-@njit(cache=True)
+@kernel
 def find_encounters(cars: np.ndarray, points: np.ndarray, zones: Zones) -> list[Encounter]:
     """Among the cars of one world, with the car that has more time to spare as `first`."""
     times = np.zeros((len(cars), points.shape[1]))
@@ -115,7 +114,7 @@ def _approach(cars: np.ndarray, row: int, entry: int, times: np.ndarray, spare: 
     return Approach(row, distance, margin, times[row, entry], spare)
 
 
-@njit(cache=True)
+@kernel
 def break_cycles(cars: np.ndarray, encounters: list[Encounter]) -> None:
     """Reverse encounters until no ring of cars waits for one another, as in a gridlock.
 

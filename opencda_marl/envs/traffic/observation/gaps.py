@@ -6,15 +6,15 @@ afresh from each snapshot, and a car that has not kept to it finds another gap.
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
-from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2, SAMPLE_M
 from opencda_marl.envs.traffic.observation.encounters import fill_arrival_times, next_shared_zone
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
+from opencda_marl.support.kernels import inlined, kernel
 
 MARGIN_S = 0.25  # at each end of a gap
 UNDER_WAY_MPS, COMMITTED_M = 3.0, 30.0
@@ -24,7 +24,7 @@ HORIZON_S = 10.0
 GAP = np.dtype([("wait", "f8"), ("slack", "f8")])
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def find_gaps(
     cars: np.ndarray, world_starts: np.ndarray, routes: Routes, zones: Zones
 ) -> np.ndarray:
@@ -36,7 +36,7 @@ def find_gaps(
     return gaps
 
 
-@njit(cache=True)
+@kernel
 def _search_world(
     cars: np.ndarray, table: np.ndarray, points: np.ndarray, zones: Zones, gaps: np.ndarray
 ) -> None:
@@ -95,7 +95,7 @@ def _lead_needed(car: Record, entry_m: float, both_spares: float) -> float:
     return MARGIN_S * min(room / COMMITTED_M, 1.0)
 
 
-@njit(cache=True)
+@kernel
 def _first_gap(taken: np.ndarray) -> tuple[float, float]:
     """If it is clear now, the wait is negative: by how much it could be earlier."""
     wait, moved = 0.0, True

@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
-from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.constants import (
     CAR_LENGTH_M,
     NO_FRONT_VEHICLE_M,
@@ -14,6 +13,7 @@ from opencda_marl.envs.traffic.constants import (
 )
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.support.kernels import inlined, kernel
 
 SAME_LANE_COS = 0.7  # a car that lies across the lane at over 45 degrees is cross traffic
 
@@ -23,7 +23,7 @@ NEARBY = np.dtype(
 )
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def front_vehicles(
     cars: np.ndarray, world_starts: np.ndarray, points: np.ndarray, zones: Zones
 ) -> np.ndarray:
@@ -41,7 +41,7 @@ def front_vehicles(
     return fronts
 
 
-@njit(cache=True)
+@kernel
 def leaders(cars: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> np.ndarray:
     """`fronts`, with the cars on a car's own route too, which those miss round a tight bend."""
     found = fronts.copy()
@@ -101,7 +101,7 @@ def time_to_collision(dx: float, dy: float, dvx: float, dvy: float) -> float:
     return later if excess > 0 else 0.0
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def least_ttc(
     cars: np.ndarray, world_starts: np.ndarray, vx: np.ndarray, vy: np.ndarray
 ) -> np.ndarray:
@@ -118,7 +118,7 @@ def least_ttc(
     return least
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def nearest_cars(
     cars: np.ndarray,
     world_starts: np.ndarray,
@@ -138,7 +138,7 @@ def nearest_cars(
     return nearby
 
 
-@njit(cache=True)
+@kernel
 def _fill_nearest(
     row: int, cars: np.ndarray, vx: np.ndarray, vy: np.ndarray, nearby: np.ndarray, radius_m: float
 ) -> None:

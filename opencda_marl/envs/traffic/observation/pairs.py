@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
-from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M
 from opencda_marl.envs.traffic.cues import MAP, allows
 from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES
@@ -18,6 +17,7 @@ from opencda_marl.envs.traffic.observation.neighbours import time_to_collision
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
+from opencda_marl.support.kernels import inlined, kernel
 
 MOST_NEIGHBOURS = 12
 SLOW_MPS = 3.0
@@ -44,7 +44,7 @@ class Neighbours(NamedTuple):
     open_road: np.ndarray  # m along each car's route to a slow car on it, where routes are known
 
 
-@njit(cache=True)
+@kernel
 def poses_of(cars: np.ndarray, table: np.ndarray, time_on_road: np.ndarray) -> np.ndarray:
     poses = np.empty(len(cars), POSE)
     for row, car in enumerate(cars):
@@ -57,7 +57,7 @@ def poses_of(cars: np.ndarray, table: np.ndarray, time_on_road: np.ndarray) -> n
     return poses
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
     """The nearest cars, except those behind the car and those that are leaving it behind."""
     ranked, counts = (
@@ -75,7 +75,7 @@ def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
     return Neighbours(ranked, counts, np.full(len(poses), np.inf))
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def sharing_road(
     poses: np.ndarray,
     world_starts: np.ndarray,
@@ -204,7 +204,7 @@ def _distances_to(
     )
 
 
-@njit(cache=True)
+@kernel
 def share_among_those_in_the_way(
     ranked: np.ndarray, counts: np.ndarray, amounts: np.ndarray
 ) -> np.ndarray:
@@ -234,7 +234,7 @@ def describe_pairs(
 BLOCK = 64  # cars that share one scratch record
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _describe_blocks(
     poses: np.ndarray,
     ranked: np.ndarray,
@@ -261,7 +261,7 @@ def _describe_blocks(
         )
 
 
-@njit(cache=True)
+@kernel
 def _describe_block(
     first: int,
     poses: np.ndarray,

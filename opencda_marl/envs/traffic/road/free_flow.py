@@ -1,7 +1,6 @@
 """How long a lone car needs for each route, against which delay is measured."""
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.traffic.constants import (
     SAMPLE_M,
@@ -11,13 +10,16 @@ from opencda_marl.envs.traffic.constants import (
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.vehicles.cars import CAR
 from opencda_marl.envs.traffic.vehicles.motion import drive
+from opencda_marl.support.kernels import kernel
 
 
-def free_flow(routes: Routes, tick_s: float = TICK_S) -> tuple[np.ndarray, np.ndarray]:
+def free_flow(
+    routes: Routes, tick_s: float = TICK_S, top_mps: float = TOP_SPEED_MPS
+) -> tuple[np.ndarray, np.ndarray]:
     """For a lone car flat out from rest: each trip's ticks, and the seconds to each sample."""
     samples = np.arange(routes.points.shape[1]) * SAMPLE_M
     traces = [
-        np.array(_flat_out_trace(route, routes.points, np.zeros(1, CAR), tick_s))
+        np.array(_flat_out_trace(route, routes.points, np.zeros(1, CAR), tick_s, top_mps))
         for route in range(len(routes.table))
     ]
     lengths = routes.table["length"]
@@ -26,7 +28,7 @@ def free_flow(routes: Routes, tick_s: float = TICK_S) -> tuple[np.ndarray, np.nd
     return np.array(ticks), np.array(seconds)
 
 
-@njit(cache=True)
+@kernel
 def free_flow_seconds(cars: np.ndarray, by_sample: np.ndarray) -> np.ndarray:
     seconds = np.empty(len(cars))
     for row, car in enumerate(cars):
@@ -38,10 +40,12 @@ def free_flow_seconds(cars: np.ndarray, by_sample: np.ndarray) -> np.ndarray:
     return seconds
 
 
-@njit(cache=True)
-def _flat_out_trace(route: int, points: np.ndarray, cars: np.ndarray, tick_s: float) -> list[float]:
+@kernel
+def _flat_out_trace(
+    route: int, points: np.ndarray, cars: np.ndarray, tick_s: float, top_mps: float
+) -> list[float]:
     car = cars[0]
-    car.route, car.target_speed = route, TOP_SPEED_MPS
+    car.route, car.target_speed = route, top_mps
     trace = [0.0]
     while car.distance < (points.shape[1] - 1) * SAMPLE_M:
         drive(car, points, tick_s)

@@ -1,11 +1,12 @@
 """A map: routes, and the tables derived from them."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cache, cached_property
 
 import numpy as np
 
-from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.road.free_flow import free_flow, free_flow_seconds
 from opencda_marl.envs.traffic.road.junction import four_way_junction
 from opencda_marl.envs.traffic.road.routes import CentreLine, Site, sample_routes
@@ -19,7 +20,7 @@ class RoadMap:
     def __init__(
         self, lines: Sequence[CentreLine], tick_s: float = TICK_S, site: Site | None = None
     ) -> None:
-        self.tick_s, self.site = tick_s, site or Site()
+        self.tick_s, self.site, self.top_speed_mps = tick_s, site or Site(), TOP_SPEED_MPS
         self.route_names = np.array([line.name for line in lines])
         self.routes = sample_routes(lines)
         self.movements = np.array([line.movement for line in lines])
@@ -27,6 +28,16 @@ class RoadMap:
         self._limits: dict[float, np.ndarray] = {}
         self.zones = self.zones_for(CAR_LENGTH_M)
         self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
+
+    def capped(self, top_speed_mps: float) -> "RoadMap":
+        """With a speed limit, which delay and every prediction of a trip then allow for."""
+        if top_speed_mps >= self.top_speed_mps:
+            return self
+        road, points = copy(self), self.routes.points.copy()
+        points["speed_limit"] = points["speed_limit"].clip(max=top_speed_mps)
+        road.top_speed_mps, road.routes = top_speed_mps, self.routes._replace(points=points)
+        road.free_flow_ticks, road._free_flow_s = free_flow(road.routes, self.tick_s, top_speed_mps)
+        return road
 
     @property
     def description(self) -> str:

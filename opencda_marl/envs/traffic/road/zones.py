@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.vehicles.boxes import Box, overlap
+from opencda_marl.support.kernels import kernel
 
 # Padded, so that cars between samples cannot touch where the tables say they are clear.
 LENGTH_PADDING_M = 0.8
@@ -46,7 +46,7 @@ def find_zones(routes: Routes, car_length_m: float = CAR_LENGTH_M) -> Zones:
     return Zones(first, last, shared.argmax(axis=2), stop)
 
 
-@njit(cache=True)
+@kernel
 def _mark_contacts(
     points: np.ndarray, samples: np.ndarray, length: float, first: np.ndarray, last: np.ndarray
 ) -> None:
@@ -61,7 +61,7 @@ def _mark_contacts(
                 first[own, other, sample], last[own, other, sample] = span
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _padded_box(line: np.ndarray, sample: int, length: float) -> Box:
     """In a tight bend a car's corners swing further between samples than the usual padding."""
     point = line[sample]
@@ -71,7 +71,7 @@ def _padded_box(line: np.ndarray, sample: int, length: float) -> Box:
     return Box(point.x, point.y, point.heading, length + swing, ZONE_WIDTH_M + swing)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _touched_span(box: Box, line: list[Box]) -> tuple[int, int]:
     reach = math.hypot(box.length + MOST_SWING_M, box.width + MOST_SWING_M)
     first = last = NOWHERE

@@ -8,7 +8,7 @@ Braking preserves that, so a car gets its wish, or the nearest speed to it that 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import VARIATION
@@ -22,6 +22,7 @@ from opencda_marl.envs.traffic.safety.precedence import (
     predict,
 )
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.support.kernels import kernel
 
 BISECTIONS = 3
 # Targets further than these from a car's speed all give full braking, or full acceleration.
@@ -29,25 +30,38 @@ FULL_BRAKING_MPS, FULL_ACCELERATION_MPS = 6.0, 3.0
 STANDING_MPS = 0.3
 PATIENCE_S = 1.0
 ESCORT_MPS = 8.0
+MOST_FORGIVEN_SAMPLES = 12
 
 
 class Shield:
     def __init__(self, road: RoadMap, config: IntersectionConfig) -> None:
         limits = road.limits(config.longest_car_m)
-        self._course = Course(*road.routes, limits, config.tick_s, config.decision_ticks)
+        self._course = Course(
+            *road.routes, limits, config.tick_s, config.control_ticks, config.overrun
+        )
         self._escort_mps = min(ESCORT_MPS, config.max_speed_mps)
-        self._most_ticks = most_ticks(road.routes, config.tick_s, config.decision_ticks)
+        self._most_ticks = most_ticks(road.routes, config.tick_s, config.control_ticks)
 
     @property
     def lets_cars_pull_away(self) -> bool:
-        """Whether a car that starts between two decisions can still stop within its own road."""
+        """Whether a car that starts between two checks can still stop within its own road."""
         seconds = self._course.decision_ticks * self._course.tick_s
         speed = VARIATION["acceleration"][1] * seconds
         return speed * (seconds / 2 + VARIATION["lag"][1]) <= FREE_START_M
 
-    def filter(self, fleet: np.ndarray, wishes: np.ndarray, *, escort: bool = True) -> np.ndarray:
-        """Safe targets for the driving cars, in order. With `escort`, stalled cars are moved on."""
-        worlds, slots = np.nonzero(fleet["status"] == DRIVING)
+    def filter(
+        self,
+        fleet: np.ndarray,
+        wishes: np.ndarray,
+        *,
+        escort: bool = True,
+        driving: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """Safe targets for the driving cars, in order, to hold for `control_ticks`.
+
+        With `escort`, stalled cars are moved on. `driving` saves a search for the cars.
+        """
+        worlds, slots = driving or np.nonzero(fleet["status"] == DRIVING)
         starts, targets = np.searchsorted(worlds, np.arange(len(fleet) + 1)), wishes.astype(float)
         _filter_worlds(
             fleet,
@@ -67,9 +81,10 @@ class _Orders(NamedTuple):
     follows: np.ndarray
     reached: np.ndarray
     stack: np.ndarray
+    forgiven: np.ndarray  # samples by which each car has missed its mark
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _filter_worlds(
     fleet: np.ndarray,
     starts: np.ndarray,
@@ -79,14 +94,14 @@ def _filter_worlds(
     ticks: int,
     escort_mps: float,
 ) -> None:
-    table, points, limits, tick_s, decision_ticks = course
+    table, points, limits, tick_s, decision_ticks, overrun = course
     for world in prange(len(fleet)):
         rows = slice(starts[world], starts[world + 1])
-        same_course = Course(table, points, limits, tick_s, decision_ticks)
+        same_course = Course(table, points, limits, tick_s, decision_ticks, overrun)
         _filter_world(fleet[world], slots[rows], targets[rows], same_course, ticks, escort_mps)
 
 
-@njit(cache=True)
+@kernel
 def _filter_world(
     fleet: np.ndarray,
     slots: np.ndarray,
@@ -96,16 +111,17 @@ def _filter_world(
     escort_mps: float,
 ) -> None:
     cars, count = fleet[slots], len(slots)
-    numbers, flags = np.empty((3, count), np.int64), np.zeros((count + 3, count), np.bool_)
+    numbers, flags = np.zeros((4, count), np.int64), np.zeros((count + 3, count), np.bool_)
     paths = Paths(np.empty((count, ticks), np.int16), numbers[0], numbers[1])
-    orders = _Orders(flags[:count], flags[count], flags[count + 1], flags[count + 2], numbers[2])
+    leads, follows, reached = flags[count], flags[count + 1], flags[count + 2]
+    orders = _Orders(flags[:count], leads, follows, reached, numbers[2], numbers[3])
     if escort_mps and _anyone_stands(cars):
         _assume_braking(cars, course, paths, orders)
         for row in range(count):
             fleet[slots[row]].stalled = stalled = _stalled(row, cars, course.table, orders)
             if stalled * course.decision_ticks * course.tick_s > PATIENCE_S:
                 targets[row] = max(targets[row], escort_mps)
-    elif _settle_in_one_pass(targets, cars, course, paths, orders):
+    elif not course.overrun and _settle_in_one_pass(targets, cars, course, paths, orders):
         return
     else:
         _assume_braking(cars, course, paths, orders)
@@ -114,13 +130,13 @@ def _filter_world(
     for row in range(count):
         if not _grant(row, targets[row], count, cars, course, paths, orders):
             refused[row] = True
-            predict(cars[row], 0.0, course, paths, row)
+            _predict(row, 0.0, cars, course, paths, orders)
     for row in range(count):
         if refused[row]:
             targets[row] = _best_target(row, targets[row], count, cars, course, paths, orders)
 
 
-@njit(cache=True)
+@kernel
 def _settle_in_one_pass(
     targets: np.ndarray, cars: np.ndarray, course: Course, paths: Paths, orders: _Orders
 ) -> bool:
@@ -134,15 +150,53 @@ def _settle_in_one_pass(
     return True
 
 
-@njit(cache=True)
+@kernel
 def _assume_braking(cars: np.ndarray, course: Course, paths: Paths, orders: _Orders) -> None:
-    for row in range(len(cars)):
-        predict(cars[row], 0.0, course, paths, row)
-        _compare(row, row, cars, course.limits, paths, orders)
-        _commit(row, row, orders)
+    """A physical car may have broken the invariant by a little. It is forgiven just enough."""
+    for _ in range(1 + (MOST_FORGIVEN_SAMPLES if course.overrun else 0)):
+        for row in range(len(cars)):
+            _predict(row, 0.0, cars, course, paths, orders)
+            _compare(row, row, cars, course, paths, orders)
+            _commit(row, row, orders)
+        if not course.overrun or not _forgive_rings(len(cars), orders):
+            return
 
 
-@njit(cache=True)
+@kernel
+def _forgive_rings(count: int, orders: _Orders) -> bool:
+    """One more sample for each car that waits for itself through others. False if none does."""
+    found = False
+    for row in range(count):
+        _mark_waiting(row, count, orders.waits[row], orders)
+        if (orders.reached & orders.waits[:, row]).any():
+            orders.forgiven[row] += 1
+            found = True
+    return found
+
+
+@kernel(inline="always")
+def _predict(
+    row: int, target: float, cars: np.ndarray, course: Course, paths: Paths, orders: _Orders
+) -> None:
+    predict(cars[row], target, course, paths, row)
+    if target == 0 and orders.forgiven[row]:
+        least = paths.samples[row, paths.lengths[row] - 1] - _padding(cars[row])
+        paths.furthest[row] = max(paths.furthest[row] - orders.forgiven[row], least)
+
+
+@kernel(inline="always")
+def _shortfall(row: int, cars: np.ndarray, course: Course, orders: _Orders) -> int:
+    """The samples by which a car may stop before its mark."""
+    return max(int(course.overrun > 0) - orders.forgiven[row], -_padding(cars[row]))
+
+
+@kernel(inline="always")
+def _padding(car: Record) -> int:
+    """The samples by which a car may be in a zone. Standing, it then still touches nobody."""
+    return int(car.speed <= STANDING_MPS)
+
+
+@kernel
 def _best_target(
     row: int,
     wish: float,
@@ -162,11 +216,11 @@ def _best_target(
             best = low = middle
         else:
             high = middle
-    predict(cars[row], best, course, paths, row)
+    _predict(row, best, cars, course, paths, orders)
     return best
 
 
-@njit(cache=True)
+@kernel
 def _grant(
     row: int,
     target: float,
@@ -177,18 +231,19 @@ def _grant(
     orders: _Orders,
 ) -> bool:
     """Adopt a target if it keeps the invariant with the first `others` cars."""
-    predict(cars[row], target, course, paths, row)
-    granted = _compare(row, others, cars, course.limits, paths, orders)
+    _predict(row, target, cars, course, paths, orders)
+    granted = _compare(row, others, cars, course, paths, orders)
     if granted := granted and not _closes_ring(row, others, orders):
         _commit(row, others, orders)
     return granted
 
 
-@njit(cache=True)
+@kernel
 def _compare(
-    row: int, others: int, cars: np.ndarray, limits: np.ndarray, paths: Paths, orders: _Orders
+    row: int, others: int, cars: np.ndarray, course: Course, paths: Paths, orders: _Orders
 ) -> bool:
     """Find who must wait for whom among a car and the first `others`; False if neither can."""
+    limits, short = course.limits, _shortfall(row, cars, course, orders)
     route, sample, possible = cars[row].route, paths.samples[row, 0], True
     for other in range(others):
         orders.leads[other] = orders.follows[other] = False
@@ -197,13 +252,14 @@ def _compare(
             continue
         if limits[other_route, route, paths.samples[other, 0]] == UNLIMITED:
             continue
-        orders.leads[other] = not can_precede(other, row, cars, limits, paths)
-        orders.follows[other] = not can_precede(row, other, cars, limits, paths)
+        other_short = _shortfall(other, cars, course, orders)
+        orders.leads[other] = not can_precede(other, row, cars, limits, paths, other_short)
+        orders.follows[other] = not can_precede(row, other, cars, limits, paths, short)
         possible &= not (orders.leads[other] and orders.follows[other])
     return possible
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _commit(row: int, others: int, orders: _Orders) -> None:
     for other in range(others):
         orders.waits[row, other], orders.waits[other, row] = (
@@ -212,7 +268,7 @@ def _commit(row: int, others: int, orders: _Orders) -> None:
         )
 
 
-@njit(cache=True)
+@kernel
 def _closes_ring(row: int, others: int, orders: _Orders) -> bool:
     """Whether a car that it would wait for would also wait for it."""
     if not (orders.leads[:others].any() and orders.follows[:others].any()):
@@ -224,7 +280,7 @@ def _closes_ring(row: int, others: int, orders: _Orders) -> bool:
     return False
 
 
-@njit(cache=True)
+@kernel
 def _mark_waiting(row: int, others: int, directly: np.ndarray, orders: _Orders) -> None:
     """Set `reached` for all that wait for a car, directly or through others."""
     orders.reached[:] = False
@@ -239,7 +295,7 @@ def _mark_waiting(row: int, others: int, directly: np.ndarray, orders: _Orders) 
                 height += 1
 
 
-@njit(cache=True)
+@kernel
 def _anyone_stands(cars: np.ndarray) -> bool:
     for car in cars:  # noqa: SIM110
         if _stands(car):
@@ -247,13 +303,13 @@ def _anyone_stands(cars: np.ndarray) -> bool:
     return False
 
 
-@njit(cache=True)
+@kernel
 def _stands(car: Record) -> bool:
     """Or did, and is being moved on."""
     return car.stalled > 0 or (car.speed <= STANDING_MPS and car.distance > FREE_START_M)
 
 
-@njit(cache=True)
+@kernel
 def _stalled(row: int, cars: np.ndarray, table: np.ndarray, orders: _Orders) -> int:
     """Decisions since a car that waits for nobody stopped in the way of another lane's.
 

@@ -1,15 +1,21 @@
 """The embedded simulator: cars keep to their centre lines, and worlds run in parallel."""
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
-from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.constants import TICK_S, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.road.routes import Routes
-from opencda_marl.envs.traffic.simulators.starts import body, roll_call, start_due_cars
+from opencda_marl.envs.traffic.simulators.starts import body, start_from_queues
 from opencda_marl.envs.traffic.vehicles.boxes import overlap
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING
 from opencda_marl.envs.traffic.vehicles.motion import drive
+from opencda_marl.envs.traffic.vehicles.queues import (
+    Queues,
+    queues_of,
+    still_driving,
+    store_in_order,
+)
+from opencda_marl.support.kernels import inlined, kernel
 
 
 class EmbeddedSimulator:
@@ -18,8 +24,13 @@ class EmbeddedSimulator:
     ) -> None:
         self._routes, self._tick_s, self._first_target = routes, tick_s, first_target
 
-    def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
-        _advance_worlds(fleet, clocks, ticks, *self._routes, self._tick_s, self._first_target)
+    def advance(
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+    ) -> None:
+        queues = queues or queues_of(fleet, self._routes.table)
+        _advance_worlds(
+            fleet, clocks, ticks, *queues, *self._routes, self._tick_s, self._first_target
+        )
 
     def forget(self) -> None:
         """It holds nothing but `fleet`."""
@@ -28,42 +39,44 @@ class EmbeddedSimulator:
         pass
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _advance_worlds(
     fleet: np.ndarray,
     clocks: np.ndarray,
     ticks: np.ndarray,
+    heads: np.ndarray,
+    behind: np.ndarray,
+    slots: np.ndarray,
+    counts: np.ndarray,
     table: np.ndarray,
     points: np.ndarray,
     tick_s: float,
     first_target: float,
 ) -> None:
     for world in prange(len(fleet)):
+        cars = fleet[world]
+        on_road = still_driving(cars, slots[world, : counts[world]])
+        span = clocks[world], clocks[world] + ticks[world]
         _advance_world(
-            fleet[world],
-            clocks[world],
-            clocks[world] + ticks[world],
-            table,
-            points,
-            tick_s,
-            first_target,
+            cars, heads[world], behind[world], on_road, span, table, points, tick_s, first_target
         )
+        counts[world] = store_in_order(on_road, slots[world])
 
 
-@njit(cache=True)
+@kernel
 def _advance_world(
     cars: np.ndarray,
-    start: int,
-    stop: int,
+    heads: np.ndarray,
+    behind: np.ndarray,
+    on_road: list[int],
+    span: tuple[int, int],
     table: np.ndarray,
     points: np.ndarray,
     tick_s: float,
     first_target: float,
 ) -> None:
-    queued, on_road = roll_call(cars, stop)
-    for tick in range(start, stop):
-        if queued:
-            start_due_cars(cars, queued, on_road, tick, points, first_target)
+    for tick in range(span[0], span[1]):
+        start_from_queues(cars, heads, behind, on_road, tick, points, first_target)
         for slot in on_road:
             drive(cars[slot], points, tick_s)
         _mark_crashes(cars, on_road)
@@ -80,7 +93,7 @@ def _mark_crashes(cars: np.ndarray, on_road: list[int]) -> None:
                 car.status = other.status = CRASHED
 
 
-@njit(cache=True)
+@kernel
 def _remove_finished(cars: np.ndarray, on_road: list[int], tick: int, table: np.ndarray) -> None:
     for position in range(len(on_road) - 1, -1, -1):
         car = cars[on_road[position]]

@@ -11,8 +11,10 @@ import numpy as np
 
 from opencda_marl.envs.records import get, put
 from opencda_marl.envs.traffic.road.road_map import RoadMap
-from opencda_marl.envs.traffic.simulators.starts import start_in_each_world
+from opencda_marl.envs.traffic.simulators.starts import start_in_all_worlds
+from opencda_marl.envs.traffic.vehicles.active import find_active_cars
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, DRIVING, QUEUED
+from opencda_marl.envs.traffic.vehicles.queues import Queues, queues_of
 
 Key = tuple[int, int]  # a car's world and slot
 
@@ -28,17 +30,27 @@ class ExternalSimulator(ABC):
         A car that cannot be placed yet is marked QUEUED.
         """
 
-    def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
+    def advance(
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+    ) -> None:
         table, points = self.road.routes
+        queues = queues or queues_of(fleet, table)
+        nobody = np.zeros(0, np.int64)
         for tick in range(int(ticks.max())):
             running, now = tick < ticks, clocks + tick
-            under_way = fleet["status"] == DRIVING
-            start_in_each_world(fleet, np.where(running, now, -1), points, self._first_target)
-            worlds, slots = np.nonzero((fleet["status"] == DRIVING) & running[:, None])
+            heads = queues.heads.copy()
+            start_in_all_worlds(
+                fleet, queues, np.where(running, now, -1), points, self._first_target
+            )
+            worlds, slots, *_ = find_active_cars(fleet, queues, nobody, nobody)
+            worlds, slots = worlds[running[worlds]], slots[running[worlds]]
             cars = get(fleet, (worlds, slots))
             self._tick(cars, list(zip(worlds.tolist(), slots.tolist(), strict=True)))
+            lanes, blocked = table["entry"][cars["route"]], cars["status"] == QUEUED
+            new = heads[worlds, lanes] == slots
+            queues.heads[worlds[blocked & new], lanes[blocked & new]] = slots[blocked & new]
             # One that is being put back keeps its place, and is tried again.
-            cars["status"][under_way[worlds, slots] & (cars["status"] == QUEUED)] = DRIVING
+            cars["status"][blocked & ~new] = DRIVING
             there = cars["distance"] >= table["length"][cars["route"]]
             cars["status"][there & (cars["status"] == DRIVING)] = ARRIVED
             cars["end_tick"] = np.where(cars["status"] > DRIVING, now[worlds] + 1, 0)

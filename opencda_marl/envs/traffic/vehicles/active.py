@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, QUEUED
+from opencda_marl.envs.traffic.vehicles.queues import NOBODY, Queues
+from opencda_marl.support.kernels import kernel
 
 
 class ActiveCars(NamedTuple):
@@ -19,37 +20,42 @@ class ActiveCars(NamedTuple):
     busy: np.ndarray  # for each world, whether a car is on the road or waiting for it
 
 
-@njit(cache=True)
+@kernel
 def find_active_cars(
-    fleet: np.ndarray,
-    clocks: np.ndarray,
-    acted_worlds: np.ndarray,
-    acted_slots: np.ndarray,
-    first_open: np.ndarray,
+    fleet: np.ndarray, queues: Queues, acted_worlds: np.ndarray, acted_slots: np.ndarray
 ) -> ActiveCars:
-    """Each world's cars before its `first_open` slot are done with. This moves that slot on."""
-    worlds, slots = np.empty(fleet.size, np.int64), np.empty(fleet.size, np.int64)
-    acted, driving = np.empty(fleet.size, np.bool_), np.empty(fleet.size, np.bool_)
+    """Merges the two lists, which are both in order."""
+    most = len(acted_slots) + queues.counts.sum()
+    worlds, slots = np.empty(most, np.int64), np.empty(most, np.int64)
+    acted, driving = np.empty(most, np.bool_), np.empty(most, np.bool_)
     starts, busy = np.zeros(len(fleet) + 1, np.int64), np.zeros(len(fleet), np.bool_)
-    row = seen = 0
+    row, seen, none = 0, 0, fleet.shape[1]
     for world in range(len(fleet)):
-        for slot in range(first_open[world], fleet.shape[1]):
-            status = fleet[world, slot].status
-            busy[world] |= (status == DRIVING) | (status == QUEUED)
-            first_open[world] += not busy[world]
-            if status == QUEUED and fleet[world, slot].demand_tick > clocks[world]:
-                break  # and so are all after it
-            acts = seen < len(acted_slots) and (acted_worlds[seen], acted_slots[seen]) == (
-                world,
-                slot,
-            )
-            if acts or status == DRIVING:
-                worlds[row], slots[row], acted[row], driving[row] = (
-                    world,
-                    slot,
-                    acts,
-                    status == DRIVING,
-                )
-                row, seen = row + 1, seen + acts
+        busy[world], listed = queues.heads[world].max() != NOBODY, 0
+        while True:
+            is_here = seen < len(acted_slots) and acted_worlds[seen] == world
+            actor = acted_slots[seen] if is_here else none
+            other = queues.on_road[world, listed] if listed < queues.counts[world] else none
+            slot = min(actor, other)
+            if slot == none:
+                break
+            seen += slot == actor
+            listed += slot == other
+            drives = fleet[world, slot].status == DRIVING
+            if drives or slot == actor:
+                worlds[row], slots[row] = world, slot
+                acted[row], driving[row] = slot == actor, drives
+                busy[world] |= drives
+                row += 1
         starts[world + 1] = row
     return ActiveCars(worlds[:row], slots[:row], acted[:row], driving[:row], starts, busy)
+
+
+@kernel
+def first_open_slots(fleet: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """In each world, the slot before which all trips have ended. The search starts at `earlier`."""
+    slots = earlier.copy()
+    for world, cars in enumerate(fleet):
+        while slots[world] < len(cars) and cars[slots[world]].status not in (QUEUED, DRIVING):
+            slots[world] += 1
+    return slots

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from opencda_marl.envs.kernel import inlined
+from opencda_marl.support.kernels import inlined
 
 
 class Box(NamedTuple):

@@ -1,9 +1,7 @@
 """How one car moves along its route."""
 
 import numpy as np
-from numba import njit
 
-from opencda_marl.envs.kernel import inlined
 from opencda_marl.envs.traffic.constants import (
     ACCELERATION_MPS2,
     BRAKING_MPS2,
@@ -12,9 +10,10 @@ from opencda_marl.envs.traffic.constants import (
     TICK_S,
 )
 from opencda_marl.envs.traffic.vehicles.cars import Record
+from opencda_marl.support.kernels import inlined, kernel
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _between(points: np.ndarray, route: int, distance: float) -> tuple[Record, Record, float]:
     """The samples either side of a distance, and the share of the way from the first."""
     sample = min(int(distance / SAMPLE_M), points.shape[1] - 2)
@@ -55,7 +54,7 @@ def drive(car: Record, points: np.ndarray, tick_s: float = TICK_S) -> None:
     place(car, points)
 
 
-@njit(cache=True)
+@kernel
 def next_speeds(cars: np.ndarray, points: np.ndarray, tick_s: float) -> np.ndarray:
     """What the controller asks of each car, for a simulator that moves the cars itself."""
     speeds = np.empty(len(cars))
@@ -64,7 +63,7 @@ def next_speeds(cars: np.ndarray, points: np.ndarray, tick_s: float) -> np.ndarr
     return speeds
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def stopping_distance(speed: float) -> float:
     """Road used after the target drops to 0: full braking, then the controller's lag."""
     knee = np.minimum(speed, BRAKING_MPS2 * SPEED_LAG_S)

@@ -1,5 +1,4 @@
 import json
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -7,16 +6,13 @@ import pytest
 import shapely
 
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import TRAFFIC_DRIVERS, IntersectionEnv, make_driver, make_world
+from opencda_marl.envs import TRAFFIC_DRIVERS, IntersectionEnv
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.maps import road_of
 from opencda_marl.envs.traffic.road.opendrive.document import parse_document
 from opencda_marl.errors import InputError
-from opencda_marl.evaluation.evaluator import evaluate
-from tests.helpers import FLAT_OUT, TINY
+from tests.helpers import FLAT_OUT, TINY, play
 from tests.maps import CROSSROADS, TEE, Arm, opendrive
-
-pytest.importorskip("carla")
 
 MAPS = {
     # Far from the origin, and with the id of one of its roads.
@@ -46,13 +42,6 @@ def lines_of(road):
         shapely.LineString(np.column_stack([line["x"], line["y"]])[:samples])
         for line, samples in zip(points, table["samples"], strict=True)
     ]
-
-
-def play(driver, **settings):
-    config = IntersectionConfig(**{"num_worlds": 2, "max_steps": 400, "rate_vph": 250} | settings)
-    with closing(make_world(config)) as world:
-        policy = make_driver(driver, config, world=world) if isinstance(driver, str) else driver
-        return evaluate(world, policy, 2, seed=1).summary
 
 
 def test_a_junction_has_the_routes_that_its_file_describes(files):
@@ -139,7 +128,7 @@ def test_flows_name_the_arms_of_a_map(files):
     assert play("vanilla", map=files["tee"], flows=[{"direction": "south", "rate_vph": 900}])[
         "vehicles"
     ]
-    with pytest.raises(InputError, match=r"flows\[0\].*north.*its arms are east, south, west"):
+    with pytest.raises(InputError, match=r"flows\[0\].*north.*east with 1, south with 1, west"):
         play("vanilla", map=files["tee"], flows=[{"direction": "north"}])
 
 
@@ -158,7 +147,7 @@ def test_the_exported_junction_reads_back_as_the_same_roads(cli, road):
 def test_several_junctions_are_listed(cli, files):
     status, out, err = cli("-t", "vanilla", f"env.map={files['town']}", "--json")
     assert (status, out) == (2, "")
-    assert "70: 4 arms, at x 0, y 0" in err.replace("-0", "0")
+    assert "70: 4 arms, at x 0, y 0" in err
     assert "80: 3 arms" in err
     status, _, err = cli("check", "vanilla", f"env.map={files['town']}", "env.junction=5")
     assert (status, "has no junction 5" in err, "80: 3 arms" in err) == (2, True, True)
@@ -176,13 +165,17 @@ def test_several_junctions_are_listed(cli, files):
         ("<OpenDRIVE/>", "is an empty map"),
         ("<net/>", "its root element is <net>"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><OpenDRIVE/>', "DOCTYPE"),
-        (TOWN.replace('elementId="0"', 'elementId="404"'), "refers to road '404'"),
+        (MAPS["tee"].replace('elementId="0"', 'elementId="404"'), "refers to road '404'"),
         (TOWN.replace('hdg="0.0"', 'hdg="0,0"'), "road 0 has hdg='0,0'"),
+        (TOWN.replace('a="3.5"', 'a="3,5"'), "road 0, lane 1, has a='3,5'.*decimals take a point"),
+        (MAPS["tee"].replace('a="3.5"', 'a="-3.5"'), "lane -?1, has a negative width"),
+        (MAPS["tee"].replace("normalized", "arcLength"), "paramPoly3 .* check its pRange"),
+        (MAPS["tee"].replace("connectingRoad", "linkedRoad"), "junction 1 is a direct junction"),
         (TOWN.replace('<road id="1" ', '<road id="0" '), "two of road 0"),
         (opendrive((9, 0, [Arm(0)])), "no junction that cars can drive through"),
         (MAPS["tee"].replace("<line/>", ""), "is broken|no junction"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_broken_map_is_named(tmp_path, text, cause):
     (path := tmp_path / "broken.xodr").write_text(text)

@@ -5,11 +5,20 @@ from hypothesis import strategies as st
 
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.constants import TOP_SPEED_MPS, USUAL_CAR, VARIATION
+from opencda_marl.envs.traffic.constants import SAMPLE_M, TOP_SPEED_MPS, USUAL_CAR, VARIATION
+from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance, stopping_speed
 from opencda_marl.evaluation.evaluator import evaluate
-from tests.helpers import FLAT_OUT, PARKED, play_episode, polygon, scripted_world
+from tests.helpers import (
+    FLAT_OUT,
+    PARKED,
+    play_episode,
+    polygon,
+    route_index,
+    scripted_world,
+    view_of,
+)
 
 CROSSING = [("west_2_straight_2", 0), ("north_2_straight_2", 12)]
 CHEAP = {"reward": {"hazard": 0, "idling": 0}, "num_worlds": 2, "shield": True}
@@ -148,3 +157,14 @@ def test_varied_vehicles_fill_their_ranges_and_meet_the_same_arrivals():
 @given(st.floats(0, TOP_SPEED_MPS))
 def test_the_stopping_speed_inverts_the_stopping_distance(speed):
     assert stopping_speed(np.array(stopping_distance(speed))) == pytest.approx(speed, abs=1e-6)
+
+
+def test_two_physical_cars_that_overran_their_marks_do_not_wait_for_each_other_for_ever(road):
+    config = IntersectionConfig(simulator="carla")
+    names = "north_2_straight_2", "east_2_straight_2"
+    one, other = map(route_index, names)
+    limits = road.limits(config.longest_car_m)[..., 0] * SAMPLE_M
+    placed = zip(names, (limits[other, one], limits[one, other]), (0, 0), strict=True)
+    fleet, wishes = view_of(*placed).scene.cars[None], np.full(2, 10.0)
+    targets = Shield(road, config).filter(fleet, wishes, escort=False)
+    assert sorted(targets) == [0, 10]

@@ -15,7 +15,7 @@ from opencda_marl.cli.app import main
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from tests.carla_stand_in.launch import StandIn, lateral_errors
 from tests.helpers import TINY, forked
-from tests.maps import TEE, opendrive
+from tests.maps import TEE, Arm, opendrive
 
 pytest.importorskip("carla")
 
@@ -42,7 +42,7 @@ def assert_left_tidy(server):
 
 
 def test_cars_keep_to_their_routes_and_all_is_tidied_up(run, road):
-    car = {"wheelbase": 2.4, "throttle_lag_s": 0.6, "full_lock_deg": 55, "grip_mps2": 5.5}
+    car = {"wheelbase": 2.4, "throttle_lag_s": 0.6, "full_lock_curvature": 0.3, "grip_mps2": 5.5}
     with StandIn(car=car, blocked_spawns=3) as server:
         status, result, err = run(
             server.port, "rule_based", "env.lane_choice=any", "env.rate_vph=350"
@@ -54,6 +54,34 @@ def test_cars_keep_to_their_routes_and_all_is_tidied_up(run, road):
     assert (result["unfinished_rate"], report["counts"]["bounding_box"]) == (0, 1)
     assert result["mean_delay_s"] < 3
     assert 0.01 < lateral_errors(report, road).max() < 0.5
+
+
+def test_a_new_car_pulls_away_at_once_and_its_landing_is_no_crash(run, monkeypatch):
+    with StandIn(version="0.10.0") as server:
+        monkeypatch.delenv("HOME", raising=False)  # as in some containers
+        status, result, err = run(server.port, "reservation", "env.rate_vph=150")
+        assert (status, "notice" in err) == (0, False), err
+    assert result["success_rate"] == 1
+    assert result["mean_delay_s"] < 1  # in neutral it would lose over 2 s
+
+
+@pytest.mark.parametrize(("plant", "driver"), [(0.6, "all_way_stop"), (1.4, "vanilla")])
+def test_cars_that_are_much_weaker_or_stronger_than_expected_all_get_through(
+    run, road, plant, driver
+):
+    with StandIn(car={"plant": plant}) as server:
+        status, result, err = run(server.port, driver, "env.shield=true", "env.rate_vph=700")
+        assert status == 0, err
+        assert lateral_errors(server.report(), road).max() < 0.6
+    assert result["success_rate"] == 1
+
+
+def test_an_arm_that_was_lengthened_has_ground_under_it(run):
+    Path("short.xodr").write_text(opendrive((1, 0, (Arm(0, 3), Arm(90, 3), Arm(180)))))
+    with StandIn() as server:
+        status, result, err = run(server.port, "vanilla", "env.map=short.xodr", "env.shield=true")
+    assert (status, "carried straight on" in err) == (0, True), err
+    assert result["success_rate"] == 1
 
 
 def test_each_crashed_car_counts_once_though_it_is_reported_late_and_often(run):

@@ -83,7 +83,7 @@ def _chosen(graph: LaneGraph, name: str | None) -> Junction:
     for number, entries in list(usable.items())[:MOST_LISTED]:
         arms = len({(before.road, before.lane > 0) for before, _ in entries})
         place = np.mean([graph.network.roads[first.road].pieces[0].start for _, first in entries])
-        rows.append(f"  {number}: {arms} arms, at x {place.real:.0f}, y {-place.imag:.0f}")
+        rows.append(f"  {number}: {arms} arms, at x {place.real:z.0f}, y {-place.imag:z.0f}")
     rows += [f"  and {', '.join(list(usable)[MOST_LISTED:])}"] * (len(usable) > MOST_LISTED)
     problem = f"has {len(usable)} junctions" if name is None else f"has no junction {name}"
     raise InputError(f"{source} {problem}; choose one with env.junction=ID:\n" + "\n".join(rows))

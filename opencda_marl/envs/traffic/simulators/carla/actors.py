@@ -2,6 +2,7 @@
 
 import cmath
 import math
+import sys
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,9 +11,13 @@ import numpy as np
 
 from opencda_marl.errors import InputError, RunError, suggest
 
-USUAL_BLUEPRINTS = ("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz_2020", "vehicle.tesla.model3")
+USUAL_BLUEPRINTS = (
+    *("vehicle.lincoln.mkz_2017", "vehicle.lincoln.mkz_2020", "vehicle.tesla.model3"),
+    *("vehicle.lincoln.mkz", "vehicle.dodge.charger", "vehicle.taxi.ford"),  # CARLA 0.10's
+)
 DROP_M = 0.3  # a car that is spawned level with the road would be blocked by it
-GROUND = ("static.road", "static.roadline", "static.ground")  # which a car may touch as it lands
+# What a car may touch as it lands. A generated road has no tag, and so is `unknown`.
+GROUND = ("static.road", "static.roadline", "static.ground", "static.unknown")
 
 
 class Start(NamedTuple):
@@ -116,6 +121,9 @@ class Actors:
             for car, (_, yaw, v) in cars.items()
             if v
         ]
+        # Left to itself, a new car stays in neutral for over 2 s. The next control is automatic.
+        first_gear = carla.VehicleControl(manual_gear_shift=True, gear=1)
+        batch += [command.ApplyVehicleControl(car, first_gear) for car in cars]
         answers = self._send(batch)[: len(cars)]
         car_of = {a.actor_id: car for car, a in zip(cars, answers, strict=True) if not a.error}
         for sensor in self._world.get_actors(list(car_of)):
@@ -145,7 +153,10 @@ def _motion(actor: Any, middle_m: float | None) -> tuple[float, ...]:
 
 def _car_among(offered: Sequence[str], wanted: str | None) -> str:
     if wanted is None and offered:
-        return next((name for name in USUAL_BLUEPRINTS if name in offered), offered[0])
+        if usual := [name for name in USUAL_BLUEPRINTS if name in offered]:
+            return usual[0]
+        print(f"notice: the cars are {offered[0]}; env.carla.blueprint chooses", file=sys.stderr)
+        return offered[0]
     if wanted is None or wanted not in offered:
         hint = suggest(wanted or "", offered)
         raise InputError(f"env.carla.blueprint: the server has no vehicle '{wanted}'. {hint}")

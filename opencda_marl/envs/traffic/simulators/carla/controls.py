@@ -3,16 +3,12 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from opencda_marl.envs.traffic.constants import SAMPLE_M, SPEED_LAG_S
+from opencda_marl.envs.traffic.simulators.carla.calibration import WHEELBASE_M, Plant
 from opencda_marl.envs.traffic.vehicles.cars import CRASHED, Record
 from opencda_marl.envs.traffic.vehicles.motion import next_motion
-
-# A typical saloon. Feedback makes up for what a real one does differently.
-WHEELBASE_M = 2.8
-FULL_LOCK_RAD = math.radians(70)
-FULL_THROTTLE_MPS2, FULL_BRAKE_MPS2, COASTING_MPS2 = 4.0, 8.0, 0.3
+from opencda_marl.support.kernels import kernel
 
 SHORTFALL_GAIN_PER_S, MOST_SHORTFALL_MPS = 1.5, 1.0
 HOLDING_MPS, HOLDING_BRAKE = 0.3, 0.5
@@ -25,31 +21,48 @@ OFF_ROUTE_M = 3.0  # a car this far from its route has run off the road, and cou
 CONTROL = np.dtype([(name, "f8") for name in ("throttle", "steer", "brake", "shortfall", "asked")])
 
 
-@njit(cache=True)
-def control(cars: np.ndarray, controls: np.ndarray, points: np.ndarray, tick_s: float) -> None:
+def control(
+    cars: np.ndarray,
+    controls: np.ndarray,
+    points: np.ndarray,
+    tick_s: float,
+    plant: Plant | None = None,
+) -> None:
     """Update each car's controls, within the ranges that CARLA expects and does not enforce."""
+    _control(cars, controls, points, tick_s, plant or Plant())
+
+
+@kernel
+def _control(
+    cars: np.ndarray, controls: np.ndarray, points: np.ndarray, tick_s: float, plant: Plant
+) -> None:
     for row in range(len(cars)):
-        _press_pedals(cars[row], controls[row], points, tick_s)
-        controls[row].steer = _steering(cars[row], points[cars[row].route])
+        _press_pedals(cars[row], controls[row], points, tick_s, plant)
+        angle = _wheel_angle(cars[row], points[cars[row].route])
+        controls[row].steer = min(max(angle / plant.lock, -1.0), 1.0)
 
 
-@njit(cache=True)
-def _press_pedals(car: Record, controls: Record, points: np.ndarray, tick_s: float) -> None:
+@kernel
+def _press_pedals(
+    car: Record, controls: Record, points: np.ndarray, tick_s: float, plant: Plant
+) -> None:
     """Aim for the acceleration of an embedded car, looking far enough ahead for slow pedals."""
     soon = next_motion(car, car.distance, car.speed, car.target_speed, points, SPEED_LAG_S)[1]
     wanted = (soon - car.speed) / SPEED_LAG_S
     shortfall = controls.shortfall + controls.asked - car.speed
     controls.shortfall = min(max(shortfall, -MOST_SHORTFALL_MPS), MOST_SHORTFALL_MPS)
     controls.asked = car.speed + wanted * tick_s
-    push = wanted + SHORTFALL_GAIN_PER_S * controls.shortfall + COASTING_MPS2
-    controls.throttle = min(max(push / FULL_THROTTLE_MPS2, 0.0), 1.0)
-    controls.brake = min(max(-push / FULL_BRAKE_MPS2, 0.0), 1.0)
+    push = (
+        wanted + SHORTFALL_GAIN_PER_S * controls.shortfall + plant.rolling + plant.drag * car.speed
+    )
+    controls.throttle = min(max(push / plant.engine, 0.0), 1.0)
+    controls.brake = min(max(-push / plant.brakes, 0.0), 1.0)
     if max(car.speed, car.target_speed) < HOLDING_MPS:
         controls.throttle, controls.brake, controls.shortfall = 0.0, HOLDING_BRAKE, 0.0
 
 
-@njit(cache=True)
-def _steering(car: Record, line: np.ndarray) -> float:
+@kernel
+def _wheel_angle(car: Record, line: np.ndarray) -> float:
     """The bend ahead, corrected for the errors in place and direction. Positive is to the right."""
     nearest = line[_sample(car.distance, line)]
     along, across = _offset(car, nearest)
@@ -60,10 +73,10 @@ def _steering(car: Record, line: np.ndarray) -> float:
     settling = max(SETTLING_M, SETTLING_S * car.speed)
     wanted = _curvature(car.distance + STEERING_DELAY_S * car.speed, line)
     wanted -= across / settling**2 + 2 * askew / settling
-    return min(max(math.atan(WHEELBASE_M * wanted) / FULL_LOCK_RAD, -1.0), 1.0)
+    return math.atan(WHEELBASE_M * wanted)
 
 
-@njit(cache=True)
+@kernel
 def follow(cars: np.ndarray, motions: np.ndarray, centre: complex, points: np.ndarray) -> None:
     """Take up each car's x, y, heading and speed, and find how far along its route that is."""
     furthest = (points.shape[1] - 2) * SAMPLE_M
@@ -81,12 +94,12 @@ def follow(cars: np.ndarray, motions: np.ndarray, centre: complex, points: np.nd
             car.status = CRASHED
 
 
-@njit(cache=True)
+@kernel
 def _sample(distance: float, line: np.ndarray) -> int:
     return min(max(int(distance / SAMPLE_M + 0.5), 0), len(line) - 1)
 
 
-@njit(cache=True)
+@kernel
 def _offset(car: Record, point: Record) -> tuple[float, float]:
     """How far the car is beyond a point, and to its right."""
     dx, dy = car.x - point.x, car.y - point.y
@@ -94,7 +107,7 @@ def _offset(car: Record, point: Record) -> tuple[float, float]:
     return dx * cos + dy * sin, dy * cos - dx * sin
 
 
-@njit(cache=True)
+@kernel
 def _curvature(distance: float, line: np.ndarray) -> float:
     """Averaged over a wheelbase or so, since no car can follow a sudden change."""
     before, after = _sample(distance - 1.0, line), _sample(distance + 1.0, line)

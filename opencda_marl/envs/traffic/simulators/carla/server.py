@@ -7,9 +7,9 @@ import pickle
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 import opencda_marl
 from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.errors import InputError
-from opencda_marl.extras import missing_extra
+from opencda_marl.extras import require_extra
 
 POLL_S = 0.2
 LOADING_TRIES = 3
@@ -46,8 +46,7 @@ class Server:
     @classmethod
     def open(cls, config: CarlaConfig) -> "Server":
         """Each call needs its `close`."""
-        if find_spec("carla") is None:
-            raise missing_extra("carla", "env.simulator=carla", "No module named 'carla'")
+        require_extra("carla", "carla", "env.simulator=carla")
         if (server := cls._open.get((config.host, config.port))) is None:
             server = cls(config)
             try:
@@ -80,11 +79,12 @@ class Server:
         """With `wait`, a server that is still starting has the time-out in which to do so."""
         self._await_port(time.monotonic() + wait * self.config.timeout)
         paths = [str(Path(opencda_marl.__file__).parents[1]), os.environ.get("PYTHONPATH")]
+        home = {"HOME": tempfile.gettempdir()}  # without one, importing the library crashes
         self._client = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.client"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+            env=home | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
             start_new_session=True,  # so that Ctrl-C leaves it to tidy up
         )
         try:

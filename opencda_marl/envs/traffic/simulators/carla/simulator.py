@@ -10,10 +10,12 @@ from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.envs.traffic.road.opendrive.export import built_in_opendrive
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.simulators.carla.actors import Start
+from opencda_marl.envs.traffic.simulators.carla.calibration import Calibration, after_lags
 from opencda_marl.envs.traffic.simulators.carla.controls import CONTROL, control, follow
 from opencda_marl.envs.traffic.simulators.carla.server import Server
 from opencda_marl.envs.traffic.simulators.external import ExternalSimulator, Key
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, QUEUED
+from opencda_marl.envs.traffic.vehicles.queues import Queues, index_worlds
 from opencda_marl.errors import InputError, WorldLostError
 
 SAME_MAP_M = 1.0
@@ -32,6 +34,8 @@ class CarlaSimulator(ExternalSimulator):
         self._keys: dict[int, Key] = {}  # of every car of this episode, for late contacts
         self._crashed: set[Key] = set()  # as reported in this step
         self._controls = np.zeros(0, CONTROL)  # by slot
+        self._felt = np.zeros((0, 3))  # by slot, the controls after their lags
+        self._calibration = Calibration()
         self._blocked_ticks = 0
         self._server, self._closed = Server.open(config), False
         try:
@@ -55,23 +59,28 @@ class CarlaSimulator(ExternalSimulator):
             self._closed = True
             self._server.close()
 
-    def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
+    def advance(
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+    ) -> None:
         """If the server is lost, the step is played again on whichever then answers."""
         if self._closed:
             raise RuntimeError("this world has been closed")
         server = self._server
         before, tries = get(fleet, np.arange(len(fleet))), self._config.reconnects
         self._controls.resize(fleet.shape[1], refcheck=False)
+        self._felt.resize((fleet.shape[1], 3), refcheck=False)
         for attempt in count(1):
             try:
                 if not server.connected:
                     server.connect(wait=True)
                 self._begin_step(server, new_episode=clocks[0] == 0)
-                super().advance(fleet, clocks, ticks)
+                super().advance(fleet, clocks, ticks, queues)
                 self._note_late_crashes(fleet)
                 return
             except (RuntimeError, OSError) as error:
                 fleet[:] = before
+                if queues is not None:
+                    index_worlds(queues, fleet, self.road.routes.table, 0, len(fleet))
                 server.disconnect()
                 lost = f"lost the CARLA server at {server.address} ({error})"
                 if attempt > tries:
@@ -107,7 +116,10 @@ class CarlaSimulator(ExternalSimulator):
         missing = [row for row, key in enumerate(keys) if key not in self._ids]
         slots = [keys[row][1] for row in rows]
         controls = get(self._controls, slots)
-        control(get(cars, rows), controls, points, self.road.tick_s)
+        before, tick_s = get(cars, rows), self.road.tick_s
+        control(before, controls, points, tick_s, self._calibration.plant)
+        commanded = np.column_stack([controls[name] for name in ("throttle", "steer", "brake")])
+        self._felt[slots] = after_lags(self._felt[slots], commanded, tick_s)
         put(self._controls, slots, controls)
         by_id = dict(zip((self._ids[keys[row]] for row in rows), controls.tolist(), strict=True))
         starts = [self._start_of(cars[row]) for row in missing]
@@ -117,11 +129,13 @@ class CarlaSimulator(ExternalSimulator):
             if car is not None:
                 self._ids[keys[row]], self._keys[car] = car, keys[row]
                 self._controls[keys[row][1]] = 0, 0, 0, 0, cars["speed"][row]
+                self._felt[keys[row][1]] = 0
                 rows.append(row)
         self._blocked_ticks = 0 if any(tick.new) else self._blocked_ticks + bool(missing)
         if missing and self._blocked_ticks == BLOCKED_TICKS:
             log.warning("CARLA keeps refusing to spawn a car: %s", tick.refusal)
         follow(held := get(cars, rows), tick.motions, self._centre, points)
+        self._calibration.add(self._felt[slots], before, held[: len(slots)], tick_s)
         self._crashed |= {self._keys[car] for car in tick.contacts if car in self._keys}
         if self._crashed:
             held["status"][np.array([keys[row] in self._crashed for row in rows], bool)] = CRASHED

@@ -16,6 +16,7 @@ from opencda_marl.envs.traffic.simulators.external import ExternalSimulator, Key
 from opencda_marl.envs.traffic.simulators.sumo.network import Network, edge_name
 from opencda_marl.envs.traffic.vehicles.cars import CRASHED
 from opencda_marl.envs.traffic.vehicles.motion import next_speeds
+from opencda_marl.envs.traffic.vehicles.queues import Queues
 from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.extras import import_extra
 
@@ -65,11 +66,13 @@ class SumoSimulator(ExternalSimulator):
             SumoSimulator._loaded = None
             self._sumo.close()
 
-    def advance(self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray) -> None:
+    def advance(
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+    ) -> None:
         try:
             if SumoSimulator._loaded is not self:
                 self._load()
-            super().advance(fleet, clocks, ticks)
+            super().advance(fleet, clocks, ticks, queues)
         except (self._sumo.TraCIException, self._sumo.FatalTraCIError) as error:
             raise RunError(f"SUMO failed: {error}") from error
 

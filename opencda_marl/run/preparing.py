@@ -1,0 +1,97 @@
+"""All that a run does before it writes anything. `check` and a sweep rehearse the same steps."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from opencda_marl.config import Config
+from opencda_marl.config.stages import stage_configs
+from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.world import World
+from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.core.marl.frozen import open_world
+from opencda_marl.core.marl.frozen.chain import subordinates_for
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.run.folders import require_writable
+from opencda_marl.run.request import Request
+from opencda_marl.run.resuming import inheriting_first_weights, resume_point
+from opencda_marl.run.testing import Contestant, evaluation_world
+
+MAX_IDLE_STEPS = 100_000
+
+
+class StartingPoint(NamedTuple):
+    request: Request  # with what its first weights bring
+    manager: MARLManager
+    earlier: Checkpoint | None  # that it carries on from
+    carrier: Checkpoint | None  # that, or its first weights; it may hold subordinates
+    stages: list[Config]  # to train first
+
+
+def starting_point(request: Request, below: Checkpoint | None = None) -> StartingPoint:
+    request = inheriting_first_weights(request)
+    _require_enough_agents(request.config)
+    manager = MARLManager(request.config)
+    algorithm = manager.algorithm
+    carrier = earlier = resume_point(request, algorithm.config)
+    if earlier is not None:
+        earlier.restore(algorithm)
+    elif request.checkpoint is not None:
+        (carrier := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
+    stages = [] if below or carrier else stage_configs(request.config)
+    require_writable(*request.paths.folders)
+    return StartingPoint(request, manager, earlier, carrier, stages)
+
+
+def training_worlds(
+    request: Request, manager: MARLManager, below: Checkpoint | None
+) -> Iterator[World]:
+    """For training, and for validation."""
+    config, own = request.config, request.paths.checkpoints.resolve()
+    kind = config.kind
+    for key, path in kind.opponent_files.items() if isinstance(kind, ContestKind) else ():
+        if Path(path).expanduser().resolve().is_relative_to(own):
+            raise InputError(
+                f"env.{key} is a file of the run that this would replace; choose another --name"
+            )
+    code, mix = request.trusted_code, config.training.mix
+    yield open_world(config.env, training=True, mix=mix, plugins=code, below=below, learner=manager)
+    validation = config.evaluation
+    mixed = mix if validation.validate_on_mix else None
+    yield evaluation_world(config, validation.validation_episodes, code, below, mixed)
+
+
+def rehearse(request: Request) -> None:
+    """Raises what the run would raise before its first step, but contacts no server."""
+    if not request.config.trains:
+        contestant = Contestant(request)
+        require_writable(request.paths.metrics)
+        if (offline := contestant.config.kind.without_server()) is not None:
+            with closing(contestant.world(1, **offline)) as world:
+                contestant.policy_for(world)
+        return
+    request, manager, _, carrier, stages = starting_point(request)
+    if stages:  # the worlds above the lowest need subordinates that are not trained yet
+        rehearse(Request(stages[0], request.out, fresh=request.fresh, plugins=request.plugins))
+    elif (offline := request.config.kind.without_server()) is not None:
+        below = subordinates_for(request.config.env, carrier)
+        one_world = replace(request, config=request.config.with_env(num_worlds=1, **offline))
+        for world in training_worlds(one_world, manager, below):
+            world.close()
+
+
+def _require_enough_agents(config: Config) -> None:
+    """Only agents' decisions use up the budget, so nearly empty worlds would seem to hang."""
+    agents = config.kind.agents_at_once(config.training.mix)
+    if (
+        0 < agents < 1
+        and config.training.total_timesteps / agents * math.exp(-agents) > MAX_IDLE_STEPS
+    ):
+        raise ConfigError(
+            f"there is too little demand to train on: all worlds together hold {agents:.2g} "
+            "agents at a time; raise the demand or env.num_worlds"
+        )

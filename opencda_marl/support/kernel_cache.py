@@ -1,0 +1,108 @@
+"""Where compiled kernels are kept.
+
+numba notices an edit only in a kernel's own file, though it compiles in functions and constants
+from others. So each module's folder is named after the source of all that the module imports.
+"""
+
+import hashlib
+import logging
+import os
+import pickletools
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numba
+from platformdirs import user_cache_path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+_IMPORT = re.compile(rb"^from (%b[\w.]*) import (\([^)]*|.*)" % PACKAGE.name.encode(), re.MULTILINE)
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def cache_folder(module: str) -> Path | None:
+    """Without outdated or damaged files. None if nothing can be written."""
+    if (root := _root()) is None:
+        return None
+    sources = sorted(_with_imports(module))
+    folder = root / module.partition(".")[2] / _digest(map(_source, sources))
+    for outdated in set(folder.parent.glob("*")) - {folder}:
+        shutil.rmtree(outdated, ignore_errors=True)  # another process may be at it too
+    for file in folder.rglob("*.nb[ic]"):
+        if not _is_whole(file):
+            log.debug("compiling anew, since %s is damaged", file)
+            file.unlink(missing_ok=True)
+    return folder
+
+
+@cache
+def _root() -> Path | None:
+    for folder in _candidates():
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+        except OSError as error:
+            log.debug("kernels cannot be kept in %s: %s", folder, error.strerror)
+        else:
+            return folder
+    log.warning(
+        "the simulator is compiled anew at each start; to keep it, set NUMBA_CACHE_DIR to a "
+        "folder that can be written",
+        extra={"label": "notice"},
+    )
+    return None
+
+
+def _candidates() -> Iterator[Path]:
+    install = _digest([os.fsencode(PACKAGE)])
+    if numba.config.CACHE_DIR:
+        yield Path(numba.config.CACHE_DIR, install)
+    yield PACKAGE / "__pycache__" / "kernels"
+    if (users := user_cache_path("opencda-marl", appauthor=False)).is_absolute():  # or no home
+        yield users / install
+
+
+def _with_imports(module: str) -> set[str]:
+    found, unread = set(), [module]
+    while unread:
+        if (name := unread.pop()) not in found:
+            found.add(name)
+            unread += _imports(name)
+    return found
+
+
+@cache
+def _imports(module: str) -> list[str]:
+    named = []
+    for origin, names in _IMPORT.findall(_source(module)):
+        # What is imported from a package may be a module of it.
+        named += [origin, *(origin + b"." + name for name in re.findall(rb"\w+", names))]
+    return [name for name in map(bytes.decode, named) if _source(name)]
+
+
+@cache
+def _source(module: str) -> bytes:
+    """Empty if there is no such module."""
+    stem = PACKAGE.parent.joinpath(*module.split("."))
+    files = stem.with_suffix(".py"), stem / "__init__.py"
+    return b"".join(file.read_bytes() for file in files if file.is_file())
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+
+
+def _is_whole(file: Path) -> bool:
+    """An index holds two pickles, and a kernel one. They are parsed here, and not run."""
+    try:
+        with file.open("rb") as stream:
+            for _ in range(2 if file.suffix == ".nbi" else 1):
+                list(pickletools.genops(stream))
+    except (ValueError, OverflowError, MemoryError, OSError):
+        return False
+    return True

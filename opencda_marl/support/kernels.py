@@ -1,0 +1,61 @@
+"""numba kernels whose cache follows their source, and which run in a forked process too."""
+
+import os
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from typing import Any
+
+import numba
+
+from opencda_marl.support.kernel_cache import cache_folder
+
+_forked = False
+
+
+def kernel(
+    function: Callable[..., Any] | None = None, *, parallel: bool = False, **options: Any
+) -> Any:
+    """`numba.njit`, cached. A `parallel` kernel can be called only from Python."""
+    if function is None:
+        return partial(kernel, parallel=parallel, **options)
+    return _ParallelKernel(function, options) if parallel else _compiled(function, False, options)
+
+
+# For the small functions that a simulation calls at every tick. Inlined, and with no path that
+# raises, numba can drop their reference counting.
+inlined = kernel(forceinline=True, error_model="numpy")
+
+
+class _ParallelKernel:
+    """Serial on one thread, which compiles sooner, and after a fork, which OpenMP aborts."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        self.py_func = function
+        self._serial = _compiled(function, False, options)
+        self._parallel = _compiled(function, True, options)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        alone = _forked or numba.config.NUMBA_NUM_THREADS == 1
+        return (self._serial if alone else self._parallel)(*arguments, **named)
+
+
+def _compiled(function: Callable[..., Any], parallel: bool, options: dict[str, Any]) -> Any:
+    if (folder := cache_folder(function.__module__)) is None:
+        return numba.njit(parallel=parallel, **options)(function)
+    # numba reads this as it decorates, and its cache cannot tell the two variants apart.
+    users_own = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(folder / ("parallel" if parallel else "serial"))
+    try:
+        return numba.njit(cache=True, parallel=parallel, **options)(function)
+    finally:
+        numba.config.CACHE_DIR = users_own
+
+
+def _note_fork() -> None:
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)

@@ -1,0 +1,88 @@
+"""Compiled kernels follow their source, and survive what containers and forks do to them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opencda_marl
+
+KERNELS = """
+from numba import prange
+from opencda_marl.numbers import FACTOR
+from opencda_marl.support.kernels import kernel
+
+@kernel
+def scaled(x):
+    return FACTOR * x
+
+@kernel(parallel=True)
+def total(n):
+    result = 0
+    for i in prange(n):
+        result += i
+    return result
+"""
+CALL = """
+from opencda_marl.mine import scaled
+print(scaled(2), "cached" if scaled.stats.cache_hits else "compiled")
+"""
+FORK = """
+import os
+from opencda_marl.mine import total
+print(total(100), flush=True)
+if not os.fork():
+    os._exit(total(5))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A package of the same name, with only the kernels' machinery and two modules to edit."""
+    (package := tmp_path / "opencda_marl").joinpath("support").mkdir(parents=True)
+    for name in ("kernels.py", "kernel_cache.py"):
+        shutil.copy(Path(opencda_marl.__file__).parent / "support" / name, package / "support")
+    (package / "__init__.py").touch()
+    (package / "numbers.py").write_text("FACTOR = 3")
+    (package / "mine.py").write_text(KERNELS)
+    return package
+
+
+def python(package, program, **variables):
+    command = [sys.executable, "-B", "-c", program]
+    done = subprocess.run(
+        command,
+        cwd=package.parent,
+        env={"PATH": os.environ["PATH"], **variables},
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=100,
+    )
+    return (done.stdout + done.stderr).split()
+
+
+def test_the_cache_is_used_until_another_file_is_edited_or_it_is_damaged(package):
+    assert python(package, CALL) == ["6", "compiled"]
+    assert python(package, CALL) == ["6", "cached"]
+    (package / "numbers.py").write_text("FACTOR = 4")
+    assert python(package, CALL) == ["8", "compiled"]
+    for pattern, kept in (("*.nbi", 0), ("*.nbc", 100)):
+        (file,) = package.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:kept])
+        assert python(package, CALL) == ["8", "compiled"]
+
+
+def test_kernels_run_where_nothing_can_be_written(package):
+    (blocked := package / "__pycache__").touch()  # permissions would not stop root
+    printed = python(package, CALL, HOME=str(blocked))
+    assert printed[:2] == ["6", "compiled"]
+    assert "NUMBA_CACHE_DIR" in printed
+
+
+def test_a_parallel_kernel_runs_after_a_fork(package):
+    assert python(package, FORK, NUMBA_NUM_THREADS="2") == ["4950", "10"]
