@@ -336,6 +336,11 @@ class TD3Config(ActorCriticConfig):
         description="The factor on the actor's output before the tanh. With a larger factor, each "
         "gradient step moves the policy further.",
     )
+    average_policy: bool = Field(
+        False,
+        description="Whether validation, the test and the saved policy use the target networks. "
+        "These are a moving average of the trained ones, and so change less erratically.",
+    )
     saturation_penalty: Number = Field(
         1e-3,
         ge=0,

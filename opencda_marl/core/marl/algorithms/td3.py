@@ -83,11 +83,28 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         return self.decayed(settings.exploration_noise, settings.noise_decay, settings.min_noise)
 
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        state = self.online.encoder(observations)
-        actions = (self.settings.actor_gain * self.online.actor(state)).tanh()
+        networks = self.online if explore else self._policy
+        state = networks.encoder(observations)
+        actions = (self.settings.actor_gain * networks.actor(state)).tanh()
         if explore:
             actions += self.exploration_noise * self.noise(len(actions), self.exploration_rng)
         return actions.clamp(-1, 1).cpu().numpy()
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"exploration_noise": self.exploration_noise}
+
+    @property
+    def _policy(self) -> ActorCriticNetworks:
+        return self.target if self.settings.average_policy else self.online
+
+    def weights(self) -> dict[str, Any]:
+        return dict(self._policy.state_dict())
+
+    def state_dict(self) -> dict[str, Any]:
+        apart = {"online": self.online.state_dict()} if self.settings.average_policy else {}
+        return super().state_dict() | apart
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        if "online" in state:
+            self.online.load_state_dict(state["online"])
