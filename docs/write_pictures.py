@@ -1,4 +1,4 @@
-"""Redraw the README's pictures from `mappo_guided`, and an `experiment_brigade` that met `line`.
+"""Redraw the README's pictures from a trained `mappo`, and an `experiment_brigade` that met `line`.
 
 python docs/write_pictures.py [OUT]
 """
@@ -13,19 +13,9 @@ from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.watching import watch
 
 PICTURES = Path(__file__).with_name("pictures")
-COMPARED = (
-    "mappo_guided+shield",
-    "vanilla",
-    "rule_based",
-    "traffic_light",
-    "all_way_stop",
-    "reservation",
-)
+COMPARED = ("mappo", "vanilla", "gap_rule", "traffic_light", "all_way_stop", "reservation")
 REPLAYS = {
-    "intersection.gif": (
-        "mappo_guided+shield",
-        "env={max_steps: 400, rate_vph: 450, lane_choice: any}",
-    ),
+    "intersection.gif": ("mappo", "env={max_steps: 400, rate_vph: 450, lane_choice: any}"),
     "battle.gif": ("experiment_brigade", "env.red=line"),
 }
 
