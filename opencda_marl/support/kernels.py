@@ -1,15 +1,13 @@
 """numba kernels whose cache follows their source, and which run in a forked process too."""
 
-import os
 from collections.abc import Callable
 from functools import partial, update_wrapper
 from typing import Any
 
 import numba
 
+from opencda_marl.support.forks import is_forked
 from opencda_marl.support.kernel_cache import cache_folder
-
-_forked = False
 
 
 def kernel(
@@ -36,7 +34,7 @@ class _ParallelKernel:
         self._parallel = _compiled(function, True, options)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        alone = _forked or numba.config.NUMBA_NUM_THREADS == 1
+        alone = is_forked() or numba.config.NUMBA_NUM_THREADS == 1
         return (self._serial if alone else self._parallel)(*arguments, **named)
 
 
@@ -50,12 +48,3 @@ def _compiled(function: Callable[..., Any], parallel: bool, options: dict[str, A
         return numba.njit(cache=True, parallel=parallel, **options)(function)
     finally:
         numba.config.CACHE_DIR = users_own
-
-
-def _note_fork() -> None:
-    global _forked
-    _forked = True
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note_fork)

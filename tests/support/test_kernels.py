@@ -31,10 +31,13 @@ from opencda_marl.mine import scaled
 print(scaled(2), "cached" if scaled.stats.cache_hits else "compiled")
 """
 FORK = """
-import os
+import os, signal, torch
 from opencda_marl.mine import total
 print(total(100), flush=True)
+torch.ones(10**6).sum()
 if not os.fork():
+    signal.alarm(30)
+    torch.ones(10**6).sum()
     os._exit(total(5))
 print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
@@ -44,7 +47,7 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 def package(tmp_path):
     """A package of the same name, with only the kernels' machinery and two modules to edit."""
     (package := tmp_path / "opencda_marl").joinpath("support").mkdir(parents=True)
-    for name in ("kernels.py", "kernel_cache.py"):
+    for name in ("kernels.py", "kernel_cache.py", "forks.py"):
         shutil.copy(Path(opencda_marl.__file__).parent / "support" / name, package / "support")
     (package / "__init__.py").touch()
     (package / "numbers.py").write_text("FACTOR = 3")
@@ -84,5 +87,5 @@ def test_kernels_run_where_nothing_can_be_written(package):
     assert "NUMBA_CACHE_DIR" in printed
 
 
-def test_a_parallel_kernel_runs_after_a_fork(package):
+def test_a_parallel_kernel_and_torch_run_after_a_fork(package):
     assert python(package, FORK, NUMBA_NUM_THREADS="2") == ["4950", "10"]

@@ -1,6 +1,5 @@
 """The device, the precision, and what a run ran on."""
 
-import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
@@ -9,12 +8,9 @@ import torch
 
 from opencda_marl import __version__
 from opencda_marl.errors import ConfigError
+from opencda_marl.support import forks  # noqa: F401 (makes torch safe to fork)
 
 BFLOAT16_FROM_PARAMETERS = 100_000  # a smaller network spends its time outside matrix products
-
-if hasattr(os, "register_at_fork"):
-    # OpenMP's threads do not come along, and the child would wait for them for good.
-    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def pick_device(wanted: str) -> torch.device:
