@@ -42,6 +42,7 @@ training:
   total_timesteps: 4000000
   eval_freq: 400000
   checkpoint_freq: 800000
+  precision: float32
   mix:
     lane_choice: [dedicated, any]
     vary_vehicles: [true]

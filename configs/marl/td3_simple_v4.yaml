@@ -9,11 +9,11 @@ env:
   stagger_starts: true
   reward:
     arrival: 0
-    collision: -7
+    collision: -8
     stuck: -4
     first_failure_share: 0.6
-    delay: -0.5
-    blocking: -0.8
+    delay: -0.7
+    blocking: -1.0
     overcommitted: -0.4
     report_shaping: false
 
@@ -38,11 +38,13 @@ MARL:
     critic_hidden_dims: [128, 128]
     fused_lstm: true
     actor_gain: 3
+    policy_noise: 0.08
+    average_policy: true
     max_neighbours: 4
     speed_changes_mps: [-12, 6]
     n_step: 7
     final_lr_share: 0.05
-    train_freq: 300
+    train_freq: 350
     use_per: true
     per_by_reward: true
     per_alpha: 0.8
@@ -51,9 +53,10 @@ MARL:
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 2000000
-  eval_freq: 200000
-  checkpoint_freq: 1000000
+  total_timesteps: 2300000
+  eval_freq: 230000
+  checkpoint_freq: 1150000
+  precision: float32  # with bfloat16 it crashed more often, and took more memory
   mix:
     lane_choice: [dedicated, dedicated, any]
     vary_vehicles: [true]
