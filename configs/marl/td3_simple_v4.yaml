@@ -64,3 +64,4 @@ training:
 evaluation:
   validation_episodes: 10
   validate_on_mix: true
+  prefer_later: 0.015

@@ -234,6 +234,13 @@ class EvaluationConfig(Section):
         description="Whether validation draws its episodes from `training.mix`. Harder traffic "
         "tells good checkpoints apart where all of them would succeed in `env` itself.",
     )
+    prefer_later: Number = Field(
+        0.0,
+        ge=0,
+        description="How much lower a later checkpoint may score and still become the best, in "
+        "the units of the success metric. It is multiplied by the share of that checkpoint's "
+        "timesteps that came after the best one.",
+    )
     seed: Seed = Field(
         0,
         description="The random seed for the test and validation episodes. These differ from the "

@@ -128,3 +128,10 @@ def test_a_full_disk_leaves_the_earlier_files_as_they_were(manager, monkeypatch)
     with pytest.raises(OSError, match=r"No space left.*episode_0001"):
         manager.save(learner(2), 1)
     assert {path: path.read_bytes() for path in manager.paths.checkpoints.iterdir()} == before
+
+
+def test_a_later_checkpoint_may_score_a_little_lower(manager):
+    algorithm = learner(0, "evaluation.prefer_later=0.02")
+    for timesteps, score, is_best in ((100, 0.99, True), (200, 0.979, False), (200, 0.981, True)):
+        algorithm.timesteps = timesteps
+        assert manager.save_if_best(algorithm, [score]) == is_best
