@@ -17,6 +17,7 @@ from typing import Any
 import pandas as pd
 from runner import measured_command
 
+from opencda_marl.config import load_config
 from opencda_marl.config.presets import FORMERLY
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -48,7 +49,13 @@ SHORT = [
     "env.max_steps=200",
     "training.eval_freq=0",
 ]
-NOT_COMPARED = ["wall_s", "cues"]
+NOT_COMPARED = ["wall_s", "cues", "throughput_vph"]  # release 0.2 understated throughput
+
+
+def steady_rates(preset: str) -> list[str]:
+    """Release 0.2 lowered the learning rates one update sooner."""
+    marl = load_config(preset).MARL
+    return [f"MARL.{marl.section}.final_lr_share=1"] * hasattr(marl.settings, "final_lr_share")
 
 
 def outcome(tree: Path, preset: str, threads: int) -> tuple[Any, float, float]:
@@ -63,6 +70,7 @@ def outcome(tree: Path, preset: str, threads: int) -> tuple[Any, float, float]:
             former.get(preset, preset),
             budget,
             *SHORT,
+            *steady_rates(preset),
         ]
         quiet = ["logging.level=error", "--out", out, "--name", preset, "--json"]
         result, seconds, _ = measured_command([*command, *quiet], threads)
@@ -74,7 +82,8 @@ def outcome(tree: Path, preset: str, threads: int) -> tuple[Any, float, float]:
         }
         metadata = Path(out).glob("checkpoints/*/metadata.json")
         training = sum(sum(json.loads(file.read_text())["seconds"].values()) for file in metadata)
-    return (episodes, result["evaluation"]), training, seconds
+    tested = {key: value for key, value in result["evaluation"].items() if key not in NOT_COMPARED}
+    return (episodes, tested), training, seconds
 
 
 def unpacked(commit: str) -> Path:

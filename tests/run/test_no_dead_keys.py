@@ -96,6 +96,7 @@ ELSEWHERE = {
     "env.reward.custom",
     "training.device",
     "logging.level",
+    "evaluation.prefer_later",
     *(f"training.{key}" for key in ("load_checkpoint", "metrics_episodes", "reward_window")),
     *(f"env.{key}" for key in ("map", "junction", "replay_file", "record_file")),
     *(f"env.carla.{key}" for key in CarlaConfig.model_fields),
