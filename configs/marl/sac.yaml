@@ -41,7 +41,7 @@ MARL:
 training:
   total_timesteps: 4000000
   eval_freq: 400000
-  checkpoint_freq: 800000
+  checkpoint_freq: 2000000
   precision: float32
   mix:
     lane_choice: [dedicated, any]

@@ -5,11 +5,12 @@ MARL:
   training: true  # false evaluates the best checkpoint
   td3:
     hidden_dims: [1024, 1024, 512, 256]
+    actor_gain: 1  # so wide an actor moves fast enough without help
 
 training:
-  total_timesteps: 4000000
-  eval_freq: 400000
+  total_timesteps: 3200000
+  eval_freq: 320000
   checkpoint_freq: 800000
 
 evaluation:
-  validation_episodes: 32
+  validation_episodes: 20
