@@ -12,7 +12,7 @@ from rich.text import Text
 
 from opencda_marl import api
 from opencda_marl.cli.display import open_display
-from opencda_marl.contracts.formats import scenario_text
+from opencda_marl.contracts.formats import grouped, scenario_text
 from opencda_marl.contracts.spec import INTERVENTIONS, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.run.naming import names_something
@@ -46,7 +46,7 @@ def show_comparison(
         [
             {
                 "name": entry.name,
-                "evaluation": entry.evaluation,
+                "evaluation": grouped(entry.evaluation),
                 "shield": entry.shield,
                 **entry.knowledge,
                 "intervals": {name: found[1:] for name, found in entry.estimates.items()},

@@ -9,9 +9,16 @@ from pathlib import Path
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
-from opencda_marl.contracts.formats import clock, scenario_text, shown, undeclared
+from opencda_marl.contracts.formats import (
+    by_group,
+    clock,
+    scenario_text,
+    shown,
+    undeclared,
+    ungrouped,
+)
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.envs import DEFAULT_WORLD
 from opencda_marl.run.request import Request, Result
@@ -25,10 +32,14 @@ def show_result(
     metrics: Sequence[Metric] = (),
 ) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
-    table = Table("Metric", "Test result", box=box.SIMPLE_HEAD)
-    table.columns[1].justify = "right"
-    for metric in shown(metrics or undeclared(result.evaluation), Shown.AFTER_A_RUN):
-        table.add_row(metric.label, metric.text(result.evaluation[metric.name]))
+    figures = ungrouped(result.evaluation)
+    groups = by_group(shown(metrics or undeclared(figures), Shown.AFTER_A_RUN))
+    headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
+    table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
+    for own in dict.fromkeys(own for members in groups.values() for own in members):
+        row = [members.get(own) for members in groups.values()]
+        cells = ("" if metric is None else metric.text(figures[metric.name]) for metric in row)
+        table.add_row(next(filter(None, row)).label, *cells)
     table.add_row("Episodes", f"{result.evaluation['episodes']:,}")
     console.print(f"\n{result.name}", style="bold")
     if result.mode == "train":

@@ -1,6 +1,7 @@
 """Figures as people read them."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from opencda_marl.contracts.spec import Metric, Shown
 
@@ -29,3 +30,32 @@ def scenario_text(scenario: Mapping[str, object]) -> str:
     """As overrides would spell it."""
     spelt = (str(v).lower() if isinstance(v, bool) else v for v in scenario.values())
     return " ".join(f"{key}={value}" for key, value in zip(scenario, spelt, strict=True))
+
+
+def grouped(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """With a figure named like `people.vehicles` in a dict for its group."""
+    found: dict[str, Any] = {}
+    for name, value in summary.items():
+        group, _, own = name.rpartition(".")
+        (found.setdefault(group, {}) if group else found)[own] = value
+    return found
+
+
+def ungrouped(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `grouped`."""
+    flat = {}
+    for name, value in figures.items():
+        is_group = isinstance(value, Mapping)
+        flat |= (
+            {f"{name}.{own}": each for own, each in value.items()} if is_group else {name: value}
+        )
+    return flat
+
+
+def by_group(metrics: Iterable[Metric]) -> dict[str, dict[str, Metric]]:
+    """By their group and their own name. Those of no group are under the empty name."""
+    groups: dict[str, dict[str, Metric]] = {"": {}}
+    for metric in metrics:
+        group, _, own = metric.name.rpartition(".")
+        groups.setdefault(group, {})[own] = metric
+    return groups

@@ -194,6 +194,10 @@ class WorldKind(ABC):
         """The `policy_keys` that say what agents may know. Reports state them for each policy."""
         return {}
 
+    def driven_by(self, driver: str) -> str:
+        """Whose result it is when the config names that driver."""
+        return driver
+
     def axis(self) -> Axis | None:
         return None
 

@@ -126,7 +126,7 @@ class Observer:
         seen, rows = self._latest
         if seen is not whole:
             self._latest = _, rows = whole, self._observe(whole)
-        return rows.take(view.rows, axis=0)  # type: ignore[attr-defined]
+        return rows.take(getattr(view, "rows_of_whole", view.rows), axis=0)  # type: ignore[attr-defined]
 
     def _observe(self, view: View) -> np.ndarray:
         layout = self.layout

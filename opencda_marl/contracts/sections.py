@@ -26,6 +26,10 @@ class WorldConfig(Section):
         )
         return {key: v if isinstance(v, int | float) else str(v) for key, v in own.items()}
 
+    def label_of(self, key: str) -> Any:
+        """A key's value as a number or a short text."""
+        return getattr(self, key)
+
     @property
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""

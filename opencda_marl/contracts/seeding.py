@@ -19,6 +19,8 @@ class Stream(IntEnum):
     SMOOTHING = 8
     VEHICLES = 9
     RIVALS = 10
+    PEOPLE = 11
+    MESSAGES = 12
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

@@ -201,7 +201,8 @@ class Metric:
     """One episode total, or the ratio of two.
 
     Summing totals before dividing weighs every agent equally, so one rule serves a single episode
-    and a whole evaluation. A name that ends in `_rate` promises a share between 0 and 1.
+    and a whole evaluation. A name that ends in `_rate` promises a share between 0 and 1. One like
+    `people.vehicles` belongs to a group, which JSON and Python callers get as a dict of its own.
     """
 
     name: str

@@ -14,7 +14,8 @@ class View(Protocol):
     """What the live agents of all worlds see, packed into N rows, in SI units.
 
     A view is a snapshot: later steps do not change it. A view that shows some `rows` of another
-    may name that one as its `whole`, so that what two views share is observed only once.
+    may name that one as its `whole`, so that what two views share is observed only once. If its
+    `rows` count something else, it gives those of the whole as `rows_of_whole`.
     """
 
     @property
@@ -117,8 +118,12 @@ COMMON_METRICS = (
 
 
 def metrics_of(spec: WorldSpec) -> list[Metric]:
-    """In the order of a table: the world's main metrics, the return, then the rest."""
-    every = (*spec.metrics, *COMMON_METRICS)
+    """In the order of a table: the world's main metrics, the return, then the rest.
+
+    A world's own metric replaces a common one of the same name.
+    """
+    own = {metric.name for metric in spec.metrics}
+    every = (*spec.metrics, *(metric for metric in COMMON_METRICS if metric.name not in own))
     return sorted(every, key=lambda metric: -min(metric.shown, Shown.WHILE_TRAINING))
 
 

@@ -26,3 +26,12 @@ def put(records: np.ndarray, index: Any, values: np.ndarray) -> None:
 def clear(records: np.ndarray, rows: Any) -> None:
     """`records[rows] = 0`, for whole rows of a two-dimensional array."""
     records.view(np.uint8)[rows] = 0
+
+
+def widened(records: np.ndarray, columns: int) -> np.ndarray:
+    """With zeros added along the second axis, if it has fewer columns."""
+    if columns <= records.shape[1]:
+        return records
+    wider = np.zeros((len(records), columns, *records.shape[2:]), records.dtype)
+    put(wider, np.s_[:, : records.shape[1]], records)
+    return wider

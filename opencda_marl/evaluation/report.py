@@ -1,8 +1,10 @@
 """A comparison as one HTML file that needs nothing else."""
 
 import base64
+from collections.abc import Mapping
 
-from opencda_marl.contracts.spec import Shown
+from opencda_marl.contracts.formats import by_group
+from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.charts import captioned_charts
 from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.pages import render
@@ -15,12 +17,22 @@ def report(comparison: Comparison) -> str:
         (title, caption, base64.b64encode(svg).decode())
         for title, caption, svg in captioned_charts(comparison)
     ]
+    groups = by_group(comparison.shown(Shown.IN_REPORTS))
     return render(
         "report.html",
         comparison=comparison,
-        metrics=comparison.shown(Shown.IN_REPORTS),
+        metrics=groups.pop("").values(),
+        groups={
+            name: members for name, members in groups.items() if _has_members(comparison, members)
+        },
         charts=charts,
         interval=interval_text,
         elo=ELO,
         duels_won=DUELS_WON,
     )
+
+
+def _has_members(comparison: Comparison, metrics: Mapping[str, Metric]) -> bool:
+    """A group's first metric is its size."""
+    size = next(iter(metrics.values())).name
+    return any(entry.estimates[size].value for entry in comparison.rows)

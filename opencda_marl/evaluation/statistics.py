@@ -43,7 +43,7 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
     if metric.is_share and metric.per == "episodes" and np.isin(amounts, (0, 1)).all():
         exact = stats.binomtest(int(amounts.sum()), len(amounts)).proportion_ci(CONFIDENCE)
         return Estimate(value, exact.low, exact.high)
-    if metric.is_share and metric.per == "agents" and value in (0, 1):
+    if metric.is_share and metric.per.endswith("agents") and value in (0, 1):
         bound = never_seen_bound(int(bases.sum()))
         return Estimate(value, 1 - bound, 1) if value else Estimate(value, 0, bound)
     if len(amounts) < 2:

@@ -16,6 +16,7 @@ from opencda_marl.config import Config
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Axis, Breakdown
 from opencda_marl.contracts.sections import WorldConfig
+from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.csv_log import as_cell
@@ -79,12 +80,18 @@ def comparison_of(
     configs = [contestant.config for contestant in contestants.values()]
     config, kind = configs[0], configs[0].kind
     axis = kind.axis()
-    # A shield's interventions are shown if any of them has one.
-    shielded = max(configs, key=lambda each: bool(each.kind.shield))
+    declared = _declared(configs)
+    unmeasured = {
+        m.name: Estimate(None) for m in declared if any(m.name in e.estimates for e in entries)
+    }
     own = [key for key in kind.policy_keys if key not in ("shield", *kind.knowledge)]
     own = [key for key in own if len({str(each.env.scenario.get(key)) for each in configs}) > 1]
     entries = [
-        replace(entry, knowledge={**entry.knowledge, **_as_text(each.env, own)})
+        replace(
+            entry,
+            estimates=unmeasured | entry.estimates,
+            knowledge={**entry.knowledge, **_as_text(each.env, own)},
+        )
         for entry, each in zip(entries, configs, strict=True)
     ]
     return Comparison(
@@ -100,7 +107,7 @@ def comparison_of(
         swept_key=axis.key if axis else None,
         swept_episodes=_episodes_along(axis, config) if axis else 0,
         tournament=round_robin(contestants, reporter),
-        declared=metrics_of(world_spec(shielded.env)),
+        declared=declared,
         axis=axis,
         breakdown=kind.breakdown(),
         note=kind.report_note,
@@ -116,8 +123,17 @@ def write_report(comparison: Comparison, out: Path) -> list[Path]:
     )
 
 
+def _declared(configs: Sequence[Config]) -> list[Metric]:
+    """Every metric that any of them has, as prominent as any of them makes it."""
+    metrics: dict[str, Metric] = {}
+    for metric in (metric for config in configs for metric in metrics_of(world_spec(config.env))):
+        if metric.name not in metrics or metric.shown > metrics[metric.name].shown:
+            metrics[metric.name] = metric
+    return list(metrics.values())
+
+
 def _as_text(env: WorldConfig, keys: Sequence[str]) -> dict[str, str]:
-    return {key: json.dumps(getattr(env, key)).strip('"') for key in keys}
+    return {key: json.dumps(env.label_of(key)).strip('"') for key in keys}
 
 
 def _episodes(config: Config) -> int:
@@ -195,8 +211,13 @@ def _by_seeds(
             trained = contestant.checkpoint.config
             unseeded = trained["training"] | {"seed": None, "device": None}
             sections = [trained[key] for key in ("env", "MARL", "stages")]
+            chosen_by = {
+                k: v for k, v in trained["evaluation"].items() if k not in ("seed", "episodes")
+            }
             history = _history(contestant.checkpoint)
-            what = json.dumps([entry.shield, dict(entry.knowledge), sections, unseeded, history])
+            what = json.dumps(
+                [entry.shield, dict(entry.knowledge), sections, unseeded, chosen_by, history]
+            )
             alike[what].setdefault(trained["training"]["seed"], entry)
     groups, grouped = [], set()
     for by_seed in alike.values():

@@ -52,5 +52,5 @@ class Result:
     updates: int
     policy: str  # the checkpoint or driver that was tested
     scenario: dict[str, Any]
-    evaluation: dict[str, float | None]
+    evaluation: dict[str, Any]  # figures, and a dict for each group of them
     converged_at_episode: int | None = None

@@ -9,6 +9,7 @@ from opencda_marl.config import Config
 from opencda_marl.config.schema import MARLConfig
 from opencda_marl.config.stored import adopt
 from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.kind import Mix
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.seeding import Stream, derive_seed
@@ -60,7 +61,9 @@ class Contestant:
 
     @property
     def source(self) -> str:
-        return str(self.checkpoint.source if self.checkpoint else self.config.driver)
+        if self.checkpoint is None:
+            return self.config.kind.driven_by(str(self.config.driver))
+        return str(self.checkpoint.source)
 
     @property
     def test_seed(self) -> int:
@@ -145,5 +148,11 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         metrics = TrainingMetrics(config, request.out, world.spec)
         metrics.record_test(label, evaluation, timesteps, once=config.trains)
     return Result(
-        config.name, "evaluate", timesteps, updates, tested, evaluation.scenario, evaluation.summary
+        config.name,
+        "evaluate",
+        timesteps,
+        updates,
+        tested,
+        evaluation.scenario,
+        grouped(evaluation.summary),
     )

@@ -9,6 +9,7 @@ from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.schema import Config, MARLConfig
 from opencda_marl.config.spellings import opencda_learners, opencda_scenario, wargames
 from opencda_marl.config.spellings.rewriter import Rewriter, Whole
+from opencda_marl.envs.traffic.config.v2x import is_quality, with_name_spelt_out
 
 _SECTIONS_ELSEWHERE = {*opencda_scenario.SECTIONS, "eval"}
 
@@ -30,6 +31,7 @@ def translate(layers: Sequence[Layer]) -> Translation:
         rewriter = Rewriter(layer, whole)
         from_opencda = opencda_scenario.is_such_a_file(layer)
         _translate_mode(rewriter)
+        _spell_out_v2x(layer)
         opencda_learners.translate(rewriter)
         opencda_scenario.translate(rewriter, from_opencda)
         wargames.translate(rewriter)
@@ -70,3 +72,10 @@ def _translate_mode(rewriter: Rewriter) -> None:
     layer = rewriter.layer
     if isinstance(layer.get(("training",)), str | bool):
         layer.put(("MARL", "training"), layer.pop(("training",)), layer.origin(("training",)))
+
+
+def _spell_out_v2x(layer: Layer) -> None:
+    """So that a later layer can change one quantity of a named quality, and keep the rest."""
+    path = "env", "v2x"
+    if is_quality(name := layer.get(path)):
+        layer.put(path, with_name_spelt_out(name), layer.origin(path))

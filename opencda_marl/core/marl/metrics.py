@@ -200,7 +200,9 @@ class TrainingMetrics:
         """Take up a saved state, and forget what was logged after it: that will happen again."""
         self.episodes = state["episodes"]
         # A total that an earlier release did not keep is 0.
-        kept = {metric.total: 0.0 for metric in self.spec.metrics}
+        kept = {
+            key: 0.0 for metric in self.spec.metrics for key in (metric.total, metric.per) if key
+        }
         self._recent.extend(kept | totals for totals in state["recent"])
         self.convergence.load_state_dict(state["convergence"])
         pools = self._update_points, self._episode_points

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.kind import Uses
 from opencda_marl.contracts.observer import Observer, Scaler
 from opencda_marl.contracts.sourced import RowSource
@@ -31,7 +32,8 @@ _ADVICE = (
 class IntersectionEnv(ParallelEnv):
     """Actions are target speeds in km/h. `settings` are the keys of a config's `env` section.
 
-    Time in which the road is empty is skipped, so `agents` is empty only when the episode is over.
+    The agents are the automated cars. Time in which none is on the road is skipped, so `agents` is
+    empty only when the episode is over.
     """
 
     metadata = {"name": "intersection_v1", "render_modes": []}  # noqa: RUF012
@@ -56,7 +58,7 @@ class IntersectionEnv(ParallelEnv):
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
         self.agents: list[str] = []
-        self.metrics: dict[str, float | None] = {}  # of the episode, once it is over
+        self.metrics: dict[str, Any] = {}  # of the episode, once it is over
         high = np.ones(self._observer.layout.size, np.float32)
         high[self._observer.layout.ego_size :][:1] = max_neighbours
         top_speed = spec.action.high[0] * spec.action.public_scale
@@ -116,14 +118,14 @@ class IntersectionEnv(ParallelEnv):
         return dict(self._data)
 
     def state(self) -> np.ndarray:
-        return self._scale_state(road_state(self._view.scene)[0].reshape(-1))
+        return self._scale_state(road_state(self._world.scene)[0].reshape(-1))
 
     def _move_on(self, view: Any, episodes: Sequence[Episode] = ()) -> None:
         while not len(view.agent_ids) and not episodes:
             step = self._world.step(np.zeros((0, 1)))
             view, episodes = step.view, step.episodes
         if episodes:
-            self.metrics = summarise(self._world.spec, episodes)
+            self.metrics = grouped(summarise(self._world.spec, episodes))
         self._view, self._data = view, _described(view)
         self.agents = list(self._data)
 

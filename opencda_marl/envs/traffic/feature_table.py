@@ -324,6 +324,10 @@ CONTEXT_FEATURES = {
     "seniority": _raw(
         "How much longer this car has been on the road than the other car.", "s", -2, 2
     ),
+    "other_is_person": _raw("Whether a person drives the other car: 1 if so, else 0.", "", 0, 1),
+    "message_age": _raw(
+        "The time since the latest message about the other car was sent.", "s", 0, 1
+    ),
     "own_open_road": _map("The `open_road` of this car.", "m", 0, 30),
     "other_open_road": _map("The `open_road` of the other car.", "m", 0, 30),
     "own_exit": _map("This car's distance to the far end of the conflict zone.", "m", 0, 70),

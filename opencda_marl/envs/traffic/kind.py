@@ -55,7 +55,14 @@ class Intersection(WorldKind):
         "Where no car crashed, the figure beneath is an upper bound on the share that would. "
         "Delay leaves out the cars that crashed."
     )
-    policy_keys = ("shield", "decision_ticks", "cruise_speed_kmh", "cues")
+    policy_keys = (
+        "shield",
+        "decision_ticks",
+        "cruise_speed_kmh",
+        "cues",
+        "automated_share",
+        "people",
+    )
     inherited_keys = ("cues",)
     input_files = ("map", "replay_file")
     local_keys = ("record_file", "carla.host")
@@ -101,7 +108,20 @@ class Intersection(WorldKind):
         if env.carla.town and not env.town and not env.map:
             cause = "is read from a CARLA server; for another simulator, give its file as env.map"
             yield Problem("env.carla.town", cause)
+        if env.map or env.town:
+            for key in sorted(env.changed_from_default().keys() & {"lanes", "approach_m"}):
+                yield Problem(f"env.{key}", "shapes the built-in junction, and not a map's")
         yield from self._problems_of_demand(trains, mix)
+        if trains and not any(mix.get("automated_share", [env.automated_share])):
+            key = "training.mix" if "automated_share" in mix else "env"
+            cause = (
+                "is 0, so there would be no automated cars to train; set training=false to evaluate"
+            )
+            yield Problem(f"{key}.automated_share", cause)
+        qualities = {"env.v2x": [env.v2x], "training.mix.v2x": mix.get("v2x", ())}
+        for key, each in qualities.items():
+            for fault in filter(None, (quality.latency_fault(env.tick_s) for quality in each)):
+                yield Problem(f"{key}.latency_s", fault)
 
     def requirement(self, uses: Uses) -> Requirement | None:
         return unmet_requirement(self.env, uses)
@@ -116,7 +136,7 @@ class Intersection(WorldKind):
         if env.replay_file:
             if not is_file(env.replay_file):
                 yield Problem("env.replay_file", f"names no file; got {env.replay_file!r}")
-            for key in sorted(mix.keys() - {"vary_vehicles"}):
+            for key in sorted(mix.keys() & {"rate_vph", "lane_choice"}):
                 yield Problem(f"training.mix.{key}", "has no effect beside env.replay_file")
         elif env.flows is not None:
             if "rate_vph" in mix:
@@ -134,7 +154,8 @@ class Intersection(WorldKind):
     def agents_at_once(self, mix: Mix) -> float:
         env = self.env
         on_road = min(1, USUAL_TRIP_S / (env.max_steps * env.tick_s))
-        return fmean(self._cars_per_episode(mix)) * on_road * env.worlds
+        automated = fmean(mix.get("automated_share", [env.automated_share]))
+        return fmean(self._cars_per_episode(mix)) * automated * on_road * env.worlds
 
     def _cars_per_episode(self, mix: Mix) -> list[float]:
         """In each scenario of the mix."""
@@ -165,7 +186,9 @@ class Intersection(WorldKind):
 
     @property
     def repeats_one_episode(self) -> bool:
-        return bool(self.env.replay_file) and not self.env.vary_vehicles
+        env = self.env
+        by_chance = env.vary_vehicles or env.automated_share < 1 or not env.v2x.is_perfect
+        return bool(env.replay_file) and not by_chance
 
     @property
     def most_worlds(self) -> int:
@@ -186,6 +209,9 @@ class Intersection(WorldKind):
     @property
     def knowledge(self) -> Mapping[str, str]:
         return {"cues": self.env.cues}
+
+    def driven_by(self, driver: str) -> str:
+        return driver if self.env.automated_share else "people"
 
     def axis(self) -> Axis | None:
         """A recording has one demand, and flows without cars cannot be scaled."""
@@ -256,7 +282,8 @@ class Intersection(WorldKind):
 
         road = road_of(self.env)
         network = Network.of(road, usable_routes(self.env, road.routes.table))
-        files = {".xodr": road.site.opendrive or built_in_opendrive(), ".net.xml": network.xml()}
+        opendrive = road.site.opendrive or built_in_opendrive(road.site.layout)
+        files = {".xodr": opendrive, ".net.xml": network.xml()}
         stem = Path(self.env.map).stem if self.env.map else self.env.name
         return stem, {suffix: text.encode() for suffix, text in files.items()}
 

@@ -26,7 +26,7 @@ def _named_road(config: IntersectionConfig) -> RoadMap:
 
         town = parse_document(town_opendrive(config.carla, config.tick_s), config.town)
         return _map_in(town, config.junction, config.tick_s)
-    return default_map(config.tick_s)
+    return default_map(config.tick_s, config.layout)
 
 
 @lru_cache(maxsize=4)

@@ -32,8 +32,11 @@ class Move:
 
     before: np.ndarray
     after: np.ndarray
-    view: TrafficView  # of the same cars, after the move
+    view: TrafficView  # of the same cars after the move, as it truly is
     seconds: np.ndarray
+    # The seconds of delay and of hard braking that each car caused people.
+    people_delay: np.ndarray | float = 0.0
+    people_braking: np.ndarray | float = 0.0
 
     @property
     def ticks(self) -> np.ndarray:
@@ -113,13 +116,15 @@ def _overcommitted(move: Move) -> np.ndarray:
     return move.seconds * move.moving * np.interp(margin, OVERCOMMITTED_M, (1, 0))
 
 
-Term = Callable[[Move], np.ndarray]
+Term = Callable[[Move], np.ndarray | float]
 
 TERMS: dict[str, Term] = {
     "arrival": lambda move: move.after["status"] == ARRIVED,
     "collision": lambda move: move.after["status"] == CRASHED,
     "stuck": lambda move: move.after["status"] == STUCK,
     "delay": lambda move: move.delay,
+    "people_delay": lambda move: move.people_delay,
+    "people_braking": lambda move: move.people_braking,
     "blocking": _blocking,
     "overcommitted": _overcommitted,
     "hazard": _hazard,

@@ -1,5 +1,6 @@
 """The intersection's action and metrics, and the spec that joins them to its features."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +12,7 @@ from opencda_marl.contracts.spec import (
     Shown,
     WorldSpec,
 )
+from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
@@ -28,6 +30,7 @@ from opencda_marl.envs.traffic.feature_table import (
 )
 
 _QUIET = partial(Metric, shown=Shown.IN_FILES)
+_SAFETY = partial(Metric, better="lower", shown=Shown.IN_REPORTS)
 METRICS = (
     Metric("vehicles", "agents", format="{:,.0f}", shown=Shown.AFTER_A_RUN),
     Metric("success_rate", "arrived", "agents", "Episode/success_rate", "Success", better="higher"),
@@ -78,27 +81,74 @@ METRICS = (
         format="{:.1f} km/h",
         shown=Shown.AFTER_A_RUN,
     ),
-    _QUIET("target_speed_gap_kmh", "speed_gap_kmh", "car_steps", "Traffic/target_speed_gap_kmh"),
+    _SAFETY("conflict_rate", "conflicts", "agents", "Safety/conflict_rate", "Conflicts"),
+    _SAFETY(
+        "hard_braking_rate", "hard_braking", "agents", "Safety/hard_braking_rate", "Hard braking"
+    ),
+    _SAFETY(
+        "fuel_ml", "fuel_ml", "arrived", "Traffic/fuel_ml", "Fuel", "{:.1f} mL", unit="mL a car"
+    ),
+    Metric(
+        "mean_stops", "stops", "agents", None, "Stops a car", "{:.2f}", "lower", Shown.AFTER_A_RUN
+    ),
+    _QUIET(
+        "encroachment_rate", "encroachments", "agents", "Safety/encroachment_rate", better="lower"
+    ),
+    _QUIET("mean_pet_s", "pet_s", "encroachments", better="higher"),
+    _QUIET("discomfort_rate", "uncomfortable_ticks", "vehicle_ticks", better="lower"),
+    _QUIET("vehicle_ticks", "vehicle_ticks"),
+    _QUIET("target_speed_gap_kmh", "speed_gap_kmh", "decisions", "Traffic/target_speed_gap_kmh"),
     _QUIET("near_miss_count", "near_misses", None, "Safety/near_miss_count"),
     _QUIET("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
     _QUIET(
         INTERVENTIONS,
         "overrides",
-        "car_steps",
+        "decisions",
         "Safety/intervention_rate",
         label="Shield overrides",
         better="lower",
     ),
 )
-_WITH_SHIELD = tuple(
-    replace(metric, shown=Shown.IN_REPORTS) if metric.name == INTERVENTIONS else metric
-    for metric in METRICS
+_OF_EACH_DRIVER = (
+    "vehicles",
+    "success_rate",
+    "collision_rate",
+    "mean_delay_s",
+    "hard_braking_rate",
 )
+
+
+def _by_driver(driver: str) -> Iterator[Metric]:
+    for metric in METRICS:
+        if metric.name in _OF_EACH_DRIVER:
+            yield replace(
+                metric,
+                name=f"{driver}.{metric.name}",
+                total=f"{driver}_{metric.total}",
+                per=metric.per and f"{driver}_{metric.per}",
+                tensorboard_tag=metric.tensorboard_tag and f"{driver.title()}/{metric.name}",
+                shown=Shown.IN_REPORTS,
+            )
+
+
+def _metrics(shield: bool, people: bool) -> tuple[Metric, ...]:
+    metrics = tuple(
+        replace(metric, shown=Shown.IN_REPORTS)
+        if shield and metric.name == INTERVENTIONS
+        else metric
+        for metric in METRICS
+    )
+    if not people:
+        return metrics
+    of_agents = replace(MEAN_RETURN, per="automated_agents")
+    return *metrics, *_by_driver("people"), *_by_driver("automated"), of_agents
+
 
 TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")
 
 
-def intersection_spec(env: IntersectionConfig) -> WorldSpec:
+def intersection_spec(env: IntersectionConfig, *, people: bool = False) -> WorldSpec:
+    """`people` says that some episodes have them, whatever `env` says."""
     return WorldSpec(
         features=FEATURES,
         default_features=FEATURES_OF_CUES[env.cues],
@@ -109,7 +159,7 @@ def intersection_spec(env: IntersectionConfig) -> WorldSpec:
         state_feature="road_state",
         role_feature="arm",
         default_bins=BINS_WITHOUT_PLANNER if env.cues in WITHOUT_PLANNER else DEFAULT_BINS,
-        metrics=_WITH_SHIELD if env.shield else METRICS,
+        metrics=_metrics(env.shield, people or env.automated_share < 1),
         success_metric="success_rate",
         failure_metric="collision_rate",
         nearby_feature=nearby_feature,

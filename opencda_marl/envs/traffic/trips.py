@@ -6,6 +6,8 @@ from opencda_marl.envs.traffic.constants import (
     KMH_PER_MPS,
     VIOLATION_TTC_S,
 )
+from opencda_marl.envs.traffic.measures.encroachment import SHORT_PET_S
+from opencda_marl.envs.traffic.measures.ride import IDLING_ML_PER_S
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING, QUEUED
 from opencda_marl.support.kernels import kernel
@@ -20,6 +22,13 @@ TALLY = np.dtype(
         ("ttc_violations", "i8"),
         ("near_miss", "i8"),
         ("overrides", "i8"),
+        # Kept by `measures`, over the whole trip:
+        *((name, "f8") for name in ("last_speed", "last_distance", "fuel_ml")),
+        ("last_acceleration", "f4"),
+        ("encroachment_s", "f4"),  # by how much its least post-encroachment time was short
+        *((name, "i4") for name in ("measured_tick", "uncomfortable_ticks")),
+        *((name, "i2") for name in ("stops", "under_way", "hard_braking", "conflict")),
+        ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
     ]
 )
 
@@ -39,7 +48,7 @@ def add_to_tallies(
         tally.car_steps += 1
         tally.reward += reward[index]
         tally.speed_kmh += car.speed * KMH_PER_MPS
-        tally.speed_gap_kmh += abs(car.target_speed - car.speed) * KMH_PER_MPS
+        tally.speed_gap_kmh += 0 if car.person else abs(car.target_speed - car.speed) * KMH_PER_MPS
         tally.ttc_violations += ttc[index] < VIOLATION_TTC_S
         tally.near_miss |= ttc[index] < near_miss_ttc_s
         tally.overrides += car.overridden
@@ -51,32 +60,66 @@ def _end_ticks(cars: np.ndarray, clock: int | np.ndarray) -> np.ndarray:
     return np.where(is_open, clock, cars["end_tick"])
 
 
-def _delays_s(cars: np.ndarray, end_tick: np.ndarray, road: RoadMap) -> np.ndarray:
-    lost_ticks = end_tick - cars["demand_tick"] - road.free_flow_ticks[cars["route"]]
-    return lost_ticks.clip(min=0) * road.tick_s
+def _delays_s(
+    cars: np.ndarray, tally: np.ndarray, end_tick: np.ndarray, road: RoadMap
+) -> np.ndarray:
+    alone = np.where(cars["person"], tally["lone_ticks"], road.free_flow_ticks[cars["route"]])
+    return (end_tick - cars["demand_tick"] - alone).clip(min=0) * road.tick_s
+
+
+def _fuel_ml(cars: np.ndarray, tally: np.ndarray, road: RoadMap) -> np.ndarray:
+    """With the idling of a car that waited to start."""
+    waited = (cars["start_tick"] - cars["demand_tick"]).clip(min=0) * road.tick_s
+    return tally["fuel_ml"] + waited * IDLING_ML_PER_S
+
+
+def _had_conflict(cars: np.ndarray, tally: np.ndarray) -> np.ndarray:
+    return (tally["conflict"] > 0) | (cars["status"] == CRASHED)
 
 
 def trip_totals(
     cars: np.ndarray, tally: np.ndarray, clock: int | np.ndarray, road: RoadMap
 ) -> dict[str, float]:
     """The totals that are sums over cars, which need not be of one episode."""
-    status, end_tick = cars["status"], _end_ticks(cars, clock)
-    arrived, crashed = int(np.count_nonzero(status == ARRIVED)), status == CRASHED
-    crashes = int(np.count_nonzero(crashed))
-    return {
-        "agents": len(cars),
-        "agent_ticks": int((end_tick - cars["start_tick"])[status != QUEUED].sum()),
+    status, end_tick, automated = cars["status"], _end_ticks(cars, clock), cars["person"] == 0
+    arrived, crashed = status == ARRIVED, status == CRASHED
+    ticks_on_road = (end_tick - cars["start_tick"]) * (status != QUEUED)
+    encroached = tally["encroachment_s"] > 0
+    by_driver = {
+        "agents": np.ones(len(cars), bool),
         "arrived": arrived,
-        "crashed": crashes,
-        "unfinished": len(cars) - arrived - crashes,
-        "uncrashed": len(cars) - crashes,
-        "delay_s": float(_delays_s(cars, end_tick, road)[~crashed].sum()),
-        "overrides": int(tally["overrides"].sum()),
-        "near_misses": int(tally["near_miss"].sum()),
-        **{
-            name: tally[name].sum().item()
-            for name in ("car_steps", "reward", "speed_kmh", "speed_gap_kmh", "ttc_violations")
-        },
+        "crashed": crashed,
+        "uncrashed": ~crashed,
+        "hard_braking": tally["hard_braking"],
+    }
+    counts = {
+        **by_driver,
+        **{f"automated_{name}": values * automated for name, values in by_driver.items()},
+        "agent_ticks": ticks_on_road * automated,
+        "vehicle_ticks": ticks_on_road,
+        "decisions": tally["car_steps"] * automated,
+        "near_misses": tally["near_miss"],
+        "conflicts": _had_conflict(cars, tally),
+        "encroachments": encroached,
+        "stops": tally["stops"],
+        **{name: tally[name] for name in ("overrides", "car_steps", "ttc_violations")},
+        "uncomfortable_ticks": tally["uncomfortable_ticks"],
+    }
+    totals: dict[str, float] = dict(
+        zip(counts, np.array([*counts.values()]).sum(1).tolist(), strict=True)
+    )
+    delay_s = _delays_s(cars, tally, end_tick, road)
+    totals |= {
+        "unfinished": len(cars) - totals["arrived"] - totals["crashed"],
+        "delay_s": float(delay_s[~crashed].sum()),
+        "automated_delay_s": float(delay_s[~crashed & automated].sum()),
+        "pet_s": SHORT_PET_S * totals["encroachments"] - float(tally["encroachment_s"].sum()),
+        "fuel_ml": float(_fuel_ml(cars, tally, road) @ arrived),
+        **{name: tally[name].sum().item() for name in ("reward", "speed_kmh", "speed_gap_kmh")},
+    }
+    of_both = (*by_driver, "delay_s")
+    return totals | {
+        f"people_{name}": totals[name] - totals[f"automated_{name}"] for name in of_both
     }
 
 
@@ -86,13 +129,14 @@ def close_trips(
     """Totals, and a row for each car, over every car demanded, queued ones included."""
     arrived, crashed = cars["status"] == ARRIVED, cars["status"] == CRASHED
     end_tick = _end_ticks(cars, clock)
-    trip_ticks, delay_s = end_tick - cars["demand_tick"], _delays_s(cars, end_tick, road)
+    trip_ticks, delay_s = end_tick - cars["demand_tick"], _delays_s(cars, tally, end_tick, road)
     # Not up to the last trip's end: the road starts empty for as long as it takes to empty.
     serving_ticks = cars["start_tick"][arrived].max(initial=arrival_ticks) or clock
     totals = trip_totals(cars, tally, clock, road) | {
         "ticks": clock,
         "serving_h": float(serving_ticks) * road.tick_s / 3600,
     }
+    shortfall = tally["encroachment_s"].astype(float)
     rows = {
         "agent": np.arange(len(cars)),
         "route": road.route_names[cars["route"]],
@@ -103,7 +147,13 @@ def close_trips(
         "return": tally["reward"].copy(),
         "near_miss": tally["near_miss"].copy(),
         "movement": road.movements[cars["route"]],
-        "decisions": tally["car_steps"].copy(),
+        "decisions": tally["car_steps"] * (cars["person"] == 0),
         "overrides": tally["overrides"].copy(),
+        "driver": np.where(cars["person"], "person", "automated"),
+        "conflict": _had_conflict(cars, tally).astype(int),
+        "pet_s": np.where(shortfall > 0, SHORT_PET_S - shortfall, np.nan),
+        "hard_braking": tally["hard_braking"].copy(),
+        "stops": tally["stops"].copy(),
+        "fuel_ml": np.where(arrived, _fuel_ml(cars, tally, road), np.nan),
     }
     return totals, rows

@@ -1,14 +1,14 @@
 """The intersection as a batched world: episodes, views and rewards around a simulator."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
-from opencda_marl.envs.records import clear, put
+from opencda_marl.envs.records import clear, put, widened
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.arrivals import (
     draw_arrivals,
@@ -20,8 +20,10 @@ from opencda_marl.envs.traffic.demand.recordings import Recorded, arrivals_in_ti
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.maps import road_of
+from opencda_marl.envs.traffic.measures.measuring import Measures
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.scene import Scene
+from opencda_marl.envs.traffic.people.population import Population
 from opencda_marl.envs.traffic.rewards import (
     TERMS,
     Move,
@@ -33,12 +35,20 @@ from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.simulators import open_simulator
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.envs.traffic.trips import TALLY, add_to_tallies, close_trips, trip_totals
+from opencda_marl.envs.traffic.v2x.radio import Radio
 from opencda_marl.envs.traffic.vehicles.active import ActiveCars, find_active_cars, first_open_slots
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
 from opencda_marl.envs.traffic.vehicles.queues import Queues, index_worlds, queues_of
 from opencda_marl.support.files import located
 
 IDS_PER_EPISODE = 1_000_000
+
+
+class _Views(NamedTuple):
+    """Of the automated cars that have just acted or are on the road."""
+
+    true: TrafficView
+    heard: TrafficView  # the same view, where messages are perfect
 
 
 class IntersectionWorld(World):
@@ -52,7 +62,8 @@ class IntersectionWorld(World):
         mix: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.config, self._mix = config, mix or {}
-        self.spec = intersection_spec(config)
+        has_people = min(self._possible("automated_share")) < 1
+        self.spec = intersection_spec(config, people=has_people)
         self.num_worlds = config.worlds
         self.road = road_of(config)
         self.recorded = None
@@ -60,10 +71,15 @@ class IntersectionWorld(World):
             path = located(config.replay_file)
             self.recorded = arrivals_in_time(path, self.road, config.max_steps)
         require_lanes_for_flows(config, self.road.routes.table)
+        used, qualities = self.usable_routes, self._possible("v2x")
+        self.population = Population(self.road, self._widest_scenario, used) if has_people else None
+        perfect = all(quality.is_perfect for quality in qualities)
+        self._radio = None if perfect else Radio(self.road, config, qualities)
+        self._measures = Measures(self.road, used, self.num_worlds)
         self._shield = None
         if config.shield:
             widest = self._widest_scenario
-            self.road.require_free_starts(widest.longest_car_m, self.usable_routes, "the shield")
+            self.road.require_free_starts(widest.longest_car_m, used, "the shield")
             self._shield = Shield(self.road, widest)
         self._reward = Reward(reported_weights(config.reward), config.cues)
         self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
@@ -74,15 +90,18 @@ class IntersectionWorld(World):
         self._queues: Queues
         self._driver: Policy | None = None
         self.driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
-        self._simulator = open_simulator(
-            config, self.road, config.max_speed_mps, self.usable_routes
-        )
+        self.people_on_road: tuple[np.ndarray, np.ndarray] | None = None  # the same of people
+        self.scene: Scene  # the truth behind the latest view
+        self.scene_slots: np.ndarray  # of its rows
+        self._simulator = open_simulator(config, self.road, config.max_speed_mps, used)
 
     def reset(self, seed: int) -> TrafficView:
         self._seed = seed
         self._simulator.forget()
         self.fleet = np.zeros((self.num_worlds, 0), CAR)
         self._tally = np.zeros((self.num_worlds, 0), TALLY)
+        for part in self._parts.values():
+            part.reset()
         self.clocks = np.zeros(self.num_worlds, np.int64)
         self._episodes = self.first_episode + np.arange(self.num_worlds)
         for world in range(self.num_worlds):
@@ -105,27 +124,32 @@ class IntersectionWorld(World):
 
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
         everyone = self._look(active)
-        final_view = everyone.only(active.acted)
-        after = everyone.scene.cars.take(final_view.rows)
+        cars, automated = self.scene.cars, everyone.true.rows
+        acted = active.acted[automated]
+        final_view = everyone.true.only(acted)
+        after = cars.take(final_view.rows)
         terminated = ~active.driving[final_view.rows]
         ticks = np.where(terminated, after["end_tick"], self.clocks[worlds]) - started
-        move = Move(before, after, final_view, ticks * self.config.tick_s)
-        rewards, ttc = self._reward(move), everyone.scene.ttc[final_view.rows]
-        add_to_tallies(
-            self._tally.reshape(-1), rows, after, rewards, ttc, self.config.near_miss_ttc_s
-        )
+        costs = self.population.collect_costs(rows) if self.population else ()
+        move = Move(before, after, final_view, ticks * self.config.tick_s, *costs)
+        rewards = self._reward(move)
+        self._add_to_tallies(rows, after, final_view.rows, rewards)
+        if self.population:
+            people = np.flatnonzero(cars["person"])
+            places = active.worlds[people] * self.fleet.shape[1] + active.slots[people]
+            self._add_to_tallies(places, cars.take(people), people, np.zeros(len(people)))
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
         going_on = active.driving & ~over[active.worlds]
-        self.driving = active.worlds[going_on], active.slots[going_on]
+        self._note_driving(active, going_on)
         return Step(
             reward=self._taught(rewards, move),
             terminated=terminated,
             truncated=over[worlds] & ~terminated,
             ticks=ticks,
-            final_view=final_view,
+            final_view=everyone.heard.only(acted) if self._radio else final_view,
             # A new episode starts with an empty road, so the same scene serves the next view.
-            view=everyone.only(going_on),
+            view=everyone.heard.only(going_on[automated]),
             finished=self._settled_trips(over) if self._training else None,
             episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
         )
@@ -147,6 +171,7 @@ class IntersectionWorld(World):
             "tally": self._tally.copy(),
             "clocks": self.clocks.copy(),
             "episodes": self._episodes.copy(),
+            **{name: part.state_dict() for name, part in self._parts.items()},
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
@@ -158,6 +183,8 @@ class IntersectionWorld(World):
             require_fields(state["tally"], TALLY),
         )
         self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
+        for name, part in self._parts.items():
+            part.load_state_dict(state[name]) if name in state else part.reset()
         return self._first_view()
 
     @property
@@ -174,6 +201,16 @@ class IntersectionWorld(World):
         cruise = self.config.cruise_speed_kmh
         cars["recorded_speed"] = cruising_speed(cruise, cars["haste"], cars["recorded_speed"])
         return recording_of(Recorded(cars, self._flow_names), self.road)
+
+    @property
+    def _parts(self) -> dict[str, Measures | Population | Radio]:
+        """Those with a state of their own."""
+        parts = {"measures": self._measures, "people": self.population, "v2x": self._radio}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def _possible(self, key: str) -> Sequence[Any]:
+        """The values that an episode may have for an `env` key."""
+        return self._mix.get(key) or [getattr(self.config, key)]
 
     @property
     def _widest_scenario(self) -> IntersectionConfig:
@@ -229,30 +266,37 @@ class IntersectionWorld(World):
         fleet = self.fleet.reshape(-1)
         targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
         if self._shield is not None:
-            targets = self._shield.filter(self.fleet, wishes, driving=self.driving)
+            targets = self._shield.filter(
+                self.fleet, wishes, driving=self.driving, people=self.people_on_road
+            )
             fleet["overridden"][rows] |= targets != wishes
         fleet["target_speed"][rows] = targets
 
     def _advance(self, decided: np.ndarray, wishes: np.ndarray) -> None:
-        """To the next decision. The shield and a consulted driver also act on the way."""
-        config, driver = self.config, self._driver
-        supervised = driver is not None or self._shield is not None
-        interval = config.control_ticks if supervised else config.decision_ticks
+        """To the next decision. People, the shield and a consulted driver also act on the way."""
+        config, driver, queues = self.config, self._driver, self._queues
+        supervised, interval = driver is not None or self._shield is not None, config.control_ticks
         for elapsed in range(0, config.decision_ticks, interval):
-            if elapsed:
+            if elapsed and supervised:
                 self._act_between_decisions(driver, decided, wishes)
             ticks = np.minimum(interval, self._horizon - self.clocks)
-            self._simulator.advance(self.fleet, self.clocks, ticks, self._queues)
+            on_road = queues.on_road[:, : queues.counts.max()].copy(), queues.counts.copy()
+            self._simulator.advance(self.fleet, self.clocks, ticks, queues)
             self.clocks += ticks
+            if self.population:
+                self.population.drive(self.fleet, self.clocks, queues)
+            if self._radio:
+                self._radio.deliver(self.fleet, self.clocks, queues)
+            self._measures.take(self.fleet, self._tally, self.clocks, queues, on_road)
         self._driver = None
 
     def _act_between_decisions(
         self, driver: Policy | None, decided: np.ndarray, wishes: np.ndarray
     ) -> None:
         active = self._find_driving()
-        rows = active.worlds * self.fleet.shape[1] + active.slots
+        rows = self.driving[0] * self.fleet.shape[1] + self.driving[1]
         if driver is not None:
-            self._command(rows, driver.act(self._look(active))[:, 0])
+            self._command(rows, driver.act(self._look(active).heard)[:, 0])
             return
         held = np.full(len(rows), self.config.max_speed_mps)  # for those that have just started
         held[np.isin(rows, decided)] = wishes[np.isin(decided, rows)]
@@ -267,20 +311,44 @@ class IntersectionWorld(World):
     def _first_view(self) -> TrafficView:
         self._queues, self._driver = queues_of(self.fleet, self.road.routes.table), None
         self._first_open = first_open_slots(self.fleet, np.zeros(self.num_worlds, np.int64))
-        return self._look(self._find_driving())
+        return self._look(self._find_driving()).heard
 
     def _find_driving(self) -> ActiveCars:
         nobody = np.zeros(0, np.int64)
         active = find_active_cars(self.fleet, self._queues, nobody, nobody)
-        self.driving = active.worlds, active.slots
+        self._note_driving(active, active.driving)
         return active
 
-    def _look(self, active: ActiveCars) -> TrafficView:
+    def _note_driving(self, active: ActiveCars, driving: np.ndarray) -> None:
+        worlds, slots = active.worlds[driving], active.slots[driving]
+        if self.population:
+            people = self.fleet["person"][worlds, slots] > 0
+            self.people_on_road = worlds[people], slots[people]
+            worlds, slots = worlds[~people], slots[~people]
+        self.driving = worlds, slots
+
+    def _look(self, active: ActiveCars) -> _Views:
         cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
         ids = self._episodes[active.worlds] * IDS_PER_EPISODE + active.slots
         time_on_road = (self.clocks[active.worlds] - cars["start_tick"]) * self.config.tick_s
-        scene = Scene(self.road, cars, active.world_starts, time_on_road)
-        return TrafficView(scene, np.arange(len(ids)), ids)
+        rows = np.arange(len(cars))
+        if self.population:
+            self.population.hide_routes(cars)
+            rows = np.flatnonzero(cars["person"] == 0)
+            ids = ids[rows]
+        self.scene = Scene(self.road, cars, active.world_starts, time_on_road)
+        self.scene_slots, true = active.slots, TrafficView(self.scene, rows, ids)
+        if self._radio is None:
+            return _Views(true, true)
+        heard, listeners = self._radio.heard(self.scene, active.slots, self.clocks)
+        return _Views(true, TrafficView(heard, listeners[rows], ids))
+
+    def _add_to_tallies(
+        self, places: np.ndarray, cars: np.ndarray, rows: np.ndarray, rewards: np.ndarray
+    ) -> None:
+        """For some cars, with their places in the fleet and their rows in the scene."""
+        ttc, near_miss_s = self.scene.ttc[rows], self.config.near_miss_ttc_s
+        add_to_tallies(self._tally.reshape(-1), places, cars, rewards, ttc, near_miss_s)
 
     def _scenario(self, episode: int) -> IntersectionConfig:
         if not self._mix:
@@ -306,13 +374,19 @@ class IntersectionWorld(World):
             vary_vehicles(cars, self._generator(Stream.VEHICLES, episode))
         if self._training and self.config.stagger_starts:
             cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
-        if (missing := len(cars) - self.fleet.shape[1]) > 0:
-            self.fleet = np.hstack([self.fleet, np.zeros((self.num_worlds, missing), CAR)])
-            self._tally = np.hstack([self._tally, np.zeros((self.num_worlds, missing), TALLY)])
+        self.fleet, self._tally = widened(self.fleet, len(cars)), widened(self._tally, len(cars))
         clear(self.fleet, world)
         clear(self._tally, world)
         self.clocks[world] = 0
         put(self.fleet[world], slice(len(cars)), cars)
+        self._measures.begin_episode(world)
+        if self.population:
+            rng = self._generator(Stream.PEOPLE, episode)
+            lone_ticks = self.population.begin_episode(world, self.fleet, len(cars), scenario, rng)
+            self._tally["lone_ticks"][world, : len(cars)] = lone_ticks
+        if self._radio:
+            rng = self._generator(Stream.MESSAGES, episode)
+            self._radio.begin_episode(world, self.fleet.shape[1], scenario.v2x, rng)
 
     def _next_episode(self, world: int) -> Episode:
         """Close a world's episode and begin its next."""
@@ -330,4 +404,4 @@ class IntersectionWorld(World):
             index_worlds(self._queues, self.fleet, self.road.routes.table, world, world + 1)
         else:
             self._queues = queues_of(self.fleet, self.road.routes.table)
-        return Episode(index, totals, self._scenario(index).scenario, agents)
+        return Episode(index, totals, self._scenario(index).scenario_with(self._mix), agents)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from opencda_marl.envs.battle import constants as c
-from opencda_marl.envs.battle.engine.chance import subkey, uniform
 from opencda_marl.envs.battle.engine.geometry import ground_under
 from opencda_marl.envs.battle.engine.records import RALLIED, Record, Rules
+from opencda_marl.envs.chance import subkey, uniform
 from opencda_marl.support.kernels import inlined, kernel
 
 _HILLS, _WOODS, _PLACES, _LUCK, _SCRIPT = range(5)

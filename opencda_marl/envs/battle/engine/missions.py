@@ -9,9 +9,9 @@ import numpy as np
 
 from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.engine import records as r
-from opencda_marl.envs.battle.engine.chance import subkey
 from opencda_marl.envs.battle.engine.geometry import ALL_ROUND, NOBODY, nearest_enemy
 from opencda_marl.envs.battle.engine.records import Rules
+from opencda_marl.envs.chance import subkey
 from opencda_marl.support.kernels import kernel
 
 CLOSE_ENOUGH_M = 50.0  # to the enemy in an advance

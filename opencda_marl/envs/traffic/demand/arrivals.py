@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from opencda_marl.envs.traffic.config import ARM_NAMES, LANES, Flow, IntersectionConfig
+from opencda_marl.envs.traffic.config import ARM_NAMES, LANES, TURNS, Flow, IntersectionConfig
 from opencda_marl.envs.traffic.constants import USUAL_CAR, VARIATION
 from opencda_marl.envs.traffic.vehicles.cars import CAR, QUEUED
 from opencda_marl.errors import ConfigError
@@ -45,13 +45,14 @@ def routes_of_flow(flow: Flow, route_table: np.ndarray) -> np.ndarray:
     """On an arm with more than three lanes, lane 2 stands for those beyond it too."""
     on_arm, entry = route_table["arm"] == ARM_NAMES.index(flow.direction), route_table["entry"]
     lane = np.minimum(entry - entry[on_arm].min(initial=entry.max()), LANES[-1])
-    return on_arm & np.isin(lane, flow.lanes)
+    turning = flow.turn is None or route_table["turn"] == TURNS[flow.turn]
+    return on_arm & np.isin(lane, flow.lanes) & turning
 
 
 def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarray) -> None:
     """The default of all three lanes means whichever lanes the arm has."""
     for index, flow in enumerate(scenario.flows or ()):
-        each = (flow.model_copy(update={"lanes": (lane,)}) for lane in flow.lanes)
+        each = (flow.model_copy(update={"lanes": (lane,), "turn": None}) for lane in flow.lanes)
         lacking = [one.lanes[0] for one in each if not routes_of_flow(one, route_table).any()]
         if lacking and (flow.lanes != LANES or len(lacking) == len(LANES)):
             lanes = Counter(
@@ -61,6 +62,11 @@ def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarra
             raise ConfigError(
                 f"env.flows[{index}] wants lanes {lacking} from the {flow.direction}, "
                 f"which this junction lacks; its arms and their numbers of lanes are {arms}"
+            )
+        if not (usable_routes(scenario, route_table) & routes_of_flow(flow, route_table)).any():
+            raise ConfigError(
+                f"env.flows[{index}].turn is {flow.turn}, which none of its lanes from the "
+                f"{flow.direction} allows"
             )
 
 

@@ -14,7 +14,8 @@ class ControlledJunction(Protocol):
     road: RoadMap
     fleet: np.ndarray
     clocks: np.ndarray
-    driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the cars on the road
+    driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the automated cars on the road
+    people_on_road: tuple[np.ndarray, np.ndarray] | None  # the same, where there can be any
 
     def consult(self, driver: Policy) -> None: ...
 

@@ -12,6 +12,7 @@ from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.safety.precedence import nearest_sample
+from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import next_motion
 from opencda_marl.support.kernels import kernel
@@ -24,6 +25,7 @@ class Reservation:
         length = world.config.longest_car_m
         world.road.require_free_starts(length, world.usable_routes, "reservation")
         self.world, self._zones = world, world.road.zones_for(length)
+        self._car_model = Shield(world.road, world.config)
 
     def act(self, view: View) -> np.ndarray:
         fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes
@@ -35,7 +37,10 @@ class Reservation:
         starts = np.searchsorted(worlds, np.arange(len(fleet) + 1))
         _book(cars, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
         fleet["turn_tick"][worlds, slots] = cars["turn_tick"]
-        return np.where(cars["turn_tick"] <= 1 + now, cars["target_speed"], 0)[:, None]
+        targets = np.where(cars["turn_tick"] <= 1 + now, cars["target_speed"], 0)
+        if (people := self.world.people_on_road) is not None:  # who book nothing
+            targets = self._car_model.filter(fleet, targets, driving=(worlds, slots), people=people)
+        return targets[:, None]
 
 
 @kernel

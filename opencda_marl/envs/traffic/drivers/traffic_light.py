@@ -4,13 +4,13 @@ import numpy as np
 
 from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.envs.traffic.drivers.stop_lines import StopLineDriver
+from opencda_marl.envs.traffic.road.signal import OVERRUN_M, SIGNAL, Timing, actuate
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
+from opencda_marl.support.kernels import kernel
 
 # The usual least times of a real signal. The other two were tuned for delay at 300 vph.
 MIN_GREEN_S, CHANGE_S = 5.0, 4.0  # a change is 3 s of amber and 1 s of all red
 MAX_GREEN_S, GAP_S = 25.0, 3.0
-QUEUE_MPS = 6.0  # the speed by which a standing car's time to the line is judged
-OVERRUN_M = 0.5
 
 
 class TrafficLight(StopLineDriver):
@@ -26,36 +26,42 @@ class TrafficLight(StopLineDriver):
             members & self.crosses.any(axis=0)[:, None],
         )
         self._contested = clash.any(axis=0)
-        self._phase = np.zeros(world.num_worlds, np.int64)
-        self._previous = np.zeros(world.num_worlds, np.int64)
-        self._green_from_s = np.zeros(world.num_worlds)
+        self._signals = np.zeros(world.num_worlds, SIGNAL)
 
     def green(self) -> np.ndarray:
         """[worlds, approaches]. One that is in both phases stays green through a change."""
-        changing = self.world.clocks * self.world.config.tick_s < self._green_from_s
-        return self.phases[self._phase] & (self.phases[self._previous] | ~changing[:, None])
+        signals = self._signals
+        changing = self.world.clocks * self.world.config.tick_s < signals["green_from_s"]
+        return self.phases[signals["phase"]] & (
+            self.phases[signals["previous"]] | ~changing[:, None]
+        )
 
     def must_wait(self, cars: np.ndarray, worlds: np.ndarray, slots: np.ndarray) -> np.ndarray:
         room, approach = self.to_line(cars), self.approach[cars["route"]]
-        coming = (room > -OVERRUN_M) & self._contested[approach]
-        soon = coming & (room < GAP_S * np.maximum(cars["speed"], QUEUE_MPS))
-        called, in_use = np.zeros((2, self.world.num_worlds, self.approaches), bool)
-        called[worlds[coming], approach[coming]] = in_use[worlds[soon], approach[soon]] = True
-        self._actuate(called, in_use)
+        self._signals[self.world.clocks == 0] = 0
+        seen = self._contested[approach]
+        starts = np.searchsorted(worlds[seen], np.arange(self.world.num_worlds + 1))
+        now_s = self.world.clocks * self.world.config.tick_s
+        detected = approach[seen], room[seen], cars["speed"][seen]
+        _actuate_all(self._signals, self.phases, now_s, starts, *detected)
         can_stop = stopping_distance(cars["speed"]) < room + OVERRUN_M
         return can_stop & ~self.green()[worlds, approach]
 
-    def _actuate(self, called: np.ndarray, in_use: np.ndarray) -> None:
-        now, new = self.world.clocks * self.world.config.tick_s, self.world.clocks == 0
-        self._phase[new] = self._previous[new] = self._green_from_s[new] = 0
-        green, age = self.phases[self._phase], now - self._green_from_s
-        in_turn = (self._phase[:, None] + np.arange(1, len(self.phases) + 1)) % len(self.phases)
-        wanted = np.take_along_axis((called & ~green) @ self.phases.T, in_turn, axis=1)
-        done = (age >= MAX_GREEN_S) | ((age >= MIN_GREEN_S) & ~(in_use & green).any(axis=1))
-        change = np.flatnonzero(done & wanted.any(axis=1))
-        self._previous[change] = self._phase[change]
-        self._phase[change] = in_turn[change, wanted[change].argmax(axis=1)]
-        self._green_from_s[change] = now[change] + CHANGE_S
+
+@kernel
+def _actuate_all(
+    signals: np.ndarray,
+    phases: np.ndarray,
+    now_s: np.ndarray,
+    starts: np.ndarray,
+    approaches: np.ndarray,
+    to_line: np.ndarray,
+    speeds: np.ndarray,
+) -> None:
+    timing = Timing(MIN_GREEN_S, MAX_GREEN_S, GAP_S, CHANGE_S)
+    for world, signal in enumerate(signals):
+        rows = slice(starts[world], starts[world + 1])
+        actuate(signal, phases, timing, now_s[world], approaches[rows], to_line[rows], speeds[rows])
 
 
 def _phases(clash: np.ndarray, turn_of_route: np.ndarray, members: np.ndarray) -> np.ndarray:

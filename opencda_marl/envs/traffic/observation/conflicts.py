@@ -9,6 +9,7 @@ from opencda_marl.envs.traffic.constants import CAR_LENGTH_M
 from opencda_marl.envs.traffic.feature_table import CONFLICT_FEATURES
 from opencda_marl.envs.traffic.observation.encounters import Approach, break_cycles, find_encounters
 from opencda_marl.envs.traffic.observation.pairs import MOST_NEIGHBOURS, SAME_WAY_COS
+from opencda_marl.envs.traffic.observation.visibility import is_agent
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
@@ -65,7 +66,9 @@ def _add_conflict(
     counts: np.ndarray,
 ) -> None:
     car, other = cars[own.row], cars[theirs.row]
-    if other.status != DRIVING or (own.distance == 0 and _is_behind(car, other)):
+    if other.status != DRIVING or not is_agent(car):
+        return
+    if own.distance == 0 and _is_behind(car, other):
         return  # keeping clear is up to a follower, which would only crowd the leader's context
     # Seconds in hand: the time to the zone, plus twice the time by which the cars miss.
     slack = own.arrival + 2 * max(own.spare if goes_first > 0 else theirs.spare, 0.0)

@@ -40,8 +40,10 @@ def find_encounters(cars: np.ndarray, points: np.ndarray, zones: Zones) -> list[
     nobody = Approach(0, 0.0, 0.0, 0.0, 0.0)
     encounters = [Encounter(nobody, nobody) for _ in range(0)]  # numba needs the type
     for row in range(len(cars)):
-        for other in range(row):
-            _add_shared_zones(cars, row, other, times, zones, encounters)
+        for other in range(row - cars[row].echoed):
+            one_is_seen = cars[row].status == DRIVING or cars[other].status == DRIVING
+            if one_is_seen and not (cars[row].person and cars[other].person):
+                _add_shared_zones(cars, row, other, times, zones, encounters)
     return encounters
 
 
@@ -120,8 +122,10 @@ def break_cycles(cars: np.ndarray, encounters: list[Encounter]) -> None:
 
     Encounters are fixed in turn, those whose first car is least able to stop before the others.
     One that would close a ring is reversed, so the car with the most room is the one that waits.
+    A car that is unseen among its messages goes by what was decided for the message about it.
     """
     precedes = np.eye(len(cars), dtype=np.bool_)
+    reversed_pairs = np.zeros_like(precedes)
     margins = np.array([encounter.first.stop_margin for encounter in encounters])
     for index in np.argsort(margins, kind="mergesort"):
         first, second = encounters[index]
@@ -130,8 +134,14 @@ def break_cycles(cars: np.ndarray, encounters: list[Encounter]) -> None:
             continue
         if precedes[second.row, first.row]:
             encounters[index] = Encounter(second, first)
+            reversed_pairs[first.row, second.row] = True
             continue
         for earlier in range(len(cars)):
             if precedes[earlier, first.row]:
                 for later in range(len(cars)):
                     precedes[earlier, later] |= precedes[second.row, later]
+    for index, (first, second) in enumerate(encounters):
+        echoes = cars[first.row].echoed, cars[second.row].echoed
+        is_reversed = reversed_pairs[first.row - echoes[0], second.row - echoes[1]]
+        if is_reversed and (echoes[0] or echoes[1]) and first.spare < YIELD_GAP_S:
+            encounters[index] = Encounter(second, first)

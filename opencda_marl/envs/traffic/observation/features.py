@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -78,20 +77,17 @@ class TrafficView:
     scene: Scene
     rows: np.ndarray
     agent_ids: np.ndarray
-    whole: "TrafficView | None" = None  # the view of every row, if this was cut from it
+    whole: "TrafficView | None" = None  # the view that this was cut from
+    rows_of_whole: np.ndarray | None = None
 
     def only(self, chosen: np.ndarray) -> "TrafficView":
-        whole = self if self._shows_all else self.whole
-        return TrafficView(self.scene, self.rows[chosen], self.agent_ids[chosen], whole)
-
-    @cached_property
-    def _shows_all(self) -> bool:
-        return np.array_equal(self.rows, np.arange(len(self.scene.cars)))
-
-    def _own_rows(self, values: np.ndarray) -> np.ndarray:
-        return values if self._shows_all else values[self.rows]
+        own = np.arange(len(self.rows)) if self.rows_of_whole is None else self.rows_of_whole
+        rows, ids = self.rows[chosen], self.agent_ids[chosen]
+        return TrafficView(self.scene, rows, ids, self.whole or self, own[chosen])
 
     def feature(self, name: str) -> np.ndarray:
+        if not len(self.rows):  # as where nobody is automated
+            return np.zeros((0, FEATURES[name].width))
         if name not in self.scene.measured:
             self.scene.measured[name] = MEASURES[name](self.scene)
         values = self.scene.measured[name].take(self.rows, axis=0)
@@ -121,5 +117,5 @@ class TrafficView:
     ) -> tuple[np.ndarray, np.ndarray]:
         scene, found = self.scene, self.scene.neighbours(choice)
         listed = found._replace(counts=np.minimum(found.counts, limit))
-        described = describe_pairs(scene.poses, listed, names, limit, scene.road)
-        return self._own_rows(described), self._own_rows(listed.counts)
+        described = describe_pairs(scene.poses, self.rows, listed, names, limit, scene.road)
+        return described, listed.counts[self.rows]

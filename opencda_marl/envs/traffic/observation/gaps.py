@@ -10,9 +10,10 @@ from numba import prange
 
 from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2, SAMPLE_M
 from opencda_marl.envs.traffic.observation.encounters import fill_arrival_times, next_shared_zone
+from opencda_marl.envs.traffic.observation.visibility import sees
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
-from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
 from opencda_marl.support.kernels import inlined, kernel
 
@@ -51,7 +52,7 @@ def _search_world(
     for place, row in enumerate(order):
         count = 0
         for other in order[:place]:
-            if cars[other].status == DRIVING:
+            if sees(cars, row, other):
                 count = _add_taken(
                     cars, row, other, times, zones, max(gaps[other].wait, 0.0), taken, count
                 )

@@ -11,6 +11,7 @@ from opencda_marl.envs.traffic.constants import (
     SAMPLE_M,
     TTC_RADIUS_M,
 )
+from opencda_marl.envs.traffic.observation.visibility import is_agent, sees
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.support.kernels import inlined, kernel
@@ -33,8 +34,8 @@ def front_vehicles(
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
             fronts[row]["gap"], fronts[row]["speed"] = NO_FRONT_VEHICLE_M, 0.0
-            for other in range(start, stop):
-                if _may_lead(cars[row], cars[other], zones) & (other != row):
+            for other in range(start, stop if is_agent(cars[row]) else start):
+                if _may_lead(cars[row], cars[other], zones) & sees(cars, row, other):
                     gap = _gap_in_lane(cars[row], cars[other], points, zones)
                     if gap < fronts[row]["gap"]:
                         fronts[row]["gap"], fronts[row]["speed"] = gap, cars[other].speed
@@ -48,9 +49,10 @@ def leaders(cars: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> n
     for world in range(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
-            for other in cars[start:stop]:
+            for other_row in range(start, stop if is_agent(cars[row]) else start):
+                other = cars[other_row]
                 ahead = other.distance - cars[row].distance
-                leads = other.route == cars[row].route and other.status == DRIVING and ahead > 0
+                leads = other.route == cars[row].route and sees(cars, row, other_row) and ahead > 0
                 if leads and ahead - CAR_LENGTH_M < found[row].gap:
                     found[row].gap, found[row].speed = max(ahead - CAR_LENGTH_M, 0.0), other.speed
     return found
@@ -60,7 +62,7 @@ def leaders(cars: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> n
 def _may_lead(car: Record, other: Record, zones: Zones) -> bool:
     """Most pairs are ruled out by the small tables, which stay in the cache."""
     sample, pair = int(other.distance / SAMPLE_M), (other.route, car.route)
-    return (other.status == DRIVING) & (zones.start[pair] <= sample) & (sample < zones.stop[pair])
+    return (zones.start[pair] <= sample) & (sample < zones.stop[pair])
 
 
 @inlined
@@ -110,7 +112,9 @@ def least_ttc(
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
             car = cars[row]
-            for other in range(start, row):  # it is the same for both
+            for other in range(start, row - car.echoed):  # it is the same for both
+                if car.heard & cars[other].heard:
+                    continue
                 dx, dy = cars[other].x - car.x, cars[other].y - car.y
                 ttc = time_to_collision(dx, dy, vx[other] - vx[row], vy[other] - vy[row])
                 least[row] = min(least[row], ttc if cars[other].status == DRIVING else np.inf)
@@ -128,13 +132,13 @@ def nearest_cars(
     radius_m: float,
 ) -> np.ndarray:
     """[cars, vehicles] of NEARBY, nearest first. An empty place is far away and still."""
-    nearby = np.empty((len(cars), vehicles), NEARBY)
+    nearby = np.zeros((len(cars), vehicles), NEARBY)
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
-            _fill_nearest(
-                row - start, cars[start:stop], vx[start:stop], vy[start:stop], nearby[row], radius_m
-            )
+            if is_agent(cars[row]):
+                own = slice(start, stop)
+                _fill_nearest(row - start, cars[own], vx[own], vy[own], nearby[row], radius_m)
     return nearby
 
 
@@ -145,7 +149,7 @@ def _fill_nearest(
     car = cars[row]
     distances = np.full(len(cars), np.inf)
     for other in range(len(cars)):
-        if other != row and cars[other].status == DRIVING:
+        if sees(cars, row, other):
             distances[other] = math.hypot(cars[other].x - car.x, cars[other].y - car.y)
     for place in nearby:
         other = int(np.argmin(distances))

@@ -14,8 +14,9 @@ from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M
 from opencda_marl.envs.traffic.cues import MAP, allows
 from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES
 from opencda_marl.envs.traffic.observation.neighbours import time_to_collision
+from opencda_marl.envs.traffic.observation.visibility import is_agent, sees
 from opencda_marl.envs.traffic.road.road_map import RoadMap
-from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import stopping_distance
 from opencda_marl.support.kernels import inlined, kernel
 
@@ -32,8 +33,11 @@ PAIR = np.dtype([(name, "f8") for name in PAIR_FEATURES])
 POSE = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "cos", "sin", "speed", "distance", "time_on_road")),
-        *((name, "i2") for name in ("route", "sample", "turn", "driving")),
-    ]
+        ("age_s", "f4"),
+        *((name, "i2") for name in ("route", "sample")),
+        *((name, "i1") for name in ("turn", "status", "person", "heard", "echoed")),
+    ],
+    align=True,
 )
 NEIGHBOUR = np.dtype([("row", "i4"), ("stretch", "i2"), ("in_the_way", "i2"), ("remoteness", "f8")])
 
@@ -52,7 +56,8 @@ def poses_of(cars: np.ndarray, table: np.ndarray, time_on_road: np.ndarray) -> n
         pose.x, pose.y, pose.speed, pose.distance = car.x, car.y, car.speed, car.distance
         pose.cos, pose.sin = math.cos(car.heading), math.sin(car.heading)
         pose.route, pose.sample = car.route, int(car.distance / SAMPLE_M)
-        pose.turn, pose.driving = table[car.route].turn, car.status == DRIVING
+        pose.turn, pose.status, pose.person = table[car.route].turn, car.status, car.person
+        pose.heard, pose.echoed, pose.age_s = car.heard, car.echoed, car.age_s
         pose.time_on_road = time_on_road[row]
     return poses
 
@@ -67,9 +72,9 @@ def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
-            for other in range(start, stop):
+            for other in range(start, stop if is_agent(poses[row]) else start):
                 own, theirs = poses[row], poses[other]
-                if theirs.driving and other != row and _is_in_sight(own, theirs):
+                if sees(poses, row, other) and _is_in_sight(own, theirs):
                     apart = (theirs.x - own.x) ** 2 + (theirs.y - own.y) ** 2
                     _rank(ranked, counts, row, other, NO_STRETCH, apart, False)
     return Neighbours(ranked, counts, np.full(len(poses), np.inf))
@@ -94,8 +99,10 @@ def sharing_road(
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
+            # Of the others only `open_road` is asked for, which slow cars decide.
+            below_mps = np.inf if is_agent(poses[row]) else SLOW_MPS
             for other in range(start, stop):
-                if poses[other].driving and other != row:
+                if sees(poses, row, other) & (poses[other].speed < below_mps):
                     _rank_stretches(poses, row, other, stretches, limits, ranked, counts, open_road)
     return Neighbours(ranked, counts, open_road)
 
@@ -221,13 +228,18 @@ def share_among_those_in_the_way(
 
 
 def describe_pairs(
-    poses: np.ndarray, neighbours: Neighbours, names: Sequence[str], limit: int, road: RoadMap
+    poses: np.ndarray,
+    wanted: np.ndarray,
+    neighbours: Neighbours,
+    names: Sequence[str],
+    limit: int,
+    road: RoadMap,
 ) -> np.ndarray:
-    """[cars, limit, names], with the nearest neighbour last among the real rows."""
-    rows = np.zeros((len(poses), limit, len(names)), np.float32)
+    """[wanted rows, limit, names], with the nearest neighbour last among the real rows."""
+    rows = np.zeros((len(wanted), limit, len(names)), np.float32)
     columns = np.array([PAIR_FEATURES.index(name) for name in names], np.int64)
     tables = road.stretches, road.limits(CAR_LENGTH_M), road.routes.points
-    _describe_blocks(poses, *neighbours, columns, *tables, rows)
+    _describe_blocks(poses, wanted, *neighbours, columns, *tables, rows)
     return rows
 
 
@@ -237,6 +249,7 @@ BLOCK = 64  # cars that share one scratch record
 @kernel(parallel=True)
 def _describe_blocks(
     poses: np.ndarray,
+    wanted: np.ndarray,
     ranked: np.ndarray,
     counts: np.ndarray,
     open_road: np.ndarray,
@@ -246,10 +259,11 @@ def _describe_blocks(
     points: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    for block in prange(-(-len(poses) // BLOCK)):
+    for block in prange(-(-len(wanted) // BLOCK)):
         _describe_block(
             block * BLOCK,
             poses,
+            wanted,
             ranked,
             counts,
             open_road,
@@ -265,6 +279,7 @@ def _describe_blocks(
 def _describe_block(
     first: int,
     poses: np.ndarray,
+    wanted: np.ndarray,
     ranked: np.ndarray,
     counts: np.ndarray,
     open_road: np.ndarray,
@@ -276,7 +291,8 @@ def _describe_block(
 ) -> None:
     scratch = np.zeros(1, PAIR)
     pair, values = scratch[0], scratch.view(np.float64)
-    for row in range(first, min(first + BLOCK, len(poses))):
+    for index in range(first, min(first + BLOCK, len(wanted))):
+        row = wanted[index]
         for place in range(counts[row]):
             neighbour = ranked[row, counts[row] - 1 - place]
             own, theirs, number = poses[row], poses[neighbour.row], neighbour.stretch
@@ -288,7 +304,7 @@ def _describe_block(
                 stretch = stretches[own.route, theirs.route, number]
                 _describe_stretch(pair, stretch, own, theirs, limits, points)
             for column in range(len(columns)):
-                rows[row, place, column] = values[columns[column]]
+                rows[index, place, column] = values[columns[column]]
 
 
 @inlined
@@ -310,6 +326,7 @@ def _describe_poses(pair: Record, own: Record, theirs: Record) -> None:
     pair.other_centre_ahead = _ahead_of(theirs, 0, 0)
     pair.other_centre_left = -_right_of(theirs, 0, 0)
     pair.centre_lead = pair.other_centre_ahead - pair.own_centre_ahead
+    pair.other_is_person, pair.message_age = theirs.person, theirs.age_s
     pair.seniority = own.time_on_road - theirs.time_on_road
     pair.ttc = time_to_collision(
         theirs.x - own.x,

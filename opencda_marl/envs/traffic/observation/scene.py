@@ -24,6 +24,7 @@ class Scene:
     """Each measurement is made when first asked for, so a run pays only for what it uses.
 
     A car that has just left the road may have a row: it sees the others, and they do not see it.
+    So has a car among the messages that it has heard.
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class Scene:
         """World w has the rows from `world_starts[w]` up to `world_starts[w + 1]`."""
         self.road = road
         self.cars = cars
-        self._world_starts = world_starts
+        self.world_starts = world_starts
         self.num_worlds = len(world_starts) - 1
         self.measured: dict[str, np.ndarray] = {}  # features, by name
         self.levels_used = {RAW}  # the cues that its measurements have needed
@@ -51,7 +52,7 @@ class Scene:
 
     @cached_property
     def worlds(self) -> np.ndarray:
-        return np.arange(self.num_worlds).repeat(np.diff(self._world_starts))
+        return np.arange(self.num_worlds).repeat(np.diff(self.world_starts))
 
     @cached_property
     def route(self) -> np.ndarray:
@@ -71,19 +72,19 @@ class Scene:
     @cached_property
     def front(self) -> np.ndarray:
         road = self.road
-        return front_vehicles(self.cars, self._world_starts, road.routes.points, road.zones)
+        return front_vehicles(self.cars, self.world_starts, road.routes.points, road.zones)
 
     @cached_property
     def leader(self) -> np.ndarray:
-        return leaders(self.cars, self._world_starts, self.front)
+        return leaders(self.cars, self.world_starts, self.front)
 
     @cached_property
     def ttc(self) -> np.ndarray:
-        return least_ttc(self.cars, self._world_starts, *self.velocity)
+        return least_ttc(self.cars, self.world_starts, *self.velocity)
 
     def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
         """[cars, vehicles, 7]."""
-        found = nearest_cars(self.cars, self._world_starts, *self.velocity, vehicles, radius_m)
+        found = nearest_cars(self.cars, self.world_starts, *self.velocity, vehicles, radius_m)
         return structured_to_unstructured(found)
 
     @cached_property
@@ -97,11 +98,11 @@ class Scene:
 
     def _choose_neighbours(self, choice: str) -> pairs.Neighbours:
         if choice == NEAREST:
-            return pairs.nearest(self.poses, self._world_starts)
+            return pairs.nearest(self.poses, self.world_starts)
         if choice == SHARING_ROAD:
             self.levels_used.add(MAP)
             tables = self.road.stretches, self.road.limits(CAR_LENGTH_M)
-            return pairs.sharing_road(self.poses, self._world_starts, *tables)
+            return pairs.sharing_road(self.poses, self.world_starts, *tables)
         conflicts, counts = self.conflicts
         ranked = np.zeros(conflicts.shape, pairs.NEIGHBOUR)
         ranked["row"] = np.arange(len(counts))[:, None] + conflicts["other"]
@@ -112,12 +113,12 @@ class Scene:
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each car's conflicts, the most urgent first, and their number."""
         self.levels_used.add(RIGHT_OF_WAY)
-        return find_conflicts(self.cars, self._world_starts, self.road.routes, self.road.zones)
+        return find_conflicts(self.cars, self.world_starts, self.road.routes, self.road.zones)
 
     @cached_property
     def gaps(self) -> np.ndarray:
         self.levels_used.add(GAPS)
-        return find_gaps(self.cars, self._world_starts, self.road.routes, self.road.zones)
+        return find_gaps(self.cars, self.world_starts, self.road.routes, self.road.zones)
 
     @cached_property
     def leading(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from opencda_marl.envs.traffic.constants import KMH_PER_MPS, SAMPLE_M
 from opencda_marl.envs.traffic.cues import MOST_URGENT
 from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.observation.features import TrafficView, lane_onehot, wrap_angle
+from opencda_marl.envs.traffic.observation.known_cars import known_cars, with_known_cars
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import RoadMap, default_map
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING
@@ -37,6 +38,7 @@ def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
         columns[name] = [value + offset for value in columns[name]]
     cars = view.scene.cars[view.rows]
     vx, vy = (axis[view.rows].tolist() for axis in view.scene.velocity)
+    known = known_cars(view)
     return {
         agent: {
             "vehicle_id": agent,
@@ -50,6 +52,7 @@ def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
                 "y": columns["rel_y"][row],
             },
             **{key: columns[name][row] for name, key in _STATED.items()},
+            **known[row],
         }
         for row, agent in enumerate(view.agent_ids.tolist())
     }
@@ -100,7 +103,7 @@ class VehicleDataView(RecordsView):
         timed = all("time_on_road" in record for record in self.records)
         time_on_road = self._numbers("time_on_road") if timed else None
         scene = Scene(road, cars, np.array([0, len(cars)]), time_on_road)
-        return TrafficView(scene, self.agent_ids, self.agent_ids)
+        return TrafficView(*with_known_cars(scene, self.records), self.agent_ids)
 
     def _numbers(self, key: str) -> np.ndarray:
         values = np.array([record.get(key) for record in self.records], dtype=np.float64)

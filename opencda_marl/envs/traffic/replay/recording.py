@@ -13,9 +13,9 @@ from PIL import Image, ImageDraw
 from opencda_marl.contracts.recording import Event, Frame, Recording
 from opencda_marl.contracts.world import Step
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, KMH_PER_MPS
-from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.replay.stop_lines import StopLines
 from opencda_marl.envs.traffic.vehicles.cars import CAR, CRASHED, DRIVING
-from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+from opencda_marl.envs.traffic.world import IntersectionWorld
 
 COLOURS = {
     "ground": "#e4ebdf",
@@ -23,8 +23,14 @@ COLOURS = {
     "lane": "#596069",
     "shield": "#ff3df2",
     "crash": "#ff2d20",
+    "person": "#58b0ff",
+    "sign": "#ffffff",
+    "green": "#19e05a",
+    "yellow": "#ffd21f",
+    "red": "#ff4a3d",
 }
 RAMP = [to_hex(colormaps["RdYlGn"](0.1 + 0.8 * kmh / 65)) for kmh in range(66)]
+MOST_RADIUS_M = 100  # beyond which long arms are cut off, so that cars stay visible
 GIF_PX, OVERSAMPLING, CRASH_SHOWN_S = 420, 2, 2
 
 
@@ -44,40 +50,52 @@ class TrafficRecording(Recording):
         # All routes make the asphalt, and those that keep their lane are marked on it.
         self._lines = {"road": lines, "lane": list(compress(lines, table["dedicated"]))}
         low, high = np.vstack(lines).min(axis=0) + 0.5, np.vstack(lines).max(axis=0) - 0.5
+        low, high = low.clip(min=-MOST_RADIUS_M), high.clip(max=MOST_RADIUS_M)
         side = float((high - low).max())  # square, so that any junction fits the window
         left, bottom = ((low + high - side) / 2).tolist()
         self.extent = (left, bottom, side, side)
+        self._stop_lines = StopLines(world)
 
     def start(self) -> None:
         self.frames.append(Frame(0, np.zeros(0, int), np.zeros(0, CAR)))
+        self._stop_lines.note(0)
 
     def step(self, actions: np.ndarray) -> Step:
         step = self.world.step(actions)
-        assert isinstance(step.final_view, TrafficView)
-        assert isinstance(step.view, TrafficView)
-        self.episode = next(iter(step.episodes), None)
-        tick = int(self.episode.totals["ticks"] if self.episode else self.world.clocks[0])
-        acted = step.final_view.scene.cars[step.final_view.rows]
-        self._note_crashes(acted[acted["status"] == CRASHED])
-        shown = step.final_view if self.episode else step.view
-        cars = shown.scene.cars[shown.rows]
+        world, self.episode = self.world, next(iter(step.episodes), None)
+        tick = int(self.episode.totals["ticks"] if self.episode else world.clocks[0])
+        cars = world.scene.cars
+        # The scene lacks people who have left the road, and the fleet may be the next episode's.
+        ended = cars if self.episode else world.fleet[0]
+        self._note_crashes(
+            ended[(ended["status"] == CRASHED) & (ended["end_tick"] > self.frames[-1].tick)]
+        )
         on_road = cars["status"] == DRIVING
-        self.frames.append(Frame(tick, shown.agent_ids[on_road] % IDS_PER_EPISODE, cars[on_road]))
+        self.frames.append(Frame(tick, world.scene_slots[on_road], cars[on_road]))
+        if not self.episode:
+            self._stop_lines.note(tick)
         return step
 
     def outcome(self) -> str:
         assert self.episode is not None
         text = "{agents} cars: {arrived} got through, {crashed} crashed, {unfinished} unfinished."
+        if self.episode.totals["people_agents"]:
+            text += " People drove {people_agents} of them."
         return text.format(**self.episode.totals)
 
     def image(self, index: int) -> Image.Image:
         image, frame = self._road.copy(), self.frames[index]
         pen = ImageDraw.Draw(image)
+        for ends, aspect in zip(
+            self._stop_lines.ends, self._stop_lines.at(frame.tick), strict=True
+        ):
+            pen.line(self._pixels(ends), COLOURS[aspect], round(0.8 * self._scale))
         for car in frame.records:
             half = complex(CAR_LENGTH_M + car["extra_length"], CAR_WIDTH_M) / 2
             centre = complex(car["x"], car["y"])
             corners = np.array([half, half.conjugate(), -half, -half.conjugate()])
             colour = RAMP[min(round(car["speed"] * KMH_PER_MPS), len(RAMP) - 1)]
+            colour = COLOURS["person"] if car["person"] else colour
             pen.polygon(self._pixels(centre + np.exp(1j * car["heading"]) * corners), colour)
             if car["overridden"]:
                 ring = centre + 3.4 * np.exp(1j * np.linspace(0, 2 * np.pi, 25))
@@ -100,20 +118,33 @@ class TrafficRecording(Recording):
             together = (cars["end_tick"] == cars[0]["end_tick"]) & (apart < 2 * CAR_LENGTH_M)
             group, cars = cars[together], cars[~together]
             x, y = (round(float(group[axis].mean()), 1) for axis in "xy")
-            who = " and ".join(self.world.road.movements[group["route"]])
+            drivers = np.where(group["person"], " (a person)", "")
+            who = " and ".join(np.char.add(self.world.road.movements[group["route"]], drivers))
             self.events.append(Event(int(group[0]["end_tick"]), x, y, who))
 
     def _columns(self, frame: Frame) -> list[np.ndarray]:
         cars = frame.records
         length = 10 * (CAR_LENGTH_M + cars["extra_length"])
-        return [cars["heading"], cars["speed"] * KMH_PER_MPS, length, cars["overridden"]]
+        return [
+            cars["heading"],
+            cars["speed"] * KMH_PER_MPS,
+            length,
+            cars["overridden"],
+            cars["person"],
+        ]
 
     def _scenery(self) -> dict[str, Any]:
         lines = {
             part: [np.rint(10 * line).astype(int).tolist() for line in lines]
             for part, lines in self._lines.items()
         }
-        return {"lines": lines, "ramp": RAMP, "colours": COLOURS, "car_width": CAR_WIDTH_M}
+        return {
+            "lines": lines,
+            "ramp": RAMP,
+            "colours": COLOURS,
+            "car_width": CAR_WIDTH_M,
+            **self._stop_lines.plain(),
+        }
 
     @cached_property
     def _scale(self) -> float:

@@ -1,23 +1,25 @@
-// The rest of a car's row: speed (km/h), length (decimetres), and whether it is overridden.
+// The rest of a car's row: speed (km/h), length (decimetres), whether it is overridden, and whether
+// a person drives it.
 function scene(replay) {
-  const { lines, ramp, colours, car_width: width } = replay.scenery;
+  const { lines, ramp, colours, car_width: width, stop_lines: stopLines, aspects } = replay.scenery;
   const [road, lanes] = [lines.road, lines.lane].map((some) => {
     const path = new Path2D();
     for (const line of some) line.forEach(([x, y], at) => path[at ? "lineTo" : "moveTo"](x / 10, y / 10));
     return path;
   });
   document.getElementById("ramp").style.background = `linear-gradient(to right, ${ramp})`;
+  document.getElementById("people").hidden = !replay.frames.some(([, rows]) => rows.some((row) => row[7]));
 
   function stroke(pen, path, colour, lineWidth) {
     Object.assign(pen, { strokeStyle: colour, lineWidth });
     pen.stroke(path);
   }
 
-  function drawCar(pen, { x, y, heading, rest: [kmh, length, overridden] }) {
+  function drawCar(pen, { x, y, heading, rest: [kmh, length, overridden, person] }) {
     pen.save();
     pen.translate(x, y);
     pen.rotate(heading);
-    pen.fillStyle = ramp[Math.min(kmh, ramp.length - 1)];
+    pen.fillStyle = person ? colours.person : ramp[Math.min(kmh, ramp.length - 1)];
     pen.fillRect(-length / 20, -width / 2, length / 10, width);
     pen.fillStyle = "#0007";
     pen.fillRect(length / 60, -width / 2 + 0.2, 0.6, width - 0.4);
@@ -33,6 +35,8 @@ function scene(replay) {
       pen.lineJoin = "round";
       stroke(pen, road, colours.road, 3.7);
       stroke(pen, lanes, colours.lane, 0.12);
+      const [, shown] = aspects.findLast(([at]) => at <= tick);
+      stopLines.forEach(([x, y, toX, toY], at) => stroke(pen, new Path2D(`M${x} ${y}L${toX} ${toY}`), colours[shown[at]], 0.8));
       for (const car of cars) drawCar(pen, car);
       for (const [at, x, y] of replay.events) {
         const age = (tick - at) / replay.ticks_per_second;

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS
+from opencda_marl.envs.traffic.layout import USUAL_LAYOUT, Layout
 from opencda_marl.envs.traffic.road.free_flow import free_flow, free_flow_seconds
 from opencda_marl.envs.traffic.road.junction import four_way_junction
 from opencda_marl.envs.traffic.road.routes import CentreLine, Site, sample_routes
@@ -78,10 +79,10 @@ class RoadMap:
         return free_flow_seconds(cars, self._free_flow_s)
 
 
-def default_map(tick_s: float = TICK_S) -> RoadMap:
-    return _four_way_map(tick_s)
+def default_map(tick_s: float = TICK_S, layout: Layout = USUAL_LAYOUT) -> RoadMap:
+    return _four_way_map(tick_s, layout)
 
 
-@cache
-def _four_way_map(tick_s: float) -> RoadMap:
-    return RoadMap(four_way_junction(), tick_s)
+@lru_cache(maxsize=8)
+def _four_way_map(tick_s: float, layout: Layout) -> RoadMap:
+    return RoadMap(four_way_junction(layout), tick_s, Site(layout=layout))

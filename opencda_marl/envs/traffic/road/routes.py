@@ -13,6 +13,7 @@ from opencda_marl.envs.traffic.constants import (
     SAMPLE_M,
     TOP_SPEED_MPS,
 )
+from opencda_marl.envs.traffic.layout import USUAL_LAYOUT, Layout
 
 POINT = np.dtype(
     [("x", "f8"), ("y", "f8"), ("heading", "f8"), ("speed_limit", "f8"), ("lane", "i8")]
@@ -54,6 +55,7 @@ class Site:
     height_m: float = 0
     opendrive: str | None = None  # None for the built-in junction
     shift: complex = 0  # by which `opendrive` has been moved towards the origin
+    layout: Layout = USUAL_LAYOUT  # of the built-in junction
 
 
 class Routes(NamedTuple):
@@ -100,6 +102,12 @@ def _speed_limit(heading: np.ndarray, samples: np.ndarray) -> np.ndarray:
     sharper_side = np.maximum(curvature[:-1], curvature[1:])
     gentlest = LATERAL_LIMIT_MPS2 / TOP_SPEED_MPS**2
     squared = LATERAL_LIMIT_MPS2 / np.maximum(sharper_side, gentlest)
+    return braking_ahead(squared, samples, BEND_BRAKING_MPS2)
+
+
+def braking_ahead(squared_limits: np.ndarray, samples: np.ndarray, braking: float) -> np.ndarray:
+    """The speeds from which every later limit along the last axis can be met at that rate."""
     # v(s)^2 <= v(t)^2 + 2b(t - s) for all t >= s is a running minimum from the end.
-    braked = 2 * BEND_BRAKING_MPS2 * samples
-    return np.sqrt(np.minimum.accumulate((squared + braked)[::-1])[::-1] - braked)
+    braked = 2 * braking * samples
+    least = np.minimum.accumulate((squared_limits + braked)[..., ::-1], axis=-1)[..., ::-1]
+    return np.sqrt(least - braked)

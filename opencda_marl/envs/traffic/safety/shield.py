@@ -56,12 +56,20 @@ class Shield:
         *,
         escort: bool = True,
         driving: tuple[np.ndarray, np.ndarray] | None = None,
+        people: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> np.ndarray:
         """Safe targets for the driving cars, in order, to hold for `control_ticks`.
 
-        With `escort`, stalled cars are moved on. `driving` saves a search for the cars.
+        With `escort`, stalled cars are moved on. `driving` saves a search for the cars. `people`
+        are further cars, which have the first claim to the road and may not keep the invariant.
         """
         worlds, slots = driving or np.nonzero(fleet["status"] == DRIVING)
+        if people is not None:
+            order = np.argsort(np.r_[people[0], worlds], kind="stable")
+            everyone = np.r_[people[0], worlds][order], np.r_[people[1], slots][order]
+            wishes = np.r_[fleet["target_speed"][people].clip(min=0), wishes][order]
+            targets = self.filter(fleet, wishes, escort=escort, driving=everyone)
+            return targets[order >= len(people[0])]
         starts, targets = np.searchsorted(worlds, np.arange(len(fleet) + 1)), wishes.astype(float)
         _filter_worlds(
             fleet,

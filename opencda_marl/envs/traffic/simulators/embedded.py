@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from opencda_marl.envs.traffic.constants import TICK_S, TOP_SPEED_MPS
+from opencda_marl.envs.traffic.constants import REACH_M, TICK_S, TOP_SPEED_MPS, VARIATION
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.simulators.starts import body, start_from_queues
 from opencda_marl.envs.traffic.vehicles.boxes import overlap
@@ -16,6 +16,8 @@ from opencda_marl.envs.traffic.vehicles.queues import (
     store_in_order,
 )
 from opencda_marl.support.kernels import inlined, kernel
+
+MOST_ACCELERATION_MPS2 = VARIATION["acceleration"][1]
 
 
 class EmbeddedSimulator:
@@ -75,22 +77,40 @@ def _advance_world(
     tick_s: float,
     first_target: float,
 ) -> None:
+    near, paired = [(0, 0) for _ in range(0)], 0  # numba needs the type
     for tick in range(span[0], span[1]):
         start_from_queues(cars, heads, behind, on_road, tick, points, first_target)
+        _pair_newcomers(cars, on_road, paired, (span[1] - tick) * tick_s, near)
         for slot in on_road:
             drive(cars[slot], points, tick_s)
-        _mark_crashes(cars, on_road)
+        _mark_crashes(cars, near)
         _remove_finished(cars, on_road, tick + 1, table)
+        paired = len(on_road)
 
 
 @inlined
-def _mark_crashes(cars: np.ndarray, on_road: list[int]) -> None:
-    for position in range(len(on_road)):
+def _pair_newcomers(
+    cars: np.ndarray, on_road: list[int], paired: int, seconds: float, near: list[tuple[int, int]]
+) -> None:
+    """List the cars that could touch within that time, so that each tick tests few pairs."""
+    for position in range(paired, len(on_road)):
         car = cars[on_road[position]]
+        own_reach = REACH_M + (car.speed + MOST_ACCELERATION_MPS2 * 2 * seconds) * seconds
         for earlier in range(position):
             other = cars[on_road[earlier]]
-            if overlap(body(car), body(other)):
-                car.status = other.status = CRASHED
+            reach = own_reach + other.speed * seconds
+            if (car.x - other.x) ** 2 + (car.y - other.y) ** 2 < reach * reach:
+                near.append((on_road[position], on_road[earlier]))
+
+
+@inlined
+def _mark_crashes(cars: np.ndarray, near: list[tuple[int, int]]) -> None:
+    for slot, other_slot in near:
+        car, other = cars[slot], cars[other_slot]
+        on_road = car.end_tick == 0 and other.end_tick == 0
+        close = (car.x - other.x) ** 2 + (car.y - other.y) ** 2 < REACH_M**2
+        if on_road and close and overlap(body(car), body(other)):
+            car.status = other.status = CRASHED
 
 
 @kernel

@@ -29,10 +29,13 @@ def start_from_queues(
     points: np.ndarray,
     first_target: float,
 ) -> None:
-    """Cars of one lane need the same room, so only the first of each queue can start."""
+    """Cars of one lane need the same room, so only the first of each queue can start.
+
+    People decide for themselves when to start.
+    """
     for lane in range(len(heads)):
         slot = heads[lane]
-        is_due = slot != NOBODY and cars[slot].demand_tick <= tick
+        is_due = slot != NOBODY and cars[slot].demand_tick <= tick and not cars[slot].person
         if is_due and start_if_room(cars, slot, on_road, tick, points, first_target):
             heads[lane] = behind[slot]
 

@@ -32,5 +32,10 @@ CAR = np.dtype(
         ("overridden", "i8"),  # whether the shield changed its latest target
         ("stalled", "i8"),  # the shield's count
         ("turn_tick", "i8"),  # a junction controller's note of when its turn is
+        ("person", "i2"),  # whether a person drives it
+        # Only in a scene of what cars have heard:
+        ("heard", "i1"),  # whether this is the content of a message, and not a car
+        ("echoed", "i1"),  # whether the row before holds the message about this car
+        ("age_s", "f4"),  # of the message
     ]
 )

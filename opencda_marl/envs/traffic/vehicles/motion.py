@@ -21,12 +21,19 @@ def _between(points: np.ndarray, route: int, distance: float) -> tuple[Record, R
 
 
 @inlined
+def pose_at(points: np.ndarray, route: int, distance: float) -> tuple[float, float, float]:
+    before, after, share = _between(points, route, distance)
+    return (
+        before.x + share * (after.x - before.x),
+        before.y + share * (after.y - before.y),
+        before.heading + share * (after.heading - before.heading),
+    )
+
+
+@inlined
 def place(car: Record, points: np.ndarray) -> None:
     """Set a car's pose from its distance along its route."""
-    before, after, share = _between(points, car.route, car.distance)
-    car.x = before.x + share * (after.x - before.x)
-    car.y = before.y + share * (after.y - before.y)
-    car.heading = before.heading + share * (after.heading - before.heading)
+    car.x, car.y, car.heading = pose_at(points, car.route, car.distance)
 
 
 @inlined
@@ -40,7 +47,8 @@ def next_motion(
 ) -> tuple[float, float]:
     """One tick of the speed controller: track the target, but never outrun the bends."""
     wanted = max((target - speed) / lag_of(car), -BRAKING_MPS2 - car.extra_braking)
-    speed += min(wanted, ACCELERATION_MPS2 + car.extra_acceleration) * tick_s
+    # A person's target is below 0 while they brake to a stop.
+    speed = max(speed + min(wanted, ACCELERATION_MPS2 + car.extra_acceleration) * tick_s, 0.0)
     before, after, share = _between(points, car.route, distance + speed * tick_s)
     speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
     return distance + speed * tick_s, speed

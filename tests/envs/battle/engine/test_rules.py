@@ -8,9 +8,9 @@ from scipy import stats
 
 from opencda_marl.envs import MultiBattalionEnv
 from opencda_marl.envs.battle.config import BattalionConfig
-from opencda_marl.envs.battle.engine.chance import subkey
 from opencda_marl.envs.battle.engine.records import BLUE_WON, LINE, ONGOING, RED_WON, VETERAN
 from opencda_marl.envs.battle.field import Battlefield
+from opencda_marl.envs.chance import subkey
 from tests.envs.battle.helpers import EAST, NORTH, WEST, close, rigged, twin
 
 FIRE, IDLE = (0, 0, 1), (0, 0, 0)

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from opencda_marl.envs.traffic.config import LANES
-from opencda_marl.envs.traffic.constants import JUNCTION_HALF_M, LANE_OFFSETS_M, TRIP_RADIUS_M
+from opencda_marl.envs.traffic.constants import LANE_OFFSETS_M
+from opencda_marl.envs.traffic.layout import USUAL_LAYOUT, Layout
 from opencda_marl.envs.traffic.road.junction import ARMS, four_way_junction
 from opencda_marl.envs.traffic.road.opendrive.for_carla import GEO_REFERENCE
 from opencda_marl.envs.traffic.road.routes import CentreLine
@@ -17,28 +17,34 @@ from opencda_marl.envs.traffic.road.xml_files import add, xml_text
 
 JUNCTION_ID = 1000  # no road has it
 LANE_WIDTH_M = 2 * LANE_OFFSETS_M[0]
-ARM_LENGTH_M = TRIP_RADIUS_M - JUNCTION_HALF_M + 14  # with road behind a start and past a finish
+SPARE_ROAD_M = 14  # behind a start and past a finish
+ARM_LENGTH_M = USUAL_LAYOUT.approach_m + SPARE_ROAD_M
 ARCS = 20  # for each way through the junction
 
 
 @cache
-def built_in_opendrive() -> str:
+def built_in_opendrive(layout: Layout = USUAL_LAYOUT) -> str:
     """Arms point away from the junction, so cars enter on their left lanes, with ids above 0."""
     root = ElementTree.Element("OpenDRIVE")
     header = add(root, "header", revMajor=1, revMinor=4, name="opencda-marl intersection")
     add(header, "geoReference").text = GEO_REFERENCE
+    arm_m, lanes = layout.approach_m + SPARE_ROAD_M, range(layout.lanes)
     for arm, (name, entering) in enumerate(ARMS.items()):
         outwards = -np.conj(entering)
-        road = add(root, "road", name=name, length=ARM_LENGTH_M, id=arm, junction=-1)
+        road = add(root, "road", name=name, length=arm_m, id=arm, junction=-1)
         add(add(road, "link"), "predecessor", elementType="junction", elementId=JUNCTION_ID)
         plan = add(road, "planView")
-        add(_piece(plan, 0, JUNCTION_HALF_M * outwards, np.angle(outwards), ARM_LENGTH_M), "line")
+        add(_piece(plan, 0, layout.half_m * outwards, np.angle(outwards), arm_m), "line")
         section = add(add(road, "lanes"), "laneSection", s=0)
-        _add_lanes(add(section, "left"), [lane + 1 for lane in reversed(LANES)])
+        _add_lanes(add(section, "left"), [lane + 1 for lane in reversed(lanes)])
         add(add(section, "center"), "lane", id=0, type="none", level="false")
-        _add_lanes(add(section, "right"), [-lane - 1 for lane in LANES])
+        _add_lanes(add(section, "right"), [-lane - 1 for lane in lanes])
     junction = Element("junction", id=str(JUNCTION_ID), name="centre")
-    lines = [line for line in four_way_junction() if line.lane[0] == line.turn + 2]
+    lines = [
+        line
+        for line in four_way_junction(layout)
+        if line.movement.split()[1] in layout.turns[line.lane[0] - 1]
+    ]
     for number, line in enumerate(lines, start=len(ARMS)):
         arm = _add_way(root, number, line)
         ends = {"incomingRoad": arm, "connectingRoad": number, "contactPoint": "start"}
@@ -87,5 +93,5 @@ def _add_lanes(side: Element, ids: list[int], **links: Any) -> None:
             add(link, kind, id=other)
         add(lane, "width", sOffset=0, a=LANE_WIDTH_M, b=0, c=0, d=0)
         if not links:
-            mark = "solid" if abs(number) == len(LANES) else "broken"
+            mark = "solid" if abs(number) == len(ids) else "broken"
             add(lane, "roadMark", sOffset=0, type=mark, weight="standard", color="standard")

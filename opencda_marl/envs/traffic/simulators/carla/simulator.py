@@ -28,7 +28,7 @@ class CarlaSimulator(ExternalSimulator):
     def __init__(self, road: RoadMap, first_target: float, config: CarlaConfig) -> None:
         super().__init__(road, first_target)
         self._config, site = config, road.site
-        self._opendrive = site.opendrive or built_in_opendrive()
+        self._opendrive = site.opendrive or built_in_opendrive(site.layout)
         self._centre = complex(site.centre - (0 if config.town else site.shift))
         self._ids: dict[Key, int] = {}  # of the cars on the server
         self._keys: dict[int, Key] = {}  # of every car of this episode, for late contacts

@@ -1,0 +1,12 @@
+_base_: mappo
+description: MAPPO that knows other cars only from late, noisy and sometimes lost messages.
+
+env:
+  v2x: realistic
+
+MARL:
+  training: true  # false evaluates the best checkpoint
+  mappo:
+    context_features: [ahead, right, heading_cos, heading_sin, other_speed, own_speed, seniority,
+      own_distance, other_distance, own_stop_margin, other_stop_margin, distance_lead, own_exit,
+      other_exit, own_zone_limit, other_zone_limit, own_open_road, other_open_road, message_age]

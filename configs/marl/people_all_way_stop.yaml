@@ -1,0 +1,9 @@
+description: Human drivers at an all-way stop, with nobody automated.
+
+driver: rule_based  # of the automated cars, if you raise their share
+
+env:
+  automated_share: 0
+  people: {control: all_way_stop}
+  drain_steps: 72000  # an episode ends once the queues have cleared
+  reward: {report_shaping: false}

@@ -1,0 +1,1 @@
+"""Measures of safety, comfort and fuel, taken from the truth."""

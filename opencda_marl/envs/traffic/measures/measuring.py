@@ -1,0 +1,91 @@
+"""Takes the measures of every car in a batch of worlds, into the cars' tallies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from opencda_marl.envs.traffic.measures.conflicts import may_conflict, time_to_touch
+from opencda_marl.envs.traffic.measures.encroachment import (
+    find_crossings,
+    note_entries,
+    note_presence,
+)
+from opencda_marl.envs.traffic.measures.ride import measure_ride
+from opencda_marl.envs.traffic.road.road_map import RoadMap
+from opencda_marl.envs.traffic.vehicles.cars import DRIVING
+from opencda_marl.envs.traffic.vehicles.queues import Queues
+from opencda_marl.support.kernels import kernel
+
+LONG_AGO = -1e9
+
+
+class Measures:
+    def __init__(self, road: RoadMap, used: np.ndarray, worlds: int) -> None:
+        crossings = find_crossings(road, used)
+        self._tables = (*road.routes, road.zones.start, road.zones.stop, *crossings, road.tick_s)
+        self._cleared = np.full((worlds, len(crossings.passages)), LONG_AGO, np.float32)
+
+    def reset(self) -> None:
+        self._cleared[:] = LONG_AGO
+
+    def begin_episode(self, world: int) -> None:
+        self._cleared[world] = LONG_AGO
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"cleared": self._cleared.copy()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._cleared = state["cleared"].copy()
+
+    def take(
+        self,
+        fleet: np.ndarray,
+        tallies: np.ndarray,
+        clocks: np.ndarray,
+        queues: Queues,
+        before: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        """`before` is the `on_road` and `counts` of the queues as they were at the last call."""
+        now = queues.on_road, queues.counts
+        _measure_worlds(fleet, tallies, self._cleared, clocks, *now, *before, *self._tables)
+
+
+@kernel(parallel=True, error_model="numpy")
+def _measure_worlds(
+    fleet: np.ndarray,
+    tallies: np.ndarray,
+    cleared: np.ndarray,
+    clocks: np.ndarray,
+    slots: np.ndarray,
+    counts: np.ndarray,
+    earlier_slots: np.ndarray,
+    earlier_counts: np.ndarray,
+    table: np.ndarray,
+    points: np.ndarray,
+    zone_start: np.ndarray,
+    zone_stop: np.ndarray,
+    passages: np.ndarray,
+    starts: np.ndarray,
+    tick_s: float,
+) -> None:
+    for world in prange(len(fleet)):
+        cars, own, tick = fleet[world], tallies[world], clocks[world]
+        on_road, left_at = slots[world, : counts[world]], cleared[world]
+        for slot in on_road:
+            note_presence(cars[slot], own[slot], tick, passages, starts, left_at)
+        for position in range(len(on_road)):
+            car, tally = cars[on_road[position]], own[on_road[position]]
+            note_entries(car, tally, tick, passages, starts, left_at, tick_s)
+            measure_ride(car, tally, tick, tick_s)
+            for earlier in range(position):
+                other = on_road[earlier]
+                is_open = may_conflict(car, cars[other], zone_start, zone_stop) and not (
+                    tally.conflict & own[other].conflict
+                )
+                if is_open and time_to_touch(car, cars[other], table, points) < np.inf:
+                    tally.conflict = own[other].conflict = True
+        for slot in earlier_slots[world, : earlier_counts[world]]:
+            if cars[slot].status != DRIVING:
+                measure_ride(cars[slot], own[slot], cars[slot].end_tick, tick_s)

@@ -1,0 +1,1 @@
+"""Human drivers, who are part of the world and not agents."""

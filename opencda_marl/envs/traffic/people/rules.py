@@ -1,0 +1,128 @@
+"""The junction as people know it: stop lines, ranks of priority, accepted gaps and phases."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opencda_marl.envs.traffic.config import ARM_NAMES, TURNS, IntersectionConfig
+from opencda_marl.envs.traffic.constants import SAMPLE_M
+from opencda_marl.envs.traffic.road.approaches import find_approaches
+from opencda_marl.envs.traffic.road.road_map import RoadMap
+from opencda_marl.envs.traffic.road.routes import braking_ahead
+from opencda_marl.envs.traffic.road.signal import Timing
+from opencda_marl.errors import ConfigError
+
+BEND_BRAKING_MPS2 = 2.0
+
+ALL_WAY_STOP, TWO_WAY_STOP, SIGNAL_CONTROL = range(3)
+_CONTROLS = {"all_way_stop": ALL_WAY_STOP, "two_way_stop": TWO_WAY_STOP, "signal": SIGNAL_CONTROL}
+
+RULE = np.dtype(
+    [
+        ("line", "f8"),  # the distance along the route at which a car waits
+        ("far_side", "f8"),  # the distance at which it leaves the junction
+        ("lane", "i8"),  # shared by the routes that wait in one place
+        ("must_stop", "i8"),
+        ("rank", "i8"),  # a route gives way to those of a lower rank
+        ("critical_gap_s", "f8"),
+        ("follow_up_s", "f8"),  # the least time between two cars from one lane
+    ]
+)
+# The last three fields for a left turn, straight on and a right turn. The times are the base
+# values of the Highway Capacity Manual.
+_FROM_MAJOR = np.array([(2, 4.1, 2.2), (1, 0, 0), (1, 0, 0)])
+_FROM_MINOR = np.array([(5, 7.1, 3.5), (4, 6.5, 4.0), (3, 6.2, 3.3)])
+
+
+class Junction(NamedTuple):
+    """The constants of the people's kernels."""
+
+    rules: np.ndarray  # [routes] RULE
+    control: int
+    phases: np.ndarray  # [phases, routes]: which have green
+    timing: Timing
+    points: np.ndarray
+    bend_speeds: np.ndarray  # [routes, samples]
+    first: np.ndarray  # as in `Zones`
+    last: np.ndarray
+    limits: np.ndarray
+    tick_s: float
+    ticks: int  # from one choice to the next
+
+
+def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) -> Junction:
+    length, (table, points) = config.longest_car_m, road.routes
+    road.require_free_starts(length, used, "a human driver")
+    approaches, zones = find_approaches(road, length, used), road.zones_for(length)
+    control, signal = _CONTROLS[config.people.control], config.people.signal
+    rules = np.zeros(len(table), RULE)
+    rules["lane"], rules["line"] = _stop_lines(road, approaches.line, used)
+    rules["far_side"] = table["junction_end"]
+    if control == ALL_WAY_STOP:
+        rules["must_stop"] = True
+    else:
+        minor = (control == TWO_WAY_STOP) and _on_minor_arms(table, config.people.major)
+        rows = np.where(
+            np.c_[minor], _FROM_MINOR[table["turn"] + 1], _FROM_MAJOR[table["turn"] + 1]
+        )
+        rules["must_stop"] = minor
+        rules["rank"], rules["critical_gap_s"], rules["follow_up_s"] = rows.T
+    samples = np.arange(points.shape[1]) * SAMPLE_M
+    change_s = signal.yellow_s + signal.all_red_s
+    return Junction(
+        rules,
+        control,
+        _phases(table, rules["lane"], approaches.crosses, used),
+        Timing(signal.min_green_s, signal.max_green_s, signal.gap_s, change_s),
+        points,
+        np.ascontiguousarray(braking_ahead(points["speed_limit"] ** 2, samples, BEND_BRAKING_MPS2)),
+        zones.first,
+        zones.last,
+        road.limits(length),
+        config.tick_s,
+        config.control_ticks,
+    )
+
+
+def _stop_lines(
+    road: RoadMap, lines: np.ndarray, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lane in which each route meets the junction, and the one line of that lane."""
+    table, points = road.routes
+    before = ((table["junction_start"] - SAMPLE_M) / SAMPLE_M).astype(int).clip(min=0)
+    sides = [movement.split()[:1] for movement in road.movements]
+    places = np.c_[
+        np.unique(sides, axis=0, return_inverse=True)[1],
+        points["lane"][np.arange(len(table)), before],
+    ]
+    lanes = np.unique(places, axis=0, return_inverse=True)[1].reshape(-1)
+    set_back = np.zeros(lanes.max() + 1)
+    np.maximum.at(set_back, lanes[used], (table["junction_start"] - lines)[used])
+    return lanes, table["junction_start"] - set_back[lanes]
+
+
+def _on_minor_arms(table: np.ndarray, major: tuple[str, ...]) -> np.ndarray:
+    arms = [ARM_NAMES[arm] for arm in np.unique(table["arm"])]
+    for arm in major:
+        if arm not in arms:
+            raise ConfigError(
+                f"env.people.major names the arm {arm}, which this junction lacks; its arms are "
+                + ", ".join(arms)
+            )
+    return ~np.isin(table["arm"], [ARM_NAMES.index(arm) for arm in major])
+
+
+def _phases(
+    table: np.ndarray, lanes: np.ndarray, crosses: np.ndarray, used: np.ndarray
+) -> np.ndarray:
+    """One for each pair of opposite arms, after one for their left turns if those have lanes."""
+    phases, left = [], table["turn"] == TURNS["left"]
+    for axis in (1, 0):
+        own = table["arm"] % 2 == axis
+        turning, others = own & left & used, own & ~left & used
+        opposed = crosses[np.ix_(turning, others)].any()
+        if opposed and not np.isin(lanes[turning], lanes[others]).any():
+            phases += [own & left, own & ~left]
+        elif own.any():
+            phases.append(own)
+    return np.array(phases)

@@ -1,0 +1,165 @@
+"""When a person may cross the stop line. They then hold a ticket, which gives their turn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2, SAMPLE_M, TOP_SPEED_MPS
+from opencda_marl.envs.traffic.people.pedals import STANDING_MPS, seconds_to
+from opencda_marl.envs.traffic.people.rules import (
+    ALL_WAY_STOP,
+    SIGNAL_CONTROL,
+    TWO_WAY_STOP,
+    Junction,
+)
+from opencda_marl.envs.traffic.people.sight import ROLLING_MPS, Sight
+from opencda_marl.envs.traffic.road.zones import UNLIMITED
+from opencda_marl.envs.traffic.vehicles.cars import QUEUED, Record
+from opencda_marl.envs.traffic.vehicles.queues import NOBODY
+from opencda_marl.support.kernels import inlined, kernel
+
+AT_LINE_M = 1.0
+DECIDING_S = 0.6  # before they would have to brake for the line
+STOPS_AT_YELLOW_MPS2 = 3.5  # if no harder braking is needed
+
+# At a two-way stop, and in turning left across oncoming cars.
+ALMOST_STANDING_MPS = 0.5  # as slow as people get at the sign when the road is clear
+CONFLICT_POINT_M = 3.5  # from the edge of a path to its middle, where gaps are timed
+PASSING_S = 0.8  # a person moves off this long before the car that they waited for passes
+
+# At an all-way stop.
+LOOKING_REACTIONS = 2  # for which a person stands, at the line or in its queue
+WARY_MPS = 5.5  # their top speed inside the junction
+ACROSS_M, SHORT_OF_M = 2.0, 8.0  # a car is this far into their path when they are this near it
+
+
+class Traffic(NamedTuple):
+    """One world at one tick."""
+
+    cars: np.ndarray
+    people: np.ndarray
+    on_road: np.ndarray  # slots
+    heads: np.ndarray  # of each entry lane's queue
+    signal: Record
+    tick: int
+
+
+@inlined
+def update_ticket(slot: int, sight: Sight, traffic: Traffic, junction: Junction) -> None:
+    car, person = traffic.cars[slot], traffic.people[slot]
+    rule, person.queued = junction.rules[car.route], sight.queued
+    to_line = rule.line - car.distance
+    _note_waiting(car, person, rule, junction, traffic.tick)
+    green = _has_green(car, person, traffic.signal, junction, traffic.tick)
+    if person.ticket:
+        can_stop = car.speed**2 < 2 * STOPS_AT_YELLOW_MPS2 * to_line
+        if (sight.queued and to_line > 0) or (can_stop and not green):
+            person.ticket = 0
+        return
+    unhindered = green and not sight.queued and sight.hazard == NOBODY
+    if unhindered and _decides(car, person, rule, junction) and _is_free(slot, traffic, junction):
+        person.ticket, person.left_tick = 1 + _latest_ticket(traffic), traffic.tick
+
+
+@inlined
+def _note_waiting(car: Record, person: Record, rule: Record, junction: Junction, tick: int) -> None:
+    at_line = rule.line - car.distance < AT_LINE_M
+    if car.speed <= (ALMOST_STANDING_MPS if junction.control == TWO_WAY_STOP else STANDING_MPS):
+        if at_line and not person.stopped_tick:
+            person.stopped_tick = 1 + tick
+        person.looked_s += junction.ticks * junction.tick_s * (car.distance > AT_LINE_M)
+    if (junction.control == TWO_WAY_STOP and rule.rank > 1) or (rule.must_stop and not at_line):
+        person.waking_s = 0.0  # they see their gap, or their leader's turn, coming
+
+
+@inlined
+def _has_green(car: Record, person: Record, signal: Record, junction: Junction, tick: int) -> bool:
+    """A person notices a yellow one reaction time late. Without a signal, everyone has green."""
+    if junction.control != SIGNAL_CONTROL:
+        return True
+    now_s, yellow_from_s = tick * junction.tick_s, signal.green_from_s - junction.timing.change_s
+    if now_s >= signal.green_from_s:
+        return junction.phases[signal.phase, car.route]
+    # One who has waited through the green to turn left does so as the oncoming cars stop.
+    waited = 0 < person.stopped_tick * junction.tick_s < yellow_from_s
+    in_time = now_s < yellow_from_s + person.reaction_s
+    may_go = in_time or (waited and junction.rules[car.route].rank > 1)
+    return may_go and junction.phases[signal.previous, car.route]
+
+
+@inlined
+def _decides(car: Record, person: Record, rule: Record, junction: Junction) -> bool:
+    """Whether the moment has come to go on or to wait."""
+    if junction.control == ALL_WAY_STOP:
+        return person.stopped_tick > 0 and person.looked_s > LOOKING_REACTIONS * person.reaction_s
+    if rule.must_stop:
+        return person.stopped_tick > 0
+    braking_m = car.speed * (DECIDING_S + car.speed / (2 * person.braking))
+    return rule.line - car.distance < braking_m + AT_LINE_M
+
+
+@inlined
+def _latest_ticket(traffic: Traffic) -> int:
+    latest = 0
+    for slot in traffic.on_road:
+        latest = max(latest, traffic.people[slot].ticket)
+    return latest
+
+
+@kernel(error_model="numpy")
+def _is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
+    """People also see the cars that are about to drive onto the map."""
+    for other in traffic.on_road:
+        if _keeps_waiting(other, slot, traffic, junction):
+            return False
+    for other in traffic.heads:
+        coming = other != NOBODY and traffic.cars[other].demand_tick > traffic.tick
+        if coming and _keeps_waiting(other, slot, traffic, junction):
+            return False
+    return True
+
+
+@inlined
+def _keeps_waiting(other_slot: int, slot: int, traffic: Traffic, junction: Junction) -> bool:
+    car, person = traffic.cars[slot], traffic.people[slot]
+    other, driver = traffic.cars[other_slot], traffic.people[other_slot]
+    rule, other_rule = junction.rules[car.route], junction.rules[other.route]
+    if other_rule.lane == rule.lane:
+        since_s = (traffic.tick - driver.left_tick) * junction.tick_s
+        return rule.must_stop != 0 and driver.ticket > 0 and since_s < rule.follow_up_s
+    path = junction.limits[car.route, other.route, int(car.distance / SAMPLE_M)]
+    limit = junction.limits[other.route, car.route, int(other.distance / SAMPLE_M)]
+    if path == UNLIMITED or limit == UNLIMITED:
+        return False
+    to_path, ahead = path * SAMPLE_M - other.distance, limit * SAMPLE_M - car.distance
+    if junction.control == ALL_WAY_STOP:
+        if not driver.ticket:
+            earlier = (driver.stopped_tick, other_slot) < (person.stopped_tick, slot)
+            return earlier and driver.stopped_tick > 0
+        across_s = seconds_to(to_path + ACROSS_M, other.speed, driver.acceleration, WARY_MPS)
+        return across_s > seconds_to(ahead - SHORT_OF_M, 0.0, person.acceleration, WARY_MPS)
+    if rule.must_stop and other_rule.must_stop and driver.ticket and to_path > 0:
+        return True
+    if other_rule.rank >= rule.rank or not _is_coming(other, driver, traffic, junction):
+        return False
+    to_line_s = (rule.line - car.distance) / car.speed if car.speed > ROLLING_MPS else 0.0
+    due_s = max(other.demand_tick - traffic.tick, 0) * junction.tick_s
+    gap_s = due_s + _seconds_to_cover(other, driver, to_path + CONFLICT_POINT_M) - to_line_s
+    return PASSING_S < gap_s < rule.critical_gap_s * person.caution
+
+
+@inlined
+def _is_coming(car: Record, person: Record, traffic: Traffic, junction: Junction) -> bool:
+    """Nobody waits for a car that stands in a queue, or that is stopping for a light."""
+    if not car.person:
+        return car.speed > ROLLING_MPS or car.status == QUEUED
+    if person.queued and car.speed < ROLLING_MPS:
+        return False
+    return person.ticket > 0 or _has_green(car, person, traffic.signal, junction, traffic.tick)
+
+
+@inlined
+def _seconds_to_cover(car: Record, person: Record, distance: float) -> float:
+    if car.person:
+        return seconds_to(distance, car.speed, person.acceleration, person.cruise)
+    return seconds_to(distance, car.speed, ACCELERATION_MPS2, TOP_SPEED_MPS)

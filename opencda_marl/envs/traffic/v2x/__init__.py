@@ -1,0 +1,1 @@
+"""What cars hear of one another: late, sparse and inexact messages."""
