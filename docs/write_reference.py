@@ -73,6 +73,12 @@ INTRODUCTIONS = {
     "speed. This is the default world. Driving *flat out* means accelerating fully and slowing "
     "only for bends. The *time to collision* is the time until two cars' centres would come "
     "within 4 m at their present velocities.",
+    "env.people": "These keys apply when `env.automated_share` is below 1. See "
+    "[people](people.md).",
+    "env.people.signal": "These keys time the actuated signal of `env.people.control=signal`.",
+    "env.v2x": "These keys set the quality of what a car knows about other cars. In place of the "
+    "section, `env.v2x` may be a name: `perfect`, `good`, `realistic` or `harsh`. See "
+    "[messages](messages.md).",
     "env.reward": "A car's reward is a weighted sum of terms. Each number below is the weight of "
     "one term: a negative weight is a penalty, and 0 turns the term off. See "
     "[the exact definitions](intersection.md#reward).",
@@ -105,7 +111,20 @@ METRIC_MEANINGS = {
     "time so far.",
     "throughput_vph": "The number of finished trips per hour, timed up to the last finished trip "
     "of each episode.",
-    "average_speed_kmh": "The cars' speed in km/h, averaged over all decisions.",
+    "average_speed_kmh": "The speed in km/h of all cars, averaged over the ends of all decisions.",
+    "conflict_rate": "The share of `vehicles` that came within 1.5 s of touching another car, if "
+    "both had kept their speed along their routes. See [measures](measures.md).",
+    "hard_braking_rate": "The share of `vehicles` that ever braked at more than 4.05 m/s².",
+    "fuel_ml": "The mean fuel in millilitres that a finished trip used.",
+    "mean_stops": "The mean number of times that a car stopped after getting under way.",
+    "encroachment_rate": "The share of `vehicles` that entered a crossing less than 2 s after a "
+    "car on the other route had left it.",
+    "mean_pet_s": "The mean, over those cars, of each one's least post-encroachment time in "
+    "seconds.",
+    "discomfort_rate": "The share of the time on the road in which a car's acceleration or jerk "
+    "was outside the bounds of comfort.",
+    "vehicle_ticks": "The number of ticks that each car spent on the road, summed over all cars, "
+    "whoever drove them.",
     "target_speed_gap_kmh": "The absolute difference in km/h between a car's target speed and its "
     "actual speed, averaged over all decisions.",
     "near_miss_count": "The number of cars whose time to collision was under "
@@ -303,7 +322,11 @@ def metrics() -> Iterator[str]:
     )
     yield metric_table(
         "Intersection metrics",
-        "The success, collision and unfinished rates sum to 1.",
+        "The success, collision and unfinished rates sum to 1. Where people drive, these figures "
+        "cover all cars, and the groups `people` and `automated` repeat `vehicles`, "
+        "`success_rate`, `collision_rate`, `mean_delay_s` and `hard_braking_rate` for each kind of "
+        "driver. A person's delay is measured against the same person alone, with no sign or "
+        "signal. Only automated cars are agents.",
         traffic.METRICS,
     )
     yield metric_table("Battle metrics", "The win, loss and draw rates sum to 1.", battle.METRICS)

@@ -8,7 +8,7 @@ env:
   stuck_after_s: 60  # a car may have to queue behind people
   reward:
     people_delay: -0.7
-    people_braking: -20
+    people_braking: -40
 
 MARL:
   training: true  # false evaluates the best checkpoint
@@ -18,8 +18,14 @@ MARL:
       other_exit, own_zone_limit, other_zone_limit, own_open_road, other_open_road, other_is_person]
 
 training:
+  total_timesteps: 32000000
+  eval_freq: 4000000
+  checkpoint_freq: 8000000
   mix:
     rate_vph: [150, 200, 250]
     automated_share: [0.25, 0.5, 0.5, 0.75, 1]
     lane_choice: [dedicated]
     vary_vehicles: [true]
+
+evaluation:
+  validation_episodes: 96

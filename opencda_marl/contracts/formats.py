@@ -43,7 +43,7 @@ def grouped(summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def ungrouped(figures: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `grouped`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in figures.items():
         is_group = isinstance(value, Mapping)
         flat |= (

@@ -126,7 +126,8 @@ class Observer:
         seen, rows = self._latest
         if seen is not whole:
             self._latest = _, rows = whole, self._observe(whole)
-        return rows.take(getattr(view, "rows_of_whole", view.rows), axis=0)  # type: ignore[attr-defined]
+        own: Any = getattr(view, "rows_of_whole", view.rows)  # type: ignore[attr-defined]
+        return rows.take(own, axis=0)
 
     def _observe(self, view: View) -> np.ndarray:
         layout = self.layout

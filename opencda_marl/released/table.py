@@ -123,6 +123,7 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "envs.battle.config": {"contracts.sections": "SelfPlayConfig"},
     "envs.battle.constants": {"envs.battle.constants": "MIRRORED_ORDERS>REFLECTED_ORDERS"},
+    "envs.battle.engine.chance": {"envs.chance": "subkey uniform"},
     "envs.battle.engine.missions": {"envs.battle.engine.missions": "briefed>order_features"},
     "envs.battle.observation.ranked_surroundings": {
         "envs.battle.observation.ranked_surroundings": "Briefing>RankedSurroundings"
@@ -141,6 +142,10 @@ NAMES: dict[str, dict[str, str]] = {
     "envs.traffic.demand.recordings": {
         "envs.traffic.demand.recording_file": "MAX_BYTES MAX_EVENTS"
     },
+    "envs.traffic.drivers.stop_lines": {
+        "envs.traffic.road.approaches": "APPROACH_ENDS_M LINE_GAP_M"
+    },
+    "envs.traffic.drivers.traffic_light": {"envs.traffic.road.signal": "QUEUE_MPS"},
     "envs.traffic.maps": {"envs.traffic.road.road_map": "FREE_START_M"},
     "envs.traffic.road.opendrive.centre_lines": {
         "envs.traffic.road.opendrive.smoothing": "SMOOTHING_M"
@@ -148,6 +153,7 @@ NAMES: dict[str, dict[str, str]] = {
     "envs.traffic.road.opendrive.document": {
         "envs.traffic.road.opendrive.for_carla": "FAR_M GEO_REFERENCE"
     },
+    "envs.traffic.road.opendrive.export": {"released.worlds": "ARM_LENGTH_M"},
     "envs.traffic.road.opendrive.reading": {"released.carla_survey": "PATIENCE_S SURVEY"},
     "envs.traffic.safety.precedence": {"envs.traffic.road.zones": "UNLIMITED find_limits"},
     "envs.traffic.simulators.carla.controls": {

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from opencda_marl.run.sweep.jobs import Job
 
 FIRST_PRESETS = {DEFAULT_WORLD: "td3_simple_v4", **_OF_BATTLES}
+ARM_LENGTH_M = 54.0  # of the usual junction's OpenDRIVE, which `Layout` now sizes
 
 
 def as_record(env: EnvConfig, seen: Any) -> Mapping[str, Any] | None:

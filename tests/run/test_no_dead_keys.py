@@ -12,7 +12,8 @@ from opencda_marl.config.schema import StageConfig, StagesConfig
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.sections import SelfPlayConfig
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.envs.traffic.config import CarlaConfig, RewardThresholds
+from opencda_marl.envs.traffic.config import CarlaConfig, RewardThresholds, V2XConfig
+from opencda_marl.envs.traffic.config.people import SignalTiming
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
 from tests.helpers import tiny_config
@@ -36,6 +37,8 @@ CHANGES = {
     "env.num_worlds": 3,
     "env.rate_vph": 1000,
     "env.lane_choice": "any",
+    "env.lanes": 2,
+    "env.approach_m": 30,
     "env.max_steps": 70,
     "env.drain_steps": 100,
     "env.decision_ticks": 19,
@@ -103,6 +106,11 @@ ELSEWHERE = {
     # In the tests of the chain of command.
     *(f"training.self_play.{key}" for key in SelfPlayConfig.model_fields),
     *(f"stages.{s}.{key}" for s in StagesConfig.model_fields for key in StageConfig.model_fields),
+    # In the tests of people and of messages.
+    *("env.automated_share", "env.reward.people_delay", "env.reward.people_braking"),
+    *(f"env.people.{key}" for key in ("control", "major", "speed_kmh")),
+    *(f"env.people.signal.{key}" for key in SignalTiming.model_fields),
+    *(f"env.v2x.{key}" for key in V2XConfig.model_fields),
     # Against known answers, in the tests of the reward.
     "env.near_miss_ttc_s",
     *(

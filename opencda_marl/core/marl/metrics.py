@@ -200,9 +200,8 @@ class TrainingMetrics:
         """Take up a saved state, and forget what was logged after it: that will happen again."""
         self.episodes = state["episodes"]
         # A total that an earlier release did not keep is 0.
-        kept = {
-            key: 0.0 for metric in self.spec.metrics for key in (metric.total, metric.per) if key
-        }
+        named = {key for metric in self.spec.metrics for key in (metric.total, metric.per) if key}
+        kept = dict.fromkeys(sorted(named - {"episodes"}), 0.0)
         self._recent.extend(kept | totals for totals in state["recent"])
         self.convergence.load_state_dict(state["convergence"])
         pools = self._update_points, self._episode_points

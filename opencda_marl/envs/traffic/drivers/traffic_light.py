@@ -23,7 +23,7 @@ class TrafficLight(StopLineDriver):
         self.phases = _phases(
             clash | clash.T,
             world.road.routes.table["turn"],
-            members & self.crosses.any(axis=0)[:, None],
+            members & np.any(self.crosses, axis=0, keepdims=True).T,
         )
         self._contested = clash.any(axis=0)
         self._signals = np.zeros(world.num_worlds, SIGNAL)

@@ -17,11 +17,11 @@ STEP_S = 0.05
 @inlined
 def may_conflict(car: Record, other: Record, start: np.ndarray, stop: np.ndarray) -> bool:
     """A quick test with the bounds of `Zones`, which rules out most pairs."""
-    if car.route == other.route:
-        apart = other.distance - car.distance
-        later = apart + (other.speed - car.speed) * CONFLICT_TTC_S
-        return min(apart, later) < REACH_M and max(apart, later) > -REACH_M
-    return _reaches_zone(car, other, start, stop) and _reaches_zone(other, car, start, stop)
+    apart = other.distance - car.distance
+    later = apart + (other.speed - car.speed) * CONFLICT_TTC_S
+    catches_up = (min(apart, later) < REACH_M) & (max(apart, later) > -REACH_M)
+    both_reach = _reaches_zone(car, other, start, stop) & _reaches_zone(other, car, start, stop)
+    return both_reach & (catches_up | (car.route != other.route))  # branches would be mispredicted
 
 
 @inlined

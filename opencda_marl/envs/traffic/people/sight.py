@@ -67,7 +67,9 @@ def look(
         elif touched != NOWHERE:
             if touched + junction.last[other.route, car.route, other_sample] < 2 * sample:
                 continue  # it is behind
-            limit = touched
+            # They stop out of its way if they still can, or it could never drive on.
+            if limit <= sample or _heads_the_same_way(other, junction.points[car.route, touched]):
+                limit = touched
         ahead = limit * SAMPLE_M - car.distance
         leads = touched == limit and _heads_the_same_way(other, junction.points[car.route, limit])
         if other.person:

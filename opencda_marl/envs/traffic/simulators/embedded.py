@@ -5,7 +5,7 @@ from numba import prange
 
 from opencda_marl.envs.traffic.constants import REACH_M, TICK_S, TOP_SPEED_MPS, VARIATION
 from opencda_marl.envs.traffic.road.routes import Routes
-from opencda_marl.envs.traffic.simulators.starts import body, start_from_queues
+from opencda_marl.envs.traffic.simulators.starts import body, first_due, start_from_queues
 from opencda_marl.envs.traffic.vehicles.boxes import overlap
 from opencda_marl.envs.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING
 from opencda_marl.envs.traffic.vehicles.motion import drive
@@ -65,7 +65,7 @@ def _advance_worlds(
         counts[world] = store_in_order(on_road, slots[world])
 
 
-@kernel
+@kernel(error_model="numpy")
 def _advance_world(
     cars: np.ndarray,
     heads: np.ndarray,
@@ -78,8 +78,10 @@ def _advance_world(
     first_target: float,
 ) -> None:
     near, paired = [(0, 0) for _ in range(0)], 0  # numba needs the type
+    due = first_due(cars, heads)
     for tick in range(span[0], span[1]):
-        start_from_queues(cars, heads, behind, on_road, tick, points, first_target)
+        if tick >= due:
+            start_from_queues(cars, heads, behind, on_road, tick, points, first_target)
         _pair_newcomers(cars, on_road, paired, (span[1] - tick) * tick_s, near)
         for slot in on_road:
             drive(cars[slot], points, tick_s)
@@ -113,7 +115,7 @@ def _mark_crashes(cars: np.ndarray, near: list[tuple[int, int]]) -> None:
             car.status = other.status = CRASHED
 
 
-@kernel
+@inlined
 def _remove_finished(cars: np.ndarray, on_road: list[int], tick: int, table: np.ndarray) -> None:
     for position in range(len(on_road) - 1, -1, -1):
         car = cars[on_road[position]]

@@ -20,6 +20,16 @@ def body(car: Record) -> Box:
 
 
 @inlined
+def first_due(cars: np.ndarray, heads: np.ndarray) -> float:
+    """The tick before which no queue has a car to start."""
+    due = np.inf
+    for slot in heads:
+        if slot != NOBODY:
+            due = min(due, cars[slot].demand_tick)
+    return due
+
+
+@inlined
 def start_from_queues(
     cars: np.ndarray,
     heads: np.ndarray,

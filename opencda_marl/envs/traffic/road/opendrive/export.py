@@ -18,7 +18,6 @@ from opencda_marl.envs.traffic.road.xml_files import add, xml_text
 JUNCTION_ID = 1000  # no road has it
 LANE_WIDTH_M = 2 * LANE_OFFSETS_M[0]
 SPARE_ROAD_M = 14  # behind a start and past a finish
-ARM_LENGTH_M = USUAL_LAYOUT.approach_m + SPARE_ROAD_M
 ARCS = 20  # for each way through the junction
 
 
