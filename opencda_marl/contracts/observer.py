@@ -1,6 +1,7 @@
 """From a view's named features to the scaled rows that learners see."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 

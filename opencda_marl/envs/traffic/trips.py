@@ -31,6 +31,10 @@ TALLY = np.dtype(
         ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
     ]
 )
+_SUMMED = (
+    *("car_steps", "reward", "speed_kmh", "speed_gap_kmh", "ttc_violations", "overrides"),
+    *("stops", "uncomfortable_ticks"),
+)
 
 
 @kernel
@@ -77,49 +81,44 @@ def _had_conflict(cars: np.ndarray, tally: np.ndarray) -> np.ndarray:
     return (tally["conflict"] > 0) | (cars["status"] == CRASHED)
 
 
+def _outcomes(cars: np.ndarray, tally: np.ndarray, delay_s: np.ndarray) -> dict[str, float]:
+    """The totals that are also kept for each kind of driver."""
+    crashed = cars["status"] == CRASHED
+    crashes = int(np.count_nonzero(crashed))
+    return {
+        "agents": len(cars),
+        "arrived": int(np.count_nonzero(cars["status"] == ARRIVED)),
+        "crashed": crashes,
+        "uncrashed": len(cars) - crashes,
+        "delay_s": float(delay_s[~crashed].sum()),
+        "hard_braking": int(np.count_nonzero(tally["hard_braking"])),
+    }
+
+
 def trip_totals(
     cars: np.ndarray, tally: np.ndarray, clock: int | np.ndarray, road: RoadMap
 ) -> dict[str, float]:
     """The totals that are sums over cars, which need not be of one episode."""
     status, end_tick, automated = cars["status"], _end_ticks(cars, clock), cars["person"] == 0
-    arrived, crashed = status == ARRIVED, status == CRASHED
     ticks_on_road = (end_tick - cars["start_tick"]) * (status != QUEUED)
-    encroached = tally["encroachment_s"] > 0
-    by_driver = {
-        "agents": np.ones(len(cars), bool),
-        "arrived": arrived,
-        "crashed": crashed,
-        "uncrashed": ~crashed,
-        "hard_braking": tally["hard_braking"],
-    }
-    counts = {
-        **by_driver,
-        **{f"automated_{name}": values * automated for name, values in by_driver.items()},
-        "agent_ticks": ticks_on_road * automated,
-        "vehicle_ticks": ticks_on_road,
-        "decisions": tally["car_steps"] * automated,
-        "near_misses": tally["near_miss"],
-        "conflicts": _had_conflict(cars, tally),
-        "encroachments": encroached,
-        "stops": tally["stops"],
-        **{name: tally[name] for name in ("overrides", "car_steps", "ttc_violations")},
-        "uncomfortable_ticks": tally["uncomfortable_ticks"],
-    }
-    totals: dict[str, float] = dict(
-        zip(counts, np.array([*counts.values()]).sum(1).tolist(), strict=True)
-    )
     delay_s = _delays_s(cars, tally, end_tick, road)
-    totals |= {
-        "unfinished": len(cars) - totals["arrived"] - totals["crashed"],
-        "delay_s": float(delay_s[~crashed].sum()),
-        "automated_delay_s": float(delay_s[~crashed & automated].sum()),
-        "pet_s": SHORT_PET_S * totals["encroachments"] - float(tally["encroachment_s"].sum()),
-        "fuel_ml": float(_fuel_ml(cars, tally, road) @ arrived),
-        **{name: tally[name].sum().item() for name in ("reward", "speed_kmh", "speed_gap_kmh")},
-    }
-    of_both = (*by_driver, "delay_s")
-    return totals | {
-        f"people_{name}": totals[name] - totals[f"automated_{name}"] for name in of_both
+    everyone, people = _outcomes(cars, tally, delay_s), np.flatnonzero(~automated)
+    of_people = _outcomes(cars.take(people), tally.take(people), delay_s.take(people))
+    encroachments = int(np.count_nonzero(tally["encroachment_s"]))
+    return {
+        **everyone,
+        **{f"people_{name}": total for name, total in of_people.items()},
+        **{f"automated_{name}": everyone[name] - total for name, total in of_people.items()},
+        "unfinished": len(cars) - everyone["arrived"] - everyone["crashed"],
+        "agent_ticks": int(ticks_on_road @ automated),
+        "vehicle_ticks": int(ticks_on_road.sum()),
+        "decisions": int(tally["car_steps"] @ automated),
+        "near_misses": int(np.count_nonzero(tally["near_miss"])),
+        "conflicts": int(np.count_nonzero(_had_conflict(cars, tally))),
+        "encroachments": encroachments,
+        "pet_s": SHORT_PET_S * encroachments - float(tally["encroachment_s"].sum()),
+        "fuel_ml": float(_fuel_ml(cars, tally, road)[status == ARRIVED].sum()),
+        **{name: tally[name].sum().item() for name in _SUMMED},
     }
 
 

@@ -117,7 +117,7 @@ class IntersectionWorld(World):
         if self._shield is not None:
             fleet["overridden"][rows] = 0
         self._command(rows, wishes)
-        before, started = fleet.take(rows), self.clocks[worlds]
+        before, started = fleet.take(rows), self.clocks.take(worlds)
         self._advance(rows, wishes)
         if self._stuck_after_s is not None:
             self._remove_stuck(rows, self.clocks[worlds], self._stuck_after_s)
@@ -125,11 +125,11 @@ class IntersectionWorld(World):
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
         everyone = self._look(active)
         cars, automated = self.scene.cars, everyone.true.rows
-        acted = active.acted[automated]
+        acted = np.flatnonzero(active.acted.take(automated))
         final_view = everyone.true.only(acted)
         after = cars.take(final_view.rows)
-        terminated = ~active.driving[final_view.rows]
-        ticks = np.where(terminated, after["end_tick"], self.clocks[worlds]) - started
+        terminated = ~active.driving.take(final_view.rows)
+        ticks = np.where(terminated, after["end_tick"], self.clocks.take(worlds)) - started
         costs = self.population.collect_costs(rows) if self.population else ()
         move = Move(before, after, final_view, ticks * self.config.tick_s, *costs)
         rewards = self._reward(move)
@@ -140,16 +140,16 @@ class IntersectionWorld(World):
             self._add_to_tallies(places, cars.take(people), people, np.zeros(len(people)))
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
-        going_on = active.driving & ~over[active.worlds]
+        going_on = active.driving & ~over.take(active.worlds)
         self._note_driving(active, going_on)
         return Step(
             reward=self._taught(rewards, move),
             terminated=terminated,
-            truncated=over[worlds] & ~terminated,
+            truncated=over.take(worlds) & ~terminated,
             ticks=ticks,
             final_view=everyone.heard.only(acted) if self._radio else final_view,
             # A new episode starts with an empty road, so the same scene serves the next view.
-            view=everyone.heard.only(going_on[automated]),
+            view=everyone.heard.only(going_on.take(automated)),
             finished=self._settled_trips(over) if self._training else None,
             episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
         )
@@ -329,8 +329,8 @@ class IntersectionWorld(World):
 
     def _look(self, active: ActiveCars) -> _Views:
         cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
-        ids = self._episodes[active.worlds] * IDS_PER_EPISODE + active.slots
-        time_on_road = (self.clocks[active.worlds] - cars["start_tick"]) * self.config.tick_s
+        ids = (self._episodes * IDS_PER_EPISODE).take(active.worlds) + active.slots
+        time_on_road = (self.clocks.take(active.worlds) - cars["start_tick"]) * self.config.tick_s
         rows = np.arange(len(cars))
         if self.population:
             self.population.hide_routes(cars)
@@ -347,7 +347,7 @@ class IntersectionWorld(World):
         self, places: np.ndarray, cars: np.ndarray, rows: np.ndarray, rewards: np.ndarray
     ) -> None:
         """For some cars, with their places in the fleet and their rows in the scene."""
-        ttc, near_miss_s = self.scene.ttc[rows], self.config.near_miss_ttc_s
+        ttc, near_miss_s = self.scene.ttc.take(rows), self.config.near_miss_ttc_s
         add_to_tallies(self._tally.reshape(-1), places, cars, rewards, ttc, near_miss_s)
 
     def _scenario(self, episode: int) -> IntersectionConfig:

@@ -8,34 +8,48 @@ from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, REACH
 from opencda_marl.envs.traffic.vehicles.boxes import Box, overlap
 from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import pose_at
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import inlined
 
 CONFLICT_TTC_S = 1.5  # the threshold of the Surrogate Safety Assessment Model
 STEP_S = 0.05
 
 
 @inlined
-def may_conflict(car: Record, other: Record, start: np.ndarray, stop: np.ndarray) -> bool:
-    """A quick test with the bounds of `Zones`, which rules out most pairs."""
-    apart = other.distance - car.distance
-    later = apart + (other.speed - car.speed) * CONFLICT_TTC_S
-    catches_up = (min(apart, later) < REACH_M) & (max(apart, later) > -REACH_M)
-    both_reach = _reaches_zone(car, other, start, stop) & _reaches_zone(other, car, start, stop)
-    return both_reach & (catches_up | (car.route != other.route))  # branches would be mispredicted
+def shared_time(
+    car: Record, other: Record, start: np.ndarray, stop: np.ndarray
+) -> tuple[float, float]:
+    """From when to when the bounds of `Zones` leave a touch possible. For most pairs, never."""
+    if stop[car.route, other.route] == 0:
+        return np.inf, 0.0
+    if car.route == other.route:
+        apart = other.distance - car.distance
+        later = apart + (other.speed - car.speed) * CONFLICT_TTC_S
+        catches_up = (min(apart, later) < REACH_M) & (max(apart, later) > -REACH_M)
+        return 0.0 if catches_up else np.inf, CONFLICT_TTC_S
+    enters, leaves = _time_in_zone(car, other, start, stop)
+    other_enters, other_leaves = _time_in_zone(other, car, start, stop)
+    return max(enters, other_enters, 0.0), min(leaves, other_leaves, CONFLICT_TTC_S)
 
 
 @inlined
-def _reaches_zone(car: Record, other: Record, start: np.ndarray, stop: np.ndarray) -> bool:
-    furthest = car.distance + car.speed * CONFLICT_TTC_S
-    reaches = furthest > (start[car.route, other.route] - 1) * SAMPLE_M
-    return reaches & (car.distance < stop[car.route, other.route] * SAMPLE_M)
+def _time_in_zone(
+    car: Record, other: Record, start: np.ndarray, stop: np.ndarray
+) -> tuple[float, float]:
+    pace = 1 / max(car.speed, 1e-6)
+    entry_m, exit_m = (
+        (start[car.route, other.route] - 1) * SAMPLE_M,
+        stop[car.route, other.route] * SAMPLE_M,
+    )
+    return (entry_m - car.distance) * pace, (exit_m - car.distance) * pace
 
 
-@kernel(error_model="numpy")
-def time_to_touch(car: Record, other: Record, table: np.ndarray, points: np.ndarray) -> float:
-    """To the next STEP_S; inf if it is not within CONFLICT_TTC_S, or not before a trip's end."""
-    step, closing_m = 0, max(car.speed + other.speed, 0.01) * STEP_S
-    while step * STEP_S < CONFLICT_TTC_S + STEP_S / 2:
+@inlined
+def will_touch(
+    car: Record, other: Record, from_s: float, to_s: float, table: np.ndarray, points: np.ndarray
+) -> bool:
+    """At any multiple of STEP_S in that time, before either trip's end."""
+    step, closing_m = int(from_s / STEP_S), max(car.speed + other.speed, 0.01) * STEP_S
+    while step * STEP_S < to_s + STEP_S / 2:
         seconds = step * STEP_S
         own, theirs = car.distance + car.speed * seconds, other.distance + other.speed * seconds
         if own >= table[car.route].length or theirs >= table[other.route].length:
@@ -44,9 +58,9 @@ def time_to_touch(car: Record, other: Record, table: np.ndarray, points: np.ndar
         b = outline(points, other.route, theirs, CAR_LENGTH_M + other.extra_length)
         clearance = math.sqrt((a.x - b.x) ** 2 + (a.y - b.y) ** 2) - REACH_M
         if clearance < 0 and overlap(a, b):
-            return seconds
+            return True
         step += max(1, int(clearance / closing_m) + 1)
-    return np.inf
+    return False
 
 
 @inlined

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from opencda_marl.envs.traffic.measures.conflicts import may_conflict, time_to_touch
+from opencda_marl.envs.traffic.measures.conflicts import shared_time, will_touch
 from opencda_marl.envs.traffic.measures.encroachment import (
     find_crossings,
     note_entries,
@@ -81,10 +81,9 @@ def _measure_worlds(
             measure_ride(car, tally, tick, tick_s)
             for earlier in range(position):
                 other = on_road[earlier]
-                is_open = may_conflict(car, cars[other], zone_start, zone_stop) and not (
-                    tally.conflict & own[other].conflict
-                )
-                if is_open and time_to_touch(car, cars[other], table, points) < np.inf:
+                from_s, to_s = shared_time(car, cars[other], zone_start, zone_stop)
+                is_open = from_s <= to_s and not (tally.conflict & own[other].conflict)
+                if is_open and will_touch(car, cars[other], from_s, to_s, table, points):
                     tally.conflict = own[other].conflict = True
         for slot in earlier_slots[world, : earlier_counts[world]]:
             if cars[slot].status != DRIVING:

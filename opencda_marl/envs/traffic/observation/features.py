@@ -81,9 +81,11 @@ class TrafficView:
     rows_of_whole: np.ndarray | None = None
 
     def only(self, chosen: np.ndarray) -> "TrafficView":
-        own = np.arange(len(self.rows)) if self.rows_of_whole is None else self.rows_of_whole
-        rows, ids = self.rows[chosen], self.agent_ids[chosen]
-        return TrafficView(self.scene, rows, ids, self.whole or self, own[chosen])
+        chosen = np.asarray(chosen)
+        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        of_whole = places if self.rows_of_whole is None else self.rows_of_whole.take(places)
+        rows, ids = self.rows.take(places), self.agent_ids.take(places)
+        return TrafficView(self.scene, rows, ids, self.whole or self, of_whole)
 
     def feature(self, name: str) -> np.ndarray:
         if not len(self.rows):  # as where nobody is automated

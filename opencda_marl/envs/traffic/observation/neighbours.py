@@ -97,10 +97,18 @@ def time_to_collision(dx: float, dy: float, dvx: float, dvy: float) -> float:
     excess = dx * dx + dy * dy - TTC_RADIUS_M**2
     closing = -(dx * dvx + dy * dvy)
     discriminant = closing * closing - (dvx * dvx + dvy * dvy) * excess
-    # Worked out whether or not they meet: a branch here would be mispredicted half the time.
-    meeting = excess / max(closing + math.sqrt(max(discriminant, 0.0)), 1e-300)
-    later = meeting if (closing > 0) & (discriminant >= 0) else np.inf
-    return later if excess > 0 else 0.0
+    # One branch for all three, which is seldom taken: each alone would be mispredicted.
+    if (excess <= 0) | ((closing > 0) & (discriminant >= 0)):
+        return excess / max(closing + math.sqrt(discriminant), 1e-300) if excess > 0 else 0.0
+    return np.inf
+
+
+@kernel
+def velocities(cars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    vx, vy = np.empty(len(cars)), np.empty(len(cars))
+    for row, car in enumerate(cars):
+        vx[row], vy[row] = car.speed * math.cos(car.heading), car.speed * math.sin(car.heading)
+    return vx, vy
 
 
 @kernel(parallel=True)
@@ -117,8 +125,9 @@ def least_ttc(
                     continue
                 dx, dy = cars[other].x - car.x, cars[other].y - car.y
                 ttc = time_to_collision(dx, dy, vx[other] - vx[row], vy[other] - vy[row])
-                least[row] = min(least[row], ttc if cars[other].status == DRIVING else np.inf)
-                least[other] = min(least[other], ttc if car.status == DRIVING else np.inf)
+                if ttc < np.inf:
+                    least[row] = min(least[row], ttc if cars[other].status == DRIVING else np.inf)
+                    least[other] = min(least[other], ttc if car.status == DRIVING else np.inf)
     return least
 
 

@@ -16,6 +16,7 @@ from opencda_marl.envs.traffic.observation.neighbours import (
     leaders,
     least_ttc,
     nearest_cars,
+    velocities,
 )
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 
@@ -66,8 +67,7 @@ class Scene:
 
     @cached_property
     def velocity(self) -> tuple[np.ndarray, np.ndarray]:
-        speed, heading = self.cars["speed"], self.cars["heading"]
-        return speed * np.cos(heading), speed * np.sin(heading)
+        return velocities(self.cars)
 
     @cached_property
     def front(self) -> np.ndarray:

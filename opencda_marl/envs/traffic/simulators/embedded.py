@@ -83,10 +83,12 @@ def _advance_world(
         if tick >= due:
             start_from_queues(cars, heads, behind, on_road, tick, points, first_target)
         _pair_newcomers(cars, on_road, paired, (span[1] - tick) * tick_s, near)
+        arrivals = False
         for slot in on_road:
             drive(cars[slot], points, tick_s)
-        _mark_crashes(cars, near)
-        _remove_finished(cars, on_road, tick + 1, table)
+            arrivals |= cars[slot].distance >= table[cars[slot].route].length
+        if _mark_crashes(cars, near) | arrivals:
+            _remove_finished(cars, on_road, tick + 1, table)
         paired = len(on_road)
 
 
@@ -106,13 +108,16 @@ def _pair_newcomers(
 
 
 @inlined
-def _mark_crashes(cars: np.ndarray, near: list[tuple[int, int]]) -> None:
+def _mark_crashes(cars: np.ndarray, near: list[tuple[int, int]]) -> bool:
+    found = False
     for slot, other_slot in near:
         car, other = cars[slot], cars[other_slot]
         on_road = car.end_tick == 0 and other.end_tick == 0
         close = (car.x - other.x) ** 2 + (car.y - other.y) ** 2 < REACH_M**2
         if on_road and close and overlap(body(car), body(other)):
             car.status = other.status = CRASHED
+            found = True
+    return found
 
 
 @inlined
