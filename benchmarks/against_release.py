@@ -75,15 +75,28 @@ def outcome(tree: Path, preset: str, threads: int) -> tuple[Any, float, float]:
         quiet = ["logging.level=error", "--out", out, "--name", preset, "--json"]
         result, seconds, _ = measured_command([*command, *quiet], threads)
         episodes = {
-            file.parent.name: pd.read_csv(file, dtype=str)
-            .drop(columns=NOT_COMPARED, errors="ignore")
-            .to_csv()
+            file.parent.name: pd.read_csv(file, dtype=str).drop(
+                columns=NOT_COMPARED, errors="ignore"
+            )
             for file in Path(out).glob("metrics_history/*/episodes.csv")
         }
         metadata = Path(out).glob("checkpoints/*/metadata.json")
         training = sum(sum(json.loads(file.read_text())["seconds"].values()) for file in metadata)
     tested = {key: value for key, value in result["evaluation"].items() if key not in NOT_COMPARED}
     return (episodes, tested), training, seconds
+
+
+def same_results(then: Any, now: Any) -> bool:
+    """In every column and figure that the earlier commit had."""
+    (old_episodes, old_test), (episodes, test) = then, now
+    return (
+        old_episodes.keys() == episodes.keys()
+        and all(
+            old.equals(episodes[run].reindex(columns=old.columns))
+            for run, old in old_episodes.items()
+        )
+        and old_test.items() <= test.items()
+    )
 
 
 def unpacked(commit: str) -> Path:
@@ -111,7 +124,7 @@ if __name__ == "__main__":
             [outcome(tree, preset, options.threads) for tree in trees]
             for _ in range(options.repeats)
         ]
-        all_alike &= (alike := all(then[0] == now[0] for then, now in pairs))
+        all_alike &= (alike := all(same_results(then[0], now[0]) for then, now in pairs))
         times = (
             f"{statistics.median(pair[side][clock] for pair in pairs):.1f} s"
             for clock in (1, 2)

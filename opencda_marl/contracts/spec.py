@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -141,13 +142,18 @@ class ActionSpec:
             raise ValueError(f"expected an action of shape {(self.size,)}, got {action.shape}")
         return self.checked(action.reshape(1, -1), 1)[0]
 
+    @cached_property
+    def _bounds_with_rounding(self) -> tuple[np.ndarray, np.ndarray]:
+        rounding = 1e-6 * np.subtract(self.high, self.low)
+        return self.low - rounding, self.high + rounding
+
     def checked(self, world_actions: np.ndarray, rows: int) -> np.ndarray:
         """The actions as an array, or an error that says what is wrong with them."""
         actions = np.asarray(world_actions, dtype=np.float64)
         if actions.shape != (rows, self.size):
             raise ValueError(f"expected actions of shape {(rows, self.size)}, got {actions.shape}")
-        rounding = 1e-6 * np.subtract(self.high, self.low)
-        valid = (actions >= self.low - rounding) & (actions <= self.high + rounding)
+        least, most = self._bounds_with_rounding
+        valid = (actions >= least) & (actions <= most)
         if not valid.all():
             row, entry = np.argwhere(~valid)[0]
             value, low, high = (

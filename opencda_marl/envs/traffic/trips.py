@@ -31,6 +31,8 @@ TALLY = np.dtype(
         ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
     ]
 )
+_OUTCOMES = np.array(["unfinished", "success", "collision"])
+_DRIVERS = np.array(["automated", "person"])
 _SUMMED = (
     *("car_steps", "reward", "speed_kmh", "speed_gap_kmh", "ttc_violations", "overrides"),
     *("stops", "uncomfortable_ticks"),
@@ -68,12 +70,12 @@ def _delays_s(
     cars: np.ndarray, tally: np.ndarray, end_tick: np.ndarray, road: RoadMap
 ) -> np.ndarray:
     alone = np.where(cars["person"], tally["lone_ticks"], road.free_flow_ticks[cars["route"]])
-    return (end_tick - cars["demand_tick"] - alone).clip(min=0) * road.tick_s
+    return np.maximum(end_tick - cars["demand_tick"] - alone, 0) * road.tick_s
 
 
 def _fuel_ml(cars: np.ndarray, tally: np.ndarray, road: RoadMap) -> np.ndarray:
     """With the idling of a car that waited to start."""
-    waited = (cars["start_tick"] - cars["demand_tick"]).clip(min=0) * road.tick_s
+    waited = np.maximum(cars["start_tick"] - cars["demand_tick"], 0) * road.tick_s
     return tally["fuel_ml"] + waited * IDLING_ML_PER_S
 
 
@@ -103,7 +105,9 @@ def trip_totals(
     ticks_on_road = (end_tick - cars["start_tick"]) * (status != QUEUED)
     delay_s = _delays_s(cars, tally, end_tick, road)
     everyone, people = _outcomes(cars, tally, delay_s), np.flatnonzero(~automated)
-    of_people = _outcomes(cars.take(people), tally.take(people), delay_s.take(people))
+    of_people = dict.fromkeys(everyone, 0.0)
+    if len(people):
+        of_people = _outcomes(cars.take(people), tally.take(people), delay_s.take(people))
     encroachments = int(np.count_nonzero(tally["encroachment_s"]))
     return {
         **everyone,
@@ -139,7 +143,7 @@ def close_trips(
     rows = {
         "agent": np.arange(len(cars)),
         "route": road.route_names[cars["route"]],
-        "outcome": np.select([arrived, crashed], ["success", "collision"], "unfinished"),
+        "outcome": _OUTCOMES.take(arrived + 2 * crashed),
         "demand_s": cars["demand_tick"] * road.tick_s,
         "trip_s": trip_ticks * road.tick_s,
         "delay_s": np.where(crashed, np.nan, delay_s),
@@ -148,7 +152,7 @@ def close_trips(
         "movement": road.movements[cars["route"]],
         "decisions": tally["car_steps"] * (cars["person"] == 0),
         "overrides": tally["overrides"].copy(),
-        "driver": np.where(cars["person"], "person", "automated"),
+        "driver": _DRIVERS.take(cars["person"]),
         "conflict": _had_conflict(cars, tally).astype(int),
         "pet_s": np.where(shortfall > 0, SHORT_PET_S - shortfall, np.nan),
         "hard_braking": tally["hard_braking"].copy(),

@@ -125,7 +125,7 @@ class IntersectionWorld(World):
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
         everyone = self._look(active)
         cars, automated = self.scene.cars, everyone.true.rows
-        acted = np.flatnonzero(active.acted.take(automated))
+        acted = active.acted.take(automated).nonzero()[0]
         final_view = everyone.true.only(acted)
         after = cars.take(final_view.rows)
         terminated = ~active.driving.take(final_view.rows)
@@ -151,7 +151,7 @@ class IntersectionWorld(World):
             # A new episode starts with an empty road, so the same scene serves the next view.
             view=everyone.heard.only(going_on.take(automated)),
             finished=self._settled_trips(over) if self._training else None,
-            episodes=[self._next_episode(world) for world in np.flatnonzero(over).tolist()],
+            episodes=[self._next_episode(world) for world in over.nonzero()[0].tolist()],
         )
 
     def consult(self, driver: Policy) -> None:
@@ -232,9 +232,9 @@ class IntersectionWorld(World):
     @property
     def _arrival_ticks(self) -> np.ndarray:
         """For how long cars arrive in each world's episode."""
-        shares = np.ones(self.num_worlds)
-        if self._training and self.config.stagger_starts:
-            shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
+        if not (self._training and self.config.stagger_starts):
+            return np.full(self.num_worlds, self.config.max_steps)
+        shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
         return np.ceil(shares * self.config.max_steps).astype(np.int64)
 
     def _taught(self, reported: np.ndarray, move: Move) -> np.ndarray:

@@ -82,7 +82,7 @@ class TrafficView:
 
     def only(self, chosen: np.ndarray) -> "TrafficView":
         chosen = np.asarray(chosen)
-        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        places = chosen.nonzero()[0] if chosen.dtype == bool else chosen
         of_whole = places if self.rows_of_whole is None else self.rows_of_whole.take(places)
         rows, ids = self.rows.take(places), self.agent_ids.take(places)
         return TrafficView(self.scene, rows, ids, self.whole or self, of_whole)

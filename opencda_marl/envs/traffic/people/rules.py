@@ -21,7 +21,9 @@ RULE = np.dtype(
     [
         ("line", "f8"),  # the distance along the route at which a car waits
         ("far_side", "f8"),  # the distance at which it leaves the junction
+        ("approach", "i8"),  # shared by the routes that mingle before their lines
         ("lane", "i8"),  # shared by the routes that wait in one place
+        ("phase", "i8"),  # of the signal, in which it has green
         ("must_stop", "i8"),
         ("rank", "i8"),  # a route gives way to those of a lower rank
         ("critical_gap_s", "f8"),
@@ -57,7 +59,7 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
     control, signal = _CONTROLS[config.people.control], config.people.signal
     rules = np.zeros(len(table), RULE)
     rules["lane"], rules["line"] = _stop_lines(road, approaches.line, used)
-    rules["far_side"] = table["junction_end"]
+    rules["far_side"], rules["approach"] = table["junction_end"], approaches.of_route
     if control == ALL_WAY_STOP:
         rules["must_stop"] = True
     else:
@@ -67,12 +69,15 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
         )
         rules["must_stop"] = minor
         rules["rank"], rules["critical_gap_s"], rules["follow_up_s"] = rows.T
+    phases = _phases(table, rules["lane"], approaches.crosses, used)
+    if control == SIGNAL_CONTROL:
+        rules["phase"] = phases.argmax(axis=0)
     samples = np.arange(points.shape[1]) * SAMPLE_M
     change_s = signal.yellow_s + signal.all_red_s
     return Junction(
         rules,
         control,
-        _phases(table, rules["lane"], approaches.crosses, used),
+        phases,
         Timing(signal.min_green_s, signal.max_green_s, signal.gap_s, change_s),
         points,
         np.ascontiguousarray(braking_ahead(points["speed_limit"] ** 2, samples, BEND_BRAKING_MPS2)),

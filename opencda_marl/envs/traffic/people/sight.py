@@ -45,16 +45,20 @@ def look(
     slot: int, cars: np.ndarray, people: np.ndarray, on_road: np.ndarray, junction: Junction
 ) -> Sight:
     car, person, rules, limits = cars[slot], people[slot], junction.rules, junction.limits
+    first_touched, last_touched, points = junction.first, junction.last, junction.points
     following = gap = room = hazard_room = np.inf
     leader = first = hazard = NOBODY
     queued, sample, line = False, int(car.distance / SAMPLE_M), rules[car.route].line
     for other_slot in on_road:
         other, other_sample = cars[other_slot], int(cars[other_slot].distance / SAMPLE_M)
+        elsewhere = rules[other.route].approach != rules[car.route].approach
+        if elsewhere & (other.person != 0) & (people[other_slot].ticket == 0):
+            continue  # they will wait at their own line
         limit = limits[other.route, car.route, other_sample]
         other_limit = limits[car.route, other.route, sample]
         if limit == UNLIMITED or other_limit == UNLIMITED or other_slot == slot:
             continue
-        touched = junction.first[other.route, car.route, other_sample]
+        touched = first_touched[other.route, car.route, other_sample]
         if other.person:
             ticket = people[other_slot].ticket
             goes_later = ticket == 0 or 0 < person.ticket < ticket
@@ -65,13 +69,13 @@ def look(
             elif goes_later:
                 continue
         elif touched != NOWHERE:
-            if touched + junction.last[other.route, car.route, other_sample] < 2 * sample:
+            if touched + last_touched[other.route, car.route, other_sample] < 2 * sample:
                 continue  # it is behind
             # They stop out of its way if they still can, or it could never drive on.
-            if limit <= sample or _heads_the_same_way(other, junction.points[car.route, touched]):
+            if limit <= sample or _heads_the_same_way(other, points[car.route, touched]):
                 limit = touched
         ahead = limit * SAMPLE_M - car.distance
-        leads = touched == limit and _heads_the_same_way(other, junction.points[car.route, limit])
+        leads = touched == limit and _heads_the_same_way(other, points[car.route, limit])
         if other.person:
             own_room = ahead - ZONE_GAP_M + (_sure_to_free(other, car, limits) if leads else 0.0)
             if own_room < room:

@@ -33,6 +33,14 @@ WARY_MPS = 5.5  # their top speed inside the junction
 ACROSS_M, SHORT_OF_M = 2.0, 8.0  # a car is this far into their path when they are this near it
 
 
+class Lights(NamedTuple):
+    """Without a signal, every route is in phase 0, whose green never ends."""
+
+    phase: int  # that has green, or had it last
+    yellow_s: float  # since that green ended; negative until then
+    yellow_tick: float  # at which it did
+
+
 class Traffic(NamedTuple):
     """One world at one tick."""
 
@@ -50,7 +58,7 @@ def update_ticket(slot: int, sight: Sight, traffic: Traffic, junction: Junction)
     rule, person.queued = junction.rules[car.route], sight.queued
     to_line = rule.line - car.distance
     _note_waiting(car, person, rule, junction, traffic.tick)
-    green = _has_green(car, person, traffic.signal, junction, traffic.tick)
+    green = _has_green(person, rule, _lights(traffic.signal, junction, traffic.tick))
     if person.ticket:
         can_stop = car.speed**2 < 2 * STOPS_AT_YELLOW_MPS2 * to_line
         if (sight.queued and to_line > 0) or (can_stop and not green):
@@ -73,18 +81,19 @@ def _note_waiting(car: Record, person: Record, rule: Record, junction: Junction,
 
 
 @inlined
-def _has_green(car: Record, person: Record, signal: Record, junction: Junction, tick: int) -> bool:
-    """A person notices a yellow one reaction time late. Without a signal, everyone has green."""
-    if junction.control != SIGNAL_CONTROL:
-        return True
+def _lights(signal: Record, junction: Junction, tick: int) -> Lights:
     now_s, yellow_from_s = tick * junction.tick_s, signal.green_from_s - junction.timing.change_s
-    if now_s >= signal.green_from_s:
-        return junction.phases[signal.phase, car.route]
+    if junction.control != SIGNAL_CONTROL or now_s >= signal.green_from_s:
+        return Lights(signal.phase, -1.0, 0.0)
+    return Lights(signal.previous, now_s - yellow_from_s, yellow_from_s / junction.tick_s)
+
+
+@inlined
+def _has_green(person: Record, rule: Record, lights: Lights) -> bool:
+    """A person notices a yellow one reaction time late."""
     # One who has waited through the green to turn left does so as the oncoming cars stop.
-    waited = 0 < person.stopped_tick * junction.tick_s < yellow_from_s
-    in_time = now_s < yellow_from_s + person.reaction_s
-    may_go = in_time or (waited and junction.rules[car.route].rank > 1)
-    return may_go and junction.phases[signal.previous, car.route]
+    waited = rule.rank > 1 and 0 < person.stopped_tick < lights.yellow_tick
+    return rule.phase == lights.phase and (lights.yellow_s < person.reaction_s or waited)
 
 
 @inlined
@@ -109,53 +118,64 @@ def _latest_ticket(traffic: Traffic) -> int:
 @kernel(error_model="numpy")
 def _is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
     """People also see the cars that are about to drive onto the map."""
-    for other in traffic.on_road:
-        if _keeps_waiting(other, slot, traffic, junction):
+    cars, people, on_road, heads, signal, tick = traffic
+    car, person, rules, limits = cars[slot], people[slot], junction.rules, junction.limits
+    rule, lights = rules[car.route], _lights(signal, junction, tick)
+    for index in range(len(on_road) + len(heads)):
+        other_slot = on_road[index] if index < len(on_road) else heads[index - len(on_road)]
+        other, driver = cars[other_slot], people[other_slot]
+        if index >= len(on_road) and (other_slot == NOBODY or other.demand_tick <= tick):
+            continue
+        other_rule = rules[other.route]
+        if other_rule.lane == rule.lane:
+            since_s = (tick - driver.left_tick) * junction.tick_s
+            if rule.must_stop and driver.ticket and since_s < rule.follow_up_s:
+                return False
+            continue
+        path = limits[car.route, other.route, int(car.distance / SAMPLE_M)]
+        limit = limits[other.route, car.route, int(other.distance / SAMPLE_M)]
+        if path == UNLIMITED or limit == UNLIMITED:
+            continue
+        to_path, ahead = path * SAMPLE_M - other.distance, limit * SAMPLE_M - car.distance
+        if junction.control == ALL_WAY_STOP:
+            if _has_earlier_turn(other, driver, to_path, person, ahead, other_slot < slot):
+                return False
+        elif rule.must_stop and other_rule.must_stop and driver.ticket and to_path > 0:
             return False
-    for other in traffic.heads:
-        coming = other != NOBODY and traffic.cars[other].demand_tick > traffic.tick
-        if coming and _keeps_waiting(other, slot, traffic, junction):
-            return False
+        elif other_rule.rank < rule.rank and _is_coming(other, driver, other_rule, lights):
+            due_s = max(other.demand_tick - tick, 0) * junction.tick_s
+            coming_s = due_s + _seconds_to_cover(other, driver, to_path + CONFLICT_POINT_M)
+            if _is_too_short(coming_s, car, person, rule):
+                return False
     return True
 
 
 @inlined
-def _keeps_waiting(other_slot: int, slot: int, traffic: Traffic, junction: Junction) -> bool:
-    car, person = traffic.cars[slot], traffic.people[slot]
-    other, driver = traffic.cars[other_slot], traffic.people[other_slot]
-    rule, other_rule = junction.rules[car.route], junction.rules[other.route]
-    if other_rule.lane == rule.lane:
-        since_s = (traffic.tick - driver.left_tick) * junction.tick_s
-        return rule.must_stop != 0 and driver.ticket > 0 and since_s < rule.follow_up_s
-    path = junction.limits[car.route, other.route, int(car.distance / SAMPLE_M)]
-    limit = junction.limits[other.route, car.route, int(other.distance / SAMPLE_M)]
-    if path == UNLIMITED or limit == UNLIMITED:
-        return False
-    to_path, ahead = path * SAMPLE_M - other.distance, limit * SAMPLE_M - car.distance
-    if junction.control == ALL_WAY_STOP:
-        if not driver.ticket:
-            earlier = (driver.stopped_tick, other_slot) < (person.stopped_tick, slot)
-            return earlier and driver.stopped_tick > 0
-        across_s = seconds_to(to_path + ACROSS_M, other.speed, driver.acceleration, WARY_MPS)
-        return across_s > seconds_to(ahead - SHORT_OF_M, 0.0, person.acceleration, WARY_MPS)
-    if rule.must_stop and other_rule.must_stop and driver.ticket and to_path > 0:
-        return True
-    if other_rule.rank >= rule.rank or not _is_coming(other, driver, traffic, junction):
-        return False
-    to_line_s = (rule.line - car.distance) / car.speed if car.speed > ROLLING_MPS else 0.0
-    due_s = max(other.demand_tick - traffic.tick, 0) * junction.tick_s
-    gap_s = due_s + _seconds_to_cover(other, driver, to_path + CONFLICT_POINT_M) - to_line_s
-    return PASSING_S < gap_s < rule.critical_gap_s * person.caution
+def _has_earlier_turn(
+    other: Record, driver: Record, to_path: float, person: Record, ahead: float, wins_ties: bool
+) -> bool:
+    """At an all-way stop: one who stopped earlier, until they will be across in time."""
+    if not driver.ticket:
+        return 0 < driver.stopped_tick < person.stopped_tick + wins_ties
+    across_s = seconds_to(to_path + ACROSS_M, other.speed, driver.acceleration, WARY_MPS)
+    return across_s > seconds_to(ahead - SHORT_OF_M, 0.0, person.acceleration, WARY_MPS)
 
 
 @inlined
-def _is_coming(car: Record, person: Record, traffic: Traffic, junction: Junction) -> bool:
+def _is_too_short(coming_s: float, car: Record, person: Record, rule: Record) -> bool:
+    """The gap before a car with priority, from when the person gets to their line."""
+    to_line_s = (rule.line - car.distance) / car.speed if car.speed > ROLLING_MPS else 0.0
+    return PASSING_S < coming_s - to_line_s < rule.critical_gap_s * person.caution
+
+
+@inlined
+def _is_coming(car: Record, person: Record, rule: Record, lights: Lights) -> bool:
     """Nobody waits for a car that stands in a queue, or that is stopping for a light."""
     if not car.person:
         return car.speed > ROLLING_MPS or car.status == QUEUED
     if person.queued and car.speed < ROLLING_MPS:
         return False
-    return person.ticket > 0 or _has_green(car, person, traffic.signal, junction, traffic.tick)
+    return person.ticket > 0 or _has_green(person, rule, lights)
 
 
 @inlined

@@ -28,7 +28,7 @@ def free_flow(
     return np.array(ticks), np.array(seconds)
 
 
-@kernel
+@kernel(error_model="numpy")
 def free_flow_seconds(cars: np.ndarray, by_sample: np.ndarray) -> np.ndarray:
     seconds = np.empty(len(cars))
     for row, car in enumerate(cars):

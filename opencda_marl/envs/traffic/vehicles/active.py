@@ -31,7 +31,9 @@ def find_active_cars(
     starts, busy = np.zeros(len(fleet) + 1, np.int64), np.zeros(len(fleet), np.bool_)
     row, seen, none = 0, 0, fleet.shape[1]
     for world in range(len(fleet)):
-        busy[world], listed = queues.heads[world].max() != NOBODY, 0
+        listed = 0
+        for lane in range(queues.heads.shape[1]):
+            busy[world] |= queues.heads[world, lane] != NOBODY
         while True:
             is_here = seen < len(acted_slots) and acted_worlds[seen] == world
             actor = acted_slots[seen] if is_here else none
