@@ -22,6 +22,7 @@ from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.demand.recordings import Recorded
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import default_map
@@ -77,8 +78,8 @@ class Constant:
 FLAT_OUT, PARKED = Constant(65 / 3.6), Constant(0.0)
 
 
-def route_index(name):
-    return default_map().route_names.tolist().index(name)
+def route_index(name, road=None):
+    return (road or default_map()).route_names.tolist().index(name)
 
 
 def scripted_world(arrivals, *, training=False, **settings):
@@ -92,6 +93,36 @@ def scripted_world(arrivals, *, training=False, **settings):
     fleet["demand_tick"] = [tick for _, tick in arrivals]
     state = world.state_dict() | {"fleet": fleet, "tally": np.zeros(fleet.shape, TALLY)}
     return world, world.load_state_dict(state)
+
+
+def world_with_arrivals(arrivals, *, people=(), section=None, **settings):
+    """The same by the world's own start of an episode, so that it draws drivers and messages.
+
+    `people` are the places in `arrivals` of the cars that people drive, and `section` is
+    `env.people`.
+    """
+    usual = {"num_worlds": 1, "max_steps": 1 + max(tick for _, tick in arrivals)}
+    world = make_world(
+        IntersectionConfig(
+            **usual | {"automated_share": int(not people), "people": section or {}} | settings
+        )
+    )
+    cars = np.zeros(len(arrivals), CAR)
+    cars["status"], cars["demand_tick"] = QUEUED, [tick for _, tick in arrivals]
+    cars["route"] = [route_index(route, world.road) for route, _ in arrivals]
+    world.recorded = Recorded(cars, [])
+    world.reset(0)
+    world.fleet["person"][0] = np.isin(np.arange(len(cars)), people)
+    return world, world.load_state_dict(world.state_dict())
+
+
+def traces(world, view, policy=PARKED):
+    """The first episode of a single world: [decisions, slots] of cars, and the episode."""
+    fleets = []
+    while not (step := world.step(policy.act(view))).episodes:
+        view = step.view
+        fleets.append(world.fleet[0].copy())
+    return np.array(fleets), step.episodes[0]
 
 
 def play_episode(world, view, policy):
