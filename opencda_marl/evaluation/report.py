@@ -11,6 +11,8 @@ from opencda_marl.evaluation.pages import render
 from opencda_marl.evaluation.ratings import DUELS_WON, ELO
 from opencda_marl.evaluation.statistics import interval_text
 
+MOST_COLUMNS = 6  # of figures; more than these make two tables
+
 
 def report(comparison: Comparison) -> str:
     charts = [
@@ -18,10 +20,12 @@ def report(comparison: Comparison) -> str:
         for title, caption, svg in captioned_charts(comparison)
     ]
     groups = by_group(comparison.shown(Shown.IN_REPORTS))
+    metrics = list(groups.pop("").values())
     return render(
         "report.html",
         comparison=comparison,
-        metrics=groups.pop("").values(),
+        metrics=metrics,
+        columns=len(metrics) if len(metrics) <= MOST_COLUMNS else -(-len(metrics) // 2),
         groups={
             name: members for name, members in groups.items() if _has_members(comparison, members)
         },

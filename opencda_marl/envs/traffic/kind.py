@@ -208,7 +208,7 @@ class Intersection(WorldKind):
 
     @property
     def knowledge(self) -> Mapping[str, str]:
-        return {"cues": self.env.cues}
+        return {"cues": self.env.cues if self.env.automated_share else "none"}
 
     def driven_by(self, driver: str) -> str:
         return driver if self.env.automated_share else "people"
@@ -257,15 +257,22 @@ class Intersection(WorldKind):
 
     @property
     def first_preset(self) -> str:
-        return "td3_simple_v4"
+        return "td3_simple_v4" if self.env.automated_share == 1 else "mappo_mixed"
 
     @property
     def baselines(self) -> Sequence[str]:
+        if self.env.automated_share < 1:
+            return f"people_{self.env.people.control}", "reservation"
         return "traffic_light", "gap_rule", "reservation"
 
     def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
         heavier = "env.rate_vph=500", "env.lane_choice=any"
-        yield Suggestion("Heavier traffic, with lane changes", heavier)
+        if self.env.automated_share < 1:
+            yield Suggestion(
+                "Fewer automated cars", [f"env.automated_share={self.env.automated_share / 2:g}"]
+            )
+        else:
+            yield Suggestion("Heavier traffic, with lane changes", heavier)
 
     def test_record(self, world: World, seed: int) -> tuple[Path, bytes] | None:
         if not self.env.record_file:

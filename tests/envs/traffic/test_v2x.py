@@ -6,6 +6,7 @@ from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.cues import NEIGHBOUR_CHOICE
 from opencda_marl.envs.traffic.feature_table import CONTEXT_OF_CUES, FEATURES
+from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 from tests.helpers import (
     FLAT_OUT,
     PARKED,
@@ -112,9 +113,7 @@ def test_flawless_messages_give_every_feature_its_true_value(cues):
     for (_, true), (_, heard) in zip(
         views_under("perfect"), views_under({"range_m": 1000}), strict=True
     ):
-        assert (
-            heard.scene is not true.scene
-        ) and heard.agent_ids.tolist() == true.agent_ids.tolist()
+        assert heard.scene.cars["heard"].any() or not len(heard.rows)
         assert everything_seen(heard, cues) == pytest.approx(everything_seen(true, cues), abs=1e-6)
 
 

@@ -26,6 +26,7 @@ from opencda_marl.envs.traffic.vehicles.queues import NOBODY, still_driving, sto
 from opencda_marl.support.kernels import inlined, kernel
 
 DISCHARGE_SHARE = 0.75  # of their cruising speed, at which a queue passes the most cars
+SUDDEN_MPS2 = 1.0  # more braking than they are doing, for which a person needs time to react
 SLOWED_MPS2 = 0.3  # below the open road's acceleration, at which a person counts as held up
 
 
@@ -131,12 +132,18 @@ def _choose_pedal(
 def _after_reaction(
     car: Record, person: Record, sight: Sight, step_s: float
 ) -> tuple[float, float]:
-    """What the car ahead and a hazard allow. For a reaction time, a person only eases off."""
-    alarmed = sight.following < COASTING_MPS2 or sight.hazard != NOBODY
-    person.alarm_s = person.alarm_s + step_s if alarmed else 0.0
-    if person.alarm_s < person.reaction_s + step_s / 2:
-        return max(sight.following, min(person.pedal, COASTING_MPS2)), np.inf
-    return sight.following, up_to(person, car.speed, sight.hazard_room, step_s)
+    """What the car ahead and a hazard allow. A person foresees a need to brake that grows slowly.
+
+    In the reaction time after a sudden one, they only ease off.
+    """
+    sudden = sight.following < min(person.pedal, 0.0) - SUDDEN_MPS2
+    lasts = person.alarm_s > 0 and sight.following < COASTING_MPS2
+    person.alarm_s = person.alarm_s + step_s if sudden or lasts or sight.hazard != NOBODY else 0.0
+    if person.alarm_s > person.reaction_s + step_s / 2:
+        return sight.following, up_to(person, car.speed, sight.hazard_room, step_s)
+    if sudden:
+        return min(person.pedal, COASTING_MPS2), np.inf
+    return sight.following, np.inf
 
 
 @inlined

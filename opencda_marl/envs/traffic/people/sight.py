@@ -80,8 +80,9 @@ def look(
             own_room = ahead - ZONE_GAP_M + (_sure_to_free(other, car, limits) if leads else 0.0)
             if own_room < room:
                 room, first = own_room, other_slot
-            # At a stop sign they close up behind a leader who is leaving, and keep no headway.
-            if rules[car.route].must_stop and people[other_slot].ticket and not person.ticket:
+            # At a stop sign they move up behind a leader who is leaving, and keep no headway.
+            leaves = people[other_slot].ticket > 0 and other.speed > max(car.speed - 1, 0.0)
+            if leaves and rules[car.route].must_stop and not person.ticket:
                 continue
         elif leads:
             queued |= limit * SAMPLE_M < line and other.speed < ROLLING_MPS
