@@ -100,7 +100,7 @@ def evaluate(
     save: bool = False,
     plugins: Sequence[FilePath] = (),
     progress: bool | Reporter = False,
-) -> dict[str, float | None]:
+) -> dict[str, Any]:
     """Play test episodes without exploration, and return each metric by name.
 
     `policy` is what `train` or `load` returned, a checkpoint's path, or the name of a driver or

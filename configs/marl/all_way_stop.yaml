@@ -1,4 +1,4 @@
-description: Every car stops at the line, and they go in that order.
+description: Automated cars that all stop at the line, and go in that order.
 
 driver: all_way_stop
 

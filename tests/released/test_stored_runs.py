@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from opencda_marl.config.algorithms import SECTIONS
+from opencda_marl.contracts.formats import ungrouped
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import FORMAT_VERSION
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -36,7 +37,7 @@ def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, folder, r
 
     status, out, err = cli("--checkpoint", f"checkpoints/{run}/best_checkpoint.pth", "--json")
     assert status == 0, err
-    scored = json.loads(out)["evaluation"]
+    scored, recorded = ungrouped(json.loads(out)["evaluation"]), ungrouped(recorded)
     # Those releases also counted the time that the last cars took to leave.
     assert scored.get("throughput_vph", 0) >= recorded.pop("throughput_vph", 0)
     assert {key: scored[key] for key in recorded} == pytest.approx(recorded, rel=1e-3)

@@ -15,7 +15,7 @@ from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.errors import CheckpointError
 from opencda_marl.support.files import PARTIAL_FILES, atomic_write
 
-METADATA_VERSION = 2  # a run keeps the version that it began with
+METADATA_VERSION = 3  # a run keeps the version that it began with
 
 log = logging.getLogger(__name__)
 

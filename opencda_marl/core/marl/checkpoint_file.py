@@ -18,7 +18,8 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.support.files import atomic_write, located
 from opencda_marl.support.plugins import Reference, describe_failure, map_references, short_name
 
-FORMAT_VERSION = 2  # 1 has the same fields, but fewer config keys and other presets
+# All have the same fields. 1 has other presets, and 2 has no people, messages or measures.
+FORMAT_VERSION = 3
 MAIN_POLICY, SUBORDINATES = "main", "subordinates"
 
 # Settings that give the weights their meaning without showing in their shapes.
