@@ -153,7 +153,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (all_way_stop, two_way_stop, saturation, crashes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seed", type=int, default=302)
+    parser.add_argument("--seed", type=int, default=303)
     options = parser.parse_args()
     missed = False
     for name in options.parts:

@@ -28,9 +28,9 @@ CONFLICT_POINT_M = 3.5  # from the edge of a path to its middle, where gaps are 
 PASSING_S = 0.8  # a person moves off this long before the car that they waited for passes
 
 # At an all-way stop.
-LOOKING_REACTIONS = 2  # for which a person stands, at the line or in its queue
-WARY_MPS = 5.0  # their top speed inside the junction
-ACROSS_M, SHORT_OF_M = 1.0, 7.0  # a car is this far into their path when they are this near it
+LOOKING_REACTIONS = 2.5  # for which a person stands, at the line or in its queue
+WARY_MPS = 5.5  # their top speed inside the junction
+ACROSS_M, SHORT_OF_M = 1.5, 7.0  # a car is this far into their path when they are this near it
 
 
 class Lights(NamedTuple):
