@@ -241,7 +241,8 @@ def _grant(
     """Adopt a target if it keeps the invariant with the first `others` cars."""
     _predict(row, target, cars, course, paths, orders)
     granted = _compare(row, others, cars, course, paths, orders)
-    if granted := granted and not _closes_ring(row, others, orders):
+    granted = (granted and not _closes_ring(row, others, orders)) or cars[row].person != 0
+    if granted:
         _commit(row, others, orders)
     return granted
 
@@ -260,11 +261,24 @@ def _compare(
             continue
         if limits[other_route, route, paths.samples[other, 0]] == UNLIMITED:
             continue
+        if cars[row].person and cars[other].person:
+            continue
         other_short = _shortfall(other, cars, course, orders)
         orders.leads[other] = not can_precede(other, row, cars, limits, paths, other_short)
         orders.follows[other] = not can_precede(row, other, cars, limits, paths, short)
+        if cars[other].person and sample >= limits[other_route, route, paths.samples[other, 0]]:
+            _settle_with_person(row, other, cars, limits, paths, orders)
         possible &= not (orders.leads[other] and orders.follows[other])
     return possible
+
+
+@kernel(inline="always")
+def _settle_with_person(
+    row: int, person: int, cars: np.ndarray, limits: np.ndarray, paths: Paths, orders: _Orders
+) -> None:
+    """A car that is already in a person's way does best to drive on, unless they are in its way."""
+    reached = limits[cars[row].route, cars[person].route, paths.samples[row, 0]]
+    orders.follows[person] &= paths.samples[person, 0] >= reached
 
 
 @kernel(inline="always")
