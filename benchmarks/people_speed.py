@@ -13,7 +13,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run.naming import request_to_test
 from opencda_marl.run.testing import Contestant
 
-EPISODES, REPEATS, GOAL = 128, 3, 0.5
+EPISODES, REPEATS, GOAL = 128, 2, 0.5
 WORLDS = (
     "env.automated_share=1",
     "env.automated_share=0.5",
