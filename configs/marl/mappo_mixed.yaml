@@ -19,8 +19,8 @@ MARL:
 
 training:
   total_timesteps: 32000000
-  eval_freq: 4000000
-  checkpoint_freq: 8000000
+  eval_freq: 3200000
+  checkpoint_freq: 6400000
   mix:
     rate_vph: [150, 200, 250]
     automated_share: [0.25, 0.5, 0.5, 0.75, 1]

@@ -70,9 +70,7 @@ def test_an_override_is_ringed(cli, visit):
     path = watched(cli, "vanilla+shield", *BUSY)
     frames, page = data_of(path)["frames"], visit(path)
     for overridden in (False, True):
-        tick = next(
-            at for at, cars in frames if cars and any(car[-1] for car in cars) == overridden
-        )
+        tick = next(at for at, cars in frames if cars and any(car[6] for car in cars) == overridden)
         page.fill("#scrub", str(tick))
         assert (page.evaluate(COUNT_PIXELS, [0xFF, 0x3D, 0xF2]) > 0) == overridden
 

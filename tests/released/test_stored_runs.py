@@ -40,6 +40,8 @@ def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, folder, r
     scored, recorded = ungrouped(json.loads(out)["evaluation"]), ungrouped(recorded)
     # Those releases also counted the time that the last cars took to leave.
     assert scored.get("throughput_vph", 0) >= recorded.pop("throughput_vph", 0)
+    assert all(scored[key] is None for key in recorded if recorded[key] is None)
+    recorded = {key: value for key, value in recorded.items() if value is not None}
     assert {key: scored[key] for key in recorded} == pytest.approx(recorded, rel=1e-3)
 
     status, out, err = cli(

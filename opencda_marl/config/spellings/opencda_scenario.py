@@ -53,6 +53,7 @@ _WITH_ITS_REWARD = {
     "collision": -500,
     "arrival": 400,
     **dict.fromkeys(("stuck", "delay", "hazard", "idling", "overridden"), 0),
+    **dict.fromkeys(("people_delay", "people_braking"), 0),
     "guidance": True,
 }
 _UNUSED_REWARDS = ("junction_threshold", "ttc_caution_", "ttc_danger_", "ttc_critical_")
