@@ -134,7 +134,7 @@ def compare(
         from opencda_marl.run import comparing
 
         comparison = comparing.compare(requests, reporter_for(progress))
-    page, csv = comparing.write_report(comparison, naming.output_folder(out))
+    page, csv, *_ = comparing.write_report(comparison, naming.output_folder(out))
     return result_table(comparison, page, csv, {})
 
 

@@ -110,7 +110,7 @@ def world_with_arrivals(arrivals, *, people=(), section=None, **settings):
     cars = np.zeros(len(arrivals), CAR)
     cars["status"], cars["demand_tick"] = QUEUED, [tick for _, tick in arrivals]
     cars["route"] = [route_index(route, world.road) for route, _ in arrivals]
-    world.recorded = Recorded(cars, [])
+    world.demand.recorded = Recorded(cars, [])
     world.reset(0)
     world.fleet["person"][0] = np.isin(np.arange(len(cars)), people)
     return world, world.load_state_dict(world.state_dict())

@@ -46,7 +46,7 @@ def show_comparison(
         [
             {
                 "name": entry.name,
-                "evaluation": grouped(entry.evaluation),
+                "evaluation": grouped(entry.evaluation) | dict(entry.details.figures),
                 "shield": entry.shield,
                 **entry.knowledge,
                 "intervals": {name: found[1:] for name, found in entry.estimates.items()},
@@ -88,6 +88,8 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
         console.print(f"Wins over one another, in {tournament.battles} battles on both sides")
         console.print(_win_matrix(tournament))
     console.print(f"Report: {page}\nCSV:    {csv}", soft_wrap=True)
+    for name in comparison.appendix.sheets if comparison.appendix else ():
+        console.print(f"        {csv.with_suffix(f'.{name}.csv')}", soft_wrap=True)
 
 
 def _shield(entry: "Entry") -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.layers import KeyPath, Layer
-from opencda_marl.config.presets import as_released, find_config
+from opencda_marl.config.presets import as_released, find_config, is_in_preset
 from opencda_marl.config.requirements import validate_and_raise
 from opencda_marl.config.schema import Config
 from opencda_marl.config.spellings import implied_base, translate
@@ -72,10 +72,22 @@ def load_config(
         stack.put(("name",), name, "--name")
     translation.defaults.update(stack)
     config = validate_and_raise(translation.defaults, trained.env if trained else None)
+    config = _with_usual_episodes(config, translation.defaults)
     if translation.unused:
         keys = ", ".join(translation.unused)
         log.warning("these keys have no effect here: %s", keys, extra={"label": "notice"})
     return config
+
+
+def _with_usual_episodes(config: Config, stack: Layer) -> Config:
+    """A stored config holds the default like any other value, and that is no choice either."""
+    path, default = ("evaluation", "episodes"), type(config.evaluation)().episodes
+    is_stored = stack.origin(path) == "config" and stack.get(path) == default
+    unchosen = stack.get(path) is None or is_in_preset(stack.origin(path)) or is_stored
+    if not (unchosen and (episodes := config.kind.usual_episodes)):
+        return config
+    evaluation = config.evaluation.model_copy(update={"episodes": episodes})
+    return config.model_copy(update={"evaluation": evaluation})
 
 
 def _source_layers(
@@ -147,6 +159,10 @@ def _forget_what_no_longer_applies(stack: Layer, layer: Layer) -> None:
         paths = [tuple(key.split(".")) for key in keys]
         given = [path for path in paths if layer.get(path) not in (None, "")]
         obsolete += [path for path in paths if given and path not in given]
+    for kind in KINDS:
+        obsolete += [
+            ("env", key) for key, of in kind.dependent_keys.items() if ("env", of) in obsolete
+        ]
     obsolete += _no_longer_possible(layer)
     for path in obsolete:
         if stack.get(path) is not None:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from opencda_marl.contracts.drivers import RandomActions
-from opencda_marl.contracts.reports import Axis, Breakdown, Suggestion
+from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details, Suggestion
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.views import RecordsView
-from opencda_marl.contracts.world import Policy, World
+from opencda_marl.contracts.world import Episode, Policy, World
 from opencda_marl.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Purpose:
     # In a contest, the loaded forms of the checkpoints that the config names.
     opponent: Any = None
     subordinates: Any = None
+    validation: bool = False  # it is played often, to choose among checkpoints
 
 
 class Problem(NamedTuple):
@@ -148,6 +149,11 @@ class WorldKind(ABC):
         return 1
 
     @property
+    def usual_episodes(self) -> int | None:
+        """For a test, where episodes are too long for the default of `evaluation.episodes`."""
+        return None
+
+    @property
     def repeats_one_episode(self) -> bool:
         """Whether all episodes are the same, and so are one sample."""
         return False
@@ -206,6 +212,14 @@ class WorldKind(ABC):
         return {axis.key: value, **axis.also}
 
     def breakdown(self) -> Breakdown | None:
+        return None
+
+    def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
+        """What a test of a driver, or else of a learner, found beyond the metrics."""
+        return Details()
+
+    def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
+        """Further parts of a comparison's report, from each policy's details."""
         return None
 
     def recording(self, world: World) -> "Recording":

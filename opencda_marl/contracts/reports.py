@@ -1,6 +1,6 @@
 """What a world adds to a comparison and to the end of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,3 +39,31 @@ class Suggestion:
     purpose: str
     overrides: Sequence[str]
     preset: str | None = None
+
+
+@dataclass(frozen=True)
+class Details:
+    figures: Mapping[str, Any] = field(default_factory=dict)  # plain values, added to `evaluation`
+    kept: Any = None  # for the world's own `Appendix`
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text. A heading spans the columns that it is repeated over."""
+
+    title: str
+    note: str
+    headings: Sequence[tuple[str, str]]  # an upper and a lower one for each column
+    rows: Sequence[Sequence[str]]
+    totals: Collection[int] = ()  # the rows that sum up others
+
+
+@dataclass(frozen=True)
+class Appendix:
+    """A world's own tables and charts, which a report shows in place of its usual charts."""
+
+    title: str
+    introduction: str
+    tables: Sequence[Table]
+    charts: Callable[[], Iterable[tuple[str, str, Any]]]  # titles, captions and matplotlib figures
+    sheets: Mapping[str, Any]  # DataFrames, each for a CSV file with that ending to its name

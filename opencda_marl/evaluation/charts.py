@@ -30,6 +30,7 @@ STYLE: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
     "axes.axisbelow": True,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
     "font.size": 9.5,
     "grid.color": "#e6e6e6",
 }
@@ -63,6 +64,9 @@ def _figures(comparison: Comparison) -> Iterator[tuple[str, str, Figure]]:
         charted = [measured[name] for name in axis.metrics if name in measured] or usual
         caption = f"The same {comparison.swept_episodes} episodes for every policy at each point."
         yield axis.title or f"Against {key}", caption, _along(axis, entries, charted)
+    if comparison.appendix is not None:
+        yield from comparison.appendix.charts()
+        return
     if any(entry.breakdown for entry in entries):
         breakdown = comparison.breakdown or Breakdown("", "", "Breakdown")
         caption = f"On the episodes of the table. {breakdown.note}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from opencda_marl.contracts.formats import shown, undeclared
-from opencda_marl.contracts.reports import Axis, Breakdown
+from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.evaluation.statistics import Estimates, over_seeds
@@ -33,6 +33,7 @@ class Entry:
     curves: Sequence[Curve] = ()  # one for each run
     seeds: int = 1
     knowledge: Mapping[str, str] = field(default_factory=dict)  # see `WorldKind.knowledge`
+    details: Details = field(default_factory=Details)
 
     @property
     def breakdown(self) -> Mapping[str, float]:
@@ -76,6 +77,7 @@ class Comparison:
     axis: Axis | None = None
     breakdown: Breakdown | None = None
     note: str = ""
+    appendix: Appendix | None = None
 
     @property
     def rows(self) -> list[Entry]:

@@ -1,7 +1,8 @@
 """A comparison as one HTML file that needs nothing else."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from opencda_marl.contracts.formats import by_group
 from opencda_marl.contracts.spec import Metric, Shown
@@ -30,6 +31,7 @@ def report(comparison: Comparison) -> str:
             name: members for name, members in groups.items() if _has_members(comparison, members)
         },
         charts=charts,
+        spans=_spans,
         interval=interval_text,
         elo=ELO,
         duels_won=DUELS_WON,
@@ -40,3 +42,7 @@ def _has_members(comparison: Comparison, metrics: Mapping[str, Metric]) -> bool:
     """A group's first metric is its size."""
     size = next(iter(metrics.values())).name
     return any(entry.estimates[size].value for entry in comparison.rows)
+
+
+def _spans(headings: Sequence[tuple[str, str]]) -> list[tuple[str, int]]:
+    return [(upper, len(list(run))) for upper, run in groupby(upper for upper, _ in headings)]

@@ -71,6 +71,7 @@ def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
         swept,
         *details,
         knowledge=kind.knowledge,
+        details=kind.details(evaluation.episodes, config.driver),
     )
 
 
@@ -111,13 +112,20 @@ def comparison_of(
         axis=axis,
         breakdown=kind.breakdown(),
         note=kind.report_note,
+        appendix=kind.appendix({entry.name: entry.details for entry in entries}),
     )
 
 
 def write_report(comparison: Comparison, out: Path) -> list[Path]:
-    """The HTML file, and the CSV file beside it."""
-    table = comparison.table().map(as_cell).assign(format_version=CSV_FORMAT_VERSION)
-    files = {".html": report(comparison), ".csv": table.to_csv(index=False, lineterminator="\n")}
+    """The HTML file, its table as a CSV file, and any further CSV files."""
+    sheets = comparison.appendix.sheets if comparison.appendix else {}
+    tables = {".csv": comparison.table(), **{f".{name}.csv": sheets[name] for name in sheets}}
+    files = {".html": report(comparison)} | {
+        end: table.map(as_cell)
+        .assign(format_version=CSV_FORMAT_VERSION)
+        .to_csv(index=False, lineterminator="\n")
+        for end, table in tables.items()
+    }
     return write_new(
         out / "reports" / "comparison", {end: text.encode() for end, text in files.items()}
     )

@@ -62,7 +62,9 @@ def training_worlds(
     yield open_world(config.env, training=True, mix=mix, plugins=code, below=below, learner=manager)
     validation = config.evaluation
     mixed = mix if validation.validate_on_mix else None
-    yield evaluation_world(config, validation.validation_episodes, code, below, mixed)
+    yield evaluation_world(
+        config, validation.validation_episodes, code, below, mixed, validation=True
+    )
 
 
 def rehearse(request: Request) -> None:

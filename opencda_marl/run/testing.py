@@ -125,11 +125,12 @@ def evaluation_world(
     plugins: Sequence[str] = (),
     below: Checkpoint | None = None,
     mix: Mix | None = None,
+    validation: bool = False,
 ) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
     rounds = -(-episodes // config.kind.most_worlds)
     env = config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
-    return open_world(env, mix=mix, plugins=plugins, below=below)
+    return open_world(env, mix=mix, plugins=plugins, below=below, validation=validation)
 
 
 def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) -> Result:
@@ -141,7 +142,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         path, content = request.out / record[0].expanduser(), record[1]
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})
         reporter.note(f"Recorded the first episode in {written}")
-    tested = contestant.source
+    tested, details = contestant.source, config.kind.details(evaluation.episodes, config.driver)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
     if save:
@@ -154,5 +155,5 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         updates,
         tested,
         evaluation.scenario,
-        grouped(evaluation.summary),
+        grouped(evaluation.summary) | dict(details.figures),
     )

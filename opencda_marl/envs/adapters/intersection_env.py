@@ -14,7 +14,6 @@ from opencda_marl.contracts.observer import Observer, Scaler
 from opencda_marl.contracts.sourced import RowSource
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.demand.arrivals import mean_cars
 from opencda_marl.envs.traffic.feature_table import FEATURES
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.road_state import road_state
@@ -139,7 +138,7 @@ class IntersectionEnv(ParallelEnv):
         """Ten standard deviations above the mean demand."""
         if self._world.recorded is not None:
             return len(self._world.recorded.cars)
-        mean = mean_cars(self._world.config, self._world.road.routes.table)
+        mean = self._world.demand.mean_cars
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
 
 

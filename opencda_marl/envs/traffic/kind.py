@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 
 from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Requirement, Uses, WorldKind
-from opencda_marl.contracts.reports import Axis, Breakdown, Suggestion
+from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details, Suggestion
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.views import RecordsView
-from opencda_marl.contracts.world import Policy, World
+from opencda_marl.contracts.world import Episode, Policy, World
 from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig, RewardWeights
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.cues import WITHOUT_PLANNER, allows
@@ -33,6 +33,8 @@ MAX_CARS_AT_ONCE = 10_000_000
 USUAL_TRIP_S = 10
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
+REPEATS_OF_A_SCHEDULE = 10
+_DEMANDS = ("env.flows", "env.replay_file", "env.counts", "env.route_file")
 TRAFFIC_DRIVERS = (
     "vanilla",
     "behavior",
@@ -64,23 +66,29 @@ class Intersection(WorldKind):
         "people",
     )
     inherited_keys = ("cues",)
-    input_files = ("map", "replay_file")
+    input_files = ("map", "replay_file", "counts", "route_file")
     local_keys = ("record_file", "carla.host")
     incidental_keys = (
         "record_file",
         *(f"carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering")),
     )
     alternatives = (
-        ("env.rate_vph", "env.flows", "env.replay_file"),
-        ("training.mix.rate_vph", "env.flows", "env.replay_file"),
+        ("env.rate_vph", *_DEMANDS),
+        ("training.mix.rate_vph", *_DEMANDS),
         ("training.mix.lane_choice", "env.replay_file"),
     )
-    dependent_keys: ClassVar[Mapping[str, str]] = {"junction": "map"}
+    dependent_keys: ClassVar[Mapping[str, str]] = {
+        "junction": "map",
+        "counts_site": "counts",
+        "counts_from": "counts",
+    }
 
     def build(self, purpose: Purpose) -> World:
         from opencda_marl.envs.traffic.world import IntersectionWorld
 
-        return IntersectionWorld(self.env, training=purpose.training, mix=purpose.mix)
+        return IntersectionWorld(
+            self.env, training=purpose.training, mix=purpose.mix, validation=purpose.validation
+        )
 
     @cached_property
     def spec(self) -> WorldSpec:
@@ -111,6 +119,14 @@ class Intersection(WorldKind):
         if env.map or env.town:
             for key in sorted(env.changed_from_default().keys() & {"lanes", "approach_m"}):
                 yield Problem(f"env.{key}", "shapes the built-in junction, and not a map's")
+        if fault := env.layout.fault(env.arm_names):
+            yield Problem("env.lanes", fault)
+        if env.has_sumo_map and env.simulator == "carla":
+            cause = (
+                "is SUMO's, and CARLA needs OpenDRIVE, which netconvert --opendrive-output writes"
+            )
+            yield Problem("env.map", cause)
+        yield from self._problems_of_files(mix)
         yield from self._problems_of_demand(trains, mix)
         if trains and not any(mix.get("automated_share", [env.automated_share])):
             key = "training.mix" if "automated_share" in mix else "env"
@@ -131,11 +147,27 @@ class Intersection(WorldKind):
             return None
         return Requirement("cues", trained, "the trained policy", self.env.cues in WITHOUT_PLANNER)
 
+    def _problems_of_files(self, mix: Mix) -> Iterator[Problem]:
+        env = self.env
+        given = [key for key in _DEMANDS if getattr(env, key.removeprefix("env."))]
+        if (env.counts or env.route_file) and len(given) > 1:
+            yield Problem(given[-1], f"cannot be used beside {given[0]}; set one of them to null")
+        for key in ("replay_file", "counts", "route_file"):
+            if (name := getattr(env, key)) and not is_file(name):
+                yield Problem(f"env.{key}", f"names no file; got {name!r}")
+        for key in ("counts_site", "counts_from"):
+            if getattr(env, key) is not None and not env.counts:
+                yield Problem(f"env.{key}", "picks a part of env.counts, and there is none")
+        if env.route_file and not env.has_sumo_map:
+            yield Problem("env.route_file", "needs SUMO's .net.xml or .sumocfg as env.map")
+        if (env.counts or env.route_file) and "rate_vph" in mix:
+            yield Problem("training.mix.rate_vph", f"has no effect beside {given[0]}")
+
     def _problems_of_demand(self, trains: bool, mix: Mix) -> Iterator[Problem]:
         env = self.env
+        if env.is_scheduled:
+            return
         if env.replay_file:
-            if not is_file(env.replay_file):
-                yield Problem("env.replay_file", f"names no file; got {env.replay_file!r}")
             for key in sorted(mix.keys() & {"rate_vph", "lane_choice"}):
                 yield Problem(f"training.mix.{key}", "has no effect beside env.replay_file")
         elif env.flows is not None:
@@ -175,7 +207,7 @@ class Intersection(WorldKind):
     def findings(self) -> Iterator[str]:
         if self.env.simulator == "carla":
             yield "everything but the CARLA server, which only a run contacts"
-        if self.env.map:
+        if self.env.map or isinstance(self.env.lanes, dict):
             from opencda_marl.envs.traffic.maps import road_of
 
             yield road_of(self.env).description
@@ -183,6 +215,10 @@ class Intersection(WorldKind):
     @property
     def agents_per_episode(self) -> float:
         return self._cars_per_episode({})[0]
+
+    @property
+    def usual_episodes(self) -> int | None:
+        return REPEATS_OF_A_SCHEDULE if self.env.is_scheduled else None
 
     @property
     def repeats_one_episode(self) -> bool:
@@ -214,9 +250,13 @@ class Intersection(WorldKind):
         return driver if self.env.automated_share else "people"
 
     def axis(self) -> Axis | None:
-        """A recording has one demand, and flows without cars cannot be scaled."""
+        """A recording or a schedule has one demand, and flows without cars cannot be scaled."""
         flows = self.env.flows
-        if self.env.replay_file or (flows is not None and not self.env.mean_cars):
+        if (
+            self.env.replay_file
+            or self.env.is_scheduled
+            or (flows is not None and not self.env.mean_cars)
+        ):
             return None
         return Axis(
             "rate_vph",
@@ -250,6 +290,21 @@ class Intersection(WorldKind):
             log_range=(0.2, 30),
         )
 
+    def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
+        from opencda_marl.envs.traffic.study.service import service_of
+
+        among_people = self.env.automated_share < 1
+        signal = self.env.people.control == "signal" if among_people else driver == "traffic_light"
+        service = service_of(episodes, signal)
+        return Details({"movements": service.movements}, service if self.env.is_scheduled else None)
+
+    def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
+        if not self.env.is_scheduled:
+            return None
+        from opencda_marl.envs.traffic.study.appendix import study_appendix
+
+        return study_appendix(self.env, {name: each.kept for name, each in details.items()})
+
     def recording(self, world: World) -> "Recording":
         from opencda_marl.envs.traffic.replay.recording import TrafficRecording
 
@@ -267,7 +322,9 @@ class Intersection(WorldKind):
 
     def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
         heavier = "env.rate_vph=500", "env.lane_choice=any"
-        if self.env.automated_share < 1:
+        if self.env.is_scheduled:
+            yield from super().suggestions(features, trained)
+        elif self.env.automated_share < 1:
             yield Suggestion(
                 "Fewer automated cars", [f"env.automated_share={self.env.automated_share / 2:g}"]
             )
@@ -291,7 +348,9 @@ class Intersection(WorldKind):
         network = Network.of(road, usable_routes(self.env, road.routes.table))
         opendrive = road.site.opendrive or built_in_opendrive(road.site.layout)
         files = {".xodr": opendrive, ".net.xml": network.xml()}
-        stem = Path(self.env.map).stem if self.env.map else self.env.name
+        if self.env.has_sumo_map:
+            del files[".xodr"]
+        stem = Path(self.env.map).stem.removesuffix(".net") if self.env.map else self.env.name
         return stem, {suffix: text.encode() for suffix, text in files.items()}
 
     def view_of_records(self, records: Sequence[Mapping[str, Any]]) -> RecordsView:

@@ -27,6 +27,7 @@ TALLY = np.dtype(
         ("last_acceleration", "f4"),
         ("encroachment_s", "f4"),  # by how much its least post-encroachment time was short
         *((name, "i4") for name in ("measured_tick", "uncomfortable_ticks")),
+        ("approach_tick", "i8"),  # the last at which it was seen short of the junction
         *((name, "i2") for name in ("stops", "under_way", "hard_braking", "conflict")),
         ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
     ]
@@ -137,6 +138,7 @@ def close_trips(
     serving_ticks = cars["start_tick"][arrived].max(initial=arrival_ticks) or clock
     totals = trip_totals(cars, tally, clock, road) | {
         "ticks": clock,
+        "arrivals_s": (arrival_ticks or clock) * road.tick_s,
         "serving_h": float(serving_ticks) * road.tick_s / 3600,
     }
     shortfall = tally["encroachment_s"].astype(float)
@@ -152,6 +154,9 @@ def close_trips(
         "movement": road.movements[cars["route"]],
         "decisions": tally["car_steps"] * (cars["person"] == 0),
         "overrides": tally["overrides"].copy(),
+        "entry_lane": road.routes.table["entry"][cars["route"]],
+        "crossed_s": np.where(cars["status"] == QUEUED, end_tick, tally["approach_tick"])
+        * road.tick_s,
         "driver": _DRIVERS.take(cars["person"]),
         "conflict": _had_conflict(cars, tally).astype(int),
         "pet_s": np.where(shortfall > 0, SHORT_PET_S - shortfall, np.nan),

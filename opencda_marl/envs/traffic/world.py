@@ -10,13 +10,8 @@ from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.envs.records import clear, put, widened
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.demand.arrivals import (
-    draw_arrivals,
-    require_lanes_for_flows,
-    usable_routes,
-    vary_vehicles,
-)
-from opencda_marl.envs.traffic.demand.recordings import Recorded, arrivals_in_time, recording_of
+from opencda_marl.envs.traffic.demand.episodes import Demand
+from opencda_marl.envs.traffic.demand.recordings import Recorded, recording_of
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.maps import road_of
@@ -39,7 +34,6 @@ from opencda_marl.envs.traffic.v2x.radio import Radio
 from opencda_marl.envs.traffic.vehicles.active import ActiveCars, find_active_cars, first_open_slots
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
 from opencda_marl.envs.traffic.vehicles.queues import Queues, index_worlds, queues_of
-from opencda_marl.support.files import located
 
 IDS_PER_EPISODE = 1_000_000
 
@@ -60,25 +54,22 @@ class IntersectionWorld(World):
         *,
         training: bool = False,
         mix: Mapping[str, Sequence[Any]] | None = None,
+        validation: bool = False,
     ) -> None:
         self.config, self._mix = config, mix or {}
-        has_people = min(self._possible("automated_share")) < 1
-        self.spec = intersection_spec(config, people=has_people)
         self.num_worlds = config.worlds
         self.road = road_of(config)
-        self.recorded = None
-        if config.replay_file:
-            path = located(config.replay_file)
-            self.recorded = arrivals_in_time(path, self.road, config.max_steps)
-        require_lanes_for_flows(config, self.road.routes.table)
-        used, qualities = self.usable_routes, self._possible("v2x")
-        self.population = Population(self.road, self._widest_scenario, used) if has_people else None
+        self.demand = Demand(config, self.road, self._mix, is_test=not (training or validation))
+        has_people = min(self.demand.possible("automated_share")) < 1
+        self.spec = intersection_spec(config, people=has_people)
+        used, qualities = self.usable_routes, self.demand.possible("v2x")
+        self.population = Population(self.road, self.demand.widest, used) if has_people else None
         perfect = all(quality.is_perfect for quality in qualities)
         self._radio = None if perfect else Radio(self.road, config, qualities)
         self._measures = Measures(self.road, used, self.num_worlds)
         self._shield = None
         if config.shield:
-            widest = self._widest_scenario
+            widest = self.demand.widest
             self.road.require_free_starts(widest.longest_car_m, used, "the shield")
             self._shield = Shield(self.road, widest)
         self._reward = Reward(reported_weights(config.reward), config.cues)
@@ -189,18 +180,18 @@ class IntersectionWorld(World):
 
     @property
     def usable_routes(self) -> np.ndarray:
-        """A recording with any lane change in it counts as `lane_choice: any`."""
-        table = self.road.routes.table
-        if self.recorded is None:
-            return usable_routes(self._widest_scenario, table)
-        return table["dedicated"] | ~table["dedicated"][self.recorded.cars["route"]].all()
+        return self.demand.usable_routes
+
+    @property
+    def recorded(self) -> Recorded | None:
+        return self.demand.recorded
 
     def recording(self) -> bytes:
         """The arrivals of the first world's episode, as a file for `env.replay_file`."""
         cars = self.fleet[0, self.fleet["status"][0] != UNUSED]
         cruise = self.config.cruise_speed_kmh
         cars["recorded_speed"] = cruising_speed(cruise, cars["haste"], cars["recorded_speed"])
-        return recording_of(Recorded(cars, self._flow_names), self.road)
+        return recording_of(Recorded(cars, self.demand.flow_names), self.road)
 
     @property
     def _parts(self) -> dict[str, Measures | Population | Radio]:
@@ -208,34 +199,17 @@ class IntersectionWorld(World):
         parts = {"measures": self._measures, "people": self.population, "v2x": self._radio}
         return {name: part for name, part in parts.items() if part is not None}
 
-    def _possible(self, key: str) -> Sequence[Any]:
-        """The values that an episode may have for an `env` key."""
-        return self._mix.get(key) or [getattr(self.config, key)]
-
-    @property
-    def _widest_scenario(self) -> IntersectionConfig:
-        """With lane changes, and with varied cars, if any episode may have them."""
-        widest = {"lane_choice": "any", "vary_vehicles": True}
-        mixed = {key: value for key, value in widest.items() if value in self._mix.get(key, ())}
-        return self.config.model_copy(update=mixed)
-
-    @property
-    def _flow_names(self) -> list[str]:
-        if self.recorded is not None:
-            return self.recorded.flow_names
-        return [flow.name or flow.direction for flow in self.config.flows or ()]
-
     @property
     def _horizon(self) -> int:
-        return self.config.max_steps + self.config.drain_steps
+        return self.demand.ticks + self.config.drain_steps
 
     @property
     def _arrival_ticks(self) -> np.ndarray:
         """For how long cars arrive in each world's episode."""
         if not (self._training and self.config.stagger_starts):
-            return np.full(self.num_worlds, self.config.max_steps)
+            return np.full(self.num_worlds, self.demand.ticks)
         shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
-        return np.ceil(shares * self.config.max_steps).astype(np.int64)
+        return np.ceil(shares * self.demand.ticks).astype(np.int64)
 
     def _taught(self, reported: np.ndarray, move: Move) -> np.ndarray:
         """What a learner is paid. One that fears crashes before it can drive learns to stand."""
@@ -350,28 +324,11 @@ class IntersectionWorld(World):
         ttc, near_miss_s = self.scene.ttc.take(rows), self.config.near_miss_ttc_s
         add_to_tallies(self._tally.reshape(-1), places, cars, rewards, ttc, near_miss_s)
 
-    def _scenario(self, episode: int) -> IntersectionConfig:
-        if not self._mix:
-            return self.config
-        rng = self._generator(Stream.SCENARIO, episode)
-        drawn = {
-            key: values[int(rng.integers(len(values)))] for key, values in sorted(self._mix.items())
-        }
-        return self.config.model_copy(update=drawn)
-
-    def _generator(self, stream: Stream, episode: int) -> np.random.Generator:
-        assert self._seed is not None
-        return generator(self._seed, stream, episode)
-
     def _begin_episode(self, world: int) -> None:
-        scenario = self._scenario(episode := int(self._episodes[world]))
-        if self.recorded is None:
-            rng = self._generator(Stream.ARRIVALS, episode)
-            cars = draw_arrivals(scenario, self.road.routes.table, rng)
-        else:
-            cars = self.recorded.cars.copy()
-        if scenario.vary_vehicles:
-            vary_vehicles(cars, self._generator(Stream.VEHICLES, episode))
+        assert self._seed is not None
+        seed, episode = self._seed, int(self._episodes[world])
+        scenario = self.demand.scenario(seed, episode)
+        cars = self.demand.cars(scenario, seed, episode)
         if self._training and self.config.stagger_starts:
             cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
         self.fleet, self._tally = widened(self.fleet, len(cars)), widened(self._tally, len(cars))
@@ -381,11 +338,11 @@ class IntersectionWorld(World):
         put(self.fleet[world], slice(len(cars)), cars)
         self._measures.begin_episode(world)
         if self.population:
-            rng = self._generator(Stream.PEOPLE, episode)
+            rng = generator(seed, Stream.PEOPLE, episode)
             lone_ticks = self.population.begin_episode(world, self.fleet, len(cars), scenario, rng)
             self._tally["lone_ticks"][world, : len(cars)] = lone_ticks
         if self._radio:
-            rng = self._generator(Stream.MESSAGES, episode)
+            rng = generator(seed, Stream.MESSAGES, episode)
             self._radio.begin_episode(world, self.fleet.shape[1], scenario.v2x, rng)
 
     def _next_episode(self, world: int) -> Episode:
@@ -395,8 +352,10 @@ class IntersectionWorld(World):
         cars, tally = self.fleet[world, used], self._tally[world, used]
         clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
         totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks)
-        if self._flow_names:
-            agents["flow"] = np.array(self._flow_names, object)[self.fleet["flow"][world, used]]
+        if self.demand.flow_names:
+            agents["flow"] = np.array(self.demand.flow_names, object)[
+                self.fleet["flow"][world, used]
+            ]
         self._episodes[world] += self.num_worlds
         self._first_open[world] = 0
         self._begin_episode(world)
@@ -404,4 +363,5 @@ class IntersectionWorld(World):
             index_worlds(self._queues, self.fleet, self.road.routes.table, world, world + 1)
         else:
             self._queues = queues_of(self.fleet, self.road.routes.table)
-        return Episode(index, totals, self._scenario(index).scenario_with(self._mix), agents)
+        scenario = self.demand.scenario(self._seed or 0, index)
+        return Episode(index, totals, scenario.scenario_with(self._mix), agents)

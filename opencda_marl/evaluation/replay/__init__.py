@@ -10,6 +10,7 @@ from opencda_marl.contracts.world import Policy, World
 from opencda_marl.evaluation.pages import render
 
 MAX_PAGE_BYTES = 1_900_000
+SECONDS_IN_A_PAGE, MOST_PAGES, LEAST_ROW_BYTES = 900, 5, 20
 GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 160
 
 
@@ -27,12 +28,17 @@ def as_page(recording: Recording, name: str, caption: str) -> bytes:
     texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
     for part in ("scene.js", "legend.html"):
         texts[part.partition(".")[0]] = (recording.assets / part).read_text(encoding="utf-8")
-    stride = 1
+    # Up to a point a page may grow, since with frames seconds apart things cut every corner.
+    seconds = recording.frames[-1].tick / recording.ticks_per_second
+    most_bytes = int(MAX_PAGE_BYTES * np.clip(seconds / SECONDS_IN_A_PAGE, 1, MOST_PAGES))
+    stride = max(
+        sum(len(frame.ids) for frame in recording.frames) * LEAST_ROW_BYTES // most_bytes, 1
+    )
     while True:
         page = render("replay.html", replay=recording.plain(stride), **texts).encode()
-        if len(page) <= MAX_PAGE_BYTES or stride >= len(recording.frames):
+        if len(page) <= most_bytes or stride >= len(recording.frames):
             return page
-        stride = max(stride + 1, stride * len(page) // MAX_PAGE_BYTES)
+        stride = max(stride + 1, stride * len(page) // most_bytes)
 
 
 def as_gif(recording: Recording) -> bytes:

@@ -63,7 +63,7 @@ def table_of(jobs: Sequence[Job], outcomes: Outcomes, reporter: Reporter) -> "Re
     for job in finished:
         remember_code(job.request)
     comparison = comparison_of_sweep(finished, outcomes.entries, reporter)
-    page, csv = write_report(comparison, finished[0].request.out)
+    page, csv, *_ = write_report(comparison, finished[0].request.out)
     return result_table(comparison, page, csv, {job.name: job.settings for job in finished})
 
 

@@ -32,6 +32,7 @@ def open_world(
     plugins: Sequence[str] = (),
     below: Checkpoint | None = None,
     learner: MARLManager | None = None,
+    validation: bool = False,
 ) -> World:
     """Like `make_world`, with the checkpoints that the config names loaded.
 
@@ -40,7 +41,12 @@ def open_world(
     subordinates = player_of(below or subordinates_for(env, None), plugins)
     opponent = opponent_for(env, plugins)
     world = make_world(
-        env, training=training, mix=mix, red_policy=opponent, subordinates=subordinates
+        env,
+        training=training,
+        mix=mix,
+        red_policy=opponent,
+        subordinates=subordinates,
+        validation=validation,
     )
     if learner is not None and (self_play := learner.config.training.self_play).snapshots:
         kind = kind_of(env)

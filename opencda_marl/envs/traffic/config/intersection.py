@@ -18,11 +18,15 @@ from opencda_marl.contracts.settings import (
 )
 from opencda_marl.envs.traffic.config.carla import CarlaConfig
 from opencda_marl.envs.traffic.config.flows import Flow
+from opencda_marl.envs.traffic.config.lanes import checked_lanes
 from opencda_marl.envs.traffic.config.people import PeopleConfig
 from opencda_marl.envs.traffic.config.quantities import (
     ARM_NAMES,
+    GEOGRAPHIC_ARM_NAMES,
     LANES,
+    Arm,
     Kmh,
+    Label,
     NotNegative,
     Rate,
 )
@@ -95,12 +99,20 @@ class IntersectionConfig(WorldConfig):
         description="How cars use lanes. With `dedicated`, a car starts in the lane for its turn. "
         "With `any`, a car may start in any lane, and changes lane on the approach.",
     )
-    lanes: PositiveCount = Field(
-        len(LANES),
-        le=len(LANES),
-        description="The number of lanes each way at the built-in junction. One lane serves all "
-        "turns equally. Of two, the inner turns left or goes straight, and the outer goes straight "
-        "or turns right. Of three, each serves one turn.",
+    lanes: Annotated[PositiveCount | dict[Arm, tuple[str, ...]], BeforeValidator(checked_lanes)] = (
+        Field(
+            len(LANES),
+            description="The lanes of the built-in junction. A number from 1 to 3 gives every arm that "
+            "many each way: one lane serves all turns, two are `[LT, TR]` and three are `[L, T, R]`. A "
+            "mapping lists each arm's entering lanes from the inside out, by the turns that they serve, "
+            "as in `{north: [L, T, TR], east: [LTR], west: [LTR]}`. Three arms make a T.",
+        )
+    )
+    compass: Annotated[Literal["carla", "geographic"], AnyCase] = Field(
+        "carla",
+        description="How the arms are named. With `geographic`, north is at the top of the map and "
+        "east is to its right. `carla` is OpenCDA-MARL's mirror image, with north and south swapped. "
+        "Turning counts and SUMO's files always use `geographic`.",
     )
     approach_m: Number = Field(
         APPROACH_M,
@@ -156,7 +168,9 @@ class IntersectionConfig(WorldConfig):
     max_steps: PositiveCount = Field(
         2400,
         le=72_000,
-        description="The number of ticks at the start of an episode during which new cars arrive.",
+        description="The number of ticks at the start of an episode during which new cars arrive. "
+        "With `counts` or a SUMO route file, a test plays the whole period, and an episode of "
+        "training or validation is a stretch of this length.",
     )
     drain_steps: Count = Field(
         1200,
@@ -183,13 +197,34 @@ class IntersectionConfig(WorldConfig):
     )
     map: File = Field(
         None,
-        description="The OpenDRIVE (`.xodr`) file to take the junction from; null means the "
-        "built-in four-arm junction.",
+        description="The file to take the junction from: OpenDRIVE (`.xodr`), or SUMO's `.net.xml` "
+        "or `.sumocfg`. Null means the built-in junction.",
     )
-    junction: Count | str | None = Field(
+    junction: (
+        Count | str | Annotated[tuple[Label, ...], Field(min_length=1, max_length=100)] | None
+    ) = Field(
         None,
         union_mode="left_to_right",
-        description="The id of the junction to use, needed when the map has several.",
+        description="The id of the junction to use, needed when the map has several. A list of ids "
+        "is taken as one junction, with the roads between them.",
+    )
+    counts: File = Field(
+        None,
+        description="A CSV or Excel file of turning counts. Each test episode has exactly the cars "
+        "of one hour of it, in place of `rate_vph` and `flows`.",
+    )
+    counts_site: Label | None = Field(
+        None, description="The name or id of the site to use, needed when `counts` has several."
+    )
+    counts_from: Label | None = Field(
+        None,
+        description="The start of the hour to take from `counts`, as in `2026-03-10 07:30` or "
+        "`07:30`; null means the peak hour.",
+    )
+    route_file: File = Field(
+        None,
+        description="A SUMO `.rou.xml` file whose cars are the demand on a SUMO map, in place of "
+        "`rate_vph` and `flows`. Null means those that a `.sumocfg` names, if any.",
     )
     replay_file: File = Field(
         None,
@@ -236,6 +271,13 @@ class IntersectionConfig(WorldConfig):
             changed["v2x"] = self.v2x.label
         if self.simulator == "carla":
             changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
+        if self.is_geographic:
+            changed["compass"] = "geographic"
+        if isinstance(self.lanes, dict):
+            changed["lanes"] = ",".join(f"{arm}:{'/'.join(own)}" for arm, own in self.lanes.items())
+        if self.is_scheduled:
+            del usual["max_steps"]
+            usual["rate_vph"] = "counts" if self.counts else "routes"
         if self.replay_file:
             return usual | {"rate_vph": self.replay_file, "lane_choice": "recorded"} | changed
         if self.flows is not None:
@@ -260,7 +302,30 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.lanes, self.approach_m)
+        if not isinstance(self.lanes, dict):
+            return Layout(self.lanes, self.approach_m)
+        return Layout(tuple(map(self.lanes.get, self.arm_names)), self.approach_m)  # type: ignore[arg-type]
+
+    @property
+    def has_sumo_map(self) -> bool:
+        return (self.map or "").lower().removesuffix(".gz").endswith((".net.xml", ".sumocfg"))
+
+    @property
+    def is_geographic(self) -> bool:
+        return self.compass == "geographic" or bool(self.counts) or self.has_sumo_map
+
+    @property
+    def arm_names(self) -> tuple[str, ...]:
+        """By the `arm` of a route, which is the same place under either compass."""
+        return GEOGRAPHIC_ARM_NAMES if self.is_geographic else ARM_NAMES
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether the demand is a period of turning counts or of SUMO's routes."""
+        by_default = (self.map or "").lower().endswith(".sumocfg") and not (
+            self.flows or self.replay_file
+        )
+        return bool(self.counts or self.route_file or by_default)
 
     @property
     def worlds(self) -> int:
@@ -294,10 +359,11 @@ class IntersectionConfig(WorldConfig):
     @property
     def mean_cars(self) -> float:
         """Demanded in an episode on the built-in junction, unless it is a replay."""
-        turns_of_lanes, any_lane = self.layout.turns, self.lane_choice == "any"
+        arms, any_lane = self.layout.arms, self.lane_choice == "any"
 
         def count_lanes(flow: Flow) -> int:
-            own = [turns for lane, turns in enumerate(turns_of_lanes) if lane in flow.lanes]
+            lanes = enumerate(arms[self.arm_names.index(flow.direction)] or ())
+            own = [turns for lane, turns in lanes if min(lane, LANES[-1]) in flow.lanes]
             return sum(any_lane or flow.turn in (None, *turns) for turns in own)
 
         return self.mean_cars_given(count_lanes)

@@ -33,10 +33,12 @@ class SignalTiming(Section):
 
 
 class PeopleConfig(Section):
-    control: Annotated[Literal["all_way_stop", "two_way_stop", "signal"], AnyCase] = Field(
-        "all_way_stop",
-        description="What people obey at the junction: `all_way_stop`, `two_way_stop` or `signal`. "
-        "Automated cars need not obey it.",
+    control: Annotated[Literal["all_way_stop", "two_way_stop", "signal", "give_way"], AnyCase] = (
+        Field(
+            "all_way_stop",
+            description="What people obey at the junction: `all_way_stop`, `two_way_stop`, `signal` or, "
+            "for a roundabout, `give_way`. Automated cars need not obey it.",
+        )
     )
     major: tuple[Arm, ...] = Field(
         ("east", "west"),

@@ -1,6 +1,7 @@
 """Draws an episode's random traffic demand: each car's route and arrival time."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -27,7 +28,9 @@ def draw_arrivals(
     for index, flow in enumerate(scenario.flows):
         ticks = flow.ticks(scenario.max_steps)
         mean = flow.rate_vph * len(ticks) * scenario.tick_s / 3600
-        cars = _cars(route_table, usable & routes_of_flow(flow, route_table), mean, rng)
+        cars = _cars(
+            route_table, usable & routes_of_flow(flow, route_table, scenario.arm_names), mean, rng
+        )
         cars["demand_tick"] = ticks.start + len(ticks) * _moments(flow, len(cars), rng)
         cars["flow"], cars["haste"] = index, flow.speed_variation * rng.uniform(-1, 1, len(cars))
         by_flow.append(cars)
@@ -38,12 +41,16 @@ def draw_arrivals(
 def mean_cars(scenario: IntersectionConfig, route_table: np.ndarray) -> float:
     """Demanded in an episode on this map."""
     entry = route_table["entry"]
-    return scenario.mean_cars_given(lambda flow: len(set(entry[routes_of_flow(flow, route_table)])))
+    return scenario.mean_cars_given(
+        lambda flow: len(set(entry[routes_of_flow(flow, route_table, scenario.arm_names)]))
+    )
 
 
-def routes_of_flow(flow: Flow, route_table: np.ndarray) -> np.ndarray:
+def routes_of_flow(
+    flow: Flow, route_table: np.ndarray, arm_names: Sequence[str] = ARM_NAMES
+) -> np.ndarray:
     """On an arm with more than three lanes, lane 2 stands for those beyond it too."""
-    on_arm, entry = route_table["arm"] == ARM_NAMES.index(flow.direction), route_table["entry"]
+    on_arm, entry = route_table["arm"] == arm_names.index(flow.direction), route_table["entry"]
     lane = np.minimum(entry - entry[on_arm].min(initial=entry.max()), LANES[-1])
     turning = flow.turn is None or route_table["turn"] == TURNS[flow.turn]
     return on_arm & np.isin(lane, flow.lanes) & turning
@@ -53,17 +60,26 @@ def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarra
     """The default of all three lanes means whichever lanes the arm has."""
     for index, flow in enumerate(scenario.flows or ()):
         each = (flow.model_copy(update={"lanes": (lane,), "turn": None}) for lane in flow.lanes)
-        lacking = [one.lanes[0] for one in each if not routes_of_flow(one, route_table).any()]
+        lacking = [
+            one.lanes[0]
+            for one in each
+            if not routes_of_flow(one, route_table, scenario.arm_names).any()
+        ]
         if lacking and (flow.lanes != LANES or len(lacking) == len(LANES)):
             lanes = Counter(
                 dict(zip(route_table["entry"], route_table["arm"], strict=True)).values()
             )
-            arms = ", ".join(f"{ARM_NAMES[arm]} with {count}" for arm, count in lanes.items())
+            arms = ", ".join(
+                f"{scenario.arm_names[arm]} with {count}" for arm, count in lanes.items()
+            )
             raise ConfigError(
                 f"env.flows[{index}] wants lanes {lacking} from the {flow.direction}, "
                 f"which this junction lacks; its arms and their numbers of lanes are {arms}"
             )
-        if not (usable_routes(scenario, route_table) & routes_of_flow(flow, route_table)).any():
+        if not (
+            usable_routes(scenario, route_table)
+            & routes_of_flow(flow, route_table, scenario.arm_names)
+        ).any():
             raise ConfigError(
                 f"env.flows[{index}].turn is {flow.turn}, which none of its lanes from the "
                 f"{flow.direction} allows"

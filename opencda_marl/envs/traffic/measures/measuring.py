@@ -79,6 +79,8 @@ def _measure_worlds(
             car, tally = cars[on_road[position]], own[on_road[position]]
             note_entries(car, tally, tick, passages, starts, left_at, tick_s)
             measure_ride(car, tally, tick, tick_s)
+            if car.distance < table[car.route].junction_start:
+                tally.approach_tick = tick
             for earlier in range(position):
                 other = on_road[earlier]
                 from_s, to_s = shared_time(car, cars[other], zone_start, zone_stop)

@@ -19,7 +19,7 @@ def wrap_angle(radians: np.ndarray) -> np.ndarray:
 
 
 def lane_onehot(lane_position: np.ndarray) -> np.ndarray:
-    return np.abs(lane_position)[:, None] == np.arange(4)
+    return np.minimum(np.abs(lane_position), 3)[:, None] == np.arange(4)
 
 
 def _route_position(scene: Scene) -> np.ndarray:

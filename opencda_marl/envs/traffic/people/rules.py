@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.envs.traffic.config import ARM_NAMES, TURNS, IntersectionConfig
+from opencda_marl.envs.traffic.config import TURNS, IntersectionConfig
 from opencda_marl.envs.traffic.constants import SAMPLE_M
 from opencda_marl.envs.traffic.road.approaches import find_approaches
 from opencda_marl.envs.traffic.road.road_map import RoadMap
@@ -13,9 +13,15 @@ from opencda_marl.envs.traffic.road.signal import Timing
 from opencda_marl.errors import ConfigError
 
 BEND_BRAKING_MPS2 = 2.0
+SAME_LANE_M = 1.2
 
-ALL_WAY_STOP, TWO_WAY_STOP, SIGNAL_CONTROL = range(3)
-_CONTROLS = {"all_way_stop": ALL_WAY_STOP, "two_way_stop": TWO_WAY_STOP, "signal": SIGNAL_CONTROL}
+ALL_WAY_STOP, TWO_WAY_STOP, SIGNAL_CONTROL, GIVE_WAY = range(4)
+_CONTROLS = {
+    "all_way_stop": ALL_WAY_STOP,
+    "two_way_stop": TWO_WAY_STOP,
+    "signal": SIGNAL_CONTROL,
+    "give_way": GIVE_WAY,
+}
 
 RULE = np.dtype(
     [
@@ -62,8 +68,8 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
     rules["far_side"], rules["approach"] = table["junction_end"], approaches.of_route
     if control == ALL_WAY_STOP:
         rules["must_stop"] = True
-    else:
-        minor = (control == TWO_WAY_STOP) and _on_minor_arms(table, config.people.major)
+    elif control != GIVE_WAY:
+        minor = (control == TWO_WAY_STOP) and _on_minor_arms(road, config.people.major)
         rows = np.where(
             np.c_[minor], _FROM_MINOR[table["turn"] + 1], _FROM_MAJOR[table["turn"] + 1]
         )
@@ -95,26 +101,24 @@ def _stop_lines(
     """The lane in which each route meets the junction, and the one line of that lane."""
     table, points = road.routes
     before = ((table["junction_start"] - SAMPLE_M) / SAMPLE_M).astype(int).clip(min=0)
-    sides = [movement.split()[:1] for movement in road.movements]
-    places = np.c_[
-        np.unique(sides, axis=0, return_inverse=True)[1],
-        points["lane"][np.arange(len(table)), before],
-    ]
-    lanes = np.unique(places, axis=0, return_inverse=True)[1].reshape(-1)
+    ends = points[np.arange(len(table)), before]
+    places = ends["x"] + 1j * ends["y"]
+    lanes = (np.abs(places[:, None] - places) < SAME_LANE_M).argmax(axis=1)
     set_back = np.zeros(lanes.max() + 1)
     np.maximum.at(set_back, lanes[used], (table["junction_start"] - lines)[used])
     return lanes, table["junction_start"] - set_back[lanes]
 
 
-def _on_minor_arms(table: np.ndarray, major: tuple[str, ...]) -> np.ndarray:
-    arms = [ARM_NAMES[arm] for arm in np.unique(table["arm"])]
+def _on_minor_arms(road: RoadMap, major: tuple[str, ...]) -> np.ndarray:
+    table, names = road.routes.table, road.arm_names
+    arms = [names[arm] for arm in np.unique(table["arm"])]
     for arm in major:
         if arm not in arms:
             raise ConfigError(
                 f"env.people.major names the arm {arm}, which this junction lacks; its arms are "
                 + ", ".join(arms)
             )
-    return ~np.isin(table["arm"], [ARM_NAMES.index(arm) for arm in major])
+    return ~np.isin(table["arm"], [names.index(arm) for arm in major])
 
 
 def _phases(

@@ -8,6 +8,7 @@ from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2, SAMPLE_M, TOP
 from opencda_marl.envs.traffic.people.pedals import STANDING_MPS, seconds_to
 from opencda_marl.envs.traffic.people.rules import (
     ALL_WAY_STOP,
+    GIVE_WAY,
     SIGNAL_CONTROL,
     TWO_WAY_STOP,
     Junction,
@@ -26,6 +27,8 @@ STOPS_AT_YELLOW_MPS2 = 3.5  # if no harder braking is needed
 ALMOST_STANDING_MPS = 0.5  # as slow as people get at the sign when the road is clear
 CONFLICT_POINT_M = 3.5  # from the edge of a path to its middle, where gaps are timed
 PASSING_S = 0.8  # a person moves off this long before the car that they waited for passes
+
+ENTRY_M = 12.0  # beyond a give-way line, within which a car's path counts as passing that entry
 
 # At an all-way stop.
 LOOKING_REACTIONS = 2.5  # for which a person stands, at the line or in its queue
@@ -76,7 +79,8 @@ def _note_waiting(car: Record, person: Record, rule: Record, junction: Junction,
         if at_line and not person.stopped_tick:
             person.stopped_tick = 1 + tick
         person.looked_s += junction.ticks * junction.tick_s * (car.distance > AT_LINE_M)
-    if (junction.control == TWO_WAY_STOP and rule.rank > 1) or (rule.must_stop and not at_line):
+    watching = junction.control == GIVE_WAY or (junction.control == TWO_WAY_STOP and rule.rank > 1)
+    if watching or (rule.must_stop and not at_line):
         person.waking_s = 0.0  # they see their gap, or their leader's turn, coming
 
 
@@ -139,6 +143,10 @@ def _is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
         to_path, ahead = path * SAMPLE_M - other.distance, limit * SAMPLE_M - car.distance
         if junction.control == ALL_WAY_STOP:
             if _has_earlier_turn(other, driver, to_path, person, ahead, other_slot < slot):
+                return False
+        elif junction.control == GIVE_WAY:
+            passes_entry = driver.ticket > 0 and ahead < rule.line - car.distance + ENTRY_M
+            if passes_entry and to_path + CONFLICT_POINT_M > PASSING_S * other.speed:
                 return False
         elif rule.must_stop and other_rule.must_stop and driver.ticket and to_path > 0:
             return False

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from opencda_marl.contracts.recording import Event, Frame, Recording
 from opencda_marl.contracts.world import Step
-from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, KMH_PER_MPS
+from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, KMH_PER_MPS, SAMPLE_M
 from opencda_marl.envs.traffic.replay.stop_lines import StopLines
 from opencda_marl.envs.traffic.vehicles.cars import CAR, CRASHED, DRIVING
 from opencda_marl.envs.traffic.world import IntersectionWorld
@@ -43,8 +43,11 @@ class TrafficRecording(Recording):
         super().__init__()
         self.world, self.ticks_per_second = world, 1 / world.config.tick_s
         table, points = world.road.routes
+        # The page has y upwards and x leftwards. Half a turn puts north up and east to the right.
+        self._turn = -1 if world.road.geographic else 1
         lines = [
-            np.column_stack([line["x"], line["y"]])[[*range(0, samples - 1, 3), samples - 1]]
+            self._turn
+            * np.column_stack([line["x"], line["y"]])[[*range(0, samples - 1, 3), samples - 1]]
             for samples, line in zip(table["samples"], points, strict=True)
         ]
         # All routes make the asphalt, and those that keep their lane are marked on it.
@@ -54,7 +57,8 @@ class TrafficRecording(Recording):
         side = float((high - low).max())  # square, so that any junction fits the window
         left, bottom = ((low + high - side) / 2).tolist()
         self.extent = (left, bottom, side, side)
-        self._stop_lines = StopLines(world)
+        self._stop_lines = StopLines(world, self._turn)
+        self._arm_labels = self._place_labels()
 
     def start(self) -> None:
         self.frames.append(Frame(0, np.zeros(0, int), np.zeros(0, CAR)))
@@ -64,12 +68,11 @@ class TrafficRecording(Recording):
         step = self.world.step(actions)
         world, self.episode = self.world, next(iter(step.episodes), None)
         tick = int(self.episode.totals["ticks"] if self.episode else world.clocks[0])
-        cars = world.scene.cars
+        cars = self._as_drawn(world.scene.cars)
         # The scene lacks people who have left the road, and the fleet may be the next episode's.
-        ended = cars if self.episode else world.fleet[0]
-        self._note_crashes(
-            ended[(ended["status"] == CRASHED) & (ended["end_tick"] > self.frames[-1].tick)]
-        )
+        ended = world.scene.cars if self.episode else world.fleet[0]
+        just_now = (ended["status"] == CRASHED) & (ended["end_tick"] > self.frames[-1].tick)
+        self._note_crashes(self._as_drawn(ended[just_now]))
         on_road = cars["status"] == DRIVING
         self.frames.append(Frame(tick, world.scene_slots[on_road], cars[on_road]))
         if not self.episode:
@@ -111,6 +114,26 @@ class TrafficRecording(Recording):
         )
         return image
 
+    def _as_drawn(self, cars: np.ndarray) -> np.ndarray:
+        if self._turn < 0:
+            cars = cars.copy()
+            cars["x"], cars["y"], cars["heading"] = -cars["x"], -cars["y"], cars["heading"] + np.pi
+        return cars
+
+    def _place_labels(self) -> list[tuple[str, float, float]]:
+        """Beside the outermost lane that enters from each arm."""
+        road, labels = self.world.road, {}
+        table, points = road.routes
+        for route in np.argsort(table["entry"], kind="stable"):
+            from_m = max(table["junction_start"][route] - 0.42 * self.extent[2] + 16, 6)
+            point = points[route, int(min(from_m, table["junction_start"][route]) / SAMPLE_M)]
+            aside = np.exp(1j * point["heading"]) * 1j * 0.05 * self.extent[2]
+            place = self._turn * (complex(point["x"] + 1.6 * aside.real, point["y"] + aside.imag))
+            labels[road.movements[route].split()[0].capitalize()] = place
+        return [
+            (name, round(place.real, 1), round(place.imag, 1)) for name, place in labels.items()
+        ]
+
     def _note_crashes(self, cars: np.ndarray) -> None:
         """Cars that crashed in one tick, close together, make one event."""
         while len(cars):
@@ -134,6 +157,7 @@ class TrafficRecording(Recording):
         ]
 
     def _scenery(self) -> dict[str, Any]:
+        schedule = self.world.demand.schedule
         lines = {
             part: [np.rint(10 * line).astype(int).tolist() for line in lines]
             for part, lines in self._lines.items()
@@ -143,6 +167,8 @@ class TrafficRecording(Recording):
             "ramp": RAMP,
             "colours": COLOURS,
             "car_width": CAR_WIDTH_M,
+            "arms": self._arm_labels,
+            "start_s": schedule and schedule.start_s,
             **self._stop_lines.plain(),
         }
 
@@ -165,4 +191,9 @@ class TrafficRecording(Recording):
                 ImageDraw.Draw(image).line(
                     line, COLOURS[part], round(metres * self._scale), "curve"
                 )
+        for name, x, y in self._arm_labels:
+            (place,) = self._pixels(np.array([complex(x, y)]))
+            ImageDraw.Draw(image).text(
+                place, name, "#333", anchor="mm", font_size=13 * OVERSAMPLING
+            )
         return image

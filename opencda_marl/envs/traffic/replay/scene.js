@@ -1,7 +1,7 @@
 // The rest of a car's row: speed (km/h), length (decimetres), whether it is overridden, and whether
 // a person drives it.
 function scene(replay) {
-  const { lines, ramp, colours, car_width: width, stop_lines: stopLines, aspects } = replay.scenery;
+  const { lines, ramp, colours, car_width: width, stop_lines: stopLines, aspects, arms, start_s: start } = replay.scenery;
   const [road, lanes] = [lines.road, lines.lane].map((some) => {
     const path = new Path2D();
     for (const line of some) line.forEach(([x, y], at) => path[at ? "lineTo" : "moveTo"](x / 10, y / 10));
@@ -28,13 +28,23 @@ function scene(replay) {
   }
 
   return {
-    clock: (tick) => `${(tick / replay.ticks_per_second).toFixed(1)} s`,
-    draw(pen, cars, tick) {
+    clock(tick) {
+      const seconds = tick / replay.ticks_per_second;
+      return start === null ? `${seconds.toFixed(1)} s` : new Date(1000 * (start + seconds)).toISOString().slice(11, 19);
+    },
+    draw(pen, cars, tick, pixel) {
       pen.fillStyle = colours.ground;
       pen.fillRect(...replay.extent);
       pen.lineJoin = "round";
       stroke(pen, road, colours.road, 3.7);
       stroke(pen, lanes, colours.lane, 0.12);
+      for (const [name, x, y] of arms) {
+        pen.save();
+        pen.transform(-pixel, 0, 0, -pixel, x, y);
+        Object.assign(pen, { fillStyle: "#333", font: "14px sans-serif", textAlign: "center", textBaseline: "middle" });
+        pen.fillText(name, 0, 0);
+        pen.restore();
+      }
       const [, shown] = aspects.findLast(([at]) => at <= tick);
       stopLines.forEach(([x, y, toX, toY], at) => stroke(pen, new Path2D(`M${x} ${y}L${toX} ${toY}`), colours[shown[at]], 0.8));
       for (const car of cars) drawCar(pen, car);

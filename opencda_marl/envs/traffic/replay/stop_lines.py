@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M
-from opencda_marl.envs.traffic.people.rules import SIGNAL_CONTROL
+from opencda_marl.envs.traffic.people.rules import GIVE_WAY, SIGNAL_CONTROL
 from opencda_marl.envs.traffic.world import IntersectionWorld
 
 HALF_WIDTH_M = 1.6
@@ -15,14 +15,16 @@ HALF_WIDTH_M = 1.6
 class StopLines:
     """Of a world with one copy. There are none where nobody has to obey them."""
 
-    def __init__(self, world: IntersectionWorld) -> None:
+    def __init__(self, world: IntersectionWorld, turn: int) -> None:
         self._world, self._routes = world, np.zeros(0, int)
         self._changes: list[tuple[int, list[str]]] = []
         self.ends = np.zeros((0, 2), complex)
         if world.population is None:
             return
         junction = world.population.junction
-        obeyed = (junction.rules["must_stop"] > 0) | (junction.control == SIGNAL_CONTROL)
+        obeyed = (junction.rules["must_stop"] > 0) | (
+            junction.control in (SIGNAL_CONTROL, GIVE_WAY)
+        )
         routes = np.flatnonzero(obeyed & world.usable_routes)
         self._routes = routes[np.unique(junction.rules["lane"][routes], return_index=True)[1]]
         bumper_m = junction.rules["line"][self._routes] + CAR_LENGTH_M / 2 + SAMPLE_M
@@ -30,7 +32,7 @@ class StopLines:
         waiting = (junction.rules["line"][self._routes] / SAMPLE_M).astype(int)
         headings = junction.points["heading"][self._routes, waiting, None]
         across = HALF_WIDTH_M * np.exp(1j * headings) * [1j, -1j]
-        self.ends = points["x"] + 1j * points["y"] + across
+        self.ends = turn * (points["x"] + 1j * points["y"] + across)
 
     def note(self, tick: int) -> None:
         aspects = self._aspects(tick)

@@ -7,9 +7,8 @@ import numpy as np
 from opencda_marl.envs.traffic.config import ARM_NAMES, TURNS
 from opencda_marl.envs.traffic.constants import (
     APPROACH_M,
-    LANE_OFFSETS_M,
 )
-from opencda_marl.envs.traffic.layout import USUAL_LAYOUT, Layout
+from opencda_marl.envs.traffic.layout import LANE_WIDTH_M, USUAL_LAYOUT, Layout, destination
 from opencda_marl.envs.traffic.road.routes import CentreLine
 
 # The direction of travel of each arm's entering cars, as x + iy.
@@ -19,35 +18,48 @@ _SHARE = np.linspace(0, 1, 801)
 
 def four_way_junction(layout: Layout = USUAL_LAYOUT) -> list[CentreLine]:
     """Every combination of arm, entry lane, turn and exit lane."""
-    lanes = range(layout.lanes)
-    return [_centre_line(layout, *choice) for choice in product(ARMS, lanes, TURNS, lanes)]
+    starts = [
+        (arm, lane) for arm, lanes in enumerate(layout.arms) for lane in range(len(lanes or ()))
+    ]
+    return [
+        _centre_line(layout, entry, arm, lane, movement, exit_lane)
+        for (entry, (arm, lane)), movement in product(enumerate(starts), TURNS)
+        if layout.serving(arm, movement)
+        for exit_lane in range(layout.exits(destination(arm, movement)))
+    ]
 
 
 def _centre_line(
-    layout: Layout, arm: str, entry_lane: int, movement: str, exit_lane: int
+    layout: Layout, entry: int, arm: int, entry_lane: int, movement: str, exit_lane: int
 ) -> CentreLine:
     """Drawn as forward + i * right for a car on the west arm, then rotated to its own."""
-    turn, half = TURNS[movement], layout.half_m
-    serving = [lane for lane, turns in enumerate(layout.turns) if movement in turns]
+    turn, half, name = TURNS[movement], layout.half_m, ARM_NAMES[arm]
+    serving = layout.serving(arm, movement)
     turn_lane = min(serving, key=lambda lane: abs(lane - entry_lane))
-    start, turning, leaving = (LANE_OFFSETS_M[lane] for lane in (entry_lane, turn_lane, exit_lane))
+    # The lanes of a movement keep their order: on the inside, where they are, or by the kerb.
+    spare = layout.exits(destination(arm, movement)) - len(serving)
+    usual_exit = serving.index(turn_lane) + (0, min(serving[0], spare), spare)[turn + 1]
+    start, turning, leaving = (
+        (lane + 0.5) * LANE_WIDTH_M for lane in (entry_lane, turn_lane, exit_lane)
+    )
     approach = _approach(layout, start, turning)
     if turn == 0:
         inside = _shift(-half, half, turning, leaving)
     else:
         inside = _corner(half, turn, turning, leaving)
     departure = _shift(half, half + layout.approach_m, leaving, leaving)[1:] * 1j**turn
-    path = np.concatenate([approach, inside, departure]) * ARMS[arm]
-    approach_lanes = np.abs(approach.imag[:, None] - LANE_OFFSETS_M).argmin(axis=1) + 1
+    path = np.concatenate([approach, inside, departure]) * ARMS[name]
+    offsets = (np.arange(max(entry_lane, turn_lane) + 1) + 0.5) * LANE_WIDTH_M
+    approach_lanes = np.abs(approach.imag[:, None] - offsets).argmin(axis=1) + 1
     return CentreLine(
-        name=f"{arm}_{entry_lane + 1}_{movement}_{exit_lane + 1}",
+        name=f"{name}_{entry_lane + 1}_{movement}_{exit_lane + 1}",
         xy=np.column_stack([path.real, path.imag]),
         lane=np.r_[approach_lanes, [0] * len(inside), [-exit_lane - 1] * len(departure)],
-        entry=ARM_NAMES.index(arm) * layout.lanes + entry_lane,
+        entry=entry,
         turn=turn,
-        dedicated=entry_lane == turn_lane == exit_lane,
-        movement=f"{arm} {movement}",
-        arm=ARM_NAMES.index(arm),
+        dedicated=entry_lane == turn_lane and exit_lane == usual_exit,
+        movement=f"{name} {movement}",
+        arm=arm,
     )
 
 

@@ -1,11 +1,13 @@
 """A map: routes, and the tables derived from them."""
 
+import re
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from opencda_marl.envs.traffic.config.quantities import ARM_NAMES, GEOGRAPHIC_ARM_NAMES
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.layout import USUAL_LAYOUT, Layout
 from opencda_marl.envs.traffic.road.free_flow import free_flow, free_flow_seconds
@@ -19,16 +21,27 @@ FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
 
 class RoadMap:
     def __init__(
-        self, lines: Sequence[CentreLine], tick_s: float = TICK_S, site: Site | None = None
+        self,
+        lines: Sequence[CentreLine],
+        tick_s: float = TICK_S,
+        site: Site | None = None,
+        geographic: bool = False,
     ) -> None:
+        """`lines` have the names of CARLA's compass."""
+        self.arm_names = GEOGRAPHIC_ARM_NAMES if geographic else ARM_NAMES
+        self.geographic, self.sides = geographic, [line.sides for line in lines]
         self.tick_s, self.site, self.top_speed_mps = tick_s, site or Site(), TOP_SPEED_MPS
-        self.route_names = np.array([line.name for line in lines])
+        self.route_names = np.array([self._renamed(line.name) for line in lines])
         self.routes = sample_routes(lines)
-        self.movements = np.array([line.movement for line in lines])
+        self.movements = np.array([self._renamed(line.movement) for line in lines])
         self._zones: dict[float, Zones] = {}
         self._limits: dict[float, np.ndarray] = {}
         self.zones = self.zones_for(CAR_LENGTH_M)
         self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
+
+    def _renamed(self, name: str) -> str:
+        names = dict(zip(ARM_NAMES, self.arm_names, strict=True))
+        return re.sub("|".join(names), lambda arm: names[arm[0]], name)
 
     def capped(self, top_speed_mps: float) -> "RoadMap":
         """With a speed limit, which delay and every prediction of a trip then allow for."""
@@ -79,10 +92,12 @@ class RoadMap:
         return free_flow_seconds(cars, self._free_flow_s)
 
 
-def default_map(tick_s: float = TICK_S, layout: Layout = USUAL_LAYOUT) -> RoadMap:
-    return _four_way_map(tick_s, layout)
+def default_map(
+    tick_s: float = TICK_S, layout: Layout = USUAL_LAYOUT, geographic: bool = False
+) -> RoadMap:
+    return _four_way_map(tick_s, layout, geographic)
 
 
 @lru_cache(maxsize=8)
-def _four_way_map(tick_s: float, layout: Layout) -> RoadMap:
-    return RoadMap(four_way_junction(layout), tick_s, Site(layout=layout))
+def _four_way_map(tick_s: float, layout: Layout, geographic: bool) -> RoadMap:
+    return RoadMap(four_way_junction(layout), tick_s, Site(layout=layout), geographic)

@@ -1,6 +1,6 @@
 """Routes: centre lines sampled at even steps, with the speed that their bends allow."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ ROUTE = np.dtype(
     align=True,
 )
 
+Ids = int | str | tuple[str, ...] | None  # of the junctions of a map that make one place
+
 
 @dataclass(frozen=True)
 class CentreLine:
@@ -45,6 +47,7 @@ class CentreLine:
     dedicated: bool  # used when cars start in the lane of their turn
     movement: str = ""  # such as "north left", for reports
     arm: int | None = None  # its index in ARM_NAMES; by default every three entries make an arm
+    sides: tuple[Hashable, Hashable] | None = None  # the map's roads by which it enters and leaves
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Site:
 
     centre: complex = 0  # x + iy in CARLA's frame
     height_m: float = 0
-    opendrive: str | None = None  # None for the built-in junction
+    opendrive: str | None = None  # None for the built-in junction, and for SUMO's
     shift: complex = 0  # by which `opendrive` has been moved towards the origin
     layout: Layout = USUAL_LAYOUT  # of the built-in junction
 

@@ -24,7 +24,7 @@ OWN_LANE_M = 7.0  # a car keeps its lane this far, clear of those that start bes
 LANE_CHANGE_M = 12.0  # the least road for each lane that is crossed
 TURN_RAD, U_TURN_RAD = np.radians(35), np.radians(155)
 
-Side = tuple[int, bool]  # a road, and which of its directions
+Side = tuple[int | str, bool]  # a road, and which of its directions
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class _Way:
 
 
 def centre_lines(
-    surveyed: Sequence[Mapping[str, Any]], notices: list[str] | None = None
+    surveyed: Sequence[Mapping[str, Any]], notices: list[str] | None = None, u_turns: bool = True
 ) -> tuple[list[CentreLine], complex, float]:
     """The routes around the junction's centre, then that centre and its height.
 
@@ -67,8 +67,9 @@ def centre_lines(
         _Way(approach, without_cusps(_places(way["inside"]) - centre), departure)
         for way, approach, departure in zip(surveyed, approaches, departures, strict=True)
     ]
+    ways = [way for way in ways if u_turns or abs(way.turn_rad) <= U_TURN_RAD] or ways
     entries, lines = count(), list[CentreLine]()
-    for side, arm, name in _arms(approaches):
+    for side, arm, name in _arms([way.approach for way in ways]):
         own = [way for way in ways if way.approach.side == side]
         starts = _entry_lanes({way.approach for way in own})
         for start, entry in zip(starts, entries, strict=False):
@@ -191,6 +192,7 @@ def _routes_from(
                 dedicated=way is dedicated,
                 movement=f"{name} {movement}",
                 arm=arm,
+                sides=(way.approach.side, way.departure.side),
             )
 
 

@@ -8,15 +8,13 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from opencda_marl.envs.traffic.constants import LANE_OFFSETS_M
-from opencda_marl.envs.traffic.layout import USUAL_LAYOUT, Layout
+from opencda_marl.envs.traffic.layout import LANE_WIDTH_M, USUAL_LAYOUT, Layout
 from opencda_marl.envs.traffic.road.junction import ARMS, four_way_junction
 from opencda_marl.envs.traffic.road.opendrive.for_carla import GEO_REFERENCE
 from opencda_marl.envs.traffic.road.routes import CentreLine
 from opencda_marl.envs.traffic.road.xml_files import add, xml_text
 
 JUNCTION_ID = 1000  # no road has it
-LANE_WIDTH_M = 2 * LANE_OFFSETS_M[0]
 SPARE_ROAD_M = 14  # behind a start and past a finish
 ARCS = 20  # for each way through the junction
 
@@ -27,22 +25,24 @@ def built_in_opendrive(layout: Layout = USUAL_LAYOUT) -> str:
     root = ElementTree.Element("OpenDRIVE")
     header = add(root, "header", revMajor=1, revMinor=4, name="opencda-marl intersection")
     add(header, "geoReference").text = GEO_REFERENCE
-    arm_m, lanes = layout.approach_m + SPARE_ROAD_M, range(layout.lanes)
+    arm_m = layout.approach_m + SPARE_ROAD_M
     for arm, (name, entering) in enumerate(ARMS.items()):
+        if (lanes := layout.arms[arm]) is None:
+            continue
         outwards = -np.conj(entering)
         road = add(root, "road", name=name, length=arm_m, id=arm, junction=-1)
         add(add(road, "link"), "predecessor", elementType="junction", elementId=JUNCTION_ID)
         plan = add(road, "planView")
         add(_piece(plan, 0, layout.half_m * outwards, np.angle(outwards), arm_m), "line")
         section = add(add(road, "lanes"), "laneSection", s=0)
-        _add_lanes(add(section, "left"), [lane + 1 for lane in reversed(lanes)])
+        _add_lanes(add(section, "left"), [*range(len(lanes), 0, -1)])
         add(add(section, "center"), "lane", id=0, type="none", level="false")
-        _add_lanes(add(section, "right"), [-lane - 1 for lane in lanes])
+        _add_lanes(add(section, "right"), [-lane - 1 for lane in range(layout.exits(arm))])
     junction = Element("junction", id=str(JUNCTION_ID), name="centre")
     lines = [
         line
         for line in four_way_junction(layout)
-        if line.movement.split()[1] in layout.turns[line.lane[0] - 1]
+        if line.lane[0] - 1 in layout.serving(line.arm or 0, line.movement.split()[1])
     ]
     for number, line in enumerate(lines, start=len(ARMS)):
         arm = _add_way(root, number, line)

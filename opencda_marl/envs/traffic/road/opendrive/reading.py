@@ -14,7 +14,7 @@ from opencda_marl.envs.traffic.road.opendrive.for_carla import with_aprons
 from opencda_marl.envs.traffic.road.opendrive.lanes import SEAM_M, LaneGraph
 from opencda_marl.envs.traffic.road.opendrive.network import Junction, Network
 from opencda_marl.envs.traffic.road.opendrive.survey import Survey
-from opencda_marl.envs.traffic.road.routes import CentreLine, Site
+from opencda_marl.envs.traffic.road.routes import CentreLine, Ids, Site
 from opencda_marl.errors import InputError
 
 MOST_LISTED = 60
@@ -28,25 +28,35 @@ UNREADABLE = {
 log = logging.getLogger(__name__)
 
 
-def read_junction(document: Document, junction: int | str | None) -> tuple[list[CentreLine], Site]:
+def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], Site]:
     """With no id, the map's only junction."""
+    ids = junction if isinstance(junction, tuple) else () if junction is None else (str(junction),)
     if (network := document.network) is None:
-        name = None if junction is None else document.junctions.get(str(junction), junction)
-        lines, site = read_junction(parse_document(document.text, document.source), name)
+        names = tuple(str(document.junctions.get(name, name)) for name in ids) or None
+        lines, site = read_junction(parse_document(document.text, document.source), names)
         return lines, replace(site, centre=site.centre + document.shift, shift=document.shift)
     graph = LaneGraph(network)
-    chosen = _chosen(graph, None if junction is None else str(junction).strip())
-    survey = Survey(graph, chosen)
+    chosen, *others = [_chosen(graph, name.strip()) for name in dict.fromkeys(ids)] or [
+        _chosen(graph, None)
+    ]
+    survey = Survey(graph, chosen, *others)
     notices = _dangling_elsewhere(network, chosen)
     ways = survey.ways()
-    unused = "".join(f"\n  {each}" for each in survey.unused(ways))
+    if others:
+        longest_first = sorted(ways, key=lambda way: -len(way.inside))
+        ways = list({(way.before, way.after): way for way in longest_first}.values())
+        if not any(
+            len({network.roads[each.road].junction for each in way.inside}) > 1 for way in ways
+        ):
+            raise InputError(f"{network.source}: no road joins the junctions {', '.join(ids)}")
+    unused = "" if others else "".join(f"\n  {each}" for each in survey.unused(ways))
     if not ways:
         raise InputError(
             f"{network.source}: cars cannot drive through junction {chosen.id}{unused}"
         )
     notices += [f"junction {chosen.id} has no route for{unused}"] * bool(unused)
     surveyed = [survey.measure(way) for way in ways]
-    lines, centre, height = centre_lines(surveyed, notices)
+    lines, centre, height = centre_lines(surveyed, notices, u_turns=not others)
     for notice in dict.fromkeys(graph.notices + notices):
         log.warning("%s: %s", network.source, notice)
     aprons = [

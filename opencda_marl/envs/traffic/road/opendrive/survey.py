@@ -30,12 +30,28 @@ class Way(NamedTuple):
 
 
 class Survey:
-    def __init__(self, graph: LaneGraph, junction: Junction) -> None:
+    def __init__(self, graph: LaneGraph, junction: Junction, *others: Junction) -> None:
+        """With `others`, the junctions and the short roads between them are taken as one."""
         self._graph, self._junction, self._roads = graph, junction, graph.network.roads
-        self._listed = {each.connecting for each in junction.connections} & self._roads.keys()
+        ids = {each.id for each in (junction, *others)}
+        listed = {each.connecting for own in (junction, *others) for each in own.connections}
+        self._listed = listed & self._roads.keys()
         self._inside = self._listed | {
-            road.id for road in self._roads.values() if road.junction == junction.id
+            road.id
+            for road in self._roads.values()
+            if road.junction in ids or (others and self._lies_between(road.id, ids))
         }
+
+    def _lies_between(self, road: str, junctions: set[str]) -> bool:
+        chain, ends = [road], []
+        for name in chain:
+            for link in self._roads[name].links.values():
+                if link.kind == "junction":
+                    ends.append(link.id)
+                elif link.id in self._roads and link.id not in chain:
+                    chain.append(link.id)
+        joins_two = len(set(ends)) == len(ends) == 2 and set(ends) <= junctions
+        return joins_two and not self._roads[road].junction
 
     @property
     def entries(self) -> list[tuple[Segment, Segment]]:

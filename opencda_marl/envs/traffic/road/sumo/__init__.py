@@ -1,0 +1,1 @@
+"""SUMO's networks as maps."""

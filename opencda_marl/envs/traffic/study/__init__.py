@@ -1,0 +1,1 @@
+"""A junction as traffic engineers judge it: by movement, level of service and queue."""
