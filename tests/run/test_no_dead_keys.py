@@ -106,6 +106,8 @@ ELSEWHERE = {
     # In the tests of the chain of command.
     *(f"training.self_play.{key}" for key in SelfPlayConfig.model_fields),
     *(f"stages.{s}.{key}" for s in StagesConfig.model_fields for key in StageConfig.model_fields),
+    # In the tests of studies.
+    *(f"env.{key}" for key in ("compass", "counts", "counts_site", "counts_from", "route_file")),
     # In the tests of people and of messages.
     *("env.automated_share", "env.reward.people_delay", "env.reward.people_braking"),
     *(f"env.people.{key}" for key in ("control", "major", "speed_kmh")),

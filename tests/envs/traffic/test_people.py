@@ -17,6 +17,7 @@ from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 from opencda_marl.errors import ConfigError
 from opencda_marl.evaluation.evaluator import evaluate
+from tests import sumo_maps
 from tests.helpers import (
     FLAT_OUT,
     PARKED,
@@ -55,7 +56,7 @@ def crossing_s(cars):
 
 @settings(max_examples=25)
 @given(
-    control=st.sampled_from(CONTROLS),
+    control=st.sampled_from([*CONTROLS, "give_way"]),
     lanes=st.integers(1, 3),
     lane_choice=st.sampled_from(["dedicated", "any"]),
     vary_vehicles=st.booleans(),
@@ -406,3 +407,9 @@ def test_bad_input_names_its_key(cli, arguments, message):
     status, _, err = cli("-t", "mappo_mixed", *arguments)
     assert status == 2
     assert message in " ".join(err.split())
+
+
+def test_people_give_way_at_a_roundabout_as_the_capacity_manual_expects(tmp_path):
+    found = people_alone("give_way", map=sumo_maps.roundabout(tmp_path), max_steps=6000).summary
+    assert found["success_rate"] == 1
+    assert 1 < found["mean_delay_s"] < 10  # level A, where the Manual has 6 s at 300 vph

@@ -18,13 +18,12 @@ from opencda_marl.contracts.settings import (
 )
 from opencda_marl.envs.traffic.config.carla import CarlaConfig
 from opencda_marl.envs.traffic.config.flows import Flow
-from opencda_marl.envs.traffic.config.lanes import checked_lanes
+from opencda_marl.envs.traffic.config.lanes import Lanes
 from opencda_marl.envs.traffic.config.people import PeopleConfig
 from opencda_marl.envs.traffic.config.quantities import (
     ARM_NAMES,
     GEOGRAPHIC_ARM_NAMES,
     LANES,
-    Arm,
     Kmh,
     Label,
     NotNegative,
@@ -99,20 +98,18 @@ class IntersectionConfig(WorldConfig):
         description="How cars use lanes. With `dedicated`, a car starts in the lane for its turn. "
         "With `any`, a car may start in any lane, and changes lane on the approach.",
     )
-    lanes: Annotated[PositiveCount | dict[Arm, tuple[str, ...]], BeforeValidator(checked_lanes)] = (
-        Field(
-            len(LANES),
-            description="The lanes of the built-in junction. A number from 1 to 3 gives every arm that "
-            "many each way: one lane serves all turns, two are `[LT, TR]` and three are `[L, T, R]`. A "
-            "mapping lists each arm's entering lanes from the inside out, by the turns that they serve, "
-            "as in `{north: [L, T, TR], east: [LTR], west: [LTR]}`. Three arms make a T.",
-        )
+    lanes: Lanes = Field(
+        len(LANES),
+        description="The lanes of the built-in junction. A number from 1 to 3 gives every arm that "
+        "many each way: one lane serves all turns, two are `[LT, TR]` and three are `[L, T, R]`. "
+        "A mapping lists each arm's entering lanes from the inside out, by the turns that they "
+        "serve, as in `{north: [L, R], east: [TR], west: [L, T]}`. Three arms make a T.",
     )
     compass: Annotated[Literal["carla", "geographic"], AnyCase] = Field(
         "carla",
         description="How the arms are named. With `geographic`, north is at the top of the map and "
-        "east is to its right. `carla` is OpenCDA-MARL's mirror image, with north and south swapped. "
-        "Turning counts and SUMO's files always use `geographic`.",
+        "east is to its right. `carla` is OpenCDA-MARL's mirror image, with north and south "
+        "swapped. Turning counts and SUMO's files always use `geographic`.",
     )
     approach_m: Number = Field(
         APPROACH_M,

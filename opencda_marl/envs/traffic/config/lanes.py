@@ -1,17 +1,19 @@
 """The value of `env.lanes`."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
-from opencda_marl.contracts.settings import keyword
-from opencda_marl.envs.traffic.config.quantities import ARM_NAMES, LANES
+from pydantic import BeforeValidator
+
+from opencda_marl.contracts.settings import PositiveCount, keyword
+from opencda_marl.envs.traffic.config.quantities import ARM_NAMES, LANES, Arm
 from opencda_marl.envs.traffic.layout import LETTERS
 
 MOST_LANES = 5  # of an arm, entering
 _ORDER = "".join(LETTERS)
 
 
-def checked_lanes(value: Any) -> Any:
+def _checked(value: Any) -> Any:
     """With each lane's letters in capitals and in order."""
     if not isinstance(value, dict):
         if isinstance(value, bool) or str(value).strip() not in [str(lane + 1) for lane in LANES]:
@@ -45,3 +47,6 @@ def _lanes_of(arm: str, lanes: Any) -> tuple[str, ...]:
                 "lanes from the middle of the road to the kerb"
             )
     return found
+
+
+Lanes = Annotated[PositiveCount | dict[Arm, tuple[str, ...]], BeforeValidator(_checked)]

@@ -36,7 +36,7 @@ class PeopleConfig(Section):
     control: Annotated[Literal["all_way_stop", "two_way_stop", "signal", "give_way"], AnyCase] = (
         Field(
             "all_way_stop",
-            description="What people obey at the junction: `all_way_stop`, `two_way_stop`, `signal` or, "
+            description="What people obey: `all_way_stop`, `two_way_stop`, `signal` or, "
             "for a roundabout, `give_way`. Automated cars need not obey it.",
         )
     )

@@ -28,7 +28,7 @@ def study_appendix(env: IntersectionConfig, services: Mapping[str, Service]) -> 
         caption = "The vehicles of each movement in the period. North is at the top."
         yield "Turning volumes", caption, turning_diagram(road, schedule)
         caption = (
-            "The queue in each arm's longest lane, as a mean over each minute and over the repeats. "
+            "The queue in each arm's longest lane, as a mean over each minute and all repeats. "
             "It includes the cars that wait beyond the end of the map."
         )
         yield "Queues against time", caption, queue_chart(queues, schedule)

@@ -70,7 +70,7 @@ def _label(panel: Axes, place: complex, text: str, **look: str) -> None:
 
 
 def queue_chart(queues: pd.DataFrame, schedule: Schedule) -> Figure:
-    """A panel for each policy, with a scale of its own, as one may have a hundred times another's."""
+    """A panel for each policy, with a scale of its own, as their queues differ so much."""
     policies = queues.groupby("name", sort=False)
     rows = (len(policies) + 1) // 2
     figure = Figure(figsize=(10, 0.5 + 2.6 * rows), layout="constrained")

@@ -70,7 +70,7 @@ def _intervals(counts: Counts, days: pd.Series) -> pd.DataFrame:
         earlier, later = rows.iloc[place], rows.iloc[place + 1]
         raise InputError(
             f"{later.name}: the interval from {_when(later)} overlaps that from {_when(earlier)} "
-            f"in {earlier.name.rpartition(', ')[2]}. Remove one of them, or give each its date or site"
+            f"in {earlier.name.rpartition(', ')[2]}; remove one, or give each its date"
         )
     return rows
 

@@ -129,7 +129,7 @@ def _summed(rows: pd.DataFrame, meaning_of: Callable[[str], str | None]) -> pd.D
             for row in rows.index[counts.isna()]:
                 raise InputError(
                     f"{row}: {plain(rows[column][row])!r} for {meaning} is not a count. Write a "
-                    f"whole number from 0 to {MOST_IN_A_CELL}, or * for a movement that does not exist"
+                    f"whole number from 0 to {MOST_IN_A_CELL}, or * if there is no such movement"
                 )
             sums[meaning] = sums.get(meaning, 0) + counts.astype(int)
     return pd.DataFrame(sums, rows.index)

@@ -8,7 +8,10 @@ import pandas as pd
 
 DAY_S = 86_400
 _EXCELS_DAY_0 = date(1899, 12, 30)
-_CLOCK = r"(?P<hour>\d{1,2})(?:[:.h]?(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?)\s*(?P<half>[ap])?\.?(?:m\.?)?"
+_CLOCK = (
+    r"(?P<hour>\d{1,2})[:.h]?(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?"
+    r"\s*(?:(?P<half>[ap])\.?(?:m\.?)?)?"
+)
 _ALONE = re.compile(
     rf"{_CLOCK}(?:\s*(?:-|\N{{EN DASH}}|to)\s*[\d:.]+\s*(?P<last_half>[ap])?\.?m?\.?)?",
     re.IGNORECASE,

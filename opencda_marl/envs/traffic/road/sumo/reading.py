@@ -43,7 +43,7 @@ def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
     names = ", ".join(sorted(node.getID() for node in nodes))
     if not 0 < len(surveyed) <= MOST_WAYS:
         raise InputError(
-            f"{path}: cars have {len(surveyed)} ways through {names}, and 1 to {MOST_WAYS} are needed"
+            f"{path}: cars have {len(surveyed)} ways through {names}, not 1 to {MOST_WAYS}"
         )
     lines, centre, height = centre_lines(surveyed, notices, u_turns=False)
     if _keeps_left(lines):
@@ -219,7 +219,7 @@ def _along(points: np.ndarray) -> np.ndarray:
 
 
 def _rounded(points: np.ndarray) -> np.ndarray:
-    """SUMO draws a curve with a few straight pieces, whose corners a car would have to crawl round."""
+    """SUMO draws a curve with a few straight pieces, at whose corners a car would crawl."""
     points = points[np.r_[True, np.diff(_along(points)) > 0.05]]
     for _ in range(ROUNDINGS if len(points) > 2 else 0):
         steps = np.diff(points, axis=0)
