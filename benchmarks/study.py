@@ -51,7 +51,7 @@ def comparison() -> Iterator[bool]:
 
 
 def people() -> Iterator[bool]:
-    for vph in (200, 300, 400, 500):
+    for vph in (200, 300, 400, 500, 600):
         arm = dict.fromkeys(("v_l", "v_t", "v_r"), vph / 3)
         manual = hcm.Roundabouts(json.dumps(dict.fromkeys(("nb", "sb", "eb", "wb"), arm)))
         manual.analyze()
@@ -59,6 +59,7 @@ def people() -> Iterator[bool]:
             "env.map": str(roundabout(folder)),
             "env.rate_vph": vph,
             "env.max_steps": 18_000,
+            "env.decision_ticks": 100,
         }
         found = marl.evaluate("people_give_way", settings, episodes=16, seed=options.seeds[0])
         delays = manual.intersection_delay, found["mean_delay_s"]

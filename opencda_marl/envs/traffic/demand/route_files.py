@@ -67,9 +67,8 @@ def schedule_of_routes(
                     f"{source} sends over the limit of {MOST_CARS:,} cars through the junction"
                 )
     found = np.array(batches, BATCH)
-    text = (
-        f"From {clock_text(begin_s)} to {clock_text(end_s)}, {'about ' * found['by_chance'].any()}"
-    )
+    about = "about " if found["by_chance"].any() else ""
+    text = f"From {clock_text(begin_s)} to {clock_text(end_s)}, {about}"
     text += f"{found['cars'].sum():,.0f} vehicles pass the junction."
     text += " Only the first hour is played." * (last_s > end_s)
     if omitted := [f"{count:,.0f} {kind}" for kind, count in left_out.items() if count]:

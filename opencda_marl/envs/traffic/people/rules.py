@@ -6,6 +6,7 @@ import numpy as np
 
 from opencda_marl.envs.traffic.config import TURNS, IntersectionConfig
 from opencda_marl.envs.traffic.constants import SAMPLE_M
+from opencda_marl.envs.traffic.people.roundabout import merges_only_at_entries
 from opencda_marl.envs.traffic.road.approaches import find_approaches
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.road.routes import braking_ahead
@@ -15,7 +16,7 @@ from opencda_marl.errors import ConfigError
 BEND_BRAKING_MPS2 = 2.0
 SAME_LANE_M = 1.2
 
-ALL_WAY_STOP, TWO_WAY_STOP, SIGNAL_CONTROL, GIVE_WAY = range(4)
+ALL_WAY_STOP, TWO_WAY_STOP, SIGNAL_CONTROL, GIVE_WAY, ROUNDABOUT = range(5)
 _CONTROLS = {
     "all_way_stop": ALL_WAY_STOP,
     "two_way_stop": TWO_WAY_STOP,
@@ -68,7 +69,9 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
     rules["far_side"], rules["approach"] = table["junction_end"], approaches.of_route
     if control == ALL_WAY_STOP:
         rules["must_stop"] = True
-    elif control != GIVE_WAY:
+    elif control == GIVE_WAY:
+        control = ROUNDABOUT if merges_only_at_entries(road, rules, used) else GIVE_WAY
+    else:
         minor = (control == TWO_WAY_STOP) and _on_minor_arms(road, config.people.major)
         rows = np.where(
             np.c_[minor], _FROM_MINOR[table["turn"] + 1], _FROM_MAJOR[table["turn"] + 1]

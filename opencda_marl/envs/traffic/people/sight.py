@@ -13,7 +13,8 @@ import numpy as np
 
 from opencda_marl.envs.traffic.constants import HARD_BRAKING_MPS2, SAMPLE_M, VARIATION
 from opencda_marl.envs.traffic.people.pedals import behind, seconds_to
-from opencda_marl.envs.traffic.people.rules import Junction
+from opencda_marl.envs.traffic.people.roundabout import limit_for
+from opencda_marl.envs.traffic.people.rules import ROUNDABOUT, Junction
 from opencda_marl.envs.traffic.road.zones import NOWHERE, UNLIMITED
 from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.queues import NOBODY
@@ -59,7 +60,11 @@ def look(
         if limit == UNLIMITED or other_limit == UNLIMITED or other_slot == slot:
             continue
         touched = first_touched[other.route, car.route, other_sample]
-        if other.person:
+        if other.person and elsewhere and junction.control == ROUNDABOUT:
+            limit = limit_for(car, other, rules[other.route].line, first_touched, last_touched)
+            if limit == UNLIMITED:
+                continue
+        elif other.person:
             ticket = people[other_slot].ticket
             goes_later = ticket == 0 or 0 < person.ticket < ticket
             if limit * SAMPLE_M < line or other_limit * SAMPLE_M < rules[other.route].line:

@@ -6,9 +6,11 @@ import numpy as np
 
 from opencda_marl.envs.traffic.constants import ACCELERATION_MPS2, SAMPLE_M, TOP_SPEED_MPS
 from opencda_marl.envs.traffic.people.pedals import STANDING_MPS, seconds_to
+from opencda_marl.envs.traffic.people.roundabout import first_at_entry
 from opencda_marl.envs.traffic.people.rules import (
     ALL_WAY_STOP,
     GIVE_WAY,
+    ROUNDABOUT,
     SIGNAL_CONTROL,
     TWO_WAY_STOP,
     Junction,
@@ -28,7 +30,9 @@ ALMOST_STANDING_MPS = 0.5  # as slow as people get at the sign when the road is 
 CONFLICT_POINT_M = 3.5  # from the edge of a path to its middle, where gaps are timed
 PASSING_S = 0.8  # a person moves off this long before the car that they waited for passes
 
-ENTRY_M = 12.0  # beyond a give-way line, within which a car's path counts as passing that entry
+RING_MPS = 7.0  # that a person expects a slower car on a roundabout to reach
+JAM_M, JAMMED_MPS = 20.0, 3.0  # nobody enters behind a car so near and so slow, lest the ring fill
+ENTRY_GAP_S = 2.5  # at a roundabout, to the edge of the entry; fitted to the Manual's delays
 
 # At an all-way stop.
 LOOKING_REACTIONS = 2.5  # for which a person stands, at the line or in its queue
@@ -79,7 +83,7 @@ def _note_waiting(car: Record, person: Record, rule: Record, junction: Junction,
         if at_line and not person.stopped_tick:
             person.stopped_tick = 1 + tick
         person.looked_s += junction.ticks * junction.tick_s * (car.distance > AT_LINE_M)
-    watching = junction.control == GIVE_WAY or (junction.control == TWO_WAY_STOP and rule.rank > 1)
+    watching = junction.control >= GIVE_WAY or (junction.control == TWO_WAY_STOP and rule.rank > 1)
     if watching or (rule.must_stop and not at_line):
         person.waking_s = 0.0  # they see their gap, or their leader's turn, coming
 
@@ -124,7 +128,7 @@ def _is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
     """People also see the cars that are about to drive onto the map."""
     cars, people, on_road, heads, signal, tick = traffic
     car, person, rules, limits = cars[slot], people[slot], junction.rules, junction.limits
-    rule, lights = rules[car.route], _lights(signal, junction, tick)
+    rule, lights, first = rules[car.route], _lights(signal, junction, tick), junction.first
     for index in range(len(on_road) + len(heads)):
         other_slot = on_road[index] if index < len(on_road) else heads[index - len(on_road)]
         other, driver = cars[other_slot], people[other_slot]
@@ -144,9 +148,14 @@ def _is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
         if junction.control == ALL_WAY_STOP:
             if _has_earlier_turn(other, driver, to_path, person, ahead, other_slot < slot):
                 return False
-        elif junction.control == GIVE_WAY:
-            passes_entry = driver.ticket > 0 and ahead < rule.line - car.distance + ENTRY_M
-            if passes_entry and to_path + CONFLICT_POINT_M > PASSING_S * other.speed:
+        elif junction.control == ROUNDABOUT:
+            to_entry = (
+                first_at_entry(car, rule.line, other.route, first) * SAMPLE_M - other.distance
+            )
+            touched = first[other.route, car.route, int(other.distance / SAMPLE_M)] * SAMPLE_M
+            jams = rule.line < touched < rule.line + JAM_M and other.speed < JAMMED_MPS
+            comes = to_entry > 0 and _is_too_near(other, driver, to_entry, car, person, rule)
+            if driver.ticket and (jams or comes):
                 return False
         elif rule.must_stop and other_rule.must_stop and driver.ticket and to_path > 0:
             return False
@@ -170,10 +179,24 @@ def _has_earlier_turn(
 
 
 @inlined
+def _is_too_near(
+    other: Record, driver: Record, to_entry: float, car: Record, person: Record, rule: Record
+) -> bool:
+    """A car on a roundabout must also be able to stop in comfort for one that enters."""
+    gap_s = seconds_to(to_entry, other.speed, driver.acceleration, RING_MPS) - _to_line_s(car, rule)
+    braking_m = other.speed * (DECIDING_S + other.speed / (2 * driver.braking)) + AT_LINE_M
+    return gap_s < ENTRY_GAP_S * person.caution or to_entry < braking_m
+
+
+@inlined
+def _to_line_s(car: Record, rule: Record) -> float:
+    return (rule.line - car.distance) / car.speed if car.speed > ROLLING_MPS else 0.0
+
+
+@inlined
 def _is_too_short(coming_s: float, car: Record, person: Record, rule: Record) -> bool:
     """The gap before a car with priority, from when the person gets to their line."""
-    to_line_s = (rule.line - car.distance) / car.speed if car.speed > ROLLING_MPS else 0.0
-    return PASSING_S < coming_s - to_line_s < rule.critical_gap_s * person.caution
+    return PASSING_S < coming_s - _to_line_s(car, rule) < rule.critical_gap_s * person.caution
 
 
 @inlined

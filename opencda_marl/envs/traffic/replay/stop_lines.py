@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, SAMPLE_M
-from opencda_marl.envs.traffic.people.rules import GIVE_WAY, SIGNAL_CONTROL
+from opencda_marl.envs.traffic.people.rules import SIGNAL_CONTROL, TWO_WAY_STOP
 from opencda_marl.envs.traffic.world import IntersectionWorld
 
 HALF_WIDTH_M = 1.6
@@ -22,9 +22,7 @@ class StopLines:
         if world.population is None:
             return
         junction = world.population.junction
-        obeyed = (junction.rules["must_stop"] > 0) | (
-            junction.control in (SIGNAL_CONTROL, GIVE_WAY)
-        )
+        obeyed = (junction.rules["must_stop"] > 0) | (junction.control != TWO_WAY_STOP)
         routes = np.flatnonzero(obeyed & world.usable_routes)
         self._routes = routes[np.unique(junction.rules["lane"][routes], return_index=True)[1]]
         bumper_m = junction.rules["line"][self._routes] + CAR_LENGTH_M / 2 + SAMPLE_M

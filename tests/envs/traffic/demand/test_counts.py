@@ -101,7 +101,7 @@ def test_a_workbook_has_real_dates_and_times_and_a_sheet_for_each_site(read, tmp
     assert volumes(read(path, counts_site="ours")) == PEAK
     with pytest.raises(
         InputError,
-        match="2 sites; choose one with env.counts_site: 'Other' from row 2; 'Ours' from row 4",
+        match=r"2 sites; choose one with env.counts_site: 'Other' from row 2; 'Ours' from row 4",
     ):
         read(path)
 
@@ -245,5 +245,5 @@ def test_counts_replace_other_demand_and_are_played_ten_times_unless_that_is_cho
     )
     assert load_config(load_config("mappo"), [f"env.counts={path}"]).evaluation.episodes == 10
     assert load_config(config, ["env.rate_vph=100"]).env.counts is None
-    with pytest.raises(ConfigError, match="env.counts_from picks a part of env.counts"):
+    with pytest.raises(ConfigError, match=r"env.counts_from picks a part of env.counts"):
         load_config("mappo", ["env.counts_from=2026-03-10 07:30"])

@@ -22,8 +22,8 @@ def crossroads(tmp_path_factory):
 
 
 def ends(road, movement):
-    """Where its first route starts and finishes, in SUMO's frame from the junction's centre."""
-    route = road.movements.tolist().index(movement)
+    """Where its dedicated route starts and finishes, in SUMO's frame from the centre."""
+    route = np.argmax((road.movements == movement) & road.routes.table["dedicated"])
     points = road.routes.points[route, [0, road.routes.table["samples"][route] - 1]]
     return points["x"] - 1j * points["y"]
 
@@ -87,9 +87,7 @@ def test_several_junctions_are_one_place_in_both_kinds_of_map(tmp_path):
     other = road_of(IntersectionConfig(map=path, junction=ids, compass="geographic"))
     assert sorted(other.movements) == sorted(road.movements)
     assert np.diff(ends(other, "north straight")).real == pytest.approx(30, abs=0.5)
-    with pytest.raises(
-        InputError, match="no road joins junction b to a|no road joins junction east to a"
-    ):
+    with pytest.raises(InputError, match="no road joins junction east to a"):
         road_of(IntersectionConfig(map=tmp_path / "map.net.xml", junction=["a", "east"]))
 
 
@@ -107,7 +105,8 @@ ROUTES = """<routes>
   <flow id="number" begin="25200" end="25260" number="4" from="from_west" to="to_east"/>
   <flow id="chance" begin="25200" end="25500" probability="0.1" from="from_west" to="to_south"/>
 </routes>"""
-CONFIG = """<configuration><input><net-file value="map.net.xml"/><route-files value="r.rou.xml"/></input>
+CONFIG = """<configuration>
+<input><net-file value="map.net.xml"/><route-files value="r.rou.xml"/></input>
 <time><begin value="25200"/><end value="25500"/></time></configuration>"""
 
 

@@ -138,5 +138,8 @@ def _summed(rows: pd.DataFrame, meaning_of: Callable[[str], str | None]) -> pd.D
 def _count(cell: str) -> int | None:
     if (text := plain(cell)).lower() in _NO_COUNT:
         return 0
-    found = re.fullmatch(r"\+?([0-9]{1,5})(?:[.,]0{1,2})?", text)
-    return int(found[1]) if found and int(found[1]) <= MOST_IN_A_CELL else None
+    # Not 1.000, which could be a thousand.
+    if not re.fullmatch(r"\+?[0-9]{1,5}([.,]0{1,2}|(\.[0-9]+)?[eE]\+?0?[0-9])?", text):
+        return None
+    number = round(float(text.replace(",", ".")), 6)
+    return int(number) if number.is_integer() and number <= MOST_IN_A_CELL else None
