@@ -187,7 +187,7 @@ FEATURES = {
     ),
     "arm": _raw_columns(
         "The arm that the car came from: 0 for north, 1 for east, 2 for south and 3 "
-        "for west. Networks get it as a one-hot code.",
+        "for west, by the `carla` compass. Networks get it as a one-hot code.",
         (Column("", 0, len(ARM_NAMES) - 1, categorical=True),),
     ),
     "road_state": _raw_columns(

@@ -197,7 +197,7 @@ class Reward:
 
     def __call__(self, move: Move) -> np.ndarray:
         total = np.zeros(len(move.seconds))
-        for weight, term in self._terms:
+        for weight, term in self._terms if len(total) else ():
             total += weight * term(move)
         return total
 

@@ -56,8 +56,9 @@ class PeopleConfig(Section):
 
     @property
     def label(self) -> str:
-        """The control, and whatever else differs from the default."""
-        own = self.model_dump(exclude_defaults=True, exclude={"control", "signal"})
-        own |= self.signal.model_dump(exclude_defaults=True)
+        """The control, and whatever else bears on it and differs from the default."""
+        major = {"major"} if self.control == "two_way_stop" else set()
+        own = self.model_dump(exclude_defaults=True, include={"speed_kmh", *major})
+        own |= self.signal.model_dump(exclude_defaults=True) if self.control == "signal" else {}
         values = {key: "+".join(v) if key == "major" else f"{v:g}" for key, v in own.items()}
         return ",".join([self.control, *map(":".join, values.items())])

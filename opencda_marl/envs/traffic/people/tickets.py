@@ -32,7 +32,7 @@ PASSING_S = 0.8  # a person moves off this long before the car that they waited 
 
 RING_MPS = 7.0  # that a person expects a slower car on a roundabout to reach
 JAM_M, JAMMED_MPS = 20.0, 3.0  # nobody enters behind a car so near and so slow, lest the ring fill
-ENTRY_GAP_S = 2.5  # at a roundabout, to the edge of the entry; fitted to the Manual's delays
+ENTRY_GAP_S = 3.8  # at a roundabout, to the edge of the entry; fitted to the Manual's delays
 
 # At an all-way stop.
 LOOKING_REACTIONS = 2.5  # for which a person stands, at the line or in its queue

@@ -23,6 +23,7 @@ TAPERED_SHARE = 0.7  # of its width at the junction: a lane that gets this narro
 OWN_LANE_M = 7.0  # a car keeps its lane this far, clear of those that start beside it
 LANE_CHANGE_M = 12.0  # the least road for each lane that is crossed
 TURN_RAD, U_TURN_RAD = np.radians(35), np.radians(155)
+MISNAMED_RAD = np.radians(80)
 
 Side = tuple[int | str, bool]  # a road, and which of its directions
 
@@ -48,11 +49,14 @@ class _Way:
 
 
 def centre_lines(
-    surveyed: Sequence[Mapping[str, Any]], notices: list[str] | None = None, u_turns: bool = True
+    surveyed: Sequence[Mapping[str, Any]],
+    notices: list[str] | None = None,
+    whole_place: bool = False,
 ) -> tuple[list[CentreLine], complex, float]:
     """The routes around the junction's centre, then that centre and its height.
 
-    Whatever has to be made up or moved is added to `notices`.
+    Whatever has to be made up or moved is added to `notices`. A `whole_place` may be several
+    junctions: nobody turns back in it, and no arm is named for a way that it does not lie.
     """
     notices = [] if notices is None else notices
     inside = np.concatenate([way["inside"] for way in surveyed])
@@ -67,9 +71,9 @@ def centre_lines(
         _Way(approach, without_cusps(_places(way["inside"]) - centre), departure)
         for way, approach, departure in zip(surveyed, approaches, departures, strict=True)
     ]
-    ways = [way for way in ways if u_turns or abs(way.turn_rad) <= U_TURN_RAD] or ways
+    ways = [way for way in ways if not whole_place or abs(way.turn_rad) <= U_TURN_RAD] or ways
     entries, lines = count(), list[CentreLine]()
-    for side, arm, name in _arms([way.approach for way in ways]):
+    for side, arm, name in _arms([way.approach for way in ways], whole_place):
         own = [way for way in ways if way.approach.side == side]
         starts = _entry_lanes({way.approach for way in own})
         for start, entry in zip(starts, entries, strict=False):
@@ -145,13 +149,14 @@ def _trimmed(line: np.ndarray, end: str) -> np.ndarray:
     return np.r_[line, line[-1] + onward / abs(onward) * FINE_M * np.arange(1, steps)][:steps]
 
 
-def _arms(approaches: Sequence[_Lane]) -> list[tuple[Side, int, str]]:
+def _arms(approaches: Sequence[_Lane], true_names: bool) -> list[tuple[Side, int, str]]:
     """Each side with its index in ARM_NAMES and its name. Beyond four, arms share a direction."""
     heading = {lane.side: lane.line[0] - lane.line[10] for lane in approaches}
     misfit = np.abs(np.angle(np.array(list(heading.values()))[:, None] / list(ARMS.values())))
     arms = misfit.argmin(axis=1)
     matched, to_arms = linear_sum_assignment(misfit**2)
-    arms[matched] = to_arms
+    if not true_names or misfit[matched, to_arms].max() < MISNAMED_RAD:
+        arms[matched] = to_arms
     ordered = sorted(zip(arms.tolist(), heading, strict=True))
     names = _numbered([ARM_NAMES[arm] for arm, _ in ordered])
     return [(side, arm, name) for (arm, side), name in zip(ordered, names, strict=True)]

@@ -56,7 +56,7 @@ def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], 
         )
     notices += [f"junction {chosen.id} has no route for{unused}"] * bool(unused)
     surveyed = [survey.measure(way) for way in ways]
-    lines, centre, height = centre_lines(surveyed, notices, u_turns=not others)
+    lines, centre, height = centre_lines(surveyed, notices, whole_place=bool(others))
     for notice in dict.fromkeys(graph.notices + notices):
         log.warning("%s: %s", network.source, notice)
     aprons = [

@@ -45,7 +45,7 @@ def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
         raise InputError(
             f"{path}: cars have {len(surveyed)} ways through {names}, not 1 to {MOST_WAYS}"
         )
-    lines, centre, height = centre_lines(surveyed, notices, u_turns=False)
+    lines, centre, height = centre_lines(surveyed, notices, whole_place=True)
     if _keeps_left(lines):
         notices.append("traffic keeps to the left, and people's rules are made for the right")
     for notice in dict.fromkeys(notices):
