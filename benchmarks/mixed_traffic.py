@@ -53,7 +53,7 @@ def results(name: str, settings: dict, seeds: list[int] | None = None) -> pd.Dat
     found = (
         marl.evaluate(each, settings, seed=seed, progress=False) for seed, each in policies.items()
     )
-    return pd.DataFrame(map(ungrouped, found), dtype=float)
+    return pd.DataFrame((ungrouped(each | {"movements": {}}) for each in found), dtype=float)
 
 
 def print_row(labels: list[str], found: pd.DataFrame, metrics: list[str]) -> None:

@@ -32,7 +32,11 @@ def show_result(
     metrics: Sequence[Metric] = (),
 ) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
-    figures = ungrouped(result.evaluation)
+    figures = {
+        name: value
+        for name, value in ungrouped(result.evaluation).items()
+        if not isinstance(value, dict)
+    }
     groups = by_group(shown(metrics or undeclared(figures), Shown.AFTER_A_RUN))
     headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)

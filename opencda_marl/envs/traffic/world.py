@@ -10,7 +10,7 @@ from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.envs.records import clear, put, widened
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.demand.episodes import Demand
+from opencda_marl.envs.traffic.demand.episodes import TrafficDemand
 from opencda_marl.envs.traffic.demand.recordings import Recorded, recording_of
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
@@ -59,7 +59,9 @@ class IntersectionWorld(World):
         self.config, self._mix = config, mix or {}
         self.num_worlds = config.worlds
         self.road = road_of(config)
-        self.demand = Demand(config, self.road, self._mix, is_test=not (training or validation))
+        self.demand = TrafficDemand(
+            config, self.road, self._mix, is_test=not (training or validation)
+        )
         has_people = min(self.demand.possible("automated_share")) < 1
         self.spec = intersection_spec(config, people=has_people)
         used, qualities = self.usable_routes, self.demand.possible("v2x")

@@ -305,7 +305,7 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def has_sumo_map(self) -> bool:
-        return (self.map or "").lower().removesuffix(".gz").endswith((".net.xml", ".sumocfg"))
+        return (self.map or "").lower().removesuffix(".gz").endswith(("net.xml", ".sumocfg"))
 
     @property
     def is_geographic(self) -> bool:

@@ -15,7 +15,7 @@ from opencda_marl.envs.traffic.road.sumo.files import sumo_files
 from opencda_marl.support.files import located, version_of
 
 
-class Demand:
+class TrafficDemand:
     def __init__(
         self,
         config: IntersectionConfig,

@@ -1,7 +1,7 @@
 """SUMO's route files as a schedule for one junction."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -40,7 +40,13 @@ def schedule_of_routes(
     files: SumoFiles, _versions: object, ways: tuple[tuple[str, str, str], ...]
 ) -> Schedule:
     """`ways` has the entering edge, the leaving edge and the name of each movement."""
-    reader, names = _Reader(network_in(files.network)), tuple(dict.fromkeys(way[2] for way in ways))
+    period_s = (
+        (-np.inf, np.inf) if files.begin_s is None else (files.begin_s, files.begin_s + LONGEST_S)
+    )
+    reader, names = (
+        _Reader(network_in(files.network), period_s),
+        tuple(dict.fromkeys(way[2] for way in ways)),
+    )
     streams = [stream for path in files.routes for stream in reader.streams(path)]
     source = files.routes[-1] if files.routes else files.network
     if not streams:
@@ -117,8 +123,9 @@ def _batches(
 class _Reader:
     """Keeps the named routes and types, which later elements and files refer to."""
 
-    def __init__(self, network: Any) -> None:
-        self._network, self.left_out = network, Counter[str]()
+    def __init__(self, network: Any, period_s: tuple[float, float]) -> None:
+        self._network, self._period_s = network, period_s
+        self.left_out: defaultdict[str, float] = defaultdict(float)
         self._routes: dict[str, list[tuple[Sequence[str], float]]] = {}
         self._not_cars = {"DEFAULT_BIKETYPE", "DEFAULT_PEDTYPE"}
         self._shortest = cache(self._find_shortest)
@@ -147,9 +154,11 @@ class _Reader:
             ):
                 self.left_out["entries for bicycles or trains"] += 1
             elif element.tag in ("vehicle", "trip", "flow"):
+                timing = _timing(element.tag, {**interval, **element.attrib})
+                in_time = timing[0] < self._period_s[1] and timing[1] >= self._period_s[0]
                 stream = _Stream(
-                    *_timing(element.tag, {**interval, **element.attrib}), self._route_of(element)
-                )
+                    *timing, self._route_of(element) if in_time else ()
+                )  # routing is slow
                 element.clear()
                 return [stream] * (stream.period_s < np.inf)
         except (KeyError, ValueError) as error:
@@ -199,8 +208,9 @@ class _Reader:
 
     def _find_shortest(self, start: str, end: str) -> list[str]:
         """By time, as SUMO's routers do, and without the first edge."""
-        ends = map(self._network.getEdge, (start, end))
-        edges, _ = self._network.getFastestPath(*ends, vClass=CARS)
+        ends = [*map(self._network.getEdge, (start, end))]
+        paths = (self._network.getFastestPath(*ends, vClass=kind)[0] for kind in (CARS, "bus"))
+        edges = next(filter(None, paths), None)
         if edges is None:
             raise ValueError(f"no road for cars leads from {start!r} to {end!r}")
         return [edge.getID() for edge in edges[1:]]

@@ -38,7 +38,11 @@ _MOVEMENT = re.compile(
     r"(?:(?P<approach>[nsew])appr|(?P<bound>[nsew])b|(?P<diagonal>[ns][ew]))(?:cars?|trucks?|bus(?:es)?)?"
     r"(?P<turn>l|t|r|u|lt|th|rt|left|thru|through|right|uturn)(?P<second>2?)"
 )
-_NOT_CARS = {"pedestrians": "ped", "bicycles": "bike|bicycle|cyclist", "other road users": "other"}
+_NOT_CARS = {
+    "pedestrians": r"^(\w{1,2}|\wappr)?(peds?|pedestrians?)(\w\w?)?$",
+    "bicycles": r"^(\w{1,2}|\wappr)?(bike|bicycle|cyclist)s?(\w\w?)?$",
+    "other road users": r"^(\wx|\wappr)other$",
+}
 
 
 def plain(cell: str) -> str:

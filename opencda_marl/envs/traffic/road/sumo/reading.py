@@ -166,7 +166,7 @@ def _across(network: Any, connection: Any) -> np.ndarray:
     if not via:  # a network without internal lanes; the corners are rounded later
         reach = np.linalg.norm(after[0, :2] - before[-1, :2]) / 3
         for end, inner in (before[[-1, -2]], after[[0, 1]]):
-            parts.append([end + (end - inner) * reach / np.linalg.norm((end - inner)[:2])])
+            parts.append((end + (end - inner) * reach / np.linalg.norm((end - inner)[:2]))[None])
     while via and len(parts) < MOST_WAYS:
         parts.append(_shape(lane := network.getLane(via)))
         via = next((step.getViaLaneID() for step in lane.getOutgoing()), "")
