@@ -18,12 +18,11 @@ from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.cues import WITHOUT_PLANNER, allows
 from opencda_marl.envs.traffic.demand.recording_file import events_in
 from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
+from opencda_marl.envs.traffic.problems import DEMAND_KEYS, problems_of
 from opencda_marl.envs.traffic.requirements import unmet_requirement
 from opencda_marl.envs.traffic.spec import intersection_spec
-from opencda_marl.errors import ConfigError
 from opencda_marl.extras import require_extra
 from opencda_marl.support.files import is_file, located
-from opencda_marl.support.plugins import load_plugin
 
 if TYPE_CHECKING:
     from opencda_marl.contracts.recording import Recording
@@ -34,7 +33,6 @@ USUAL_TRIP_S = 10
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
 REPEATS_OF_A_SCHEDULE = 10
-_DEMANDS = ("env.flows", "env.replay_file", "env.counts", "env.route_file")
 TRAFFIC_DRIVERS = (
     "vanilla",
     "behavior",
@@ -73,8 +71,8 @@ class Intersection(WorldKind):
         *(f"carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering")),
     )
     alternatives = (
-        ("env.rate_vph", *_DEMANDS),
-        ("training.mix.rate_vph", *_DEMANDS),
+        ("env.rate_vph", *DEMAND_KEYS),
+        ("training.mix.rate_vph", *DEMAND_KEYS),
         ("training.mix.lane_choice", "env.replay_file"),
     )
     dependent_keys: ClassVar[Mapping[str, str]] = {
@@ -104,40 +102,7 @@ class Intersection(WorldKind):
         return Consulted(driver, cast(Any, world)) if hasattr(world, "consult") else driver
 
     def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
-        env = self.env
-        for name in env.reward.custom:
-            try:
-                if not callable(load_plugin(name)):
-                    raise ConfigError(f"{name} is not a function")
-            except ConfigError as error:
-                yield Problem("env.reward.custom", f"cannot be used: {error}")
-        if env.junction is not None and not (env.map or env.carla.town):
-            yield Problem("env.junction", "picks a junction of env.map, and there is none")
-        if env.carla.town and not env.town and not env.map:
-            cause = "is read from a CARLA server; for another simulator, give its file as env.map"
-            yield Problem("env.carla.town", cause)
-        if env.map or env.town:
-            for key in sorted(env.changed_from_default().keys() & {"lanes", "approach_m"}):
-                yield Problem(f"env.{key}", "shapes the built-in junction, and not a map's")
-        if fault := env.layout.fault(env.arm_names):
-            yield Problem("env.lanes", fault)
-        if env.has_sumo_map and env.simulator == "carla":
-            cause = (
-                "is SUMO's, and CARLA needs OpenDRIVE, which netconvert --opendrive-output writes"
-            )
-            yield Problem("env.map", cause)
-        yield from self._problems_of_files(mix)
-        yield from self._problems_of_demand(trains, mix)
-        if trains and not any(mix.get("automated_share", [env.automated_share])):
-            key = "training.mix" if "automated_share" in mix else "env"
-            cause = (
-                "is 0, so there would be no automated cars to train; set training=false to evaluate"
-            )
-            yield Problem(f"{key}.automated_share", cause)
-        qualities = {"env.v2x": [env.v2x], "training.mix.v2x": mix.get("v2x", ())}
-        for key, each in qualities.items():
-            for fault in filter(None, (quality.latency_fault(env.tick_s) for quality in each)):
-                yield Problem(f"{key}.latency_s", fault)
+        return problems_of(self.env, trains, mix)
 
     def requirement(self, uses: Uses) -> Requirement | None:
         return unmet_requirement(self.env, uses)
@@ -146,38 +111,6 @@ class Intersection(WorldKind):
         if allows(self.env.cues, trained := trained_env.get("cues")):
             return None
         return Requirement("cues", trained, "the trained policy", self.env.cues in WITHOUT_PLANNER)
-
-    def _problems_of_files(self, mix: Mix) -> Iterator[Problem]:
-        env = self.env
-        given = [key for key in _DEMANDS if getattr(env, key.removeprefix("env."))]
-        if (env.counts or env.route_file) and len(given) > 1:
-            yield Problem(given[-1], f"cannot be used beside {given[0]}; set one of them to null")
-        for key in ("replay_file", "counts", "route_file"):
-            if (name := getattr(env, key)) and not is_file(name):
-                yield Problem(f"env.{key}", f"names no file; got {name!r}")
-        for key in ("counts_site", "counts_from"):
-            if getattr(env, key) is not None and not env.counts:
-                yield Problem(f"env.{key}", "picks a part of env.counts, and there is none")
-        if env.route_file and not env.has_sumo_map:
-            yield Problem("env.route_file", "needs SUMO's .net.xml or .sumocfg as env.map")
-        if (env.counts or env.route_file) and "rate_vph" in mix:
-            yield Problem("training.mix.rate_vph", f"has no effect beside {given[0]}")
-
-    def _problems_of_demand(self, trains: bool, mix: Mix) -> Iterator[Problem]:
-        env = self.env
-        if env.is_scheduled:
-            return
-        if env.replay_file:
-            for key in sorted(mix.keys() & {"rate_vph", "lane_choice"}):
-                yield Problem(f"training.mix.{key}", "has no effect beside env.replay_file")
-        elif env.flows is not None:
-            if "rate_vph" in mix:
-                yield Problem("training.mix.rate_vph", "has no effect beside env.flows")
-            if trains and not env.mean_cars:
-                yield Problem("env.flows", "demand no cars, so there would be none to train on")
-        elif trains and not any(mix.get("rate_vph", [env.rate_vph])):
-            key = "training.mix.rate_vph" if "rate_vph" in mix else "env.rate_vph"
-            yield Problem(key, "is 0, so there would be no cars to train on")
 
     def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
         cars = max(self.agents_per_episode, *self._cars_per_episode(mix)) * self.env.num_worlds

@@ -2,8 +2,9 @@
 
 Of two people whose routes meet, one always stays short of the road that the other has yet to use.
 Before the stop line that is the one who started later, and beyond it the one with the later
-ticket. So people neither collide nor wait for one another in a ring. An automated car holds no
-ticket, and a person brakes for it once it is in their way or can no longer keep out of it.
+ticket. So people neither collide nor wait for one another in a ring. `roundabout` has the one
+exception. An automated car holds no ticket, and a person brakes for it once it is in their way or
+can no longer keep out of it.
 """
 
 import math
