@@ -36,6 +36,7 @@ from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
 from opencda_marl.envs.traffic.vehicles.queues import Queues, index_worlds, queues_of
 
 IDS_PER_EPISODE = 1_000_000
+LONGEST_USUAL_TRIP_S = 13  # flat out; a longer route adds the rest to `stuck_after_s`
 
 
 class _Views(NamedTuple):
@@ -280,7 +281,9 @@ class IntersectionWorld(World):
 
     def _remove_stuck(self, rows: np.ndarray, now: np.ndarray, after_s: float) -> None:
         fleet = self.fleet.reshape(-1)
-        overdue = (now - fleet["start_tick"][rows]) * self.config.tick_s >= after_s
+        trip_s = self.road.free_flow_ticks[fleet["route"][rows]] * self.config.tick_s
+        allowed_s = after_s + np.maximum(trip_s - LONGEST_USUAL_TRIP_S, 0)
+        overdue = (now - fleet["start_tick"][rows]) * self.config.tick_s >= allowed_s
         stuck = overdue & (fleet["status"][rows] == DRIVING)
         fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]
 

@@ -185,7 +185,8 @@ class IntersectionConfig(WorldConfig):
         25.0,
         gt=0,
         description="The time on the road, in seconds, after which training removes a car as "
-        "stuck; null never removes one. Validation and tests remove no cars.",
+        "stuck; null never removes one. A route that takes a lone car over 13 s gets that much "
+        "more time. Validation and tests remove no cars.",
     )
     near_miss_ttc_s: NotNegative = Field(
         NEAR_MISS_TTC_S,

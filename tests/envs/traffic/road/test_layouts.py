@@ -11,7 +11,10 @@ from opencda_marl.envs.traffic.road.opendrive.export import built_in_opendrive
 from opencda_marl.envs.traffic.road.road_map import default_map
 from opencda_marl.errors import ConfigError
 from tests.helpers import (
+    FLAT_OUT,
+    Constant,
     play,
+    play_episode,
 )
 from tests.maps import TEE, opendrive
 
@@ -72,3 +75,14 @@ def test_a_map_has_its_own_lanes(tmp_path):
     (path := tmp_path / "tee.xodr").write_text(opendrive((7, 0j, TEE)))
     with pytest.raises(ConfigError, match=r"env.lanes shapes the built-in junction"):
         load_config("vanilla", [f"env.map={path}", "env.lanes=1"])
+
+
+def test_a_long_trip_is_not_taken_for_a_stuck_one():
+    def outcome(policy):
+        config = IntersectionConfig(
+            num_worlds=1, lanes=1, approach_m=300, rate_vph=100, max_steps=300, stuck_after_s=18
+        )
+        world = make_world(config, training=True)
+        return play_episode(world, world.reset(0), policy)[-1].episodes[0].totals
+
+    assert outcome(FLAT_OUT)["unfinished"] == 0 < outcome(Constant(10.0))["unfinished"]
