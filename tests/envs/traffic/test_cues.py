@@ -168,4 +168,4 @@ def test_a_report_states_each_policy_s_cues(tmp_path):
     table = marl.compare(["vanilla", "gap_rule"], SHORT[:3], out=tmp_path, progress=False)
     assert table["cues"].tolist() == ["raw", "gaps"]
     page = table.report.read_text(encoding="utf-8")
-    assert all(cell in page for cell in ("<th>Cues</th>", "<td>raw</td>", "<td>gaps</td>"))
+    assert all(cell in page for cell in ("<th>Cues</th>", ">raw</td>", ">gaps</td>"))

@@ -79,10 +79,12 @@ def test_a_map_has_its_own_lanes(tmp_path):
 
 def test_a_long_trip_is_not_taken_for_a_stuck_one():
     def outcome(policy):
+        road = {"lanes": 1, "approach_m": 300, "rate_vph": 100}
         config = IntersectionConfig(
-            num_worlds=1, lanes=1, approach_m=300, rate_vph=100, max_steps=300, stuck_after_s=18
+            num_worlds=1, max_steps=1200, stuck_after_s=18, stagger_starts=False, **road
         )
         world = make_world(config, training=True)
         return play_episode(world, world.reset(0), policy)[-1].episodes[0].totals
 
-    assert outcome(FLAT_OUT)["unfinished"] == 0 < outcome(Constant(10.0))["unfinished"]
+    fast, slow = outcome(FLAT_OUT), outcome(Constant(10.0))
+    assert fast["arrived"] == fast["agents"] == slow["unfinished"] > 0

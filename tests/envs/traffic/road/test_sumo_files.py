@@ -143,7 +143,7 @@ def test_a_sumocfg_brings_its_network_its_cars_and_its_period(crossroads, caplog
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        (('route="down"', 'route="up"'), "the vehicle 'early' cannot be read: no route 'up'"),
+        (('route="down"', 'route="up"'), "the vehicle 'named' cannot be read: no route 'up'"),
         (("to_east", "to_nowhere"), "the network has no edge 'to_nowhere'"),
         (('depart="25205"', 'depart="soon"'), "the vehicle 'named' cannot be read"),
         (('number="4"', ""), "the flow 'number' lacks 'number'"),
