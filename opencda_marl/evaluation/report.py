@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from opencda_marl.contracts.formats import by_group
 from opencda_marl.contracts.spec import Metric, Shown
@@ -12,7 +12,7 @@ from opencda_marl.evaluation.pages import render
 from opencda_marl.evaluation.ratings import DUELS_WON, ELO
 from opencda_marl.evaluation.statistics import interval_text
 
-MOST_COLUMNS = 6  # of figures; more than these make two tables
+MOST_COLUMNS = 7  # beside the policy's name; more than these make another table
 
 
 def report(comparison: Comparison) -> str:
@@ -25,8 +25,7 @@ def report(comparison: Comparison) -> str:
     return render(
         "report.html",
         comparison=comparison,
-        metrics=metrics,
-        columns=len(metrics) if len(metrics) <= MOST_COLUMNS else -(-len(metrics) // 2),
+        tables=_tables(comparison, metrics),
         groups={
             name: members for name, members in groups.items() if _has_members(comparison, members)
         },
@@ -36,6 +35,16 @@ def report(comparison: Comparison) -> str:
         elo=ELO,
         duels_won=DUELS_WON,
     )
+
+
+def _tables(comparison: Comparison, metrics: Sequence[Metric]) -> list[Sequence[Metric]]:
+    """The metrics of each table. The first also holds the policies' settings."""
+    first = comparison.entries[0]
+    settings = len(first.knowledge) + (first.shield is not None)
+    count = -(-(settings + len(metrics)) // MOST_COLUMNS)
+    width = -(-(settings + len(metrics)) // count)
+    starts = [0, *range(max(1, width - settings), len(metrics), width)]
+    return [metrics[start:stop] for start, stop in pairwise([*starts, len(metrics)])]
 
 
 def _has_members(comparison: Comparison, metrics: Mapping[str, Metric]) -> bool:

@@ -34,4 +34,4 @@ class Consulted:
 
     def act(self, view: View) -> np.ndarray:
         self._world.consult(self._driver)
-        return self._driver.act(view)
+        return self._driver.act(view) if len(view.agent_ids) else np.zeros((0, 1))
