@@ -2,6 +2,7 @@ description: Q-learning on Gymnasium's taxi.
 
 env:
   name: gymnasium:Taxi-v4
+  action_masks: false  # the task as it is usually posed
   num_worlds: 32
 
 MARL:

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from opencda_marl import api
-from opencda_marl.cli.display import open_display
+from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.contracts.formats import grouped, scenario_text
 from opencda_marl.contracts.spec import INTERVENTIONS, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
@@ -30,7 +30,7 @@ def compare_command(
     # A run's name may hold `=` too, so a word is an override only if it names nothing.
     overrides = [word for word in words if "=" in word and not names_something(word, out)]
     names = [word for word in words if word not in overrides]
-    with open_display() as display:
+    with stdout_kept_free(as_json), open_display() as display:
         table = api.compare(names, overrides, out=out, plugins=plugins, progress=display)
     show_comparison(table.comparison, table.report, table.csv, as_json)
 
@@ -69,7 +69,8 @@ def show_comparison(
 def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     from opencda_marl.evaluation.statistics import interval_text
 
-    metrics = [*comparison.shown(Shown.EVERYWHERE), MEAN_RETURN][:_MOST_COLUMNS]
+    main = {metric.name: metric for metric in (*comparison.shown(Shown.EVERYWHERE), MEAN_RETURN)}
+    metrics = list(main.values())[:_MOST_COLUMNS]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("Policy", overflow="fold")
     for metric in metrics:

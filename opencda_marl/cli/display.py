@@ -1,7 +1,9 @@
 """Progress on stderr: a live panel on a terminal, plain lines anywhere else."""
 
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -15,6 +17,23 @@ from opencda_marl.contracts.formats import shown
 from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 from opencda_marl.contracts.spec import Shown
 from opencda_marl.run.reporting import NotesOnly, PlainDisplay, stderr_console, time_shares
+
+
+@contextmanager
+def stdout_kept_free(wanted: bool = True) -> Iterator[None]:
+    """For JSON: meanwhile, what a user's code or its simulator prints goes to stderr."""
+    if not wanted:
+        yield
+        return
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 @contextmanager

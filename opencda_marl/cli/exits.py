@@ -4,18 +4,28 @@ import errno
 import logging
 import os
 import signal
+import socket
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NoReturn, TextIO, cast
 
 from opencda_marl.errors import InputError, RunError
-from opencda_marl.run.signals import Stopped, termination_signals
+from opencda_marl.run.signals import (
+    GRACE_S,
+    NOT_SAVED,
+    Stopped,
+    on_main_thread,
+    termination_signals,
+)
 
 RUN_FAILED, BAD_INPUT = 1, 2
+LEAVING_S = 4  # that an interrupted run has for closing its worlds
 
 
 class _StderrHandler(logging.Handler):
@@ -55,8 +65,9 @@ class _Output:
 
 @contextmanager
 def _stopping_when_told_or_unread() -> Iterator[None]:
-    earlier = {number: signal.signal(number, _terminate) for number in termination_signals()}
-    stop = partial(signal.raise_signal, signal.SIGTERM)
+    handled = termination_signals() if on_main_thread() else []
+    earlier = {number: signal.signal(number, _terminate) for number in handled}
+    stop = partial(signal.raise_signal, signal.SIGTERM) if handled else lambda: None
     out, err = (cast(TextIO, _Output(stream, stop)) for stream in (sys.stdout, sys.stderr))
     try:
         with redirect_stdout(out), redirect_stderr(err):
@@ -68,12 +79,40 @@ def _stopping_when_told_or_unread() -> Iterator[None]:
 
 
 @contextmanager
+def _ending_a_hang() -> Iterator[None]:
+    """Python runs no handler while a simulator's own code hangs, so a thread counts Ctrl-Cs."""
+    if not on_main_thread():
+        yield
+        return
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+    done = threading.Event()
+
+    def listen() -> None:
+        with heard:
+            numbers = chain.from_iterable(iter(partial(heard.recv, 1), b""))
+            interrupts = (number for number in numbers if number == signal.SIGINT)
+            if len(list(islice(interrupts, 2))) == 2 and not done.wait(GRACE_S + LEAVING_S):
+                os.write(2, f"{NOT_SAVED}\n".encode())
+                os._exit(128 + signal.SIGINT)
+
+    earlier = signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False)
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        signal.set_wakeup_fd(earlier)
+        told.close()
+
+
+@contextmanager
 def exit_status_for_errors(debug: bool) -> Iterator[None]:
     logger, handler = logging.getLogger("opencda_marl"), _StderrHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG if debug else logging.WARNING)
     try:
-        with _stopping_when_told_or_unread():
+        with _ending_a_hang(), _stopping_when_told_or_unread():
             yield
     except InputError as error:
         _leave(f"error: {error}", BAD_INPUT, debug)

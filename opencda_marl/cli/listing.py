@@ -10,6 +10,7 @@ import yaml
 from rich.console import Console
 from rich.table import Table
 
+from opencda_marl.cli.display import stdout_kept_free
 from opencda_marl.config.presets import presets
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.contracts.spec import Metric
@@ -28,12 +29,15 @@ def show_config(
     out: Path = Path(),
     plugins: tuple[str, ...] = (),
 ) -> None:
-    request = request_for(Invocation(name, list(overrides), out, None, None, False, False, plugins))
-    from opencda_marl.run.preparing import rehearse
+    with stdout_kept_free():
+        request = request_for(
+            Invocation(name, list(overrides), out, None, None, False, False, plugins)
+        )
+        from opencda_marl.run.preparing import rehearse
 
-    for finding in findings(request.config):
-        print(f"ok: {finding}", file=sys.stderr)
-    rehearse(request)
+        for finding in findings(request.config):
+            print(f"ok: {finding}", file=sys.stderr)
+        rehearse(request)
     config = request.config.with_default_features().plain()
     if as_json:
         print(json.dumps(config, ensure_ascii=False))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opencda_marl import api
-from opencda_marl.cli.display import open_display
+from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import load_config
 from opencda_marl.contracts.world import metrics_of
@@ -23,14 +23,15 @@ def run_command(
     invocation: Invocation, as_json: bool, *, record: bool = False, gui: bool = False
 ) -> None:
     started = time.perf_counter()
-    request = request_for(invocation)
+    with stdout_kept_free(as_json):
+        request = request_for(invocation)
     if record or gui:
         require_replayable(request.config)
     level = request.config.logging.level
     if level == "debug":
         logging.getLogger("opencda_marl").setLevel(logging.DEBUG)
     log.debug("config: %s", json.dumps(request.config.plain()))
-    with open_display(quiet=level not in ("debug", "info")) as display:
+    with stdout_kept_free(as_json), open_display(quiet=level not in ("debug", "info")) as display:
         if request.config.trains:
             from opencda_marl.run.training import train
 
@@ -65,7 +66,8 @@ def watch_command(
     gui: bool,
     as_json: bool,
 ) -> None:
-    replay = api.watch(name, overrides, episode=episode, gif=gif, out=out, plugins=plugins)
+    with stdout_kept_free(as_json):
+        replay = api.watch(name, overrides, episode=episode, gif=gif, out=out, plugins=plugins)
     print(json.dumps({"replay": str(replay)}) if as_json else f"Replay: {replay}")
     if gui:
         _open(replay)

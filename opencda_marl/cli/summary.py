@@ -20,6 +20,7 @@ from opencda_marl.contracts.formats import (
     ungrouped,
 )
 from opencda_marl.contracts.spec import Metric, Shown
+from opencda_marl.contracts.teams import against_random
 from opencda_marl.envs import DEFAULT_WORLD
 from opencda_marl.run.request import Request, Result
 
@@ -32,12 +33,10 @@ def show_result(
     metrics: Sequence[Metric] = (),
 ) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
-    figures = {
-        name: value
-        for name, value in ungrouped(result.evaluation).items()
-        if not isinstance(value, dict)
-    }
-    groups = by_group(shown(metrics or undeclared(figures), Shown.AFTER_A_RUN))
+    figures = ungrouped(result.evaluation)
+    teams = [against_random(team) for team in result.evaluation.get("teams", ())]
+    every = (*metrics, *teams) if metrics else undeclared(n for n in figures if n.count(".") < 2)
+    groups = by_group(m for m in shown(every, Shown.AFTER_A_RUN) if m.name in figures)
     headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
     for own in dict.fromkeys(own for members in groups.values() for own in members):

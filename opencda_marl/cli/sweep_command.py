@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from opencda_marl import api
 from opencda_marl.cli.compare_command import show_comparison
-from opencda_marl.cli.display import open_display
+from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.errors import SweepError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def sweep_command(
     as_json: bool,
 ) -> None:
     try:
-        with open_display(quiet=True) as display:
+        with stdout_kept_free(as_json), open_display(quiet=True) as display:
             table = api.sweep(
                 scenario,
                 overrides,

@@ -28,9 +28,11 @@ MAX_AGENTS_TESTED = 20_000_000
 def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
     """A key, and the rest of a sentence about it."""
     settings = config.MARL.settings.resolved(spec)
-    layout = settings.observer(spec).layout
-    of_learner = _of_learner(settings, layout, spec, ("MARL", config.MARL.section))
-    for key, amount, limit, of in (*_of_world(config, layout), *of_learner):
+    demands = [*_of_world(config, settings.observer(spec).layout)]
+    for own in spec.of_each_policy:
+        layout = settings.observer(own).layout
+        demands += _of_learner(settings, layout, own, ("MARL", config.MARL.section))
+    for key, amount, limit, of in demands:
         if amount > limit:
             needed = f"{amount:,.0f}" if amount < 1e15 else "more than 10^15"
             return key, f"would need {needed}, over the limit of {limit:,} {of}"

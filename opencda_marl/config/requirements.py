@@ -20,8 +20,8 @@ def validate_and_raise(stack: Layer, trained_env: Mapping[str, Any] | None = Non
     if trained_env is not None and config.inheriting(trained_env).env != config.env:
         if (unmet := config.kind.requirement_of(trained_env)) is not None:
             _refuse_if_chosen(unmet, stack)
-        for key in trained_env.keys() & config.kind.inherited_keys:
-            stack.put(("env", key), trained_env[key], "the trained policy")
+        for key, value in config.brought_by(trained_env).items():
+            stack.put(("env", key), value, "the trained policy")
         config = validate(stack)
     while (unmet := config.kind.requirement(_uses(config))) and _preset_gives_way(unmet, stack):
         value = stack.get(("env", unmet.key))

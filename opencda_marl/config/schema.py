@@ -353,8 +353,12 @@ class Config(Section):
 
     def inheriting(self, trained_env: Mapping[str, Any]) -> "Config":
         """With what weights bring from the `env` that they learnt in, such as what agents see."""
-        brought = trained_env.keys() & self.kind.inherited_keys
-        return self.with_env(**{key: trained_env[key] for key in brought})
+        return self.with_env(**self.brought_by(trained_env))
+
+    def brought_by(self, trained_env: Mapping[str, Any]) -> dict[str, Any]:
+        kind = self.kind
+        then = {**kind.former_values, **trained_env} if trained_env else {}
+        return {key: then[key] for key in then.keys() & kind.inherited_keys}
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""

@@ -56,7 +56,8 @@ def validate(stack: Layer) -> Config:
         and _drop_speed_changes(stack, marl.section)
     ):
         return validate(stack)
-    _check_action(settings, spec.action, stack, ("MARL", marl.section))
+    for own in spec.of_each_policy:
+        _check_action(settings, own.action, stack, ("MARL", marl.section))
     if breach := first_breach(config, spec):
         refuse(stack, *breach)
     _check_sizes(marl, settings, spec, stack)

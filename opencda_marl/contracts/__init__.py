@@ -10,6 +10,7 @@ from opencda_marl.contracts.spec import (
     Feature,
     Metric,
     Shown,
+    Team,
     WorldSpec,
     feature,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "Shown",
     "Step",
     "Suggestion",
+    "Team",
     "View",
     "World",
     "WorldConfig",

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.contracts.seeding import Stream, generator
-from opencda_marl.contracts.spec import ActionKind, ActionSpec
-from opencda_marl.contracts.world import View
+from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
+from opencda_marl.contracts.teams import ByTeam
+from opencda_marl.contracts.world import Policy, View
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
 
@@ -17,13 +18,22 @@ from opencda_marl.support.plugins import describe_failure, load_plugin, short_na
 class RandomActions:
     action: ActionSpec
     rng: np.random.Generator
+    mask_feature: str | None = None
 
     @classmethod
     def seeded(cls, action: ActionSpec, seed: int) -> "RandomActions":
         return cls(action, generator(seed, Stream.EXPLORATION))
 
     def act(self, view: View) -> np.ndarray:
-        return self.action.to_world(self.action.sample(len(view.agent_ids), self.rng))
+        allowed = view.feature(self.mask_feature) > 0 if self.mask_feature else None
+        return self.action.to_world(self.action.sample(len(view.agent_ids), self.rng, allowed))
+
+
+def random_policy(spec: WorldSpec, seed: int) -> Policy:
+    """It keeps to each team's actions, and to the masks."""
+    rng = generator(seed, Stream.EXPLORATION)
+    policies = [RandomActions(own.action, rng, own.mask_feature) for own in spec.of_each_policy]
+    return ByTeam(spec, dict(zip(spec.teams, policies, strict=True))) if spec.teams else policies[0]
 
 
 class UsersDriver:

@@ -17,7 +17,7 @@ def undeclared(names: Iterable[str]) -> list[Metric]:
 
 def progress_line(metrics: Iterable[Metric], summary: Mapping[str, float | None]) -> str:
     known = (m for m in shown(metrics, Shown.WHILE_TRAINING) if m.name in summary)
-    return ", ".join(f"{m.label.lower()} {m.text(summary[m.name])}" for m in known)
+    return ", ".join(f"{m.label[0].lower()}{m.label[1:]} {m.text(summary[m.name])}" for m in known)
 
 
 def clock(seconds: float) -> str:
@@ -33,11 +33,14 @@ def scenario_text(scenario: Mapping[str, object]) -> str:
 
 
 def grouped(summary: Mapping[str, Any]) -> dict[str, Any]:
-    """With a figure named like `people.vehicles` in a dict for its group."""
+    """With figures named like `people.vehicles` or `teams.red.mean_return` in nested dicts."""
     found: dict[str, Any] = {}
     for name, value in summary.items():
-        group, _, own = name.rpartition(".")
-        (found.setdefault(group, {}) if group else found)[own] = value
+        outer, _, own = name.rpartition(".")
+        level = found
+        for key in filter(None, outer.split(".", 1)):  # a team's own name may hold dots
+            level = level.setdefault(key, {})
+        level[own] = value
     return found
 
 
@@ -45,17 +48,17 @@ def ungrouped(figures: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `grouped`."""
     flat: dict[str, Any] = {}
     for name, value in figures.items():
-        is_group = isinstance(value, Mapping)
-        flat |= (
-            {f"{name}.{own}": each for own, each in value.items()} if is_group else {name: value}
-        )
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{own}": each for own, each in ungrouped(value).items()}
+        else:
+            flat[name] = value
     return flat
 
 
 def by_group(metrics: Iterable[Metric]) -> dict[str, dict[str, Metric]]:
-    """By their group and their own name. Those of no group are under the empty name."""
+    """By their group and their own name. Those of no group, or of a team, are under ""."""
     groups: dict[str, dict[str, Metric]] = {"": {}}
     for metric in metrics:
-        group, _, own = metric.name.rpartition(".")
+        group, own = metric.name.split(".") if metric.name.count(".") == 1 else ("", metric.name)
         groups.setdefault(group, {})[own] = metric
     return groups

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from opencda_marl.contracts.drivers import RandomActions
+from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details, Suggestion
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.teams import team_by_name
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.contracts.world import Episode, Policy, World
 from opencda_marl.errors import InputError
@@ -82,6 +83,8 @@ class WorldKind(ABC):
     # The roles of some `env` keys. A key in an inner section is dotted.
     policy_keys: ClassVar[tuple[str, ...]] = ()  # each policy of a comparison keeps its own
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # loaded weights bring their own
+    # What a run was trained with if it is older than the key, where the default is another.
+    former_values: ClassVar[Mapping[str, Any]] = {}
     input_files: ClassVar[tuple[str, ...]] = ()  # sent to a cluster with the run
     local_keys: ClassVar[tuple[str, ...]] = ()  # never taken from a checkpoint from elsewhere
     incidental_keys: ClassVar[tuple[str, ...]] = ()  # may change when a run is resumed
@@ -111,7 +114,7 @@ class WorldKind(ABC):
 
     def driver(self, name: str, world: World | None, seed: int) -> Policy:
         """One of `drivers`. It may read the `world` that it drives in."""
-        return RandomActions.seeded(self.spec.action, seed)
+        return random_policy(self.spec, seed)
 
     # Checking a config before anything is built
 
@@ -162,6 +165,11 @@ class WorldKind(ABC):
     def most_worlds(self) -> int:
         """The copies that an evaluation may run side by side."""
         return MAX_EVALUATION_WORLDS
+
+    @property
+    def has_one_copy(self) -> bool:
+        """Whether validation has to take turns with training in the same, single copy."""
+        return False
 
     @property
     def exclusive(self) -> bool:
@@ -261,6 +269,19 @@ class WorldKind(ABC):
         """Whether a dict describes one agent, and is not a dict by agent."""
         return not self.spec.features.keys().isdisjoint(seen)
 
+    def team_of(self, agent: Hashable) -> str:
+        """In a world with teams."""
+        return team_by_name(agent)
+
+    def by_agent(self, observation: Any) -> Mapping[Hashable, Any] | None:
+        """What the user's environment gave for all its agents; None if it is for one of them."""
+        several = isinstance(observation, Mapping) and not self.is_record(observation)
+        return observation if several else None
+
+    def joined(self, actions: dict[Hashable, Any]) -> Any:
+        """All agents' actions, as the user's environment takes them."""
+        return actions
+
     def from_env(self, agent: Hashable, observation: Any) -> Any:
         """An observation as the user's environment gives it, made ready for `as_record`."""
         if isinstance(observation, Mapping):
@@ -270,7 +291,16 @@ class WorldKind(ABC):
             raise ValueError(f"give an observation as a dict with {first}, {', '.join(others)}")
         return {first: observation}
 
+    def with_info(self, seen: Any, agent: Hashable, infos: Any) -> Any:
+        """What `from_env` gave, and what the environment's `infos` add to it."""
+        return seen
+
     def to_env(self, actions: np.ndarray) -> list[Any]:
         """Rows in the world's units, each as the user's environment takes it."""
         action = self.spec.action
+        return [action.to_public(row) for row in action.to_learner(actions)]
+
+    def team_to_env(self, team: str, actions: np.ndarray) -> list[Any]:
+        """The same for the agents of a team."""
+        action = self.spec.teams[team].spec.action
         return [action.to_public(row) for row in action.to_learner(actions)]

@@ -21,15 +21,17 @@ class Scaler:
         self._bounded = np.array([column.bounded for column in columns], dtype=bool)
         low, high = np.array([(c.low, c.high) if c.bounded else (-1, 1) for c in columns]).T
         self._middle, self._half_range = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+        self._limit = np.array([1 if column.clipped else np.inf for column in columns])
         self._categories = {
             place: np.arange(column.low, column.high + 1)
             for place, column in enumerate(columns)
             if column.categorical and one_hot
         }
         self.width = len(columns) + sum(len(values) - 1 for values in self._categories.values())
+        self._suits_kernel = not self._categories and all(c.bounded and c.clipped for c in columns)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        scaled = np.clip((values - self._middle) / self._half_range, -1, 1)
+        scaled = np.clip((values - self._middle) / self._half_range, -self._limit, self._limit)
         if not self._bounded.all():
             # Close to the identity near 0, and with no statistics to save or to drift.
             scaled = np.where(self._bounded, scaled, np.sign(values) * np.log1p(np.abs(values)))
@@ -40,7 +42,7 @@ class Scaler:
 
     def write(self, rows: np.ndarray, start: int, values: np.ndarray, counts: np.ndarray) -> None:
         """Scale the real entries of `values` [N, entries, width] into `rows`, from a column on."""
-        if len(rows) >= KERNEL_FROM_ROWS and self._bounded.all() and not self._categories:
+        if len(rows) >= KERNEL_FROM_ROWS and self._suits_kernel:
             from opencda_marl.contracts.scaling import write_scaled
 
             entries = np.ascontiguousarray(values)
@@ -96,6 +98,7 @@ class Observer:
         self._context = self._state = None
         self._role = spec.role_feature if with_role else None
         self._measures_state = True
+        self._mask = spec.mask_feature
         if context_features and max_neighbours:
             self._context = _Selection(context_features, spec.context_features, one_hot)
         # What an agent sees for itself, which two observers must share to share a row.
@@ -114,6 +117,7 @@ class Observer:
             state_size=self._state.scale.width if self._state else 0,
             labels=self.ego.columns_of(spec.relabelling.feature) if spec.relabelling else None,
             controlled=controlled.start if controlled else None,
+            mask_size=spec.features[self._mask].width if self._mask else 0,
         )
 
     def skip_critic_state(self) -> None:
@@ -141,6 +145,8 @@ class Observer:
             self._context.scale.write(rows, layout.ego_size + 1, found, counts)
         if self._state and self._measures_state:
             self._state.write(rows, layout.local_size, view)
+        if self._mask:
+            rows[:, -layout.mask_size :] = view.feature(self._mask) == 0
         return rows
 
 

@@ -21,6 +21,7 @@ class Stream(IntEnum):
     RIVALS = 10
     PEOPLE = 11
     MESSAGES = 12
+    TEAMS = 13
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
@@ -28,6 +29,6 @@ def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(stream), *key)))
 
 
-def derive_seed(seed: int, stream: Stream) -> int:
+def derive_seed(seed: int, stream: Stream, *key: int) -> int:
     """A seed for something that seeds itself."""
-    return int(generator(seed, stream).integers(2**63))
+    return int(generator(seed, stream, *key).integers(2**63))

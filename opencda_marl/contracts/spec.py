@@ -18,6 +18,7 @@ class Column:
     low: float
     high: float
     categorical: bool = False  # whole numbers whose order means nothing
+    clipped: bool = True  # if not, a value beyond the range is scaled beyond [-1, 1]
 
     @property
     def bounded(self) -> bool:
@@ -88,6 +89,10 @@ class ActionSpec:
         """How many values each entry of a discrete action has."""
         return [int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True)]
 
+    def by_entry(self, by_choice: np.ndarray) -> list[np.ndarray]:
+        """Split a last axis that has all choices of each entry in turn, as a mask does."""
+        return np.split(by_choice, np.cumsum(self.choices[:-1], dtype=int), axis=-1)
+
     def narrowed(self, low: float | None, high: float | None) -> "ActionSpec":
         """With other bounds for every entry, given in public units."""
         lows, highs = (
@@ -126,8 +131,13 @@ class ActionSpec:
                 raise ValueError(f"an action has {self.size} entries here; got {len(row)}")
         return self.checked(np.reshape(rows, (-1, self.size)) / self.public_scale, len(rows))
 
-    def sample(self, rows: int, rng: np.random.Generator) -> np.ndarray:
-        """Uniformly random actions in the learner's units."""
+    def sample(
+        self, rows: int, rng: np.random.Generator, allowed: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Uniformly random actions in the learner's units, among those that a mask allows."""
+        if allowed is not None:
+            draws = np.where(allowed, rng.random(allowed.shape), -1)
+            return np.column_stack([part.argmax(axis=1) for part in self.by_entry(draws)])
         if self.kind is ActionKind.DISCRETE:
             return rng.integers(self.choices, size=(rows, self.size))
         return rng.uniform(-1, 1, (rows, self.size)).astype(np.float32)
@@ -188,6 +198,8 @@ class Relabelling:
         return np.where(labels[:, -1:] > 0, np.take(self.reflected_choices, actions), actions)
 
 
+ACTION_MASK = "action_mask"  # the usual name of a world's `mask_feature`
+
 # The metric in which a world with a shield reports the share of actions that it overrode.
 INTERVENTIONS = "intervention_rate"
 
@@ -208,7 +220,8 @@ class Metric:
 
     Summing totals before dividing weighs every agent equally, so one rule serves a single episode
     and a whole evaluation. A name that ends in `_rate` promises a share between 0 and 1. One like
-    `people.vehicles` belongs to a group, which JSON and Python callers get as a dict of its own.
+    `people.vehicles` belongs to a group, which JSON and Python callers get as a dict of its own,
+    and one like `teams.red.mean_return` goes a level deeper.
     """
 
     name: str
@@ -241,6 +254,15 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Team:
+    """Agents that share a policy, in a world where others have another."""
+
+    spec: "WorldSpec"  # the world as that policy knows it
+    # Where the team's feature is narrower than the world's, the columns that it keeps.
+    columns: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class WorldSpec:
     features: Mapping[str, Feature]
     default_features: tuple[str, ...]
@@ -266,3 +288,12 @@ class WorldSpec:
     neighbour_choice: str | None = None
     # The feature for which a one-entry action sets a target, in the action's unit.
     controlled_feature: str | None = None
+    # The feature that holds 1 for each choice of a discrete action that is allowed, and else 0.
+    mask_feature: str | None = None
+    # With teams, the feature `team` holds each agent's place among them. An action is then as
+    # long as the longest team's, and a shorter one is padded.
+    teams: Mapping[str, Team] = field(default_factory=dict)
+
+    @property
+    def of_each_policy(self) -> list["WorldSpec"]:
+        return [team.spec for team in self.teams.values()] or [self]

@@ -8,10 +8,11 @@ import numpy as np
 
 @dataclass(frozen=True)
 class ObservationLayout:
-    """An observation is one float32 row: ego features, the context, the world's state.
+    """An observation is one float32 row: ego features, the context, the world's state, the mask.
 
     The context is a count and then neighbour rows. The state is for a centralised critic alone,
-    and ends in the agent's role where roles have separate actors. Either may be absent.
+    and ends in the agent's role where roles have separate actors. The mask holds 1 for each choice
+    that is forbidden, so that zeros allow all. Any of the three may be absent.
     """
 
     ego_size: int
@@ -20,6 +21,7 @@ class ObservationLayout:
     state_size: int = 0
     labels: slice | None = None  # where the ego features have those of the world's `Relabelling`
     controlled: int | None = None  # where they have the world's `controlled_feature`
+    mask_size: int = 0
 
     @property
     def local_size(self) -> int:
@@ -28,7 +30,14 @@ class ObservationLayout:
 
     @property
     def size(self) -> int:
-        return self.local_size + self.state_size
+        return self.local_size + self.state_size + self.mask_size
+
+    def state(self, rows: Any) -> Any:
+        return rows[:, self.local_size : self.local_size + self.state_size]
+
+    def allowed(self, rows: Any) -> Any:
+        """Of an array or tensor, whether each choice may be taken; None if all always may."""
+        return rows[..., -self.mask_size :] == 0 if self.mask_size else None
 
     def split(self, rows: Any) -> tuple[Any, Any, Any]:
         """Ego features, neighbours and counts of an array or tensor of rows that have a context."""
@@ -37,7 +46,8 @@ class ObservationLayout:
         return rows[:, : self.ego_size], neighbours, rows[:, self.ego_size]
 
     def fits(self, vector: Any) -> bool:
-        return np.atleast_1d(vector).shape in ((self.ego_size,), (self.local_size,), (self.size,))
+        sizes = self.ego_size, self.local_size, self.size - self.mask_size, self.size
+        return np.atleast_1d(vector).shape in [(size,) for size in sizes]
 
     def row(self, vector: Any) -> np.ndarray:
         """One observation as a batch. Without its context or state, those are empty."""

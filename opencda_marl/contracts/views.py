@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.spec import ACTION_MASK
+
 
 @dataclass(frozen=True)
 class ArrayView:
@@ -37,6 +39,9 @@ class RecordsView:
         return repr([_plain(record) for record in self.records])
 
     def feature(self, name: str) -> np.ndarray:
+        if name == ACTION_MASK:  # without one, everything is allowed
+            masks = (np.ravel(record.get(name, 1)) for record in self.records)
+            return np.array(np.broadcast_arrays(*masks), dtype=np.float64)
         if not all(name in record for record in self.records):
             raise ValueError(f"every agent's dict needs the feature '{name}'")
         values = np.array([np.ravel(record[name]) for record in self.records], dtype=np.float64)

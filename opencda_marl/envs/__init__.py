@@ -5,6 +5,8 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
 from opencda_marl.contracts.drivers import UsersDriver
 from opencda_marl.contracts.kind import Purpose
 from opencda_marl.contracts.spec import WorldSpec
@@ -34,6 +36,9 @@ _LOADED_ON_USE = {
     "Option": "battle.command.options",
     "default_options": "battle.command.options",
 }
+
+for _name in ("Brigade", "Division"):
+    gymnasium.register(f"opencda_marl/{_name}-v0", f"{__name__}.adapters.commander_envs:{_name}Env")
 
 
 def default_env() -> EnvConfig:

@@ -76,7 +76,9 @@ def _figures(comparison: Comparison) -> Iterator[tuple[str, str, Figure]]:
             "Lines are from training, with exploration; marks are validations. "
             "Both are in each run's own scenarios."
         )
-        learnt = {metric.name: metric for metric in (metrics[0], MEAN_RETURN)}
+        of_teams = [metric for metric in metrics if metric.name.startswith("teams.")]
+        main = of_teams or [*metrics[:1], *(m for m in metrics if m.name == MEAN_RETURN.name)]
+        learnt = {metric.name: metric for metric in main}
         yield "Learning curves", caption, _learning(entries, list(learnt.values()))
 
 

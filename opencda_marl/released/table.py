@@ -118,6 +118,10 @@ NAMES: dict[str, dict[str, str]] = {
         "released.worlds": "scalar",
     },
     "envs.adapters.encoding": {"envs.adapters.env_spaces": "MAX_JOINED_STATE_SIZE"},
+    "envs.adapters.external_world": {
+        "envs.adapters.env_copy": "Life",
+        "released.external_world": "Copy Outcome Sight",
+    },
     "envs.battle.command.order_statistics": {
         "envs.battle.command.order_statistics": "Conduct>OrderStatistics"
     },

@@ -9,6 +9,7 @@ import numpy as np
 
 from opencda_marl.config import Config
 from opencda_marl.config.stored import code_named_in
+from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.contracts.world import Step, View, World, summarise
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
@@ -32,11 +33,12 @@ def check_contracts(config: Config) -> Iterator[str]:
     """Yield each contract once it is seen to hold. The first that does not raises."""
     manager = MARLManager(config)
     with ExitStack() as stack:
-        env = config.env.model_copy(update={"num_worlds": WORLDS})
+        alone = config.kind.has_one_copy
+        env = config.env.model_copy(update={"num_worlds": 1 if alone else WORLDS})
         code = code_named_in(config.plain())
-        world, twin = (
-            stack.enter_context(closing(open_world(env, plugins=code))) for _ in range(2)
-        )
+        world = twin = stack.enter_context(closing(open_world(env, plugins=code)))
+        if not alone:
+            twin = stack.enter_context(closing(open_world(env, plugins=code)))
         name, algorithm = config.env.name, config.MARL.algorithm
         checks: dict[str, Callable[[], None]] = {
             f"{name} keeps track of its agents and ends its episodes": lambda: _lives(world),
@@ -61,9 +63,9 @@ def _require(holds: bool | np.bool_, problem: str) -> None:
 
 
 def _random_steps(world: World, view: View, steps: int) -> Iterator[tuple[View, Step]]:
-    rng, action = np.random.default_rng(0), world.spec.action
+    policy = random_policy(world.spec, 0)
     for _ in range(steps):
-        step = world.step(action.to_world(action.sample(len(view.agent_ids), rng)))
+        step = world.step(policy.act(view))
         yield view, step
         view = step.view
 
@@ -124,7 +126,8 @@ def _learning(manager: MARLManager, world: World) -> None:
     algorithm, view = manager.algorithm, world.reset(4)
     for _ in range(MAX_TIMESTEPS):
         decision = manager.explore(view)
-        world.spec.action.checked(decision.world_actions, len(view.agent_ids))
+        if not manager.teams:  # the world itself checks each team's
+            world.spec.action.checked(decision.world_actions, len(view.agent_ids))
         step = world.step(decision.world_actions)
         manager.record(decision, step)
         view = step.view

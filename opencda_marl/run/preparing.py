@@ -18,7 +18,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.run.folders import require_writable
 from opencda_marl.run.request import Request
-from opencda_marl.run.resuming import inheriting_first_weights, resume_point
+from opencda_marl.run.resuming import as_it_began, inheriting_first_weights, resume_point
 from opencda_marl.run.testing import Contestant, evaluation_world
 
 MAX_IDLE_STEPS = 100_000
@@ -33,7 +33,7 @@ class StartingPoint(NamedTuple):
 
 
 def starting_point(request: Request, below: Checkpoint | None = None) -> StartingPoint:
-    request = inheriting_first_weights(request)
+    request = as_it_began(inheriting_first_weights(request))
     _require_enough_agents(request.config)
     manager = MARLManager(request.config)
     algorithm = manager.algorithm
@@ -59,7 +59,13 @@ def training_worlds(
                 f"env.{key} is a file of the run that this would replace; choose another --name"
             )
     code, mix = request.trusted_code, config.training.mix
-    yield open_world(config.env, training=True, mix=mix, plugins=code, below=below, learner=manager)
+    world = open_world(
+        config.env, training=True, mix=mix, plugins=code, below=below, learner=manager
+    )
+    yield world
+    if kind.has_one_copy:
+        yield world
+        return
     validation = config.evaluation
     mixed = mix if validation.validate_on_mix else None
     yield evaluation_world(

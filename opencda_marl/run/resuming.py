@@ -18,6 +18,8 @@ from opencda_marl.run.request import Request
 
 log = logging.getLogger(__name__)
 
+KEEPS_ITS_DEFAULTS = 3  # the first format whose runs know every key with a former value
+
 # These do not make it another run.
 _INCIDENTAL = {
     "name",
@@ -95,7 +97,7 @@ def finished_as_configured(request: Request) -> bool:
         return False
     if _edited_inputs(request, metadata):
         return False
-    request = inheriting_first_weights(request)
+    request = as_it_began(inheriting_first_weights(request), finished=True)
     # The metadata's, since --resume may have changed the budget after the best was saved.
     return not _changes(metadata.get("config", {}), request.config.with_default_features())
 
@@ -106,6 +108,22 @@ def inheriting_first_weights(request: Request) -> Request:
         return request
     trained_env = Checkpoint.read(request.checkpoint).config["env"]
     return replace(request, config=request.config.inheriting(trained_env))
+
+
+def as_it_began(request: Request, *, finished: bool = False) -> Request:
+    """A run that is older than an `env` key carries on without what that key's default brings."""
+    config, metadata = request.config, _metadata(request)
+    carries_on = finished or request.resume or not (request.fresh or metadata.get("finished"))
+    if not (carries_on and metadata and metadata.get("format_version", 1) < KEEPS_ITS_DEFAULTS):
+        return request
+    former = config.kind.former_values
+    unchosen = former.keys() - config.env.changed_from_default().keys()
+    earlier = config.with_env(**{key: former[key] for key in unchosen})
+    if not unchosen or (
+        not request.resume and _changes(metadata["config"], earlier.with_default_features())
+    ):
+        return request
+    return replace(request, config=earlier)
 
 
 def _is_unfinished(request: Request) -> bool:
@@ -147,6 +165,7 @@ def initial_weights(request: Request) -> str | None:
 
 def _changes(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
     was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
+    was = {f"env.{key}": value for key, value in config.kind.former_values.items()} | was
     incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.incidental_keys}
     keys = (was.keys() | now.keys()) - incidental
     return {key: (was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key)}

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+GRACE_S = 2
+NOT_SAVED = "Stopped without saving. The same command carries on from the last checkpoint."
+
 
 class Stopped(KeyboardInterrupt):
     """A signal ended the work. It is not an error to be handled."""
@@ -22,16 +25,44 @@ def termination_signals() -> list[int]:
     return [signal.SIGTERM]
 
 
+def on_main_thread() -> bool:
+    """Only that one may set what a signal does."""
+    return threading.current_thread() is threading.main_thread()
+
+
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect the signals received instead of acting on them."""
+    """Collect the signals received instead of acting on them.
+
+    After a second Ctrl-C the work has a moment to reach its safe point, and is then interrupted.
+    """
     received: list[int] = []
     previous: dict[int, Any] = {}
-    if threading.current_thread() is threading.main_thread():
+    grace = threading.Timer(GRACE_S, _interrupt_main_thread)
+    grace.daemon = True
+
+    def receive(number: int, _frame: object) -> None:
+        received.append(number)
+        if number != signal.SIGINT or len(received) < 2:
+            return
+        if grace.ident is None:
+            grace.start()
+        else:
+            raise Stopped(number, NOT_SAVED)
+
+    if on_main_thread():
         for number in (signal.SIGINT, *termination_signals()):
-            previous[number] = signal.signal(number, lambda got, _: received.append(got))
+            previous[number] = signal.signal(number, receive)
     try:
         yield received
     finally:
+        grace.cancel()
         for restored, handler in previous.items():
             signal.signal(restored, handler)
+
+
+def _interrupt_main_thread() -> None:
+    if hasattr(signal, "pthread_kill"):  # which also ends a wait in the system
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    else:
+        signal.raise_signal(signal.SIGINT)

@@ -23,6 +23,7 @@ from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.envs import make_driver
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.run.folders import locked, require_writable, write_new
 from opencda_marl.run.request import Request, Result
 
@@ -115,7 +116,7 @@ def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
         cause = " ".join(str(error).split())
         raise CheckpointError(f"{checkpoint.source} does not fit this config: {cause}") from error
     checkpoint.restore(manager.algorithm, weights_only=True)
-    manager.extractor.skip_critic_state()
+    manager.skip_critic_state()
     return manager
 
 
@@ -138,6 +139,10 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
     episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
     reporter.testing(0, episodes)
     evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
+    if isinstance(policy, MARLManager):
+        evaluation = with_returns_against_random(
+            evaluation, world, policy.teams, contestant.test_seed, reporter.testing
+        )
     if (record := config.kind.test_record(world.unwrapped, contestant.test_seed)) is not None:
         path, content = request.out / record[0].expanduser(), record[1]
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})

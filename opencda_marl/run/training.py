@@ -41,7 +41,10 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
             below = _train_stages(request, stages, reporter)
         below = below or subordinates_for(request.config.env, carrier)
         del carrier
-        worlds = [stack.enter_context(closing(w)) for w in training_worlds(request, manager, below)]
+        in_use = stack.enter_context(ExitStack())
+        worlds = [
+            in_use.enter_context(closing(w)) for w in training_worlds(request, manager, below)
+        ]
         if not stages:
             stack.enter_context(locked(paths))
         if not begun and (aside := move_aside(paths)) is not None:
@@ -67,6 +70,7 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
         if signals:
             saved = f"Stopped at timestep {algorithm.timesteps:,} and saved {paths.latest}."
             raise Stopped(signals[0], f"{saved} Run the same command to carry on.")
+        in_use.close()  # the test may need the same simulator
         if not algorithm.updates:
             log.warning(
                 "nothing was learnt: the budget ended after %s timesteps, before the first update",

@@ -18,7 +18,7 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.support.files import atomic_write, located
 from opencda_marl.support.plugins import Reference, describe_failure, map_references, short_name
 
-# All have the same fields. 1 has other presets, and 2 has no people, messages or measures.
+# All have the same fields. 1 has other presets, and 2 has no people, messages or teams.
 FORMAT_VERSION = 3
 MAIN_POLICY, SUBORDINATES = "main", "subordinates"
 
@@ -38,9 +38,13 @@ _FIELD_TYPES = {
 
 class Learner(Protocol):
     config: Config
-    timesteps: int
-    updates: int
-    episodes: int
+
+    @property
+    def timesteps(self) -> int: ...
+    @property
+    def updates(self) -> int: ...
+    @property
+    def episodes(self) -> int: ...
 
     def weights(self) -> dict[str, Any]: ...
     def load_weights(self, weights: Any) -> None: ...
@@ -150,7 +154,7 @@ class Checkpoint:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
         self.require_same_world(learner.config)
         if hasattr(learner, "before_loading"):
-            learner.before_loading(self.trained)
+            learner = learner.before_loading(self.trained) or learner
         self.require_same_inputs(learner.config)
         with self.must_fit():
             learner.load_weights(self.policies[MAIN_POLICY])

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.limits import first_breach
 from opencda_marl.config.loader import Trained
 from opencda_marl.contracts.formats import scenario_text
+from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.teams import ByTeam, TeamView, team_views
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.contracts.world import Policy, Step, View
 from opencda_marl.core.marl.algorithms import make_algorithm
+from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
+from opencda_marl.core.marl.team_learners import TeamLearners
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import ConfigError
 
@@ -28,15 +32,38 @@ class Decision(NamedTuple):
     world_actions: np.ndarray
 
 
+class TeamDecision(Decision):
+    """Its observations are in its parts."""
+
+    parts: Mapping[str, Decision]
+
+
 class MARLManager:
-    """`config` is a preset name, a path or a mapping; `spec` describes a world of your own."""
+    """`config` is a preset name, a path or a mapping; `spec` describes a world of your own.
+
+    In a world with teams, `teams` holds a manager for each, and this one passes the work on.
+    """
+
+    algorithm: BaseAlgorithm
+    teams: dict[str, "MARLManager"]
 
     def __init__(self, config: ConfigSource, spec: WorldSpec | None = None) -> None:
         self._source, self._own_spec = config, spec
         self._configure(load_config(config))
-        self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
-        self._attach()
+        self._make_algorithm()
         self._may_change = not isinstance(config, Config)  # until it has seen or loaded something
+
+    def _make_algorithm(self) -> None:
+        config = self.extractor.config
+        self.teams = {
+            name: MARLManager(_with_own_seed(config, place), team.spec)
+            for place, (name, team) in enumerate(self.spec.teams.items())
+        }
+        if self.teams:
+            self.algorithm = cast(BaseAlgorithm, TeamLearners(config, self.teams))
+        else:
+            self.algorithm = make_algorithm(config, self.extractor.layout, self.spec)
+        self._attach()
 
     def _attach(self) -> None:
         self.algorithm.before_loading, self.algorithm.before_seeing = self._inherit, self._suit
@@ -46,14 +73,16 @@ class MARLManager:
         if breach := first_breach(config, spec):
             raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
         self.config, self.spec, self.extractor = config, spec, ObservationExtractor(config, spec)
+        self._kind = config.kind
 
-    def _inherit(self, trained: Trained) -> None:
+    def _inherit(self, trained: Trained) -> BaseAlgorithm:
         """Weights that are loaded bring what they saw, and the preset as it then was."""
         self._may_change = False
         if isinstance(self._source, Config):
             self._rebuild(self.config.inheriting(trained.env))
         elif trained.bears_on(self.config):
             self._rebuild(load_config(self._source, trained=trained))
+        return self.algorithm
 
     def _suit(self, seen: Any) -> None:
         """A program of release 0.2 passes vectors that fit a preset only as it then was."""
@@ -71,9 +100,13 @@ class MARLManager:
             self._rebuild(former)
 
     def _rebuild(self, config: Config) -> None:
-        """In place, since the caller holds the algorithm."""
-        if config != self.config:
-            self._configure(config)
+        """In place where it can be, since the caller holds the algorithm."""
+        if config == self.config:
+            return
+        self._configure(config)
+        if self.teams or self.spec.teams:
+            self._make_algorithm()
+        else:
             arguments = self.extractor.config, self.extractor.layout, self.spec
             type(self.algorithm).__init__(self.algorithm, *arguments)
             self._attach()
@@ -82,10 +115,19 @@ class MARLManager:
 
     def act(self, view: View) -> np.ndarray:
         """The policy as it is evaluated: without exploration, in the world's units."""
+        if self.teams:
+            return ByTeam(self.spec, self.teams).act(view)
         actions = self.algorithm.act(self.extractor.observe(view), explore=False)
         return self.spec.action.to_world(actions)
 
+    def skip_critic_state(self) -> None:
+        """For a manager that only acts."""
+        for manager in (self, *self.teams.values()):
+            manager.extractor.skip_critic_state()
+
     def explore(self, view: View, warmup_policy: Policy | None = None) -> Decision:
+        if self.teams:
+            return self._explore_by_team(view, warmup_policy)
         observations = self.extractor.observe(view)
         if warmup_policy is not None and self.algorithm.warming_up:
             actions = self.spec.action.to_learner(warmup_policy.act(view))
@@ -93,8 +135,27 @@ class MARLManager:
             actions = self.algorithm.act(observations, explore=True)
         return Decision(view.agent_ids, observations, actions, self.spec.action.to_world(actions))
 
+    def _explore_by_team(self, view: View, warmup_policy: Policy | None) -> Decision:
+        warmups = warmup_policy.teams if isinstance(warmup_policy, ByTeam) else {}
+        actions, parts = np.zeros((len(view.agent_ids), self.spec.action.size)), {}
+        for name, own in team_views(self.spec, view):
+            parts[name] = self.teams[name].explore(own, warmups.get(name))
+            actions[own.members, : own.team.spec.action.size] = parts[name].world_actions
+        decision = TeamDecision(view.agent_ids, actions[:, :0], actions, actions)
+        decision.parts = parts
+        return decision
+
     def record(self, decision: Decision, step: Step) -> None:
-        transitions = Transitions.build(
+        if isinstance(decision, TeamDecision):
+            for name, own in team_views(self.spec, step.final_view):
+                self.teams[name].record(decision.parts[name], _of_team(step, own))
+        else:
+            self.algorithm.observe(self._transitions(decision, step))
+        for _ in step.episodes:
+            self.algorithm.end_episode()
+
+    def _transitions(self, decision: Decision, step: Step) -> Transitions:
+        return Transitions.build(
             agent_id=decision.agent_ids,
             observation=decision.observations,
             action=decision.actions,
@@ -105,18 +166,25 @@ class MARLManager:
             ticks=step.ticks,
             gamma=self.algorithm.gamma,
         )
-        self.algorithm.observe(transitions)
-        for _ in step.episodes:
-            self.algorithm.end_episode()
 
     def update(self) -> dict[str, float]:
         """Learn once and return the losses; nothing during warm-up."""
+        if self.teams:
+            return self.algorithm.update()
         updates = self.algorithm.updates
         report = self.algorithm.update() or {}
         self.algorithm.updates = updates + bool(report)  # a user's algorithm need not count them
         return report
 
     # One agent at a time
+
+    def team_of(self, agent: Hashable) -> str | None:
+        """None where all agents share one policy."""
+        if not self.teams:
+            return None
+        if (team := self._kind.team_of(agent)) not in self.teams:
+            raise ValueError(f"agent {agent!r} is in none of the teams {', '.join(self.teams)}")
+        return team
 
     def select_action(
         self, multi_agent_obs: Mapping[Any, Any], ego_agent_id: Hashable, training: bool = True
@@ -125,6 +193,9 @@ class MARLManager:
 
         `multi_agent_obs` maps each agent's id to its `vehicle_data` dict or an extracted vector.
         """
+        if team := self.team_of(ego_agent_id):
+            own = _only(multi_agent_obs, ego_agent_id)
+            return self.teams[team].select_action(own, ego_agent_id, training)
         self._suit(multi_agent_obs.get(ego_agent_id, {}))
         state = self.extractor.observe_agent(multi_agent_obs, ego_agent_id)
         return self.algorithm.select_action(state, training)
@@ -141,6 +212,12 @@ class MARLManager:
         ticks: int | None = None,
     ) -> None:
         """`done` means terminated, and wins over `truncated`. Then `next_obs` may lack it."""
+        if team := self.team_of(ego_id):
+            before, after = _only(obs, ego_id), _only(next_obs or {}, ego_id)
+            self.teams[team].store_transition(
+                before, ego_id, action, reward, after, done, truncated, ticks
+            )
+            return
         self._suit(obs.get(ego_id, {}))
         state = self.extractor.observe_agent(obs, ego_id)
         next_obs = next_obs or {}
@@ -157,3 +234,21 @@ class MARLManager:
 
     def get_training_info(self) -> dict[str, Any]:
         return self.algorithm.get_training_info()
+
+
+def _with_own_seed(config: Config, place: int) -> Config:
+    seed = derive_seed(config.training.seed, Stream.TEAMS, place)
+    return config.model_copy(update={"training": config.training.model_copy(update={"seed": seed})})
+
+
+def _of_team(step: Step, acted: TeamView) -> Step:
+    """The rows of one team, for learning from."""
+    rows = acted.members
+    by_tick = None if step.reward_by_tick is None else step.reward_by_tick[rows]
+    outcome = step.reward[rows], step.terminated[rows], step.truncated[rows], step.ticks[rows]
+    return Step(*outcome, acted, acted, reward_by_tick=by_tick)
+
+
+def _only(by_agent: Mapping[Any, Any], agent: Hashable) -> dict[Any, Any]:
+    """Another team's observations may have another shape."""
+    return {agent: by_agent[agent]} if agent in by_agent else {}

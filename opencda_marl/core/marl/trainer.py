@@ -15,6 +15,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
 from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.evaluation.teams import mean_against_random, with_returns_against_random
 
 REPORT_EVERY_S = 0.2
 MAX_STEPS_WITHOUT_AGENTS = 100_000
@@ -42,7 +43,8 @@ class Trainer:
         self._view = world.reset(derive_seed(self.settings.seed, Stream.TRAINING))
         self._warmup_policy = world.warmup_policy()
         self._steps_without_agents = 0
-        self._validation_due = False  # saved as True only if the world was lost in it
+        self._validation_due = False
+        self._paused: dict[str, Any] | None = None  # the state of a world that validation borrows
         self._reported_at = -math.inf
 
     @property
@@ -73,7 +75,12 @@ class Trainer:
             self._collect()
             self._learn()
             now, settings = self.algorithm.timesteps, self.settings
-            if self.finished or _passed(settings.eval_freq, before, now):
+            self._validation_due |= _passed(settings.eval_freq, before, now)
+            # A world that validation borrows is free only between two episodes.
+            free = (
+                self.validation_world is not self.world or self.metrics.episodes > episodes_before
+            )
+            if self.finished or (self._validation_due and free):
                 self._validate()
             stopping = self.finished or should_stop()
             by_episodes = _passed(
@@ -93,7 +100,7 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "world": self.world.state_dict(),
+            "world": self._paused or self.world.state_dict(),
             "metrics": self.metrics.state_dict(),
             "seconds": dict(self.stopwatch.seconds),
             "validation_due": self._validation_due,
@@ -143,9 +150,12 @@ class Trainer:
         seed = derive_seed(settings.seed, Stream.VALIDATION)
         self._validation_due = True
         with self.stopwatch.measure("validating"):
-            result = evaluate(
-                self.validation_world, self.manager, settings.validation_episodes, seed
-            )
+            if (world := self.validation_world) is self.world:
+                self._paused = world.state_dict()
+            result = evaluate(world, self.manager, settings.validation_episodes, seed)
+            result = with_returns_against_random(result, world, self.manager.teams, seed)
+            if self._paused is not None:
+                self._view, self._paused = world.load_state_dict(self._paused), None
         self._validation_due = False
         score = _score(self.world.spec, result.summary)
         with self.stopwatch.measure("saving"):
@@ -185,7 +195,14 @@ def _passed(period: int, before: int, now: int) -> bool:
 
 
 def _score(spec: WorldSpec, summary: Summary) -> list[float]:
-    """What ranks checkpoints: the world's measure of success, and then the return."""
+    """What ranks checkpoints: the world's measure of success, and then the return.
+
+    Opponents are ranked by their returns against random play, and above any validation in which
+    they still looked like allies.
+    """
+    if spec.teams and spec.success_metric is None:
+        yardstick = mean_against_random(spec, summary)
+        return [0, summary[MEAN_RETURN.name] or 0] if yardstick is None else [1, yardstick]
     ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
     return [_merit(metric, summary[metric.name]) for metric in ranking]
 

@@ -1,21 +1,37 @@
 """The `env` section for a world from elsewhere."""
 
-from typing import Any
+import logging
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue, field_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from opencda_marl.contracts.sections import WorldConfig
-from opencda_marl.contracts.settings import PositiveCount
+from opencda_marl.contracts.settings import STORED, PositiveCount, keyword
 from opencda_marl.support.plugins import is_reference
 
 GYMNASIUM, PETTINGZOO, PYTHON = "gymnasium:", "pettingzoo:", "python:"
 _FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")
+OBSERVATION, STATE = "observation", "state"  # the features
+BY_NAME, SHARED = "by_name", "shared"
+FORMER_VALUES = {"teams": SHARED, "action_masks": False, "clip_observations": True}
+
+Found = TypeVar("Found")
+log = logging.getLogger(__name__)
 
 
 class ExternalConfig(WorldConfig):
     name: str = Field(
-        description="The environment to load: `gymnasium:ID`, `pettingzoo:MODULE`, or "
-        "`file.py:Class` for your own."
+        description="The environment to load: `gymnasium:ID`, `pettingzoo:ID`, "
+        "`pettingzoo:MODULE`, or `file.py:Class` for your own."
     )
     num_worlds: PositiveCount = Field(
         8,
@@ -30,6 +46,44 @@ class ExternalConfig(WorldConfig):
         description="The number of steps after which an episode is truncated, if the environment "
         "has not ended it.",
     )
+    teams: Literal["by_name", "shared"] | dict[str, str | tuple[str, ...]] = Field(
+        BY_NAME,
+        description="Which agents share a policy: `by_name` makes `red_0` and `red_1` the team "
+        "`red`, `shared` gives all agents one policy, and a mapping gives each team a pattern of "
+        "agent names, as in `{hunters: adversary_*, prey: agent_*}`.",
+    )
+    processes: bool = Field(
+        False,
+        description="Whether each copy of the environment runs in a process of its own. Use this "
+        "for a slow environment, and for one that allows only one simulator in a process.",
+    )
+    action_masks: bool | None = Field(
+        None,
+        description="Whether to read an `action_mask` from the observation or the info; null "
+        "means that masks are read if the first reset gives one.",
+    )
+    clip_observations: bool = Field(
+        False, description="Whether an observation is clipped to the bounds of its `Box`."
+    )
+    _memory: "Memory" = PrivateAttr(default_factory=lambda: Memory())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_it_was_trained(cls, given: Any, info: ValidationInfo) -> Any:
+        return (
+            FORMER_VALUES | given if info.context == STORED and isinstance(given, dict) else given
+        )
+
+    @field_validator("teams", mode="before")
+    @classmethod
+    def _is_a_rule_or_a_mapping(cls, teams: Any) -> Any:
+        if isinstance(teams, Mapping) and teams:
+            if any(not str(name).strip() or not patterns for name, patterns in teams.items()):
+                raise ValueError("must give each team a name and a pattern of agent names")
+            return {str(name): _as_patterns(patterns) for name, patterns in teams.items()}
+        if (rule := keyword(teams or BY_NAME)) not in (BY_NAME, SHARED):
+            raise ValueError("must be by_name, shared, or a mapping such as {red: red_*, blue: b*}")
+        return rule
 
     @field_validator("name")
     @classmethod
@@ -47,7 +101,35 @@ class ExternalConfig(WorldConfig):
 
     @property
     def scenario(self) -> dict[str, Any]:
-        return {"env": self.name} | self.changed_from_default("spaces")
+        return {"env": self.name} | self.changed_from_default("spaces", "processes", *FORMER_VALUES)
+
+    def remembered(self, what: str, find: Callable[[], Found]) -> Found:
+        """Found once for this section and its copies, since an environment can be slow to open."""
+        key = what, self.name, repr(self.kwargs), self.action_masks
+        if key not in self._memory.found:
+            self._memory.found[key] = find()
+        return self._memory.found[key]
+
+    def notice(self, message: str) -> None:
+        """Said once, however many worlds are built."""
+        self.remembered(message, lambda: log.warning("%s", message, extra={"label": "notice"}))
+
+
+class Memory:
+    """No part of a config's value: all are equal, and none is pickled."""
+
+    def __init__(self) -> None:
+        self.found: dict[Hashable, Any] = {}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Memory)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Memory, ()
+
+
+def _as_patterns(patterns: Any) -> str | tuple[str, ...]:
+    return tuple(map(str, patterns)) if isinstance(patterns, list | tuple) else str(patterns)
 
 
 class SuppliedConfig(ExternalConfig):
@@ -67,6 +149,19 @@ class UnopenedConfig(WorldConfig):
 def foreign_module(name: str) -> str | None:
     """The module that opening this world imports, unless it is one of the ecosystem's own."""
     library, _, rest = name.partition(":")
-    if f"{library}:" == GYMNASIUM:
-        return rest.partition(":")[0] if ":" in rest else None
-    return rest if f"{library}:" == PETTINGZOO and not rest.startswith(_FARAMA_PACKAGES) else None
+    if f"{library}:" not in (GYMNASIUM, PETTINGZOO):
+        return None
+    module = module_before_id(name) or ("" if is_registered(name) else rest)
+    ours = f"{library}:" == PETTINGZOO and f"{module}.".startswith(_FARAMA_PACKAGES)
+    return None if ours else module or None
+
+
+def module_before_id(name: str) -> str | None:
+    """In `gymnasium:MODULE:ID` or `pettingzoo:MODULE:ID`, the module that registers the id."""
+    module, colon, _ = name.partition(":")[2].partition(":")
+    return module if colon else None
+
+
+def is_registered(name: str) -> bool:
+    """Whether it ends in an id, such as `sisl/pursuit-v5`, which no module could be called."""
+    return name.startswith(GYMNASIUM) or not set(name.partition(":")[2]).isdisjoint(":/-")

@@ -1,16 +1,32 @@
-"""A PettingZoo environment's observations and state as rows of one width."""
+"""A PettingZoo environment's observations, state and masks as rows of one width."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from opencda_marl.contracts.spec import Column, Feature, WorldSpec
+from opencda_marl.contracts.spec import (
+    ACTION_MASK,
+    ActionKind,
+    ActionSpec,
+    Column,
+    Feature,
+    Team,
+    WorldSpec,
+)
+from opencda_marl.contracts.teams import TEAM, return_of
+from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.envs.adapters import spaces
+from opencda_marl.envs.adapters.config import FORMER_VALUES, OBSERVATION, STATE, ExternalConfig
+from opencda_marl.envs.adapters.conventions import UnreadableError
 from opencda_marl.envs.adapters.env_spaces import Spaces
-from opencda_marl.errors import RunError
+from opencda_marl.envs.adapters.teams import Teams
+from opencda_marl.errors import ConfigError, RunError
 
-OBSERVATION, STATE = "observation", "state"
+
+class NothingAllowedError(UnreadableError):
+    """Which is no fault once the agent has finished."""
 
 
 class Encoding:
@@ -22,13 +38,16 @@ class Encoding:
     mean of the live agents' observations.
     """
 
-    def __init__(self, env: Any, name: str) -> None:
+    def __init__(self, env: Any, name: str, config: ExternalConfig | None = None) -> None:
         """`env` is a PettingZoo parallel environment, or its `Spaces`."""
         self._name = name
-        found = env if isinstance(env, Spaces) else Spaces.of(env, name)
-        self.action_space, self._state_space = found.action, found.state
+        self.found = found = env if isinstance(env, Spaces) else Spaces.of(env, name)
+        config = config or ExternalConfig.model_construct(name=name, **FORMER_VALUES)
+        self.teams = Teams(dict(zip(found.agents, found.actions, strict=True)), config)
+        self.action_space, self._state_space = self.teams.action_spaces[0], found.state
         self._spaces, self._block_of = found.observations, dict(found.agents)
-        blocks = [spaces.columns_of(space, name) for space in self._spaces]
+        self._clipped = config.clip_observations
+        blocks = [self._columns(space, name) for space in self._spaces]
         self._starts = np.cumsum([0, *map(len, blocks)]).tolist()
         flags = [Column("", 0, 1)] * len(blocks) if len(blocks) > 1 else []
         columns = (*(column for block in blocks for column in block), *flags)
@@ -39,24 +58,76 @@ class Encoding:
         alone = found.all_agents_known and len(found.agents) == 1
         if not alone or self._state_space is not None:
             features[STATE] = Feature("The whole environment", self._state_columns(columns))
-        self.spec = WorldSpec(
+        masked = found.masked if config.action_masks is None else config.action_masks
+        self._actions = [spaces.action_spec(space, name) for space in self.teams.action_spaces]
+        own = [_spec(features, action, masked) for action in self._actions]
+        self.spec = own[0] if len(own) == 1 else self._spec_of_teams(own)
+        if found.tuples:  # Gymnasium has one return for an episode, and so has the literature
+            of_teams = [return_of(team, per="episodes") for team in self.spec.teams]
+            self.spec = replace(
+                self.spec, metrics=(replace(MEAN_RETURN, per="episodes"), *of_teams)
+            )
+
+    def _spec_of_teams(self, own: Sequence[WorldSpec]) -> WorldSpec:
+        """The world's features are wide enough for every team, and each team keeps its part."""
+        teams, features = {}, dict(own[0].features)
+        for (team, agents), spec in zip(self.teams.members.items(), own, strict=True):
+            blocks = sorted({self._block_of[agent] for agent in agents})
+            kept = [at for block in blocks for at in range(*self._starts[block : block + 2])]
+            kept += [self._starts[-1] + block for block in blocks if len(blocks) > 1]
+            whole = features[OBSERVATION]
+            seen = replace(whole, columns=tuple(whole.columns[at] for at in kept))
+            columns = {OBSERVATION: kept}
+            if spec.mask_feature:
+                mask = spec.features[ACTION_MASK]
+                columns[ACTION_MASK] = list(range(mask.width))
+                features[ACTION_MASK] = max(
+                    features.get(ACTION_MASK, mask), mask, key=lambda f: f.width
+                )
+            teams[team] = Team(
+                replace(spec, features={**spec.features, OBSERVATION: seen}), columns
+            )
+        features[TEAM] = Feature(
+            "The agent's team", (Column("", 0, len(own) - 1, categorical=True),)
+        )
+        return WorldSpec(
             features=features,
             default_features=(OBSERVATION,),
-            action=spaces.action_spec(self.action_space, name),
-            state_feature=STATE if STATE in features else None,
+            action=_enclosing(self._actions),
+            state_feature=own[0].state_feature,
+            metrics=tuple(map(return_of, teams)),
+            teams=teams,
         )
 
     def observation(self, env: Any, agent: Hashable, observation: Any) -> np.ndarray:
         if agent not in self._block_of:
-            if env.observation_space(agent) not in self._spaces:
+            if (space := spaces.numeric(env.observation_space(agent))[0]) not in self._spaces:
                 raise RunError(
                     f"{self._name}: agent {agent} has an observation space of a new kind"
                 )
-            self._block_of[agent] = self._spaces.index(env.observation_space(agent))
+            self._block_of[agent] = self._spaces.index(space)
         try:
             return self.row(agent, observation)
         except ValueError as error:
             raise RunError(f"{self._name} gave {error}") from error
+
+    def mask(self, agent: Hashable, given: Any) -> np.ndarray:
+        """1 for each choice that the agent may take. Each entry may have its own mask."""
+        allowed = np.ones(self.spec.features[ACTION_MASK].width)
+        action = self._actions[self.teams.place_of(agent)]
+        if given is None or action.kind is not ActionKind.DISCRETE:
+            return allowed
+        parts = given if isinstance(given, tuple | list) else [given]
+        flat = np.concatenate([np.ravel(part) for part in parts])
+        if len(flat) != sum(action.choices):
+            raise UnreadableError(
+                f"its agent {agent} an action mask of {len(flat)} entries "
+                f"for {sum(action.choices)} choices"
+            )
+        allowed[: len(flat)] = flat != 0
+        if not all(part.any() for part in action.by_entry(flat)):
+            raise NothingAllowedError(f"its agent {agent} an action mask that allows nothing")
+        return allowed
 
     def row(self, agent: Hashable, observation: Any) -> np.ndarray:
         if len(self._spaces) > 1 and agent not in self._block_of:
@@ -90,7 +161,34 @@ class Encoding:
 
     def _state_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         if self._state_space is not None:
-            return tuple(spaces.columns_of(self._state_space, f"the state of {self._name}"))
+            return tuple(self._columns(self._state_space, f"the state of {self._name}"))
         if self._seats:
             return columns * (len(self._seats) - 1)
-        return tuple(Column("", column.low, column.high) for column in columns)
+        return tuple(replace(column, categorical=False) for column in columns)
+
+    def _columns(self, space: Any, owner: str) -> list[Column]:
+        if not (columns := spaces.columns_of(space, owner)):
+            raise ConfigError(f"{owner} has observations that hold no numbers")
+        return [replace(column, clipped=self._clipped) for column in columns]
+
+
+def _spec(features: Mapping[str, Feature], action: ActionSpec, masked: bool) -> WorldSpec:
+    if masked := masked and action.kind is ActionKind.DISCRETE:
+        mask = Feature("The choices that are allowed", (Column("", 0, 1),) * sum(action.choices))
+        features = {**features, ACTION_MASK: mask}
+    return WorldSpec(
+        features=features,
+        default_features=(OBSERVATION,),
+        action=action,
+        state_feature=STATE if STATE in features else None,
+        mask_feature=ACTION_MASK if masked else None,
+    )
+
+
+def _enclosing(actions: Sequence[ActionSpec]) -> ActionSpec:
+    """Wide enough for each of them, once it is padded with zeros."""
+    if len(set(actions)) == 1:
+        return actions[0]
+    size = max(action.size for action in actions)
+    low, high = min(0, *(min(a.low) for a in actions)), max(0, *(max(a.high) for a in actions))
+    return ActionSpec(ActionKind.CONTINUOUS, (low,) * size, (high,) * size)

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from opencda_marl.envs.adapters.spaces import columns_of, flatten, shared_action_space
+from opencda_marl.envs.adapters.conventions import read_reset
+from opencda_marl.envs.adapters.spaces import columns_of, flatten, mask_in, numeric
+from opencda_marl.envs.adapters.tuple_agents import TupleAgentsEnv
 from opencda_marl.errors import ConfigError
 
 MAX_JOINED_STATE_SIZE = 1000
@@ -16,30 +18,43 @@ MAX_JOINED_STATE_SIZE = 1000
 
 @dataclass(frozen=True)
 class Spaces:
-    observations: list[Space]  # each different one
+    observations: list[Space]  # each different one, without its text
     agents: dict[Hashable, int]  # the index of each agent's observation space
     all_agents_known: bool
-    action: Space
+    actions: list[Space]  # of each agent in turn
     state: Space | None  # None too where it would only join the agents' observations
+    masked: bool = False  # the first reset gave an action mask
+    tuples: bool = False  # it is a Gymnasium environment with an entry for each agent
+    text: tuple[str, ...] = ()  # the members that are left out
 
     @classmethod
     def of(cls, env: Any, name: str) -> "Spaces":
         """Of a PettingZoo parallel environment, which this resets."""
-        first_observations, _ = env.reset(seed=0)
+        first, infos = read_reset(env.reset(seed=0))
         known = list(getattr(env, "possible_agents", ()))
         if not (agents := known or list(env.agents)):
             raise ConfigError(f"{name} has no agents")
-        action = shared_action_space([env.action_space(agent) for agent in agents], name)
+        seen = {agent: numeric(env.observation_space(agent)) for agent in agents}
         distinct: list[Space] = []
-        for agent in agents:
-            if env.observation_space(agent) not in distinct:
-                distinct.append(env.observation_space(agent))
-        indices = {agent: distinct.index(env.observation_space(agent)) for agent in agents}
-        found = cls(distinct, indices, bool(known), action, getattr(env, "state_space", None))
+        for space, _ in seen.values():
+            if space not in distinct:
+                columns_of(space, name)  # refuses what could not be stored, or sent to a process
+                distinct.append(space)
+        state = getattr(env, "state_space", None)
+        found = cls(
+            distinct,
+            {agent: distinct.index(space) for agent, (space, _) in seen.items()},
+            bool(known),
+            [env.action_space(agent) for agent in agents],
+            None if state is None else numeric(state)[0],
+            any(mask_in(first.get(a), infos.get(a)) is not None for a in env.agents),
+            isinstance(env, TupleAgentsEnv),
+            tuple(dict.fromkeys(member for _, text in seen.values() for member in text)),
+        )
         if found.state is not None and found.joinable(name):
-            joined = [flatten(env.observation_space(a), first_observations[a]) for a in env.agents]
+            joined = [flatten(seen[agent][0], first[agent]) for agent in env.agents]
             if np.array_equal(np.concatenate(joined), flatten(found.state, env.state())):
-                return cls(distinct, indices, bool(known), action, None)
+                return replace(found, state=None)
         return found
 
     def joinable(self, name: str) -> bool:
@@ -49,21 +64,30 @@ class Spaces:
         return self.all_agents_known and 0 < len(self.agents) * width <= MAX_JOINED_STATE_SIZE
 
     def as_json(self) -> str:
+        """Equal action spaces are written once, and the rare facts only if one holds."""
         agents = [[a if isinstance(a, int) else str(a), at] for a, at in self.agents.items()]
-        others = self.all_agents_known, _plain(self.action), _plain(self.state)
+        actions = [_plain(space) for space in self.actions]
+        action = actions[0] if actions.count(actions[0]) == len(actions) else actions
+        rare = [self.masked, self.tuples] if self.masked or self.tuples else []
+        others = self.all_agents_known, action, _plain(self.state), *rare
         return json.dumps([[_plain(space) for space in self.observations], agents, *others])
 
     @classmethod
     def from_json(cls, text: str) -> "Spaces":
-        observations, agents, known, action, state = json.loads(text)
+        observations, agents, known, action, state, *rare = json.loads(text)
         seen = [_space(plain) for plain in observations]
-        return cls(seen, dict(agents), known, _space(action), state and _space(state))
+        actions = (
+            [*map(_space, action)] if isinstance(action, list) else [_space(action)] * len(agents)
+        )
+        return cls(seen, dict(agents), known, actions, state and _space(state), *rare)
 
 
 def _plain(space: Any) -> Any:
     match space:
         case spaces.Tuple():
             return {"tuple": [_plain(part) for part in space]}
+        case spaces.Dict():
+            return {"dict": [[key, _plain(part)] for key, part in space.items()]}
         case spaces.Box():
             return {
                 "low": space.low.tolist(),
@@ -83,6 +107,8 @@ def _space(plain: Any) -> Space:
     match plain:
         case {"tuple": parts}:
             return spaces.Tuple(map(_space, parts))
+        case {"dict": members}:
+            return spaces.Dict({key: _space(part) for key, part in members})
         case {"low": low, "high": high, "dtype": dtype}:
             return spaces.Box(np.array(low, dtype), np.array(high, dtype), dtype=dtype)
         case {"bits": shape}:

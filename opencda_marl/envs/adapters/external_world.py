@@ -1,181 +1,148 @@
 """Copies of a PettingZoo parallel environment as one batched world."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import ActionKind
+from opencda_marl.contracts.teams import TEAM, ByTeam
 from opencda_marl.contracts.views import ArrayView
-from opencda_marl.contracts.world import Episode, Policy, Step, World
-from opencda_marl.envs.adapters.config import ExternalConfig
-from opencda_marl.envs.adapters.encoding import OBSERVATION, STATE, Encoding
+from opencda_marl.contracts.world import Policy, Step, World
+from opencda_marl.envs.adapters.config import OBSERVATION, ExternalConfig
+from opencda_marl.envs.adapters.encoding import Encoding
+from opencda_marl.envs.adapters.env_copy import EnvCopy, Stepped, row_layout
+from opencda_marl.envs.adapters.processes import CopyInProcess
 from opencda_marl.envs.adapters.spaces import as_actions
 from opencda_marl.envs.adapters.warmup import HeldRandom
-from opencda_marl.errors import RunError
 
-
-@dataclass
-class Life:
-    id: int
-    agent: Hashable
-    observation: np.ndarray
-    reward: float = 0.0
-    steps: int = 0
-
-
-class Sight(NamedTuple):
-    id: int
-    observation: np.ndarray
-    state: np.ndarray | None
-
-
-class Outcome(NamedTuple):
-    sight: Sight
-    reward: float
-    terminated: bool
-    truncated: bool
-
-
-class Copy:
-    """One environment and the episode that it is in."""
-
-    def __init__(self, env: Any, index: int) -> None:
-        self.env = env
-        self.index = index
-        self.steps = 0
-        self.lives: list[Life] = []
-        self.live: dict[Hashable, Life] = {}
-        self.states: dict[Hashable, np.ndarray] = {}
-
-    def sight(self, life: Life) -> Sight:
-        return Sight(life.id, life.observation, self.states.get(life.agent))
+ROUNDING = 1e-6  # of a range, by which an observation may pass its bound unremarked
 
 
 class ExternalWorld(World):
-    """An episode ends when its environment has no agents. One that returns begins a new life."""
+    """`envs` are environments, or copies in processes of their own."""
 
     resumes_exactly = False
 
     def __init__(self, envs: Sequence[Any], config: ExternalConfig) -> None:
         self.config = config
         self.num_worlds = len(envs)
-        self._envs = envs
-        self.encoding = Encoding(envs[0], config.name)
+        self._copies = [e if isinstance(e, CopyInProcess) else EnvCopy(e, config) for e in envs]
+        (found,) = self._on_each("spaces", [()])
+        self.encoding = Encoding(found, config.name, config)
         self.spec = self.encoding.spec
-        self._copies: list[Copy] = []
+        self._layout, self._scenario = row_layout(self.spec), config.scenario
+        low, high = np.array([(c.low, c.high) for c in self.spec.features[OBSERVATION].columns]).T
+        margin = ROUNDING * np.nan_to_num(high - low, posinf=1)
+        self._bounds: tuple[np.ndarray, np.ndarray] | None = low - margin, high + margin
+        self._view: ArrayView | None = None
 
     def reset(self, seed: int) -> ArrayView:
         return self.load_state_dict({"seed": seed, "episodes": range(self.num_worlds), "lives": 0})
 
     def step(self, actions: np.ndarray) -> Step:
-        if not self._copies:
+        if self._view is None:
             raise RuntimeError("call reset(seed) before step")
-        checked = self.spec.action.checked(actions, sum(len(copy.live) for copy in self._copies))
-        members = iter(as_actions(self.encoding.action_space, checked))
-        outcomes, episodes = [], []
-        for place, copy in enumerate(self._copies):
-            outcomes += self._advance(copy, {agent: next(members) for agent in copy.live})
-            if not copy.live:
-                episodes.append(self._episode(copy))
-                self._copies[place] = self._begin(copy.env, copy.index + self.num_worlds)
-        sights, rewards, terminated, truncated = zip(*outcomes, strict=True)
-        flags = np.array(terminated), np.array(truncated)
-        ticks = np.ones(len(outcomes), np.int64)
-        return Step(np.array(rewards), *flags, ticks, _view(sights), self._look(), episodes)
+        members, ends = self._members(self._view, actions), np.cumsum(self._counts).tolist()
+        shares = [
+            (members[end - count : end],) for end, count in zip(ends, self._counts, strict=True)
+        ]
+        stepped: list[Stepped] = self._on_each("step", shares)
+        reward, *flags = np.array([row for each in stepped for row in each.outcomes]).T
+        final_view, episodes = self._as_view([each.final_rows for each in stepped]), []
+        for place, each in enumerate(stepped):
+            if each.episode is not None:
+                episodes.append(replace(each.episode, scenario=self._scenario))
+                self._episodes[place] += self.num_worlds
+        self._remark_on(final_view, stepped)
+        terminated, truncated = (flag > 0 for flag in flags)
+        ticks, view = np.ones(len(reward), np.int64), self._look([each.rows for each in stepped])
+        return Step(reward, terminated, truncated, ticks, final_view, view, episodes)
 
     def warmup_policy(self) -> Policy | None:
-        if self.spec.action.kind is ActionKind.DISCRETE:
-            return None
-        return HeldRandom(self.spec.action, generator(self._seed, Stream.EXPLORATION))
+        rng = generator(self._seed, Stream.EXPLORATION)
+        held = [
+            HeldRandom(own.action, rng) if own.action.kind is ActionKind.CONTINUOUS else None
+            for own in self.spec.of_each_policy
+        ]
+        if not self.spec.teams:
+            return held[0]
+        return ByTeam(self.spec, {t: h for t, h in zip(self.spec.teams, held, strict=True) if h})
 
     def state_dict(self) -> dict[str, Any]:
-        episodes = [copy.index for copy in self._copies]
-        return {"seed": self._seed, "episodes": episodes, "lives": self._lives}
+        return {"seed": self._seed, "episodes": list(self._episodes), "lives": self._lives}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> ArrayView:
         self._seed, self._lives = state["seed"], state["lives"]
-        self._copies = [
-            self._begin(*pair) for pair in zip(self._envs, state["episodes"], strict=True)
+        self._episodes = list(state["episodes"])
+        starts = [
+            (self.encoding, self._seed, index, self._lives + place, self.num_worlds)
+            for place, index in zip(range(self.num_worlds), self._episodes, strict=True)
         ]
-        return self._look()
+        return self._look(self._on_each("begin", starts))
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        copies, self._copies = self._copies, []
+        close_all(copies)
 
-    def _begin(self, env: Any, index: int) -> Copy:
-        copy = Copy(env, index)
-        seed = int(generator(self._seed, Stream.ARRIVALS, index).integers(2**31))
-        self._add_new_agents(copy, env.reset(seed=seed)[0])
-        if not copy.live:
-            raise RunError(f"{self.config.name} has no agents after a reset")
-        self._update_states(copy)
-        return copy
+    def _on_each(self, method: str, arguments: Sequence[tuple]) -> list[Any]:
+        copies = self._copies[: len(arguments)]
+        for copy, own in zip(copies, arguments, strict=True):
+            copy.ask(method, *own)
+        return [copy.answer() for copy in copies]
 
-    def _add_new_agents(self, copy: Copy, observations: Mapping[Hashable, Any]) -> None:
-        for agent in copy.env.agents:
-            if agent in copy.live:
-                continue
-            if agent not in observations:
-                raise RunError(f"{self.config.name} gave its new agent {agent} no observation")
-            row = self.encoding.observation(copy.env, agent, observations[agent])
-            copy.live[agent] = Life(self._lives, agent, row)
-            copy.lives.append(copy.live[agent])
-            self._lives += 1
+    def _members(self, view: ArrayView, actions: np.ndarray) -> list[Any]:
+        """Each agent's action as a member of its space."""
+        spaces, rows = self.encoding.teams.action_spaces, len(view.agent_ids)
+        if not self.spec.teams:
+            return as_actions(spaces[0], self.spec.action.checked(actions, rows))
+        if np.shape(actions) != (shape := (rows, self.spec.action.size)):
+            raise ValueError(f"expected actions of shape {shape}, got {np.shape(actions)}")
+        members: list[Any] = [None] * rows
+        for place, own in enumerate(self.spec.of_each_policy):
+            at = np.flatnonzero(view.feature(TEAM) == place)
+            checked = own.action.checked(np.asarray(actions)[at, : own.action.size], len(at))
+            for row, member in zip(at, as_actions(spaces[place], checked), strict=True):
+                members[row] = member
+        return members
 
-    def _advance(self, copy: Copy, actions: dict[Hashable, Any]) -> list[Outcome]:
-        env, acted = copy.env, list(copy.live.values())
-        observations, rewards, terminations, truncations, _ = env.step(actions)
-        copy.steps += 1
-        cut, present = copy.steps >= self.config.max_steps, set(env.agents)
-        for life in acted:
-            if life.agent in observations:
-                life.observation = self.encoding.observation(
-                    env, life.agent, observations[life.agent]
-                )
-        if not cut:
-            self._add_new_agents(copy, observations)
-        self._update_states(copy)
-        outcomes = []
-        for life in acted:
-            reward = float(rewards.get(life.agent, 0.0))
-            life.reward, life.steps = life.reward + reward, life.steps + 1
-            timed_out = bool(truncations.get(life.agent))
-            vanished = life.agent not in present and not timed_out
-            terminated = bool(terminations.get(life.agent)) or vanished
-            truncated = (timed_out or cut) and not terminated
-            if terminated or truncated:
-                del copy.live[life.agent]
-            outcomes.append(Outcome(copy.sight(life), reward, terminated, truncated))
-        return outcomes
+    def _look(self, rows: Sequence[np.ndarray]) -> ArrayView:
+        self._counts, self._view = [len(own) for own in rows], self._as_view(rows)
+        self._lives = max(self._lives, int(self._view.agent_ids.max()) + 1)
+        return self._view
 
-    def _update_states(self, copy: Copy) -> None:
-        rows = {agent: life.observation for agent, life in copy.live.items()}
-        copy.states = self.encoding.states(copy.env, rows)
+    def _as_view(self, rows: Sequence[np.ndarray]) -> ArrayView:
+        joined = np.concatenate(rows)
+        features = {name: joined[:, columns] for name, columns in self._layout.items()}
+        return ArrayView(joined[:, 0].astype(np.int64), features)
 
-    def _look(self) -> ArrayView:
-        return _view([copy.sight(life) for copy in self._copies for life in copy.live.values()])
-
-    def _episode(self, copy: Copy) -> Episode:
-        returns = np.array([life.reward for life in copy.lives])
-        steps = np.array([life.steps for life in copy.lives])
-        totals = {
-            "agents": len(returns),
-            "reward": float(returns.sum()),
-            "ticks": copy.steps,
-            "agent_ticks": int(steps.sum()),
-        }
-        names = np.array([str(life.agent) for life in copy.lives])
-        agents = {"agent": names, "return": returns, "ticks": steps}
-        return Episode(copy.index, totals, self.config.scenario, agents)
+    def _remark_on(self, view: ArrayView, stepped: Sequence[Stepped]) -> None:
+        config, discrete = self.config, self.spec.action.kind is ActionKind.DISCRETE
+        if config.action_masks is None and discrete and any(each.ignored_mask for each in stepped):
+            config.notice(
+                f"{config.name} gives an action mask in its steps but none at a reset, so the mask "
+                "is not read; set env.action_masks=true"
+            )
+        if self._bounds is None:
+            return
+        seen, (low, high) = view.feature(OBSERVATION), self._bounds
+        outside = ((seen < low) | (seen > high)) & np.isfinite(seen)
+        if len(self.encoding.found.observations) > 1:
+            outside &= seen != 0  # another agent's block
+        if outside.any():
+            fate = "clipped" if config.clip_observations else "used as they are, not clipped"
+            config.notice(f"{config.name} gives observations outside its space; they are {fate}")
+            self._bounds = None
 
 
-def _view(sights: Sequence[Sight]) -> ArrayView:
-    ids, observations, states = zip(*sights, strict=True)
-    features = {OBSERVATION: np.array(observations)}
-    if states[0] is not None:
-        features[STATE] = np.array(states)
-    return ArrayView(np.array(ids, np.int64), features)
+def close_all(copies: Sequence[Any]) -> None:
+    """Every one, even if some fail. Processes are told first, so that they all end at once."""
+    with ExitStack() as stack:
+        for copy in copies:
+            stack.callback(copy.close)
+        for copy in copies:
+            if isinstance(copy, CopyInProcess):
+                copy.hang_up()

@@ -75,6 +75,8 @@ def opening(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except RunError as error:  # it names the world already
+        raise ConfigError(str(error)) from error
     except Exception as error:  # someone else's constructor can fail in any way
         raise ConfigError(f"cannot open {name}: {describe_failure(error)}") from error
 

@@ -22,6 +22,7 @@ from opencda_marl.envs.traffic.requirements import unmet_requirement
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
 from opencda_marl.errors import ConfigError
 
+_BUILT_ANEW = "_world", "_view", "_observer", "_source"
 _ADVICE = (
     "pass the observation itself or env.vehicle_data(), or build IntersectionEnv with the policy's "
     "cues, features and max_neighbours"
@@ -39,8 +40,18 @@ class IntersectionEnv(ParallelEnv):
     render_mode = None
 
     def __init__(
-        self, features: Sequence[str] | None = None, max_neighbours: int = 5, **settings: Any
+        self,
+        features: Sequence[str] | None = None,
+        max_neighbours: int = 5,
+        *,
+        render_mode: None = None,
+        **settings: Any,
     ) -> None:
+        if render_mode is not None:
+            raise ValueError(
+                f"render_mode must be None, and `watch` makes replays; got {render_mode!r}"
+            )
+        self._arguments = {"features": features, "max_neighbours": max_neighbours, **settings}
         config = IntersectionConfig(**settings | {"num_worlds": 1})
         if (unmet := unmet_requirement(config, Uses(features or ()))) and unmet.binding:
             raise ConfigError(f"cues is {config.cues}, but {unmet.needed_by} needs {unmet.value}")
@@ -68,6 +79,20 @@ class IntersectionEnv(ParallelEnv):
         self.state_space = spaces.Box(-1, 1, (self._scale_state.width,))
         self._seeds = np.random.default_rng()
         self._data: dict[str, dict[str, Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds a simulator of its own, and carries on from this one's state."""
+        world = self._world.state_dict() if hasattr(self, "_view") else None
+        kept = {name: value for name, value in vars(self).items() if name not in _BUILT_ANEW}
+        return {"arguments": self._arguments, "world": world, "kept": kept}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        IntersectionEnv.__init__(self, **state["arguments"])
+        vars(self).update(state["kept"])
+        if state["world"] is not None:
+            self._view = self._world.load_state_dict(state["world"])
+            if self.agents and not self._world.resumes_exactly:
+                self._move_on(self._view)
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]

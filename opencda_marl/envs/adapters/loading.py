@@ -2,66 +2,170 @@
 
 import copy
 import importlib
+import logging
 import sys
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import gymnasium
-from pettingzoo import ParallelEnv
+import pettingzoo
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import aec_to_parallel
 
 from opencda_marl.contracts.kind import WorldKind
+from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import World
 from opencda_marl.envs.adapters.config import (
+    BY_NAME,
+    FORMER_VALUES,
     GYMNASIUM,
     PETTINGZOO,
     PYTHON,
     ExternalConfig,
     foreign_module,
+    is_registered,
+    module_before_id,
 )
-from opencda_marl.envs.adapters.encoding import Encoding
+from opencda_marl.envs.adapters.env_copy import EnvCopy
 from opencda_marl.envs.adapters.env_spaces import Spaces
-from opencda_marl.envs.adapters.external_world import ExternalWorld
-from opencda_marl.envs.adapters.guard import guarded, opening
+from opencda_marl.envs.adapters.external_world import ExternalWorld, close_all
+from opencda_marl.envs.adapters.guard import GuardedWorld, guarded, opening
+from opencda_marl.envs.adapters.interference import copies_interfere
+from opencda_marl.envs.adapters.processes import CopyInProcess
 from opencda_marl.envs.adapters.single_agent import SingleAgentEnv
-from opencda_marl.envs.adapters.supplied import require_supplied
+from opencda_marl.envs.adapters.spaces import action_spec
+from opencda_marl.envs.adapters.supplied import require_supplied, supplied, supplying
+from opencda_marl.envs.adapters.teams import listed
+from opencda_marl.envs.adapters.tuple_agents import TupleAgentsEnv, has_tuple_agents
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.plugins import describe_failure, load_plugin
+
+ENVIRONMENTS = gymnasium.Env, ParallelEnv, AECEnv
+MAX_PROCESSES = 128
+
+log = logging.getLogger(__name__)
 
 
 def open_world(config: ExternalConfig) -> World:
     return guarded(config.name, partial(_build, config))
 
 
+def inspect(config: ExternalConfig) -> Spaces | WorldSpec:
+    """An environment's spaces, or the spec of a user's own `World`. One copy is opened for it."""
+    one = config.model_copy(update={"num_worlds": 1})
+    with opening(config.name):
+        if own := _own_world(one):
+            with closing(GuardedWorld(own, config.name)) as world:
+                return world.spec
+        with ExitStack() as stack:
+            (env,) = _open_copies(one, stack)
+            opened = env if config.processes else EnvCopy(env, config)
+            opened.ask("spaces")
+            return opened.answer()
+
+
 def _build(config: ExternalConfig) -> World:
+    if own := _own_world(config):
+        return own
+    with ExitStack() as stack:
+        envs = _open_copies(config, stack)
+        world = ExternalWorld(envs, config)
+        _explain(world)
+        if len(envs) > 1 and not config.processes:
+            config.remembered("interference", partial(_warn_of_interference, envs, world))
+        stack.pop_all()
+    return world
+
+
+def _own_world(config: ExternalConfig) -> World | None:
     make = _constructor(config.name)
-    if isinstance(make, type) and issubclass(make, World):
-        own: Callable[..., World] = make
-        return own(num_worlds=config.num_worlds, **config.kwargs)
+    if not (isinstance(make, type) and issubclass(make, World)):
+        return None
+    for key in {"processes", "teams"} & config.changed_from_default().keys():
+        if getattr(config, key) != FORMER_VALUES.get(key):
+            raise ConfigError(f"env.{key} is for environments, and {config.name} is a World")
+    own: Callable[..., World] = make
+    return own(num_worlds=config.num_worlds, **config.kwargs)
+
+
+def _open_copies(config: ExternalConfig, stack: ExitStack) -> list[Any]:
+    """The `stack` closes them."""
     if config.kwargs and config.name.startswith(PYTHON):
         raise ConfigError("env.kwargs do not reach an env= from Python; set them in its factory")
-    envs = [_parallel(make(**config.kwargs), config.name) for _ in range(config.num_worlds)]
-    return ExternalWorld(envs, config)
+    if config.processes and config.num_worlds > MAX_PROCESSES:
+        raise ConfigError(
+            f"env.num_worlds is {config.num_worlds}, over the limit of {MAX_PROCESSES} processes"
+        )
+    make = partial(_open_one, config, supplied())
+    envs: list[Any] = []
+    stack.callback(close_all, envs)
+    for _ in range(config.num_worlds):
+        envs.append(CopyInProcess(make, config) if config.processes else make())
+    for started in envs if config.processes else ():
+        started.answer()
+    return envs
+
+
+def _open_one(config: ExternalConfig, factory: Callable[..., Any] | None) -> Any:
+    with supplying(factory):
+        return _parallel(_constructor(config.name)(**config.kwargs), config.name)
+
+
+def _explain(world: ExternalWorld) -> None:
+    config, encoding = world.config, world.encoding
+    if text := encoding.found.text:
+        config.notice(
+            f"{config.name} has text in its observations, which is left out: {listed([*text])}"
+        )
+    if world.spec.teams and config.teams == BY_NAME:
+        config.notice(
+            f"{config.name} has a policy for each of the teams {listed(encoding.teams.names)}; "
+            "env.teams changes that"
+        )
+
+
+def _warn_of_interference(envs: Sequence[Any], world: ExternalWorld) -> None:
+    if copies_interfere(envs, world):
+        log.warning(
+            "the copies of %s affect one another in one process, so its results can be wrong; set "
+            "env.processes=true or env.num_worlds=1",
+            world.config.name,
+        )
 
 
 def _constructor(name: str) -> Callable[..., Any]:
     if name.startswith(PYTHON):
         return require_supplied(name)
-    module = foreign_module(name)
-    if name.startswith(GYMNASIUM):
-        if module:
-            _import_users_module(module)
-        return partial(gymnasium.make, name.removeprefix(GYMNASIUM), disable_env_checker=True)
-    if not name.startswith(PETTINGZOO):
+    if not name.startswith((GYMNASIUM, PETTINGZOO)):
         return load_plugin(name)
-    importer = _import_users_module if module else importlib.import_module
-    found = importer(name.removeprefix(PETTINGZOO))
-    if not hasattr(found, "parallel_env"):
-        raise ConfigError(f"{name} has no parallel_env; turn-based environments are not supported")
-    return found.parallel_env
+    importer = _import_users_module if foreign_module(name) else importlib.import_module
+    if not is_registered(name):
+        found = importer(name.removeprefix(PETTINGZOO))
+        if not (make := getattr(found, "parallel_env", getattr(found, "env", None))):
+            raise ConfigError(f"{name} has no parallel_env or env")
+        return make
+    if module := module_before_id(name):
+        importer(module)
+    if name.startswith(GYMNASIUM):
+        return partial(gymnasium.make, name.removeprefix(GYMNASIUM), disable_env_checker=True)
+    return partial(_from_registry, name.rpartition(":")[2])
+
+
+def _from_registry(env_id: str, /, **kwargs: Any) -> Any:
+    from pettingzoo.env_registry.exceptions import PettingZooRegistryError
+
+    if env_id.startswith("mpe/") and find_spec("mpe2"):
+        importlib.import_module("mpe2")  # which registers them
+    try:
+        kind, spec = "parallel", pettingzoo.spec("parallel", env_id)
+    except PettingZooRegistryError:
+        kind, spec = "aec", pettingzoo.spec("aec", env_id)
+    return pettingzoo.make(kind, spec, **kwargs)
 
 
 def _import_users_module(module: str) -> ModuleType:
@@ -76,12 +180,22 @@ def _import_users_module(module: str) -> ModuleType:
 
 
 def _parallel(env: Any, name: str) -> Any:
-    return SingleAgentEnv(env) if isinstance(_checked(env, name), gymnasium.Env) else env
+    if isinstance(_checked(env, name), gymnasium.Env):
+        return TupleAgentsEnv(env) if has_tuple_agents(env) else SingleAgentEnv(env)
+    if not isinstance(env, AECEnv):
+        return env
+    if not getattr(env, "metadata", {}).get("is_parallelizable"):
+        env.close()
+        raise ConfigError(
+            f"{name} is turn-based (AEC) and does not convert to a parallel environment: its "
+            "metadata does not say is_parallelizable"
+        )
+    return aec_to_parallel(env)
 
 
 def _checked(env: Any, name: str) -> Any:
-    if not isinstance(env, gymnasium.Env | ParallelEnv):
-        raise ConfigError(f"{name} is not a World, a Gymnasium Env or a PettingZoo ParallelEnv")
+    if not isinstance(env, ENVIRONMENTS):
+        raise ConfigError(f"{name} is not a World, a Gymnasium Env or a PettingZoo environment")
     return env
 
 
@@ -97,21 +211,23 @@ def describe(env: Any) -> tuple[Callable[..., Any], dict[str, str]]:
         raise ConfigError(
             f"env must be the class {type(env).__name__}, so that it can be built in any size"
         )
-    is_instance = isinstance(env, gymnasium.Env | ParallelEnv) or not callable(env)
+    is_instance = isinstance(env, ENVIRONMENTS) or not callable(env)
     make = partial(_copy_of, _checked(env, "env")) if is_instance else env
     with opening("env"):
-        first, second = (_checked(make(), "what env returns") for _ in range(2))
-        if first.unwrapped is second.unwrapped:
-            raise ConfigError(
-                "env gave the same environment twice; it must make a new one each time"
-            )
-        with closing(first), closing(second):
+        # One after the other, since a simulator may allow only one at a time.
+        with closing(_checked(make(), "what env returns")) as first:
             name = PYTHON + (
                 getattr(getattr(first, "spec", None), "id", None) or type(first.unwrapped).__name__
             )
             spaces = Spaces.of(_parallel(first, name), name)
-            Encoding(spaces, name)  # refuses the spaces that could not be stored
-            return make, {"name": name, "spaces": spaces.as_json()}
+        for space in spaces.actions:
+            action_spec(space, name)  # refuses the spaces that could not be stored
+        with closing(_checked(make(), "what env returns")) as second:
+            if first.unwrapped is second.unwrapped:
+                raise ConfigError(
+                    "env gave the same environment twice; it must make a new one each time"
+                )
+        return make, {"name": name, "spaces": spaces.as_json()}
 
 
 def _copy_of(env: Any) -> Any:

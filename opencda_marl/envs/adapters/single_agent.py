@@ -5,6 +5,8 @@ from typing import Any
 
 import gymnasium
 
+from opencda_marl.envs.adapters.conventions import one_number, read_reset, read_step
+
 AGENT = "agent"
 
 
@@ -23,11 +25,11 @@ class SingleAgentEnv:
 
     def reset(self, seed: int) -> tuple[dict[str, Any], ...]:
         self.agents = [AGENT]
-        return tuple({AGENT: value} for value in self._env.reset(seed=seed))
+        return tuple({AGENT: value} for value in read_reset(self._env.reset(seed=seed)))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
-        outcome = _, _, terminated, truncated, _ = self._env.step(actions[AGENT])
-        if terminated or truncated:
+        outcome = _, _, terminated, truncated, _ = read_step(self._env.step(actions[AGENT]))
+        if one_number(terminated, "terminated") or one_number(truncated, "truncated"):
             self.agents = []
         return tuple({AGENT: value} for value in outcome)
 

@@ -54,8 +54,9 @@ class BaseAlgorithm(ABC):
         self._lives: dict[Hashable, int] = {}
         self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
         self._timesteps_to_learn_from = 0
-        # Its manager sets this. It hears how the weights that are about to load were trained.
-        self.before_loading: Callable[[Trained], None] = lambda trained: None
+        # Its manager sets this. It hears how the weights that are about to load were trained, and
+        # may name the learner that has taken this one's place.
+        self.before_loading: Callable[[Trained], Any] = lambda trained: None
         self.before_seeing: Callable[[Any], None] = lambda state: None  # a caller's own vector
 
     # One agent at a time. States are scaled rows; actions are public (km/h at the intersection).

@@ -12,6 +12,7 @@ class Choices:
     """A discrete action's values or, where the action is a speed, the configured levels."""
 
     def __init__(self, action: ActionSpec, settings: GreedyConfig, config: Config) -> None:
+        self._action = action
         refusal = f"{config.MARL.algorithm} cannot take {{}} actions, which {config.env.name} has"
         if action.size > 1:
             raise ConfigError(refusal.format(f"{action.kind} vector"))
@@ -34,7 +35,14 @@ class Choices:
         return np.abs(actions - self._levels).argmin(axis=1)
 
     def epsilon_greedy(
-        self, best: np.ndarray, epsilon: float, rng: np.random.Generator
+        self,
+        best: np.ndarray,
+        epsilon: float,
+        rng: np.random.Generator,
+        allowed: np.ndarray | None = None,
     ) -> np.ndarray:
-        at_random = rng.integers(len(self), size=len(best))
+        if allowed is None:
+            at_random = rng.integers(len(self), size=len(best))
+        else:
+            at_random = self._action.sample(len(best), rng, allowed)[:, 0]
         return np.where(rng.random(len(best)) < epsilon, at_random, best)

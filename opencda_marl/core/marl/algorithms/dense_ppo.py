@@ -34,7 +34,8 @@ def suits(layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig) 
     small = rows <= MOST_ROWS and widest <= WIDEST_LAYER
     alike = action.kind is ActionKind.DISCRETE and len(set(action.choices)) == 1
     plain = settings.share_policy and not settings.share_trunk and settings.update_share == 1
-    return small and alike and plain and settings.optimiser == "adam" and not layout.max_neighbours
+    flat = not layout.max_neighbours and not layout.mask_size
+    return small and alike and plain and flat and settings.optimiser == "adam"
 
 
 class DensePPO:

@@ -1,6 +1,6 @@
 """Deep Q-learning (Mnih et al., 2015) with double-Q targets (van Hasselt et al., 2016).
 
-y = r + discount * Q'(s', argmax Q(s', .))
+y = r + discount * Q'(s', argmax Q(s', .)), over the actions that s' allows
 loss = (Q(s, a) - y)²
 """
 
@@ -17,6 +17,7 @@ from opencda_marl.config.algorithms import DQNConfig
 from opencda_marl.core.marl.algorithms.choices import Choices
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
 from opencda_marl.core.marl.networks import context_mlp
+from opencda_marl.core.marl.networks.actors import masked
 
 
 class DQN(OffPolicyAlgorithm[nn.Sequential]):
@@ -63,6 +64,7 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
         """With double-Q the online network picks the next action and the target one values it."""
         values = self.target(batch.next_observation)
         judged = self.online(batch.next_observation) if self.settings.double_q else values
+        judged = masked(judged, batch.next_observation, self.layout)
         best = values.gather(1, judged.argmax(dim=1, keepdim=True)).squeeze(1)
         return batch.reward + batch.discount * best
 
@@ -75,9 +77,14 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
         return self.choices.actions(self.exploration_rng.integers(len(self.choices), size=rows))
 
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        chosen = self.online(observations).argmax(dim=1).cpu().numpy()
+        chosen = (
+            masked(self.online(observations), observations, self.layout).argmax(1).cpu().numpy()
+        )
         if explore:
-            chosen = self.choices.epsilon_greedy(chosen, self.epsilon, self.exploration_rng)
+            allowed = self.layout.allowed(observations.cpu().numpy())
+            chosen = self.choices.epsilon_greedy(
+                chosen, self.epsilon, self.exploration_rng, allowed
+            )
         return self.choices.actions(chosen)
 
     def get_training_info(self) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             outputs, values = self.online(self.tensor(observations))
             self._acted = observations, torch.column_stack([outputs, values]).cpu().numpy()
         else:
-            outputs = self.online.actor(self.tensor(observations))
+            outputs = self.online.policy(self.tensor(observations))
         if self._changes is not None and not explore:
             assert isinstance(self.online.head, MergedChoicesHead)
             return self._changes.mean(observations, self.online.head.chances(outputs).cpu().numpy())

@@ -77,6 +77,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
 
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
         if explore and self.warming_up:
+            if (allowed := self.layout.allowed(observations)) is not None:
+                return self.spec.action.sample(len(allowed), self.exploration_rng, allowed)
             return self.random_actions(len(observations))
         with torch.inference_mode():
             chosen = self.choose(self.tensor(observations), explore=explore)

@@ -50,14 +50,21 @@ class QLearning(BatchedAlgorithm):
 
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
         states, rng = self.binning(observations), self.exploration_rng
-        values = self.table[states]
         if not explore:
             # An untried action's 0 is a starting value, not an estimate.
-            tried = np.where(self.visits[states] > 0, values, -np.inf)
-            return self.choices.actions(tried.argmax(axis=1))
+            tried = np.where(self.visits[states] > 0, self.table[states], np.finfo(float).min)
+            return self.choices.actions(self._masked(tried, observations).argmax(axis=1))
+        values, allowed = (
+            self._masked(self.table[states], observations),
+            self.layout.allowed(observations),
+        )
         tied = values == values.max(axis=1, keepdims=True)
         best = (tied * rng.random(values.shape)).argmax(axis=1)
-        return self.choices.actions(self.choices.epsilon_greedy(best, self.epsilon, rng))
+        return self.choices.actions(self.choices.epsilon_greedy(best, self.epsilon, rng, allowed))
+
+    def _masked(self, values: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        allowed = self.layout.allowed(observations)
+        return values if allowed is None else np.where(allowed, values, -np.inf)
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(self._returns.push(transitions))
@@ -85,7 +92,8 @@ class QLearning(BatchedAlgorithm):
         table, visits = self.table.reshape(-1), self.visits.reshape(-1)
         taken = self.binning(rows.observation) * len(self.choices)
         taken += self.choices.nearest(rows.action)
-        best_next = self.table[self.binning(rows.next_observation)].max(axis=1)
+        following = rows.next_observation
+        best_next = self._masked(self.table[self.binning(following)], following).max(axis=1)
         errors = rows.reward + rows.discount * best_next - table[taken]
         report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(table[taken].mean())}
         self.require_finite(report)

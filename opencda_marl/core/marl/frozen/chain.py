@@ -20,13 +20,13 @@ def acting_manager(config: Config) -> MARLManager:
     """On the CPU, and blind to what only a critic would read."""
     training = config.training.model_copy(update={"device": "cpu", "precision": "float32"})
     manager = MARLManager(config.model_copy(update={"training": training}))
-    manager.extractor.skip_critic_state()
+    manager.skip_critic_state()
     return manager
 
 
 def frozen_manager(checkpoint: Checkpoint, plugins: Sequence[str]) -> MARLManager:
     stored = adopt(checkpoint.config, plugins, checkpoint.source)
-    manager = acting_manager(Config.model_validate(stored))
+    manager = acting_manager(Config.model_validate(stored).inheriting(stored["env"]))
     checkpoint.restore(manager.algorithm, weights_only=True)
     return manager
 

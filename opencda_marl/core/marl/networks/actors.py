@@ -10,6 +10,8 @@ from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.networks.encoder import ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
+FORBIDDEN = -1e30  # finite, since the entropy multiplies it by a probability of 0
+
 
 def context_mlp(
     layout: ObservationLayout,
@@ -23,10 +25,18 @@ def context_mlp(
     return nn.Sequential(encoder, mlp(encoder.output_size, hidden, outputs))
 
 
+def masked(scores: Tensor, observations: Tensor, layout: ObservationLayout) -> Tensor:
+    """Logits or Q-values in which no forbidden choice can win."""
+    allowed = layout.allowed(observations)
+    return scores if allowed is None else scores.where(allowed, FORBIDDEN)
+
+
 class ByRole(nn.ModuleList):
-    """One network for each role, chosen by the one-hot columns that end a row."""
+    """One network for each role, chosen by the one-hot columns that end a row's state."""
+
+    mask_size = 0  # the columns after them
 
     def forward(self, observations: Tensor) -> Tensor:
-        roles = observations[:, -len(self) :].argmax(dim=1)
+        roles = observations[:, -len(self) - self.mask_size :][:, : len(self)].argmax(dim=1)
         outputs = [network(observations[roles == role]) for role, network in enumerate(self)]
         return torch.cat(outputs)[roles.argsort(stable=True).argsort()]

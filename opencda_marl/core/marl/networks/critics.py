@@ -65,8 +65,7 @@ class ValueNetwork(NormalisedValue):
         self._add_layers(self.encoder.output_size, layout.state_size, hidden)
 
     def forward(self, observations: Tensor) -> Tensor:
-        state = observations[:, self.encoder.layout.local_size :]
-        return self.value(self.encoder(observations), state)
+        return self.value(self.encoder(observations), self.encoder.layout.state(observations))
 
 
 class TrunkValue(NormalisedValue):
@@ -74,7 +73,7 @@ class TrunkValue(NormalisedValue):
 
     def __init__(self, layout: ObservationLayout, actor: Any, hidden: Sequence[int]) -> None:
         super().__init__()
-        self._local_size = layout.local_size
+        self._layout = layout
         # In a tuple, so that the actor's weights are not saved or stepped twice.
         encoder, (*dense, head) = actor
         self._actor = nn.Sequential(encoder, *dense), head
@@ -87,4 +86,4 @@ class TrunkValue(NormalisedValue):
         """The actor's outputs and the values, in one pass."""
         trunk, head = self._actor
         features = trunk(observations)
-        return head(features), self.value(features, observations[:, self._local_size :])
+        return head(features), self.value(features, self._layout.state(observations))

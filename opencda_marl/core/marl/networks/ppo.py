@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.networks.actors import ByRole, context_mlp
+from opencda_marl.core.marl.networks.actors import ByRole, context_mlp, masked
 from opencda_marl.core.marl.networks.critics import TrunkValue, ValueNetwork
 from opencda_marl.core.marl.networks.distributions import (
     CategoricalHead,
@@ -19,6 +19,7 @@ class MAPPONetworks(nn.Module):
         self, layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig, roles: int = 1
     ) -> None:
         super().__init__()
+        self.layout = layout
         self.head = _head_for(layout, action, settings)
         width, hidden = settings.lstm_hidden, settings.hidden_dims
         actors = [
@@ -26,6 +27,8 @@ class MAPPONetworks(nn.Module):
             for _ in range(roles)
         ]
         self.actor = actors[0] if roles == 1 else ByRole(actors)
+        if isinstance(self.actor, ByRole):
+            self.actor.mask_size = layout.mask_size
         critic_dims = settings.critic_hidden_dims or hidden
         self.critic = (
             TrunkValue(layout, self.actor, critic_dims)
@@ -36,8 +39,13 @@ class MAPPONetworks(nn.Module):
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The inputs of the `head`, and the values."""
         if isinstance(self.critic, TrunkValue):
-            return self.critic.with_actor(observations)
-        return self.actor(observations), self.critic(observations)
+            outputs, values = self.critic.with_actor(observations)
+            return masked(outputs, observations, self.layout), values
+        return self.policy(observations), self.critic(observations)
+
+    def policy(self, observations: Tensor) -> Tensor:
+        """The inputs of the `head` alone."""
+        return masked(self.actor(observations), observations, self.layout)
 
 
 def _head_for(

@@ -1,0 +1,52 @@
+"""A yardstick for teams that play against one another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from opencda_marl.contracts.drivers import random_policy
+from opencda_marl.contracts.progress import Summary
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.teams import ByTeam, against_random, return_of
+from opencda_marl.contracts.world import Policy, World, summarise
+from opencda_marl.evaluation.evaluator import Evaluation, evaluate
+
+
+def with_returns_against_random(
+    together: Evaluation,
+    world: World,
+    teams: Mapping[str, Policy],
+    seed: int,
+    on_progress: Callable[[int, int], None] = lambda done, wanted: None,
+) -> Evaluation:
+    """A return between learning opponents measures both, so each also meets random ones.
+
+    `together` is how the teams did against one another on that seed. Allies need no more.
+    """
+    if not teams or _are_allies(world.spec, together):
+        return together
+    summary = dict(together.summary)
+    for name, policy in teams.items():
+        others = random_policy(world.spec, seed)
+        assert isinstance(others, ByTeam)
+        mixed = ByTeam(world.spec, {**others.teams, name: policy})
+        alone = evaluate(world, mixed, len(together.episodes), seed, on_progress)
+        summary[against_random(name).name] = alone.summary[return_of(name).name]
+    return replace(together, summary=summary)
+
+
+def mean_against_random(spec: WorldSpec, summary: Summary) -> float | None:
+    """Over the teams; None for allies."""
+    found = (summary.get(against_random(team).name) for team in spec.teams)
+    known = [value for value in found if value is not None]
+    return fmean(known) if known else None
+
+
+def _are_allies(spec: WorldSpec, evaluation: Evaluation) -> bool:
+    """Whether all teams had the same return in every episode."""
+    summaries = [summarise(spec, [episode]) for episode in evaluation.episodes]
+    names = [return_of(team).name for team in spec.teams]
+    returns = np.array([[each.get(name) for name in names] for each in summaries], float)
+    return np.allclose(np.fmax.reduce(returns, axis=1), np.fmin.reduce(returns, axis=1))
