@@ -11,6 +11,7 @@ import shapely
 import torch
 from shapely import affinity
 
+import opencda_marl as marl
 from opencda_marl.config import load_config
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, Feature, WorldSpec
 from opencda_marl.contracts.transitions import Transitions
@@ -40,6 +41,12 @@ _SMALL = {
     "q_learning": "learning_rate: 0.5",
     "mappo": "lstm_hidden: 8, hidden_dims: [16, 16], n_steps: 128, batch_size: 64",
 }
+_EAGER = {
+    "td3": ["MARL.td3={learning_rate_actor: 0.02, learning_rate_critic: 0.02, train_freq: 8}"],
+    "sac": ["MARL.sac={learning_rate_actor: 0.02, learning_rate_critic: 0.02, train_freq: 8}"],
+    "dqn": ["MARL.dqn={learning_rate: 0.02, train_freq: 8}"],
+    "mappo": ["MARL.mappo={learning_rate_actor: 0.01, n_steps: 64, batch_size: 64}"],
+}
 
 
 def small(algorithm):
@@ -65,6 +72,25 @@ TINY = [
 def tiny_config(*overrides, preset="td3_guided"):
     """That preset has the algorithm's plain defaults, which the others change."""
     return load_config(preset, [*TINY, *overrides])
+
+
+def brief_run(algorithm, out, *overrides, timesteps=200, **arguments):
+    """A tiny learner in an outside environment."""
+    settings = [
+        *small(algorithm),
+        "env.num_worlds=2",
+        f"training={{total_timesteps: {timesteps}, eval_freq: {timesteps // 2}, device: cpu}}",
+        "evaluation={episodes: 4, validation_episodes: 2}",
+        "tensorboard.enabled=no",
+        *_EAGER.get(algorithm, ()),
+        *overrides,
+    ]
+    config = {"name": "brief", "env": {"name": "gymnasium:CartPole-v1"}}
+    return marl.train(config, settings, out=out, progress=False, **arguments)
+
+
+def world_of(name, **settings):
+    return make_world(load_config({"env": {"name": name, "num_worlds": 1} | settings}).env)
 
 
 class Constant:

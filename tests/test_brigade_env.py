@@ -1,6 +1,7 @@
 import copy
 from dataclasses import replace
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -245,3 +246,10 @@ def test_a_policy_of_another_size_or_kind_is_refused():
 def test_learned_subordinates_are_refused_and_not_ignored():
     with pytest.raises(ValueError, match="subordinates is a config key"):
         BrigadeEnv(subordinates="stages")
+
+
+@pytest.mark.parametrize("echelon", ["Brigade", "Division"])
+def test_gymnasium_makes_a_commander_by_its_id(echelon):
+    env = gymnasium.make(f"opencda_marl.envs:opencda_marl/{echelon}-v0", max_steps=20)
+    assert type(env.unwrapped).__name__ == f"{echelon}Env"
+    assert env.observation_space.contains(env.reset(seed=0)[0])

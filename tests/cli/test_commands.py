@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,10 @@ def test_a_help_screen_shows_an_example_and_no_type_names(cli, command):
     examples = out.partition("Examples:")[2].partition("Options:")[0]
     shown = ["check", "compare", "watch", "sweep", "list"] if not command else [command]
     assert all(re.search(rf"^ +\S.* {name}\b", examples, re.MULTILINE) for name in shown)
+
+
+def test_the_command_runs_off_the_main_thread(cli):
+    with ThreadPoolExecutor(1) as pool:
+        arguments = "-t", "taxi_q_learning", "training.total_timesteps=100", "evaluation.episodes=1"
+        status, _, err = pool.submit(cli, *arguments, "evaluation.validation_episodes=1").result()
+    assert status == 0, err

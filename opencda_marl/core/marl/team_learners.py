@@ -59,7 +59,7 @@ class TeamLearners:
 
     def update(self) -> dict[str, float]:
         """By TensorBoard tag, which ends in the team. Unless asked what is due, all teams learn."""
-        report = {}
+        report: dict[str, float] = {}
         for name in [name for name, due in self._due.items() if due] or self._teams:
             learner, self._due[name] = self._learners[name], max(self._due[name] - 1, 0)
             info = learner.get_training_info() or {}

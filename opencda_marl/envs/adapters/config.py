@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Final, Literal, TypeVar
 
 from pydantic import (
     ConfigDict,
@@ -21,8 +21,9 @@ from opencda_marl.support.plugins import is_reference
 GYMNASIUM, PETTINGZOO, PYTHON = "gymnasium:", "pettingzoo:", "python:"
 _FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")
 OBSERVATION, STATE = "observation", "state"  # the features
-BY_NAME, SHARED = "by_name", "shared"
-FORMER_VALUES = {"teams": SHARED, "action_masks": False, "clip_observations": True}
+BY_NAME: Final = "by_name"
+SHARED = "shared"
+FORMER_VALUES: dict[str, Any] = {"teams": SHARED, "action_masks": False, "clip_observations": True}
 
 Found = TypeVar("Found")
 log = logging.getLogger(__name__)

@@ -121,12 +121,11 @@ class Encoding:
         flat = np.concatenate([np.ravel(part) for part in parts])
         if len(flat) != sum(action.choices):
             raise UnreadableError(
-                f"its agent {agent} an action mask of {len(flat)} entries "
-                f"for {sum(action.choices)} choices"
+                f"'{agent}' an action mask of {len(flat)} entries for {sum(action.choices)} choices"
             )
         allowed[: len(flat)] = flat != 0
         if not all(part.any() for part in action.by_entry(flat)):
-            raise NothingAllowedError(f"its agent {agent} an action mask that allows nothing")
+            raise NothingAllowedError(f"'{agent}' an action mask that allows nothing")
         return allowed
 
     def row(self, agent: Hashable, observation: Any) -> np.ndarray:

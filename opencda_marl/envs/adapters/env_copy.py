@@ -59,6 +59,7 @@ class EnvCopy:
 
     def __init__(self, env: Any, config: ExternalConfig) -> None:
         self._env, self._config = env, config
+        self._live: dict[Hashable, Life] = {}
 
     def ask(self, method: str, *arguments: Any) -> None:
         name = self._config.name
@@ -123,7 +124,7 @@ class EnvCopy:
     def _reset(self, index: int) -> np.ndarray:
         self._index, self._steps = index, 0
         self._lives: list[Life] = []
-        self._live: dict[Hashable, Life] = {}
+        self._live = {}
         seed = int(generator(self._seed, Stream.ARRIVALS, index).integers(2**31))
         observations, infos = read_reset(self._env.reset(seed=seed))
         self._add_new_agents(self._env.agents, observations, infos)

@@ -88,7 +88,7 @@ class IntersectionEnv(ParallelEnv):
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         IntersectionEnv.__init__(self, **state["arguments"])
-        vars(self).update(state["kept"])
+        self.__dict__.update(state["kept"])
         if state["world"] is not None:
             self._view = self._world.load_state_dict(state["world"])
             if self.agents and not self._world.resumes_exactly:

@@ -11,16 +11,11 @@ from opencda_marl.config import load_config
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
 from opencda_marl.evaluation.evaluator import evaluate
-from tests.helpers import Constant
+from tests.helpers import Constant, world_of
 
 OWN = Path(__file__).with_name("own_worlds.py")
 SHORT = ["training.total_timesteps=200", "evaluation={episodes: 2, validation_episodes: 2}"]
-
-
-def world_of(name, **settings):
-    return make_world(load_config({"env": {"name": name, "num_worlds": 1} | settings}).env)
 
 
 def episode_seed(seed, index):
@@ -62,7 +57,7 @@ def test_a_cut_shows_the_last_observation_and_the_next_view_the_first(max_steps,
 
 
 def test_agents_come_go_and_return_as_new_lives():
-    world = world_of(f"{OWN}:Relay")
+    world = world_of(f"{OWN}:Relay", teams="shared")
     view, steps = world.reset(0), []
     for _ in range(3):
         steps.append(world.step(np.zeros((len(view.agent_ids), 1))))
@@ -77,7 +72,7 @@ def test_agents_come_go_and_return_as_new_lives():
 
 
 def test_a_critic_gets_a_state_that_holds_more_than_the_observations():
-    assert world_of(f"{OWN}:Secretive").reset(0).feature("state").tolist() == [[7]]
+    assert world_of(f"{OWN}:Secretive", teams="shared").reset(0).feature("state").tolist() == [[7]]
 
 
 def test_continuous_warm_up_actions_are_uniform_and_held_by_each_life():
@@ -110,7 +105,8 @@ def test_kwargs_are_typed_unless_quoted_and_do_not_follow_to_another_world():
     [
         "-t td3_simple_v4 env.name=gymnasium:Pendulum-v1",
         "-t taxi_q_learning env.name=gymnasium:Blackjack-v1",
-        "-t simple_spread_mappo env.name=pettingzoo:mpe2.simple_adversary_v3",
+        "-t simple_spread_mappo env.name=pettingzoo:mpe/simple_speaker_listener-v4",
+        "-t foraging_mappo",
         f"-t pendulum_sac env.name={OWN}:Batched",
     ],
 )
@@ -141,7 +137,6 @@ def test_agents_names_stay_text_and_a_resumed_run_says_that_episodes_restart(cli
         ("driver=vanilla", "drives only at the intersection"),
         ("env.name=gymnasium:Pendulum-v1", "dqn cannot take continuous actions"),
         ("MARL.algorithm=sac", "sac cannot take discrete actions, which gymnasium:CartPole-v1"),
-        ("env.name=pettingzoo:mpe2.simple_speaker_listener_v4", "Discrete(3) and Discrete(5)"),
         (f"env.name={OWN}:Worded", "Worded has the unsupported observation space Text"),
         (f"env.name={OWN}:Boundless", "it needs finite bounds"),
         (f"env.name={OWN}:Countre", "Did you mean 'Counter'?"),

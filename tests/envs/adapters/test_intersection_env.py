@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
@@ -63,3 +66,26 @@ def test_misuse_is_named():
         env.step(dict.fromkeys([*env.agents, "kar_0"], 10))
     with pytest.raises(ValueError, match="nan is not between 0 and 65"):
         env.step(dict.fromkeys(env.agents, np.nan))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("settings", [{}, {"automated_share": 0.5, "v2x": "realistic"}])
+def test_a_copy_plays_on_by_itself_as_the_original_does(duplicate, settings):
+    env = duplicate(IntersectionEnv(max_steps=200, rate_vph=600, render_mode=None, **settings))
+    env.reset(seed=2)
+    for _ in range(5):
+        env.step(dict.fromkeys(env.agents, 30.0))
+    twin = duplicate(env)
+    for each in (env, twin):
+        while each.agents:
+            each.step(dict.fromkeys(each.agents, 40.0))
+    assert twin.metrics == env.metrics
+
+
+@pytest.mark.parametrize("preset", ["dqn", "q_learning"])
+def test_every_manager_takes_its_observations(preset):
+    env, manager = IntersectionEnv(rate_vph=900), MARLManager(preset)
+    observations, _ = env.reset(seed=0)
+    for agent in env.agents:
+        from_dicts = manager.select_action(env.vehicle_data(), agent, training=False)
+        assert manager.select_action(observations, agent, training=False) == from_dicts

@@ -15,7 +15,8 @@ from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError
-from tests.helpers import same_weights, small, tiny_config
+from tests.envs.adapters.shapes import HERE, Doors
+from tests.helpers import same_weights, small, tiny_config, transitions
 
 GAMMA = 0.9
 
@@ -147,3 +148,24 @@ def test_epsilon_is_the_share_of_random_levels_and_decays_per_episode(name):
         shares.append(counts.min() * 5 / len(rows))
         assert levels == pytest.approx(3.6 * np.array([0, 5, 8, 12, 15]))
     assert shares == pytest.approx([0.8, 0.4, 0.1], rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["dqn", "q_learning"])
+def test_a_masked_action_is_not_bootstrapped_from(name):
+    settings = [*small(name), f"env.name={HERE}:Doors", f"MARL.{name}.n_step=1"]
+    manager = MARLManager(load_config({}, settings))
+    learner, rooms = manager.algorithm, np.array([0, 1])
+    view = ArrayView(rooms, {"observation": rooms, "action_mask": Doors.MASKS[:2]})
+    first, second = manager.extractor.observe(view)[:, None]
+    values = [1.0, 2.0, 100.0]  # the second room does not allow the last
+    if name == "dqn":
+        learner.online = learner.target = lambda observations: torch.tensor([values])
+        rows = dict.fromkeys(Batch._fields) | {"reward": 0, "discount": 0.5}
+        target = learner.td_target(Batch(**rows | {"next_observation": torch.tensor(second)}))
+    else:
+        learner.table[learner.binning(second)] = values
+        step = transitions([0.0])._replace(observation=first, next_observation=second)
+        learner.observe(step)
+        learner.update()
+        target = learner.table[learner.binning(first), 0]
+    assert target.item() == pytest.approx(1)
