@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 class Trained(NamedTuple):
     env: Mapping[str, Any]
-    format_version: int  # of the file that the weights come from
+    format_version: int | None = None  # of the file that the weights come from
 
     def bears_on(self, config: Config) -> bool:
         """Whether the config has to be loaded again, with these weights in mind."""

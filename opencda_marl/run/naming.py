@@ -216,7 +216,12 @@ def _reloaded(stored: Mapping[str, Any], source: Path | None, invocation: Invoca
     if any(text.startswith("driver=") for text in invocation.overrides):
         kept = own["env"].keys() - {key for kind in KINDS for key in kind.inherited_keys}
         own["env"] = {key: own["env"][key] for key in kept}  # those were the learner's
-    return load_config(own, [f"training={trains}", *invocation.overrides], name=invocation.name)
+    load = partial(
+        load_config, own, [f"training={trains}", *invocation.overrides], name=invocation.name
+    )
+    config, trained = load(), Trained(own["env"])
+    tested = config.driver is None and not config.trains
+    return load(trained=trained) if tested and trained.bears_on(config) else config
 
 
 def _run_meant(invocation: Invocation, runs_first: bool) -> RunPaths | None:

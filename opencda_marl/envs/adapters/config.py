@@ -19,7 +19,7 @@ from opencda_marl.contracts.settings import STORED, PositiveCount, keyword
 from opencda_marl.support.plugins import is_reference
 
 GYMNASIUM, PETTINGZOO, PYTHON = "gymnasium:", "pettingzoo:", "python:"
-_FARAMA_PACKAGES = ("pettingzoo.", "mpe2.")
+_OWN_DEPENDENCIES = ("pettingzoo.", "mpe2.", "lbforaging.")
 OBSERVATION, STATE = "observation", "state"  # the features
 BY_NAME: Final = "by_name"
 SHARED = "shared"
@@ -148,13 +148,12 @@ class UnopenedConfig(WorldConfig):
 
 
 def foreign_module(name: str) -> str | None:
-    """The module that opening this world imports, unless it is one of the ecosystem's own."""
+    """The module that opening this world imports, unless this package or an extra installs it."""
     library, _, rest = name.partition(":")
     if f"{library}:" not in (GYMNASIUM, PETTINGZOO):
         return None
     module = module_before_id(name) or ("" if is_registered(name) else rest)
-    ours = f"{library}:" == PETTINGZOO and f"{module}.".startswith(_FARAMA_PACKAGES)
-    return None if ours else module or None
+    return None if f"{module}.".startswith(_OWN_DEPENDENCIES) else module or None
 
 
 def module_before_id(name: str) -> str | None:

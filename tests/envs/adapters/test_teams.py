@@ -61,4 +61,5 @@ def test_teams_that_do_not_fit_are_named(teams, message, tmp_path):
 def test_a_policy_is_tested_with_the_teams_that_it_was_trained_in(tmp_path):
     run = brief_run("q_learning", tmp_path, DUEL, "env.teams=shared")
     assert "teams" not in marl.evaluate(run)
-    assert marl.evaluate(run, {"env.teams": "by_name"}) == run.evaluation
+    with pytest.raises(InputError, match=r"env\.teams is by_name, but the trained policy needs"):
+        marl.evaluate(run, {"env.teams": "by_name"})
