@@ -20,7 +20,7 @@ from runner import options_parser, run
 
 import opencda_marl as marl
 from opencda_marl.contracts.formats import ungrouped
-from opencda_marl.evaluation.charts import COLOURS, MARKERS, STYLE
+from opencda_marl.evaluation.drawing import COLOURS, MARKERS, STYLE
 
 PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
 LEARNERS = ("mappo", "mappo_mixed", "mappo_v2x")

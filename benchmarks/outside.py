@@ -16,8 +16,8 @@ TAG_EPISODES, CATCH_REWARD = 1000, 10
 STEP_S = 0.002
 COOPERATIVE = [
     "env.name=gymnasium:lbforaging:Foraging-8x8-2p-2f-coop-v3",
-    "training.total_timesteps=6000000",
-    "training.eval_freq=500000",
+    "training.total_timesteps=4800000",
+    "training.eval_freq=600000",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Multi-agent reinforcement learning: `train`, `load`, `evaluate`, `compare`, `watch`, `sweep`."""
+"""Multi-agent reinforcement learning. The functions of `api` are all to be had from here."""
 
 from importlib import import_module
 
@@ -6,10 +6,32 @@ from opencda_marl import released
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
-    from opencda_marl.api import Run, TrainedPolicy, compare, evaluate, load, sweep, train, watch
+    from opencda_marl.api import (
+        Run,
+        TrainedPolicy,
+        compare,
+        evaluate,
+        export,
+        load,
+        sweep,
+        train,
+        tune,
+        watch,
+    )
 
 __version__ = "0.2.0"
-__all__ = ["Run", "TrainedPolicy", "compare", "evaluate", "load", "sweep", "train", "watch"]
+__all__ = [
+    "Run",
+    "TrainedPolicy",
+    "compare",
+    "evaluate",
+    "export",
+    "load",
+    "sweep",
+    "train",
+    "tune",
+    "watch",
+]
 
 released.install()
 

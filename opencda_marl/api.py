@@ -6,6 +6,7 @@ arguments have been checked, so that a mistake shows at once.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from opencda_marl.config import ConfigSource
 from opencda_marl.config.overrides import Overrides, as_text
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, SweepError
+from opencda_marl.extras import require_extra
 from opencda_marl.run import naming
 from opencda_marl.run.arguments import (
     AnyPolicy,
@@ -22,19 +24,34 @@ from opencda_marl.run.arguments import (
     count,
     if_given,
     reporter_for,
+    scenario_values,
     subject_of,
     subjects_of,
     users_code,
 )
+from opencda_marl.run.commands import command_line, named_config, names_and_labels
 from opencda_marl.run.folders import require_writable
 from opencda_marl.run.policy import TrainedPolicy
 from opencda_marl.run.request import Request
+from opencda_marl.run.sweep.jobs import MOST_RUNS, plan
 from opencda_marl.run.trained import Run, remember_code
 
 if TYPE_CHECKING:
     from opencda_marl.evaluation.table import ResultTable
+    from opencda_marl.run.tune.tuning import Tuned
 
-__all__ = ["Run", "TrainedPolicy", "compare", "evaluate", "load", "sweep", "train", "watch"]
+__all__ = [
+    "Run",
+    "TrainedPolicy",
+    "compare",
+    "evaluate",
+    "export",
+    "load",
+    "sweep",
+    "train",
+    "tune",
+    "watch",
+]
 
 
 def train(
@@ -118,6 +135,7 @@ def compare(
     policies: Iterable[AnyPolicy] | Mapping[str, AnyPolicy],
     overrides: Overrides = None,
     *,
+    against: str | Mapping[str, Any] | None = None,
     env: Any = None,
     out: FilePath = ".",
     plugins: Sequence[FilePath] = (),
@@ -125,16 +143,28 @@ def compare(
 ) -> "ResultTable":
     """Test policies on the first one's scenario and episodes, and return a row for each.
 
-    A dict gives the rows names of your own. An HTML report and a CSV file are written under
-    `out`, and their paths are the table's `report` and `csv`.
+    A dict gives the rows names of your own. `against`, as in `{"env.rate_vph": [200, 400]}`, also
+    tests them at each value of that key. An HTML report and a CSV file are written under `out`,
+    and their paths are the table's `report` and `csv`.
     """
-    require_writable(naming.output_folder(out) / "reports")
-    with _requests(policies, as_text(overrides), env, out, plugins) as requests:
+    folder, settings = naming.output_folder(out), as_text(overrides)
+    require_writable(folder / "reports")
+    varied = [] if against is None else scenario_values(against)
+    subjects = subjects_of(policies, folder)
+    with users_code(env, plugins, subjects) as own:
+        named = {subject.label: subject.tested for subject in subjects}
+        what = named, [*own.overrides, *settings], folder, own.code.plugins
+        requests, along = naming.requests_to_test(*what), naming.requests_along(varied, *what)
         from opencda_marl.evaluation.table import result_table
-        from opencda_marl.run import comparing
+        from opencda_marl.run import comparing, report_files
 
-        comparison = comparing.compare(requests, reporter_for(progress))
-    page, csv, *_ = comparing.write_report(comparison, naming.output_folder(out))
+        comparison = comparing.compare(requests, reporter_for(progress), along)
+    names, labels = names_and_labels(subjects, folder)
+    axis = ",".join([*varied[:1], *(text.partition("=")[2] for text in varied[1:])]) or None
+    options = {"against": axis, "label": labels, "out": folder, "plugin": own.code.plugins}
+    command = command_line(["compare", *names, *own.overrides, *settings], **options)
+    comparison = replace(comparison, command=command)
+    page, csv, *_ = report_files.write_report(comparison, folder)
     return result_table(comparison, page, csv, {})
 
 
@@ -179,8 +209,6 @@ def sweep(
     is one value. `ray` is the address of a running Ray cluster, or "auto". If any run fails, the
     others are still compared, and `SweepError` is raised with their table.
     """
-    from opencda_marl.run.sweep.jobs import plan
-
     folder, reporter = naming.output_folder(out), reporter_for(progress)
     require_writable(folder / "reports")
     at_once = None if jobs is None else count("jobs", jobs, 1)
@@ -195,11 +223,70 @@ def sweep(
         from opencda_marl.run.sweep.sweeping import run_jobs, table_of
 
         outcomes = run_jobs(planned, at_once, ray, reporter)
-        table = table_of(planned, outcomes, reporter)
+        options = {"seeds": seeds, "name": name, "out": folder, "plugin": own.code.plugins}
+        command = command_line(["sweep", named_config(config), *settings], **options)
+        table = table_of(planned, outcomes, reporter, command)
     if table is None or outcomes.failures:
         message = f"{len(outcomes.failures)} of {len(planned)} runs failed"
         raise SweepError(f"{message}; the same sweep tries them again", outcomes.failures, table)
     return table
+
+
+def tune(
+    config: ConfigSource,
+    overrides: Overrides,
+    *,
+    trials: int = 20,
+    seeds: int = 3,
+    seed: int | None = None,
+    env: Any = None,
+    out: FilePath = ".",
+    name: str | None = None,
+    jobs: int | None = None,
+    ray: str | None = None,
+    plugins: Sequence[FilePath] = (),
+    progress: bool | Reporter = True,
+) -> "Tuned":
+    """Search for the best settings on validation episodes, then train and test them on new seeds.
+
+    In `overrides`, a text such as "1e-4..1e-2" is a range, and a list holds choices. The same call
+    carries on after an interruption, and also with more `trials`.
+    """
+    from opencda_marl.run.tune.space import Space
+
+    folder, reporter = naming.output_folder(out), reporter_for(progress)
+    require_writable(folder / "reports", folder / "tuning")
+    trials, seeds = count("trials", trials, 1, MOST_RUNS), count("seeds", seeds, 1, MOST_RUNS)
+    at_once = None if jobs is None else count("jobs", jobs, 1)
+    with users_code(env, plugins) as own:
+        given = as_text(overrides, sweeping=True)
+        settings = [*own.overrides, *given, *if_given("training.seed", seed)]
+        space = Space(config_source(config), settings, name)
+        require_extra("optuna", "tune", "tune")
+        from opencda_marl.run.tune.tuning import search, trained_anew
+
+        request = partial(Request, out=folder, plugins=own.code.plugins)
+        found = search(space, trials, request(space.base), at_once, ray, reporter)
+        options = {"trials": trials, "seeds": seeds, "name": name, "out": folder}
+        command = command_line(["tune", named_config(config), *settings], **options)
+        return trained_anew(found, seeds, request, at_once, ray, reporter, command)
+
+
+def export(
+    policy: AnyPolicy, *, env: Any = None, out: FilePath = ".", plugins: Sequence[FilePath] = ()
+) -> dict[str, Any]:
+    """Write a neural policy under `out` as an ONNX model, with a description of its inputs.
+
+    The result has the paths `onnx` and `description`. With teams, `teams` has them for each.
+    """
+    require_writable(naming.output_folder(out) / "exports")
+    for module in ("onnx", "onnxscript", "onnxruntime"):
+        require_extra(module, "onnx", "export --onnx")
+    with _requests([policy], [], env, out, plugins) as requests:
+        from opencda_marl.run.exporting import export_policy
+
+        (request,) = requests.values()
+        return export_policy(request, naming.output_folder(out))
 
 
 @contextmanager

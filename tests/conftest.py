@@ -37,3 +37,10 @@ def cli(capsys, tmp_path, monkeypatch):
         return leaving.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(autouse=True)
+def _pdfs_only_where_they_are_tested(request, monkeypatch):
+    """They take seconds for each report."""
+    if request.path.name != "test_for_a_paper.py":
+        monkeypatch.setattr("opencda_marl.run.report_files.column_pdfs", lambda chart: ())

@@ -8,17 +8,24 @@ MARL:
   algorithm: mappo
   training: true  # false evaluates the best checkpoint
   mappo:
-    gamma: 0.95
-    gae_lambda: 0.8
-    n_steps: 4800
-    ppo_epochs: 5
-    batch_size: 600
-    entropy_coef: 0.01
+    hidden_dims: [256, 64]
+    share_trunk: true
+    critic_hidden_dims: [32]
+    use_centralized_critic: false  # each agent already sees all the others
+    gamma: 0.9
+    gae_lambda: 0.5
+    n_steps: 4800  # of each team
+    ppo_epochs: 6
+    batch_size: 1200
+    optimiser: muon
+    learning_rate_actor: 0.006
+    entropy_coef: 0.2  # the prey learns little from hunters that always do the same
 
 training:
-  total_timesteps: 2000000
-  eval_freq: 400000
+  total_timesteps: 1500000
+  eval_freq: 500000
 
 evaluation:
   validation_episodes: 100
-  episodes: 500
+  prefer_later: 20
+  episodes: 300

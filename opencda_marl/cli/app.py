@@ -12,7 +12,7 @@ from opencda_marl import __version__
 from opencda_marl.cli.exits import exit_status_for_errors
 from opencda_marl.cli.help import WithExamples
 
-SUBCOMMANDS = ("list", "check", "compare", "watch", "sweep", "export")
+SUBCOMMANDS = ("list", "check", "compare", "watch", "sweep", "tune", "export")
 
 # Each command's own text explains its arguments, since Typer would list their Python types.
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE", hidden=True)]
@@ -31,6 +31,17 @@ Gui = Annotated[bool, typer.Option("--gui", help="Write the replay and open it i
 Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE", help="Allow a stored run to import this Python file."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="The number of runs at a time; by default one for each core."),
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Train on the Ray cluster at HOST:PORT; --ray alone finds a local one.",
+    ),
 ]
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
@@ -146,17 +157,27 @@ def compare(
     plugins: Plugins = None,
     as_json: Json = False,
     debug: Debug = False,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B", help="Also test at each value of this scenario key."),
+    ] = None,
+    labels: Annotated[
+        list[str] | None,
+        typer.Option("--label", metavar="NAME=TEXT", help="Show that text in place of a name."),
+    ] = None,
 ) -> None:
     """Test policies on the same episodes, and write a report.
 
     Each NAME is a trained run, a rule-based driver or a checkpoint file. NAME+shield tests that
     policy behind the safety shield. All of them play the first one's scenario, which each
-    KEY=VALUE changes. The report is an HTML page with a CSV file beside it, in reports/.
+    KEY=VALUE changes. The report is an HTML page in reports/, with its charts as PDF, its
+    tables as LaTeX and its numbers as CSV beside it.
     """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.compare_command import compare_command
 
-        compare_command(words, out.expanduser(), tuple(plugins or ()), as_json)
+        what = words, out.expanduser(), tuple(plugins or ()), as_json
+        compare_command(*what, against=against or (), labels=labels or ())
 
 
 @subcommands.command(cls=WithExamples)
@@ -195,19 +216,8 @@ def sweep(
     seed: Annotated[
         str | None, typer.Option(metavar="N", help="The first seed; the others count up from it.")
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", help="The number of runs at a time; by default one for each core."
-        ),
-    ] = None,
-    ray: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS",
-            help="Train on the Ray cluster at HOST:PORT; --ray alone finds a local one.",
-        ),
-    ] = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
     name: Annotated[
         str | None,
         typer.Option(
@@ -233,17 +243,60 @@ def sweep(
 
 
 @subcommands.command(cls=WithExamples)
-def export(
-    overrides: Overrides = None, out: Out = Path(), as_json: Json = False, debug: Debug = False
+def tune(
+    scenario: _Name,
+    overrides: Overrides = None,
+    trials: Annotated[int, typer.Option(metavar="N", help="The number of configs to try.")] = 20,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", help="The number of new seeds for the best config.")
+    ] = 3,
+    seed: Annotated[
+        str | None, typer.Option(metavar="N", help="The seed of the search and of its trials.")
+    ] = None,
+    jobs: Jobs = None,
+    ray: Ray = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="RUN", help="The search's name; by default the config's.")
+    ] = None,
+    out: Out = Path(),
+    plugins: Plugins = None,
+    as_json: Json = False,
+    debug: Debug = False,
 ) -> None:
-    """Write the junction as OpenDRIVE and as a SUMO network.
+    """Search for the best settings, then train and test them on new seeds.
 
-    Each KEY=VALUE changes one config key. The two files are written to maps/.
+    NAME is a preset or a YAML file. KEY=LOW..HIGH searches a range, and KEY=A,B some choices.
+    Trials see only validation episodes, and poor ones end early. The same command carries on.
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.run_command import export_command
+        from opencda_marl.cli.tune_command import tune_command
 
-        export_command(overrides or [], out.expanduser(), as_json)
+        settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
+        where = {"out": out, "name": name, "jobs": jobs, "ray": ray, "plugins": plugins or ()}
+        tune_command(scenario, settings, as_json, trials=trials, seeds=seeds, **where)
+
+
+@subcommands.command(cls=WithExamples)
+def export(
+    overrides: Overrides = None,
+    out: Out = Path(),
+    as_json: Json = False,
+    debug: Debug = False,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Write the policy NAME as ONNX.")] = False,
+    plugins: Plugins = None,
+) -> None:
+    """Write a policy as ONNX, or the junction as OpenDRIVE and as a SUMO network.
+
+    With --onnx, NAME is a trained run or a checkpoint file, and the model goes to exports/ with a
+    description of its inputs. Without it, each KEY=VALUE changes the junction, which goes to maps/.
+    """
+    with exit_status_for_errors(debug):
+        from opencda_marl.cli.run_command import export_command, onnx_command
+
+        if onnx:
+            onnx_command(overrides or [], out.expanduser(), tuple(plugins or ()), as_json)
+        else:
+            export_command(overrides or [], out.expanduser(), as_json)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

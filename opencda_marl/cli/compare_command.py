@@ -13,8 +13,10 @@ from rich.text import Text
 from opencda_marl import api
 from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.contracts.formats import grouped, scenario_text
-from opencda_marl.contracts.spec import INTERVENTIONS, Shown
+from opencda_marl.contracts.spec import INTERVENTIONS, Metric, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
+from opencda_marl.errors import InputError
+from opencda_marl.run.arguments import labelled
 from opencda_marl.run.naming import names_something
 
 if TYPE_CHECKING:
@@ -25,13 +27,28 @@ _MOST_COLUMNS = 3  # these fit a terminal, and the report has the rest
 
 
 def compare_command(
-    words: Sequence[str], out: Path, plugins: tuple[str, ...], as_json: bool
+    words: Sequence[str],
+    out: Path,
+    plugins: tuple[str, ...],
+    as_json: bool,
+    *,
+    against: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> None:
     # A run's name may hold `=` too, so a word is an override only if it names nothing.
     overrides = [word for word in words if "=" in word and not names_something(word, out)]
     names = [word for word in words if word not in overrides]
+    if against[1:]:
+        raise InputError("give --against once; a chart has one x axis")
     with stdout_kept_free(as_json), open_display() as display:
-        table = api.compare(names, overrides, out=out, plugins=plugins, progress=display)
+        table = api.compare(
+            labelled(names, labels),
+            overrides,
+            against=next(iter(against), None),
+            out=out,
+            plugins=plugins,
+            progress=display,
+        )
     show_comparison(table.comparison, table.report, table.csv, as_json)
 
 
@@ -39,6 +56,8 @@ def show_comparison(
     comparison: "Comparison", page: Path, table: Path, as_json: bool, **more: Any
 ) -> None:
     """`more` goes into the JSON."""
+    from opencda_marl.evaluation.differences import on_shared_episodes, over_training_seeds
+
     if not as_json:
         _show(comparison, page, table)
         return
@@ -51,11 +70,14 @@ def show_comparison(
                 **entry.knowledge,
                 "intervals": {name: found[1:] for name, found in entry.estimates.items()},
             }
+            | _against(entry)
             for entry in entries
         ]
         for entries in (comparison.entries, comparison.groups)
     )
     found = {"rows": rows, "groups": groups, "scenario": comparison.scenario, **more}
+    found["differences"] = [each.plain() for each in on_shared_episodes(comparison)]
+    found["improvements"] = [each.plain() for each in over_training_seeds(comparison)]
     if (tournament := comparison.tournament) is not None:
         found["tournament"] = {
             "names": tournament.names,
@@ -64,6 +86,11 @@ def show_comparison(
             "elo": {name: rating._asdict() for name, rating in tournament.elo.items()},
         }
     print(json.dumps({**found, "report": str(page), "csv": str(table)}, allow_nan=False))
+
+
+def _against(entry: "Entry") -> dict[str, Any]:
+    points = [{"value": value, "evaluation": found} for value, found in entry.against.items()]
+    return {"against": points} if points else {}
 
 
 def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
@@ -85,12 +112,27 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     heading = heading if comparison.episodes > 1 else "\nOne episode each, which is one sample"
     console.print(f"{heading}\nScenario: {scenario_text(comparison.scenario)}", soft_wrap=True)
     console.print(table)
+    if comparison.entries[0].against:
+        console.print(f"{metrics[0].label} against {comparison.swept_key}")
+        console.print(_along(comparison, metrics[0]))
     if (tournament := comparison.tournament) is not None:
         console.print(f"Wins over one another, in {tournament.battles} battles on both sides")
         console.print(_win_matrix(tournament))
     console.print(f"Report: {page}\nCSV:    {csv}", soft_wrap=True)
     for name in comparison.appendix.sheets if comparison.appendix else ():
         console.print(f"        {csv.with_suffix(f'.{name}.csv')}", soft_wrap=True)
+    console.print(f"PDF and LaTeX: {page.with_suffix('')}", soft_wrap=True)
+
+
+def _along(comparison: "Comparison", metric: Metric) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("Policy", overflow="fold")
+    for value in comparison.entries[0].swept:
+        table.add_column(Text(str(value)), justify="right")
+    for entry in comparison.rows:
+        cells = (metric.text(found[metric.name].value) for found in entry.swept.values())
+        table.add_row(Text(entry.name), *cells)
+    return table
 
 
 def _shield(entry: "Entry") -> str:

@@ -61,6 +61,14 @@ class LiveDisplay(PlainDisplay):
         super().__init__(console)
         self._spinner = Spinner("dots", "Starting; a first run also compiles its kernels")
         self._scores: dict[str, Summary] = {"Training": {}, "Validation": {}, "Best": {}}
+        self._stage = ""
+
+    def stage(self, title: str) -> None:
+        super().stage(title)
+        self._stage = title
+
+    def _title(self, activity: str) -> Text:
+        return Text(" | ".join(filter(None, (activity, self._stage))))
 
     def _begin_stage(self) -> None:
         super()._begin_stage()
@@ -78,7 +86,7 @@ class LiveDisplay(PlainDisplay):
         if self._tested is not None:
             done, episodes = self._tested
             bar = ProgressBar(total=episodes, completed=done)
-            return Panel(Group(bar, f"{done} of {episodes} episodes"), title="Testing")
+            return Panel(Group(bar, f"{done} of {episodes} episodes"), title=self._title("Testing"))
         if not self._history:
             return self._spinner
         status = self._history[-1]
@@ -89,7 +97,7 @@ class LiveDisplay(PlainDisplay):
             self._score_table(),
             Text(f"\nTime: {time_shares(status)}", style="dim"),
         )
-        return Panel(body, title="Training", subtitle="Ctrl-C saves and stops")
+        return Panel(body, title=self._title("Training"), subtitle="Ctrl-C saves and stops")
 
     def _score_table(self) -> Table:
         table = Table("", box=None, pad_edge=False)

@@ -28,7 +28,11 @@ _COMMANDS = {
     "compare": _Help(
         "NAME... [KEY=VALUE]...",
         "Test policies on the same episodes, and write a report.",
-        ["mappo traffic_light reservation", "mappo mappo+shield env.rate_vph=500"],
+        [
+            "mappo traffic_light reservation",
+            "mappo mappo+shield env.rate_vph=500",
+            "mappo gap_rule --against env.v2x=perfect,realistic,harsh --label mappo=Ours",
+        ],
     ),
     "watch": _Help(
         "NAME [KEY=VALUE]...",
@@ -40,8 +44,15 @@ _COMMANDS = {
         "Train several seeds and values side by side.",
         ["dqn --seeds 3", "mappo env.rate_vph=200,400 --seeds 5 --jobs 2"],
     ),
+    "tune": _Help(
+        "NAME KEY=LOW..HIGH [KEY=A,B]...",
+        "Search for the best settings.",
+        ["dqn --trials 20 MARL.dqn.learning_rate=1e-4..1e-2 MARL.dqn.n_step=1,3,5"],
+    ),
     "export": _Help(
-        "[KEY=VALUE]...", "Write the junction for CARLA and SUMO.", ["", "env.map=junction.xodr"]
+        "[NAME --onnx | KEY=VALUE...]",
+        "Write a policy as ONNX, or the junction for CARLA and SUMO.",
+        ["mappo --onnx", "", "env.map=junction.xodr"],
     ),
 }
 

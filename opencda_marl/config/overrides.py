@@ -1,15 +1,17 @@
-"""Overrides that a Python caller gives as a mapping, spelt as the command line would have them."""
+"""Overrides as the command line spells them: from a Python caller's mapping, and with lists."""
 
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from opencda_marl.errors import ConfigError
+from opencda_marl.config.layers import Layer
+from opencda_marl.errors import ConfigError, InputError
 
 Overrides = Mapping[str, Any] | Sequence[str] | None
 
+_OPENING, _CLOSING, _QUOTES = "[{", "]}", "\"'"
 _WORD = re.compile(r"(?!(null|true|false|yes|no|on|off)$)[a-z_/][\w./-]*(:[\w./-]+)*", re.I)
 
 
@@ -21,6 +23,41 @@ def as_text(overrides: Overrides, *, sweeping: bool = False) -> list[str]:
     if not (isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)):
         raise ConfigError(f'give overrides as in {{"env.rate_vph": 400}}; got {overrides!r}')
     return list(texts)
+
+
+def alternatives(override: str) -> list[str]:
+    """`KEY=A,B` as `KEY=A` and `KEY=B`."""
+    key, equals, values = override.partition("=")
+    if not equals:
+        return [override]  # which the loader refuses
+    parts = [part.strip() for part in _split_at_commas(values)]
+    if len(parts) > 1 and not all(parts):
+        raise InputError(f"{override} has an empty value; write them as {key}=A,B with no spaces")
+    return [f"{key}={part}" for part in parts]
+
+
+def _split_at_commas(text: str) -> Iterator[str]:
+    """But not at those within brackets or quotes."""
+    depth, quote, start, escaped = 0, "", 0, False
+    for at, letter in enumerate(text):
+        if quote:
+            quote = "" if letter == quote and not escaped else quote
+            escaped = quote == '"' and letter == "\\" and not escaped
+        elif letter in _QUOTES and text[start:at].strip()[-1:] in ("", *_OPENING, ",", ":"):
+            quote = letter
+        elif letter == "," and not depth:
+            yield text[start:at]
+            start = at + 1
+        else:
+            depth += (letter in _OPENING) - (letter in _CLOSING)
+    yield text[start:]
+
+
+def value_of(override: str, plain: Mapping[str, Any]) -> bool | float | str:
+    """As the config that was loaded with it has typed it; a list or a section as it was written."""
+    key, _, text = override.partition("=")
+    value = Layer.of(plain, "").get(tuple(key.strip().split(".")))
+    return value if isinstance(value, int | float) else text.strip().strip("\"'")
 
 
 def _values(key: str, value: Any, sweeping: bool) -> str:

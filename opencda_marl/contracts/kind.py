@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from opencda_marl.contracts.drivers import random_policy
+from opencda_marl.contracts.exports import ModelInput
 from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details, Suggestion
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import WorldSpec
@@ -82,6 +83,7 @@ class WorldKind(ABC):
 
     # The roles of some `env` keys. A key in an inner section is dotted.
     policy_keys: ClassVar[tuple[str, ...]] = ()  # each policy of a comparison keeps its own
+    shaping_keys: ClassVar[tuple[str, ...]] = ()  # they guide learning, and leave the task alone
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # loaded weights bring their own
     # What a run was trained with if it is older than the key, where the default is another.
     former_values: ClassVar[Mapping[str, Any]] = {}
@@ -255,6 +257,10 @@ class WorldKind(ABC):
     def export(self) -> tuple[str, dict[str, bytes]]:
         """Files for other programs: their shared stem, and their content by suffix."""
         raise InputError(f"only the intersection has roads, and this world is {self.env.name}")
+
+    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
+        """What the ONNX model of a policy with these features is to take."""
+        return ModelInput()
 
     # Agents that a caller describes, one at a time
 

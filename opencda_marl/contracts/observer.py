@@ -18,26 +18,26 @@ class Scaler:
     """Maps bounded columns to [-1, 1], compresses unbounded ones and may one-hot categories."""
 
     def __init__(self, columns: Sequence[Column], *, one_hot: bool = True) -> None:
-        self._bounded = np.array([column.bounded for column in columns], dtype=bool)
+        self.bounded = np.array([column.bounded for column in columns], dtype=bool)
         low, high = np.array([(c.low, c.high) if c.bounded else (-1, 1) for c in columns]).T
-        self._middle, self._half_range = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
-        self._limit = np.array([1 if column.clipped else np.inf for column in columns])
-        self._categories = {
+        self.middle, self.half_range = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+        self.limit = np.array([1 if column.clipped else np.inf for column in columns])
+        self.categories = {
             place: np.arange(column.low, column.high + 1)
             for place, column in enumerate(columns)
             if column.categorical and one_hot
         }
-        self.width = len(columns) + sum(len(values) - 1 for values in self._categories.values())
-        self._suits_kernel = not self._categories and all(c.bounded and c.clipped for c in columns)
+        self.width = len(columns) + sum(len(values) - 1 for values in self.categories.values())
+        self._suits_kernel = not self.categories and all(c.bounded and c.clipped for c in columns)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        scaled = np.clip((values - self._middle) / self._half_range, -self._limit, self._limit)
-        if not self._bounded.all():
+        scaled = np.clip((values - self.middle) / self.half_range, -self.limit, self.limit)
+        if not self.bounded.all():
             # Close to the identity near 0, and with no statistics to save or to drift.
-            scaled = np.where(self._bounded, scaled, np.sign(values) * np.log1p(np.abs(values)))
-        if self._categories:
-            one_hots = [values[..., [at]] == known for at, known in self._categories.items()]
-            scaled = np.concatenate([np.delete(scaled, list(self._categories), -1), *one_hots], -1)
+            scaled = np.where(self.bounded, scaled, np.sign(values) * np.log1p(np.abs(values)))
+        if self.categories:
+            one_hots = [values[..., [at]] == known for at, known in self.categories.items()]
+            scaled = np.concatenate([np.delete(scaled, list(self.categories), -1), *one_hots], -1)
         return scaled.astype(np.float32)
 
     def write(self, rows: np.ndarray, start: int, values: np.ndarray, counts: np.ndarray) -> None:
@@ -46,7 +46,7 @@ class Scaler:
             from opencda_marl.contracts.scaling import write_scaled
 
             entries = np.ascontiguousarray(values)
-            write_scaled(rows, start, entries, counts, self._middle, self._half_range)
+            write_scaled(rows, start, entries, counts, self.middle, self.half_range)
             return
         real = np.arange(values.shape[1]) < counts[:, None]
         width = values.shape[1] * self.width

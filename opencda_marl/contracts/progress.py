@@ -37,6 +37,9 @@ class Reporter:
     def note(self, message: str) -> None:
         """Something the user should read."""
 
+    def stage(self, title: str) -> None:
+        """One of several policies that a command trains in turn is about to begin."""
+
     def training(self, status: TrainingStatus) -> None:
         """Called at the start, several times a second, and at the end."""
 

@@ -1,7 +1,8 @@
 """What a world adds to a comparison and to the end of a run."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 
@@ -47,15 +48,39 @@ class Details:
     kept: Any = None  # for the world's own `Appendix`
 
 
+Cell = str | tuple[str, str]  # the second of a pair stands in small print under the first
+
+
 @dataclass(frozen=True)
 class Table:
-    """Text. A heading spans the columns that it is repeated over."""
+    """Text. An upper heading spans the columns that it is repeated over."""
 
     title: str
     note: str
-    headings: Sequence[tuple[str, str]]  # an upper and a lower one for each column
-    rows: Sequence[Sequence[str]]
+    headings: Sequence[tuple[str, Cell]]  # an upper and a lower one for each column
+    rows: Sequence[Sequence[Cell]]
     totals: Collection[int] = ()  # the rows that sum up others
+    shades: Mapping[tuple[int, int], float] = field(default_factory=dict)  # 0 to 1, by cell
+
+    @property
+    def spans(self) -> list[tuple[str, int]]:
+        """The upper headings with their numbers of columns; none if all are empty."""
+        uppers = [upper for upper, _ in self.headings]
+        return [(upper, len(list(run))) for upper, run in groupby(uppers) if any(uppers)]
+
+
+PAGE_WIDTH_IN, COLUMN_WIDTH_IN = 10, 3.3
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Numbers, and how to draw them. For a paper, each panel is drawn again by itself."""
+
+    title: str
+    caption: str
+    numbers: Any  # a DataFrame
+    draw: Callable[[Any, bool], Any]  # rows of it, and whether for one column: a matplotlib Figure
+    panels_by: str | None = None  # the column that tells a row's panel
 
 
 @dataclass(frozen=True)
@@ -65,5 +90,5 @@ class Appendix:
     title: str
     introduction: str
     tables: Sequence[Table]
-    charts: Callable[[], Iterable[tuple[str, str, Any]]]  # titles, captions and matplotlib figures
+    charts: Sequence[Chart]
     sheets: Mapping[str, Any]  # DataFrames, each for a CSV file with that ending to its name

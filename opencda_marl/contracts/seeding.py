@@ -22,6 +22,7 @@ class Stream(IntEnum):
     PEOPLE = 11
     MESSAGES = 12
     TEAMS = 13
+    SEARCH = 14
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

@@ -293,6 +293,10 @@ class WorldSpec:
     # With teams, the feature `team` holds each agent's place among them. An action is then as
     # long as the longest team's, and a shorter one is padded.
     teams: Mapping[str, Team] = field(default_factory=dict)
+    # Training gets a curve of success for each value that this key has in `Episode.scenario`.
+    opponent_key: str | None = None
+    # What each choice of a discrete action orders. Training gets a curve of each one's share.
+    order_names: tuple[str, ...] = ()
 
     @property
     def of_each_policy(self) -> list["WorldSpec"]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from opencda_marl.contracts.formats import shown, undeclared
+from opencda_marl.contracts.formats import grouped, shown, undeclared
 from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.ratings import Tournament
@@ -17,6 +18,9 @@ from opencda_marl.evaluation.statistics import Estimates, over_seeds
 class Curve(NamedTuple):
     training: pd.DataFrame
     validation: pd.DataFrame
+    # These have `timesteps`, and a column for each opponent or for each choice of an action.
+    by_opponent: pd.DataFrame | None = None
+    choices: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class Entry:
     seeds: int = 1
     knowledge: Mapping[str, str] = field(default_factory=dict)  # see `WorldKind.knowledge`
     details: Details = field(default_factory=Details)
+    totals: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each test episode
+    runs: Sequence["Entry"] = ()  # of a group of seeds
+    # Where the user chose the swept key, the whole evaluation at each value.
+    against: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def breakdown(self) -> Mapping[str, float]:
@@ -44,13 +52,14 @@ class Entry:
     def of_seeds(cls, name: str, runs: Sequence["Entry"]) -> "Entry":
         estimates = over_seeds([run.estimates for run in runs])
         parts = dict.fromkeys(part for run in runs for part in run.breakdown)
+        swept = {value: over_seeds([run.swept[value] for run in runs]) for value in runs[0].swept}
         return cls(
             name,
             ", ".join(run.name for run in runs),
             runs[0].shield,
-            {metric: estimate.value for metric, estimate in estimates.items()},
+            _values(estimates),
             estimates,
-            {value: over_seeds([run.swept[value] for run in runs]) for value in runs[0].swept},
+            swept,
             {
                 part: fmean(run.breakdown[part] for run in runs if part in run.breakdown)
                 for part in parts
@@ -58,7 +67,22 @@ class Entry:
             [curve for run in runs for curve in run.curves],
             len(runs),
             runs[0].knowledge,
+            totals={key: np.sum([run.totals[key] for run in runs], 0) for key in runs[0].totals},
+            runs=runs,
+            against={value: grouped(_values(swept[value])) for value in runs[0].against},
         )
+
+
+def _values(estimates: Estimates) -> dict[str, float | None]:
+    return {metric: estimate.value for metric, estimate in estimates.items()}
+
+
+class TrainedOver(NamedTuple):
+    """A sweep's results over one of its keys."""
+
+    key: str
+    # By the values of the other keys, as text, and then by this key's value.
+    lines: Mapping[str, Mapping[Any, Estimates]]
 
 
 @dataclass(frozen=True)
@@ -78,6 +102,9 @@ class Comparison:
     breakdown: Breakdown | None = None
     note: str = ""
     appendix: Appendix | None = None
+    trained_over: Sequence[TrainedOver] = ()
+    command: str = ""  # that makes it again
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by entry: its configs
 
     @property
     def rows(self) -> list[Entry]:

@@ -1,7 +1,7 @@
 """95% intervals: over one run's episodes, or over the seeds of several runs."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -24,11 +24,15 @@ class Estimate(NamedTuple):
 Estimates = dict[str, Estimate]
 
 
-def over_episodes(spec: WorldSpec, evaluation: Evaluation) -> Estimates:
-    """Agents of one episode affect one another, so it is whole episodes that are resampled."""
+def totals_by_episode(evaluation: Evaluation) -> dict[str, np.ndarray]:
     episodes = evaluation.episodes
     totals = {key: np.array([e.totals[key] for e in episodes], float) for key in episodes[0].totals}
-    totals["episodes"] = np.ones(len(episodes))
+    return totals | {"episodes": np.ones(len(episodes))}
+
+
+def over_episodes(spec: WorldSpec, evaluation: Evaluation) -> Estimates:
+    """Agents of one episode affect one another, so it is whole episodes that are resampled."""
+    totals = totals_by_episode(evaluation)
     return {
         metric.name: _estimate(metric, totals, evaluation.summary[metric.name])
         for metric in (*COMMON_METRICS, *spec.metrics)
@@ -53,7 +57,7 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
         rows = rng.integers(len(amounts), size=(_AT_ONCE, len(amounts)))
         sums, base = amounts[rows].sum(axis=1), bases[rows].sum(axis=1)
         ratios += (sums[base > 0] / base[base > 0]).tolist()
-    return Estimate(value, *_central(ratios))
+    return Estimate(value, *central(ratios))
 
 
 def never_seen_bound(cars: int) -> float:
@@ -84,11 +88,15 @@ def _of_runs(estimates: Sequence[Estimate]) -> Estimate:
         return Estimate(None)
     if not np.ptp(values):  # such as no crash in any run; each met the same episodes
         return estimates[0]
-    drawn = np.random.default_rng(0).choice(values, (RESAMPLES, len(values)))
-    return Estimate(
-        float(stats.trim_mean(values, 0.25)), *_central(stats.trim_mean(drawn, 0.25, 1))
-    )
+    return Estimate(*interquartile_mean(values).tolist())
 
 
-def _central(values: Sequence[float]) -> list[float]:
-    return np.quantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+def interquartile_mean(by_run: np.ndarray) -> np.ndarray:
+    """Over the first axis, which then holds the mean and the two ends of its interval."""
+    drawn = np.random.default_rng(0).choice(by_run, (RESAMPLES, len(by_run)))
+    ends = central(stats.trim_mean(drawn, 0.25, axis=1))
+    return np.array([stats.trim_mean(by_run, 0.25), *ends])
+
+
+def central(values: Sequence[float] | np.ndarray) -> list[Any]:
+    return np.quantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0).tolist()

@@ -173,6 +173,7 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "envs.traffic.vehicles.cars": {"envs.records": "get put"},
     "envs.traffic.vehicles.motion": {"envs.traffic.road.free_flow": "free_flow free_flow_seconds"},
+    "evaluation.charts": {"evaluation.drawing": "COLOURS MARKERS STYLE"},
     "evaluation.comparison": {"released.formats": "interval label"},
     "evaluation.replay": {
         "contracts.world": "View",
@@ -185,6 +186,8 @@ NAMES: dict[str, dict[str, str]] = {
     "evaluation.statistics": {"evaluation.statistics": "CARS_IN_A_CRASH>AGENTS_IN_AN_EVENT"},
     "run.comparing": {
         "envs.traffic.kind": "DEMANDS_VPH EPISODES_FOR_EACH_DEMAND",
+        "run.histories": "CURVE_POINTS",
+        "run.report_files": "CSV_FORMAT_VERSION write_report",
         "run.sweep.sweeping": "comparison_of_sweep",
     },
     "run.resuming": {"run.resuming": "with_cues_of_first_weights>inheriting_first_weights"},

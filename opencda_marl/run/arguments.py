@@ -1,6 +1,8 @@
 """From the objects that a Python caller passes to what the command line would have named."""
 
+import fnmatch
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from opencda_marl.config import Config, ConfigSource
-from opencda_marl.config.overrides import as_text
+from opencda_marl.config.overrides import alternatives, as_text
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.envs.adapters.supplied import supplying
 from opencda_marl.errors import InputError
@@ -57,6 +59,43 @@ def subjects_of(
         label = f"{subject.label} ({place})" if subject.label in subjects else subject.label
         subjects[label] = subject._replace(label=label)
     return list(subjects.values())
+
+
+def labelled(names: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
+    """The names by label, from `NAME=TEXT`. Several that match a pattern get numbers."""
+    texts = dict(zip(names, names, strict=True))
+    for label in labels:
+        # A name and a text may both hold `=`, so the longest name that fits is meant.
+        splits = [(label[:at], label[at + 1 :]) for at, sign in enumerate(label) if sign == "="]
+        exact = [([name], text) for name, text in splits if name in texts]
+        matched = [(fnmatch.filter(texts, pattern), text) for pattern, text in splits]
+        meant, text = next((each for each in (*exact[::-1], *matched) if each[0]), ([], ""))
+        if not text.strip():
+            raise InputError(f"--label takes NAME=TEXT for one of {', '.join(texts)}; got {label}")
+        texts |= {name: f"{text} {n}" if meant[1:] else text for n, name in enumerate(meant, 1)}
+    for text, uses in Counter(texts.values()).items():
+        if uses > 1:
+            raise InputError(f"{uses} rows would have the label {text}")
+    return {text: name for name, text in texts.items()}
+
+
+def scenario_values(against: str | Mapping[str, Any]) -> list[str]:
+    """The override for each value, from `KEY=A,B` or from `{KEY: [A, B]}`."""
+    given = [against] if isinstance(against, str) else as_text(against, sweeping=True)
+    key, _, values = given[0].partition("=") if len(given) == 1 else ("", "", "")
+    if not (key.strip() and values.strip()):
+        raise InputError(
+            f"--against takes one key and values, as env.rate_vph=200,400; got {against}"
+        )
+    section, key = key.strip().partition(".")[0], key.strip().removeprefix("env.")
+    if (
+        section != "env" and section in Config.model_fields.keys() - {"name"}
+    ) or key == "num_worlds":
+        raise InputError(
+            f"--against takes a key of the scenario, and {given[0].partition('=')[0]} is none; to "
+            "vary a key of training, use sweep"
+        )
+    return alternatives(f"env.{key}={values}")
 
 
 class Supplied(NamedTuple):

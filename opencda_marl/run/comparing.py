@@ -1,5 +1,6 @@
-"""Playing several policies on the same episodes, and writing the report."""
+"""Playing several policies on the same episodes."""
 
+import hashlib
 import json
 import logging
 import re
@@ -7,71 +8,119 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from opencda_marl.config import Config
+from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Axis, Breakdown
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.core.marl.csv_log import as_cell
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import InputError
-from opencda_marl.evaluation.comparison import Comparison, Curve, Entry
+from opencda_marl.evaluation.comparison import Comparison, Entry
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
-from opencda_marl.evaluation.report import report
-from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes
-from opencda_marl.run.folders import write_new
+from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
+from opencda_marl.run.histories import curves_of
+from opencda_marl.run.naming import Against
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import on_scenario
 from opencda_marl.run.testing import Contestant
 from opencda_marl.run.tournament import round_robin
 
-CSV_FORMAT_VERSION = 1
-CURVE_POINTS = 100
-
 log = logging.getLogger(__name__)
 
 
-def compare(requests: Mapping[str, Request], reporter: Reporter) -> Comparison:
+def compare(
+    requests: Mapping[str, Request], reporter: Reporter, against: Against | None = None
+) -> Comparison:
     """By label. The first one's scenario and test episodes are everyone's."""
+    contestants = _contestants(requests)
+    if against is None:
+        entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
+        return comparison_of(entries, contestants, reporter)
+    varied = {value: _able(each, against.key, value) for value, each in against.requests.items()}
+    entries = [
+        _played_against(name, contestant, {v: each[name] for v, each in varied.items()}, reporter)
+        for name, contestant in contestants.items()
+    ]
+    comparison = comparison_of(entries, contestants, reporter)
+    usual = comparison.axis or Axis("", ())
+    axis = Axis(against.key, list(varied), metrics=usual.metrics)
+    if usual.key == axis.key:
+        axis = replace(axis, label=usual.label, logarithmic=usual.logarithmic)
+    episodes = min(_episodes(each.config) for at in varied.values() for each in at.values())
+    return replace(comparison, swept_key=axis.key, swept_episodes=episodes, axis=axis)
+
+
+def _contestants(requests: Mapping[str, Request]) -> dict[str, Contestant]:
     (first_name, first), *_ = requests.items()
-    contestants = {
+    return {
         name: Contestant(
             replace(request, config=on_scenario(name, request.config, first_name, first.config))
         )
         for name, request in requests.items()
     }
-    entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
-    return comparison_of(entries, contestants, reporter)
+
+
+def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Contestant]:
+    """Refuses a value that any of them cannot be tested under."""
+    try:
+        contestants = _contestants(requests)
+        for contestant in contestants.values():
+            contestant.rehearse()
+    except InputError as error:
+        raise InputError(f"cannot test with env.{key}={value}: {error}") from error
+    return contestants
 
 
 def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
-    reporter.note(f"Playing {name}")
-    config, kind = contestant.config, contestant.config.kind
-    evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
+    """With the points of the world's own axis."""
+    entry, config, kind = (
+        _tested(name, contestant, reporter),
+        contestant.config,
+        contestant.config.kind,
+    )
     swept = {}
     if (axis := kind.axis()) is not None:
         for value in axis.values:
             changes = kind.along_axis(axis, value)
             _, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
             swept[value] = {key: found[key] for key in found if key not in axis.unreported}
-    details = _broken_down(evaluation, kind.breakdown()), _curves(contestant)
+    return replace(entry, swept=swept)
+
+
+def _played_against(
+    name: str, contestant: Contestant, varied: Mapping[Any, Contestant], reporter: Reporter
+) -> Entry:
+    entry, swept, against = _tested(name, contestant, reporter), {}, {}
+    for value, each in varied.items():
+        evaluation, swept[value] = _play(each, {}, _episodes(each.config), reporter)
+        details = each.config.kind.details(evaluation.episodes, each.config.driver)
+        against[value] = grouped(evaluation.summary) | dict(details.figures)
+    return replace(entry, swept=swept, against=against)
+
+
+def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
+    reporter.note(f"Playing {name}")
+    config, kind = contestant.config, contestant.config.kind
+    evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
     return Entry(
         name,
         contestant.source,
         kind.shield,
         evaluation.summary,
         estimates,
-        swept,
-        *details,
+        {},
+        _broken_down(evaluation, kind.breakdown()),
+        curves_of(contestant),
         knowledge=kind.knowledge,
         details=kind.details(evaluation.episodes, config.driver),
+        totals=totals_by_episode(evaluation),
     )
 
 
@@ -113,22 +162,18 @@ def comparison_of(
         breakdown=kind.breakdown(),
         note=kind.report_note,
         appendix=kind.appendix({entry.name: entry.details for entry in entries}),
+        sources={name: _source(contestant) for name, contestant in contestants.items()},
     )
 
 
-def write_report(comparison: Comparison, out: Path) -> list[Path]:
-    """The HTML file, its table as a CSV file, and any further CSV files."""
-    sheets = comparison.appendix.sheets if comparison.appendix else {}
-    tables = {".csv": comparison.table(), **{f".{name}.csv": sheets[name] for name in sheets}}
-    files = {".html": report(comparison)} | {
-        end: table.map(as_cell)
-        .assign(format_version=CSV_FORMAT_VERSION)
-        .to_csv(index=False, lineterminator="\n")
-        for end, table in tables.items()
-    }
-    return write_new(
-        out / "reports" / "comparison", {end: text.encode() for end, text in files.items()}
-    )
+def _source(contestant: Contestant) -> dict[str, Any]:
+    found = {"source": contestant.source, "configs": {"tested": contestant.config.plain()}}
+    if (checkpoint := contestant.checkpoint) is None:
+        return found
+    file = checkpoint.source
+    digest = hashlib.sha256(file.read_bytes()).hexdigest() if file and file.exists() else None
+    configs = {"tested": contestant.config.plain(), "trained": checkpoint.config}
+    return found | {"configs": configs, "sha256": digest}
 
 
 def _declared(configs: Sequence[Config]) -> list[Metric]:
@@ -174,25 +219,6 @@ def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[st
     return agents.groupby(breakdown.by)[breakdown.of].mean().dropna().to_dict()
 
 
-def _curves(contestant: Contestant) -> list[Curve]:
-    """Only for a run's own checkpoint, and while its CSV files are there."""
-    paths, source = contestant.request.paths, contestant.checkpoint and contestant.checkpoint.source
-    steady = (paths.metrics / "progress.csv").exists()
-    files = [
-        paths.metrics / f"{n}.csv" for n in ("progress" if steady else "episodes", "evaluations")
-    ]
-    own = source and source.resolve().parent == paths.checkpoints.resolve()
-    if not (own and all(file.exists() for file in files)):
-        return []
-    try:
-        episodes, evaluations = (pd.read_csv(file) for file in files)
-        stretch = episodes["timesteps"] * CURVE_POINTS // (1 + episodes["timesteps"].max())
-        training = episodes.groupby(stretch.to_numpy()).mean(numeric_only=True)
-        return [Curve(training, evaluations[evaluations["kind"] == "validation"])]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"the CSV files in {paths.metrics} cannot be read: {error}") from error
-
-
 def _history(checkpoint: Checkpoint) -> list[Any]:
     """What tells runs of one config apart, as far as the metadata beside the file says."""
     source = checkpoint.source
@@ -227,11 +253,11 @@ def _by_seeds(
                 [entry.shield, dict(entry.knowledge), sections, unseeded, chosen_by, history]
             )
             alike[what].setdefault(trained["training"]["seed"], entry)
-    groups, grouped = [], set()
+    groups, pooled = [], set()
     for by_seed in alike.values():
         if len(runs := list(by_seed.values())) > 1:
             stems = {re.sub(r"[-_ ]?\d+(?=\D*$)", "", run.name) for run in runs}  # without a number
             stem = (len(stems) == 1 and stems.pop()) or runs[0].name
             groups.append(Entry.of_seeds(f"{stem} ({len(runs)} seeds)", runs))
-            grouped |= {run.name for run in runs}
-    return groups, [*groups, *(entry for entry in entries if entry.name not in grouped)]
+            pooled |= {run.name for run in runs}
+    return groups, [*groups, *(entry for entry in entries if entry.name not in pooled)]

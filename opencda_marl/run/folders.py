@@ -66,9 +66,9 @@ def move_aside(paths: RunPaths) -> RunPaths | None:
 
 
 def write_new(stem: Path, by_suffix: Mapping[str, bytes]) -> list[Path]:
-    """Files that share a name, which gets a number if it is taken."""
+    """Files that share a name, which gets a number if it is taken. `/FILE` goes in a folder."""
     names = (f"{stem.name}_{number}" if number > 1 else stem.name for number in count(1))
-    candidates = ([stem.with_name(name + suffix) for suffix in by_suffix] for name in names)
+    candidates = ([stem.parent / (name + suffix) for suffix in by_suffix] for name in names)
     paths = next(paths for paths in candidates if not any(path.exists() for path in paths))
     for path, content in zip(paths, by_suffix.values(), strict=True):
         with atomic_write(path) as file:

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from pydantic import ValidationError
 
 from opencda_marl import __version__
 from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.loader import Trained
+from opencda_marl.config.overrides import value_of
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import adopt, code_named_by, read_stored, without_local_keys
 from opencda_marl.envs.kinds import BUILT_IN, KINDS
@@ -91,6 +92,30 @@ def requests_to_test(
         return request_to_test(name, overrides, out, plugins)
 
     return {label: request(label, name) for label, name in named.items()}
+
+
+class Against(NamedTuple):
+    """A scenario key that the user varies."""
+
+    key: str  # within `env`
+    requests: Mapping[Any, Mapping[str, Request]]  # by its value, and then by label
+
+
+def requests_along(
+    varied: Sequence[str],
+    named: Mapping[str, Tested],
+    overrides: Sequence[str],
+    out: Path,
+    plugins: tuple[str, ...],
+) -> Against | None:
+    """With each of the overrides `varied` in turn."""
+    by_value = {}
+    for override in varied:
+        requests = requests_to_test(named, [*overrides, override], out, plugins)
+        if (value := value_of(override, next(iter(requests.values())).config.plain())) in by_value:
+            raise InputError(f"--against has {override} twice; list each value once")
+        by_value[value] = requests
+    return Against(varied[0].partition("=")[0].removeprefix("env."), by_value) if varied else None
 
 
 def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":

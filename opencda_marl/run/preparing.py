@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -78,9 +77,7 @@ def rehearse(request: Request) -> None:
     if not request.config.trains:
         contestant = Contestant(request)
         require_writable(request.paths.metrics)
-        if (offline := contestant.config.kind.without_server()) is not None:
-            with closing(contestant.world(1, **offline)) as world:
-                contestant.policy_for(world)
+        contestant.rehearse()
         return
     request, manager, _, carrier, stages = starting_point(request)
     if stages:  # the worlds above the lowest need subordinates that are not trained yet

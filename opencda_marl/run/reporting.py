@@ -25,6 +25,9 @@ class NotesOnly(Reporter):
     def note(self, message: str) -> None:
         self._console.print(message, soft_wrap=True)
 
+    def stage(self, title: str) -> None:
+        self.note(title)
+
 
 class PlainDisplay(NotesOnly):
     def __init__(self, console: Console) -> None:
@@ -32,6 +35,10 @@ class PlainDisplay(NotesOnly):
         self._history: deque[TrainingStatus] = deque(maxlen=PACE_REPORTS)
         self._printed_at = time.monotonic()
         self._tested: tuple[int, int] | None = None
+
+    def stage(self, title: str) -> None:
+        super().stage(title)
+        self._begin_stage()
 
     def training(self, status: TrainingStatus) -> None:
         if self._tested is not None:

@@ -55,7 +55,7 @@ class Contestant:
         if self.config.driver is None:
             self.checkpoint = request.loaded or _checkpoint(request)
             self.config = self.config.inheriting(self.checkpoint.config["env"])
-            self._manager = trained_policy(self.checkpoint, replace(request, config=self.config))
+            self.manager = trained_policy(self.checkpoint, replace(request, config=self.config))
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
         self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
@@ -76,9 +76,15 @@ class Contestant:
         episodes = episodes or config.evaluation.episodes
         return evaluation_world(config, episodes, self.request.trusted_code, self.below)
 
+    def rehearse(self) -> None:
+        """Raises what a test would raise before its first step, but contacts no server."""
+        if (offline := self.config.kind.without_server()) is not None:
+            with closing(self.world(1, **offline)) as world:
+                self.policy_for(world)
+
     def policy_for(self, world: World) -> Policy:
         if self.config.driver is None:
-            return self._manager
+            return self.manager
         return make_driver(self.config.driver, self.config.env, self.config.evaluation.seed, world)
 
 

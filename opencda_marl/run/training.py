@@ -25,10 +25,12 @@ from opencda_marl.run.testing import score_best
 log = logging.getLogger(__name__)
 
 
-def train(request: Request, reporter: Reporter, below: Checkpoint | None = None) -> Result:
+def train(
+    request: Request, reporter: Reporter, below: Checkpoint | None = None, *, tested: bool = True
+) -> Result:
     """Everything that can be refused is checked before anything is written.
 
-    `below` is a stage's trained subordinates.
+    `below` is a stage's trained subordinates. A run that is not `tested` has no evaluation.
     """
     request, manager, earlier, carrier, stages = starting_point(request, below)
     algorithm, paths = manager.algorithm, request.paths
@@ -38,7 +40,8 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
     with ExitStack() as stack:
         if stages:
             stack.enter_context(locked(paths))
-            below = _train_stages(request, stages, reporter)
+            below = _train_stages(request, stages, reporter, tested)
+            reporter.stage(_stage_title(request.config, len(stages), stages))
         below = below or subordinates_for(request.config.env, carrier)
         del carrier
         in_use = stack.enter_context(ExitStack())
@@ -76,7 +79,8 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
                 "nothing was learnt: the budget ended after %s timesteps, before the first update",
                 f"{algorithm.timesteps:,}",
             )
-        result = score_best(request, reporter)
+        untested = Result(paths.name, "train", 0, 0, str(paths.best), {}, {})
+        result = score_best(request, reporter) if tested else untested
         converged_at = metrics.convergence.converged_at
         checkpoints.update_metadata(
             finished=True,
@@ -94,19 +98,26 @@ def train(request: Request, reporter: Reporter, below: Checkpoint | None = None)
     )
 
 
-def _train_stages(request: Request, stages: list[Config], reporter: Reporter) -> Checkpoint | None:
+def _train_stages(
+    request: Request, stages: list[Config], reporter: Reporter, tested: bool
+) -> Checkpoint | None:
     """From the bottom up. A stage that an interrupted command had finished is kept."""
     below = None
-    for config in stages:
+    for place, config in enumerate(stages):
+        reporter.stage(_stage_title(config, place, stages))
         stage = Request(config, request.out, fresh=request.fresh, plugins=request.plugins)
         if not _stands_on(stage, below):
             stage = replace(stage, fresh=True)
         if stage.fresh or not finished_as_configured(stage):
-            train(stage, reporter, below)
+            train(stage, reporter, below, tested=tested)
         else:
             reporter.note(f"'{config.name}' is already trained")
         below = Checkpoint.read(stage.paths.best)
     return below
+
+
+def _stage_title(config: Config, place: int, stages: list[Config]) -> str:
+    return f"Stage {place + 1} of {len(stages) + 1}: {config.kind.title}"
 
 
 def _stands_on(stage: Request, below: Checkpoint | None) -> bool:

@@ -55,11 +55,18 @@ def test_the_report_shows_everything_offline_and_names_stay_text(cli, two_seeds,
     Path(ODD_NAME).write_text("name: odd\ndriver: reservation")
     found = compared(cli, "mine-1", ODD_NAME, *SHORT)
     page = visit(Path(found["report"]))
-    assert page.locator("td strong").all_inner_texts() == ["mine-1", ODD_NAME] * 2  # two tables
+    assert page.locator("td strong").all_inner_texts() == [*["mine-1", ODD_NAME] * 2, "mine-1"]
+    assert "not established, p = " in page.locator("table").last.inner_text()
     assert "under " in page.locator("tr").nth(2).inner_text()
     images = page.eval_on_selector_all("img", "all => all.map(i => [i.alt, i.naturalWidth > 500])")
     assert images == [
-        [title, True] for title in ("Against demand", "Delay by movement", "Learning curves")
+        [title, True]
+        for title in (
+            "Against demand",
+            "Delay by movement",
+            "Learning curves",
+            "Learning curves against time",
+        )
     ]
     assert pd.read_csv(found["csv"])["name"].iloc[-1] == f"'{ODD_NAME}"
 
@@ -87,6 +94,13 @@ def test_battle_baselines_play_the_first_names_echelon_and_reports_are_kept(cli)
         ("compare vanila", "Did you mean 'vanilla'"),
         ("compare vanilla --out hold.yaml/below", "hold.yaml/below"),
         ("compare hold.PTH", "no such checkpoint"),
+        ("compare vanilla --against env.rate_vph=", "one key and values"),
+        ("compare vanilla --against env.rate_vph=100,100.0", "list each value once"),
+        ("compare vanilla --against env.rate_vph=100,-1", "env.rate_vph"),
+        ("compare vanilla --against MARL.dqn.gamma=0.9,0.8", "use sweep"),
+        ("compare gap_rule --against env.cues=gaps,raw", "env.cues is raw"),
+        ("compare vanilla --label mappo=Ours", "for one of vanilla"),
+        ("compare vanilla behavior --label vanilla=behavior", "2 rows would have the label"),
         ("compare env.rate_vph=100", "name what to compare"),
         ("-t pendulum_td3 --record", "replays are of the built-in worlds"),
     ],
@@ -131,3 +145,30 @@ def test_the_scenario_names_whatever_differs_from_the_default(cli):
     Path("slow.yaml").write_text("driver: vanilla\nenv: {decision_ticks: 20}")
     found = compared(cli, "vanilla", "slow.yaml", "env.max_steps=20", "evaluation.episodes=1")
     assert [row["decision_ticks"] for row in found["rows"]] == ["5", "20"]
+
+
+def test_named_values_are_charted_and_groups_get_a_probability_of_improvement(cli, two_seeds):
+    shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
+    against = "--against", "lane_choice=dedicated,any", "--label", "mine-*=Ours"
+    found = compared(cli, "mine-1", "mine-2", "reservation", *SHORT, *against)
+    alone = compared(cli, "mine-2", *SHORT, "env.lane_choice=any")["rows"][0]["evaluation"]
+    assert found["rows"][1]["against"][1] == {"value": "any", "evaluation": alone}
+    improvement = next(each for each in found["improvements"] if each["metric"] == "mean_delay_s")
+    assert (improvement["first"], improvement["value"]) == ("Ours (2 seeds)", 0)
+    assert not improvement["established"]
+    curves = pd.read_csv(Path(found["report"]).with_suffix("") / "learning-curves.csv")
+    assert (set(curves["name"]), set(curves["seeds"])) == ({"Ours (2 seeds)"}, {2})
+
+
+def test_a_clear_difference_is_established_and_none_is_found_between_twins(cli):
+    Path("twin.yaml").write_text("_base_: experiment_brigade\ndriver: concentrate_fire")
+    found = compared(cli, "twin.yaml", "concentrate_fire", "withdraw", *BATTLES)
+    wins = [each for each in found["differences"] if each["metric"] == "win_rate"]
+    assert [each["established"] for each in wins] == [False, True, True]
+    assert "the first is better" in Path(found["report"]).read_text()
+
+
+def test_a_size_that_a_policy_cannot_play_is_refused_before_any_test(cli):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/release_0.2", ".", dirs_exist_ok=True)
+    status, _, err = cli("compare", "experiment_brigade", "--against", "env.n_blue=2,3")
+    assert (status, "env.n_blue=3" in err, "Playing" in err) == (2, True, False), err

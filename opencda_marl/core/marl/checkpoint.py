@@ -62,13 +62,19 @@ class CheckpointManager:
             **entries,
         )
 
-    def save_if_best(self, algorithm: Learner, score: Sequence[float]) -> bool:
-        """Scores are compared entry by entry. The best holds weights only, so it is small."""
+    def save_if_best(self, algorithm: Learner, score: Sequence[float], main: int = 0) -> bool:
+        """Scores are compared entry by entry, and `prefer_later` adds to the `main` one.
+
+        The best holds weights only, so it is small.
+        """
         score = [float(entry) for entry in score]
         if self._best is not None:
             since = 1 - self._best["timesteps"] / max(algorithm.timesteps, 1)
             allowance = algorithm.config.evaluation.prefer_later * since
-            if not [score[0] + allowance, *score[1:]] > self._best["score"]:
+            if (
+                not [*score[:main], score[main] + allowance, *score[main + 1 :]]
+                > self._best["score"]
+            ):
                 return False
         Checkpoint.of(algorithm, weights_only=True, below=self._below, score=score).write(
             self.paths.best

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from opencda_marl.config import ConfigSource, load_config
@@ -17,6 +18,7 @@ from opencda_marl.core.marl.convergence import ConvergenceDetector
 from opencda_marl.core.marl.csv_log import CsvLog, as_cell
 from opencda_marl.core.marl.curves import Curves, PooledPoints
 from opencda_marl.core.marl.finished_agents import FinishedAgents
+from opencda_marl.core.marl.order_shares import OrderShares
 from opencda_marl.envs import world_spec
 from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.support.files import atomic_write, sync
@@ -62,6 +64,8 @@ class TrainingMetrics:
         self._episode_log = CsvLog(self.paths.metrics / "episodes.csv")
         self._finished = FinishedAgents(self.spec)
         self._progress_log = CsvLog(self.paths.metrics / "progress.csv")
+        self._orders = OrderShares(self.spec.order_names)
+        self._order_log = CsvLog(self.paths.metrics / "orders.csv")
         self._evaluation_log = CsvLog(self.paths.metrics / "evaluations.csv")
         self._curves, training = Curves(self.config, self.paths), self.config.training
         budget = training.total_episodes or training.total_timesteps
@@ -102,6 +106,15 @@ class TrainingMetrics:
         clock = {"wall_s": round(wall_s, 3), "format_version": CSV_FORMAT_VERSION}
         self._progress_log.append({"timesteps": timesteps, **point, **clock})
 
+    def record_orders(
+        self, actions: np.ndarray, timesteps: int, progress: tuple[float, float]
+    ) -> None:
+        """In a world whose actions are orders."""
+        if self.spec.order_names and (shares := self._orders.add(actions, *progress)):
+            self._curves.plot({f"Orders/{name}": s for name, s in shares.items()}, timesteps)
+            row = {"timesteps": timesteps, **shares, "format_version": CSV_FORMAT_VERSION}
+            self._order_log.append(row)
+
     @cached_property
     def _tags(self) -> dict[str, str]:
         every = (*COMMON_METRICS, *self.spec.metrics)
@@ -118,6 +131,7 @@ class TrainingMetrics:
         self._curves.flush()
         sync(self._episode_log.path)
         sync(self._progress_log.path)
+        sync(self._order_log.path)
         sync(self._evaluation_log.path)
 
     def _take_in(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
@@ -134,6 +148,9 @@ class TrainingMetrics:
         points = {tag: summary[name] for name, tag in self._tags.items() if name not in by_agents}
         latest = islice(reversed(self._recent), self.config.training.reward_window)
         points["Learning/reward_moving_avg"] = fmean([totals["reward"] for totals in latest])
+        if opponent := episode.scenario.get(self.spec.opponent_key or ""):
+            success = self.spec.success_metric or "mean_return"
+            points[f"Opponents/{success}/{opponent}"] = summary[success]
         self._episode_points.add(points, timesteps)
         return {
             "episode": self.episodes,
@@ -193,6 +210,7 @@ class TrainingMetrics:
             "recent": [dict(totals) for totals in self._recent],
             "convergence": self.convergence.state_dict(),
             "finished": self._finished.state_dict(),
+            "orders": self._orders.state_dict(),
             "pools": [self._update_points.state_dict(), self._episode_points.state_dict()],
         }
 
@@ -210,7 +228,10 @@ class TrainingMetrics:
         self._episode_log.keep(lambda row: int(row["episode"]) <= self.episodes)
         if "finished" in state:  # release 0.2 did not follow them
             self._finished.load_state_dict(state["finished"])
-        self._progress_log.keep(lambda row: int(row["timesteps"]) <= timesteps)
+        if "orders" in state:
+            self._orders.load_state_dict(state["orders"])
+        for log in (self._progress_log, self._order_log):
+            log.keep(lambda row: int(row["timesteps"]) <= timesteps)
         self._evaluation_log.keep(
             lambda row: row["kind"] != "validation" or int(row["timesteps"]) <= timesteps
         )

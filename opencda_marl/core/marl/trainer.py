@@ -1,21 +1,20 @@
 """The one training loop. It never asks which algorithm or world it has."""
 
 import math
-import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from opencda_marl.contracts.progress import Reporter, Stopwatch, Summary, TrainingStatus
+from opencda_marl.contracts.progress import Reporter, Stopwatch, TrainingStatus
 from opencda_marl.contracts.seeding import Stream, derive_seed
-from opencda_marl.contracts.spec import Metric, WorldSpec
-from opencda_marl.contracts.world import MEAN_RETURN, World, metrics_of
+from opencda_marl.contracts.world import World, metrics_of
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
 from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.evaluation.teams import mean_against_random, with_returns_against_random
+from opencda_marl.evaluation.ranking import main_place, ranking_score
+from opencda_marl.evaluation.teams import with_returns_against_random
 
 REPORT_EVERY_S = 0.2
 MAX_STEPS_WITHOUT_AGENTS = 100_000
@@ -124,8 +123,9 @@ class Trainer:
         with self.stopwatch.measure("logging"):
             timesteps, wall_s = self.algorithm.timesteps, self.stopwatch.total
             self.metrics.record_episodes(step.episodes, timesteps, wall_s)
+            shares = progress, self._progress
+            self.metrics.record_orders(decision.world_actions, timesteps, shares)
             if step.finished is not None:
-                shares = progress, self._progress
                 self.metrics.record_finished(step.finished, timesteps, shares, wall_s)
         self._steps_without_agents = 0 if len(step.reward) else self._steps_without_agents + 1
         if self._steps_without_agents >= MAX_STEPS_WITHOUT_AGENTS:
@@ -157,9 +157,11 @@ class Trainer:
             if self._paused is not None:
                 self._view, self._paused = world.load_state_dict(self._paused), None
         self._validation_due = False
-        score = _score(self.world.spec, result.summary)
+        score = ranking_score(self.world.spec, result.summary)
         with self.stopwatch.measure("saving"):
-            is_best = self.checkpoints.save_if_best(self.algorithm, score)
+            is_best = self.checkpoints.save_if_best(
+                self.algorithm, score, main_place(self.world.spec)
+            )
             self.metrics.record_validation(result, timesteps)
         self.reporter.validated(timesteps, result.summary, is_best)
 
@@ -192,22 +194,3 @@ class Trainer:
 
 def _passed(period: int, before: int, now: int) -> bool:
     return period > 0 and now // period > before // period
-
-
-def _score(spec: WorldSpec, summary: Summary) -> list[float]:
-    """What ranks checkpoints: the world's measure of success, and then the return.
-
-    Opponents are ranked by their returns against random play, and above any validation in which
-    they still looked like allies.
-    """
-    if spec.teams and spec.success_metric is None:
-        yardstick = mean_against_random(spec, summary)
-        return [0, summary[MEAN_RETURN.name] or 0] if yardstick is None else [1, yardstick]
-    ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
-    return [_merit(metric, summary[metric.name]) for metric in ranking]
-
-
-def _merit(metric: Metric, value: float | None) -> float:
-    if metric.better == "lower":
-        return -(sys.float_info.max if value is None else value)
-    return value or 0.0

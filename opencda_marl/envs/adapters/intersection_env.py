@@ -44,6 +44,7 @@ class IntersectionEnv(ParallelEnv):
         features: Sequence[str] | None = None,
         max_neighbours: int = 5,
         *,
+        context_features: Sequence[str] | None = None,
         render_mode: None = None,
         **settings: Any,
     ) -> None:
@@ -52,13 +53,16 @@ class IntersectionEnv(ParallelEnv):
                 f"render_mode must be None, and `watch` makes replays; got {render_mode!r}"
             )
         self._arguments = {"features": features, "max_neighbours": max_neighbours, **settings}
+        self._arguments["context_features"] = context_features
         config = IntersectionConfig(**settings | {"num_worlds": 1})
-        if (unmet := unmet_requirement(config, Uses(features or ()))) and unmet.binding:
+        uses = Uses(features or (), context_features or ())
+        if (unmet := unmet_requirement(config, uses)) and unmet.binding:
             raise ConfigError(f"cues is {config.cues}, but {unmet.needed_by} needs {unmet.value}")
         self._world = IntersectionWorld(config)
         spec = self._world.spec
         chosen = spec.default_features if features is None else features
-        self._observer = Observer(spec, chosen, spec.default_context_features, max_neighbours)
+        context = spec.default_context_features if context_features is None else context_features
+        self._observer = Observer(spec, chosen, context, max_neighbours)
         # A caller who names the features means the numbers as they are.
         self._source = (
             RowSource(self._observer.inputs, self._world.config.cues, _ADVICE)

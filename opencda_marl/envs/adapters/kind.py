@@ -27,6 +27,7 @@ class External(WorldKind):
 
     Config = ExternalConfig
     policy_keys = inherited_keys = tuple(FORMER_VALUES)
+    shaping_keys = ("clip_observations", "processes")
     former_values = FORMER_VALUES
     incidental_keys = ("processes",)
 

@@ -1,14 +1,15 @@
 """The battle's answers about itself. Kernels load only when a world is built."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from opencda_marl.contracts.contest import ContestKind, Freezer, Stage
-from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose
+from opencda_marl.contracts.exports import ModelInput
+from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Uses
 from opencda_marl.contracts.reports import Axis, Suggestion
 from opencda_marl.contracts.sections import FROM_STAGES, SelfPlayConfig, WorldConfig
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
@@ -54,6 +55,7 @@ class Battle(ContestKind):
         *("decision_ticks", "temporal_ratio", "bearing_frame"),
         *("subordinates", "under_orders", "order_weight"),
     )
+    shaping_keys = ("decision_ticks", "temporal_ratio", "bearing_frame", "order_weight")
     input_files = (*CHECKPOINT_KEYS, "subordinates")
     alternatives = tuple(
         (red, *(f"env.{key}" for key in CHECKPOINT_KEYS)) for red in ("env.red", "training.mix.red")
@@ -151,6 +153,13 @@ class Battle(ContestKind):
         if trained and plays_red and env.sides == (2, 2):
             above, red = ECHELON_ABOVE[env.name], f"env.{env.name}_checkpoint={trained}"
             yield Suggestion(f"Train a {above} against it", [red], FIRST_PRESETS[above])
+
+    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
+        from opencda_marl.envs.battle.observation.tensor_features import DERIVED, derived_features
+
+        if not set(uses.features) <= {"observation", *DERIVED}:
+            return ModelInput()
+        return ModelInput(feature="observation", derive=partial(derived_features, self.env))
 
     def as_record(self, seen: Any) -> Mapping[str, Any] | None:
         if not isinstance(seen, Mapping) and np.shape(seen) == (len(observation_low(self.env)),):

@@ -143,7 +143,15 @@ def battle_spec(env: BattleConfig) -> WorldSpec:
         failure_metric="loss_rate",
         relabelling=relabelling,
         validation_group=env.name,
+        opponent_key="red",
+        order_names=_order_names(env),
     )
+
+
+def _order_names(env: BattleConfig) -> tuple[str, ...]:
+    if not isinstance(env, CommanderConfig):
+        return ()
+    return c.COMMAND_NAMES if isinstance(env, DivisionConfig) else c.OPTION_NAMES
 
 
 def _chain_features(env: BattleConfig) -> dict[str, Feature]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
+from opencda_marl.contracts.exports import ModelInput
 from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Requirement, Uses, WorldKind
 from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details, Suggestion
 from opencda_marl.contracts.spec import WorldSpec
@@ -63,6 +64,7 @@ class Intersection(WorldKind):
         "automated_share",
         "people",
     )
+    shaping_keys = ("reward", "decision_ticks")
     inherited_keys = ("cues",)
     input_files = ("map", "replay_file", "counts", "route_file")
     local_keys = ("record_file", "carla.host")
@@ -212,6 +214,17 @@ class Intersection(WorldKind):
             scaled = (flow.model_copy(update={"rate_vph": flow.rate_vph * scale}) for flow in flows)
             changes["flows"] = tuple(scaled)
         return changes
+
+    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
+        arguments = {
+            "features": list(uses.features),
+            "context_features": list(uses.context_features),
+            "max_neighbours": max_neighbours,
+            "cues": self.env.cues,
+            "decision_ticks": self.env.decision_ticks,
+        }
+        environment = {"class": "opencda_marl.envs.IntersectionEnv", "arguments": arguments}
+        return ModelInput(scaled=True, environment=environment)
 
     def breakdown(self) -> Breakdown:
         return Breakdown(

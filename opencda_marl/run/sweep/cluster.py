@@ -6,7 +6,7 @@ import queue
 import socket
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.extras import import_extra
 from opencda_marl.run.folders import locked
 from opencda_marl.run.sweep.jobs import Job, Outcomes
-from opencda_marl.run.sweep.scheduler import schedule
+from opencda_marl.run.sweep.scheduler import OnEnd, schedule
 from opencda_marl.run.sweep.sync import Changes, Watcher
 from opencda_marl.run.sweep.worker import (
     DONE,
@@ -116,16 +116,27 @@ def connected(address: str) -> Iterator[Any]:
         ray.shutdown()
 
 
-def run_on_ray(ray: Any, jobs: Sequence[Job], at_once: int | None, reporter: Reporter) -> Outcomes:
-    for job in jobs:
-        if any(Path(root).expanduser().is_absolute() for root in job.request.paths.roots):
-            raise InputError("with --ray, folders.* must lie under --out")
-        if job.wants_gpu and not ray.cluster_resources().get("GPU"):
-            raise InputError("training.device asks for a GPU, and the Ray cluster has none")
+def run_on_ray(
+    ray: Any,
+    jobs: Iterable[Job],
+    at_once: int | None,
+    reporter: Reporter,
+    on_end: OnEnd | None = None,
+) -> Outcomes:
     with ExitStack() as locks:
-        for job in jobs:
+
+        def claimed(job: Job) -> Job:
+            if any(Path(root).expanduser().is_absolute() for root in job.request.paths.roots):
+                raise InputError("with --ray, folders.* must lie under --out")
+            if job.wants_gpu and not ray.cluster_resources().get("GPU"):
+                raise InputError("training.device asks for a GPU, and the Ray cluster has none")
             locks.enter_context(locked(job.request.paths))
-        return schedule(jobs, _Actors(ray, at_once), reporter)
+            return job
+
+        # Jobs that are known in advance are all checked before the first starts.
+        each = map(claimed, jobs)
+        checked = list(each) if isinstance(jobs, Sequence) else each
+        return schedule(checked, _Actors(ray, at_once), reporter, on_end)
 
 
 class _Actors:

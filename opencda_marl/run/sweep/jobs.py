@@ -3,13 +3,14 @@
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.layers import Layer
+from opencda_marl.config.overrides import alternatives, value_of
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import ConfigError, InputError
@@ -23,8 +24,6 @@ MOST_RUNS = 1000
 LONGEST_NAME = 45  # which leaves room for the seed, and for a stage's suffix
 RETRIES = 2  # of a run whose worker is lost
 
-_OPENING, _CLOSING, _QUOTES = "[{", "]}", "\"'"
-
 
 @dataclass(frozen=True)
 class Job:
@@ -33,6 +32,7 @@ class Job:
     request: Request
     common: Config  # the same, on the first run's scenario and test episodes
     varied: tuple[str, ...] = ()  # the keys in which it differs from other jobs
+    chosen: Mapping[str, Any] = field(default_factory=dict)  # its values, as a chart shows them
 
     @property
     def name(self) -> str:
@@ -65,7 +65,8 @@ class Job:
     def exclusive(self) -> bool:
         return self.request.config.kind.exclusive
 
-    def finish(self, reporter: Reporter) -> "Entry":
+    def finish(self, reporter: Reporter) -> Any:
+        """Its `Entry`."""
         from opencda_marl.run.comparing import entry_of
         from opencda_marl.run.resuming import finished_as_configured
         from opencda_marl.run.testing import Contestant
@@ -86,11 +87,12 @@ def plan(
     name: str | None = None,
 ) -> list[Job]:
     """Every run's config is checked here. Seeds count up from the config's own."""
-    choices = [_choices(override) for override in overrides]
+    choices = [alternatives(override) for override in overrides]
     count = seeds * math.prod(map(len, choices))
     if count > MOST_RUNS:
         raise InputError(f"this sweep has {count:,} runs, over the limit of {MOST_RUNS:,}")
     configs: dict[str, Config] = {}
+    values: dict[str, dict[str, Any]] = {}
     for chosen in product(*choices):
         varied = [text for text, options in zip(chosen, choices, strict=True) if len(options) > 1]
         config = load_config(scenario, chosen, name=name)
@@ -103,13 +105,16 @@ def plan(
             if run.lower() in map(str.lower, configs):
                 raise InputError(f"two runs would both be named '{run}'; list each value once")
             configs[run] = config.model_copy(update={"name": run, "training": training})
+            values[run] = {
+                text.partition("=")[0]: value_of(text, config.plain()) for text in varied
+            }
     first_name, first = next(iter(configs.items()))
     for run, config in configs.items():
         if config.kind.arena != first.kind.arena:
             raise different_worlds(run, config, first_name, first)
     keys = (*(options[0].partition("=")[0] for options in choices if options[1:]), "training.seed")
     return [
-        Job(template(config), on_scenario(run, config, first_name, first), keys)
+        Job(template(config), on_scenario(run, config, first_name, first), keys, values[run])
         for run, config in configs.items()
     ]
 
@@ -143,33 +148,6 @@ def on_first_scenario(jobs: Sequence[Job]) -> list[Job]:
     """For those that are left once others have failed."""
     name, first = jobs[0].name, jobs[0].request.config
     return [replace(j, common=on_scenario(j.name, j.request.config, name, first)) for j in jobs]
-
-
-def _choices(override: str) -> list[str]:
-    key, equals, values = override.partition("=")
-    if not equals:
-        return [override]  # which the loader refuses
-    parts = [part.strip() for part in _split_at_commas(values)]
-    if len(parts) > 1 and not all(parts):
-        raise InputError(f"{override} has an empty value; write them as {key}=A,B with no spaces")
-    return [f"{key}={part}" for part in parts]
-
-
-def _split_at_commas(text: str) -> Iterator[str]:
-    """But not at those within brackets or quotes."""
-    depth, quote, start, escaped = 0, "", 0, False
-    for at, letter in enumerate(text):
-        if quote:
-            quote = "" if letter == quote and not escaped else quote
-            escaped = quote == '"' and letter == "\\" and not escaped
-        elif letter in _QUOTES and text[start:at].strip()[-1:] in ("", *_OPENING, ",", ":"):
-            quote = letter
-        elif letter == "," and not depth:
-            yield text[start:at]
-            start = at + 1
-        else:
-            depth += (letter in _OPENING) - (letter in _CLOSING)
-    yield text[start:]
 
 
 def _label(name: str, varied: Sequence[str]) -> str:

@@ -10,13 +10,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import IO
 
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.run.sweep.jobs import Job, Outcomes
-from opencda_marl.run.sweep.scheduler import schedule
+from opencda_marl.run.sweep.scheduler import OnEnd, schedule
 from opencda_marl.run.sweep.worker import (
     LOST,
     NOTE,
@@ -40,9 +40,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_locally(jobs: Sequence[Job], at_once: int, reporter: Reporter) -> Outcomes:
+def run_locally(
+    jobs: Iterable[Job], at_once: int, reporter: Reporter, on_end: OnEnd | None = None
+) -> Outcomes:
     with closing(_Processes(at_once)) as workers:
-        return schedule(jobs, workers, reporter)
+        return schedule(jobs, workers, reporter, on_end)
 
 
 class _Processes:

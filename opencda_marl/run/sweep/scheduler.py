@@ -1,7 +1,7 @@
 """Handing a sweep's jobs to workers, wherever those are, and retrying the ones that are lost."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from opencda_marl.contracts.progress import Reporter
@@ -23,14 +23,24 @@ class Workers(Protocol):
         """End the running jobs, saving what can be saved. Each still gives its last message."""
 
 
-def schedule(jobs: Sequence[Job], workers: Workers, reporter: Reporter) -> Outcomes:
-    waiting, running, losses = deque(jobs), 0, Counter[str]()
+OnEnd = Callable[[Job, Message], None]
+
+
+def schedule(
+    jobs: Iterable[Job], workers: Workers, reporter: Reporter, on_end: OnEnd | None = None
+) -> Outcomes:
+    """A job is drawn only when a worker is free, so it may follow from what `on_end` has heard."""
+    unstarted, lost, running, losses = iter(jobs), deque[Job](), 0, Counter[str]()
     ended: dict[str, dict[str, Any]] = {DONE: {}, FAILED: {}}
     with deferred_signals() as signals:
-        while running or (waiting and not signals):
-            while waiting and running < workers.capacity and not signals:
-                workers.start(waiting.popleft())
+        while True:
+            while running < workers.capacity and not signals:
+                if (following := lost.popleft() if lost else next(unstarted, None)) is None:
+                    break
+                workers.start(following)
                 running += 1
+            if not running:
+                break
             if signals:
                 workers.stop()
             for job, (kind, content) in workers.messages():
@@ -38,16 +48,20 @@ def schedule(jobs: Sequence[Job], workers: Workers, reporter: Reporter) -> Outco
                     reporter.note(f"{job.name}: {content}")
                     continue
                 running -= 1
+                if signals and kind != DONE:
+                    continue
                 losses[job.name] += kind == LOST
-                if kind != LOST:
-                    ended[kind][job.name] = content
-                elif losses[job.name] > RETRIES:
-                    ended[FAILED][job.name] = f"its worker kept being lost: {content}"
-                elif not signals:
+                if kind == LOST and losses[job.name] <= RETRIES:
                     reporter.note(
                         f"{job.name}: its worker was lost; carrying on from its checkpoint"
                     )
-                    waiting.appendleft(job)
+                    lost.append(job)
+                    continue
+                if kind == LOST:
+                    kind, content = FAILED, f"its worker kept being lost: {content}"
+                ended[kind][job.name] = content
+                if on_end is not None:
+                    on_end(job, (kind, content))
     if signals:
         raise Stopped(
             signals[0], "Stopped. The same command carries on from each run's checkpoint."

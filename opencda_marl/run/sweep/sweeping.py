@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.run.sweep.cluster import connected, run_on_ray
 from opencda_marl.run.sweep.jobs import Job, Outcomes, on_cpu, on_first_scenario, try_out
@@ -13,7 +14,7 @@ from opencda_marl.run.sweep.local import cores, run_locally
 from opencda_marl.run.trained import remember_code
 
 if TYPE_CHECKING:
-    from opencda_marl.evaluation.comparison import Comparison, Entry
+    from opencda_marl.evaluation.comparison import Comparison, Entry, TrainedOver
     from opencda_marl.evaluation.table import ResultTable
 
 
@@ -52,17 +53,19 @@ def _on_a_scenario_that_works(
     return Outcomes(outcomes.entries, {**failures, **outcomes.failures})
 
 
-def table_of(jobs: Sequence[Job], outcomes: Outcomes, reporter: Reporter) -> "ResultTable | None":
+def table_of(
+    jobs: Sequence[Job], outcomes: Outcomes, reporter: Reporter, command: str = ""
+) -> "ResultTable | None":
     """Compare the runs that finished, if any did, and write their report."""
     from opencda_marl.evaluation.table import result_table
-    from opencda_marl.run.comparing import write_report
+    from opencda_marl.run.report_files import write_report
 
     if not (finished := [job for job in jobs if job.name in outcomes.entries]):
         return None
     finished = on_first_scenario(finished)
     for job in finished:
         remember_code(job.request)
-    comparison = comparison_of_sweep(finished, outcomes.entries, reporter)
+    comparison = replace(comparison_of_sweep(finished, outcomes.entries, reporter), command=command)
     page, csv, *_ = write_report(comparison, finished[0].request.out)
     return result_table(comparison, page, csv, {job.name: job.settings for job in finished})
 
@@ -76,4 +79,18 @@ def comparison_of_sweep(
 
     contestants = {job.name: Contestant(on_cpu(job.tested)) for job in jobs}
     here = [replace(entries[name], source=each.source) for name, each in contestants.items()]
-    return comparison_of(here, contestants, reporter)
+    over = [_trained_over(key, jobs, entries) for key in jobs[0].chosen if key != "training.seed"]
+    return replace(comparison_of(here, contestants, reporter), trained_over=over)
+
+
+def _trained_over(key: str, jobs: Sequence[Job], entries: Mapping[str, "Entry"]) -> "TrainedOver":
+    from opencda_marl.evaluation.comparison import TrainedOver
+    from opencda_marl.evaluation.statistics import over_seeds
+
+    runs: dict[str, dict[Any, list[Any]]] = {}
+    for job in jobs:
+        others = {k.rpartition(".")[2]: v for k, v in job.chosen.items() if k != key}
+        line = runs.setdefault(scenario_text(others) or "All runs", {})
+        line.setdefault(job.chosen[key], []).append(entries[job.name].estimates)
+    lines = {name: {x: over_seeds(at) for x, at in line.items()} for name, line in runs.items()}
+    return TrainedOver(key, lines)

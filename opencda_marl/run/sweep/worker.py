@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class PackedJob:
     configs: tuple[dict[str, Any], dict[str, Any]]
     request: dict[str, Any]  # its other fields
     factory: bytes  # of the environment that a Python caller passed, if any
+    kind: type[Job] = Job
+    own: dict[str, Any] = field(default_factory=dict)  # the job's other fields
 
     @classmethod
     def of(cls, job: Job) -> "PackedJob":
@@ -44,7 +46,10 @@ class PackedJob:
                 "that makes the environment from plain values"
             ) from error
         fields = {key: value for key, value in vars(job.request).items() if key != "config"}
-        return cls((job.request.config.plain(), job.common.plain()), fields, factory)
+        own = {key: value for key, value in vars(job).items() if key not in ("request", "common")}
+        return cls(
+            (job.request.config.plain(), job.common.plain()), fields, factory, type(job), own
+        )
 
     @property
     def out(self) -> Path:
@@ -56,7 +61,7 @@ class PackedJob:
     def finish(self, reporter: Reporter) -> Any:
         with supplying(pickle.loads(self.factory)):
             config, common = map(Config.model_validate, self.configs)
-            return Job(Request(config, **self.request), common).finish(reporter)
+            return self.kind(Request(config, **self.request), common, **self.own).finish(reporter)
 
 
 class Messenger(Reporter):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from opencda_marl.contracts.progress import Reporter
@@ -109,7 +110,9 @@ def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk):
     assert (
         Path("checkpoints/walk_learning_rate=0.5-0/best_checkpoint.pth").stat().st_mtime_ns == done
     )
-    assert Path(json.loads(out)["report"]).exists()
+    folder = Path(json.loads(out)["report"]).with_suffix("")
+    plotted = pd.read_csv(folder / "trained-with-each-marl-q-learning-learning-rate.csv")
+    assert plotted[["x", "value"]].to_numpy().tolist() == [[0.5, 1], [0.25, 1]]
 
 
 def test_a_run_is_no_longer_done_once_its_world_s_file_has_been_edited(walk):

@@ -1,12 +1,13 @@
 """The tables, pictures and CSV files that make a comparison on real demand a study."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from opencda_marl.contracts.reports import Appendix, Table
+from opencda_marl.contracts.reports import Appendix, Chart, Table
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.counts.times import clock_text
 from opencda_marl.envs.traffic.demand.episodes import schedule_of
@@ -24,15 +25,22 @@ def study_appendix(env: IntersectionConfig, services: Mapping[str, Service]) -> 
     assert schedule is not None
     queues = _queues(services, schedule)
 
-    def charts() -> Iterator[tuple[str, str, Any]]:
-        caption = "The vehicles of each movement in the period. North is at the top."
-        yield "Turning volumes", caption, turning_diagram(road, schedule)
-        caption = (
+    charts = [
+        Chart(
+            "Turning volumes",
+            "The vehicles of each movement in the period. North is at the top.",
+            pd.DataFrame({"movement": schedule.movements, "vehicles": schedule.volumes}),
+            partial(turning_diagram, road),
+        ),
+        Chart(
+            "Queues against time",
             "The queue in each arm's longest lane, as a mean over each minute and all repeats. "
-            "It includes the cars that wait beyond the end of the map."
-        )
-        yield "Queues against time", caption, queue_chart(queues, schedule)
-
+            "It includes the cars that wait beyond the end of the map.",
+            queues,
+            partial(queue_chart, schedule),
+            panels_by="name",
+        ),
+    ]
     names = list(services)
     return Appendix(
         "Junction study" + f": site {schedule.site}" * bool(schedule.site),

@@ -8,6 +8,7 @@ from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from opencda_marl.contracts.reports import COLUMN_WIDTH_IN, PAGE_WIDTH_IN
 from opencda_marl.envs.traffic.demand.counts.times import clock_text
 from opencda_marl.envs.traffic.demand.schedule import Schedule
 from opencda_marl.envs.traffic.road.road_map import RoadMap
@@ -16,13 +17,14 @@ from opencda_marl.envs.traffic.study.service import in_order
 LANE, WIDEST_PT = 0.2, 15  # the first as a share of the diagram's radius
 
 
-def turning_diagram(road: RoadMap, schedule: Schedule) -> Figure:
+def turning_diagram(road: RoadMap, counts: pd.DataFrame, narrow: bool) -> Figure:
     """Each arm points the way that it does on the map, and an arrow is as wide as its volume."""
-    figure = Figure(figsize=(10, 5.6), layout="constrained")
-    panel = figure.add_subplot(aspect="equal", xlim=(-2.6, 2.6), ylim=(-1.55, 1.55))
+    size, reach = ((COLUMN_WIDTH_IN, 2.8), 1.9) if narrow else ((PAGE_WIDTH_IN, 5.6), 2.6)
+    figure = Figure(figsize=size, layout="constrained")
+    panel = figure.add_subplot(aspect="equal", xlim=(-reach, reach), ylim=(-1.55, 1.55))
     panel.set_axis_off()
     table, points = road.routes
-    volumes = dict(zip(schedule.movements, schedule.volumes, strict=True))
+    volumes = dict(zip(counts["movement"], counts["vehicles"], strict=True))
     arms: dict[str, list[str]] = {}
     for movement in sorted(volumes, key=in_order):
         arms.setdefault(movement.split()[0], []).append(movement)
@@ -36,7 +38,7 @@ def turning_diagram(road: RoadMap, schedule: Schedule) -> Figure:
             aside = LANE * (table["turn"][route] + 1.6)
             start, end = -inwards * (1 + 1j * aside), outwards * (0.95 - 1j * aside)
             width = 0.6 + WIDEST_PT * volumes[movement] / max(volumes.values())
-            _arrow(panel, start, inwards, end, outwards, width, f"C{number}")
+            _arrow(panel, start, inwards, end, outwards, width, f"C{number}", size[1] / 5.6)
             _label(panel, start - 0.13 * inwards, f"{volumes[movement]:,.0f}", color=f"C{number}")
         total = sum(volumes[movement] for movement in movements)
         beyond = 1.4 + 0.25 * abs(inwards.real)
@@ -54,12 +56,15 @@ def _arrow(
     outwards: complex,
     width: float,
     colour: str,
+    scale: float,
 ) -> None:
     reach = 0.45 * abs(end - start)
     curve = np.array([start, start + reach * inwards, end - reach * outwards, end])
     path = Path(np.c_[curve.real, curve.imag], [Path.MOVETO, *[Path.CURVE4] * 3])
     panel.add_patch(
-        PathPatch(path, fill=False, color=colour, linewidth=width, alpha=0.7, capstyle="butt")
+        PathPatch(
+            path, fill=False, color=colour, linewidth=scale * width, alpha=0.7, capstyle="butt"
+        )
     )
     head = end + outwards * (0.03 + 0.0045 * width) * np.array([1j, 1.4, -1j])
     panel.add_patch(Polygon(np.c_[head.real, head.imag], color=colour, alpha=0.7, linewidth=0))
@@ -69,13 +74,14 @@ def _label(panel: Axes, place: complex, text: str, **look: str) -> None:
     panel.text(place.real, place.imag, text, {"ha": "center", "va": "center", **look})
 
 
-def queue_chart(queues: pd.DataFrame, schedule: Schedule) -> Figure:
+def queue_chart(schedule: Schedule, queues: pd.DataFrame, narrow: bool) -> Figure:
     """A panel for each policy, with a scale of its own, as their queues differ so much."""
     policies = queues.groupby("name", sort=False)
     rows = (len(policies) + 1) // 2
-    figure = Figure(figsize=(10, 0.5 + 2.6 * rows), layout="constrained")
+    size = (COLUMN_WIDTH_IN, 2.6) if narrow else (PAGE_WIDTH_IN, 0.5 + 2.6 * rows)
+    figure, columns = Figure(figsize=size, layout="constrained"), 1 if narrow else 2
     for place, (name, own) in enumerate(policies):
-        panel = figure.add_subplot(rows, 2, place + 1, title=f"{name}: metres")
+        panel = figure.add_subplot(rows, columns, place + 1, title=f"{name}: metres")
         for arm, line in own.groupby("arm", sort=False):
             panel.plot(line["minute"] + 0.5, line["queue_m"], label=f"From the {arm}")
         panel.set_ylim(0, max(1.05 * own["queue_m"].max(), 10))
@@ -85,6 +91,9 @@ def queue_chart(queues: pd.DataFrame, schedule: Schedule) -> Figure:
             FuncFormatter(lambda at, _: clock_text(schedule.start_s + 60 * at))
         )
     figure.legend(
-        *panel.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+        *panel.get_legend_handles_labels(),
+        loc="outside upper center",
+        ncols=2 * columns,
+        frameon=False,
     )
     return figure

@@ -1,0 +1,36 @@
+"""What makes one validation better than another."""
+
+import sys
+
+from opencda_marl.contracts.progress import Summary
+from opencda_marl.contracts.spec import Metric, WorldSpec
+from opencda_marl.contracts.world import MEAN_RETURN
+from opencda_marl.evaluation.teams import mean_against_random
+
+
+def ranking_score(spec: WorldSpec, summary: Summary) -> list[float]:
+    """What ranks checkpoints: the world's measure of success, and then the return.
+
+    Opponents are ranked by their returns against random play, and above any validation in which
+    they still looked like allies.
+    """
+    if spec.teams and spec.success_metric is None:
+        yardstick = mean_against_random(spec, summary)
+        return [0, summary[MEAN_RETURN.name] or 0] if yardstick is None else [1, yardstick]
+    ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
+    return [_merit(metric, summary[metric.name]) for metric in ranking]
+
+
+def main_score(spec: WorldSpec, summary: Summary) -> float:
+    """The one number that matters most in that ranking. Higher is better."""
+    return ranking_score(spec, summary)[main_place(spec)]
+
+
+def main_place(spec: WorldSpec) -> int:
+    return int(bool(spec.teams) and spec.success_metric is None)
+
+
+def _merit(metric: Metric, value: float | None) -> float:
+    if metric.better == "lower":
+        return -(sys.float_info.max if value is None else value)
+    return value or 0.0

@@ -1,0 +1,1 @@
+"""A search for good settings, whose trials go through the sweep's scheduler."""

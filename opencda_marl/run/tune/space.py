@@ -1,0 +1,117 @@
+"""The keys that a search varies, with their ranges and choices."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from opencda_marl.config import Config, ConfigSource, load_config
+from opencda_marl.config.layers import Layer
+from opencda_marl.config.overrides import alternatives, value_of
+from opencda_marl.errors import InputError
+
+LOGARITHMIC_FROM = 10  # the ratio of a range's ends
+
+_NUMBER = r"[-+]?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+_RANGE = re.compile(rf"\s*[\"']?({_NUMBER})?\s*\.\.\s*({_NUMBER})?[\"']?\s*")
+
+Values = Mapping[str, Any]  # by key: a number of its range, or the text of a choice
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    whole: bool = False
+
+    @property
+    def logarithmic(self) -> bool:
+        return 0 < self.low * LOGARITHMIC_FROM <= self.high
+
+
+class Space:
+    """Every end of a range, and every choice, is checked against the config here."""
+
+    def __init__(self, source: ConfigSource, overrides: Sequence[str], name: str | None) -> None:
+        self._source, self._name, self._fixed = source, name, list[str]()
+        self.keys: dict[str, Range | list[str]] = {}
+        for override in overrides:
+            key = override.partition("=")[0].strip()
+            if key in self.keys:
+                raise InputError(f"{key} is given twice")
+            if options := _range(override) or _choices(override):
+                self.keys[key] = options
+            else:
+                self._fixed.append(override)
+        self.base = self.config({})
+        if not self.base.trains:
+            raise InputError(f"{self.base.name} trains nothing here, so there is nothing to tune")
+        if not self.keys:
+            raise InputError(
+                "name what to search, as in MARL.dqn.learning_rate=1e-4..1e-2 or KEY=A,B"
+            )
+        for key, options in self.keys.items():
+            self._require_tunable(key)
+            tried = options[:2] if isinstance(options, Range) else options
+            first, *others = (self.config({key: value}).plain() for value in tried)
+            if all(other == first for other in others):
+                raise InputError(f"{key} has no effect on {self.base.name}, whatever its value")
+            if isinstance(options, Range):
+                whole = isinstance(self.typed({key: options.low})[key], int)
+                self.keys[key] = options._replace(whole=whole)
+
+    def config(self, values: Values) -> Config:
+        return load_config(self._source, [*self._fixed, *_overrides(values)], name=self._name)
+
+    def typed(self, values: Values) -> dict[str, Any]:
+        """As the config has them."""
+        plain = self.config(values).plain()
+        found = {key: Layer.of(plain, "").get(tuple(key.split("."))) for key in values}
+        return {key: values[key] if value is None else value for key, value in found.items()}
+
+    def starting_values(self) -> dict[str, Any]:
+        """The config's own, for the keys whose range or choices hold them."""
+        plain, start = self.base.plain(), dict[str, Any]()
+        for key, options in self.keys.items():
+            own = value_of(f"{key}=", plain)
+            if not isinstance(options, Range):
+                for text in options:
+                    if self.config({key: text}) == self.base:
+                        start[key] = text
+            elif not isinstance(own, str) and options.low <= own <= options.high:
+                start[key] = own
+        return start
+
+    def _require_tunable(self, key: str) -> None:
+        """A search would only find the easiest test, or the luckiest seed."""
+        section, _, rest = key.partition(".")
+        shaping = "num_worlds", *self.base.kind.shaping_keys
+        of_task = section == "env" and rest.partition(".")[0] not in shaping
+        if of_task or section == "evaluation" or key == "training.seed":
+            raise InputError(
+                f"{key} changes what a trial is measured on, so it cannot be tuned; use sweep, or "
+                "compare --against"
+            )
+
+
+def _overrides(values: Values) -> list[str]:
+    """A whole number is written as one, since a key of integers takes no other."""
+    whole = {key: int(v) for key, v in values.items() if isinstance(v, float) and v.is_integer()}
+    return [f"{key}={value}" for key, value in {**values, **whole}.items()]
+
+
+def _range(override: str) -> Range | None:
+    if not (ends := _RANGE.fullmatch(override.partition("=")[2])):
+        return None
+    if not all(ends.groups()):
+        raise InputError(f"{override} lacks an end; write a range as LOW..HIGH")
+    low, high = map(float, ends.groups())
+    if low >= high:
+        fault = "empty" if low == high else "reversed"
+        raise InputError(f"the range {override} is {fault}; write it as LOW..HIGH")
+    return Range(low, high)
+
+
+def _choices(override: str) -> list[str] | None:
+    texts = [each.partition("=")[2] for each in alternatives(override)]
+    if len(set(texts)) < len(texts):
+        raise InputError(f"{override} has a value twice")
+    return texts if len(texts) > 1 else None

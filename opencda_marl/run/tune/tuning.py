@@ -1,0 +1,153 @@
+"""A search from its first trial to the test of its best config."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from scipy import stats
+
+from opencda_marl.config import Config
+from opencda_marl.contracts.formats import grouped, scenario_text
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.errors import InputError, RunError, SweepError
+from opencda_marl.evaluation.table import ResultTable
+from opencda_marl.run.folders import locked
+from opencda_marl.run.request import Request
+from opencda_marl.run.sweep.cluster import connected, run_on_ray
+from opencda_marl.run.sweep.jobs import LONGEST_NAME, Job, plan, try_out
+from opencda_marl.run.sweep.local import cores, run_locally
+from opencda_marl.run.sweep.sweeping import run_jobs, table_of
+from opencda_marl.run.sweep.worker import DONE, FAILED, Message
+from opencda_marl.run.tune.advice import next_values
+from opencda_marl.run.tune.space import Space
+from opencda_marl.run.tune.trial_job import TrialJob
+from opencda_marl.run.tune.trials import Trial, TrialLog, best_of
+from opencda_marl.support.files import atomic_write
+from opencda_marl.support.run_paths import Roots, RunPaths
+
+_TUNED = "-tuned"
+
+
+class Found(NamedTuple):
+    best: dict[str, Any]
+    config: Config
+    file: Path
+    trials: Sequence[Trial]
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """What `tune` returns."""
+
+    best: dict[str, Any]  # the value of each key that was searched
+    config: Path
+    evaluation: dict[str, Any]  # the interquartile mean over the new seeds
+    table: ResultTable  # with a row for each of them
+    trials: list[dict[str, Any]]
+
+
+def search(
+    space: Space,
+    trials: int,
+    base: Request,
+    at_once: int | None,
+    address: str | None,
+    reporter: Reporter,
+) -> Found:
+    """The trials are runs under `tuning/NAME`, all with the config's own seed."""
+    folder = base.out / "tuning" / base.config.name
+    at_once = 1 if base.config.kind.exclusive else at_once
+    with ExitStack() as stack:
+        ray = None if address is None else stack.enter_context(connected(address))
+        try_out([Job(replace(base, out=folder), base.config)], elsewhere=ray is not None)
+        stack.enter_context(locked(RunPaths(folder.parent, folder.name, Roots(".", ".", "."))))
+        log = TrialLog.open(folder, {"config": space.base.plain(), "keys": space.keys}, reporter)
+        study = _Study(space, log, replace(base, out=folder), reporter)
+        if ray is None:
+            run_locally(study.jobs(trials), at_once or cores(), reporter, study.record)
+        else:
+            run_on_ray(ray, study.jobs(trials), at_once, reporter, study.record)
+    if (best := best_of(log.trials)) is None:
+        raise RunError(f"no trial finished; the first failed with: {log.trials[0].cause}")
+    name = base.config.name[: LONGEST_NAME - len(_TUNED)] + _TUNED
+    config = space.config(best.values).model_copy(update={"name": name})
+    with atomic_write(file := folder / f"{name}.yaml") as stream:
+        yaml.safe_dump(
+            config.plain(), stream, sort_keys=False, allow_unicode=True, encoding="utf-8"
+        )
+    reporter.note(f"The best is trial {best.number}, and its config is {file}")
+    return Found(space.typed(best.values), config, file, log.trials)
+
+
+@dataclass(frozen=True)
+class _Study:
+    space: Space
+    log: TrialLog
+    base: Request
+    reporter: Reporter
+
+    def jobs(self, trials: int) -> Iterator[Job]:
+        """Those that were interrupted, and then new ones."""
+        interrupted = [trial for trial in self.log.trials if trial.state == "running"]
+        self.reporter.note(f"{len(self.log.trials) - len(interrupted)} of {trials} trials are done")
+        while interrupted or len(self.log.trials) < trials:
+            trial = interrupted.pop(0) if interrupted else self._new_trial()
+            try:
+                config = self.space.config(trial.values)
+            except InputError as error:  # values that are valid apart need not be so together
+                self._ended(trial, (FAILED, str(error)))
+                continue
+            config = config.model_copy(update={"name": f"trial-{trial.number}"})
+            request = replace(self.base, config=config)
+            yield TrialJob(request, config, trial=trial, rivals=tuple(self.log.trials))
+
+    def record(self, job: Job, message: Message) -> None:
+        assert isinstance(job, TrialJob)
+        self._ended(job.trial, message)
+
+    def _new_trial(self) -> Trial:
+        trials = self.log.trials
+        self.log.keep(trial := Trial(number=len(trials), values=next_values(self.space, trials)))
+        return trial
+
+    def _ended(self, trial: Trial, message: Message) -> None:
+        kind, content = message
+        failed = {"state": "failed", "cause": content}
+        self.log.keep(trial := content if kind == DONE else trial.model_copy(update=failed))
+        result = trial.cause or f"best validation {max(trial.scores):.4g}"
+        values = scenario_text(trial.values)
+        self.reporter.note(f"Trial {trial.number} ({values}): {trial.state}, {result}")
+
+
+def trained_anew(
+    found: Found,
+    seeds: int,
+    template: Callable[[Config], Request],
+    at_once: int | None,
+    address: str | None,
+    reporter: Reporter,
+    command: str,
+) -> Tuned:
+    """On seeds that no trial had. The best trial's own score is flattered by its selection."""
+    jobs = plan(found.config, [f"training.seed={found.config.training.seed + 1}"], seeds, template)
+    outcomes = run_jobs(jobs, at_once, address, reporter)
+    table = table_of(jobs, outcomes, reporter, command)
+    if table is None or outcomes.failures:
+        message = (
+            f"the best config, {found.file}, failed on {len(outcomes.failures)} of {seeds} seeds"
+        )
+        raise SweepError(message, outcomes.failures, table)
+    evaluation = _over_seeds([entry.evaluation for entry in table.comparison.entries])
+    trials = [trial.model_dump() for trial in found.trials]
+    return Tuned(found.best, found.file, grouped(evaluation), table, trials)
+
+
+def _over_seeds(runs: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:
+    known = {name: [run[name] for run in runs if run[name] is not None] for name in runs[0]}
+    return {
+        name: float(stats.trim_mean(values, 0.25)) if len(set(values)) > 1 else [*values, None][0]
+        for name, values in known.items()
+    }

@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import opencda_marl as marl
+from opencda_marl.config import load_config
+from opencda_marl.core.marl.export.onnx_model import PolicyGraph
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs import make_world
+from opencda_marl.errors import InputError
+from tests.envs.adapters.shapes import HERE, Doors
+from tests.helpers import TINY, brief_run, small
+
+EXAMPLE = Path(__file__).parents[4] / "examples" / "drive_onnx.py"
+BUSY = "env={rate_vph: 900, lane_choice: any}"
+
+
+def scrambled(preset, *overrides):
+    """A new network acts alike on everything, which would hide a mistake."""
+    manager = MARLManager(load_config(preset, [*overrides, "env.num_worlds=2"]))
+    rng = torch.Generator().manual_seed(0)
+    weights = manager.algorithm.weights()
+    noise = {name: 0.1 * torch.randn(w.shape, generator=rng) for name, w in weights.items()}
+    manager.algorithm.load_weights({name: w + noise[name] for name, w in weights.items()})
+    return manager
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        f"td3_simple_v4 | {BUSY}",
+        f"td3_guided | {BUSY} | MARL.td3={{encoder: lstm, lstm_layers: 2}}",
+        f"sac | {BUSY} | MARL.sac.encoder=gru",
+        f"sac_guided | {BUSY}",
+        f"dqn | {BUSY}",
+        f"mappo | {BUSY} | MARL.mappo.encoder=attention",
+        f"mappo_guided | {BUSY} | MARL.mappo.share_policy=false",
+        "experiment_mappo_2v2",
+        "experiment_brigade | env.n_blue=3",
+        "experiment_division",
+        "pendulum_td3",
+        "cartpole_dqn | env.name=gymnasium:Blackjack-v1",
+    ],
+    ids=lambda setting: setting.replace(f" | {BUSY}", ""),
+)
+def test_the_graph_acts_as_the_policy_does(setting):
+    manager = scrambled(*setting.split(" | "))
+    graph, action, seen = PolicyGraph(manager, manager.config.kind), manager.spec.action, []
+    with closing(make_world(manager.config.env)) as world, torch.no_grad():
+        view = world.reset(0)
+        for _ in range(40):
+            if len(view.agent_ids):
+                found = graph(*map(torch.from_numpy, graph.inputs.of(view).values())).numpy()
+                expected = manager.act(view) * action.public_scale
+                assert found.reshape(expected.shape) == pytest.approx(expected, abs=2e-3)
+                seen += found.ravel().tolist()
+            view = world.step(manager.act(view)).view
+    assert len(set(seen)) > 1
+
+
+def test_the_example_drives_without_torch_as_the_policy_does(cli):
+    assert cli("-t", "mappo", *TINY, *small("mappo"))[0] == 0
+    status, out, err = cli("export", "mappo", "--onnx", "--json")
+    assert (status, err) == (0, "")
+    files = json.loads(out)
+    assert str(Path(marl.__file__).parent).encode() not in Path(files["onnx"]).read_bytes()
+    described = json.loads(Path(files["description"]).read_text())
+    assert described["outputs"]["action"]["unit"] == "km/h"
+
+    program = (
+        f"import runpy, sys; runpy.run_path({str(EXAMPLE)!r}); assert 'torch' not in sys.modules"
+    )
+    driven = subprocess.run([sys.executable, "-c", program, files["onnx"]], capture_output=True)
+    assert driven.returncode == 0, driven.stderr
+    env = marl.envs.IntersectionEnv(**described["environment"]["arguments"])
+    policy, (observations, _) = marl.load("mappo"), env.reset(seed=0)
+    while env.agents:
+        observations, *_ = env.step(policy.predict({car: observations[car] for car in env.agents}))
+    assert json.loads(driven.stdout)["mean_return"] == pytest.approx(
+        env.metrics["mean_return"], 1e-3
+    )
+
+
+def test_a_mask_is_a_second_input_and_an_observation_is_not_scaled_first(tmp_path):
+    run = brief_run("dqn", tmp_path, env=Doors, timesteps=1200)
+    session = onnxruntime.InferenceSession(marl.export(run, out=tmp_path)["onnx"])
+    masks = np.float32([*Doors.MASKS[:2], [1, 0, 0]])
+    given = {"observation": np.float32([[0], [1], [0]]), "action_mask": masks}
+    assert session.run(["action"], given)[0].tolist() == [2, 1, 0]
+
+
+def test_each_team_gets_a_model(tmp_path):
+    run = brief_run("dqn", tmp_path, f"env.name={HERE}:Duel", timesteps=1800)
+    teams, given = marl.export(run, out=tmp_path)["teams"], {"observation": np.float32([[1]])}
+    acts = {
+        t: onnxruntime.InferenceSession(f["onnx"]).run(None, given)[0] for t, f in teams.items()
+    }
+    assert acts == {"red": 1, "blue": 0}
+
+
+def test_a_subclass_that_acts_otherwise_is_refused(tmp_path):
+    (tmp_path / "contrary.py").write_text(
+        "from opencda_marl.core.marl.algorithms.dqn import DQN\n"
+        "class Contrary(DQN):\n"
+        "    def act(self, observations, *, explore):\n"
+        "        return 1 - super().act(observations, explore=explore)\n"
+    )
+    run = brief_run("dqn", tmp_path, f"MARL.algorithm={tmp_path}/contrary.py:Contrary")
+    with pytest.raises(InputError, match="would act unlike the policy"):
+        marl.export(run, out=tmp_path)
+    assert not (tmp_path / "exports").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("brief --onnx", "q_learning is a Q-table"),
+        ("reservation --onnx", "is a rule"),
+        ("mappo --onnx", "train this run first"),
+        ("--onnx", "one trained run"),
+        ("brief", "add --onnx"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(cli, arguments, message):
+    brief_run("q_learning", ".", "env.name=gymnasium:FrozenLake-v1", timesteps=10)
+    status, _, err = cli("export", *arguments.split())
+    assert (status, message in err) == (2, True), err
+    assert not Path("exports").exists()
