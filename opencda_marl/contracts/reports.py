@@ -61,6 +61,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     totals: Collection[int] = ()  # the rows that sum up others
     shades: Mapping[tuple[int, int], float] = field(default_factory=dict)  # 0 to 1, by cell
+    dense: bool = False  # it has many short rows
 
     @property
     def spans(self) -> list[tuple[str, int]]:

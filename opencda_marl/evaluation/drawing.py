@@ -15,7 +15,13 @@ from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    FuncFormatter,
+    LogLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from opencda_marl.contracts.reports import COLUMN_WIDTH_IN, PAGE_WIDTH_IN, Breakdown, Chart
 from opencda_marl.contracts.spec import Metric
@@ -79,12 +85,12 @@ class Lines:
 
     def __call__(self, numbers: pd.DataFrame, narrow: bool) -> Figure:
         panels = numbers.groupby("panel", sort=False)
-        rows, columns = (len(panels) + 1) // 2, 1 if narrow else 2
+        rows, columns = (len(panels) + 1) // 2, min(len(panels), 2)
         size = (COLUMN_WIDTH_IN, 2.2) if narrow else (PAGE_WIDTH_IN, 0.3 + 3 * rows)
         figure = Figure(figsize=size, layout="constrained")
         for place, (key, own) in enumerate(panels, 1):
             self._draw(figure.add_subplot(rows, columns, place), str(key), own, narrow)
-        self._legend(figure, list(dict.fromkeys(numbers["name"])), narrow)
+        self._legend(figure, numbers, narrow)
         return figure
 
     def _look(self, name: str) -> dict[str, Any]:
@@ -92,14 +98,16 @@ class Lines:
         colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
         return {"color": colour, "marker": marker, "markersize": 4}
 
-    def _legend(self, figure: Figure, names: Sequence[str], narrow: bool) -> None:
+    def _legend(self, figure: Figure, numbers: pd.DataFrame, narrow: bool) -> None:
         """The figure grows to hold it."""
+        names = list(dict.fromkeys(numbers["name"]))
+        unmarked = {"marker": ""} if (numbers["style"] == CURVE).all() else {}
         letters = _LETTERS_IN_A_COLUMN if narrow else _LETTERS_ON_A_PAGE
         labels = [textwrap.fill(name, letters - 4) for name in names]
         columns = min(len(names), max(1, letters // (6 + max(map(len, labels)))))
         lines = -(-sum(1 + label.count("\n") for label in labels) // columns)
         figure.set_figheight(figure.get_figheight() + 0.1 + (0.17 if narrow else 0.2) * lines)
-        handles = [Line2D([], [], **self._look(name)) for name in names]
+        handles = [Line2D([], [], **self._look(name) | unmarked) for name in names]
         figure.legend(
             handles,
             labels,
@@ -155,9 +163,10 @@ class Lines:
 def _plain_numbers(axis: Axis) -> None:
     """A logarithmic axis would write them as mathematics, which is off."""
     axis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:g}"))
+    axis.set_minor_formatter(NullFormatter())
     low, high = sorted(axis.get_view_interval())
-    within_a_decade = high < 10 * low
-    axis.set_minor_formatter(axis.get_major_formatter() if within_a_decade else NullFormatter())
+    if high < 100 * low:  # which would have one or two ticks
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
 def heat_map(breakdown: Breakdown, numbers: pd.DataFrame, narrow: bool) -> Figure:

@@ -34,9 +34,10 @@ def escaped(text: str) -> str:
 
 
 def _row(cells: Iterable[Cell]) -> list[str]:
-    """Small print goes on a second line."""
+    """Small print goes on a second line. That under a name is a file's path, and is left out."""
     pairs = [(cell, "") if isinstance(cell, str) else cell for cell in cells]
+    pairs[0] = pairs[0][0], ""
     lines = [[escaped(main) for main, _ in pairs]]
     if any(small for _, small in pairs):
         lines.append([small and rf"{{\scriptsize {escaped(small)}}}" for _, small in pairs])
-    return [" & ".join(line) + r" \\" for line in lines]
+    return [" & ".join(line) + r" \\" + "[2pt]" * place for place, line in enumerate(lines)]

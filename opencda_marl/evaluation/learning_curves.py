@@ -26,7 +26,10 @@ def learning_charts(comparison: Comparison) -> Iterator[Chart]:
         f"own scenarios. {_OF_SEEDS}"
     )
     yield from _learning("Learning curves", caption, entries, main, TIMESTEPS)
-    caption = "The same against the time that each run took, on whatever machine trained it."
+    caption = (
+        "The same against the time that each run took, on whatever machine trained it, and "
+        "without any lower stages."
+    )
     yield from _learning("Learning curves against time", caption, entries, main, SECONDS)
     for metric in metrics[:1]:
         caption = f"{metric.label} in training, with exploration. {_OF_SEEDS}"

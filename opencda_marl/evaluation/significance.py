@@ -28,9 +28,9 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Tested:
     error = float(stats.sem(pull - other_pull))
     margin = error * float(stats.t.ppf(1 - ALPHA / 2, episodes - 1))
     p_value = 2 * stats.t.sf(abs(difference) / error, episodes - 1) if error else not difference
-    # Where only k episodes differ, even all k leaning one way has a chance of 2 in 2^k.
-    differing = (first[0] * second[1] != second[0] * first[1]).sum()
-    least = min(1.0, 0.5 ** (int(differing) - 1))
+    # Rare events are far from normal. If only k episodes differ, all k agree once in 2^(k - 1).
+    differing = int((first[0] * second[1] != second[0] * first[1]).sum())
+    least = min(1.0, 0.5 ** (differing - 1)) if differing < episodes or not error else 0.0
     estimate = Estimate(difference, difference - margin, difference + margin)
     return Tested(estimate, max(float(p_value), least))
 

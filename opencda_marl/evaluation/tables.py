@@ -15,7 +15,7 @@ MOST_COLUMNS = 7  # beside the policy's name; more than these make another table
 RESULTS = "Results"
 
 _PAIRED = (
-    "The first policy's figure minus the second's, on the same episodes, with its 95% interval. A "
+    "The first policy's figure minus the second's, on the same episodes. A "
     "difference is established if a paired t-test gives p under 0.05 after Holm's correction for "
     "the {} tests here. One that is not established may be due to chance, which does not show that "
     "the policies are equal. This is about these very policies, and not about training them again."
@@ -94,32 +94,34 @@ def _of_group(comparison: Comparison, name: str, metrics: Sequence[Metric]) -> T
 
 
 def _differences(
-    title: str, note: str, found: Sequence[Difference], figure: Callable[[Difference], str]
+    title: str, note: str, found: Sequence[Difference], figure: Callable[[Difference], list[str]]
 ) -> Table:
-    labels = {each.metric.name: each.metric.label for each in found}
-    rows: list[list[Cell]] = []
+    """A row for each test. A pair is named in its first."""
+    rows = []
     for (first, second), of_pair in groupby(found, lambda each: (each.first, each.second)):
-        cells = {
-            each.metric.name: (figure(each), f"{each.verdict}, {_p(each.adjusted_p_value)}")
-            for each in of_pair
-        }
-        rows.append([(first, f"against {second}"), *(cells.get(name, "-") for name in labels)])
-    return _table(title, note.format(len(found)), ["Policies", *labels.values()], rows)
+        for place, each in enumerate(of_pair):
+            pair = "" if place else f"{first} against {second}"
+            rows.append([pair, each.metric.label, *figure(each), _p(each), each.verdict])
+    headings = ["Policies", "Metric", "Estimate", "95% interval", "Corrected p", "Verdict"]
+    return Table(
+        title, note.format(len(found)), [("", text) for text in headings], rows, dense=True
+    )
 
 
-def _signed(difference: Difference) -> str:
+def _signed(difference: Difference) -> list[str]:
     metric, (value, *ends) = difference.metric, difference.estimate
-    number = metric.format[: metric.format.rindex("}") + 1]
-    span = " to ".join(number.format(end).rstrip("%") for end in ends if end is not None)
-    return "+" * ((value or 0) > 0) + metric.text(value) + f" ({span})" * bool(span)
+    span = " to ".join(metric.text(end) for end in ends if end is not None)
+    return ["+" * ((value or 0) > 0) + metric.text(value), span]
 
 
-def _chance(difference: Difference) -> str:
-    return "{:.2f} ({:.2f} to {:.2f})".format(*difference.estimate)
+def _chance(difference: Difference) -> list[str]:
+    value, low, high = difference.estimate
+    return [f"{value:.2f}", f"{low:.2f} to {high:.2f}"]
 
 
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+def _p(difference: Difference) -> str:
+    value = difference.adjusted_p_value
+    return "under 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _duels(tournament: Tournament) -> Table:

@@ -55,8 +55,8 @@ def test_the_report_shows_everything_offline_and_names_stay_text(cli, two_seeds,
     Path(ODD_NAME).write_text("name: odd\ndriver: reservation")
     found = compared(cli, "mine-1", ODD_NAME, *SHORT)
     page = visit(Path(found["report"]))
-    assert page.locator("td strong").all_inner_texts() == [*["mine-1", ODD_NAME] * 2, "mine-1"]
-    assert "not established, p = " in page.locator("table").last.inner_text()
+    assert page.locator("td strong").all_inner_texts() == ["mine-1", ODD_NAME] * 2  # two tables
+    assert "not established" in page.locator("table").last.inner_text()
     assert "under " in page.locator("tr").nth(2).inner_text()
     images = page.eval_on_selector_all("img", "all => all.map(i => [i.alt, i.naturalWidth > 500])")
     assert images == [

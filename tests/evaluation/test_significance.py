@@ -45,7 +45,8 @@ def test_a_mean_over_episodes_gets_scipys_paired_t_test():
 
 
 @pytest.mark.parametrize(
-    ("first", "p_value"), [([0] * 9, 1), ([1], 1), ([1] * 3, 0.25), ([1] * 11, 2**-10)]
+    ("first", "p_value"),
+    [([0] * 9, 1), ([1], 1), ([1] * 3, 0.25), ([1] * 11, 2**-10), ([1] * 5 + [0] * 95, 1 / 16)],
 )
 def test_a_few_episodes_that_agree_establish_little(first, p_value):
     assert paired_difference(per_episode(first), per_episode([0] * len(first))).p_value == p_value

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from opencda_marl.config import load_config
 from opencda_marl.config.stages import stage_configs
@@ -183,3 +184,18 @@ def test_compare_plays_a_chain_and_orders_over_the_same_subordinates(cli, brigad
     )
     assert "Against one another" in Path(found["report"]).read_text()
     assert (pd.read_csv(found["csv"])["kind"] == "duel").sum() == 6
+
+
+def test_each_stage_is_announced_and_orders_and_opponents_get_curves(cli):
+    status, _, err = cli("-t", "brigade_league", *SHORT, "tensorboard.enabled=true")
+    assert status == 0, err
+    assert err.index("Stage 1 of 2: a 2v2 battalion") < err.index("Stage 2 of 2: a 2v2 brigade")
+    tags = EventAccumulator("runs/brigade_league").Reload().Tags()["scalars"]
+    assert {"Orders/withdraw", "Opponents/win_rate/line", "Opponents/win_rate/snapshot"} <= {*tags}
+    folder = Path(json.loads(cli("compare", "brigade_league", "--json")[1])["report"]).with_suffix(
+        ""
+    )
+    orders = pd.read_csv(folder / "orders-chosen.csv")
+    assert orders.groupby("x")["value"].sum().to_numpy() == pytest.approx(1)
+    assert orders["name"].nunique() == 6
+    assert "snapshot" in set(pd.read_csv(folder / "training-against-each-opponent.csv")["name"])

@@ -72,7 +72,7 @@ def _table(services: Mapping[str, Service]) -> Table:
         with_signal
     )
     totals = [place for place, key in enumerate(first.rows) if ALL in key]
-    return Table("Level of service", f"{note}.", headings, rows, totals)
+    return Table("Level of service", f"{note}.", headings, rows, totals, dense=True)
 
 
 def _limits(seconds: tuple[int, ...]) -> str:

@@ -39,9 +39,12 @@ def turning_diagram(road: RoadMap, counts: pd.DataFrame, narrow: bool) -> Figure
             start, end = -inwards * (1 + 1j * aside), outwards * (0.95 - 1j * aside)
             width = 0.6 + WIDEST_PT * volumes[movement] / max(volumes.values())
             _arrow(panel, start, inwards, end, outwards, width, f"C{number}", size[1] / 5.6)
-            _label(panel, start - 0.13 * inwards, f"{volumes[movement]:,.0f}", color=f"C{number}")
+            # In a column, numbers that stand side by side would touch.
+            turned = "vertical" if narrow and abs(inwards.imag) > 0.7 else "horizontal"
+            place, text = start - (0.19 if narrow else 0.13) * inwards, f"{volumes[movement]:,.0f}"
+            _label(panel, place, text, color=f"C{number}", rotation=turned)
         total = sum(volumes[movement] for movement in movements)
-        beyond = 1.4 + 0.25 * abs(inwards.real)
+        beyond = 1.4 + max(0.25 * abs(inwards.real), 0.15 * narrow)
         _label(
             panel, -inwards * (beyond + 0.3j), f"{arm.capitalize()}\n{total:,.0f}", weight="bold"
         )
