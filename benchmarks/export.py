@@ -36,7 +36,7 @@ def largest_difference(run: marl.Run, out: str) -> tuple[float, Counter[int]]:
             rows = np.stack([seen[car] for car in env.agents])
             speeds = policy.predict({car: seen[car] for car in env.agents})
             (exported,) = session.run(["action"], {"observation": rows})
-            largest = max(largest, np.abs(exported[:, 0] - list(speeds.values())).max())
+            largest = max(largest, np.abs(exported - list(speeds.values())).max())
             counts.update(int(row[count_at]) if count_at else 0 for row in rows)
             seen, *_ = env.step(speeds)
     return largest, counts
@@ -59,7 +59,7 @@ def main() -> None:
             f"{preset}, {encoder}, {run.updates} updates: {largest:.5f} km/h, {neighbours}",
             flush=True,
         )
-    sys.exit(missed)
+    sys.exit(int(missed))
 
 
 if __name__ == "__main__":
