@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opencda_marl import __version__
+from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.teams import team_views
 from opencda_marl.contracts.world import View
 from opencda_marl.envs import EnvConfig, kind_of
@@ -41,17 +42,20 @@ def export_policy(request: Request, out: Path) -> dict[str, Any]:
     about |= {"shield": "not included"} if kind.shield else {}
     views, files = _played(contestant), dict[str, bytes]()
     for place, (team, graph) in enumerate(graphs.items()):
-        own = (
-            [v for view in views for t, v in team_views(manager.spec, view) if t == team]
-            if team
-            else views
-        )
+        own = _seen_by(team, manager.spec, views) if team else views
         model, description = onnx_model(graph, own, about | ({"team": team} if team else {}))
         stem = team and f".{team if team.isidentifier() else place}"
         files |= {f"{stem}.onnx": model, f"{stem}.json": json.dumps(description, indent=2).encode()}
     paths = iter(write_new(out / "exports" / request.config.name, files))
     written = {team: {"onnx": next(paths), "description": next(paths)} for team in graphs}
     return next(iter(written.values())) | ({"teams": written} if manager.teams else {})
+
+
+def _seen_by(team: str, spec: WorldSpec, views: list[View]) -> list[View]:
+    found: list[View] = [own for v in views for name, own in team_views(spec, v) if name == team]
+    if not found:
+        raise InputError(f"no agent of the team {team} appeared, so its model cannot be checked")
+    return found
 
 
 def _played(contestant: "Contestant") -> list[View]:

@@ -9,9 +9,11 @@ import pytest
 
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.contracts.formats import ungrouped
+from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import FORMAT_VERSION
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.run.tune.trials import TrialLog, best_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -99,3 +101,10 @@ def test_a_released_run_keeps_its_cues_under_its_preset_s_name(cli, tmp_path, pr
     manager = MARLManager({"_base_": preset, "MARL": {stored["algorithm"]: section}})
     CheckpointManager(preset).load(manager.algorithm, mode="best")
     assert (manager.config.env.cues, manager.algorithm.settings.encoder) == (cues, "lstm")
+
+
+def test_a_stored_search_opens_with_its_trials():
+    folder = FIXTURES / "search_1"
+    search = json.loads((folder / "trials.json").read_text())["search"]
+    trials = TrialLog.open(folder, search, Reporter()).trials
+    assert (len(trials), best_of(trials).values) == (20, {"MARL.dqn.learning_rate": 0.0025561})
