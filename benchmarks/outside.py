@@ -1,5 +1,6 @@
 """Other people's environments: foraging, tag, and what worker processes gain."""
 
+import json
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +11,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from runner import measured, options_parser, run
+from runner import options_parser, run
 
 TAG_EPISODES, CATCH_REWARD = 1000, 10
 STEP_S = 0.002
 COOPERATIVE = [
     "env.name=gymnasium:lbforaging:Foraging-8x8-2p-2f-coop-v3",
-    "training.total_timesteps=4800000",
-    "training.eval_freq=600000",
+    "MARL.mappo={gamma: 0.95, entropy_coef: 0.03}",
 ]
 
 
@@ -72,17 +72,15 @@ def tag(seed: int, out: Path, threads: int | None) -> dict[str, float]:
 
 
 def processes(seed: int, out: Path, threads: int | None) -> dict[str, float]:
-    """Whole commands, with their start-up, validation and test."""
-    command = [
-        *("-t", "foraging_mappo", "--seed", str(seed), f"env.name={__file__}:Slow"),
-        *("env.num_worlds=8", "training.total_timesteps=30000"),
-        "evaluation={episodes: 8, validation_episodes: 8}",
-    ]
-    one, many = (
-        measured([*command, f"env.processes={apart}"], out, threads, own_cache=False)[1]
-        for apart in (False, True)
-    )
-    return {"seconds in one process": one, "seconds in eight": many, "speed-up": one / many}
+    """The time of training itself, without start-up, validation and the test."""
+    seconds = {}
+    for apart in (False, True):
+        settings = f"env={{name: '{__file__}:Slow', num_worlds: 16, processes: {apart}}}"
+        brief = "training.total_timesteps=8192", "evaluation={episodes: 1, validation_episodes: 1}"
+        run("foraging_mappo", seed, out, threads, settings, *brief)
+        metadata = json.loads((out / "checkpoints/foraging_mappo/metadata.json").read_text())
+        seconds[apart] = sum(metadata["seconds"].values()) - metadata["seconds"]["validating"]
+    return {"seconds in one process": seconds[False], "speed-up": seconds[False] / seconds[True]}
 
 
 TASKS: dict[str, Callable[..., dict[str, float]]] = {

@@ -174,6 +174,11 @@ class WorldKind(ABC):
         return False
 
     @property
+    def needs_every_core(self) -> bool:
+        """Whether it runs in other processes, from which a learner's idle threads would take."""
+        return False
+
+    @property
     def exclusive(self) -> bool:
         """Whether only one run at a time can have the world, as with a single server."""
         return False

@@ -18,6 +18,7 @@ from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.frozen.chain import subordinates_for
+from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.envs import make_driver
@@ -144,7 +145,8 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
     request, config, checkpoint = contestant.request, contestant.config, contestant.checkpoint
     episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
     reporter.testing(0, episodes)
-    evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
+    with on_one_thread(config.kind.needs_every_core):
+        evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
     if isinstance(policy, MARLManager):
         evaluation = with_returns_against_random(
             evaluation, world, policy.teams, contestant.test_seed, reporter.testing

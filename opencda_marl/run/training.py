@@ -9,6 +9,7 @@ from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import subordinates_for
+from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.run.folders import locked, move_aside
@@ -37,7 +38,7 @@ def train(
     begun = earlier is not None or stopped_before_saving(request, algorithm.config)
     start = {} if request.resume and earlier else origin(request)
 
-    with ExitStack() as stack:
+    with on_one_thread(request.config.kind.needs_every_core), ExitStack() as stack:
         if stages:
             stack.enter_context(locked(paths))
             below = _train_stages(request, stages, reporter, tested)

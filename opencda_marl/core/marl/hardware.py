@@ -1,6 +1,8 @@
 """The device, the precision, and what a run ran on."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,6 +22,20 @@ def pick_device(wanted: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= (found := torch.cuda.device_count()):
         raise ConfigError(f"training.device is {wanted}, but torch finds {found} CUDA devices")
     return device
+
+
+@contextmanager
+def on_one_thread(wanted: bool) -> Iterator[None]:
+    """torch's threads spin for a while after each operation."""
+    if not wanted:
+        yield
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def uses_bfloat16(precision: str, device: torch.device, parameters: int) -> bool:

@@ -55,6 +55,10 @@ class External(WorldKind):
     def has_one_copy(self) -> bool:
         return self.env.num_worlds == 1 and self._encoding is not None
 
+    @property
+    def needs_every_core(self) -> bool:
+        return self.env.processes
+
     def team_of(self, agent: Hashable) -> str:
         if self._encoding is None:
             return super().team_of(agent)

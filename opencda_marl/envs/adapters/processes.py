@@ -83,6 +83,7 @@ class CopyInProcess:
 
 def _serve(pipe: Any, make: Callable[[], Any], config: ExternalConfig) -> None:
     _detach()
+    _wait_for_a_free_core()
     try:
         with opening(config.name):
             copy = EnvCopy(make(), config)
@@ -109,6 +110,13 @@ def _detach() -> None:
     os.dup2(2, 1)  # stdout is for the run's result
     sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1, closefd=False)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _wait_for_a_free_core() -> None:
+    """A worker that is woken would else displace the run before it has asked the others."""
+    if hasattr(os, "SCHED_BATCH"):
+        with suppress(OSError):  # some sandboxes forbid it, which costs only speed
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _end_with_parent() -> None:
