@@ -101,7 +101,7 @@ class Lines:
     def _legend(self, figure: Figure, numbers: pd.DataFrame, narrow: bool) -> None:
         """The figure grows to hold it."""
         names = list(dict.fromkeys(numbers["name"]))
-        unmarked = {"marker": ""} if (numbers["style"] == CURVE).all() else {}
+        unmarked: dict[str, Any] = {"marker": ""} if (numbers["style"] == CURVE).all() else {}
         letters = _LETTERS_IN_A_COLUMN if narrow else _LETTERS_ON_A_PAGE
         labels = [textwrap.fill(name, letters - 4) for name in names]
         columns = min(len(names), max(1, letters // (6 + max(map(len, labels)))))
