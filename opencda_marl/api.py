@@ -268,7 +268,9 @@ def tune(
         request = partial(Request, out=folder, plugins=own.code.plugins)
         found = search(space, trials, request(space.base), at_once, ray, reporter)
         options = {"trials": trials, "seeds": seeds, "name": name, "out": folder}
-        command = command_line(["tune", named_config(config), *settings], **options)
+        command = command_line(
+            ["tune", named_config(config), *settings], **options, plugin=own.code.plugins
+        )
         return trained_anew(found, seeds, request, at_once, ray, reporter, command)
 
 

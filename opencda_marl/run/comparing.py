@@ -80,11 +80,8 @@ def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Co
 
 def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     """With the points of the world's own axis."""
-    entry, config, kind = (
-        _tested(name, contestant, reporter),
-        contestant.config,
-        contestant.config.kind,
-    )
+    entry = _tested(name, contestant, reporter)
+    config, kind = contestant.config, contestant.config.kind
     swept = {}
     if (axis := kind.axis()) is not None:
         for value in axis.values:
@@ -167,13 +164,13 @@ def comparison_of(
 
 
 def _source(contestant: Contestant) -> dict[str, Any]:
-    found = {"source": contestant.source, "configs": {"tested": contestant.config.plain()}}
+    configs = {"tested": contestant.config.plain()}
+    found = {"source": contestant.source, "configs": configs}
     if (checkpoint := contestant.checkpoint) is None:
         return found
     file = checkpoint.source
     digest = hashlib.sha256(file.read_bytes()).hexdigest() if file and file.exists() else None
-    configs = {"tested": contestant.config.plain(), "trained": checkpoint.config}
-    return found | {"configs": configs, "sha256": digest}
+    return found | {"configs": configs | {"trained": checkpoint.config}, "sha256": digest}
 
 
 def _declared(configs: Sequence[Config]) -> list[Metric]:
