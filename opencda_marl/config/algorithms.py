@@ -551,6 +551,11 @@ class MAPPOConfig(NetworkConfig):
         description="At the intersection, the amounts by which the target speed may differ from "
         "the car's speed. The policy picks one of them. Null gives a Gaussian over target speeds.",
     )
+    score_choices: bool = Field(
+        False,
+        description="Whether one shared network scores each choice from that choice's own "
+        "features. It applies where a world has such features, as the campaign has for objectives.",
+    )
     numpy_gradients: bool = Field(
         False,
         description="Whether to compute gradients in NumPy, which is faster for small networks "

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from opencda_marl.contracts.kind import Problem, WorldKind
 from opencda_marl.contracts.sections import SelfPlayConfig, WorldConfig
@@ -29,6 +29,9 @@ class Stage(NamedTuple):
 class ContestKind(WorldKind):
     """Episodes have the totals `won` and `lost`. A player is whatever `player` returns."""
 
+    # The keys of `opponent_files` that take a whole side's checkpoint, or the name of its run.
+    run_keys: ClassVar[tuple[str, ...]] = ()
+
     @abstractmethod
     def player(self, policy: Policy, subordinates: Any) -> Any:
         """A policy, with the player below it, as something that can take either side."""
@@ -39,6 +42,11 @@ class ContestKind(WorldKind):
     @abstractmethod
     def opponent_files(self) -> Mapping[str, str]:
         """The checkpoints that play the other side in place of a script, by `env` key."""
+
+    @property
+    def without_opponent(self) -> dict[str, Any]:
+        """The `env` changes for a world whose other side `oppose` is going to fill."""
+        return dict.fromkeys(self.opponent_files)
 
     @property
     @abstractmethod

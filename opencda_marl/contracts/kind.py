@@ -118,6 +118,10 @@ class WorldKind(ABC):
         """One of `drivers`. It may read the `world` that it drives in."""
         return random_policy(self.spec, seed)
 
+    def changes_for(self, driver: str) -> dict[str, Any]:
+        """The `env` keys that a driver needs changed from those of a learner."""
+        return {}
+
     # Checking a config before anything is built
 
     def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:

@@ -118,6 +118,7 @@ class Observer:
             labels=self.ego.columns_of(spec.relabelling.feature) if spec.relabelling else None,
             controlled=controlled.start if controlled else None,
             mask_size=spec.features[self._mask].width if self._mask else 0,
+            choices=self.ego.columns_of(spec.choice_feature or ""),
         )
 
     def skip_critic_state(self) -> None:

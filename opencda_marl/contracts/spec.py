@@ -297,6 +297,8 @@ class WorldSpec:
     opponent_key: str | None = None
     # What each choice of a discrete action orders. Training gets a curve of each one's share.
     order_names: tuple[str, ...] = ()
+    # The feature that has a block of like columns for each choice of a one-entry discrete action.
+    choice_feature: str | None = None
 
     @property
     def of_each_policy(self) -> list["WorldSpec"]:

@@ -22,6 +22,7 @@ class ObservationLayout:
     labels: slice | None = None  # where the ego features have those of the world's `Relabelling`
     controlled: int | None = None  # where they have the world's `controlled_feature`
     mask_size: int = 0
+    choices: slice | None = None  # where the ego features have the world's `choice_feature`
 
     @property
     def local_size(self) -> int:

@@ -13,10 +13,11 @@ from opencda_marl.envs.adapters.config import PYTHON, ExternalConfig, SuppliedCo
 from opencda_marl.envs.adapters.kind import External
 from opencda_marl.envs.adapters.supplied import require_supplied, supplied
 from opencda_marl.envs.battle.kind import Battle
+from opencda_marl.envs.campaign.kind import Campaign
 from opencda_marl.envs.traffic.kind import Intersection
 from opencda_marl.support.plugins import is_reference, load_plugin
 
-KINDS: tuple[type[WorldKind], ...] = (Intersection, Battle)  # the first is the default
+KINDS: tuple[type[WorldKind], ...] = (Intersection, Battle, Campaign)  # the first is the default
 BUILT_IN = {name: section for kind in KINDS for name, section in kind.sections().items()}
 DEFAULT_WORLD = next(iter(BUILT_IN))
 WITHOUT_IMPORTS = STORED

@@ -15,8 +15,9 @@ from opencda_marl.config.loader import Trained
 from opencda_marl.config.overrides import value_of
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import adopt, code_named_by, read_stored, without_local_keys
+from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.envs.kinds import BUILT_IN, KINDS
-from opencda_marl.errors import CheckpointError, InputError
+from opencda_marl.errors import CheckpointError, InputError, suggest
 from opencda_marl.run.request import Request
 from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import is_reference
@@ -53,6 +54,7 @@ def request_for(invocation: Invocation, *, runs_first: bool = False) -> Request:
     if checkpoint is not None and not checkpoint.is_file() and not invocation.resume:
         raise CheckpointError(f"{checkpoint}: no such checkpoint file")
     config = _config(replace(invocation, out=out, checkpoint=checkpoint), runs_first)
+    config = with_opponent_found(config, out)
     return Request(config, out, checkpoint, invocation.resume, invocation.fresh, invocation.plugins)
 
 
@@ -68,6 +70,7 @@ def request_to_test(
     else:
         config = _config_of_checkpoint(name, blank)
         request = Request(config, output_folder(out), name.source, plugins=plugins, loaded=name)
+    request = replace(request, config=with_opponent_found(request.config, request.out))
     if request.config.driver is None:
         return request
     return replace(request, checkpoint=None, chain=request.checkpoint)
@@ -132,6 +135,24 @@ def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
             f"{name}: no such {'checkpoint file' if is_path else f'run under {out}'}"
         )
     return Checkpoint.read(run.best)
+
+
+def with_opponent_found(config: Config, out: Path) -> Config:
+    """A run that the config names as the other side becomes that run's best checkpoint."""
+    kind = config.kind
+    if not isinstance(kind, ContestKind):
+        return config
+    for key in kind.opponent_files.keys() & kind.run_keys:
+        if is_file(name := kind.opponent_files[key]):
+            continue
+        if (run := run_named(name, out)) is None or not run.best.exists():
+            known = [*kind.baselines, *(each.name for each in RunPaths.all_under(out))]
+            raise InputError(
+                f"env.{key} is {name!r}, which is not a script, a checkpoint file or a trained "
+                f"run under {out}. {suggest(name, known)}"
+            )
+        config = config.with_env(**{key: str(run.best)})
+    return config
 
 
 def names_something(name: str, out: Path) -> bool:

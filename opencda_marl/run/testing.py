@@ -59,6 +59,8 @@ class Contestant:
             self.manager = trained_policy(self.checkpoint, replace(request, config=self.config))
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
+        else:
+            self.config = self.config.with_env(**self.config.kind.changes_for(self.config.driver))
         self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
 
     @property

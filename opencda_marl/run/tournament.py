@@ -45,7 +45,7 @@ def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> 
     ours, theirs = blue.config.kind, red.config.kind
     assert isinstance(ours, ContestKind)
     assert isinstance(theirs, ContestKind)
-    with closing(blue.world(fields, **dict.fromkeys(ours.opponent_files))) as world:
+    with closing(blue.world(fields, **ours.without_opponent)) as world:
         below = player_of(red.below, red.request.trusted_code)
         ours.oppose(world.unwrapped, theirs.player(red.policy_for(world), below))
         played = evaluate(world, blue.policy_for(world), fields, blue.test_seed, reporter.testing)

@@ -34,7 +34,7 @@ def suits(layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig) 
     small = rows <= MOST_ROWS and widest <= WIDEST_LAYER
     alike = action.kind is ActionKind.DISCRETE and len(set(action.choices)) == 1
     plain = settings.share_policy and not settings.share_trunk and settings.update_share == 1
-    flat = not layout.max_neighbours and not layout.mask_size
+    flat = not layout.max_neighbours and not layout.mask_size and layout.choices is None
     return small and alike and plain and flat and settings.optimiser == "adam"
 
 

@@ -6,7 +6,12 @@ from typing import Any
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.core.marl.frozen.chain import Snapshots, player_of, subordinates_for
+from opencda_marl.core.marl.frozen.chain import (
+    Snapshots,
+    opposing_side,
+    player_of,
+    subordinates_for,
+)
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy
 from opencda_marl.core.marl.frozen.opponents import (
     load_frozen_battalion_policy,
@@ -39,7 +44,7 @@ def open_world(
     `below` stands in for the file of its subordinates. A `learner` may ask for self-play.
     """
     subordinates = player_of(below or subordinates_for(env, None), plugins)
-    opponent = opponent_for(env, plugins)
+    opponent = opposing_side(env, plugins) or opponent_for(env, plugins)
     world = make_world(
         env,
         training=training,

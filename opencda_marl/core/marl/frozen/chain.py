@@ -14,6 +14,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import EnvConfig, kind_of
 from opencda_marl.errors import CheckpointError
 from opencda_marl.support.files import located
+from opencda_marl.support.plugins import short_name
 
 
 def acting_manager(config: Config) -> MARLManager:
@@ -58,6 +59,22 @@ def player_of(checkpoint: Checkpoint | None, plugins: Sequence[str]) -> Any:
     kind = manager.config.kind
     assert isinstance(kind, ContestKind)
     return kind.player(manager, player_of(subordinates_for(kind.env, checkpoint), plugins))
+
+
+def opposing_side(env: EnvConfig, plugins: Sequence[str]) -> Any:
+    """The player in a checkpoint that the config names for the whole other side, or None."""
+    kind = kind_of(env)
+    if not isinstance(kind, ContestKind):
+        return None
+    for key in kind.opponent_files.keys() & kind.run_keys:
+        checkpoint = Checkpoint.read(located(kind.opponent_files[key]))
+        if (game := checkpoint.config["env"]["name"]) != env.name:
+            raise CheckpointError(
+                f"env.{key}: {checkpoint.source} was trained in another game, the "
+                f"{short_name(game)}, and cannot play the {env.name}"
+            )
+        return player_of(checkpoint, plugins)
+    return None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """The networks of MAPPO."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.networks.actors import ByRole, context_mlp, masked
+from opencda_marl.core.marl.networks.choice_scorer import ChoiceScorer, ScorerValue
 from opencda_marl.core.marl.networks.critics import TrunkValue, ValueNetwork
 from opencda_marl.core.marl.networks.distributions import (
     CategoricalHead,
@@ -22,19 +25,18 @@ class MAPPONetworks(nn.Module):
         self.layout = layout
         self.head = _head_for(layout, action, settings)
         width, hidden = settings.lstm_hidden, settings.hidden_dims
-        actors = [
-            context_mlp(layout, width, hidden, self.head.inputs, **settings.encoding)
-            for _ in range(roles)
-        ]
+        actors = [_actor_for(layout, self.head.inputs, settings) for _ in range(roles)]
         self.actor = actors[0] if roles == 1 else ByRole(actors)
         if isinstance(self.actor, ByRole):
             self.actor.mask_size = layout.mask_size
         critic_dims = settings.critic_hidden_dims or hidden
-        self.critic = (
-            TrunkValue(layout, self.actor, critic_dims)
-            if settings.share_trunk
-            else ValueNetwork(layout, width, critic_dims, **settings.encoding)
-        )
+        self.critic: TrunkValue | ValueNetwork
+        if not settings.share_trunk:
+            self.critic = ValueNetwork(layout, width, critic_dims, **settings.encoding)
+        elif isinstance(self.actor, ChoiceScorer):
+            self.critic = ScorerValue(layout, self.actor, critic_dims)
+        else:
+            self.critic = TrunkValue(layout, self.actor, critic_dims)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The inputs of the `head`, and the values."""
@@ -46,6 +48,13 @@ class MAPPONetworks(nn.Module):
     def policy(self, observations: Tensor) -> Tensor:
         """The inputs of the `head` alone."""
         return masked(self.actor(observations), observations, self.layout)
+
+
+def _actor_for(layout: ObservationLayout, outputs: int, settings: MAPPOConfig) -> Any:
+    width, hidden = settings.lstm_hidden, settings.hidden_dims
+    if settings.score_choices and layout.choices is not None:
+        return ChoiceScorer(layout, outputs, width, hidden, **settings.encoding)
+    return context_mlp(layout, width, hidden, outputs, **settings.encoding)
 
 
 def _head_for(

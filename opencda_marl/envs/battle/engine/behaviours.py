@@ -40,7 +40,7 @@ def choose_action(units: np.ndarray, slot: int, tick: int, rules: Rules) -> Acti
         move, rotate = 2 * roll(unit, tick, MOVE) - 1, 2 * roll(unit, tick, ROTATE) - 1
         return move, rotate, roll(unit, tick, FIRE)
     if unit.behaviour == r.LINE or unit.behaviour == r.VETERAN:
-        return _close_in(unit, units[nearest_enemy(units, slot, rules.n_blue, math.inf, ALL_ROUND)])
+        return close_in(unit, units[nearest_enemy(units, slot, rules.n_blue, math.inf, ALL_ROUND)])
     move, rotate, fire = FIXED_ACTIONS[unit.behaviour]
     if unit.behaviour == r.CONCENTRATE:
         seen = nearest_enemy(units, slot, rules.n_blue, rules.visibility_radius, ALL_ROUND)
@@ -51,7 +51,7 @@ def choose_action(units: np.ndarray, slot: int, tick: int, rules: Rules) -> Acti
 
 
 @inlined
-def _close_in(unit: Record, enemy: Record) -> Action:
+def close_in(unit: Record, enemy: Record) -> Action:
     speed, distant_fire = (1.0, 1.0) if unit.behaviour == r.VETERAN else (0.8, 0.2)
     distance, ahead, left = sighting(unit, enemy)
     distant = distance > c.SCRIPT_STANDOFF_M

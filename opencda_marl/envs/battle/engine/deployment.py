@@ -28,7 +28,7 @@ def deploy(
         key = subkey(seed, battles[world].episode)
         battles[world].script = scripts[subkey(key, _SCRIPT) % len(scripts)]
         if rules.randomize_terrain:
-            _shape_terrain(terrain[world], key)
+            shape_terrain(terrain[world], key)
         for slot in range(units.shape[1]):
             unit = units[world, slot]
             _place(unit, slot < rules.n_blue, rules, subkey(subkey(key, _PLACES), slot))
@@ -48,7 +48,7 @@ def _place(unit: Record, is_blue: bool, rules: Rules, key: int) -> None:
 
 
 @inlined
-def _shape_terrain(ground: np.ndarray, key: int) -> None:
+def shape_terrain(ground: np.ndarray, key: int) -> None:
     elevation, cover = np.zeros((c.CELLS, c.CELLS)), np.zeros((c.CELLS, c.CELLS))
     for hill in range(c.HILLS):
         _add_gaussian(elevation, subkey(subkey(key, _HILLS), hill), 1.0)

@@ -20,6 +20,29 @@ from opencda_marl.support.kernels import inlined
 @inlined
 def play_tick(units: np.ndarray, battle: Record, ground: np.ndarray, rules: Rules) -> float:
     """Carry out every unit's action at once. Returns the reward of Blue's commander."""
+    move_and_fire(units, ground, rules)
+    blue_reward, blue_left, red_left = 0.0, False, False
+    for slot in range(len(units)):
+        unit = units[slot]
+        if unit.alive:
+            reward = c.DAMAGE_REWARD * (dealt(unit, units) - unit.loss) - c.TICK_COST
+            _pay(unit, reward)
+            unit.ticks += 1
+            unit.alive = stays(unit, battle.tick)
+            if slot < rules.n_blue:
+                blue_reward, blue_left = blue_reward + reward, blue_left or unit.alive > 0
+            else:
+                red_left = red_left or unit.alive > 0
+    battle.tick += 1
+    battle.outcome = _outcome(blue_left, red_left, battle.tick >= rules.max_steps)
+    reward = blue_reward / rules.n_blue + _award_victory(units, battle, rules)
+    battle.earned += reward
+    return reward
+
+
+@inlined
+def move_and_fire(units: np.ndarray, ground: np.ndarray, rules: Rules) -> None:
+    """Everyone moves, then everyone fires, and all damage lands at once."""
     for slot in range(len(units)):
         if units[slot].alive:
             _move(units[slot], ground, rules)
@@ -31,24 +54,6 @@ def play_tick(units: np.ndarray, battle: Record, ground: np.ndarray, rules: Rule
     for slot in range(len(units)):
         if units[slot].alive:
             _suffer(units[slot])
-
-    blue_reward, blue_left, red_left = 0.0, False, False
-    for slot in range(len(units)):
-        unit = units[slot]
-        if unit.alive:
-            reward = c.DAMAGE_REWARD * (_dealt(unit, units) - unit.loss) - c.TICK_COST
-            _pay(unit, reward)
-            unit.ticks += 1
-            unit.alive = _stays(unit, battle.tick)
-            if slot < rules.n_blue:
-                blue_reward, blue_left = blue_reward + reward, blue_left or unit.alive > 0
-            else:
-                red_left = red_left or unit.alive > 0
-    battle.tick += 1
-    battle.outcome = _outcome(blue_left, red_left, battle.tick >= rules.max_steps)
-    reward = blue_reward / rules.n_blue + _award_victory(units, battle, rules)
-    battle.earned += reward
-    return reward
 
 
 @inlined
@@ -95,7 +100,7 @@ def _suffer(unit: Record) -> None:
 
 
 @inlined
-def _dealt(unit: Record, units: np.ndarray) -> float:
+def dealt(unit: Record, units: np.ndarray) -> float:
     """Shooters share the credit for a target that had less strength left than they fired."""
     if unit.shot <= 0:
         return 0.0
@@ -103,7 +108,7 @@ def _dealt(unit: Record, units: np.ndarray) -> float:
 
 
 @inlined
-def _stays(unit: Record, tick: int) -> bool:
+def stays(unit: Record, tick: int) -> bool:
     if unit.strength <= c.DESTROYED_STRENGTH:
         return False
     return unit.morale >= c.ROUT_MORALE or roll(unit, tick, ROUT) >= 1 - unit.morale / c.ROUT_MORALE

@@ -1,6 +1,7 @@
 """A battle as an image: hills in ochre, woods in green, each unit with its fire arc."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -19,6 +20,10 @@ SIDE_COLOURS = {"blue": (28, 92, 200), "red": (204, 44, 40)}
 def land_colours(ground: np.ndarray) -> np.ndarray:
     land = _PLAIN + ground["elevation"][..., None] * (_HILL - _PLAIN)
     return (land + ground["cover"][..., None] * (_WOOD - land)).astype(np.uint8)
+
+
+def as_hex(rgb: Iterable[int]) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*rgb)
 
 
 def picture(units: np.ndarray, ground: np.ndarray, rules: Rules) -> np.ndarray:

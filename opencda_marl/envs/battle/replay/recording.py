@@ -12,7 +12,7 @@ from opencda_marl.envs.battle import constants as c
 from opencda_marl.envs.battle.chain_worlds import ChainWorld
 from opencda_marl.envs.battle.config import DivisionConfig
 from opencda_marl.envs.battle.field import Battlefield, Controller
-from opencda_marl.envs.battle.replay.picture import SIDE_COLOURS, land_colours, picture
+from opencda_marl.envs.battle.replay.picture import SIDE_COLOURS, as_hex, land_colours, picture
 from opencda_marl.envs.battle.worlds import BattleWorld, CommanderWorld
 
 ORDERS = (*c.OPTION_NAMES, *(f"script: {name}" for name in c.SCRIPT_NAMES), "its own policy")
@@ -97,15 +97,11 @@ class BattleRecording(Recording, Controller):
 
     def _scenery(self) -> dict[str, Any]:
         return {
-            "land": [[_hex(cell) for cell in row] for row in land_colours(self._ground)],
+            "land": [[as_hex(cell) for cell in row] for row in land_colours(self._ground)],
             "units": self._units,
-            "colours": {side: _hex(rgb) for side, rgb in SIDE_COLOURS.items()},
+            "colours": {side: as_hex(rgb) for side, rgb in SIDE_COLOURS.items()},
             "orders": ORDERS,
             "commands": c.COMMAND_NAMES,
             "range": c.FIRE_RANGE_M,
             "arc": c.FIRE_ARC_RAD,
         }
-
-
-def _hex(rgb: Any) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*rgb)

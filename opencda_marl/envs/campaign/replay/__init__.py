@@ -1,0 +1,1 @@
+"""A campaign as a page or a picture."""
