@@ -261,7 +261,7 @@ def tune(
     with users_code(env, plugins) as own:
         given = as_text(overrides, sweeping=True)
         settings = [*own.overrides, *given, *if_given("training.seed", seed)]
-        space = Space(config_source(config), settings, name)
+        space = Space(config_source(config), settings, name, folder)
         require_extra("optuna", "tune", "tune")
         from opencda_marl.run.tune.tuning import search, trained_anew
 

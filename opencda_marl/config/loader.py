@@ -33,6 +33,7 @@ _ALTERNATIVES = (
 )
 ENV_FILES = tuple(key for kind in KINDS for key in kind.input_files)
 _FILES = [*(("env", key) for key in ENV_FILES), ("training", "load_checkpoint")]
+_FILES_OR_NAMES = [("env", key) for kind in KINDS for key in getattr(kind, "run_keys", ())]
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +135,8 @@ def _anchored(layer: Layer, folder: Path) -> Layer:
         layer.values[key] = map_references(layer.values[key], anchor)
     for path in _FILES:
         file = layer.get(path)
-        if isinstance(file, str) and is_file(folder / file):
+        is_name = path in _FILES_OR_NAMES and not Path(str(file)).suffix
+        if isinstance(file, str) and not is_name and is_file(folder / file):
             layer.get(path[:-1])[path[-1]] = str(folder / file)
     return layer
 

@@ -22,6 +22,7 @@ from opencda_marl.support.plugins import is_reference
 
 if TYPE_CHECKING:
     from opencda_marl.envs.adapters.battalion_env import MultiBattalionEnv as MultiBattalionEnv
+    from opencda_marl.envs.adapters.campaign_env import CampaignEnv as CampaignEnv
     from opencda_marl.envs.adapters.commander_envs import BrigadeEnv as BrigadeEnv
     from opencda_marl.envs.adapters.commander_envs import DivisionEnv as DivisionEnv
     from opencda_marl.envs.adapters.intersection_env import IntersectionEnv as IntersectionEnv
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _LOADED_ON_USE = {
     "IntersectionEnv": "adapters.intersection_env",
     "MultiBattalionEnv": "adapters.battalion_env",
+    "CampaignEnv": "adapters.campaign_env",
     "BrigadeEnv": "adapters.commander_envs",
     "DivisionEnv": "adapters.commander_envs",
     "Option": "battle.command.options",

@@ -34,6 +34,7 @@ class StartingPoint(NamedTuple):
 def starting_point(request: Request, below: Checkpoint | None = None) -> StartingPoint:
     request = as_it_began(inheriting_first_weights(request))
     _require_enough_agents(request.config)
+    _require_lasting_opponent(request)
     manager = MARLManager(request.config)
     algorithm = manager.algorithm
     carrier = earlier = resume_point(request, algorithm.config)
@@ -50,13 +51,7 @@ def training_worlds(
     request: Request, manager: MARLManager, below: Checkpoint | None
 ) -> Iterator[World]:
     """For training, and for validation."""
-    config, own = request.config, request.paths.checkpoints.resolve()
-    kind = config.kind
-    for key, path in kind.opponent_files.items() if isinstance(kind, ContestKind) else ():
-        if Path(path).expanduser().resolve().is_relative_to(own):
-            raise InputError(
-                f"env.{key} is a file of the run that this would replace; choose another --name"
-            )
+    config, kind = request.config, request.config.kind
     code, mix = request.trusted_code, config.training.mix
     world = open_world(
         config.env, training=True, mix=mix, plugins=code, below=below, learner=manager
@@ -87,6 +82,15 @@ def rehearse(request: Request) -> None:
         one_world = replace(request, config=request.config.with_env(num_worlds=1, **offline))
         for world in training_worlds(one_world, manager, below):
             world.close()
+
+
+def _require_lasting_opponent(request: Request) -> None:
+    kind, own = request.config.kind, request.paths.checkpoints.resolve()
+    for key, path in kind.opponent_files.items() if isinstance(kind, ContestKind) else ():
+        if Path(path).expanduser().resolve().is_relative_to(own):
+            raise InputError(
+                f"env.{key} is a file of the run that this would replace; choose another --name"
+            )
 
 
 def _require_enough_agents(config: Config) -> None:

@@ -11,6 +11,7 @@ from tests.helpers import TINY
 
 BUSY = ["env={rate_vph: 700, max_steps: 300}"]
 DIVISION = ["experiment_division", "driver=mass_fires", "env.red=line"]
+CAMPAIGN = ["campaign", "driver=nearest", "env.red=mass", "env.max_steps=400"]
 COUNT_PIXELS = """([red, green, blue]) => {
   const { data } = pen.getImageData(0, 0, canvas.width, canvas.height);
   let count = 0;
@@ -105,7 +106,12 @@ def test_a_crowded_episode_is_thinned_to_fit(cli, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["vanilla", "env.max_steps=40"], [*DIVISION, "env.max_steps=20"]]
+    "arguments",
+    [
+        ["vanilla", "env.max_steps=40"],
+        [*DIVISION, "env.max_steps=20"],
+        [*CAMPAIGN, "env.max_steps=48"],
+    ],
 )
 def test_a_gif_moves(cli, arguments):
     with Image.open(watched(cli, *arguments, "--gif")) as gif:
@@ -120,3 +126,21 @@ def test_gui_writes_the_replay_after_training_and_opens_it(cli, monkeypatch):
     assert (status, opened) == (0, [path.resolve().as_uri()])
     assert "found no browser" in err
     assert "<h1>a&amp;b &#39;c&#39;</h1>" in path.read_text()
+
+
+def test_a_campaign_shows_holders_the_score_orders_and_each_side_s_fog(cli, visit):
+    path = watched(cli, *CAMPAIGN)
+    tested = json.loads(cli("-t", *CAMPAIGN, "evaluation.episodes=1", "--json")[1])["evaluation"]
+    page, data = visit(path), data_of(path)
+    first_taken = next(event for event in data["events"] if "takes" in event[3])
+    assert data["scenery"]["holders"][1][0] == first_taken[0]
+    page.fill("#scrub", "400")
+    assert f"Blue {tested['score']:.3f}, Red {tested['red_score']:.3f}" in page.inner_text("#score")
+
+    page.fill("#scrub", "1")
+    for viewer, hidden in (("", 0), ("blue", 8), ("red", 8)):
+        page.select_option("#fog", viewer)
+        assert page.locator("#units tr", has_text="unseen").count() == hidden
+        assert (page.evaluate(COUNT_PIXELS, [204, 44, 40]) > 50) == (viewer != "blue")
+    red_orders = [row.split()[1] for row in page.locator("#units tr").all_inner_texts()[9:]]
+    assert set(red_orders) in [{letter} for letter in "ABCDE"]

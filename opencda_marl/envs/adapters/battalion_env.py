@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from opencda_marl.envs.adapters.battle_view import METADATA, OneBattle, box
+from opencda_marl.envs.adapters.battle_view import METADATA, OneBattle, action_of, box
 from opencda_marl.envs.battle.config import BattalionConfig
 from opencda_marl.envs.battle.field import Battlefield, steer
 from opencda_marl.envs.battle.spec import PRIMITIVE_ACTION, observation_low, state_low
@@ -83,7 +83,12 @@ class MultiBattalionEnv(ParallelEnv):
             self._known(agent)
         acted, units = self.agents, self.field.units[0]
         slots = [self._slots[agent] for agent in acted]
-        steer(units, slots, np.array([_action_of(agent, actions) for agent in acted]), ticks=1)
+        steer(
+            units,
+            slots,
+            np.array([action_of(agent, actions, PRIMITIVE_ACTION) for agent in acted]),
+            ticks=1,
+        )
         self.field.play()
 
         standing, out_of_time = units["alive"][slots] > 0, self._battle.out_of_time
@@ -113,12 +118,3 @@ class MultiBattalionEnv(ParallelEnv):
         red = blue.swapped(rotated=self._rotate_red)
         rows = np.concatenate([blue.every_battalion()[0], red.every_battalion()[0]])
         return {agent: rows[self._slots[agent]] for agent in agents}
-
-
-def _action_of(agent: str, actions: Mapping[str, Any]) -> np.ndarray:
-    if agent not in actions:
-        raise ValueError(f"there is no action for {agent}")
-    try:
-        return PRIMITIVE_ACTION.checked_one(actions[agent])
-    except ValueError as error:
-        raise ValueError(f"{agent}: {error}") from error

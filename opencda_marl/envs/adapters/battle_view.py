@@ -1,11 +1,12 @@
 """One battle and its spaces, shared by the PettingZoo and Gymnasium battle environments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from opencda_marl.contracts.spec import ActionSpec
 from opencda_marl.envs.battle.engine.records import BLUE_WON, ONGOING, RED_WON, WINNERS
 from opencda_marl.envs.battle.field import Battlefield
 from opencda_marl.envs.battle.replay.picture import picture
@@ -17,12 +18,25 @@ def box(low: Sequence[float]) -> spaces.Box:
     return spaces.Box(np.array(low, np.float32), np.ones(len(low), np.float32))
 
 
+def require_render_mode(render_mode: str | None) -> None:
+    if render_mode not in (None, *METADATA["render_modes"]):  # type: ignore[misc]
+        raise ValueError(f"render_mode must be 'rgb_array' or None; got {render_mode!r}")
+
+
+def action_of(agent: str, actions: Mapping[str, Any], action: ActionSpec) -> np.ndarray:
+    if agent not in actions:
+        raise ValueError(f"there is no action for {agent}")
+    try:
+        return action.checked_one(actions[agent])
+    except ValueError as error:
+        raise ValueError(f"{agent}: {error}") from error
+
+
 class OneBattle:
     """A field of one world that stays as it is once its battle is over."""
 
     def __init__(self, field: Battlefield, render_mode: str | None) -> None:
-        if render_mode not in (None, *METADATA["render_modes"]):  # type: ignore[misc]
-            raise ValueError(f"render_mode must be 'rgb_array' or None; got {render_mode!r}")
+        require_render_mode(render_mode)
         self.field = field
         self._render_mode = render_mode
         self._begun = False

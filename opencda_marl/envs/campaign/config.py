@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from opencda_marl.contracts.sections import FROM_STAGES, WorldConfig
@@ -53,8 +54,14 @@ class CampaignRewards(Section):
     )
     order: Weight = Field(
         0.01,
-        description="The reward for each tick that a battalion spends at the objective that the "
-        "agent was given, or marching to it at full speed. It applies only with `under_orders`.",
+        description="The reward for each tick in which a battalion holds the objective that the "
+        "agent was given, or marches to it at full speed. It applies only with `under_orders`.",
+    )
+    approach: Weight = Field(
+        0,
+        description="The reward for each tick of marching at full speed towards the nearest "
+        "objective that the side does not hold. It helps battalions without orders to find "
+        "objectives at all, and fades to 0 over the first half of training.",
     )
     team_share: Share = Field(
         1,
@@ -135,9 +142,16 @@ class CampaignConfig(WorldConfig):
     def decision_every(self) -> int:
         return self.decision_ticks or (ORDER_TICKS if self.commands else BATTALION_TICKS)
 
-    def agents_of(self, battalions: int) -> int:
-        """On a side of that size: one for each formation that gets an action of its own."""
-        return min(self.n_brigades, battalions) if self.echelon == "division" else battalions
+    def brigades_of(self, battalions: int) -> np.ndarray:
+        """On a side of that size, the first slot of each brigade, and then the size."""
+        count = min(self.n_brigades, battalions)
+        return np.arange(count + 1) * battalions // count
+
+    def formations_of(self, battalions: int) -> np.ndarray:
+        """The same for the formations that each get an action, and so count as an agent."""
+        if self.echelon == "division":
+            return self.brigades_of(battalions)
+        return np.arange(battalions + 1)
 
     @property
     def scenario(self) -> dict[str, Any]:

@@ -71,10 +71,9 @@ class CampaignField:
         if not env.commands:
             rows, slots = np.nonzero(self.units["alive"][worlds, start : start + size])
             return Rows(worlds[rows], start + slots, start + slots + 1)
-        count = env.agents_of(size)
-        bounds = start + np.arange(count + 1) * size // count
+        bounds = start + env.formations_of(size)
         firsts, stops = (np.tile(each, len(worlds)) for each in (bounds[:-1], bounds[1:]))
-        return Rows(worlds.repeat(count), firsts, stops)
+        return Rows(worlds.repeat(len(bounds) - 1), firsts, stops)
 
     def steer(self, battalions: Rows, actions: np.ndarray) -> None:
         steer(self.units, (battalions.world, battalions.first), actions)

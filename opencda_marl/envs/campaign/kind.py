@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from opencda_marl.contracts.contest import ContestKind, Freezer, Stage
-from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose
+from opencda_marl.contracts.exports import ModelInput
+from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Uses
 from opencda_marl.contracts.reports import Axis, Suggestion
 from opencda_marl.contracts.sections import FROM_STAGES, SelfPlayConfig, WorldConfig
 from opencda_marl.contracts.spec import WorldSpec
@@ -95,7 +96,7 @@ class Campaign(ContestKind):
 
     @property
     def agents_per_episode(self) -> float:
-        return self.env.agents_of(self.env.n_blue)
+        return len(self.env.formations_of(self.env.n_blue)) - 1
 
     @property
     def most_worlds(self) -> int:
@@ -103,7 +104,7 @@ class Campaign(ContestKind):
 
     @property
     def needs_trial(self) -> bool:
-        return bool(self.opponent_files)
+        return False
 
     @property
     def title(self) -> str:
@@ -129,6 +130,15 @@ class Campaign(ContestKind):
         other = "nearest" if self.env.red == "mass" else "mass"
         yield Suggestion("Against another Red", [f"env.red={other}"])
         yield Suggestion("With larger armies", ["env.n_blue=32", "env.n_red=32"])
+
+    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
+        """`CampaignEnv` gives the default features, to agents that are not under orders."""
+        if self.env.under_orders or tuple(uses.features) != self.spec.default_features:
+            return ModelInput(scaled=True)
+        arguments = self.env.model_dump(include={"echelon", "n_brigades", "contact_radius_m"})
+        arguments |= {"decision_ticks": self.env.decision_every, "max_neighbours": max_neighbours}
+        environment = {"class": "opencda_marl.envs.CampaignEnv", "arguments": arguments}
+        return ModelInput(scaled=True, environment=environment)
 
     def from_env(self, agent: Hashable, observation: Any) -> Any:
         """`CampaignEnv` gives the rows that a policy on the default features reads."""

@@ -27,10 +27,10 @@ def episodes_of(
 ) -> list[Episode]:
     """`earned` has each agent's return at its first slot."""
     (blue, red), battles = np.hsplit(ended.units, [env.n_blue]), ended.battles
-    count = env.agents_of(env.n_blue)
-    firsts, shape = np.arange(count) * env.n_blue // count, (len(battles), count)
+    firsts = env.formations_of(env.n_blue)[:-1]
+    shape = _, count = len(battles), len(firsts)
     winners = np.array(WINNERS)[battles["outcome"]]
-    names = [f"{'brigade' if env.echelon == 'division' else 'blue'}_{n}" for n in range(count)]
+    names = [f"blue_{n}" for n in range(count)]
     agents = {
         "agent": np.broadcast_to(names, shape),
         "reward": earned[:, firsts],

@@ -69,9 +69,9 @@ class CampaignWorld(World):
             raise RuntimeError("call reset(seed) before step")
         field, acting = self.field, self._agents(self._every_world)
         self.blue.carry_out(field, acting, self.spec.action.checked(actions, len(acting.world)))
-        ledger, began = Ledger(field), self._clock(acting)
+        ledger, began = Ledger(self.config, field, acting, self.progress), self._clock(acting)
         self._play()
-        reward, ticks = ledger.rewards(self.config, acting), self._clock(acting) - began
+        reward, ticks = ledger.rewards(), self._clock(acting) - began
         self._earned[acting.world, acting.first] += reward
         terminated = field.battles["outcome"][acting.world] != ONGOING
         if not self.config.commands:

@@ -14,6 +14,7 @@ from opencda_marl.config.overrides import alternatives, value_of
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.run.naming import with_opponent_found
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import different_worlds, on_scenario
 
@@ -98,6 +99,7 @@ def plan(
         config = load_config(scenario, chosen, name=name)
         if not config.trains:
             raise InputError(f"{config.name} trains nothing here; `compare` is for testing alone")
+        config = with_opponent_found(config, template(config).out)
         stage_configs(config)
         for seed in range(config.training.seed, config.training.seed + seeds):
             training = config.training.model_copy(update={"seed": seed})

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.overrides import alternatives, value_of
 from opencda_marl.errors import InputError
+from opencda_marl.run.naming import with_opponent_found
 
 LOGARITHMIC_FROM = 10  # the ratio of a range's ends
 
@@ -30,7 +32,10 @@ class Range(NamedTuple):
 class Space:
     """Every end of a range, and every choice, is checked against the config here."""
 
-    def __init__(self, source: ConfigSource, overrides: Sequence[str], name: str | None) -> None:
+    def __init__(
+        self, source: ConfigSource, overrides: Sequence[str], name: str | None, out: Path = Path()
+    ) -> None:
+        self._out = out
         self._source, self._name, self._fixed = source, name, list[str]()
         self.keys: dict[str, Range | list[str]] = {}
         for override in overrides:
@@ -59,7 +64,8 @@ class Space:
                 self.keys[key] = options._replace(whole=whole)
 
     def config(self, values: Values) -> Config:
-        return load_config(self._source, [*self._fixed, *_overrides(values)], name=self._name)
+        config = load_config(self._source, [*self._fixed, *_overrides(values)], name=self._name)
+        return with_opponent_found(config, self._out)
 
     def typed(self, values: Values) -> dict[str, Any]:
         """As the config has them."""

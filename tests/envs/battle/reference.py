@@ -48,6 +48,8 @@ def clamp(value, low, high):
 class Battle:
     """On the default field. `luck(slot, tick)` is the uniform number that decides a rout."""
 
+    size = 1000
+
     def __init__(self, units, elevation, cover, luck, max_steps=500):
         self.units, self.elevation, self.cover, self.luck = units, elevation, cover, luck
         self.max_steps, self.tick, self.winner = max_steps, 0, None
@@ -56,7 +58,7 @@ class Battle:
         return [unit for unit in self.units if unit.side == name]
 
     def under(self, grid, unit):
-        return grid[min(int(unit.y // 50), 19)][min(int(unit.x // 50), 19)]
+        return grid[min(int(unit.y * 20 // self.size), 19)][min(int(unit.x * 20 // self.size), 19)]
 
     def step(self, actions):
         """Takes actions by slot. Returns rewards by slot, and the reward of Blue's commander."""
@@ -65,8 +67,8 @@ class Battle:
             move, rotate, _ = actions[slot]
             unit.heading += 0.1 * rotate
             speed = 5 * move * (1 - 0.5 * self.under(self.elevation, unit))
-            unit.x = clamp(unit.x + speed * math.cos(unit.heading), 0, 1000)
-            unit.y = clamp(unit.y + speed * math.sin(unit.heading), 0, 1000)
+            unit.x = clamp(unit.x + speed * math.cos(unit.heading), 0, self.size)
+            unit.y = clamp(unit.y + speed * math.sin(unit.heading), 0, self.size)
 
         volleys = {slot: {} for slot in live}
         for slot, unit in live.items():

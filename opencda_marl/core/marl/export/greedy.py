@@ -1,5 +1,6 @@
 """Each algorithm's action without exploration, from scaled rows to the environment's units."""
 
+import copy
 from abc import abstractmethod
 from typing import Any
 
@@ -15,6 +16,7 @@ from opencda_marl.core.marl.algorithms.sac import SAC
 from opencda_marl.core.marl.algorithms.td3 import TD3
 from opencda_marl.core.marl.export.padded import PaddedEncoder
 from opencda_marl.core.marl.networks.actors import FORBIDDEN, ByRole
+from opencda_marl.core.marl.networks.choice_scorer import ChoiceScorer
 
 
 class Greedy(nn.Module):
@@ -110,7 +112,11 @@ def greedy_graph(algorithm: object) -> Greedy | None:
     )
 
 
-def _padded(network: Any) -> nn.Sequential:
+def _padded(network: Any) -> nn.Module:
+    if isinstance(network, ChoiceScorer):
+        scorer = copy.deepcopy(network)
+        scorer.add_module("encoder", PaddedEncoder(scorer.encoder))
+        return scorer
     encoder, layers = network
     return nn.Sequential(PaddedEncoder(encoder), layers)
 

@@ -29,7 +29,8 @@ class Inputs:
         self.form = kind.model_input(Uses(names, context or ()), layout.max_neighbours)
         if self._context and not self.form.scaled:
             raise InputError(
-                "a policy that reads neighbours can be exported only at the intersection"
+                "a policy that reads neighbours can be exported only at the intersection, or in "
+                "the campaign"
             )
         given = self.form.feature
         self._given = {given: spec.features[given]} if given else self._ego

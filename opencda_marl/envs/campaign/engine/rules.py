@@ -52,7 +52,7 @@ def _play_tick(
     move_and_fire(units, ground, rules)
     for slot in range(len(units)):
         if units[slot].alive:
-            _note_obedience(units[slot], objectives)
+            _note_obedience(units[slot], BLUE if slot < rules.n_blue else RED, objectives)
     _count_losses(units, battle.tick)
     _look_out(units, battle.tick + 1, rules.n_blue)
     for number in range(c.OBJECTIVES):
@@ -61,24 +61,30 @@ def _play_tick(
 
 
 @inlined
-def _note_obedience(unit: Record, objectives: np.ndarray) -> None:
+def _note_obedience(unit: Record, side: int, objectives: np.ndarray) -> None:
     unit.ticks += 1
     if unit.order != NO_ORDER:
-        away = distance(unit, objectives[unit.order])
-        pace = _pace(unit.to_order, away)
-        unit.followed_order += pace
+        aim = objectives[unit.order]
+        progress = _progress(unit, side, aim, unit.to_order)
+        unit.followed_order += progress
         unit.ordered_ticks += 1
-        unit.obedient_ticks += away <= c.HOLDING_M or pace >= OBEDIENT_PACE
+        unit.obedient_ticks += _is_on(unit, aim) or progress >= OBEDIENT_PACE
     if unit.command != NO_ORDER:
-        unit.followed_command += _pace(unit.to_command, distance(unit, objectives[unit.command]))
+        unit.followed_command += _progress(unit, side, objectives[unit.command], unit.to_command)
         unit.commanded_ticks += 1
         unit.passed_on_ticks += unit.order == unit.command
 
 
 @inlined
-def _pace(before: float, after: float) -> float:
-    """The share of full speed at which a unit closed on a place; 1 once it is there."""
-    return 1.0 if after <= ARRIVED_M else (before - after) / STEP_M
+def _progress(unit: Record, side: int, objective: Record, was_away: float) -> float:
+    """On the way, the share of full speed at which it closed. There, 1 while its side holds it.
+
+    Merely standing there earns nothing, or both sides would share the ground out of range.
+    """
+    away = distance(unit, objective)
+    if away <= ARRIVED_M:
+        return 1.0 if objective.holder == side else 0.0
+    return (was_away - away) / STEP_M
 
 
 @inlined

@@ -7,7 +7,6 @@ from opencda_marl.envs.battle.replay.picture import LONGER_SIDE_PX, SIDE_COLOURS
 from opencda_marl.envs.campaign import constants as c
 from opencda_marl.envs.campaign.config import CampaignConfig
 from opencda_marl.envs.campaign.engine.records import BLUE, NEITHER, NO_ORDER, RED
-from opencda_marl.envs.campaign.field import CampaignField, members
 from opencda_marl.envs.campaign.observation.views import Situation
 from opencda_marl.envs.campaign.results import scores
 
@@ -17,14 +16,10 @@ _COLOURS = {BLUE: SIDE_COLOURS["blue"], RED: SIDE_COLOURS["red"], NEITHER: (90, 
 _FOG, _FOG_OPACITY, _SIGHT_OPACITY = (40, 44, 52), 70, 22
 
 
-def brigades_of(field: CampaignField, blue: CampaignConfig, red: CampaignConfig) -> np.ndarray:
+def brigades_of(blue: CampaignConfig, red: CampaignConfig, n_blue: int, n_red: int) -> np.ndarray:
     """For each slot, the first slot of its brigade."""
-    firsts = []
-    for env, is_red in ((blue, False), (red, True)):
-        division = env.model_copy(update={"echelon": "division"})
-        brigades = field.agents(division, np.zeros(1, np.int64), red=is_red)
-        firsts.append(brigades.first[members(brigades)[0]])
-    return np.concatenate(firsts)
+    bounds = np.append(blue.brigades_of(n_blue)[:-1], n_blue + red.brigades_of(n_red))
+    return bounds[:-1].repeat(np.diff(bounds))
 
 
 def campaign_picture(situation: Situation, ground: np.ndarray, brigades: np.ndarray) -> Image.Image:

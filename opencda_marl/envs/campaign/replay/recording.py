@@ -29,7 +29,7 @@ class CampaignRecording(Recording):
         self.world, env = world, world.config
         self.extent, self.ticks_per_second = (0, 0, c.FIELD_M, c.FIELD_M), 30
         reds = world.red.player.env if isinstance(world.red, TrainedRed) else env
-        self._brigades = brigades_of(world.field, env, reds)
+        self._brigades = brigades_of(env, reds, env.n_blue, env.n_red)
         sides = {"blue": env.n_blue, "red": env.n_red}
         self._names = [f"{side}_{n}" for side, size in sides.items() for n in range(size)]
         self._situations: list[Situation] = []
