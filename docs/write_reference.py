@@ -18,6 +18,8 @@ from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.envs.adapters.config import ExternalConfig
 from opencda_marl.envs.battle import spec as battle
 from opencda_marl.envs.battle.config import ECHELONS
+from opencda_marl.envs.campaign import spec as campaign
+from opencda_marl.envs.campaign.config import CampaignConfig, CampaignRewards
 from opencda_marl.envs.traffic import spec as traffic
 from opencda_marl.envs.traffic.config import Flow, Peak
 from opencda_marl.envs.traffic.feature_table import CONTEXT_OF_CUES, FEATURES_OF_CUES
@@ -50,8 +52,8 @@ INTRODUCTIONS = {
     "training.convergence": "Training has converged when returns and success rates are steady "
     "over a window of episodes, success is high enough, and collisions or losses are not rising. "
     "In a world with no success rate, the steady returns must beat those of the first episodes.",
-    "training.self_play": "In a battle with equal sides, the learner can train against frozen "
-    "copies of itself, called snapshots. See [self-play](league.md#self-play).",
+    "training.self_play": "In the campaign, or a battle with equal sides, the learner can train "
+    "against frozen copies of itself, called snapshots. See [self-play](league.md#self-play).",
     "evaluation": "Validation runs during training and picks the best checkpoint. The test runs "
     "after training, on other episodes. The policy does not explore in either.",
     "folders": "Each run gets a subfolder of its own name in each of these folders. A relative "
@@ -91,6 +93,11 @@ INTRODUCTIONS = {
     "See [an example](intersection.md#flows).",
     "env.flows[N].middle_peak": "With a peak, 30% of a flow's cars arrive at normally distributed "
     "times. The peak moves arrivals in time, and adds none.",
+    "campaign": "In [the campaign](campaign.md), the learner plays Blue against Red for five "
+    "objectives. A *formation* is what gets one action: a battalion, or a brigade if the policy is "
+    "a division's.",
+    "env.rewards": "Every echelon of the campaign has these terms. See "
+    "[rewards](campaign.md#rewards).",
     "stages.ECHELON": "With `env.subordinates=stages`, each lower echelon is first trained in a "
     "run of its own, called a stage. `stages.battalion` and `stages.brigade` both take these "
     "keys. See [stages](league.md#stages).",
@@ -134,6 +141,12 @@ METRIC_MEANINGS = {
     "win_rate": "The share of battles that Blue won.",
     "loss_rate": "The share of battles that Red won.",
     "draw_rate": "The share of battles that neither side won.",
+    "score": "Blue's mean score, as a share of what holding every objective throughout would give.",
+    "red_score": "Red's mean score, on the same scale.",
+    "obedience_rate": "The share of ticks in which a Blue battalion under orders was on its "
+    "objective, or closed on it at a quarter of full speed or more.",
+    "passed_on_rate": "The share of ticks in which a Blue battalion had the same objective as its "
+    "brigade.",
     "blue_strength_left": "The mean share of Blue's starting strength that is left at the end of "
     "a battle. A battalion that has left the battlefield counts as 0.",
     "red_strength_left": "The mean share of Red's starting strength that is left at the end of "
@@ -258,6 +271,8 @@ def world_keys() -> Iterator[str]:
         defaults_in(ECHELONS),
         len(ECHELONS),
     )
+    yield key_table(CampaignConfig, "campaign", "`env` for the campaign")
+    yield key_table(CampaignRewards, "env.rewards")
     yield key_table(StageConfig, "stages.ECHELON")
     yield key_table(ExternalConfig, "external", "`env` for another world")
 
@@ -313,6 +328,25 @@ def battle_features() -> Iterator[str]:
     )
 
 
+def campaign_features() -> Iterator[str]:
+    specs = [
+        campaign.campaign_spec(CampaignConfig.model_validate(keys))
+        for keys in ({}, {"under_orders": True}, {"echelon": "division"})
+    ]
+    flat, ordered, commander = (code(spec.default_features) for spec in specs)
+    yield feature_table(
+        "A formation's features",
+        f"A commander's default features are {commander}. A battalion's are {flat} or, with "
+        f"`env.under_orders`, {ordered}. No size depends on that of the armies.",
+        {name: feature for spec in specs for name, feature in spec.features.items()},
+    )
+    yield feature_table(
+        "A formation's neighbours",
+        "The neighbour encoder reads up to `max_neighbours` units within `env.contact_radius_m`.",
+        specs[0].context_features,
+    )
+
+
 def metrics() -> Iterator[str]:
     yield metric_table(
         "Every world",
@@ -330,6 +364,11 @@ def metrics() -> Iterator[str]:
         traffic.METRICS,
     )
     yield metric_table("Battle metrics", "The win, loss and draw rates sum to 1.", battle.METRICS)
+    yield metric_table(
+        "Campaign metrics",
+        "The campaign has a battle's metrics, and these as well.",
+        campaign.METRICS[len(battle.METRICS) :],
+    )
 
 
 def link(title: str) -> str:
@@ -342,9 +381,10 @@ def reference() -> str:
     parts = {
         "Run keys": ("the budget, evaluation, output folders and logging", run_keys()),
         "Algorithm keys": ("the choice of algorithm and its hyperparameters", algorithm_keys()),
-        "World keys": ("traffic, rewards, simulators, battles and other worlds", world_keys()),
+        "World keys": ("traffic, rewards, simulators, wargames and other worlds", world_keys()),
         "Intersection features": ("what a car can observe", intersection_features()),
         "Battle features": ("what a battalion or a commander can observe", battle_features()),
+        "Campaign features": ("what a formation can observe", campaign_features()),
         "Metrics": ("the figures that a run reports", metrics()),
     }
     contents = "".join(f"- {link(title)}: {topic}.\n" for title, (topic, _) in parts.items())

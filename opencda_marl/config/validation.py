@@ -194,7 +194,7 @@ def _problems_of_world(config: Config) -> Iterator[Problem]:
         )
         yield Problem("driver", next(elsewhere, unknown))
     if config.training.self_play.snapshots and not isinstance(kind, ContestKind):
-        yield Problem("training.self_play.snapshots", "is only for battles")
+        yield Problem("training.self_play.snapshots", "is only for battles and the campaign")
     if config.training.self_play.snapshots and isinstance(kind, ContestKind) and config.trains:
         yield from kind.self_play_problems()
     yield from kind.problems(config.trains, config.training.mix)

@@ -68,7 +68,7 @@ class StageConfig(Section):
     env: dict[str, Any] = Field(
         {},
         description="The stage's own `env` keys. The battlefield and Red default to the main "
-        "run's, and the number of battalions on each side is always the main run's.",
+        "run's. Outside the campaign, the number of battalions is always the main run's.",
     )
     MARL: dict[str, Any] = Field(
         {},

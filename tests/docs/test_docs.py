@@ -8,6 +8,8 @@ from docs.write_reference import METRIC_MEANINGS, PAGE, reference
 from opencda_marl.contracts.settings import Section
 from opencda_marl.envs.battle.config import ECHELONS
 from opencda_marl.envs.battle.spec import battle_spec
+from opencda_marl.envs.campaign.config import CampaignConfig
+from opencda_marl.envs.campaign.spec import campaign_spec
 from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES, FEATURES
 
 ROOT = Path(__file__).parents[2]
@@ -68,6 +70,10 @@ def test_every_feature_and_metric_is_described_in_a_sentence():
         ECHELONS["division"](),
     )
     tables = (FEATURES, CONTEXT_FEATURES, *(battle_spec(env).features for env in battles))
+    campaigns = map(
+        campaign_spec, (CampaignConfig(under_orders=True), CampaignConfig(echelon="brigade"))
+    )
+    tables += tuple(table for each in campaigns for table in (each.features, each.context_features))
     texts = [feature.description for table in tables for feature in table.values()]
     assert [text for text in (*texts, *METRIC_MEANINGS.values()) if not is_a_sentence(text)] == []
 

@@ -96,7 +96,9 @@ def other_value(key, value):
 
 
 # `numpy_gradients` must change nothing but the speed; test_hand_gradients.py covers it.
-KEYS = [(n, key) for n in SECTIONS for key in SECTIONS[n].model_fields if key != "numpy_gradients"]
+# `score_choices` needs a world whose choices have features; test_choice_scorer.py has one.
+ELSEWHERE = "numpy_gradients", "score_choices"
+KEYS = [(n, key) for n in SECTIONS for key in SECTIONS[n].model_fields if key not in ELSEWHERE]
 
 
 @pytest.mark.parametrize(("name", "key"), KEYS)
