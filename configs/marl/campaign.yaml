@@ -2,11 +2,12 @@ description: A division over learned brigades and battalions, which contest five
 
 env:
   name: campaign
-  num_worlds: 512
+  num_worlds: 384
   n_blue: 8
   n_red: 8
   red: nearest
   echelon: division
+  n_brigades: 4
   subordinates: stages
   contact_radius_m: 700
 
@@ -21,9 +22,9 @@ MARL:
     hidden_dims: [64, 32]
     share_trunk: true
     critic_hidden_dims: [64]
-    n_steps: 16384
+    n_steps: 8192
     ppo_epochs: 2
-    batch_size: 2048
+    batch_size: 1024
     optimiser: muon
     learning_rate_actor: 0.004
     gamma: 0.999  # for each tick
@@ -31,19 +32,21 @@ MARL:
     entropy_coef: 0.01
 
 training:
-  total_timesteps: 3000000
-  eval_freq: 1000000
-  checkpoint_freq: 1000000
+  total_timesteps: 1600000
+  eval_freq: 400000
+  checkpoint_freq: 200000
   metrics_episodes: 1000
   mix:
     red: [nearest, mass, nearest_orders, mass_orders]
+  self_play: {snapshots: 4, snapshot_episodes: 3000, share: 0.6}
 
 stages:
   battalion:
-    budget: 4
+    budget: 15
     env:
-      max_steps: 400
-      rewards: {win: 0, score: 0, order: 0.004, team_share: 0.3}
+      num_worlds: 512
+      max_steps: 400  # most fights are over by then
+      rewards: {win: 0, score: 0, order: 0.01, team_share: 0.3}
     MARL:
       mappo:
         encoder: max_pool
@@ -62,16 +65,20 @@ stages:
         gamma: 0.99
         gae_lambda: 0.8
     training:
+      checkpoint_freq: 4000000
       mix: {red: [nearest, mass]}
+      self_play: {snapshots: 3, snapshot_episodes: 3000, share: 0.5}
   brigade:
-    budget: 0.5
+    budget: 1
     env:
+      num_worlds: 256
       contact_radius_m: 700
-      rewards: {order: 0.002}
+      rewards: {order: 0.001}
     MARL:
-      mappo: *commander
+      mappo: {<<: *commander, n_steps: 16384, batch_size: 2048}
 
 evaluation:
   episodes: 1000
-  validation_episodes: 250
+  validation_episodes: 200
   validate_on_mix: true
+  prefer_later: 0.2  # the scripts are soon beaten, and self-play goes on teaching

@@ -57,6 +57,11 @@ class CampaignRewards(Section):
         description="The reward for each tick in which a battalion holds the objective that the "
         "agent was given, or marches to it at full speed. It applies only with `under_orders`.",
     )
+    time: Weight = Field(
+        0,
+        description="The cost of each tick that an agent lives. It offsets what `order` pays, "
+        "which would otherwise teach battalions to save themselves by giving ground.",
+    )
     approach: Weight = Field(
         0,
         description="The reward for each tick of marching at full speed towards the nearest "
@@ -67,6 +72,12 @@ class CampaignRewards(Section):
         1,
         description="The share of `score` and `combat` that an agent gets for the deeds of its "
         "whole side. It gets the rest for those of its own battalions.",
+    )
+    blame: Share = Field(
+        1,
+        description="The share of an objective's loss that counts among the own deeds of the "
+        "battalions that had taken it. At 0, self-play can teach both sides to hand objectives "
+        "back and forth.",
     )
 
 

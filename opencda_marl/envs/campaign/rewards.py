@@ -11,7 +11,7 @@ from opencda_marl.envs.campaign.field import CampaignField, members
 from opencda_marl.envs.campaign.observation.views import Rows
 
 APPROACH_FADES_BY = 0.5  # of the budget
-_TALLIES = ("combat", "captured", "followed_order", "followed_command")
+_TALLIES = ("combat", "captured", "forfeited", "followed_order", "followed_command")
 
 
 class Ledger:
@@ -25,12 +25,17 @@ class Ledger:
         self._rows, slots = members(agents)
         self._battalions = agents.world[self._rows], slots
         self._side = np.where(agents.first < field.n_blue, BLUE, RED)
-        self._standing = self._standing_now()
+        self._standing, self._clock = self._standing_now(), self._clock_now()
         for name in _TALLIES:
             field.units[name] = 0
         self._approach = env.rewards.approach * max(1 - progress / APPROACH_FADES_BY, 0)
         if self._approach:
             self._began, self._unheld = self._places(), self._nearest_unheld()
+
+    @property
+    def ticks(self) -> np.ndarray:
+        """How many each agent has lived through."""
+        return self._clock_now() - self._clock
 
     def rewards(self) -> np.ndarray:
         env, field, agents, side = self._env, self._field, self._agents, self._side
@@ -40,16 +45,23 @@ class Ledger:
             return self._mean(field.units[tally][self._battalions])
 
         sides = self._standing_now() - self._standing
-        owns = weights.score * own("captured") + weights.combat * own("combat")
+        ground = own("captured") - weights.blame * own("forfeited")
+        owns = weights.score * ground + weights.combat * own("combat")
         won = (battles["outcome"] == BLUE_WON).astype(int) - (battles["outcome"] == RED_WON)
         reward = weights.win * side * won[agents.world]
         reward = reward + weights.team_share * sides + (1 - weights.team_share) * owns
+        reward -= weights.time * self.ticks
         if env.under_orders:
             reward += weights.order * own("followed_command" if env.commands else "followed_order")
         if self._approach:
             closed = np.abs(self._unheld - self._began) - np.abs(self._unheld - self._places())
             reward += self._approach * self._mean(closed) / STEP_M
         return reward
+
+    def _clock_now(self) -> np.ndarray:
+        if self._env.commands:
+            return self._field.battles["tick"][self._agents.world]
+        return self._field.units["ticks"][self._battalions]
 
     def _standing_now(self) -> np.ndarray:
         """For each agent, its side's leads in score and in strength, weighted."""

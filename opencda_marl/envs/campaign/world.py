@@ -69,9 +69,9 @@ class CampaignWorld(World):
             raise RuntimeError("call reset(seed) before step")
         field, acting = self.field, self._agents(self._every_world)
         self.blue.carry_out(field, acting, self.spec.action.checked(actions, len(acting.world)))
-        ledger, began = Ledger(self.config, field, acting, self.progress), self._clock(acting)
+        ledger = Ledger(self.config, field, acting, self.progress)
         self._play()
-        reward, ticks = ledger.rewards(), self._clock(acting) - began
+        reward, ticks = ledger.rewards(), ledger.ticks
         self._earned[acting.world, acting.first] += reward
         terminated = field.battles["outcome"][acting.world] != ONGOING
         if not self.config.commands:
@@ -115,11 +115,6 @@ class CampaignWorld(World):
 
     def _agents(self, worlds: np.ndarray) -> Rows:
         return self.field.agents(self.config, worlds, red=False)
-
-    def _clock(self, agents: Rows) -> np.ndarray:
-        if self.config.commands:
-            return self.field.battles["tick"][agents.world]
-        return self.field.units["ticks"][agents.world, agents.first]
 
     def _look(self) -> View:
         every = self._every_world

@@ -49,6 +49,15 @@ def test_battalions_share_the_credit_for_what_they_take_and_hit():
     assert [*earned.values()] == pytest.approx([taken, taken, 0, volley, -volley])
 
 
+def test_those_who_took_an_objective_answer_for_its_loss():
+    rewards = NOTHING | {"score": 1, "team_share": 0}
+    env = rigged([(850, 1000, 0), (100, 100, 0)], [(1155, 1000, pi)], rewards=rewards, max_steps=10)
+    assert [*play(env, 1)[1].values()] == pytest.approx([2 / 11, 0, 0])
+    earned = play(env, 1, blue_0=-FORWARD, red_0=FORWARD)[1]
+    swing = 2 / 11 * 0.9
+    assert [*earned.values()] == pytest.approx([-2 * swing, 0, swing])
+
+
 def test_approach_pays_for_closing_on_an_objective_and_fades():
     env = rigged([(300, 400, 0)], FAR_RED, rewards=NOTHING | {"approach": 1})
     rows, paid = env.field.agents(env.config, np.zeros(1, np.int64), red=False), []

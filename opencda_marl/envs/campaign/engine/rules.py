@@ -56,7 +56,7 @@ def _play_tick(
     _count_losses(units, battle.tick)
     _look_out(units, battle.tick + 1, rules.n_blue)
     for number in range(c.OBJECTIVES):
-        _contest(objectives[number], units, battle, rules)
+        _contest(objectives[number], number, units, battle, rules)
     battle.tick += 1
 
 
@@ -121,7 +121,9 @@ def _look_out(units: np.ndarray, tick: int, n_blue: int) -> None:
 
 
 @inlined
-def _contest(objective: Record, units: np.ndarray, battle: Record, rules: Rules) -> None:
+def _contest(
+    objective: Record, number: int, units: np.ndarray, battle: Record, rules: Rules
+) -> None:
     """It goes to a side that is alone on it, and scores for its holder."""
     blue, red = 0, 0
     for slot in range(rules.n_blue):
@@ -133,11 +135,25 @@ def _contest(objective: Record, units: np.ndarray, battle: Record, rules: Rules)
         gain = (side - objective.holder) * objective.worth * (1 - battle.tick / rules.max_steps)
         objective.holder, objective.taken_at = side, battle.tick
         battle.final_lead += gain
-        army = rules.n_blue if blue else len(units) - rules.n_blue
-        for slot in range(len(units)):
-            units[slot].captured += _is_on(units[slot], objective) * abs(gain) * army / (blue + red)
+        _credit(objective, 1 << number, units, rules.n_blue, gain)
     battle.blue_points += objective.points * (objective.holder == BLUE)
     battle.red_points += objective.points * (objective.holder == RED)
+
+
+@kernel
+def _credit(objective: Record, bit: int, units: np.ndarray, n_blue: int, gain: float) -> None:
+    """Those who take it share the gain, and those who had taken it the loss."""
+    for first, stop, change in ((0, n_blue, gain), (n_blue, len(units), -gain)):
+        sharing = 0
+        for slot in range(first, stop):
+            if change > 0:
+                units[slot].took |= bit * _is_on(units[slot], objective)
+            sharing += units[slot].took & bit > 0
+        for slot in range(first, stop):
+            if units[slot].took & bit:
+                units[slot].captured += max(change, 0) * (stop - first) / sharing
+                units[slot].forfeited += max(-change, 0) * (stop - first) / sharing
+                units[slot].took ^= bit * (change < 0)
 
 
 @inlined
