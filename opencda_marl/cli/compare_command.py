@@ -56,8 +56,6 @@ def show_comparison(
     comparison: "Comparison", page: Path, table: Path, as_json: bool, **more: Any
 ) -> None:
     """`more` goes into the JSON."""
-    from opencda_marl.evaluation.differences import on_shared_episodes, over_training_seeds
-
     if not as_json:
         _show(comparison, page, table)
         return
@@ -76,8 +74,8 @@ def show_comparison(
         for entries in (comparison.entries, comparison.groups)
     )
     found = {"rows": rows, "groups": groups, "scenario": comparison.scenario, **more}
-    found["differences"] = [each.plain() for each in on_shared_episodes(comparison)]
-    found["improvements"] = [each.plain() for each in over_training_seeds(comparison)]
+    found["differences"] = [each.plain() for each in comparison.differences]
+    found["improvements"] = [each.plain() for each in comparison.improvements]
     if (tournament := comparison.tournament) is not None:
         found["tournament"] = {
             "names": tournament.names,

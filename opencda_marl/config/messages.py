@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple, NoReturn, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -134,6 +135,7 @@ def _nearest_key(unknown: KeyPath, model: type[BaseModel]) -> str:
     return suggest(key, model.model_fields)
 
 
+@cache
 def key_paths(model: type[BaseModel], prefix: KeyPath = ()) -> list[KeyPath]:
     """Every key of the schema, sections included."""
     paths = []

@@ -2,79 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from opencda_marl.contracts.formats import grouped, shown, undeclared
-from opencda_marl.contracts.reports import Appendix, Axis, Breakdown, Details
+from opencda_marl.contracts.formats import shown, undeclared
+from opencda_marl.contracts.reports import Appendix, Axis, Breakdown
 from opencda_marl.contracts.spec import Metric, Shown
+from opencda_marl.evaluation.differences import Difference, on_shared_episodes, over_training_seeds
+from opencda_marl.evaluation.entries import Curve as Curve
+from opencda_marl.evaluation.entries import Entry as Entry
 from opencda_marl.evaluation.ratings import Tournament
-from opencda_marl.evaluation.statistics import Estimates, over_seeds
-
-
-class Curve(NamedTuple):
-    training: pd.DataFrame
-    validation: pd.DataFrame
-    # These have `timesteps`, and a column for each opponent or for each choice of an action.
-    by_opponent: pd.DataFrame | None = None
-    choices: pd.DataFrame | None = None
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A policy, or several seeds of one config."""
-
-    name: str
-    source: str
-    shield: bool | None  # None in a world that has none
-    evaluation: Mapping[str, float | None]
-    estimates: Estimates
-    swept: Mapping[Any, Estimates]  # by the value of the comparison's swept key
-    delay_by_movement: Mapping[str, float] = field(default_factory=dict)  # read it as `breakdown`
-    curves: Sequence[Curve] = ()  # one for each run
-    seeds: int = 1
-    knowledge: Mapping[str, str] = field(default_factory=dict)  # see `WorldKind.knowledge`
-    details: Details = field(default_factory=Details)
-    totals: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each test episode
-    runs: Sequence["Entry"] = ()  # of a group of seeds
-    # Where the user chose the swept key, the whole evaluation at each value.
-    against: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
-
-    @property
-    def breakdown(self) -> Mapping[str, float]:
-        """The means that the world's `Breakdown` asks for, whatever they are of."""
-        return self.delay_by_movement
-
-    @classmethod
-    def of_seeds(cls, name: str, runs: Sequence["Entry"]) -> "Entry":
-        estimates = over_seeds([run.estimates for run in runs])
-        parts = dict.fromkeys(part for run in runs for part in run.breakdown)
-        swept = {value: over_seeds([run.swept[value] for run in runs]) for value in runs[0].swept}
-        return cls(
-            name,
-            ", ".join(run.name for run in runs),
-            runs[0].shield,
-            _values(estimates),
-            estimates,
-            swept,
-            {
-                part: fmean(run.breakdown[part] for run in runs if part in run.breakdown)
-                for part in parts
-            },
-            [curve for run in runs for curve in run.curves],
-            len(runs),
-            runs[0].knowledge,
-            totals={key: np.sum([run.totals[key] for run in runs], 0) for key in runs[0].totals},
-            runs=runs,
-            against={value: grouped(_values(swept[value])) for value in runs[0].against},
-        )
-
-
-def _values(estimates: Estimates) -> dict[str, float | None]:
-    return {metric: estimate.value for metric, estimate in estimates.items()}
+from opencda_marl.evaluation.statistics import Estimates
 
 
 class TrainedOver(NamedTuple):
@@ -105,6 +45,16 @@ class Comparison:
     trained_over: Sequence[TrainedOver] = ()
     command: str = ""  # that makes it again
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by entry: its configs
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """A group of seeds counts with all its runs."""
+        entries = self.charted if len(self.charted) > 1 else self.entries
+        return on_shared_episodes(entries, self.shown(Shown.WHILE_TRAINING))
+
+    @cached_property
+    def improvements(self) -> list[Difference]:
+        return over_training_seeds(self.charted, self.shown(Shown.WHILE_TRAINING))
 
     @property
     def rows(self) -> list[Entry]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.contracts.spec import Metric, Shown
-from opencda_marl.evaluation.comparison import Comparison, Entry
+from opencda_marl.contracts.spec import Metric
+from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.significance import (
     ALPHA,
     Tested,
@@ -49,19 +49,18 @@ class Difference:
         return names | self.estimate._asdict() | chances | {"established": self.established}
 
 
-def on_shared_episodes(comparison: Comparison) -> list[Difference]:
-    """The first's figure minus the second's. A group of seeds counts with all its runs."""
+def on_shared_episodes(entries: Sequence[Entry], metrics: Sequence[Metric]) -> list[Difference]:
+    """The first's figure minus the second's."""
 
     def test(first: Entry, second: Entry, metric: Metric) -> Tested:
         keys = metric.total, str(metric.per)
         return paired_difference(*(np.array([e.totals[k] for k in keys]) for e in (first, second)))
 
-    entries = comparison.charted if len(comparison.charted) > 1 else comparison.entries
     pairs = list(_pairs([entry for entry in entries if entry.totals]))
-    return _family(comparison, pairs, test, lambda metric, value: _merit(metric, value) > 0)
+    return _family(metrics, pairs, test, lambda metric, value: _merit(metric, value) > 0)
 
 
-def over_training_seeds(comparison: Comparison) -> list[Difference]:
+def over_training_seeds(entries: Sequence[Entry], metrics: Sequence[Metric]) -> list[Difference]:
     """The probability that a run of the first is better than one of the second."""
 
     def merits(entry: Entry, metric: Metric) -> list[float]:
@@ -71,8 +70,8 @@ def over_training_seeds(comparison: Comparison) -> list[Difference]:
     def test(first: Entry, second: Entry, metric: Metric) -> Tested:
         return probability_of_improvement(merits(first, metric), merits(second, metric))
 
-    pairs = [pair for pair in _pairs(comparison.charted) if any(entry.runs for entry in pair)]
-    return _family(comparison, pairs, test, lambda _, value: value > 0.5)
+    pairs = [pair for pair in _pairs(entries) if any(entry.runs for entry in pair)]
+    return _family(metrics, pairs, test, lambda _, value: value > 0.5)
 
 
 def _pairs(entries: Sequence[Entry]) -> Iterator[Pair]:
@@ -81,13 +80,13 @@ def _pairs(entries: Sequence[Entry]) -> Iterator[Pair]:
 
 
 def _family(
-    comparison: Comparison,
+    metrics: Sequence[Metric],
     pairs: Sequence[Pair],
     test: Callable[[Entry, Entry, Metric], Tested],
     leads: Callable[[Metric, float], bool],
 ) -> list[Difference]:
     """Each pair on each main metric, corrected together."""
-    metrics = [m for m in comparison.shown(Shown.WHILE_TRAINING) if m.better and m.per]
+    metrics = [m for m in metrics if m.better and m.per]
     cases = [
         (*pair, metric)
         for pair in pairs

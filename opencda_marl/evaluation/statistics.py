@@ -87,7 +87,7 @@ def _of_runs(estimates: Sequence[Estimate]) -> Estimate:
     if not len(values):
         return Estimate(None)
     if not np.ptp(values):  # such as no crash in any run; each met the same episodes
-        return estimates[0]
+        return next(each for each in estimates if each.value is not None)
     return Estimate(*interquartile_mean(values).tolist())
 
 

@@ -7,7 +7,7 @@ from opencda_marl.contracts.formats import by_group
 from opencda_marl.contracts.reports import Cell, Table
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.comparison import Comparison, Entry
-from opencda_marl.evaluation.differences import Difference, on_shared_episodes, over_training_seeds
+from opencda_marl.evaluation.differences import Difference
 from opencda_marl.evaluation.ratings import DUELS_WON, ELO, Tournament
 from opencda_marl.evaluation.statistics import Estimate, interval_text
 
@@ -36,9 +36,9 @@ def tables(comparison: Comparison) -> Iterator[Table]:
     of_groups = [table for table in of_groups if table.rows]
     if comparison.appendix is None or len(of_groups) > 1:
         yield from of_groups
-    if found := on_shared_episodes(comparison):
+    if found := comparison.differences:
         yield _differences("Differences on the same episodes", _PAIRED, found, _signed)
-    if found := over_training_seeds(comparison):
+    if found := comparison.improvements:
         yield _differences("Probability of improvement over seeds", _OVER_SEEDS, found, _chance)
     if comparison.tournament is not None:
         yield _duels(comparison.tournament)

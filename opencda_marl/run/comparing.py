@@ -23,7 +23,7 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import InputError
 from opencda_marl.evaluation.comparison import Comparison, Entry
-from opencda_marl.evaluation.evaluator import Evaluation, evaluate
+from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
 from opencda_marl.run.histories import curves_of
 from opencda_marl.run.naming import Against
@@ -198,8 +198,7 @@ def _play(
     contestant: Contestant, change: Mapping[str, Any], episodes: int, reporter: Reporter
 ) -> tuple[Evaluation, Estimates]:
     with closing(contestant.world(episodes, **change)) as world:
-        policy = contestant.policy_for(world)
-        evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
+        evaluation = contestant.play(world, contestant.policy_for(world), episodes, reporter)
     estimates = over_episodes(world.spec, evaluation)
     if contestant.config.kind.repeats_one_episode:
         estimates = {name: Estimate(found.value) for name, found in estimates.items()}

@@ -14,7 +14,6 @@ from opencda_marl.core.marl.csv_log import as_cell
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.evaluation.charts import charts_of
 from opencda_marl.evaluation.comparison import Comparison
-from opencda_marl.evaluation.differences import on_shared_episodes, over_training_seeds
 from opencda_marl.evaluation.drawing import column_pdfs
 from opencda_marl.evaluation.latex import latex_table
 from opencda_marl.evaluation.report import page
@@ -61,9 +60,9 @@ def _figures(charts: Sequence[Chart]) -> Iterator[File]:
 
 
 def _differences(comparison: Comparison) -> Iterator[File]:
-    families = {"differences": on_shared_episodes, "improvements": over_training_seeds}
-    for name, family in families.items():
-        if found := family(comparison):
+    families = {"differences": comparison.differences, "improvements": comparison.improvements}
+    for name, found in families.items():
+        if found:
             yield f"{name}.csv", _csv(pd.DataFrame(each.plain() for each in found))
 
 

@@ -23,7 +23,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.envs import make_driver
 from opencda_marl.errors import CheckpointError, InputError
-from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.run.folders import locked, require_writable, write_new
 from opencda_marl.run.request import Request, Result
@@ -84,6 +84,11 @@ class Contestant:
         if (offline := self.config.kind.without_server()) is not None:
             with closing(self.world(1, **offline)) as world:
                 self.policy_for(world)
+
+    def play(self, world: World, policy: Policy, episodes: int, reporter: Reporter) -> Evaluation:
+        """The first test episodes."""
+        with on_one_thread(self.config.kind.needs_every_core):
+            return evaluate(world, policy, episodes, self.test_seed, reporter.testing)
 
     def policy_for(self, world: World) -> Policy:
         if self.config.driver is None:
@@ -147,8 +152,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
     request, config, checkpoint = contestant.request, contestant.config, contestant.checkpoint
     episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
     reporter.testing(0, episodes)
-    with on_one_thread(config.kind.needs_every_core):
-        evaluation = evaluate(world, policy, episodes, contestant.test_seed, reporter.testing)
+    evaluation = contestant.play(world, policy, episodes, reporter)
     if isinstance(policy, MARLManager):
         evaluation = with_returns_against_random(
             evaluation, world, policy.teams, contestant.test_seed, reporter.testing

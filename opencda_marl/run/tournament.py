@@ -9,7 +9,6 @@ import numpy as np
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.frozen.chain import player_of
-from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.run.testing import Contestant
 
@@ -48,5 +47,5 @@ def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> 
     with closing(blue.world(fields, **ours.without_opponent)) as world:
         below = player_of(red.below, red.request.trusted_code)
         ours.oppose(world.unwrapped, theirs.player(red.policy_for(world), below))
-        played = evaluate(world, blue.policy_for(world), fields, blue.test_seed, reporter.testing)
+        played = blue.play(world, blue.policy_for(world), fields, reporter)
     return np.array([[e.totals[key] for e in played.episodes] for key in ("won", "lost")])

@@ -3,6 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,6 +15,7 @@ from opencda_marl.contracts.settings import Number, keyword
 from opencda_marl.errors import suggest
 
 
+@lru_cache(maxsize=4096)
 def _path(key: str) -> KeyPath:
     return tuple(key.split(".")) if key else ()
 

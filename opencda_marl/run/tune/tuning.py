@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from scipy import stats
 
 from opencda_marl.config import Config
 from opencda_marl.contracts.formats import grouped, scenario_text
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, RunError, SweepError
+from opencda_marl.evaluation.statistics import Estimate, over_seeds
 from opencda_marl.evaluation.table import ResultTable
 from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
@@ -146,8 +146,5 @@ def trained_anew(
 
 
 def _over_seeds(runs: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:
-    known = {name: [run[name] for run in runs if run[name] is not None] for name in runs[0]}
-    return {
-        name: float(stats.trim_mean(values, 0.25)) if len(set(values)) > 1 else [*values, None][0]
-        for name, values in known.items()
-    }
+    found = over_seeds([{name: Estimate(value) for name, value in run.items()} for run in runs])
+    return {name: estimate.value for name, estimate in found.items()}

@@ -1,6 +1,7 @@
 """Post-encroachment time: from one car leaving a crossing to a car on the other route entering."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,12 @@ class Crossings(NamedTuple):
 
 
 def find_crossings(road: RoadMap, used: np.ndarray) -> Crossings:
-    (table, points), routes = road.routes, np.flatnonzero(used)
+    return _crossings(road, tuple(np.flatnonzero(used).tolist()))
+
+
+@lru_cache(maxsize=8)  # a run builds several worlds on one road
+def _crossings(road: RoadMap, used: tuple[int, ...]) -> Crossings:
+    (table, points), routes = road.routes, np.array(used, np.int64)
     stretches = find_stretches(Zones(*(part[np.ix_(routes, routes)] for part in road.zones)))
     first, second, _ = np.nonzero(found := stretches["exit"] >= stretches["entry"])
     pairs = np.c_[routes[first], routes[second]]
