@@ -1,5 +1,6 @@
 import gc
 import os
+from types import SimpleNamespace
 
 # The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
 # as they must: the number of threads shows in the last digits of a result.
@@ -44,3 +45,11 @@ def _pdfs_only_where_they_are_tested(request, monkeypatch):
     """They take seconds for each report."""
     if request.path.name != "test_for_a_paper.py":
         monkeypatch.setattr("opencda_marl.run.report_files.column_pdfs", lambda chart: ())
+
+
+@pytest.fixture
+def forked_workers(monkeypatch):
+    from tests.helpers import ForkedWorker
+
+    stand_in = SimpleNamespace(Popen=ForkedWorker, PIPE=None)
+    monkeypatch.setattr("opencda_marl.run.sweep.local.subprocess", stand_in)

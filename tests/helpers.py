@@ -31,6 +31,7 @@ from opencda_marl.envs.traffic.trips import TALLY
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, QUEUED
 from opencda_marl.envs.traffic.vehicles.motion import place
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.run.sweep import local
 
 _NETWORK = "lstm_hidden: 8, hidden_dims: [16, 16], batch_size: 16"
 _REPLAY = f"{_NETWORK}, memory_size: 2000, warmup_steps: 200, train_freq: 64"
@@ -289,3 +290,24 @@ def play(driver, **settings):
     with closing(make_world(config)) as world:
         policy = make_driver(driver, config, world=world) if isinstance(driver, str) else driver
         return evaluate(world, policy, 2, seed=1).summary
+
+
+class ForkedWorker:
+    """In place of the `Popen` of a sweep's worker, which would import torch all over again."""
+
+    def __init__(self, _command, **_options):
+        (its_input, to_it), (from_it, its_output) = os.pipe(), os.pipe()
+        self.stdin, self.stdout = os.fdopen(to_it, "wb"), os.fdopen(from_it, "rb")
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.dup2(its_input, 0), os.dup2(its_output, 1)
+                os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+                sys.stdin, sys.stdout = open(0), open(2, "w")  # noqa: SIM115
+                local._work()
+            finally:
+                os._exit(0)
+        os.close(its_input), os.close(its_output)
+
+    def wait(self):
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])

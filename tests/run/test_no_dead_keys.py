@@ -134,14 +134,34 @@ ELSEWHERE = {
 ALGORITHM_KEYS = tuple(f"MARL.{name}." for name in SECTIONS)  # tested with the algorithms
 
 
-def traces(out, overrides):
-    """Files, figures and weights, without anything that merely echoes the config or the clock."""
+class Diverged(Exception):  # noqa: N818
+    pass
+
+
+class Saves(Reporter):
+    """Notes the weights at each save, and ends a run as soon as they are not the `usual` ones."""
+
+    def __init__(self, paths, usual):
+        self.paths, self.usual, self.digests = paths, usual, []
+
+    def saved(self):
+        weights = Checkpoint.read(self.paths.latest).policies["main"].values()
+        content = b"".join(weight.numpy().tobytes() for weight in weights)
+        self.digests.append(hashlib.sha256(content).digest())
+        if self.usual and self.digests != self.usual[: len(self.digests)]:
+            raise Diverged
+
+
+def traces(out, overrides, usual=None):
+    """Weights, files and figures, without anything that merely echoes the config or the clock."""
     request = Request(tiny_config(*overrides), out)
-    train(request, Reporter())
-    paths = request.paths
-    weights = Checkpoint.read(paths.latest).policies["main"].values()
+    paths, saves = request.paths, Saves(request.paths, usual and usual[0])
+    try:
+        train(request, saves)
+    except Diverged:
+        return (saves.digests,)
     return (
-        hashlib.sha256(b"".join(weight.numpy().tobytes() for weight in weights)).digest(),
+        saves.digests,
         sorted(str(path.relative_to(out)) for path in [*out.glob("*/*"), *out.glob("*/*/*.pth")]),
         pd.read_csv(paths.metrics / "episodes.csv")["converged"].tolist(),
         pd.read_csv(paths.metrics / "evaluations.csv")["agent_ticks"].tolist(),
@@ -162,9 +182,9 @@ def test_every_key_is_listed():
 
 
 def test_the_same_config_leaves_the_same_traces(unchanged, tmp_path):
-    assert traces(tmp_path, BASE) == unchanged
+    assert traces(tmp_path, BASE, unchanged) == unchanged
 
 
 @pytest.mark.parametrize("key", CHANGES)
 def test_another_value_changes_something(unchanged, tmp_path, key):
-    assert traces(tmp_path, [*BASE, f"{key}={CHANGES[key]}"]) != unchanged
+    assert traces(tmp_path, [*BASE, f"{key}={CHANGES[key]}"], unchanged) != unchanged

@@ -93,7 +93,7 @@ def test_an_invalid_value_anywhere_is_refused_before_any_run_starts(cli, argumen
     assert not list(Path().iterdir())
 
 
-def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk):
+def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk, forked_workers):
     sweep = "sweep", "walk.yaml", "MARL.q_learning.learning_rate=0.5,0.25", "--json"
     with locked(plan("walk.yaml", sweep[2:3], 1, Request)[1].request.paths):
         status, out, err = walk(*sweep)
@@ -123,7 +123,7 @@ def test_a_run_is_no_longer_done_once_its_world_s_file_has_been_edited(walk):
     assert not finished_as_configured(job.request)
 
 
-def test_the_others_go_on_when_the_first_value_fails(walk):
+def test_the_others_go_on_when_the_first_value_fails(walk, forked_workers):
     """The first world's 600th step fails, and it is also the one that all would be tested on."""
     status, out, err = walk("sweep", "walk.yaml", "env.kwargs.dies=no/such/folder,null", "--json")
     found = json.loads(out)
@@ -136,7 +136,7 @@ def test_only_a_run_that_names_a_gpu_asks_ray_for_one():
     assert [job.wants_gpu for job in jobs] == [False, True, True]
 
 
-def test_a_killed_run_is_retried_from_its_checkpoint(walk, tmp_path):
+def test_a_killed_run_is_retried_from_its_checkpoint(walk, forked_workers, tmp_path):
     status, out, err = walk("sweep", "walk.yaml", f"env.kwargs.dies={tmp_path / 'died'}", "--json")
     assert (status, "Resuming at timestep 500" in err) == (0, True), err
     assert json.loads(out)["rows"][0]["evaluation"]["mean_return"] == 1

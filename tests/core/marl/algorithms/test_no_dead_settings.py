@@ -71,20 +71,28 @@ def recorded_steps():
     return steps
 
 
-@cache
-def trace(name, *settings):
+def moments(name, *settings):
+    """Each step's actions, and at last the weights."""
     overrides = [f"MARL.{name}={{{setting}}}" for setting in settings]
-    manager, actions = MARLManager(tiny_config(*small(name), "MARL.state_dim=", *overrides)), []
+    manager = MARLManager(tiny_config(*small(name), "MARL.state_dim=", *overrides))
     for number, (view, step) in enumerate(recorded_steps()):
         decision = manager.explore(view, FLAT_OUT)
+        yield decision.world_actions.tobytes()
         manager.record(decision, step)
         manager.algorithm.progress = number / 64
         for _ in range(manager.algorithm.updates_due()):
             manager.update()
-        actions.append(decision.world_actions)
-    return [
-        np.asarray(part).tobytes() for part in (*actions, *manager.algorithm.weights().values())
-    ]
+    yield [np.asarray(part).tobytes() for part in manager.algorithm.weights().values()]
+
+
+@cache
+def trace(name, *settings):
+    return list(moments(name, *settings))
+
+
+@cache
+def usual_settings(name):
+    return tiny_config(*small(name)).MARL.settings
 
 
 def other_value(key, value):
@@ -105,10 +113,11 @@ KEYS = [(n, key) for n in SECTIONS for key in SECTIONS[n].model_fields if key no
 def test_another_value_changes_something(name, key):
     needed = [setting for prefix, setting in NEEDS.items() if key.startswith(prefix)]
     needed += [NEEDS_IN[name, key]] if (name, key) in NEEDS_IN else []
-    value = other_value(key, getattr(tiny_config(*small(name)).MARL.settings, key))
-    assert trace(name, *needed, f"{key}: {value}") != trace(name, *needed)
+    value = other_value(key, getattr(usual_settings(name), key))
+    changed = moments(name, *needed, f"{key}: {value}")
+    assert any(ours != usual for ours, usual in zip(changed, trace(name, *needed), strict=True))
 
 
 @pytest.mark.parametrize("name", SECTIONS)
 def test_the_same_settings_leave_the_same_trace(name):
-    assert trace.__wrapped__(name) == trace(name)
+    assert list(moments(name)) == trace(name)
