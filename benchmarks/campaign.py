@@ -8,7 +8,7 @@ With --keep, runs that are already there are tested again and not trained again.
 import json
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from pathlib import Path
@@ -65,7 +65,7 @@ class Runs:
         self.outs = {seed: folder / f"campaign-{seed}" for seed in seeds}
         self._pool, self._threads = ThreadPoolExecutor(jobs), threads
 
-    def _kept(self, seed: int, name: str, measure) -> dict:
+    def _kept(self, seed: int, name: str, measure: Callable[[], dict]) -> dict:
         if not (file := self.outs[seed] / "measured" / f"{name}.json").exists():
             found = measure()
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@ description: A division over learned brigades and battalions, which contest five
 
 env:
   name: campaign
-  num_worlds: 384
+  num_worlds: 256
   n_blue: 8
   n_red: 8
   red: nearest
@@ -22,60 +22,61 @@ MARL:
     hidden_dims: [64, 32]
     share_trunk: true
     critic_hidden_dims: [64]
-    n_steps: 8192
+    n_steps: 4096
     ppo_epochs: 2
     batch_size: 1024
     optimiser: muon
-    learning_rate_actor: 0.004
+    learning_rate_actor: 0.008
     gamma: 0.999  # for each tick
     gae_lambda: 0.7
     entropy_coef: 0.01
 
 training:
-  total_timesteps: 1600000
-  eval_freq: 400000
-  checkpoint_freq: 200000
+  total_timesteps: 900000
+  eval_freq: 450000
+  checkpoint_freq: 150000
   metrics_episodes: 1000
   mix:
     red: [nearest, mass, nearest_orders, mass_orders]
-  self_play: {snapshots: 4, snapshot_episodes: 3000, share: 0.6}
+  self_play: {snapshots: 3, snapshot_episodes: 1500, share: 0.5}
 
 stages:
   battalion:
-    budget: 15
+    budget: 22
     env:
       num_worlds: 512
-      max_steps: 400  # most fights are over by then
-      rewards: {win: 0, score: 0, order: 0.01, team_share: 0.3}
+      max_steps: 600  # most fights are over by then
+      rewards: {win: 0, score: 0, order: 0.008, aggression: 1.3, team_share: 0.3}
     MARL:
       mappo:
         encoder: max_pool
         max_neighbours: 8
         lstm_hidden: 32
-        hidden_dims: [64, 64]
+        hidden_dims: [96, 64]
         share_trunk: true
         critic_hidden_dims: [32]
         use_centralized_critic: false
-        n_steps: 65536
+        n_steps: 32768
         ppo_epochs: 2
-        update_share: 0.25
+        update_share: 0.3
         batch_size: 2048
         optimiser: muon
-        learning_rate_actor: 0.005
+        learning_rate_actor: 0.004
         gamma: 0.99
-        gae_lambda: 0.8
+        gae_lambda: 0.85
+        entropy_coef: 0.004
     training:
       checkpoint_freq: 4000000
       mix: {red: [nearest, mass]}
-      self_play: {snapshots: 3, snapshot_episodes: 3000, share: 0.5}
+      self_play: {snapshots: 3, snapshot_episodes: 2000, share: 0.5}
   brigade:
-    budget: 1
+    budget: 0.7
     env:
-      num_worlds: 256
+      num_worlds: 128
       contact_radius_m: 700
-      rewards: {order: 0.001}
+      rewards: {order: 0.002}
     MARL:
-      mappo: {<<: *commander, n_steps: 16384, batch_size: 2048}
+      mappo: *commander
 
 evaluation:
   episodes: 1000

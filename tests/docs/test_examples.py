@@ -123,6 +123,11 @@ def test_the_python_page(run_python):
     assert names["manager"].get_training_info()["timesteps"] > names["env"].metrics["vehicles"] > 0
 
 
+def test_the_campaign_page(run_python, capsys):
+    assert run_python("campaign.md")["infos"]["blue_0"]["step_count"] == 1000
+    assert capsys.readouterr().out.split()[0] == "red"  # random orders lose to a script
+
+
 def test_the_api_page_names_what_exists_with_its_arguments():
     listed = {}
     for section in page("api.md").split("\n## ")[1:]:

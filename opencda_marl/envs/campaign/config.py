@@ -52,21 +52,21 @@ class CampaignRewards(Section):
         description="The weight of the enemy strength that a battalion removes from the field, "
         "less the strength that it loses. A rout removes all the strength that is left.",
     )
+    aggression: Weight = Field(
+        0,
+        description="A further reward for the enemy strength that an agent's own battalions "
+        "remove. With `combat` alone, self-play teaches both sides to avoid fighting.",
+    )
     order: Weight = Field(
         0.01,
         description="The reward for each tick in which a battalion holds the objective that the "
         "agent was given, or marches to it at full speed. It applies only with `under_orders`.",
     )
-    time: Weight = Field(
-        0,
-        description="The cost of each tick that an agent lives. It offsets what `order` pays, "
-        "which would otherwise teach battalions to save themselves by giving ground.",
-    )
     approach: Weight = Field(
         0,
         description="The reward for each tick of marching at full speed towards the nearest "
         "objective that the side does not hold. It helps battalions without orders to find "
-        "objectives at all, and fades to 0 over the first half of training.",
+        "objectives at all, and falls linearly to 0 over the training budget.",
     )
     team_share: Share = Field(
         1,

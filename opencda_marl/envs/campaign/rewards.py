@@ -10,8 +10,7 @@ from opencda_marl.envs.campaign.engine.records import BLUE, RED
 from opencda_marl.envs.campaign.field import CampaignField, members
 from opencda_marl.envs.campaign.observation.views import Rows
 
-APPROACH_FADES_BY = 0.5  # of the budget
-_TALLIES = ("combat", "captured", "forfeited", "followed_order", "followed_command")
+_TALLIES = ("dealt", "suffered", "captured", "forfeited", "followed_order", "followed_command")
 
 
 class Ledger:
@@ -28,7 +27,7 @@ class Ledger:
         self._standing, self._clock = self._standing_now(), self._clock_now()
         for name in _TALLIES:
             field.units[name] = 0
-        self._approach = env.rewards.approach * max(1 - progress / APPROACH_FADES_BY, 0)
+        self._approach = env.rewards.approach * max(1 - progress, 0)
         if self._approach:
             self._began, self._unheld = self._places(), self._nearest_unheld()
 
@@ -46,11 +45,12 @@ class Ledger:
 
         sides = self._standing_now() - self._standing
         ground = own("captured") - weights.blame * own("forfeited")
-        owns = weights.score * ground + weights.combat * own("combat")
+        dealt = own("dealt")
+        owns = weights.score * ground + weights.combat * (dealt - own("suffered"))
         won = (battles["outcome"] == BLUE_WON).astype(int) - (battles["outcome"] == RED_WON)
         reward = weights.win * side * won[agents.world]
         reward = reward + weights.team_share * sides + (1 - weights.team_share) * owns
-        reward -= weights.time * self.ticks
+        reward += weights.aggression * dealt
         if env.under_orders:
             reward += weights.order * own("followed_command" if env.commands else "followed_order")
         if self._approach:

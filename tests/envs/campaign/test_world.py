@@ -49,13 +49,19 @@ def test_battalions_share_the_credit_for_what_they_take_and_hit():
     assert [*earned.values()] == pytest.approx([taken, taken, 0, volley, -volley])
 
 
-def test_those_who_took_an_objective_answer_for_its_loss():
-    rewards = NOTHING | {"score": 1, "team_share": 0}
+def test_aggression_pays_the_shooter_and_costs_its_target_nothing():
+    env = rigged([(1800, 1000, 0), (100, 100, 0)], FAR_RED, rewards=NOTHING | {"aggression": 2})
+    assert [*play(env, 1, blue_0=FIRE)[1].values()] == pytest.approx([2 * 0.05 * 0.5, 0, 0])
+
+
+@pytest.mark.parametrize("blame", [1, 0.25])
+def test_those_who_took_an_objective_answer_for_its_loss(blame):
+    rewards = NOTHING | {"score": 1, "team_share": 0, "blame": blame}
     env = rigged([(850, 1000, 0), (100, 100, 0)], [(1155, 1000, pi)], rewards=rewards, max_steps=10)
     assert [*play(env, 1)[1].values()] == pytest.approx([2 / 11, 0, 0])
     earned = play(env, 1, blue_0=-FORWARD, red_0=FORWARD)[1]
     swing = 2 / 11 * 0.9
-    assert [*earned.values()] == pytest.approx([-2 * swing, 0, swing])
+    assert [*earned.values()] == pytest.approx([-2 * swing * blame, 0, swing])
 
 
 def test_approach_pays_for_closing_on_an_objective_and_fades():
@@ -66,7 +72,7 @@ def test_approach_pays_for_closing_on_an_objective_and_fades():
         env.field.steer(rows, FORWARD[None])
         env.field.advance(2)
         paid += ledger.rewards().tolist()
-    assert paid == pytest.approx([2, 1, 0, 0])
+    assert paid == pytest.approx([2, 1.5, 1, 0])
 
 
 def ordered_to_the_centre(x, holder):

@@ -25,7 +25,8 @@ UNIT = np.dtype(
         *_fields("f8", "to_order", "to_command"),
         ("took", "i8"),  # a bit for each objective that it helped to take, while that is held
         # Since the latest decision
-        *_fields("f8", "combat", "captured", "forfeited", "followed_order", "followed_command"),
+        *_fields("f8", "dealt", "suffered", "captured", "forfeited"),
+        *_fields("f8", "followed_order", "followed_command"),
         # Since the start
         *_fields("i8", "ticks", "ordered_ticks", "obedient_ticks"),
         *_fields("i8", "commanded_ticks", "passed_on_ticks"),

@@ -98,7 +98,8 @@ def _count_losses(units: np.ndarray, tick: int) -> None:
     for slot in range(len(units)):
         unit = units[slot]
         if unit.alive:
-            unit.combat += dealt(unit, units) - unit.loss
+            unit.dealt += dealt(unit, units)
+            unit.suffered += unit.loss
             if not unit.strength:
                 unit.alive, unit.shot = 0, 0.0
                 unit.seen_strength *= not unit.seen
