@@ -32,21 +32,22 @@ MARL:
     entropy_coef: 0.01
 
 training:
-  total_timesteps: 900000
-  eval_freq: 450000
-  checkpoint_freq: 150000
+  total_timesteps: 1100000
+  eval_freq: 550000
+  checkpoint_freq: 110000
   metrics_episodes: 1000
+  convergence: {window: 100}  # the quickest wins end first, and would fill a short window
   mix:
     red: [nearest, mass, nearest_orders, mass_orders]
   self_play: {snapshots: 3, snapshot_episodes: 1500, share: 0.5}
 
 stages:
   battalion:
-    budget: 22
+    budget: 20
     env:
       num_worlds: 512
       max_steps: 600  # most fights are over by then
-      rewards: {win: 0, score: 0, order: 0.008, aggression: 1.3, team_share: 0.3}
+      rewards: {win: 0, score: 0, order: 0.008, aggression: 1.2, team_share: 0.3}
     MARL:
       mappo:
         encoder: max_pool
@@ -70,7 +71,7 @@ stages:
       mix: {red: [nearest, mass]}
       self_play: {snapshots: 3, snapshot_episodes: 2000, share: 0.5}
   brigade:
-    budget: 0.7
+    budget: 0.4
     env:
       num_worlds: 128
       contact_radius_m: 700

@@ -35,6 +35,7 @@ training:
   eval_freq: 5000000
   checkpoint_freq: 5000000
   metrics_episodes: 1000
+  convergence: {window: 100}  # the quickest wins end first, and would fill a short window
   mix:
     red: [nearest, mass]
   self_play: {snapshots: 3, snapshot_episodes: 2000, share: 0.3}
