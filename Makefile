@@ -13,7 +13,9 @@ STAMP = $(VENV_PYTHON) -c "open('$@', 'w').close()"
 train: .venv/.train-installed
 	$(VENV_PYTHON) opencda.py -t td3_simple_v4 --marl $(ARGS)
 
+# Compiled first, or each of the tests' many processes may do so, where Python writes no bytecode.
 test: .venv/.dev-installed
+	$(VENV_PYTHON) -m compileall -q opencda_marl
 	$(VENV_PYTHON) -m pytest $(ARGS)
 
 setup: .venv/.dev-installed

@@ -111,6 +111,13 @@ class Runs:
 
 
 def learners(runs: Runs) -> bool:
+    met = [against_scripts(runs), all_against_all(runs), orders_alone(runs)]
+    replacements(runs)
+    obedience(runs)
+    return all(met)
+
+
+def against_scripts(runs: Runs) -> bool:
     costs = runs.train()
     wins = {
         (preset, red, size): runs.tested(preset, f"env.red={red}", *size)
@@ -130,6 +137,14 @@ def learners(runs: Runs) -> bool:
             for preset in PRESETS
         ),
     )
+    return (
+        all(median(wins["campaign", red, ()]) >= 0.8 for red in SCRIPTS)
+        and all(median(wins["campaign", red, LARGE]) >= 0.7 for red in SCRIPTS)
+        and all(c["seconds"] <= MOST_S and c["gigabytes"] <= MOST_GB for c in costs["campaign"])
+    )
+
+
+def all_against_all(runs: Runs) -> bool:
     names, cells = (*PRESETS, *SCRIPTS), {}
     for one, other in combinations(names, 2):
         cells[one, other], cells[other, one] = runs.duels(one, other)
@@ -137,22 +152,27 @@ def learners(runs: Runs) -> bool:
         ["Wins of", *(f"Against `{name}`" for name in names)],
         ([f"`{a}`", *(spread(cells[a, b]) if a != b else "" for b in names)] for a in names),
     )
-    reds = (*SCRIPTS, "nearest_orders", "mass_orders", "campaign_flat")
-    replaced = {
-        label: [runs.tested(name, f"env.red={red}", *changes) for red in reds]
-        for label, (name, changes) in REPLACED.items()
-    }
+    return median(cells[PRESETS]) >= 0.6
+
+
+def orders_alone(runs: Runs) -> bool:
+    """The same learned battalions fight on both sides."""
+    wins = {script: runs.tested("campaign", f"env.red={script}_orders") for script in SCRIPTS}
     table(
-        ["Replaced by a script", *(f"`{red}`" for red in reds)],
-        ([label, *map(spread, row)] for label, row in replaced.items()),
+        ["Red's orders", "The learned commanders win"],
+        ([f"`{script}`", spread(found)] for script, found in wins.items()),
     )
-    obedience(runs)
-    return (
-        all(median(wins["campaign", red, ()]) >= 0.8 for red in SCRIPTS)
-        and all(median(wins["campaign", red, LARGE]) >= 0.7 for red in SCRIPTS)
-        and all(median(found) >= 0.6 for found in replaced["Nothing"][2:4])
-        and median(cells[PRESETS]) >= 0.6
-        and all(c["seconds"] <= MOST_S and c["gigabytes"] <= MOST_GB for c in costs["campaign"])
+    return all(median(found) >= 0.6 for found in wins.values())
+
+
+def replacements(runs: Runs) -> None:
+    reds = (*SCRIPTS, "campaign_flat")
+    table(
+        ["Replaced by a script", *(f"Against `{red}`" for red in reds)],
+        (
+            [label, *(spread(runs.tested(name, f"env.red={red}", *changes)) for red in reds)]
+            for label, (name, changes) in REPLACED.items()
+        ),
     )
 
 

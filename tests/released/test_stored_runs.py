@@ -26,7 +26,7 @@ RUNS_OF_0_2 = [
 STORED = [
     *((f"format_{version}", run) for version in range(1, FORMAT_VERSION + 1) for run in SECTIONS),
     *(("release_0.2", run) for run in RUNS_OF_0_2),
-    ("format_3", "teams"),
+    *(("format_3", run) for run in ("teams", "campaign")),
 ]
 
 

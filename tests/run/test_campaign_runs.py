@@ -28,8 +28,8 @@ FLAT = [
 ]
 CHAIN = [
     *FLAT,
-    "stages.battalion={budget: 2, env: {max_steps: 50}}",
-    "stages.brigade.budget=0.5",
+    "stages.battalion={budget: 2, env: {max_steps: 50, num_worlds: 4}}",
+    "stages.brigade={budget: 0.5, env: {num_worlds: 4}}",
     *(f"stages.{stage}.MARL.mappo={_MAPPO}" for stage in ("battalion", "brigade")),
     *(f"stages.{stage}.training.self_play={_POOL}" for stage in ("battalion", "brigade")),
 ]
@@ -123,7 +123,7 @@ def test_red_may_be_a_run_in_a_test_and_in_training(runs):
     assert result["evaluation"] == scored(runs, "campaign", by_file) != scored(runs, "campaign")
     runs("-t", "campaign_flat", *FLAT, "env.red=campaign", "env.max_steps=50", "--name", "rival")
     reds = set(pd.read_csv("metrics_history/rival/episodes.csv")["red"])
-    assert "campaign" in reds <= {"campaign", "snapshot"}
+    assert reds == {"campaign", "snapshot"}
 
 
 def test_compare_plays_all_against_all_on_both_sides(runs):

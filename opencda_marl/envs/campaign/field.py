@@ -63,7 +63,8 @@ class CampaignField:
         return Situation(self.units, self.battles, self.objectives, self.rules)
 
     def copy_of(self, worlds: np.ndarray) -> Situation:
-        return Situation(*(get(each, worlds) for each in self.situation[:3]), self.rules)
+        units, battles, objectives = (get(each, worlds) for each in self.situation[:3])
+        return Situation(units, battles, objectives, self.rules)
 
     def agents(self, env: CampaignConfig, worlds: np.ndarray, *, red: bool) -> Rows:
         """Those of an echelon on one side. A commander outlives its battalions."""

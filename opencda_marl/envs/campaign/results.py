@@ -56,9 +56,8 @@ def episodes_of(
         **{name: blue[name].sum(axis=1) for name in _OBEDIENCE},
     }
     usual = env.scenario
-    scenarios = [
-        usual | {"red": name} if scripted else usual for name in (*RED_SCRIPTS, "snapshot")
-    ]
+    scenarios = [usual | {"red": name} if scripted else usual for name in RED_SCRIPTS]
+    scenarios.append(usual | {"red": "snapshot"})
     rivals = np.where(battles["snapshot"], -1, battles["script"]).tolist()
     totals = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [

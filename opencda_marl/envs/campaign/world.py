@@ -128,7 +128,7 @@ class CampaignWorld(World):
         if len(renewed):
             pairs = zip(before[:3], self.field.copy_of(renewed)[:3], strict=True)
             joined = (np.concatenate([as_raw(a), as_raw(b)]).view(a.dtype) for a, b in pairs)
-            situation = Situation(*joined, before.rules)
+            situation = Situation._make([*joined, before.rules])
         appended = new._replace(world=self.num_worlds + renewed.searchsorted(new.world))
         shown = Rows(*map(np.concatenate, zip(acted, appended, strict=True)))
         whole, count = CampaignView(self.config, situation, shown), len(terminated)
@@ -149,7 +149,8 @@ class CampaignWorld(World):
         """Close these campaigns, and begin the next in their worlds."""
         if not len(over):
             return []
-        ended, scripted = self.field.copy_of(over), not isinstance(self.red, TrainedRed)
+        ended = self.field.copy_of(over)
+        scripted = bool(self.scripts) and not isinstance(self.red, TrainedRed)
         episodes = episodes_of(self.config, ended, self._earned[over], scripted)
         if self.league is not None:
             self.league.record(ended.battles)

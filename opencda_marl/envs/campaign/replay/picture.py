@@ -37,9 +37,9 @@ def campaign_picture(situation: Situation, ground: np.ndarray, brigades: np.ndar
         pen.text(top, label, "black", anchor="mb", font_size=12)
     for first in np.unique(brigades[live & (units["command"] != NO_ORDER)]):
         middle, aim = places[live & (brigades == first)].mean(), aims[units["command"][first]]
-        _arrow(pen, middle, aim, (*_COLOURS[sides[first]], 70), 6)
+        _arrow(pen, middle, aim, (*_COLOURS[int(sides[first])], 70), 6)
     for slot in np.flatnonzero(live & (units["order"] != NO_ORDER)):
-        _arrow(pen, places[slot], aims[units["order"][slot]], (*_COLOURS[sides[slot]], 200), 1)
+        _arrow(pen, places[slot], aims[units["order"][slot]], (*_COLOURS[int(sides[slot])], 200), 1)
     blue, red = scores(situation)[:, 0]
     pen.rectangle((0, 0, 215, 22), (255, 255, 255, 200))
     headline = f"tick {situation.battles['tick'][0]}   Blue {blue:.3f}   Red {red:.3f}"
