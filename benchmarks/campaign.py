@@ -10,6 +10,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from statistics import median
@@ -19,7 +21,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from runner import measured, options_parser, run
+from runner import options_parser, run
 
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.envs import make_driver, make_world
@@ -31,18 +33,21 @@ from opencda_marl.run.tournament import duel
 
 PRESETS, SCRIPTS = ("campaign", "campaign_flat"), ("nearest", "mass")
 BATTLES, MOST_S, MOST_GB, LEAST_TICKS_PER_S = 1000, 900, 2.0, 5000
+ABLATION_BATTLES = 400
 LARGE = "env.n_blue=32", "env.n_red=32"
-# What Blue is, as a run and its overrides.
-CHAIN = "campaign", ()
 REPLACED = {
-    "Nothing": CHAIN,
-    "The division, by `nearest`": ("campaign", ("driver=nearest_orders",)),
-    "The division, by `mass`": ("campaign", ("driver=mass_orders",)),
-    "The brigades, which pass orders on": ("campaign", ("env.scripted=brigade",)),
-    "The battalions": ("campaign", ("env.scripted=battalion",)),
-    "Both commanders, by `nearest`": (
-        "campaign.brigade",
-        ("driver=nearest_orders", "env.under_orders=false"),
+    "Nothing": (),
+    "The division, by `nearest`": ("driver=nearest_orders",),
+    "The division, by `mass`": ("driver=mass_orders",),
+    "The brigades, which pass orders on": ("env.scripted=brigade",),
+    "The battalions": ("env.scripted=battalion",),
+}
+UNDER = {
+    "The learned division": (),
+    "Random orders": ("driver=random",),
+    "Random orders, with scripts for both echelons": (
+        "driver=random",
+        "env.scripted=[brigade,battalion]",
     ),
 }
 
@@ -81,17 +86,20 @@ class Runs:
         jobs = {(p, s): self._pool.submit(one, p, s) for s in self.outs for p in PRESETS}
         return {p: [jobs[p, s].result() for s in self.outs] for p in PRESETS}
 
-    def tested(self, name: str, *overrides: str, figure: str = "win_rate") -> list[float]:
+    def tested(
+        self, name: str, *overrides: str, figure: str = "win_rate", battles: int = BATTLES
+    ) -> list[float]:
         """For each seed, on that seed's own test episodes."""
 
-        def one(seed: int) -> float:
-            out, settings = self.outs[seed], [f"evaluation.episodes={BATTLES}", *overrides]
-            source = ["-t", name, "training=false", f"evaluation.seed={seed}", *settings]
-            label = "+".join([name, *overrides])
-            found = self._kept(seed, label, lambda: measured(source, out, self._threads)[0])
-            return found["evaluation"][figure]
+        def played(seed: int) -> dict:
+            blue = self._contestant(name, seed, *overrides)
+            with closing(blue.world(battles)) as world:
+                found = blue.play(world, blue.policy_for(world), battles, Reporter())
+            return {"evaluation": found.summary}
 
-        return list(self._pool.map(one, self.outs))
+        label = "+".join([name, *overrides, str(battles)])
+        kept = (self._kept(seed, label, partial(played, seed)) for seed in self.outs)
+        return [found["evaluation"][figure] for found in kept]
 
     def duels(self, one: str, other: str) -> list[list[float]]:
         """Each one's share of wins for each seed, over both sides of the same fields."""
@@ -101,47 +109,42 @@ class Runs:
             wins = duel(a, b, BATTLES // 2, Reporter()) + duel(b, a, BATTLES // 2, Reporter())[::-1]
             return {"wins": (wins.sum(axis=1) / BATTLES).tolist()}
 
-        found = [self._kept(s, f"{one}-{other}", lambda s=s: played(s))["wins"] for s in self.outs]
+        found = [self._kept(s, f"{one}-{other}", partial(played, s))["wins"] for s in self.outs]
         return np.transpose(found).tolist()
 
-    def _contestant(self, name: str, seed: int) -> Contestant:
+    def _contestant(self, name: str, seed: int, *changes: str) -> Contestant:
         host, driver = ("campaign", [f"driver={name}"]) if name in SCRIPTS else (name, [])
-        overrides = [f"evaluation.seed={seed}", *driver]
+        overrides = [f"evaluation.seed={seed}", *driver, *changes]
         return Contestant(request_to_test(host, overrides, self.outs[seed], ()))
 
 
 def learners(runs: Runs) -> bool:
-    met = [against_scripts(runs), all_against_all(runs), orders_alone(runs)]
+    met = [check(runs) for check in (costs, all_against_all, larger_armies, orders_alone)]
     replacements(runs)
     obedience(runs)
     return all(met)
 
 
-def against_scripts(runs: Runs) -> bool:
-    costs = runs.train()
-    wins = {
-        (preset, red, size): runs.tested(preset, f"env.red={red}", *size)
-        for preset in PRESETS
-        for size in ((), LARGE)
-        for red in SCRIPTS
-    }
+def costs(runs: Runs) -> bool:
+    found = runs.train()
     table(
-        ["Policy", *(f"`{red}`, {n} a side" for n in (8, 32) for red in SCRIPTS), "Time", "Memory"],
+        ["Preset", "Time, in seconds", "Memory"],
         (
             [
                 f"`{preset}`",
-                *(spread(found) for key, found in wins.items() if key[0] == preset),
-                f"{median(cost['seconds'] for cost in costs[preset]):.0f} s",
-                f"{max(cost['gigabytes'] for cost in costs[preset]):.2f} GB",
+                spread([cost["seconds"] for cost in each], "{:,.0f}"),
+                f"{max(cost['gigabytes'] for cost in each):.2f} GB",
             ]
-            for preset in PRESETS
+            for preset, each in found.items()
         ),
     )
-    return (
-        all(median(wins["campaign", red, ()]) >= 0.8 for red in SCRIPTS)
-        and all(median(wins["campaign", red, LARGE]) >= 0.7 for red in SCRIPTS)
-        and all(c["seconds"] <= MOST_S and c["gigabytes"] <= MOST_GB for c in costs["campaign"])
-    )
+    return all(c["seconds"] <= MOST_S and c["gigabytes"] <= MOST_GB for c in found["campaign"])
+
+
+def larger_armies(runs: Runs) -> bool:
+    wins = {red: runs.tested("campaign", f"env.red={red}", *LARGE) for red in SCRIPTS}
+    table(["Red", "Wins at 32 a side"], ([f"`{red}`", spread(wins[red])] for red in wins))
+    return all(median(found) >= 0.7 for found in wins.values())
 
 
 def all_against_all(runs: Runs) -> bool:
@@ -152,7 +155,8 @@ def all_against_all(runs: Runs) -> bool:
         ["Wins of", *(f"Against `{name}`" for name in names)],
         ([f"`{a}`", *(spread(cells[a, b]) if a != b else "" for b in names)] for a in names),
     )
-    return median(cells[PRESETS]) >= 0.6
+    beats_scripts = all(median(cells["campaign", red]) >= 0.8 for red in SCRIPTS)
+    return beats_scripts and median(cells[PRESETS]) >= 0.6
 
 
 def orders_alone(runs: Runs) -> bool:
@@ -166,39 +170,23 @@ def orders_alone(runs: Runs) -> bool:
 
 
 def replacements(runs: Runs) -> None:
+    def row(label: str) -> list[str]:
+        wins = (tested(f"env.red={red}", *REPLACED[label]) for red in reds)
+        return [label, *map(spread, wins)]
+
+    tested = partial(runs.tested, "campaign", battles=ABLATION_BATTLES)
     reds = (*SCRIPTS, "campaign_flat")
-    table(
-        ["Replaced by a script", *(f"Against `{red}`" for red in reds)],
-        (
-            [label, *(spread(runs.tested(name, f"env.red={red}", *changes)) for red in reds)]
-            for label, (name, changes) in REPLACED.items()
-        ),
-    )
+    table(["Replaced by a script", *(f"Against `{red}`" for red in reds)], map(row, REPLACED))
 
 
 def obedience(runs: Runs) -> None:
-    under = {
-        "The learned division": CHAIN,
-        "Random orders": ("campaign", ("driver=random",)),
-        "Random orders, with scripts for both echelons": (
-            "campaign",
-            ("driver=random", "env.scripted=[brigade,battalion]"),
-        ),
-    }
-    figures = "passed_on_rate", "obedience_rate"
-    table(
-        ["Under", "Orders passed on", "Battalions on task"],
-        (
-            [
-                label,
-                *(
-                    spread(runs.tested(name, "env.red=nearest", *changes, figure=f))
-                    for f in figures
-                ),
-            ]
-            for label, (name, changes) in under.items()
-        ),
-    )
+    def row(label: str) -> list[str]:
+        tested = partial(
+            runs.tested, "campaign", "env.red=nearest", *UNDER[label], battles=ABLATION_BATTLES
+        )
+        return [label, *(spread(tested(figure=f)) for f in ("passed_on_rate", "obedience_rate"))]
+
+    table(["Under", "Orders passed on", "Battalions on task"], map(row, UNDER))
 
 
 def scripts(seeds: Sequence[int]) -> bool:

@@ -7,7 +7,7 @@ env:
   n_red: 8
   red: nearest
   echelon: battalion
-  rewards: {win: 0, score: 1.5, combat: 1, team_share: 0, blame: 0.6, approach: 0.01}
+  rewards: {win: 0, score: 1.5, combat: 1, aggression: 1, team_share: 0, blame: 0.6, approach: 0.01}
 
 MARL:
   algorithm: mappo
@@ -31,9 +31,9 @@ MARL:
     entropy_coef: 0.004  # at 0 it learns slowly, and at 0.01 its noise grows without bound
 
 training:
-  total_timesteps: 30000000  # as much CPU time as `campaign` takes
-  eval_freq: 5000000
-  checkpoint_freq: 5000000
+  total_timesteps: 33000000  # as much CPU time as `campaign` takes
+  eval_freq: 5500000
+  checkpoint_freq: 5500000
   metrics_episodes: 1000
   convergence: {window: 100}  # the quickest wins end first, and would fill a short window
   mix:

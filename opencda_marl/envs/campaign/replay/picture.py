@@ -12,7 +12,7 @@ from opencda_marl.envs.campaign.results import scores
 
 LETTERS = "ABCDE"  # of the objectives, by Blue's numbers
 SCALE = LONGER_SIDE_PX / c.FIELD_M
-_COLOURS = {BLUE: SIDE_COLOURS["blue"], RED: SIDE_COLOURS["red"], NEITHER: (90, 90, 90)}
+HOLDER_COLOURS = {BLUE: SIDE_COLOURS["blue"], RED: SIDE_COLOURS["red"], NEITHER: (90, 90, 90)}
 _FOG, _FOG_OPACITY, _SIGHT_OPACITY = (40, 44, 52), 70, 22
 
 
@@ -30,16 +30,22 @@ def campaign_picture(situation: Situation, ground: np.ndarray, brigades: np.ndar
     _shade_fog(image, {side: places[live & (sides == side)] for side in (BLUE, RED)})
     pen = ImageDraw.Draw(image, "RGBA")
     for letter, objective, aim in zip(LETTERS, objectives, aims, strict=True):
-        colour = _COLOURS[objective["holder"]]
+        colour = HOLDER_COLOURS[objective["holder"]]
         pen.circle((aim.real, aim.imag), c.HOLDING_M * SCALE, (*colour, 50), colour, 2)
         label = f"{letter} {objective['worth']:.2f}"
         top = aim.real, aim.imag - c.HOLDING_M * SCALE - 2
         pen.text(top, label, "black", anchor="mb", font_size=12)
     for first in np.unique(brigades[live & (units["command"] != NO_ORDER)]):
         middle, aim = places[live & (brigades == first)].mean(), aims[units["command"][first]]
-        _arrow(pen, middle, aim, (*_COLOURS[int(sides[first])], 70), 6)
+        _arrow(pen, middle, aim, (*HOLDER_COLOURS[int(sides[first])], 70), 6)
     for slot in np.flatnonzero(live & (units["order"] != NO_ORDER)):
-        _arrow(pen, places[slot], aims[units["order"][slot]], (*_COLOURS[int(sides[slot])], 200), 1)
+        _arrow(
+            pen,
+            places[slot],
+            aims[units["order"][slot]],
+            (*HOLDER_COLOURS[int(sides[slot])], 200),
+            1,
+        )
     blue, red = scores(situation)[:, 0]
     pen.rectangle((0, 0, 215, 22), (255, 255, 255, 200))
     headline = f"tick {situation.battles['tick'][0]}   Blue {blue:.3f}   Red {red:.3f}"
@@ -60,7 +66,7 @@ def _shade_fog(image: Image.Image, lookouts: dict[int, np.ndarray]) -> None:
         for place in places:
             for mask, opacity in ((seen, _SIGHT_OPACITY), (unseen, 0)):
                 ImageDraw.Draw(mask).circle((place.real, place.imag), c.SIGHT_M * SCALE, opacity)
-        image.paste(_COLOURS[side], mask=seen)
+        image.paste(HOLDER_COLOURS[side], mask=seen)
     image.paste(_FOG, mask=unseen)
 
 

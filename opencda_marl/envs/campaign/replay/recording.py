@@ -14,15 +14,20 @@ from opencda_marl.envs.campaign import constants as c
 from opencda_marl.envs.campaign.engine.records import BLUE
 from opencda_marl.envs.campaign.observation.views import Situation
 from opencda_marl.envs.campaign.opponents import TrainedRed
-from opencda_marl.envs.campaign.replay.picture import LETTERS, brigades_of, campaign_picture
+from opencda_marl.envs.campaign.replay.picture import (
+    HOLDER_COLOURS,
+    LETTERS,
+    brigades_of,
+    campaign_picture,
+)
 from opencda_marl.envs.campaign.results import scores
 from opencda_marl.envs.campaign.world import CampaignWorld
 
 
 class CampaignRecording(Recording):
-    kind, least_gif_stride = "campaign", 4
+    kind, least_gif_stride = "campaign", 8
     assets = Path(__file__).parent
-    key_colours = (*SIDE_COLOURS.values(), "black", "white")
+    key_colours = (*HOLDER_COLOURS.values(), "black", "white")
 
     def __init__(self, world: CampaignWorld) -> None:
         super().__init__()
