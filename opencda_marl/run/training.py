@@ -130,6 +130,6 @@ def _stands_on(stage: Request, below: Checkpoint | None) -> bool:
 
 
 def _resuming(trainer: Trainer) -> str:
-    inexact = "; this world cannot be saved, so its open episodes start again"
+    inexact = "; this world cannot be put back as it was, so its open episodes start again"
     at = f"Resuming at timestep {trainer.algorithm.timesteps:,}"
     return at if trainer.world.resumes_exactly else at + inexact

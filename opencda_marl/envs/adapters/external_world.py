@@ -1,6 +1,6 @@
 """Copies of a PettingZoo parallel environment as one batched world."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ from opencda_marl.contracts.world import Policy, Step, World
 from opencda_marl.envs.adapters.config import OBSERVATION, ExternalConfig
 from opencda_marl.envs.adapters.encoding import Encoding
 from opencda_marl.envs.adapters.env_copy import EnvCopy, Stepped, row_layout
+from opencda_marl.envs.adapters.open_episode import OpenEpisode, checksum
 from opencda_marl.envs.adapters.processes import CopyInProcess
 from opencda_marl.envs.adapters.spaces import as_actions
 from opencda_marl.envs.adapters.warmup import HeldRandom
@@ -25,7 +26,7 @@ ROUNDING = 1e-6  # of a range, by which an observation may pass its bound unrema
 class ExternalWorld(World):
     """`envs` are environments, or copies in processes of their own."""
 
-    resumes_exactly = False
+    resumes_exactly = False  # until loading has played the open episodes again, and they agreed
 
     def __init__(self, envs: Sequence[Any], config: ExternalConfig) -> None:
         self.config = config
@@ -39,6 +40,7 @@ class ExternalWorld(World):
         margin = ROUNDING * np.nan_to_num(high - low, posinf=1)
         self._bounds: tuple[np.ndarray, np.ndarray] | None = low - margin, high + margin
         self._view: ArrayView | None = None
+        self._warmups: list[HeldRandom] = []
 
     def reset(self, seed: int) -> ArrayView:
         return self.load_state_dict({"seed": seed, "episodes": range(self.num_worlds), "lives": 0})
@@ -47,16 +49,18 @@ class ExternalWorld(World):
         if self._view is None:
             raise RuntimeError("call reset(seed) before step")
         members, ends = self._members(self._view, actions), np.cumsum(self._counts).tolist()
-        shares = [
-            (members[end - count : end],) for end, count in zip(ends, self._counts, strict=True)
-        ]
-        stepped: list[Stepped] = self._on_each("step", shares)
+        shares = [slice(end - count, end) for end, count in zip(ends, self._counts, strict=True)]
+        stepped: list[Stepped] = self._on_each("step", [(members[own],) for own in shares])
+        taken = np.array(actions, np.float64)
         reward, *flags = np.array([row for each in stepped for row in each.outcomes]).T
         final_view, episodes = self._as_view([each.final_rows for each in stepped]), []
         for place, each in enumerate(stepped):
-            if each.episode is not None:
-                episodes.append(replace(each.episode, scenario=self._scenario))
-                self._episodes[place] += self.num_worlds
+            if each.episode is None:
+                self._open[place].add(taken[shares[place]], each.rows)
+                continue
+            episodes.append(replace(each.episode, scenario=self._scenario))
+            self._episodes[place] += self.num_worlds
+            self._open[place] = OpenEpisode.starting_with(each.rows)
         self._remark_on(final_view, stepped)
         terminated, truncated = (flag > 0 for flag in flags)
         ticks, view = np.ones(len(reward), np.int64), self._look([each.rows for each in stepped])
@@ -68,25 +72,56 @@ class ExternalWorld(World):
             HeldRandom(own.action, rng) if own.action.kind is ActionKind.CONTINUOUS else None
             for own in self.spec.of_each_policy
         ]
+        self._warmups = list(filter(None, held))
         if not self.spec.teams:
             return held[0]
         return ByTeam(self.spec, {t: h for t, h in zip(self.spec.teams, held, strict=True) if h})
 
     def state_dict(self) -> dict[str, Any]:
-        return {"seed": self._seed, "episodes": list(self._episodes), "lives": self._lives}
+        return {
+            "seed": self._seed,
+            "episodes": list(self._episodes),
+            "lives": self._lives,
+            "open": [episode.state_dict() for episode in self._open],
+            "warmups": [policy.state_dict() for policy in self._warmups],
+        }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> ArrayView:
         self._seed, self._lives = state["seed"], state["lives"]
         self._episodes = list(state["episodes"])
-        starts = [
-            (self.encoding, self._seed, index, self._lives + place, self.num_worlds)
-            for place, index in zip(range(self.num_worlds), self._episodes, strict=True)
-        ]
-        return self._look(self._on_each("begin", starts))
+        for policy, saved in zip(self._warmups, state.get("warmups", ()), strict=False):
+            policy.load_state_dict(saved)
+        self._open = [OpenEpisode.from_state(saved) for saved in state.get("open", ())]
+        rows = self._played_again() if self._open else None
+        self.resumes_exactly = rows is not None
+        if rows is None:
+            rows = self._begin(range(self._lives, self._lives + self.num_worlds))
+            self._open = [OpenEpisode.starting_with(own) for own in rows]
+        return self._look(rows)
 
     def close(self) -> None:
         copies, self._copies = self._copies, []
         close_all(copies)
+
+    def _begin(self, first_ids: Iterable[int]) -> list[np.ndarray]:
+        starts = [
+            (self.encoding, self._seed, index, first_id, self.num_worlds)
+            for index, first_id in zip(self._episodes, first_ids, strict=True)
+        ]
+        return self._on_each("begin", starts)
+
+    def _played_again(self) -> list[np.ndarray] | None:
+        """Each copy's rows after its open episode's actions; None if one goes another way."""
+        rows = self._begin(episode.first_id for episode in self._open)
+        for place, (copy, episode) in enumerate(zip(self._copies, self._open, strict=True)):
+            for actions, expected in zip(episode.actions, episode.checksums, strict=False):
+                if checksum(rows[place]) != expected:
+                    return None
+                copy.ask("step", self._members(self._as_view([rows[place]]), actions))
+                rows[place] = copy.answer().rows
+            if episode.checksums[-1:] != [checksum(rows[place])]:
+                return None
+        return rows
 
     def _on_each(self, method: str, arguments: Sequence[tuple]) -> list[Any]:
         copies = self._copies[: len(arguments)]

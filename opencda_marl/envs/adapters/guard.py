@@ -42,7 +42,9 @@ class GuardedWorld(World):
         return self._world.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> View:
-        return self._next(self._world.load_state_dict(state))
+        view = self._world.load_state_dict(state)
+        self.resumes_exactly = self._world.resumes_exactly
+        return self._next(view)
 
     def warmup_policy(self) -> Policy | None:
         return self._world.warmup_policy()

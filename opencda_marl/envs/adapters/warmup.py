@@ -1,5 +1,8 @@
 """A warm-up policy for continuous control."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from opencda_marl.contracts.spec import ActionSpec
@@ -26,3 +29,11 @@ class HeldRandom:
         actions[rows[holds]] = self._held[earlier[holds]]
         self._agent_ids, self._held = view.agent_ids, actions
         return actions
+
+    def state_dict(self) -> dict[str, Any]:
+        rng = self._rng.bit_generator.state
+        return {"rng": rng, "agent_ids": self._agent_ids, "held": self._held}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._rng.bit_generator.state = state["rng"]
+        self._agent_ids, self._held = state["agent_ids"], state["held"]

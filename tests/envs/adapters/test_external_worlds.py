@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from mpe2 import simple_spread_v4
 
+import opencda_marl as marl
 from opencda_marl.config import load_config
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import Constant, world_of
 
@@ -116,13 +118,55 @@ def test_one_word_swaps_a_presets_world(cli, arguments):
     assert json.loads(out)["evaluation"]["agent_ticks"] > 0
 
 
-def test_agents_names_stay_text_and_a_resumed_run_says_that_episodes_restart(cli):
-    relay = ["-t", "cartpole_dqn", f"env.name={OWN}:Relay", *SHORT]
-    assert cli(*relay)[0] == 0
+def test_agents_names_stay_text(cli):
+    assert cli("-t", "cartpole_dqn", f"env.name={OWN}:Relay", *SHORT)[0] == 0
     agents = pd.read_csv("metrics_history/cartpole_dqn/agents.csv")
     assert set(agents["agent"]) == {"'=a", "b"}
-    status, _, err = cli(*relay, "training.total_timesteps=400", "--resume")
-    assert (status, "open episodes start again" in err) == (0, True)
+
+
+@pytest.mark.parametrize(("name", "restarts"), [("Relay", False), ("Unseeded", True)])
+def test_a_resumed_run_says_if_its_episodes_start_again(cli, name, restarts):
+    command = ["-t", "cartpole_dqn", f"env.name={OWN}:{name}", *SHORT]
+    assert cli(*command)[0] == 0
+    status, _, err = cli(*command, "training.total_timesteps=400", "--resume")
+    assert (status, "open episodes start again" in err) == (0, restarts)
+
+
+@pytest.mark.parametrize(
+    ("preset", "settings"),
+    [
+        ("pendulum_td3", "MARL.td3={warmup_steps: 300, train_freq: 20}"),
+        ("simple_tag_mappo", "MARL.mappo={n_steps: 90, hidden_dims: [8]}"),
+    ],
+)
+def test_an_interrupted_run_ends_as_one_that_never_stopped(tmp_path, monkeypatch, preset, settings):
+    budget = "training={total_timesteps: 500, checkpoint_freq: 110}"
+    settings, collect = [settings, *SHORT, budget, "env.num_worlds=2"], Trainer._collect
+
+    def crash(trainer):
+        if trainer.algorithm.timesteps > 260:
+            raise MemoryError
+        collect(trainer)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):  # noqa: PT012
+        patch.setattr(Trainer, "_collect", crash)
+        marl.train(preset, settings, out=tmp_path / "stopped", progress=False)
+    stopped, whole = (
+        marl.train(preset, settings, out=tmp_path / out, progress=False)
+        for out in ("stopped", "whole")
+    )
+    assert stopped.evaluation == whole.evaluation
+    pd.testing.assert_frame_equal(*(r.history().drop(columns="wall_s") for r in (stopped, whole)))
+
+
+@pytest.mark.parametrize(("steps", "exact"), [(4, True), (5, False), (6, False)])
+def test_an_episode_past_the_limit_of_steps_starts_again(monkeypatch, steps, exact):
+    monkeypatch.setattr("opencda_marl.envs.adapters.open_episode.MOST_STEPS", 4)
+    world, twin = (world_of("gymnasium:Pendulum-v1", num_worlds=1) for _ in range(2))
+    views = [world.reset(3), *(world.step(np.ones((1, 1))).view for _ in range(steps))]
+    seen = twin.load_state_dict(world.state_dict()).feature("observation")
+    assert twin.resumes_exactly == exact
+    np.testing.assert_array_equal(seen, views[-1 if exact else 0].feature("observation"))
 
 
 @pytest.mark.parametrize(
