@@ -56,6 +56,10 @@ default_command, subcommands = (
 )
 
 
+def _with_seed(overrides: list[str] | None, seed: str | None) -> list[str]:
+    return [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         typer.echo(__version__)
@@ -114,7 +118,7 @@ def run(
         from opencda_marl.cli.run_command import run_command
         from opencda_marl.run.naming import Invocation
 
-        settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
+        settings = _with_seed(overrides, seed)
         invocation = Invocation(
             scenario, settings, out, name, checkpoint, resume, fresh, tuple(plugins or ())
         )
@@ -237,7 +241,7 @@ def sweep(
     with exit_status_for_errors(debug):
         from opencda_marl.cli.sweep_command import sweep_command
 
-        settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
+        settings = _with_seed(overrides, seed)
         what = scenario, settings, seeds, out.expanduser(), tuple(plugins or ())
         sweep_command(*what, name=name, at_once=jobs, address=ray, as_json=as_json)
 
@@ -271,7 +275,7 @@ def tune(
     with exit_status_for_errors(debug):
         from opencda_marl.cli.tune_command import tune_command
 
-        settings = [*(overrides or ()), *([] if seed is None else [f"training.seed={seed}"])]
+        settings = _with_seed(overrides, seed)
         where = {"out": out, "name": name, "jobs": jobs, "ray": ray, "plugins": plugins or ()}
         tune_command(scenario, settings, as_json, trials=trials, seeds=seeds, **where)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opencda_marl import api
-from opencda_marl.cli.compare_command import show_comparison
+from opencda_marl.cli.comparisons import show_comparison
 from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.errors import SweepError
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opencda_marl import api
-from opencda_marl.cli.compare_command import show_comparison
+from opencda_marl.cli.comparisons import show_comparison
 from opencda_marl.cli.display import open_display, stdout_kept_free
 
 

@@ -72,9 +72,7 @@ Neighbours = Annotated[
 ]
 Encoder = Annotated[
     Width,
-    Field(
-        description="The hidden size of the neighbour encoder, whether that is an LSTM or a GRU."
-    ),
+    Field(description="The hidden size of the neighbour encoder, of whichever kind."),
 ]
 Hidden = Annotated[
     Layers,

@@ -352,6 +352,10 @@ class Config(Section):
         """A copy with other `env` values, which are not validated."""
         return self.model_copy(update={"env": self.env.model_copy(update=changes)})
 
+    def with_training(self, **changes: Any) -> "Config":
+        """The same for `training` values."""
+        return self.model_copy(update={"training": self.training.model_copy(update=changes)})
+
     def inheriting(self, trained_env: Mapping[str, Any]) -> "Config":
         """With what weights bring from the `env` that they learnt in, such as what agents see."""
         return self.with_env(**self.brought_by(trained_env))

@@ -42,9 +42,9 @@ def validate(stack: Layer) -> Config:
     if not _RUN_NAME.fullmatch(config.name):
         cause = 'must be a folder name of up to 60 characters, with no path, leading dot or :*?"<>|'
         refuse(stack, ("name",), f"{cause}; got {config.name!r}")
-    training = config.training.model_copy(update={"mix": _typed_mix(config, stack)})
+    config = config.with_training(mix=_typed_mix(config, stack))
     marl = _with_own_settings(config.MARL, stack)
-    config = config.model_copy(update={"training": training, "MARL": marl})
+    config = config.model_copy(update={"MARL": marl})
     with _blaming(stack, ("env", "name")):
         spec = world_spec(config.env)
     settings = marl.settings.resolved(spec)

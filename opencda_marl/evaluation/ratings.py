@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from opencda_marl.contracts.spec import Metric
-from opencda_marl.evaluation.statistics import CONFIDENCE, Estimate
+from opencda_marl.evaluation.statistics import Estimate, central
 
 MEAN_ELO, ELO_PER_DECADE = 1500, 400
 RESAMPLES = 400
@@ -37,7 +37,7 @@ class Tournament:
         fields = self.wins.shape[2]
         counts = np.random.default_rng(0).multinomial(fields, [1 / fields] * fields, RESAMPLES)
         drawn = [elo_ratings(self.wins @ count, self.battles) for count in counts]
-        low, high = np.quantile(drawn, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
+        low, high = central(np.array(drawn))
         rows = np.column_stack([elo_ratings(self.wins.sum(axis=2), self.battles), low, high])
         return {name: Estimate(*row) for name, row in zip(self.names, rows.tolist(), strict=True)}
 

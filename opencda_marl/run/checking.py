@@ -142,9 +142,7 @@ def _learning(manager: MARLManager, world: World) -> None:
 
 
 def _saving(manager: MARLManager, world: World) -> None:
-    training = manager.config.training
-    reseeded = training.model_copy(update={"seed": training.seed ^ 1})
-    loaded = MARLManager(manager.config.model_copy(update={"training": reseeded}))
+    loaded = MARLManager(manager.config.with_training(seed=manager.config.training.seed ^ 1))
     with TemporaryDirectory() as folder:
         Checkpoint.of(manager.algorithm).write(path := Path(folder, "checkpoint.pth"))
         Checkpoint.read(path).restore(loaded.algorithm)

@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-import logging
-import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -19,7 +16,6 @@ from opencda_marl.contracts.reports import Axis, Breakdown
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import metrics_of
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import InputError
 from opencda_marl.evaluation.comparison import Comparison, Entry
@@ -27,12 +23,11 @@ from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
 from opencda_marl.run.histories import curves_of
 from opencda_marl.run.naming import Against
+from opencda_marl.run.pooling import pooled_by_seed
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import on_scenario
 from opencda_marl.run.testing import Contestant
 from opencda_marl.run.tournament import round_robin
-
-log = logging.getLogger(__name__)
 
 
 def compare(
@@ -143,7 +138,7 @@ def comparison_of(
     ]
     return Comparison(
         entries,
-        *_by_seeds(entries, list(contestants.values())),
+        *pooled_by_seed(entries, list(contestants.values())),
         scenario={
             name: value
             for name, value in config.env.scenario.items()
@@ -213,47 +208,3 @@ def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[st
         for episode in evaluation.episodes
     )
     return agents.groupby(breakdown.by)[breakdown.of].mean().dropna().to_dict()
-
-
-def _history(checkpoint: Checkpoint) -> list[Any]:
-    """What tells runs of one config apart, as far as the metadata beside the file says."""
-    source = checkpoint.source
-    if source is None or not (folder := source.parent).joinpath("metadata.json").is_file():
-        return [None, [], True]
-    try:
-        metadata = json.loads(folder.joinpath("metadata.json").read_bytes())
-        inputs = sorted(metadata.get("inputs", {}).values())
-        return [metadata.get("initial_weights"), inputs, metadata.get("finished", True)]
-    except (ValueError, AttributeError) as error:
-        log.warning(
-            "%s is not pooled with other seeds: its metadata is damaged (%s)", source, error
-        )
-        return [str(source)]
-
-
-def _by_seeds(
-    entries: Sequence[Entry], contestants: Sequence[Contestant]
-) -> tuple[list[Entry], list[Entry]]:
-    """Groups of runs whose configs differ only in the seed, and those with the other entries."""
-    alike: defaultdict[str, dict[int, Entry]] = defaultdict(dict)
-    for entry, contestant in zip(entries, contestants, strict=True):
-        if contestant.checkpoint is not None:
-            trained = contestant.checkpoint.config
-            unseeded = trained["training"] | {"seed": None, "device": None}
-            sections = [trained[key] for key in ("env", "MARL", "stages")]
-            chosen_by = {
-                k: v for k, v in trained["evaluation"].items() if k not in ("seed", "episodes")
-            }
-            history = _history(contestant.checkpoint)
-            what = json.dumps(
-                [entry.shield, dict(entry.knowledge), sections, unseeded, chosen_by, history]
-            )
-            alike[what].setdefault(trained["training"]["seed"], entry)
-    groups, pooled = [], set()
-    for by_seed in alike.values():
-        if len(runs := list(by_seed.values())) > 1:
-            stems = {re.sub(r"[-_ ]?\d+(?=\D*$)", "", run.name) for run in runs}  # without a number
-            stem = (len(stems) == 1 and stems.pop()) or runs[0].name
-            groups.append(Entry.of_seeds(f"{stem} ({len(runs)} seeds)", runs))
-            pooled |= {run.name for run in runs}
-    return groups, [*groups, *(entry for entry in entries if entry.name not in pooled)]

@@ -237,8 +237,7 @@ class MARLManager:
 
 
 def _with_own_seed(config: Config, place: int) -> Config:
-    seed = derive_seed(config.training.seed, Stream.TEAMS, place)
-    return config.model_copy(update={"training": config.training.model_copy(update={"seed": seed})})
+    return config.with_training(seed=derive_seed(config.training.seed, Stream.TEAMS, place))
 
 
 def _of_team(step: Step, acted: TeamView) -> Step:

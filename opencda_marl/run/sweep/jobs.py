@@ -102,11 +102,10 @@ def plan(
         config = with_opponent_found(config, template(config).out)
         stage_configs(config)
         for seed in range(config.training.seed, config.training.seed + seeds):
-            training = config.training.model_copy(update={"seed": seed})
             run = f"{_label(config.name, varied)}-{seed}"
             if run.lower() in map(str.lower, configs):
                 raise InputError(f"two runs would both be named '{run}'; list each value once")
-            configs[run] = config.model_copy(update={"name": run, "training": training})
+            configs[run] = config.with_training(seed=seed).model_copy(update={"name": run})
             values[run] = {
                 text.partition("=")[0]: value_of(text, config.plain()) for text in varied
             }
@@ -142,8 +141,7 @@ def try_out(jobs: Sequence[Job], *, elsewhere: bool = False) -> dict[str, str]:
 
 
 def on_cpu(request: Request) -> Request:
-    training = request.config.training.model_copy(update={"device": "cpu"})
-    return replace(request, config=request.config.model_copy(update={"training": training}))
+    return replace(request, config=request.config.with_training(device="cpu"))
 
 
 def on_first_scenario(jobs: Sequence[Job]) -> list[Job]:

@@ -1,16 +1,14 @@
 """A planned sweep, from its jobs to their comparison."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.run.sweep.cluster import connected, run_on_ray
 from opencda_marl.run.sweep.jobs import Job, Outcomes, on_cpu, on_first_scenario, try_out
-from opencda_marl.run.sweep.local import cores, run_locally
+from opencda_marl.run.sweep.local import cores
+from opencda_marl.run.sweep.pool import open_pool
 from opencda_marl.run.trained import remember_code
 
 if TYPE_CHECKING:
@@ -22,19 +20,15 @@ def run_jobs(
     jobs: Sequence[Job], at_once: int | None, address: str | None, reporter: Reporter
 ) -> Outcomes:
     """On the Ray cluster at `address`, or else on this machine."""
-    at_once = 1 if any(job.exclusive for job in jobs) else at_once
-    with ExitStack() as stack:
-        ray = None if address is None else stack.enter_context(connected(address))
-        refused = try_out(jobs, elsewhere=ray is not None)
+    exclusive = any(job.exclusive for job in jobs)
+    with open_pool(address, at_once, reporter, exclusive=exclusive) as pool:
+        refused = try_out(jobs, elsewhere=pool.is_remote)
         jobs = on_first_scenario([job for job in jobs if job.name not in refused])
-        if ray is not None:
+        if pool.is_remote:
             reporter.note(f"{len(jobs)} runs on the cluster at {address}")
-            run = partial(run_on_ray, ray, at_once=at_once, reporter=reporter)
         else:
-            at_once = min(len(jobs), at_once or cores())
-            reporter.note(f"{len(jobs)} runs, {at_once} at a time")
-            run = partial(run_locally, at_once=at_once, reporter=reporter)
-        outcomes = _on_a_scenario_that_works(jobs, run)
+            reporter.note(f"{len(jobs)} runs, {min(len(jobs), pool.at_once or cores())} at a time")
+        outcomes = _on_a_scenario_that_works(jobs, pool.run)
     return Outcomes(outcomes.entries, refused | dict(outcomes.failures))
 
 

@@ -16,9 +16,8 @@ from opencda_marl.evaluation.statistics import Estimate, over_seeds
 from opencda_marl.evaluation.table import ResultTable
 from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
-from opencda_marl.run.sweep.cluster import connected, run_on_ray
 from opencda_marl.run.sweep.jobs import LONGEST_NAME, Job, plan, try_out
-from opencda_marl.run.sweep.local import cores, run_locally
+from opencda_marl.run.sweep.pool import open_pool
 from opencda_marl.run.sweep.sweeping import run_jobs, table_of
 from opencda_marl.run.sweep.worker import DONE, FAILED, Message
 from opencda_marl.run.tune.advice import next_values
@@ -59,17 +58,13 @@ def search(
 ) -> Found:
     """The trials are runs under `tuning/NAME`, all with the config's own seed."""
     folder = base.out / "tuning" / base.config.name
-    at_once = 1 if base.config.kind.exclusive else at_once
-    with ExitStack() as stack:
-        ray = None if address is None else stack.enter_context(connected(address))
-        try_out([Job(replace(base, out=folder), base.config)], elsewhere=ray is not None)
+    exclusive = base.config.kind.exclusive
+    with open_pool(address, at_once, reporter, exclusive=exclusive) as pool, ExitStack() as stack:
+        try_out([Job(replace(base, out=folder), base.config)], elsewhere=pool.is_remote)
         stack.enter_context(locked(RunPaths(folder.parent, folder.name, Roots(".", ".", "."))))
         log = TrialLog.open(folder, {"config": space.base.plain(), "keys": space.keys}, reporter)
         study = _Study(space, log, replace(base, out=folder), reporter)
-        if ray is None:
-            run_locally(study.jobs(trials), at_once or cores(), reporter, study.record)
-        else:
-            run_on_ray(ray, study.jobs(trials), at_once, reporter, study.record)
+        pool.run(study.jobs(trials), study.record)
     if (best := best_of(log.trials)) is None:
         raise RunError(f"no trial finished; the first failed with: {log.trials[0].cause}")
     name = base.config.name[: LONGEST_NAME - len(_TUNED)] + _TUNED

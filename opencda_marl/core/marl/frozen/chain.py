@@ -19,8 +19,7 @@ from opencda_marl.support.plugins import short_name
 
 def acting_manager(config: Config) -> MARLManager:
     """On the CPU, and blind to what only a critic would read."""
-    training = config.training.model_copy(update={"device": "cpu", "precision": "float32"})
-    manager = MARLManager(config.model_copy(update={"training": training}))
+    manager = MARLManager(config.with_training(device="cpu", precision="float32"))
     manager.skip_critic_state()
     return manager
 
