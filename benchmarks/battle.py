@@ -1,105 +1,105 @@
-"""Train each echelon against the scripted Reds, and score it beside random and constant orders.
-
-The exit status is 1 if a goal is missed.
-"""
+"""The battalion game's basic presets against the scripts, and the speed of its simulator."""
 
 import math
-import sys
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
-from typing import Any
+import time
 
-from learning import MEMORY_GOAL_GB, spread
-from runner import Run, options_parser, run
+from benchmarks import pictures
+from benchmarks.bench import Bench, Cores, evaluation
+from benchmarks.tables import WINS, Table, spread
+from opencda_marl.contracts.progress import Stopwatch
+from opencda_marl.envs import BUILT_IN, make_driver, make_world
+from opencda_marl.envs.battle.constants import SCRIPT_NAMES
 
-from opencda_marl.config import load_config
-from opencda_marl.contracts.progress import Reporter
-from opencda_marl.envs.battle.constants import OPTION_NAMES, SCRIPT_NAMES
-from opencda_marl.run.request import Request
-from opencda_marl.run.testing import evaluate_only
-
-# By preset and the Red that it trains against: the least share of wins there, and the most minutes.
-GOALS = {
-    ("experiment_mappo_2v2", "stationary"): (0.97, 4),
-    ("experiment_brigade", "stationary"): (0.97, 3),
-    ("experiment_division", "stationary"): (0.97, 6),
-    ("experiment_brigade", "line"): (0.85, math.inf),
+PRESETS = {
+    "Battalion": "experiment_mappo_2v2",
+    "Brigade": "experiment_brigade",
+    "Division": "experiment_division",
 }
-PRESETS = list(dict.fromkeys(preset for preset, _ in GOALS))
+# By echelon and the Red that it trains against: the least share of wins, and the most minutes.
+GOALS = {
+    ("Battalion", "stationary"): (0.97, 4),
+    ("Brigade", "stationary"): (0.97, 3),
+    ("Brigade", "line"): (0.85, math.inf),
+    ("Division", "stationary"): (0.97, 6),
+}
+RULES = "random", "advance_sector", "defend_position", "concentrate_fire"
+# By echelon, battalions a side and worlds: the least world-ticks a second for the whole step.
+SPEEDS = {
+    ("brigade", 2, 2048): 3_000_000,
+    ("brigade", 64, 32): 10_000,
+    ("battalion", 2, 2048): 0,
+    ("battalion", 64, 32): 0,
+}
 
 
-def wins(preset: str, seed: int, out: Path, *overrides: str) -> list[float]:
-    """Against each script, on the seed's test battles."""
-    settings = ["training=false", f"evaluation.seed={seed}", *overrides]
-    configs = (load_config(preset, [*settings, f"env.red={red}"]) for red in SCRIPT_NAMES)
-    results = (evaluate_only(Request(config, out), Reporter()) for config in configs)
-    return [result.evaluation["win_rate"] or 0.0 for result in results]
+def echelons(bench: Bench) -> Table:
+    recipes = {(echelon, red): f"{PRESETS[echelon]} env.red={red}" for echelon, red in GOALS}
+    costs, rows, goals = bench.train(*recipes.values()), [], {}
+    found = bench.test_each(list(recipes.values()), {r: f"env.red={r}" for r in SCRIPT_NAMES})
+    for (echelon, red), recipe in recipes.items():
+        wins = [found[recipe, each].spread("win_rate", WINS) for each in SCRIPT_NAMES]
+        rows.append([echelon, f"`{red}`", *wins, *costs[recipe].cost])
+        (least, minutes), who = GOALS[echelon, red], f"the {echelon.lower()}"
+        won, seconds = found[recipe, red].median("win_rate"), costs[recipe].median("seconds")
+        goals[f"{who} wins {least:.0%} against `{red}`"] = won >= least
+        goals[f"{who} trains in {minutes} minutes"] = seconds <= 60 * minutes
+    headings = ["Echelon", "Trained against", *(f"`{red}`" for red in SCRIPT_NAMES)]
+    drawn = {"battle.gif": pictures.replay(bench, recipes["Brigade", "line"], "")}
+    return Table([*headings, "Time", "Memory"], rows, goals, drawn)
 
 
-def medians(by_seed: list[list[float]]) -> list[float]:
-    return [median(column) for column in zip(*by_seed, strict=True)]
-
-
-def report_baselines(preset: str, seeds: list[int], out: Path) -> None:
-    scores = {
-        driver: medians([wins(preset, seed, out, f"driver={driver}") for seed in seeds])
-        for driver in ("random", *OPTION_NAMES)
-    }
-    for driver, rates in scores.items():
-        print(f"| `{preset}` | `{driver}` | {' | '.join(f'{rate:.1%}' for rate in rates)} |")
-
-
-def report_training(preset: str, red: str, runs: dict[int, tuple[Run, Path]]) -> bool:
-    results = tuple(result for result, _ in runs.values())
-    least, minutes = GOALS.get((preset, red), (0, math.inf))
-    seconds = median(result.seconds for result in results)
-    gigabytes = max(result.gigabytes for result in results)
-    rates = medians([wins(preset, seed, out) for seed, (_, out) in runs.items()])
-    cells = [f"{rate:.1%}" for rate in rates]
-    cells[SCRIPT_NAMES.index(red)] = spread(results, "win_rate", ".1%")
-    good = rates[SCRIPT_NAMES.index(red)] >= least
-    met = good and seconds <= 60 * minutes and gigabytes <= MEMORY_GOAL_GB
-    cells += [f"{seconds:.0f} s", f"{gigabytes:.2f} GB", "met" if met else "MISSED"]
-    print(f"| `{preset}` | Trained against `{red}` | {' | '.join(cells)} |", flush=True)
-    return met
-
-
-def train(preset: str, red: str, seed: int, folder: Path, options: Any) -> tuple[Run, Path]:
-    out = folder / f"{preset}-{red}-{seed}"
-    return run(preset, seed, out, options.threads, f"env.red={red}"), out
-
-
-def main() -> None:
-    parser = options_parser(__doc__ or "")
-    parser.add_argument("presets", nargs="*", default=PRESETS, help=", ".join(PRESETS))
-    parser.add_argument("--reds", nargs="*", choices=SCRIPT_NAMES, help="to train against")
-    options = parser.parse_args()
-    cases = [
-        (preset, red)
-        for preset in options.presets
+def battle_rules(bench: Bench) -> Table:
+    cases = {
+        (echelon, rule, red): (
+            preset,
+            [f"driver={rule}", *bench.overrides(f"env.red={red}")],
+            bench.runs,
+        )
+        for echelon, preset in PRESETS.items()
+        for rule in RULES
         for red in SCRIPT_NAMES
-        if ((preset, red) in GOALS if options.reds is None else red in options.reds)
+    }
+    found = bench.run(evaluation, cases)
+    rows = [
+        [echelon, f"`{rule}`"]
+        + [f"{found[echelon, rule, red].median('win_rate'):.1%}" for red in SCRIPT_NAMES]
+        for echelon in PRESETS
+        for rule in RULES
     ]
-    with TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        with ThreadPoolExecutor(options.jobs) as pool:
-            jobs = {
-                case: {
-                    seed: pool.submit(train, *case, seed, folder, options) for seed in options.seeds
-                }
-                for case in cases
-            }
-        print(f"| Preset | Blue | {' | '.join(SCRIPT_NAMES)} | Time | Memory |")
-        met = [
-            report_training(*case, {seed: job.result() for seed, job in by_seed.items()})
-            for case, by_seed in jobs.items()
-        ]
-        for preset in options.presets:
-            report_baselines(preset, options.seeds, Path(scratch, "baselines"))
-    sys.exit(0 if all(met) else 1)
+    return Table(["Echelon", "Driver", *(f"`{red}`" for red in SCRIPT_NAMES)], rows)
 
 
-if __name__ == "__main__":
-    main()
+def battle_speed(bench: Bench) -> Table:
+    cases = {case: (*case, bench.size(3, 0.1)) for case in SPEEDS}
+    rows, goals = [], {}
+    for case, found in bench.run(ticks_a_second, cases, Cores.ALL).items():
+        (echelon, side, worlds), least = case, SPEEDS[case]
+        rates = (spread([n / 1000 for n in found[part]], "{:,.0f}") for part in ("kernel", "step"))
+        rows.append([echelon.capitalize(), f"{side}v{side}", f"{worlds:,}", *rates])
+        goal = f"a {echelon}'s step at {side}v{side} makes {least:,} world-ticks a second"
+        goals[goal] = found.median("step") >= least
+    headings = ["Echelon", "Sides", "Worlds", "Rules, options and scripts", "Whole step"]
+    return Table(headings, rows, goals)
+
+
+def ticks_a_second(
+    echelon: str, side: int, worlds: int, seconds: float, seed: int
+) -> dict[str, float]:
+    env = BUILT_IN[echelon](n_blue=side, n_red=side, num_worlds=worlds, red="line")
+    world, driver = make_world(env), make_driver("random", env, seed)
+    view = world.step(driver.act(world.reset(seed))).view
+    view.feature("observation")
+    stopwatch, play, ticks = Stopwatch(), world.field.play, 0
+
+    def timed_play(*arguments: object) -> object:
+        nonlocal ticks
+        with stopwatch.measure("kernel"):
+            rewards = play(*arguments)
+        ticks += int(world.field.step_ticks.sum())
+        return rewards
+
+    world.field.play, started = timed_play, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < seconds:
+        view = world.step(driver.act(view)).view
+        view.feature("observation")
+    return {"kernel": ticks / stopwatch.total, "step": ticks / elapsed}

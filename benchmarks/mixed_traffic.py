@@ -1,170 +1,153 @@
-"""Delay against the automated share, success against the quality of messages, and the measures.
+"""Delay against the automated share, success against the quality of messages, and the measures."""
 
-python benchmarks/mixed_traffic.py [shares] [messages] [measures] [--pictures]
-
-With `--keep`, runs that are already there are not trained again. The exit status is 1 if a goal is
-missed.
-"""
-
-import sys
-from collections.abc import Iterator
-from functools import cache
+import time
+from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import matplotlib as mpl
-import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
-from runner import options_parser, run
+from benchmarks.bench import Bench, Cores
+from benchmarks.duels import contestant
+from benchmarks.pictures import line_chart
+from benchmarks.tables import DELAY, PER_CENT, Figures, Table, spread
+from opencda_marl.evaluation.evaluator import evaluate
 
-import opencda_marl as marl
-from opencda_marl.contracts.formats import ungrouped
-from opencda_marl.evaluation.drawing import COLOURS, MARKERS, STYLE
-
-PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
-LEARNERS = ("mappo", "mappo_mixed", "mappo_v2x")
-MINUTES_GOAL = 10
-SHARES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+EPISODES = "evaluation.episodes=128"
+SHARES, LISTED_SHARES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1), (0, 0.25, 0.5, 0.75, 1)
 QUALITIES = ("perfect", "good", "realistic", "harsh")
-AT_A_STOP = {"env.rate_vph": 200, "env.drain_steps": 1200}
-QUARTER_HOUR = {"env.max_steps": 18_000, "env.drain_steps": 72_000, "evaluation.episodes": 16}
-STYLES = {"_rate": "{:.2%}", "_s": "{:.2f} s", "_ml": "{:.1f} mL", "_stops": "{:.2f}"}
+AT_A_STOP = f"env.rate_vph=200 env.drain_steps=1200 {EPISODES}"
+QUARTER_HOUR = "env.max_steps=18000 env.drain_steps=72000 evaluation.episodes=16"
+MOST_S = 600
+WORLDS = {
+    "Neither people nor noise": "env.automated_share=1",
+    "Half people": "env.automated_share=0.5",
+    "Only people": "env.automated_share=0",
+    "`realistic`": "env.v2x=realistic",
+    "`harsh`": "env.v2x=harsh",
+}
 
 
-@cache
-def checkpoint(preset: str, seed: int) -> Path:
-    out = folder / f"{preset}-{seed}"
-    if not (best := out / "checkpoints" / preset / "best_checkpoint.pth").exists():
-        seconds = run(preset, seed, out, options.threads).seconds
-        print(f"{preset} with seed {seed} took {seconds:.0f} s", flush=True)
-        goals.append(seconds < 60 * MINUTES_GOAL)
-    return best
+def mixed_cost(bench: Bench) -> Table:
+    found = bench.train("mappo_mixed", "mappo_v2x")
+    goals = {f"`{p}` takes {MOST_S} s": found[p].median("seconds") <= MOST_S for p in found}
+    return Table(["Preset", "Time", "Memory"], [[f"`{p}`", *found[p].cost] for p in found], goals)
 
 
-def results(name: str, settings: dict, seeds: list[int] | None = None) -> pd.DataFrame:
-    """A row for each seed. A name may end in `+shield`."""
-    preset, shield, _ = name.partition("+shield")
-    settings = {"evaluation.episodes": 128, "env.shield": bool(shield)} | settings
-    policies = {
-        seed: checkpoint(preset, seed) if preset in LEARNERS else preset
-        for seed in seeds or options.seeds
-    }
-    found = (
-        marl.evaluate(each, settings, seed=seed, progress=False) for seed, each in policies.items()
-    )
-    return pd.DataFrame((ungrouped(each | {"movements": {}}) for each in found), dtype=float)
-
-
-def print_row(labels: list[str], found: pd.DataFrame, metrics: list[str]) -> None:
-    """Medians over the seeds, and the range of the first."""
-
-    def text(metric: str, value: float) -> str:
-        style = next(style for end, style in STYLES.items() if metric.endswith(end))
-        return "-" if pd.isna(value) else style.format(value)
-
-    found = found.reindex(columns=metrics)
-    cells = [text(metric, found[metric].dropna().median()) for metric in metrics]
-    if (first := found[metrics[0]]).nunique() > 1:
-        cells[0] += f" ({text(metrics[0], first.min())} to {text(metrics[0], first.max())})"
-    print(f"| {' | '.join([*labels, *cells])} |", flush=True)
-
-
-def draw(file: str, label: str, panels: dict[str, dict[str, pd.Series]]) -> None:
-    """Each panel has its lines by name. A name keeps its colour in all of them."""
-    names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
-    with mpl.rc_context(STYLE):
-        figure, drawn = Figure(figsize=(10, 3.8), layout="constrained"), {}
-        for panel, (title, lines) in zip(
-            figure.subplots(1, len(panels)), panels.items(), strict=True
-        ):
-            for name, line in lines.items():
-                look = {"color": COLOURS[names.index(name)], "marker": MARKERS[names.index(name)]}
-                (drawn[name],) = panel.plot(line.index, line, **look, markersize=4)
-            panel.set(title=title, xlabel=label)
-            panel.grid(axis="y")
-            if title == "Success":
-                panel.yaxis.set_major_formatter(PercentFormatter(1))
-            else:
-                panel.set_ylim(bottom=0)
-        figure.legend(drawn.values(), drawn, loc="outside upper center", ncols=6, frameon=False)
-        figure.savefig(PICTURES / file, dpi=110)
-
-
-def lines_of(found: dict[tuple, pd.DataFrame], metric: str) -> dict[str, pd.Series]:
-    medians = pd.Series({key: rows[metric].median() for key, rows in found.items()})
-    return {name: medians[name] for name in medians.index.unique(0)}
-
-
-def shares() -> Iterator[bool]:
-    metrics = ["success_rate", "mean_delay_s", "people.mean_delay_s", "automated.mean_delay_s"]
-    metrics.append("people.hard_braking_rate")
-    found = {}
-    for name in ("mappo_mixed", "mappo", "gap_rule", "behavior", "mappo_mixed+shield"):
-        for share in SHARES if name in ("mappo_mixed", "mappo", "gap_rule") else [0.5]:
-            seeds = None if name == "mappo_mixed" else options.seeds[:1]
-            found[name, share] = results(name, AT_A_STOP | {"env.automated_share": share}, seeds)
-            print_row([f"`{name}`", f"{share:.0%}"], found[name, share], metrics)
-    longer = [results("mappo_mixed", QUARTER_HOUR | {"env.automated_share": s}) for s in (0, 0.5)]
-    for share, rows in zip((0, 0.5), longer, strict=True):
-        print_row(["`mappo_mixed`, 15 minutes", f"{share:.0%}"], rows, metrics)
-    for alone, half in ([found["mappo_mixed", 0], found["mappo_mixed", 0.5]], longer):
-        alone_s, half = alone["mean_delay_s"].median(), half.median()
-        yield half["success_rate"] >= 0.995 and half["people.hard_braking_rate"] < 0.01
-        yield half["mean_delay_s"] <= 0.6 * alone_s and half["people.mean_delay_s"] <= alone_s
-    if options.pictures:
-        charted = {key: rows for key, rows in found.items() if (key[0], 1) in found}
-        among = {key: rows for key, rows in charted.items() if key[1] < 1}
-        panels = {
-            "Mean delay of all cars, seconds": lines_of(charted, "mean_delay_s"),
-            "Mean delay of people, seconds": lines_of(among, "people.mean_delay_s"),
-            "Success": lines_of(charted, "success_rate"),
+def shares(bench: Bench) -> Table:
+    at_each = {share: f"{AT_A_STOP} env.automated_share={share}" for share in SHARES}
+    charted = bench.test_each(["mappo_mixed", "mappo", "gap_rule"], at_each)
+    ours, longer = "`mappo_mixed`", "`mappo_mixed`, 15 minutes"
+    found = bench.test(
+        {(ours, share): ("mappo_mixed", at_each[share]) for share in LISTED_SHARES}
+        | {
+            (longer, s): ("mappo_mixed", f"{QUARTER_HOUR} env.automated_share={s}")
+            for s in (0, 0.5)
         }
-        draw("shares.png", "Automated share", panels)
+        | {(f"`{name}`", 0.5): (name, at_each[0.5]) for name in ("mappo", "gap_rule", "behavior")}
+        | {("`mappo_mixed+shield`", 0.5): ("mappo_mixed", f"{at_each[0.5]} env.shield=true")}
+    )
+    columns = {
+        "Success": ("success_rate", PER_CENT),
+        "Mean delay": ("mean_delay_s", DELAY),
+        "People's delay": ("people.mean_delay_s", DELAY),
+        "Automated cars' delay": ("automated.mean_delay_s", DELAY),
+        "People who brake hard": ("people.hard_braking_rate", PER_CENT),
+    }
+    rows = [
+        [label, f"{share:.0%}", *(spread(each.get(n, ()), form) for n, form in columns.values())]
+        for (label, share), each in found.items()
+    ]
+    goals = {}
+    for label in (ours, longer):
+        alone, half = found[label, 0].median("mean_delay_s"), found[label, 0.5].median
+        goals |= {
+            f"{label} gets 99.5% through": half("success_rate") >= 0.995,
+            f"{label} makes under 1% brake hard": half("people.hard_braking_rate") < 0.01,
+            f"{label} saves 40% of the delay": half("mean_delay_s") <= 0.6 * alone,
+            f"{label} delays people no more than people do": half("people.mean_delay_s") <= alone,
+        }
+    among = {key: each for key, each in charted.items() if key[1] < 1}
+    panels = {
+        "Mean delay of all cars, seconds": _lines(charted, "mean_delay_s"),
+        "Mean delay of people, seconds": _lines(among, "people.mean_delay_s"),
+        "Success": _lines(charted, "success_rate"),
+    }
+    drawn = {"shares.png": line_chart("Automated share", panels)}
+    return Table(["Policy", "Share", *columns], rows, goals, drawn)
 
 
-def messages() -> Iterator[bool]:
-    found = {}
-    for name in ("mappo_v2x", "mappo", "gap_rule", "behavior", "mappo_v2x+shield"):
-        for quality in QUALITIES if "+" not in name else ["harsh"]:
-            seeds = None if name == "mappo_v2x" else options.seeds[:1]
-            found[name, quality] = results(name, {"env.v2x": quality}, seeds)
-            metrics = ["success_rate", "mean_delay_s", "conflict_rate"]
-            print_row([f"`{name}`", f"`{quality}`"], found[name, quality], metrics)
-    yield found["mappo_v2x", "realistic"]["success_rate"].median() >= 0.99
-    if options.pictures:
-        charted = {key: rows for key, rows in found.items() if key[0] in (*LEARNERS, "gap_rule")}
-        titles = {"Success": "success_rate", "Mean delay, seconds": "mean_delay_s"}
-        panels = {title: lines_of(charted, metric) for title, metric in titles.items()}
-        draw("messages.png", "Quality of messages", panels)
+def messages(bench: Bench) -> Table:
+    at_each = {quality: f"{EPISODES} env.v2x={quality}" for quality in QUALITIES}
+    charted = bench.test_each(["mappo_v2x", "mappo", "gap_rule"], at_each)
+    found = charted | bench.test(
+        {
+            ("behavior", "realistic"): ("behavior", at_each["realistic"]),
+            ("mappo_v2x+shield", "harsh"): ("mappo_v2x", f"{at_each['harsh']} env.shield=true"),
+        }
+    )
+    forms = {"success_rate": PER_CENT, "mean_delay_s": DELAY, "conflict_rate": PER_CENT}
+    rows = [
+        [f"`{name}`", f"`{quality}`", *(each.spread(*form) for form in forms.items())]
+        for (name, quality), each in found.items()
+    ]
+    success = found["mappo_v2x", "realistic"].median("success_rate")
+    titles = {"Success": "success_rate", "Mean delay, seconds": "mean_delay_s"}
+    panels = {title: _lines(charted, metric) for title, metric in titles.items()}
+    return Table(
+        ["Policy", "Messages", "Success", "Mean delay", "Cars in a conflict"],
+        rows,
+        {"`mappo_v2x` gets 99% through on `realistic` messages": success >= 0.99},
+        {"messages.png": line_chart("Quality of messages", panels)},
+    )
 
 
-def measures() -> Iterator[bool]:
-    metrics = ["collision_rate", "near_miss_rate", "conflict_rate", "encroachment_rate"]
-    metrics += ["hard_braking_rate", "mean_stops", "fuel_ml"]
-    found = {}
-    for name in (
-        "vanilla",
-        "mappo",
-        "gap_rule",
-        "reservation",
-        "people_all_way_stop",
-        "people_signal",
-    ):
-        rows = found[name] = results(name, {"env.rate_vph": 200}, options.seeds[:1])
-        rows["near_miss_rate"] = rows["near_miss_count"] / rows["vehicles"]
-        print_row([f"`{name}`"], rows, metrics)
-    yield found["reservation"]["conflict_rate"][0] < found["vanilla"]["conflict_rate"][0]
+def measures(bench: Bench) -> Table:
+    names = "vanilla", "mappo", "gap_rule", "reservation", "people_all_way_stop", "people_signal"
+    found = bench.test({name: (name, f"{EPISODES} env.rate_vph=200") for name in names})
+    for each in found.values():
+        pairs = zip(each["near_miss_count"], each["vehicles"], strict=True)
+        each["near_miss_rate"] = [near / cars for near, cars in pairs]
+    columns = {
+        "Crashed": ("collision_rate", PER_CENT),
+        "Near miss": ("near_miss_rate", "{:.1%}"),
+        "Conflict": ("conflict_rate", "{:.1%}"),
+        "Post-encroachment under 2 s": ("encroachment_rate", "{:.1%}"),
+        "Braked hard": ("hard_braking_rate", "{:.1%}"),
+        "Stops a car": ("mean_stops", "{:.2f}"),
+        "Fuel": ("fuel_ml", "{:.1f} mL"),
+    }
+    rows = [[f"`{n}`", *(found[n].spread(*column) for column in columns.values())] for n in names]
+    safe, unsafe = (found[name].median("conflict_rate") for name in ("reservation", "vanilla"))
+    goals = {"`reservation` has fewer conflicts than `vanilla`": safe < unsafe}
+    return Table(["Policy", *columns], rows, goals)
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (shares, messages, measures)}
-    parser = options_parser(__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--pictures", action="store_true", help="redraw the charts in docs")
-    options, goals = parser.parse_args(), []
-    with TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        for part in options.parts:
-            goals += list(parts[part]())
-    sys.exit(0 if all(goals) else 1)
+def people_speed(bench: Bench) -> Table:
+    bench.train("mappo")
+    names, episodes = ("vanilla", "gap_rule", "mappo"), bench.size(128, 1)
+    cases = {(n, w): ([n, WORLDS[w]], episodes, bench.runs) for n in names for w in WORLDS}
+    found, (clean, *others) = bench.run(car_ticks, cases, Cores.ONE_ALONE, once=True), WORLDS
+    rates, rows, goals = {key: each.median("rate") for key, each in found.items()}, [], {}
+    for name in names:
+        kept = {world: rates[name, world] / rates[name, clean] for world in others}
+        rows.append(
+            [f"`{name}`", f"{rates[name, clean] / 1e6:.1f}", *map("{:.0%}".format, kept.values())]
+        )
+        goals |= {f"`{name}` keeps half its speed with {w}": kept[w] >= 0.5 for w in others}
+    return Table(["Policy", *WORLDS], rows, goals)
+
+
+def car_ticks(words: list[str], episodes: int, runs: Path, seed: int) -> dict[str, float]:
+    """A second, with the policy's observations and actions. The first repeat also compiles."""
+    player, rates = contestant([*words, "env.rate_vph=200"], runs, seed), []
+    world = player.world(episodes)
+    for _ in range(2):
+        started = time.perf_counter()
+        found = evaluate(world, player.policy_for(world), episodes, seed)
+        rates.append(found.summary["vehicle_ticks"] / (time.perf_counter() - started))
+    return {"rate": max(rates)}
+
+
+def _lines(found: Mapping[tuple, Figures], metric: str) -> dict[str, dict[object, float]]:
+    lines: dict[str, dict[object, float]] = {}
+    for (name, x), each in found.items():
+        lines.setdefault(name, {})[x] = each.median(metric)
+    return lines

@@ -1,110 +1,135 @@
-"""Other people's environments: foraging, tag, and what worker processes gain."""
+"""Other people's environments: the reference tasks, foraging, tag, spread, and worker processes."""
 
-import json
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import gymnasium
 import numpy as np
-from runner import options_parser, run
+from scipy import stats
 
+import opencda_marl as marl
+from benchmarks.bench import Bench, Cores, config_of
+from benchmarks.commands import command_line, seconds_spent
+from benchmarks.tables import Table, spread
+
+LEAST_RETURNS = {
+    "pendulum_td3": -200,
+    "pendulum_sac": -200,
+    "pendulum_mappo": -250,
+    "cartpole_dqn": 475,
+    "taxi_q_learning": 7.5,
+}
+FORAGING = {
+    "`Foraging-8x8-2p-2f-v3`": "foraging_mappo",
+    "`Foraging-8x8-2p-2f-coop-v3`": "foraging_mappo "
+    "env.name=gymnasium:lbforaging:Foraging-8x8-2p-2f-coop-v3 "
+    "MARL.mappo.gamma=0.95 MARL.mappo.entropy_coef=0.03",
+}
 TAG_EPISODES, CATCH_REWARD = 1000, 10
-STEP_S = 0.002
-COOPERATIVE = [
-    "env.name=gymnasium:lbforaging:Foraging-8x8-2p-2f-coop-v3",
-    "MARL.mappo={gamma: 0.95, entropy_coef: 0.03}",
-]
+SPREAD, MOST_FOR_SPREAD_S = "simple_spread_mappo", 600
+LEAST_GAIN = 1.7
 
 
-class Slow(gymnasium.Wrapper):
-    """CartPole, which also computes for 2 ms in each step."""
+def reference_tasks(bench: Bench) -> Table:
+    found = bench.train(*LEAST_RETURNS)
+    rows = [
+        [
+            f"`{name}`",
+            f"{config_of(name).training.total_timesteps:,}",
+            each.spread("mean_return", "{:.2f}" if "taxi" in name else "{:.1f}"),
+            *each.cost,
+        ]
+        for name, each in found.items()
+    ]
+    goals = {
+        f"`{name}` returns {least}": found[name].median("mean_return") >= least
+        for name, least in LEAST_RETURNS.items()
+    }
+    return Table(["Preset", "Timesteps", "Mean return", "Time", "Memory"], rows, goals)
 
-    def __init__(self) -> None:
-        super().__init__(gymnasium.make("CartPole-v1"))
 
-    def step(self, action: int) -> Any:
-        until = time.thread_time() + STEP_S
-        while time.thread_time() < until:
-            pass
-        return super().step(action)
+def foraging(bench: Bench) -> Table:
+    found = bench.train(*FORAGING.values())
+    rows = [
+        [task, found[recipe].spread("mean_return", "{:.3f}"), *found[recipe].cost]
+        for task, recipe in FORAGING.items()
+    ]
+    return Table(["Task", "Team return, of at most 1", "Time", "Memory"], rows)
 
 
-def catches(checkpoint: Path, trained: str, seed: int) -> float:
-    """In an episode of PettingZoo's own loop. Only agents whose names begin so are `trained`."""
+def tag(bench: Bench) -> Table:
+    (cost,) = bench.train("simple_tag_mappo").values()
+    sides = {("Random", "Random"): "nobody", ("Trained", "Random"): "adversary"}
+    sides["Random", "Trained"] = "agent"
+    cases = {key: (who, bench.size(TAG_EPISODES, 2), bench.runs) for key, who in sides.items()}
+    rows = [
+        [*key, each.spread("catches", "{:.2f}"), cost.cost[0] if "Trained" in key else ""]
+        for key, each in bench.run(catches, cases).items()
+    ]
+    return Table(["Hunters", "Prey", "Catches in an episode", "Time to train both sides"], rows)
+
+
+def catches(trained: str, episodes: int, runs: Path, seed: int) -> dict[str, float]:
+    """In PettingZoo's own loop. Only agents whose names begin so are `trained`."""
     import mpe2  # noqa: F401 (registers its ids)
     import pettingzoo
 
-    import opencda_marl as marl
-
-    env, policy = pettingzoo.make("parallel", "mpe/simple_tag-v4"), marl.load(checkpoint)
+    env = pettingzoo.make("parallel", "mpe/simple_tag-v4")
+    policy = marl.load("simple_tag_mappo", out=runs / str(seed))
     rng, earned = np.random.default_rng(seed), 0.0
-    for _ in range(TAG_EPISODES):
+    for _ in range(episodes):
         seen, _ = env.reset(seed=int(rng.integers(2**31)))
         while env.agents:
             own = {agent: seen[agent] for agent in env.agents if agent.startswith(trained)}
             actions = {agent: rng.integers(5) for agent in env.agents} | policy.predict(own)
             seen, rewards, *_ = env.step(actions)
             earned += rewards["adversary_0"]
-    return earned / CATCH_REWARD / TAG_EPISODES
+    return {"catches": earned / CATCH_REWARD / episodes}
 
 
-def foraging(seed: int, out: Path, threads: int | None, *overrides: str) -> dict[str, float]:
-    trained = run("foraging_mappo", seed, out, threads, *overrides)
-    return {"seconds": trained.seconds, "team return": trained.evaluation["mean_return"]}
-
-
-def cooperative(seed: int, out: Path, threads: int | None) -> dict[str, float]:
-    return foraging(seed, out, threads, *COOPERATIVE)
-
-
-def tag(seed: int, out: Path, threads: int | None) -> dict[str, float]:
-    seconds = run("simple_tag_mappo", seed, out, threads).seconds
-    best = out / "checkpoints/simple_tag_mappo/best_checkpoint.pth"
-    sides = {"all random": "nobody", "trained hunters": "adversary", "trained prey": "agent"}
-    return {"seconds": seconds} | {
-        f"catches, {side}": catches(best, trained, seed) for side, trained in sides.items()
+def centralised_critic(bench: Bench) -> Table:
+    recipes = {
+        "MAPPO": SPREAD,
+        "Independent PPO": f"{SPREAD} MARL.mappo.use_centralized_critic=false",
     }
+    trained = bench.train(*recipes.values())
+    found = {name: trained[recipe] for name, recipe in recipes.items()}
+    found |= bench.test({"Random": (SPREAD, "driver=random")})
+    returns = {name: np.array(each["mean_return"]) for name, each in found.items()}
+    gains = {name: returns["MAPPO"] - returns[name] for name in ("Independent PPO", "Random")}
+    over_ippo, over_random = intervals = [
+        stats.ttest_1samp(gain, 0).confidence_interval() for gain in gains.values()
+    ]
+    rows = [["MAPPO", spread(returns["MAPPO"], "{:.2f}"), "", found["MAPPO"].cost[0]]]
+    for name, (low, high) in zip(gains, intervals, strict=True):
+        time = found[name].cost[0] if name in recipes else ""
+        rows.append([name, spread(returns[name], "{:.2f}"), f"{low:.2f} to {high:.2f}", time])
+    goals = {
+        "MAPPO is clearly above random": over_random.low > 0,
+        "MAPPO is not clearly below independent PPO": over_ippo.high >= 0,
+        f"MAPPO takes {MOST_FOR_SPREAD_S} s": found["MAPPO"].median("seconds") <= MOST_FOR_SPREAD_S,
+    }
+    return Table(["Policy", "Return for each agent", "MAPPO's lead", "Time"], rows, goals)
 
 
-def processes(seed: int, out: Path, threads: int | None) -> dict[str, float]:
-    """The time of training itself, without start-up, validation and the test."""
-    seconds = {}
-    for apart in (False, True):
-        settings = f"env={{name: '{__file__}:Slow', num_worlds: 16, processes: {apart}}}"
-        brief = "training.total_timesteps=8192", "evaluation={episodes: 1, validation_episodes: 1}"
-        run("foraging_mappo", seed, out, threads, settings, *brief)
-        metadata = json.loads((out / "checkpoints/foraging_mappo/metadata.json").read_text())
-        seconds[apart] = sum(metadata["seconds"].values()) - metadata["seconds"]["validating"]
-    return {"seconds in one process": seconds[False], "speed-up": seconds[False] / seconds[True]}
+def processes(bench: Bench) -> Table:
+    cases = {apart: (apart, bench.size(8192, 64)) for apart in (False, True)}
+    together, apart = bench.run(slow_training, cases, Cores.ONE_ALONE).values()
+    gains = together.over(apart, "training")
+    row = [
+        *(each.spread("training", "{:.1f} s") for each in (together, apart)),
+        spread(gains, "{:.2f}"),
+    ]
+    goals = {f"a speed-up of {LEAST_GAIN}": bool(np.median(gains) >= LEAST_GAIN)}
+    return Table(["In one process", "With `env.processes`", "Speed-up"], [row], goals)
 
 
-TASKS: dict[str, Callable[..., dict[str, float]]] = {
-    task.__name__: task for task in (foraging, cooperative, tag, processes)
-}
-
-
-def main() -> None:
-    parser = options_parser(__doc__)
-    parser.add_argument("tasks", nargs="+", choices=TASKS)
-    options = parser.parse_args()
-    with TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
-        root = options.keep or Path(scratch)
-        for name in options.tasks:
-            started = [
-                pool.submit(TASKS[name], seed, root / f"{name}-{seed}", options.threads)
-                for seed in options.seeds
-            ]
-            results = [each.result() for each in started]
-            for figure in results[0]:
-                values = [result[figure] for result in results]
-                spread = f"{min(values):.3f} to {max(values):.3f}"
-                print(f"{name}, {figure}: {median(values):.3f} ({spread})", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def slow_training(apart: bool, timesteps: int, seed: int) -> dict[str, float]:
+    slow = Path(__file__).with_name("slow_env.py")
+    env = f"env={{name: '{slow}:Slow', num_worlds: 16, processes: {apart}}}"
+    brief = (
+        f"training.total_timesteps={timesteps}",
+        "evaluation={episodes: 1, validation_episodes: 1}",
+    )
+    with TemporaryDirectory() as out:
+        command_line(["-t", "foraging_mappo", "--seed", seed, env, *brief], out)
+        return seconds_spent(out, "foraging_mappo")

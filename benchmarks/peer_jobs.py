@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 STARTED = time.perf_counter()
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 # By algorithm: our preset, its task, and the return to reach.
 TASKS = {
@@ -62,6 +61,7 @@ ZOO: dict[str, tuple[int, dict[str, Any]]] = {
 # For equal work: one environment, these layers, and as many gradient steps on as many rows.
 LAYERS, BATCH, EQUAL_STEPS, WARMUP, ROLLOUT, EPOCHS = [64, 64], 128, 1024, 128, 512, 10
 VALIDATIONS, VALIDATION_EPISODES = 10, 20
+SUMO_TICKS = 24_000
 
 
 def embedded(variant: str, seed: int) -> dict[str, float]:
@@ -84,8 +84,9 @@ def embedded(variant: str, seed: int) -> dict[str, float]:
     policy, episodes = (Observing(), 256) if variant == "observed" else (driver, 512)
     policy.act(world.step(policy.act(world.reset(0))).view)  # loads the kernels
     started = time.perf_counter()
-    ticks = evaluate(world, policy, episodes, seed).summary["agent_ticks"]
-    return {"rate": ticks / (time.perf_counter() - started)}
+    found = evaluate(world, policy, episodes, seed).summary
+    ticks, seconds = found["agent_ticks"], time.perf_counter() - started
+    return {"rate": ticks / seconds, "cars": ticks / episodes / found["mean_length_ticks"]}
 
 
 def libsumo(_: str, seed: int) -> dict[str, float]:
@@ -110,7 +111,7 @@ def libsumo(_: str, seed: int) -> dict[str, float]:
         }
         sumo.start(["sumo", *(f"--{key}={value}" for key, value in options.items())])
         vehicle, started = sumo.vehicle, time.perf_counter()
-        for _ in range(24_000):
+        for _ in range(SUMO_TICKS):
             sumo.simulationStep()
             for car in (cars := vehicle.getIDList()):
                 vehicle.getPosition(car), vehicle.getSpeed(car)
@@ -120,7 +121,7 @@ def libsumo(_: str, seed: int) -> dict[str, float]:
             ticks += len(cars)
         seconds = time.perf_counter() - started
         sumo.close()
-    return {"rate": ticks / seconds}
+    return {"rate": ticks / seconds, "cars": ticks / SUMO_TICKS}
 
 
 def highway_env(_: str, seed: int) -> dict[str, float]:
@@ -129,31 +130,34 @@ def highway_env(_: str, seed: int) -> dict[str, float]:
 
     warnings.filterwarnings("ignore", ".*intersection-v0 is out of date")  # v1 has other actions
     clock = {"simulation_frequency": 20, "policy_frequency": 4}
-    env, ticks = gymnasium.make("intersection-v0", config=clock).unwrapped, 0
+    env, cars = gymnasium.make("intersection-v0", config=clock).unwrapped, []
     env.reset(seed=seed)
     started = time.perf_counter()
     while time.perf_counter() - started < 3:
-        ticks += 5 * len(env.road.vehicles)
+        cars.append(len(env.road.vehicles))
         if any(env.step(1)[2:4]):
             paused = time.perf_counter()
             env.reset()  # which simulates too, so it is not counted
             started += time.perf_counter() - paused
-    return {"rate": ticks / (time.perf_counter() - started)}
+    return {"rate": 5 * sum(cars) / (time.perf_counter() - started), "cars": sum(cars) / len(cars)}
 
 
-def _train(preset: str, overrides: list[str], reporter: Any) -> tuple[Any, dict[str, float]]:
-    from opencda_marl.config import load_config
-    from opencda_marl.run.request import Request
-    from opencda_marl.run.training import train
+def _train(preset: str, overrides: list[str], reporter: Any) -> dict[str, float]:
+    import opencda_marl as marl
+    from benchmarks.commands import seconds_spent
+    from opencda_marl.core.marl.checkpoint_file import Checkpoint
 
-    with TemporaryDirectory() as folder:
-        request = Request(load_config(preset, overrides), Path(folder))
-        return train(request, reporter), request.paths.read_metadata()["seconds"]
+    with TemporaryDirectory() as out:
+        run = marl.train(preset, overrides, out=out, progress=reporter)
+        critic = Checkpoint.read(run.paths.latest).learner["optimisers"]["critic"]
+        return {
+            "seconds": seconds_spent(out, preset)["training"],
+            "steps": int(critic["state"][0]["step"]),
+            "return": run.evaluation["mean_return"],
+        }
 
 
 def our_equal(algorithm: str, seed: int) -> dict[str, float]:
-    from opencda_marl.contracts.progress import Reporter
-
     section = f"MARL.{'mappo' if algorithm == 'ppo' else algorithm}"
     own = (
         {"n_steps": ROLLOUT, "ppo_epochs": EPOCHS}
@@ -166,8 +170,7 @@ def our_equal(algorithm: str, seed: int) -> dict[str, float]:
         f"training={{seed: {seed}, total_timesteps: {_equal_steps(algorithm)}, eval_freq: 0}}"
     ]
     overrides += ["env.num_worlds=1", "evaluation={episodes: 1, validation_episodes: 1}"]
-    seconds = _train(TASKS[algorithm][0], overrides, Reporter())[1]
-    return {"seconds": sum(seconds.values()) - seconds["validating"] - seconds["saving"]}
+    return _train(TASKS[algorithm][0], overrides, False)
 
 
 def sb3_equal(algorithm: str, seed: int) -> dict[str, float]:
@@ -177,7 +180,9 @@ def sb3_equal(algorithm: str, seed: int) -> dict[str, float]:
     model = _model(algorithm, seed, 1, batch_size=BATCH, policy_kwargs={"net_arch": LAYERS}, **own)
     started = time.perf_counter()
     model.learn(_equal_steps(algorithm))
-    return {"seconds": time.perf_counter() - started}
+    seconds = time.perf_counter() - started
+    optimiser = getattr(model, "critic", model.policy).optimizer
+    return {"seconds": seconds, "steps": int(next(iter(optimiser.state.values()))["step"])}
 
 
 def our_race(algorithm: str, seed: int) -> dict[str, float | None]:
@@ -190,9 +195,8 @@ def our_race(algorithm: str, seed: int) -> dict[str, float | None]:
         def validated(self, timesteps: int, summary: Any, is_best: bool) -> None:
             reached.extend([time.perf_counter() - STARTED] * (summary["mean_return"] >= goal))
 
-    result = _train(preset, [f"training.seed={seed}", f"evaluation.seed={seed}"], Timer())[0]
-    score, seconds = result.evaluation["mean_return"], time.perf_counter() - STARTED
-    return {"seconds": seconds, "reached": min(reached, default=None), "return": score}
+    found = _train(preset, [f"training.seed={seed}", f"evaluation.seed={seed}"], Timer())
+    return found | {"seconds": time.perf_counter() - STARTED, "reached": min(reached, default=None)}
 
 
 def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:

@@ -1,120 +1,98 @@
-"""Ours beside its peers, taking turns so that both meet the same machine.
+"""This library beside libsumo, highway-env and Stable-Baselines3."""
 
-python benchmarks/peers.py [simulators] [equal] [race] [--algorithms td3 sac dqn ppo]
-"""
-
-import sys
-from pathlib import Path
 from statistics import median
-from typing import Any
 
-from runner import measured_command, options_parser
+from benchmarks.bench import Bench, Cores
+from benchmarks.commands import in_own_process
+from benchmarks.tables import TIME, Figures, Table, spread
 
-JOBS = [sys.executable, str(Path(__file__).with_name("peer_jobs.py"))]
-LIBSUMO_GOAL, RACE_GOAL = 40, 3
-Results = list[dict[str, Any]]
-
-
-def in_turns(jobs: list[tuple[str, str]], options: Any) -> list[Results]:
-    """For each job, a result for each seed."""
-
-    def once(job: tuple[str, str], seed: int) -> dict[str, Any]:
-        found, _, gigabytes = measured_command([*JOBS, *job, str(seed)], options.threads)
-        return found | {"gigabytes": gigabytes}
-
-    return list(
-        map(list, zip(*([once(job, seed) for job in jobs] for seed in options.seeds), strict=True))
-    )
+JOBS = "benchmarks.peer_jobs"
+ALGORITHMS = "td3", "sac", "dqn", "ppo"
+TIMES_LIBSUMO, TIMES_SB3, LEAST_RETURN = 40, 3, -200
+SIMULATORS = {
+    "Embedded, evaluating `vanilla` with its features and all metrics": ("embedded", "plain"),
+    "The same, with a learner's features too": ("embedded", "observed"),
+    "libsumo, with each car read and commanded at each tick": ("libsumo", "-"),
+    "highway-env's intersection": ("highway_env", "-"),
+}
 
 
-def spread(values: list[float | None], style: str) -> str:
-    known = [value for value in values if value is not None]
-    if len(known) < len(values):
-        return f"{len(values) - len(known)} of {len(values)} never"
-    ends = f" ({min(known):{style}} to {max(known):{style}})" if len(known) > 1 else ""
-    return f"{median(known):{style}}{ends}"
+def simulators(bench: Bench) -> Table:
+    cases = {label: (JOBS, *job) for label, job in SIMULATORS.items()}
+    found = bench.run(in_own_process, cases, Cores.ALL)
+    embedded, _, libsumo, _ = found.values()
+    rows = [
+        [
+            label,
+            each.spread("cars", "{:.0f}"),
+            spread([r / 1000 for r in each["rate"]], "{:,.1f}"),
+            spread(each.over(libsumo, "rate"), "{:.2g}"),
+            each.memory,
+        ]
+        for label, each in found.items()
+    ]
+    times = median(embedded.over(libsumo, "rate"))
+    headings = ["Simulator", "Cars on the road", "Thousands of vehicle-ticks a second"]
+    goals = {f"{TIMES_LIBSUMO} times libsumo's speed": times >= TIMES_LIBSUMO}
+    return Table([*headings, "Multiple of libsumo's", "Memory"], rows, goals)
 
 
-def column(results: Results, key: str) -> list[Any]:
-    return [result[key] for result in results]
-
-
-def ratios(above: Results, below: Results, key: str) -> list[Any]:
-    return [a[key] and b[key] and a[key] / b[key] for a, b in zip(above, below, strict=True)]
-
-
-def memory(*sides: Results) -> str:
-    return " / ".join(f"{max(column(side, 'gigabytes')):.2f}" for side in sides) + " GB"
-
-
-def simulators(options: Any) -> bool:
-    jobs = {
-        "Embedded: evaluating `vanilla`": ("embedded", "plain"),
-        "The same, with a learner's features too": ("embedded", "observed"),
-        "libsumo": ("libsumo", "-"),
-        "highway-env": ("highway_env", "-"),
-    }
-    found = dict(zip(jobs, in_turns(list(jobs.values()), options), strict=True))
-    print("| Simulator | Vehicle-ticks a second | Times libsumo's | Memory |\n|---|--:|--:|--:|")
-    for label, results in found.items():
-        against = spread(ratios(results, found["libsumo"], "rate"), ".3g")
-        print(
-            f"| {label} | {spread(column(results, 'rate'), ',.0f')} | {against} | "
-            f"{memory(results)} |"
+def equal_work(bench: Bench) -> Table:
+    rows, goals = [], {}
+    for name, (ours, theirs) in _both(bench, "equal", ALGORITHMS, Cores.ONE_ALONE).items():
+        times = (side.spread("seconds", "{:.1f} s") for side in (ours, theirs))
+        faster = spread(theirs.over(ours, "seconds"), "{:.1f}")
+        rows.append(
+            [name, ours.spread("steps", "{:,.0f}"), *times, faster, ours.memory, theirs.memory]
         )
-    print("\nThe embedded simulator models far less than SUMO does.\n", flush=True)
-    return median(ratios(next(iter(found.values())), found["libsumo"], "rate")) >= LIBSUMO_GOAL
+        goals[f"both take as many gradient steps with {name}"] = ours["steps"] == theirs["steps"]
+    headings = ["Algorithm", "Gradient steps", "This library", "SB3", "Speed-up"]
+    return Table([*headings, "Memory", "SB3's memory"], rows, goals)
 
 
-def equal(options: Any) -> bool:
-    print(
-        "| Equal work | Ours, s | SB3, s | Speed-up | Memory, ours / SB3 |\n|---|--:|--:|--:|--:|"
-    )
-    for algorithm in options.algorithms:
-        ours, theirs = in_turns([("our_equal", algorithm), ("sb3_equal", algorithm)], options)
-        times = " | ".join(spread(column(side, "seconds"), ".1f") for side in (ours, theirs))
-        faster = spread(ratios(theirs, ours, "seconds"), ".1f")
-        print(f"| {algorithm.upper()} | {times} | {faster} | {memory(ours, theirs)} |", flush=True)
-    return True
+def race(bench: Bench) -> Table:
+    rows, goals = [], {}
+    for name, sides in _both(
+        bench, "race", bench.size(ALGORITHMS, ["ppo"]), Cores.ONE_EACH
+    ).items():
+        ours, theirs = sides
+        reached = (_time_to_target(side) for side in sides)
+        times = (side.spread("seconds", TIME) for side in sides)
+        rows.append([name, *times, *reached, *(side.spread("return", "{:.0f}") for side in sides)])
+        if name in ("TD3", "SAC"):
+            faster = median(theirs.over(ours, "seconds"))
+            goals[f"{name} takes a third of SB3's time"] = faster >= TIMES_SB3
+            goals[f"{name} returns {LEAST_RETURN}"] = ours.median("return") >= LEAST_RETURN
+    headings = ["Algorithm", "Whole run", "SB3's", "To the target", "SB3's", "Return", "SB3's best"]
+    return Table(headings, rows, goals)
 
 
-def race(options: Any) -> bool:
-    met = True
-    print(
-        "\n| Algorithm | Ours, s | SB3, s | Speed-up | Speed-up to the goal | Our return | "
-        "SB3's best | Memory, ours / SB3 |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for algorithm in options.algorithms:
-        ours, theirs = in_turns([("our_race", algorithm), ("sb3_race", algorithm)], options)
-        times, returns = (
-            " | ".join(spread(column(side, key), ".0f") for side in (ours, theirs))
-            for key in ("seconds", "return")
-        )
-        faster = " | ".join(
-            spread(ratios(theirs, ours, key), ".1f") for key in ("seconds", "reached")
-        )
-        print(
-            f"| {algorithm.upper()} | {times} | {faster} | {returns} | {memory(ours, theirs)} |",
-            flush=True,
-        )
-        if algorithm in ("td3", "sac"):
-            met &= (
-                median(ratios(theirs, ours, "seconds")) >= RACE_GOAL
-                and median(column(ours, "return")) >= -200
-            )
-    return met
+def junction_race(bench: Bench) -> Table:
+    from benchmarks.junction_race import GOAL, racer
+
+    limits = {"`mappo`": ("ours", 100), "Stable-Baselines3's PPO": ("sb3", 300)}
+    found = bench.run(racer, {key: (who, bench.size(s, 1)) for key, (who, s) in limits.items()})
+    rows = [
+        [
+            label,
+            each.spread("success", "{:.1%}"),
+            each.spread("seconds", TIME),
+            _time_to_target(each),
+        ]
+        for label, each in found.items()
+    ]
+    return Table(["Learner", "Best success", "Trained for", f"Time to {GOAL:.0%}"], rows)
 
 
-def main() -> int:
-    parts = {"simulators": simulators, "equal": equal, "race": race}
-    parser = options_parser(__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--algorithms", nargs="+", default=["td3", "sac", "dqn", "ppo"])
-    options = parser.parse_args()
-    met = [parts[part](options) for part in options.parts]
-    return 0 if all(met) else 1
+def _both(bench: Bench, part: str, names: list[str], cores: Cores) -> dict[str, list[Figures]]:
+    sides = "our", "sb3"
+    cases = {(name, side): (JOBS, f"{side}_{part}", name) for name in names for side in sides}
+    found = bench.run(in_own_process, cases, cores)
+    return {name.upper(): [found[name, side] for side in sides] for name in names}
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def _time_to_target(side: Figures) -> str:
+    never, seeds = side["reached"].count(None), len(side["reached"])
+    if never == seeds:
+        return "never"
+    return side.spread("reached", TIME) + f", and never for {never} of {seeds}" * bool(never)

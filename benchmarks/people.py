@@ -1,19 +1,14 @@
-"""Human drivers against the Highway Capacity Manual, and their crashes in 100,000 trips.
+"""Human drivers against the Highway Capacity Manual, and their crashes in 100,000 trips."""
 
-python benchmarks/people.py [--seed N] [all_way_stop] [two_way_stop] [saturation] [crashes]
-
-The exit status is 1 if a goal is missed.
-"""
-
-import argparse
 import json
-import sys
-from collections.abc import Iterator
+from collections import Counter
 from itertools import product
 
 import numpy as np
 import transportations_library as hcm
 
+from benchmarks.bench import Bench
+from benchmarks.tables import Table
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.drivers import Vanilla
@@ -32,7 +27,70 @@ MOVEMENTS = {
     "major left": ("west", "left", "1"),
 }
 
-Row = tuple[str, bool]  # of a table, and whether it meets its goal
+
+def people_and_manual(bench: Bench) -> Table:
+    stops = [(1, vph, 0.3) for vph in (150, 200, 250, 300)]
+    stops += [(1, 500, np.inf), *((3, vph, 0.4) for vph in (100, 150, 200))]
+    # Each has its measure, that measure's arguments, the Manual's figure and the tolerance.
+    cases = {
+        f"All-way stop, {lanes} lane{'s' * (lanes > 1)}, {vph} vph: delay in s": (
+            all_way_delay,
+            (lanes, vph, bench.size(48, 1)),
+            manuals_all_way_delay(lanes, vph),
+            tolerance,
+        )
+        for lanes, vph, tolerance in stops
+    }
+    for (name, (arm, turn, number)), vph in product(MOVEMENTS.items(), (200, 400)):
+        label = f"Two-way stop, {name} against {vph} vph each way: capacity in vph"
+        arguments = arm, turn, vph, bench.size(32, 1)
+        cases[label] = capacity, arguments, manuals_capacity(number, vph), 0.15
+    label = "Signal, straight on: saturation flow in vph"
+    cases[label] = saturation_flow, (bench.size(8, 1),), SATURATION_VPH, 0.1
+    jobs = {label: (measure.__name__, own) for label, (measure, own, *_) in cases.items()}
+    found, rows, goals = bench.run(on_both_lengths, jobs, once=True), [], {}
+    for label, (measure, _, manual, tolerance) in cases.items():
+        form = ".1f" if measure is all_way_delay else ".0f"
+        ours = [found[label].median(str(metres)) for metres in APPROACHES_M]
+        cells = (f"{value:{form}} ({value / manual - 1:+.0%})" for value in ours)
+        rows.append([label, f"{manual:{form}}", *cells])
+        close = all(abs(value / manual - 1) <= tolerance for value in ours)
+        # Above capacity, only the level of service has to agree.
+        goals[f"the row '{label}' agrees"] = close if tolerance < np.inf else min(ours) > 50
+    return Table(["Case", "The Manual", *(f"Arms of {m} m" for m in APPROACHES_M)], rows, goals)
+
+
+def on_both_lengths(measure: str, arguments: tuple, seed: int) -> dict[int, float]:
+    return {metres: globals()[measure](*arguments, metres, seed) for metres in APPROACHES_M}
+
+
+def people_crashes(bench: Bench) -> Table:
+    controls = "all_way_stop", "two_way_stop", "signal"
+    found = bench.run(trips, {c: (c, bench.size(8400, 1)) for c in controls}, once=True)
+    rows = [
+        [
+            f"`{control}`",
+            *(f"{each.median(n):,}" for n in ("trips", "collision", "unfinished")),
+            f"{each.median('hard_braking') / each.median('trips'):.2%}",
+        ]
+        for control, each in found.items()
+    ]
+    goals = {"nobody crashes": not any(each.median("collision") for each in found.values())}
+    return Table(["Control", "Trips", "Crashed", "Unfinished", "Braked hard"], rows, goals)
+
+
+def trips(control: str, least_each: int, seed: int) -> Counter:
+    """With every number of lanes, lane changes and varied cars."""
+    tally: Counter = Counter()
+    for lanes, vph, varied in product((1, 2, 3), (150, 300), (False, True)):
+        settings = {"lane_choice": "any" if varied else "dedicated", "vary_vehicles": varied}
+        episodes = -(-least_each // (lanes * vph))
+        found = play(
+            scenario(control, episodes, lanes=lanes, rate_vph=vph, **settings), seed
+        ).summary
+        names, cars = ("collision", "unfinished", "hard_braking"), int(found["vehicles"])
+        tally.update({name: round(cars * found[f"{name}_rate"]) for name in names}, trips=cars)
+    return tally
 
 
 def scenario(control: str, episodes: int, **settings) -> IntersectionConfig:
@@ -45,12 +103,6 @@ def play(config: IntersectionConfig, seed: int) -> Evaluation:
     return evaluate(make_world(config), Vanilla(), config.num_worlds, seed)
 
 
-def against(label: str, manual: float, found: list[float], tolerance: float, style: str) -> Row:
-    cells = [f"{value:{style}} ({value / manual - 1:+.0%})" for value in found]
-    met = all(abs(value / manual - 1) <= tolerance for value in found)
-    return " | ".join([label, f"{manual:{style}}", *cells]), met
-
-
 def manuals_all_way_delay(lanes: int, vph: float) -> float:
     shared = [{f"volume_{turn}": vph / 3 for turn in TURNS}]
     arm = {"lanes": shared if lanes == 1 else [{f"volume_{turn}": vph} for turn in TURNS]}
@@ -59,18 +111,9 @@ def manuals_all_way_delay(lanes: int, vph: float) -> float:
     return junction.intersection_delay
 
 
-def all_way_stop(seed: int) -> Iterator[Row]:
-    cases = [(1, vph, 0.3) for vph in (150, 200, 250, 300)]
-    cases += [(1, 500, np.inf), *((3, vph, 0.4) for vph in (100, 150, 200))]
-    for lanes, vph, tolerance in cases:
-        configs = (
-            scenario("all_way_stop", 48, lanes=lanes, rate_vph=vph, approach_m=metres)
-            for metres in APPROACHES_M
-        )
-        found = [play(config, seed).summary["mean_delay_s"] for config in configs]
-        label = f"All-way stop, {lanes} lane{'s' * (lanes > 1)}, {vph} vph: delay in s"
-        text, met = against(label, manuals_all_way_delay(lanes, vph), found, tolerance, ".1f")
-        yield text, met and (vph < 500 or min(found) > 50)
+def all_way_delay(lanes: int, vph: float, episodes: int, approach_m: float, seed: int) -> float:
+    config = scenario("all_way_stop", episodes, lanes=lanes, rate_vph=vph, approach_m=approach_m)
+    return play(config, seed).summary["mean_delay_s"]
 
 
 def manuals_capacity(number: str, major_vph: float) -> float:
@@ -81,35 +124,30 @@ def manuals_capacity(number: str, major_vph: float) -> float:
     return junction.get_movement_capacity(number)
 
 
-def capacity(arm: str, turn: str, major_vph: float, approach_m: float, seed: int) -> float:
+def capacity(
+    arm: str, turn: str, major_vph: float, episodes: int, approach_m: float, seed: int
+) -> float:
     """The cars that finish in an hour from a queue that never ends."""
     flows = [{"direction": arm, "turn": turn, "rate_vph": 2000}]
     others = [other for other in ("east", "west") if other != arm]
     flows += [{"direction": each, "turn": "straight", "rate_vph": major_vph} for each in others]
     settings = {"lanes": 1, "flows": flows, "approach_m": approach_m, "drain_steps": 0}
-    episodes = play(scenario("two_way_stop", 32, **settings), seed).episodes
+    played = play(scenario("two_way_stop", episodes, **settings), seed).episodes
     served = [
         (cars["flow"] == arm)
         & (cars["outcome"] == "success")
         & (cars["demand_s"] + cars["trip_s"] > WARM_UP_S)
-        for cars in (episode.agents for episode in episodes)
+        for cars in (episode.agents for episode in played)
     ]
     return np.mean([each.sum() for each in served]) * 3600 / (900 - WARM_UP_S)
 
 
-def two_way_stop(seed: int) -> Iterator[Row]:
-    for (name, (arm, turn, number)), vph in product(MOVEMENTS.items(), (200, 400)):
-        found = [capacity(arm, turn, vph, metres, seed) for metres in APPROACHES_M]
-        label = f"Two-way stop, {name} against {vph} vph each way: capacity in vph"
-        yield against(label, manuals_capacity(number, vph), found, 0.15, ".0f")
-
-
-def saturation_flow(approach_m: float, seed: int) -> float:
+def saturation_flow(episodes: int, approach_m: float, seed: int) -> float:
     """From the headways at the stop line after the fourth car of each green, as in the field."""
     flows = [{"direction": arm, "turn": "straight", "rate_vph": 2500} for arm in ("east", "north")]
     world = make_world(
         config := scenario(
-            "signal", 8, lanes=1, decision_ticks=5, flows=flows, approach_m=approach_m
+            "signal", episodes, lanes=1, decision_ticks=5, flows=flows, approach_m=approach_m
         )
     )
     world.reset(seed)
@@ -124,40 +162,3 @@ def saturation_flow(approach_m: float, seed: int) -> float:
         greens = np.split(times, np.flatnonzero(np.diff(times) > 20) + 1)
         headways += [np.diff(green[3:]) for green in greens[1:]]
     return 3600 / np.concatenate(headways).mean()
-
-
-def saturation(seed: int) -> Iterator[Row]:
-    found = [saturation_flow(metres, seed) for metres in APPROACHES_M]
-    yield against("Signal, straight on: saturation flow in vph", SATURATION_VPH, found, 0.1, ".0f")
-
-
-def crashes(seed: int) -> Iterator[Row]:
-    """Each control in turn, with every number of lanes, lane changes and varied cars."""
-    for control in ("all_way_stop", "two_way_stop", "signal"):
-        results = []
-        for lanes, vph, varied in product((1, 2, 3), (150, 300), (False, True)):
-            settings = {"lane_choice": "any" if varied else "dedicated", "vary_vehicles": varied}
-            episodes = -(-8_400 // (lanes * vph))
-            config = scenario(control, episodes, lanes=lanes, rate_vph=vph, **settings)
-            results.append(play(config, seed).summary)
-        trips = sum(result["vehicles"] for result in results)
-        crashed, unfinished, braked = (
-            round(sum(result["vehicles"] * result[f"{name}_rate"] for result in results))
-            for name in ("collision", "unfinished", "hard_braking")
-        )
-        text = f"{trips:,} trips | {crashed} crashed | {unfinished} unfinished"
-        yield f"{control} | {text} | {braked / trips:.2%} braked hard", not crashed
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (all_way_stop, two_way_stop, saturation, crashes)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seed", type=int, default=303)
-    options = parser.parse_args()
-    missed = False
-    for name in options.parts:
-        for text, met in parts[name](options.seed):
-            print(f"| {text} |{'' if met else ' MISSED'}", flush=True)
-            missed |= not met
-    sys.exit(missed)

@@ -1,17 +1,15 @@
-"""Count collisions behind the shield under reckless policies, and measure what the shield costs.
+"""Collisions behind the shield under reckless policies, and what the shield costs."""
 
-The exit status is 1 if a goal is missed.
-"""
-
-import argparse
-import sys
 import time
+from collections import Counter
 from itertools import count, product
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.bench import Bench, Cores
+from benchmarks.tables import PER_CENT, Table
 from opencda_marl.contracts.progress import Stopwatch
 from opencda_marl.contracts.world import View
 from opencda_marl.envs import make_driver, make_world
@@ -23,7 +21,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 RATES, LANE_CHOICES, WORLDS = range(100, 700, 100), ("dedicated", "any"), 32
 NO_FEATURES = {"hazard": 0, "idling": 0}  # the reward plays no part here, and these terms are slow
 COST_EPISODES = {300: 100, 600: 16}
-MOST_COST, LEAST_SERVED = 2, 0.99
+LEAST_CARS, MOST_COST, LEAST_SERVED = 1_000_000, 2, 0.99
 
 
 class Reckless:
@@ -43,69 +41,78 @@ class Reckless:
         return np.where(stops & (self.kind == "braking"), 0.0, TOP_SPEED_MPS)
 
 
-def count_collisions(least_cars: int, seed: int) -> int:
-    cars = crashed = episodes = 0
-    while cars < least_cars:
-        for kind, lanes, rate, varied in product(
-            Reckless.KINDS, LANE_CHOICES, RATES, (True, False)
-        ):
-            scenario = {"lane_choice": lanes, "rate_vph": rate, "vary_vehicles": varied}
-            world = make_world(
-                IntersectionConfig(
-                    shield=True, num_worlds=WORLDS, drain_steps=0, reward=NO_FEATURES, **scenario
-                )
-            )
-            result = evaluate(world, Reckless(kind, seed), WORLDS, seed := seed + 1)
-            episodes += WORLDS
-            # Those that never left their queue would flatter the count.
-            cars += sum(int((e.agents["decisions"] > 0).sum()) for e in result.episodes)
-            crashed += sum(e.totals["crashed"] for e in result.episodes)
-        print(
-            f"{crashed} collisions among {cars:,} cars that drove, in {episodes:,} episodes",
-            flush=True,
+def shield_collisions(bench: Bench) -> Table:
+    cases = {
+        (kind, lanes): (kind, lanes, bench.size(RATES, RATES[:1]), bench.size(WORLDS, 1))
+        for kind, lanes in product(Reckless.KINDS, LANE_CHOICES)
+    }
+    found, names = bench.run(collisions, cases), ("episodes", "cars", "crashed")
+    sums = {case: [sum(found[case][name]) for name in names] for case in cases}
+    _, cars, crashed = in_all = np.sum(list(sums.values()), axis=0)
+    rows = [[f"`{kind}`", f"`{lanes}`", *each] for (kind, lanes), each in sums.items()]
+    rows = [
+        [a, b, *(f"{n:,.0f}" for n in rest)] for a, b, *rest in [*rows, ["All", "Both", *in_all]]
+    ]
+    goals = {f"none of at least {LEAST_CARS:,} cars crashes": cars >= LEAST_CARS and not crashed}
+    return Table(["Policy", "Lane choice", "Episodes", "Cars that drove", "Crashed"], rows, goals)
+
+
+def collisions(kind: str, lanes: str, rates: range, worlds: int, seed: int) -> Counter:
+    tally: Counter = Counter()
+    for number, (rate, varied) in enumerate(product(rates, (True, False))):
+        scenario = {"lane_choice": lanes, "rate_vph": rate, "vary_vehicles": varied}
+        config = IntersectionConfig(
+            shield=True, num_worlds=worlds, drain_steps=0, reward=NO_FEATURES, **scenario
         )
-    return int(crashed)
+        own = 100 * seed + number
+        for episode in evaluate(make_world(config), Reckless(kind, own), worlds, own).episodes:
+            # Those that never left their queue would flatter the count.
+            drove = int((episode.agents["decisions"] > 0).sum())
+            tally.update(episodes=1, cars=drove, crashed=int(episode.totals["crashed"]))
+    return tally
 
 
-def measure_cost(seed: int) -> bool:
+def shield_cost(bench: Bench) -> Table:
+    cases = {
+        (rate, lanes): (rate, lanes, bench.size(episodes, 1))
+        for (rate, episodes), lanes in product(COST_EPISODES.items(), LANE_CHOICES)
+    }
+    found = bench.run(cost, cases, Cores.ONE_ALONE)
+    rows = [
+        [
+            f"{rate} vph",
+            f"`{lanes}`",
+            each.spread("served", PER_CENT),
+            each.spread("cost", "{:.2f}"),
+        ]
+        for (rate, lanes), each in found.items()
+    ]
+    served = min(found[300, lanes].median("served") for lanes in LANE_CHOICES)
+    goals = {
+        f"the cost is at most {MOST_COST}": all(
+            f.median("cost") <= MOST_COST for f in found.values()
+        ),
+        f"{LEAST_SERVED:.0%} get through at 300 vph": served >= LEAST_SERVED,
+    }
+    return Table(["Demand", "Lane choice", "Success", "Cost"], rows, goals)
+
+
+def cost(rate: int, lanes: str, episodes: int, seed: int) -> dict[str, float]:
     """The whole evaluation of `vanilla`, against the same without the time spent in the filter."""
-    met, stopwatch, filtering = True, Stopwatch(), Shield.filter
+    stopwatch, filtering = Stopwatch(), Shield.filter
 
     def timed_filter(*arguments: Any) -> np.ndarray:
         with stopwatch.measure("shield"):
             return filtering(*arguments)
 
+    config = IntersectionConfig(shield=True, rate_vph=rate, lane_choice=lanes, num_worlds=episodes)
     with patch.object(Shield, "filter", timed_filter):
-        for rate, lanes in product((300, 600), LANE_CHOICES):
-            scenario = {"rate_vph": rate, "lane_choice": lanes, "num_worlds": COST_EPISODES[rate]}
-            world, vanilla = (
-                make_world(IntersectionConfig(shield=True, **scenario)),
-                make_driver("vanilla"),
-            )
-            view = world.reset(seed)
-            for _ in range(20):  # so that the kernels are loaded
-                view = world.step(vanilla.act(view)).view
-            stopwatch.seconds.clear()
-            started = time.perf_counter()
-            summary = evaluate(world, vanilla, COST_EPISODES[rate], seed).summary
-            seconds, served = time.perf_counter() - started, summary["success_rate"]
-            cost = seconds / (seconds - stopwatch.total)
-            print(
-                f"{rate} vph, {lanes}: {served:.2%} served, at {cost:.2f} times the cost",
-                flush=True,
-            )
-            met &= cost <= MOST_COST and (served >= LEAST_SERVED or rate > 300)
-    return met
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cars", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=301)
-    options = parser.parse_args()
-    met = measure_cost(options.seed)
-    sys.exit(0 if count_collisions(options.cars, options.seed) == 0 and met else 1)
-
-
-if __name__ == "__main__":
-    main()
+        world, vanilla = make_world(config), make_driver("vanilla")
+        view = world.reset(seed)
+        for _ in range(200):  # so that the kernels are loaded
+            view = world.step(vanilla.act(view)).view
+        stopwatch.seconds.clear()
+        started = time.perf_counter()
+        served = evaluate(world, vanilla, episodes, seed).summary["success_rate"]
+        seconds = time.perf_counter() - started
+    return {"served": served, "cost": seconds / (seconds - stopwatch.total)}

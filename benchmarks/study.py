@@ -1,98 +1,93 @@
-"""The time and memory of a junction study, and people and policies on a roundabout.
-
-python benchmarks/study.py [comparison] [people] [policies]
-
-With `--keep`, runs that are already there are not trained again. The exit status is 1 if a goal is
-missed. The roundabout needs the `sumo` extra.
-"""
+"""The time and memory of a junction study, and people and policies on a roundabout."""
 
 import json
-import sys
-from collections.abc import Iterator
+import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import transportations_library as hcm
-from runner import measured, options_parser, run
 
-import opencda_marl as marl
+from benchmarks.bench import Bench, Cores
+from benchmarks.commands import ROOT, command_line
+from benchmarks.tables import DELAY, PER_CENT, Table
 from opencda_marl.envs.traffic.study.service import level_of_service
+from tests.sumo_maps import roundabout
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-from tests.sumo_maps import roundabout  # noqa: E402
-
-VEHICLES, SECONDS_GOAL, GIGABYTES_GOAL = 4000, 60, 1
+VEHICLES, MOST_S, MOST_GB = 4000, 60, 1
 
 
-def trained(name: str, *overrides: str) -> Path:
-    out = folder / f"{name}-{options.seeds[0]}"
-    if not (out / "checkpoints/mappo/best_checkpoint.pth").exists():
-        seconds = run("mappo", options.seeds[0], out, options.threads, *overrides).seconds
-        print(f"{name} trained in {seconds:.0f} s", flush=True)
-    return out
+def study_cost(bench: Bench) -> Table:
+    bench.train("mappo")
+    case = bench.size(VEHICLES, 100), bench.overrides(""), bench.runs
+    found = bench.run(timed_study, {"": case}, Cores.ALL, once=True)[""].median
+    labels = {"first": "The first, which compiles the kernels", "later": "A later one"}
+    rows = [
+        [
+            label,
+            f"{found('vehicles'):,.0f}",
+            f"{found(f'{k} s'):.0f} s",
+            f"{found(f'{k} GB'):.2f} GB",
+        ]
+        for k, label in labels.items()
+    ]
+    goals = {
+        f"a later one takes under {MOST_S} s": found("later s") < MOST_S,
+        f"it needs under {MOST_GB} GB": found("later GB") < MOST_GB,
+    }
+    return Table(["Comparison", "Vehicles in the hour", "Time", "Memory"], rows, goals)
 
 
-def comparison() -> Iterator[bool]:
-    """On the example's peak hour, scaled up. The first run also compiles the kernels."""
+def timed_study(vehicles: int, overrides: list[str], runs: Path, seed: int) -> dict[str, float]:
+    """On the example's peak hour, scaled up."""
     counts = pd.read_csv(ROOT / "examples/counts.csv", skiprows=1)
-    volumes = counts.iloc[:, 3:]
-    scale = VEHICLES / volumes.sum(axis=1).rolling(4).sum().max()
+    volumes, found = counts.iloc[:, 3:], {}
+    scale = vehicles / volumes.sum(axis=1).rolling(4).sum().max()
     counts.iloc[:, 3:] = (volumes * scale).round().astype(int)
-    counts.to_excel(folder / "counts.xlsx", index=False)
-    policies = "people_signal", "people_all_way_stop", "reservation", "mappo"
-    command = ["compare", *policies, f"env.counts={folder / 'counts.xlsx'}"]
-    for kind in ("first", "second"):
-        found, seconds, gigabytes = measured(command, trained("mappo"), options.threads)
-        vehicles = found["rows"][0]["evaluation"]["vehicles"]
-        print(f"The {kind} run: {vehicles:,} vehicles each, {seconds:.0f} s, {gigabytes:.2f} GB")
-    yield seconds < SECONDS_GOAL and gigabytes < GIGABYTES_GOAL
+    with TemporaryDirectory() as scratch:
+        counts.to_excel(sheet := Path(scratch, "counts.xlsx"), index=False)
+        policies = "people_signal", "people_all_way_stop", "reservation", "mappo"
+        words = ["compare", *policies, f"env.counts={sheet}", *overrides]
+        for kind in ("first", "later"):
+            result = command_line(words, runs / str(seed), kernels=scratch)
+            found |= {f"{kind} s": result["seconds"], f"{kind} GB": result["gigabytes"]}
+    return found | {"vehicles": result["rows"][0]["evaluation"]["vehicles"]}
 
 
-def people() -> Iterator[bool]:
-    for vph in (200, 300, 400, 500, 600):
+def roundabout_people(bench: Bench) -> Table:
+    hour = f"{_on_a_ring(bench)} env.max_steps=18000 env.decision_ticks=100 evaluation.episodes=16"
+    demands, rows, goals = (200, 300, 400, 500, 600), [], {}
+    found = bench.test({vph: ("people_give_way", f"{hour} env.rate_vph={vph}") for vph in demands})
+    for vph, each in found.items():
         arm = dict.fromkeys(("v_l", "v_t", "v_r"), vph / 3)
         manual = hcm.Roundabouts(json.dumps(dict.fromkeys(("nb", "sb", "eb", "wb"), arm)))
         manual.analyze()
-        settings = {
-            "env.map": str(roundabout(folder)),
-            "env.rate_vph": vph,
-            "env.max_steps": 18_000,
-            "env.decision_ticks": 100,
-        }
-        found = marl.evaluate("people_give_way", settings, episodes=16, seed=options.seeds[0])
-        delays = manual.intersection_delay, found["mean_delay_s"]
-        levels = [level_of_service(delay, signal=False) for delay in delays]
-        cells = " | ".join(
-            f"{delay:.1f} s, {level}" for delay, level in zip(delays, levels, strict=True)
-        )
-        print(f"| {vph} | {cells} | {found['collision_rate']:.2%} |", flush=True)
-        yield abs(ord(levels[0]) - ord(levels[1])) <= 1 and not found["collision_rate"]
+        delays = manual.intersection_delay, each.median("mean_delay_s")
+        theirs, ours = (level_of_service(delay, signal=False) for delay in delays)
+        cells = f"{delays[0]:.1f} s, {theirs}", f"{each.spread('mean_delay_s', '{:.1f} s')}, {ours}"
+        rows.append([str(vph), *cells, each.spread("collision_rate", PER_CENT)])
+        goals[f"the levels at {vph} vph are at most one apart"] = abs(ord(theirs) - ord(ours)) <= 1
+    goals["nobody crashes"] = not any(any(each["collision_rate"]) for each in found.values())
+    return Table(
+        ["Vehicles an hour on each arm", "The manual", "Simulated", "Crashes"], rows, goals
+    )
 
 
-def policies() -> Iterator[bool]:
-    there = f"env.map={roundabout(folder)}"
-    learner = trained("roundabout", there) / "checkpoints/mappo/best_checkpoint.pth"
-    for name, policy, goal in (
-        ("behavior", "behavior", 0),
-        ("reservation", "reservation", 1),
-        ("mappo", learner, 0.99),
-    ):
-        found = marl.evaluate(policy, [there], episodes=256, seed=options.seeds[0])
-        print(
-            f"| `{name}` | {found['success_rate']:.2%} | {found['mean_delay_s']:.2f} s |",
-            flush=True,
-        )
-        yield found["success_rate"] >= goal
+def roundabout_policies(bench: Bench) -> Table:
+    ring, least = _on_a_ring(bench), {"behavior": 0, "reservation": 1, "mappo": 0.99}
+    policies = {name: name for name in least} | {"mappo": f"mappo {ring}"}
+    found = bench.test({n: (p, f"{ring} evaluation.episodes=256") for n, p in policies.items()})
+    rows = [
+        [f"`{name}`", each.spread("success_rate", PER_CENT), each.spread("mean_delay_s", DELAY)]
+        for name, each in found.items()
+    ]
+    goals = {
+        f"`{name}` gets {least[name]:.0%} through": each.median("success_rate") >= least[name]
+        for name, each in found.items()
+    }
+    return Table(["Policy", "Success", "Mean delay"], rows, goals)
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (comparison, people, policies)}
-    parser = options_parser(__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    options = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        (folder := (options.keep or Path(scratch)).resolve()).mkdir(exist_ok=True)
-        goals = [met for part in options.parts for met in parts[part]()]
-    sys.exit(0 if all(goals) else 1)
+def _on_a_ring(bench: Bench) -> str:
+    (folder := bench.folder / "roundabout").mkdir(parents=True, exist_ok=True)
+    return shlex.quote(f"env.map={roundabout(folder)}")

@@ -1,53 +1,97 @@
-"""Policies from the embedded simulator, without fine-tuning, in SUMO and on the CARLA stand-in.
+"""Policies from the embedded simulator, without fine-tuning, in SUMO and on the CARLA stand-in."""
 
-python benchmarks/transfer.py [--keep DIR]    # takes up the runs that learning.py kept there
-"""
-
-import sys
 import time
 from contextlib import closing
+from itertools import product
 from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
+from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from runner import measured, options_parser, run
-
+from benchmarks.bench import Bench, Cores, evaluation
+from benchmarks.tables import DELAY, PER_CENT, Table
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.road.road_map import default_map
 from tests.carla_stand_in.launch import StandIn, lateral_errors
 
 PRESETS = ("mappo", "td3_simple_v4", "mappo_guided", "td3_guided")
-SUMO_EPISODES, CARLA_EPISODES = 30, 4
-SUMO_GOAL, CARLA_GOAL, LATERAL_GOAL_M, TICK_GOAL_MS, CARS = 0.98, 0.95, 0.5, 2.0, 30
+ON_THE_STAND_IN = "evaluation.episodes=4"
+PLANTS = {0.6: "40% weaker", 1.4: "40% stronger"}
+LEAST_IN_SUMO, LEAST_ON_THE_STAND_IN, LEAST_WITH_ANY_PLANT = 0.98, 0.95, 0.99
+MOST_LATERAL_M, MOST_TICK_MS, CARS = 0.5, 2.0, 30
 
 
-def transferred(preset: str, seed: int, out: Path, threads: int | None) -> list[float]:
-    """Success in SUMO, success on the stand-in, and the largest lateral error there."""
-    if preset != "vanilla" and not (out / "checkpoints" / preset).exists():
-        run(preset, seed, out, threads)
+def transfer(bench: Bench) -> Table:
+    names, in_sumo = (*PRESETS, "vanilla"), "env.simulator=sumo evaluation.episodes=30"
+    sumo, rows, goals = bench.test({name: (name, in_sumo) for name in names}), [], {}
+    cases = {
+        n: (n, bench.overrides(ON_THE_STAND_IN), {"blocked_spawns": 20}, bench.runs) for n in names
+    }
+    for name, carla in bench.run(on_the_stand_in, cases).items():
+        tests = {
+            "SUMO": (sumo[name], LEAST_IN_SUMO),
+            "the stand-in": (carla, LEAST_ON_THE_STAND_IN),
+        }
+        cells = (test.spread("success_rate", PER_CENT) for test, _ in tests.values())
+        rows.append([f"`{name}`", *cells, f"{max(carla['lateral_m']):.2f}"])
+        goals[f"`{name}` keeps within {MOST_LATERAL_M} m"] = (
+            max(carla["lateral_m"]) < MOST_LATERAL_M
+        )
+        for where, (test, least) in tests.items() if name in PRESETS else ():
+            goals[f"`{name}` gets {least:.0%} through in {where}"] = (
+                test.median("success_rate") >= least
+            )
+    goals["`vanilla` crashes in SUMO too"] = max(sumo["vanilla"]["success_rate"]) < 0.95
+    return Table(["Policy", "SUMO", "The stand-in", "Furthest from the route, in m"], rows, goals)
 
-    def success(*overrides: str) -> float:
-        arguments = ["-t", preset, "training=false", f"evaluation.seed={seed}", *overrides]
-        return measured(arguments, out, threads, own_cache=False)[0]["evaluation"]["success_rate"]
 
-    in_sumo = success("env.simulator=sumo", f"evaluation.episodes={SUMO_EPISODES}")
-    with StandIn(blocked_spawns=20) as server:
+def plants(bench: Bench) -> Table:
+    bench.train("mappo")
+    names, settings = ("mappo", "all_way_stop", "vanilla+shield"), bench.overrides(ON_THE_STAND_IN)
+    cases = {
+        (name, plant): (name, settings, {"car": {"plant": plant}}, bench.runs)
+        for name, plant in product(names, PLANTS)
+    }
+    found = bench.run(on_the_stand_in, cases)
+    cells = {
+        case: f"{each.spread('success_rate', PER_CENT)}<br>{each.spread('mean_delay_s', DELAY)}"
+        for case, each in found.items()
+    }
+    goals = {
+        f"`{name}` gets {LEAST_WITH_ANY_PLANT:.0%} through with {PLANTS[plant]} cars": (
+            each.median("success_rate") >= LEAST_WITH_ANY_PLANT
+        )
+        for (name, plant), each in found.items()
+    }
+    rows = [[f"`{name}`", *(cells[name, plant] for plant in PLANTS)] for name in names]
+    return Table(["Policy", *PLANTS.values()], rows, goals)
+
+
+def on_the_stand_in(
+    name: str, overrides: list[str], options: dict[str, Any], runs: Path, seed: int
+) -> dict[str, Any]:
+    with StandIn(**options) as server:
         carla = "env.simulator=carla", f"env.carla.port={server.port}"
-        in_carla = success(*carla, f"evaluation.episodes={CARLA_EPISODES}")
-        return [in_sumo, in_carla, lateral_errors(server.report(), default_map()).max()]
+        found = evaluation(name, [*overrides, *carla], runs, seed)
+        return found | {"lateral_m": lateral_errors(server.report(), default_map()).max()}
 
 
-def tick_cost() -> tuple[float, float]:
-    """Milliseconds of a tick that the server does not spend, and the cars on the road."""
+def carla_tick(bench: Bench) -> Table:
+    found = bench.run(tick_cost, {"": (bench.size(400, 5),)}, Cores.ONE_ALONE)[""]
+    scaled = found.median("milliseconds") * max(1, CARS / found.median("cars"))
+    return Table(
+        ["Cars on the road", "Milliseconds of a tick outside the server"],
+        [[found.spread("cars", "{:.0f}"), found.spread("milliseconds", "{:.2f}")]],
+        {f"under {MOST_TICK_MS:g} ms for {CARS} cars": scaled < MOST_TICK_MS},
+    )
+
+
+def tick_cost(timed_steps: int, seed: int) -> dict[str, float]:
     with StandIn() as server:
         carla = {"simulator": "carla", "carla": {"port": server.port}}
         config = IntersectionConfig(rate_vph=900, max_steps=9000, **carla)
         with closing(make_world(config)) as world:
-            view, driver, marks, cars = world.reset(0), make_driver("vanilla"), [], []
-            for steps in (80, 400):  # the first fill the road
+            view, driver, marks, cars = world.reset(seed), make_driver("vanilla"), [], []
+            for steps in (80, timed_steps):  # the first fill the road
                 started, cars = time.perf_counter(), []
                 for _ in range(steps):
                     view = world.step(driver.act(view)).view
@@ -55,37 +99,5 @@ def tick_cost() -> tuple[float, float]:
                 marks.append((time.perf_counter() - started, server.report()))
     (_, before), (seconds, after) = marks
     ours = seconds - (after["busy_s"] - before["busy_s"])
-    return 1000 * ours / (after["ticks"] - before["ticks"]), sum(cars) / len(cars)
-
-
-def main() -> int:
-    options = options_parser(__doc__).parse_args()
-    met = True
-    print("| Policy | SUMO | Stand-in | Largest lateral error |\n|---|--:|--:|--:|")
-    with TemporaryDirectory() as scratch:
-        for preset in (*PRESETS, "vanilla"):
-            sumo, carla, lateral = zip(
-                *(
-                    transferred(
-                        preset,
-                        seed,
-                        (options.keep or Path(scratch)) / f"{preset}-{seed}",
-                        options.threads,
-                    )
-                    for seed in options.seeds[: 1 if preset == "vanilla" else None]
-                ),
-                strict=True,
-            )
-            cells = (f"{median(r):.2%} ({min(r):.2%} to {max(r):.2%})" for r in (sumo, carla))
-            print(f"| `{preset}` | {' | '.join(cells)} | {max(lateral):.2f} m |", flush=True)
-            good = median(sumo) >= SUMO_GOAL and median(carla) >= CARLA_GOAL
-            met &= (max(sumo) < 0.95 if preset == "vanilla" else good) and max(
-                lateral
-            ) < LATERAL_GOAL_M
-    milliseconds, cars = tick_cost()
-    print(f"\nOur side of a CARLA tick: {milliseconds:.2f} ms with {cars:.1f} cars")
-    return 0 if met and milliseconds * max(1, CARS / cars) < TICK_GOAL_MS else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    ticks = after["ticks"] - before["ticks"]
+    return {"milliseconds": 1000 * ours / ticks, "cars": sum(cars) / len(cars)}

@@ -85,6 +85,14 @@ def test_the_reference_matches_the_code():
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
 )
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_their_headings(page):
+    def exists(target):
+        name, _, anchor = target.partition("#")
+        file = page.parent / name if name else page
+        if not (anchor and file.exists()):
+            return file.exists()
+        headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8").lower(), re.MULTILINE)
+        return anchor in {re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings}
+
+    targets = re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not exists(target)] == []

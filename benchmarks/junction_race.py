@@ -4,7 +4,6 @@ Both have the same simulator, traffic mix, observations, speed changes and rewar
 MlpPolicy and Adam. The clocks run only while training, and a race ends at its time limit.
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from typing import Any
@@ -23,6 +22,8 @@ from opencda_marl.evaluation.evaluator import evaluate
 
 GOAL, EPISODES, CHECKS = 0.99, 50, 25
 SEATS, WORLDS, SB3_ROLLOUT = 512, 64, 64
+
+Result = dict[str, float | None]
 
 
 class Seats(VecEnv):
@@ -98,55 +99,49 @@ class Seats(VecEnv):
     close = set_attr = env_method = env_is_wrapped = _unused
 
 
-def race(name: str, train_on: Callable[[float], int], policy: Any, limit_s: float) -> None:
+def race(train_on: Callable[[float], None], policy: Any, limit_s: float) -> Result:
     """`train_on` trains for one rollout, at a share of the time limit."""
     tests = make_world(load_config("mappo", [f"env.num_worlds={EPISODES}"]).env)
     spent, checked, best = 0.0, 0, 0.0
     while spent < limit_s and best < GOAL:
         started = time.perf_counter()
-        timesteps = train_on(spent / limit_s)
+        train_on(spent / limit_s)
         spent += time.perf_counter() - started
         if spent / limit_s * CHECKS >= checked + 1:
             checked += 1
             best = max(best, evaluate(tests, policy, EPISODES, 1).summary["success_rate"])
-    print(f"{name}: {best:.2%} at best, after {spent:.0f} s and {timesteps:,} timesteps")
+    return {"success": best, "seconds": spent, "reached": spent if best >= GOAL else None}
 
 
-def ours(seed: int, limit_s: float) -> None:
+def ours(seed: int, limit_s: float) -> Result:
     manager = MARLManager(config := load_config("mappo", [f"training.seed={seed}"]))
     world = make_world(config.env, training=True, mix=config.training.mix)
     views, learner = [world.reset(seed)], manager.algorithm
 
-    def train_on(_: float) -> int:
+    def train_on(_: float) -> None:
         learner.progress = world.progress = learner.timesteps / config.training.total_timesteps
         while not learner.updates_due():
             step = world.step((decision := manager.explore(views.pop())).world_actions)
             manager.record(decision, step)
             views.append(step.view)
         manager.update()
-        return learner.timesteps
 
-    race("mappo", train_on, manager, limit_s)
+    return race(train_on, manager, limit_s)
 
 
-def sb3(seed: int, limit_s: float) -> None:
+def sb3(seed: int, limit_s: float) -> Result:
     seats, own = Seats(seed), load_config("mappo").MARL.mappo
     settings = {"gamma": own.gamma**5, "gae_lambda": own.gae_lambda, "ent_coef": own.entropy_coef}
     settings |= {"n_steps": SB3_ROLLOUT, "batch_size": own.batch_size, "n_epochs": own.ppo_epochs}
     settings |= {"learning_rate": 1e-3, "policy_kwargs": {"net_arch": [128, 128]}}
     seats.model = model = PPO("MlpPolicy", seats, seed=seed, device="cpu", **settings)
 
-    def train_on(share: float) -> int:
+    def train_on(share: float) -> None:
         seats.world.progress = share
-        return model.learn(SEATS * SB3_ROLLOUT, reset_num_timesteps=False).num_timesteps
+        model.learn(SEATS * SB3_ROLLOUT, reset_num_timesteps=False)
 
-    race("SB3's PPO", train_on, seats, limit_s)
+    return race(train_on, seats, limit_s)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("who", choices=["ours", "sb3"])
-    parser.add_argument("--seconds", type=float, default=100)
-    parser.add_argument("--seed", type=int, default=301)
-    options = parser.parse_args()
-    {"ours": ours, "sb3": sb3}[options.who](options.seed, options.seconds)
+def racer(who: str, limit_s: float, seed: int) -> Result:
+    return {"ours": ours, "sb3": sb3}[who](seed, limit_s)
