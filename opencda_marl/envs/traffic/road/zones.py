@@ -54,11 +54,15 @@ def _mark_contacts(
         [_padded_box(points[route], sample, length) for sample in range(samples[route])]
         for route in range(len(points))
     ]
-    for own in range(len(points)):
-        for other in range(len(points)):
-            for sample in range(samples[own]):
-                span = _touched_span(boxes[own][sample], boxes[other])
-                first[own, other, sample], last[own, other, sample] = span
+    for other in range(len(points)):
+        widest = max([_radius(box) for box in boxes[other]])
+        for own in range(other + 1):  # touching is mutual
+            for sample, box in enumerate(boxes[own]):
+                touched = _next_touched(box, boxes[other], 0, _radius(box) + widest)
+                while touched != NOWHERE:
+                    _extend(first, last, (own, other, sample), touched)
+                    _extend(first, last, (other, own, touched), sample)
+                    touched = _next_touched(box, boxes[other], touched + 1, _radius(box) + widest)
 
 
 @kernel(inline="always")
@@ -72,18 +76,27 @@ def _padded_box(line: np.ndarray, sample: int, length: float) -> Box:
 
 
 @kernel(inline="always")
-def _touched_span(box: Box, line: list[Box]) -> tuple[int, int]:
-    reach = math.hypot(box.length + MOST_SWING_M, box.width + MOST_SWING_M)
-    first = last = NOWHERE
-    sample = 0
+def _radius(box: Box) -> float:
+    return math.sqrt(box.length**2 + box.width**2) / 2
+
+
+@kernel(inline="always")
+def _next_touched(box: Box, line: list[Box], sample: int, reach: float) -> int:
+    """The first from that sample on, or NOWHERE."""
     while sample < len(line):
         other = line[sample]
         clearance = math.sqrt((other.x - box.x) ** 2 + (other.y - box.y) ** 2) - reach
         if clearance < 0 and overlap(box, other):
-            first, last = sample if first == NOWHERE else first, sample
+            return sample
         # The line cannot come within reach in fewer samples than this.
         sample += max(1, int(clearance / SAMPLE_M))
-    return first, last
+    return NOWHERE
+
+
+@kernel(inline="always")
+def _extend(first: np.ndarray, last: np.ndarray, at: tuple[int, int, int], sample: int) -> None:
+    first[at] = sample if first[at] == NOWHERE else min(first[at], sample)
+    last[at] = max(last[at], sample)
 
 
 def find_stretches(zones: Zones) -> np.ndarray:
