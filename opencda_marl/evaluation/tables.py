@@ -46,7 +46,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 
 def _results(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[Table]:
     """The first also holds the policies' settings, and the last the note."""
-    keys = list(_settings(comparison.entries[0]))
+    keys = list({key: None for entry in comparison.entries for key in _settings(entry)})
     count = -(-(len(keys) + len(metrics)) // MOST_COLUMNS)
     width = -(-(len(keys) + len(metrics)) // count)
     starts = [0, *range(max(1, width - len(keys)), len(metrics), width)]

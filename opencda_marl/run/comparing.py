@@ -178,7 +178,8 @@ def _declared(configs: Sequence[Config]) -> list[Metric]:
 
 
 def _as_text(env: WorldConfig, keys: Sequence[str]) -> dict[str, str]:
-    return {key: json.dumps(env.label_of(key)).strip('"') for key in keys}
+    """A world's echelons can differ in the keys that they have."""
+    return {key: json.dumps(env.label_of(key)).strip('"') for key in keys if hasattr(env, key)}
 
 
 def _episodes(config: Config) -> int:

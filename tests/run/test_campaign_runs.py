@@ -132,6 +132,9 @@ def test_compare_plays_all_against_all_on_both_sides(runs):
     assert [row["name"] for row in result["rows"]] == names
     report = Path(result["report"]).read_text(encoding="utf-8")
     assert "Elo" in report
+    flat, alone = result["rows"][1]["evaluation"], scored(runs, "campaign_flat")
+    assert flat["score"] == alone["score"]
+    assert flat["mean_return"] != alone["mean_return"]  # it is in the first policy's rewards
 
 
 def test_a_flat_policy_and_its_onnx_model_act_in_the_environment(runs):

@@ -186,6 +186,19 @@ def test_compare_plays_a_chain_and_orders_over_the_same_subordinates(cli, brigad
     assert (pd.read_csv(found["csv"])["kind"] == "duel").sum() == 6
 
 
+def test_compare_shows_the_keys_that_only_some_echelons_have(cli, brigade):
+    shutil.copytree(brigade[0].out, ".", dirs_exist_ok=True)
+    brief = "env.max_steps=20", "evaluation={episodes: 2, validation_episodes: 2}"
+    assert (
+        cli("-t", "flat_league", "training.total_timesteps=10", "env.num_worlds=2", *brief)[0] == 0
+    )
+    status, out, err = cli("compare", "brigade_league", "flat_league", *brief, "--json")
+    assert status == 0, err
+    chain, flat = (found := json.loads(out))["rows"]
+    assert (chain["temporal_ratio"], flat["decision_ticks"]) == ("10", "5")
+    assert "Decision ticks" in Path(found["report"]).read_text(encoding="utf-8")
+
+
 def test_each_stage_is_announced_and_orders_and_opponents_get_curves(cli):
     status, _, err = cli("-t", "brigade_league", *SHORT, "tensorboard.enabled=true")
     assert status == 0, err

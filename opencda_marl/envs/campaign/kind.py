@@ -37,7 +37,7 @@ class Campaign(ContestKind):
     has_replay = True
     policy_keys = (
         *("echelon", "decision_ticks", "n_brigades", "under_orders"),
-        *("subordinates", "scripted", "contact_radius_m", "rewards"),
+        *("subordinates", "scripted", "contact_radius_m"),
     )
     shaping_keys = ("decision_ticks", "contact_radius_m", "rewards")
     input_files = ("subordinates", "red")
