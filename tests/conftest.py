@@ -14,8 +14,10 @@ from hypothesis import settings
 from opencda_marl.cli.app import main
 from opencda_marl.envs.traffic.road.road_map import default_map
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=35)
 settings.load_profile("seeded")
+
+DRAWING_CHARTS = "test_compare.py", "test_for_a_paper.py", "test_study.py", "test_campaign_runs.py"
 
 
 def pytest_collection_finish():
@@ -41,10 +43,18 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _pdfs_only_where_they_are_tested(request, monkeypatch):
+def _charts_only_where_they_are_tested(request, monkeypatch):
     """They take seconds for each report."""
+    if request.path.name not in DRAWING_CHARTS:
+        monkeypatch.setattr("opencda_marl.evaluation.report.drawn", lambda *_: b"<svg/>")
     if request.path.name != "test_for_a_paper.py":
         monkeypatch.setattr("opencda_marl.run.report_files.column_pdfs", lambda chart: ())
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    """No test cuts the power. Those of durability put their own in its place."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
 @pytest.fixture

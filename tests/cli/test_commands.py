@@ -1,11 +1,13 @@
 import io
 import json
+import os
 import re
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,11 +15,12 @@ import pytest
 import yaml
 from rich.console import Console
 
+from opencda_marl.cli.app import main
 from opencda_marl.cli.display import LiveDisplay
 from opencda_marl.config import load_config
 from opencda_marl.contracts.progress import TrainingStatus
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from tests.helpers import TINY
+from tests.helpers import TINY, forked
 
 SCRIPT = [sys.executable, str(Path(__file__).parents[2] / "opencda.py")]
 MAIN_JOB = ["-t", "td3_simple_v4", "--marl"]
@@ -119,14 +122,16 @@ def test_help_and_config_errors_load_no_heavy_library(arguments):
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_saves_first(tmp_path, number, status):
+    def interrupt(pid):
+        while not (tmp_path / BEST).exists():
+            time.sleep(0.02)
+        os.kill(pid, number)
+
     endless = ["training.total_timesteps=1e9", "training.checkpoint_freq=0"]
-    command = [*SCRIPT, *MAIN_JOB, *TINY, *endless]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("Validation"))
-        process.send_signal(number)
-        last_words = process.stderr.read()
+    command = [*MAIN_JOB, *TINY, *endless, "--out", str(tmp_path)]
+    found, _, last_words = forked(main, command, interrupt)
     saved = Checkpoint.read(tmp_path / "checkpoints/td3_simple_v4/latest_checkpoint.pth")
-    assert process.returncode == status
+    assert found == status
     assert f"Stopped at timestep {saved.timesteps:,}" in last_words
 
 

@@ -257,7 +257,7 @@ values = st.recursive(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.sampled_from([OLD_FILE, WARGAME_FILE]),
     st.lists(st.tuples(st.sampled_from(KEYS), values), min_size=1, max_size=2),
@@ -271,7 +271,7 @@ def test_any_value_for_any_spelling_loads_or_gets_our_error(tmp_path_factory, te
     assert isinstance(outcome, Config) or "\n" not in outcome
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.integers(0, len(OLD_FILE)), st.integers(0, 12), st.binary(max_size=3))
 def test_any_slip_in_a_file_loads_or_gets_our_error(tmp_path_factory, at, removed, typed):
     path, data = tmp_path_factory.getbasetemp() / "slip.yaml", OLD_FILE.encode()

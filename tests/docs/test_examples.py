@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,9 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl import api
+from opencda_marl.config import load_config
+from opencda_marl.config.overrides import alternatives
+from opencda_marl.config.presets import presets
 
 DOCS = Path(__file__).parents[2] / "docs"
 SHORT_TESTS = ["env.max_steps=100", "evaluation.episodes=2"]
@@ -32,13 +36,28 @@ def blocks(name, language):
 
 
 def commands(name):
-    return re.findall(r"^python opencda.py (.*)$", page(name), re.MULTILINE)
+    joined = re.sub(r"\\\n", "", page(name))
+    return re.findall(r"^python opencda.py (.*)$", joined, re.MULTILINE)
 
 
 def write_files(name):
     """Each block begins with a comment that names its file."""
     for block in [*blocks(name, "python"), *blocks(name, "yaml")]:
         Path(block.split()[1]).write_text(block)
+
+
+@pytest.mark.parametrize("name", ["../README.md", *sorted(f.name for f in DOCS.glob("*.md"))])
+def test_every_command_has_known_flags_and_valid_settings(cli, name):
+    """Those that need a file or a run of the reader's are run by the tests below, or not at all."""
+    for command in commands(name):
+        words = shlex.split(command.partition(" > ")[0], comments=True)
+        status, _, err = cli(*words, "--help")
+        assert status == 0, err
+        preset = next((word for word in words if word in presets()), None)
+        if preset and not re.search(r"\.(py|xodr|xml|sumocfg|pth|json|csv)\b|\.\.", command):
+            flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
+            settings = [word for word in words if "=" in word and word not in flagged]
+            load_config(preset, [alternatives(setting)[-1] for setting in settings])
 
 
 @pytest.mark.parametrize("command", commands("extending.md"))

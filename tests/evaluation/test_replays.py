@@ -110,7 +110,7 @@ def test_a_crowded_episode_is_thinned_to_fit(cli, monkeypatch):
     [
         ["vanilla", "env.max_steps=40"],
         [*DIVISION, "env.max_steps=20"],
-        [*CAMPAIGN, "env.max_steps=48"],
+        [*CAMPAIGN, "env.max_steps=80"],
     ],
 )
 def test_a_gif_moves(cli, arguments):

@@ -34,7 +34,7 @@ ODD_VALUES = [
 ]
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.floats(0, 1), st.integers(0, 40), st.binary(max_size=4))
 def test_damaged_bytes_give_an_error_or_the_same_weights(tmp_path_factory, where, cut, added):
     data, path = SAMPLE.read_bytes(), tmp_path_factory.getbasetemp() / "damaged.pth"

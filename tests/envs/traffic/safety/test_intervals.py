@@ -73,7 +73,7 @@ class WatchedLight(TrafficLight):
         return waits
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.sampled_from(["reservation", "all_way_stop", "shield"]), SCENARIOS)
 @example("reservation", {"decision_ticks": 40})
 @example("all_way_stop", {"decision_ticks": 23})

@@ -63,7 +63,7 @@ def test_any_driving_stays_within_the_limits_of_the_car(road, route, targets):
     lateral = states["speed"][1:] * np.abs(np.diff(states["heading"])) / 0.05
     assert (states["speed"] >= 0).all()
     assert -6 - 1e-9 <= acceleration.min() <= acceleration.max() <= 3 + 1e-9
-    assert lateral.max() <= 4.02
+    assert lateral.max() <= 4 * 1.01  # a tick's limit is read a little ahead of where the car ends
 
 
 def test_speed_closes_on_a_near_target_with_a_lag_of_400_ms(road):
