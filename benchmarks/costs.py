@@ -41,6 +41,7 @@ def decision_cost(worlds: int, rows: int, timesteps: int, seed: int) -> dict[str
     budget = f"training={{total_timesteps: {timesteps}, eval_freq: 0, checkpoint_freq: 0}}"
     sizes = f"env.num_worlds={worlds}", f"MARL.dqn.memory_size={rows}"
     with TemporaryDirectory() as out:
+        command_line(["-t", "dqn", "training.total_timesteps=20000", BRIEF_TESTS], out)  # compiles
         result = command_line(["-t", "dqn", "--seed", seed, budget, BRIEF_TESTS, *sizes], out)
         each = seconds_spent(out, "dqn")["training"] / result["timesteps"]
     return {"microseconds": 1e6 * each, "gigabytes": result["gigabytes"]}

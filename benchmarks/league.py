@@ -72,7 +72,7 @@ def _orders(bench: Bench, chain: str) -> Table:
     rows = [
         [
             label,
-            *(found[label].spread(key, "{:.2f}") for key in ("closing", "leftwards", "speed")),
+            *(found[label].spread(key, "{:z.2f}") for key in ("closing", "leftwards", "speed")),
             found[label].spread("same_target", "{:.0%}"),
             wins[label].spread("win_rate", WINS),
         ]

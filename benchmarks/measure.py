@@ -17,7 +17,7 @@ from benchmarks import pages
 from benchmarks.bench import Bench
 from benchmarks.commands import ROOT
 
-SEEDS = 301, 302, 303
+SEEDS = 701, 702, 703  # never use these to tune a preset
 KEPT = ROOT / "benchmarks" / "kept"
 
 

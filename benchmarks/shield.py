@@ -101,9 +101,9 @@ def cost(rate: int, lanes: str, episodes: int, seed: int) -> dict[str, float]:
     """The whole evaluation of `vanilla`, against the same without the time spent in the filter."""
     stopwatch, filtering = Stopwatch(), Shield.filter
 
-    def timed_filter(*arguments: Any) -> np.ndarray:
+    def timed_filter(*arguments: Any, **named: Any) -> np.ndarray:
         with stopwatch.measure("shield"):
-            return filtering(*arguments)
+            return filtering(*arguments, **named)
 
     config = IntersectionConfig(shield=True, rate_vph=rate, lane_choice=lanes, num_worlds=episodes)
     with patch.object(Shield, "filter", timed_filter):
