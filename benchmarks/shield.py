@@ -25,9 +25,12 @@ LEAST_CARS, MOST_COST, LEAST_SERVED = 1_000_000, 2, 0.99
 
 
 class Reckless:
-    """`random` draws each target anew; `braking` goes flat out, but stops dead now and then."""
+    """`random` draws each target anew, and `jerking` draws between a stop and full speed.
 
-    KINDS = ("random", "flat_out", "braking")
+    `braking` goes flat out, but stops dead now and then.
+    """
+
+    KINDS = ("random", "jerking", "flat_out", "braking")
 
     def __init__(self, kind: str, seed: int) -> None:
         self.kind, self.rng, self.steps = kind, np.random.default_rng(seed), count()
@@ -36,6 +39,8 @@ class Reckless:
         ids, step = view.agent_ids[:, None], next(self.steps)
         if self.kind == "random":
             return self.rng.uniform(0, TOP_SPEED_MPS, ids.shape)
+        if self.kind == "jerking":
+            return TOP_SPEED_MPS * (self.rng.random(ids.shape) < 0.7)
         # Each car has its own rhythm: 2.5 s of braking in every 6 to 15.
         stops = (step + 7 * ids) % (24 + ids % 37) < 10
         return np.where(stops & (self.kind == "braking"), 0.0, TOP_SPEED_MPS)
