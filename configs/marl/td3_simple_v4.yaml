@@ -14,7 +14,7 @@ env:
     first_failure_share: 0.6
     delay: -0.7
     blocking: -1.0
-    overcommitted: -0.4
+    overcommitted: -1.0
     report_shaping: false
 
 MARL:
@@ -58,6 +58,7 @@ training:
   checkpoint_freq: 1150000
   precision: float32  # with bfloat16 it crashed more often, and took more memory
   mix:
+    rate_vph: [300, 380]
     lane_choice: [dedicated, dedicated, any]
     vary_vehicles: [true]
 
