@@ -17,6 +17,7 @@ from benchmarks.commands import ROOT, program, seconds_spent, timed
 from benchmarks.tables import Table
 from opencda_marl.config import load_config
 from opencda_marl.config.presets import FORMERLY
+from opencda_marl.config.stages import stage_configs
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
@@ -89,8 +90,13 @@ def outcome(tree: Path, preset: str, seed: int) -> tuple[dict[str, pd.DataFrame]
 
 def steady_rates(preset: str) -> list[str]:
     """Release 0.2 lowered the learning rates one update sooner."""
-    marl = load_config(preset).MARL
-    return [f"MARL.{marl.section}.final_lr_share=1"] * hasattr(marl.settings, "final_lr_share")
+    config = load_config(preset)
+    stages = {f"stages.{s.name.rpartition('.')[2]}.MARL": s.MARL for s in stage_configs(config)}
+    return [
+        f"{key}.{marl.section}.final_lr_share=1"
+        for key, marl in ({"MARL": config.MARL} | stages).items()
+        if hasattr(marl.settings, "final_lr_share")
+    ]
 
 
 def training_speed(bench: Bench) -> Table:
