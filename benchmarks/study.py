@@ -51,7 +51,8 @@ def timed_study(vehicles: int, overrides: list[str], runs: Path, seed: int) -> d
         for kind in ("first", "later"):
             result = command_line(words, runs / str(seed), kernels=scratch)
             found |= {f"{kind} s": result["seconds"], f"{kind} GB": result["gigabytes"]}
-    return found | {"vehicles": result["rows"][0]["evaluation"]["vehicles"]}
+    test = result["rows"][0]["evaluation"]
+    return found | {"vehicles": test["vehicles"] / test["episodes"]}
 
 
 def roundabout_people(bench: Bench) -> Table:
