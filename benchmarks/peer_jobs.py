@@ -60,7 +60,7 @@ ZOO: dict[str, tuple[int, dict[str, Any]]] = {
 }
 # For equal work: one environment, these layers, and as many gradient steps on as many rows.
 LAYERS, BATCH, EQUAL_STEPS, WARMUP, ROLLOUT, EPOCHS = [64, 64], 128, 1024, 128, 512, 10
-VALIDATIONS, VALIDATION_EPISODES = 10, 20
+VALIDATIONS = 10
 SUMO_TICKS = 24_000
 
 
@@ -200,21 +200,19 @@ def our_race(algorithm: str, seed: int) -> dict[str, float | None]:
 
 
 def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:
-    """Unlike ours, its time leaves out all evaluation."""
+    """On our validation and test episodes. Unlike ours, its time leaves out all evaluation."""
     import numpy as np
     from stable_baselines3.common.callbacks import BaseCallback
-    from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.evaluation import evaluate_policy
     from stable_baselines3.common.noise import NormalActionNoise
 
-    (steps, settings), (_, task, goal) = ZOO[algorithm], TASKS[algorithm]
+    (steps, settings), (preset, _, goal) = ZOO[algorithm], TASKS[algorithm]
     noise = (
         {"action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.1))}
         if algorithm == "td3"
         else {}
     )
     model = _model(algorithm, seed, 4 if algorithm == "ppo" else 1, **settings, **noise)
-    scores: list[tuple[float, float]] = []
+    checks: list[tuple[float, float, float]] = []
 
     class Timer(BaseCallback):
         evaluating = 0.0
@@ -222,22 +220,39 @@ def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:
         def _on_step(self) -> bool:
             if self.num_timesteps % (steps // VALIDATIONS) == 0:
                 now = time.perf_counter()
-                with closing(make_vec_env(task, VALIDATION_EPISODES, seed)) as envs:
-                    scores.append(
-                        (
-                            now - STARTED - self.evaluating,
-                            evaluate_policy(model, envs, VALIDATION_EPISODES)[0],
-                        )
-                    )
+                checks.append((now - STARTED - self.evaluating, *_returns(model, preset, seed)))
                 self.evaluating += time.perf_counter() - now
             return True
 
     model.learn(steps, timer := Timer())
+    _, _, tested = max(reversed(checks), key=lambda check: check[1])
     return {
         "seconds": time.perf_counter() - STARTED - timer.evaluating,
-        "reached": min((at for at, score in scores if score >= goal), default=None),
-        "return": float(max(score for _, score in scores)),
+        "reached": min((at for at, validated, _ in checks if validated >= goal), default=None),
+        "return": tested,
     }
+
+
+def _returns(model: Any, preset: str, seed: int) -> tuple[float, float]:
+    """An SB3 model's mean returns on a preset's validation episodes, and on its test episodes."""
+    from opencda_marl.config import load_config
+    from opencda_marl.contracts.seeding import Stream, derive_seed
+    from opencda_marl.envs import make_world
+    from opencda_marl.envs.adapters.config import OBSERVATION
+    from opencda_marl.evaluation.evaluator import evaluate
+
+    class Greedy:
+        def act(self, view: Any) -> Any:
+            seen = view.feature(OBSERVATION)
+            return model.predict(seen, deterministic=True)[0].reshape(len(seen), -1)
+
+    def mean_return(episodes: int, stream: Stream) -> float:
+        return evaluate(world, Greedy(), episodes, derive_seed(seed, stream)).summary["mean_return"]
+
+    config = load_config(preset, ["env.num_worlds=20"])
+    with closing(make_world(config.env)) as world:
+        validated = mean_return(config.evaluation.validation_episodes, Stream.VALIDATION)
+        return validated, mean_return(config.evaluation.episodes, Stream.TEST)
 
 
 def _equal_steps(algorithm: str) -> int:

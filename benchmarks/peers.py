@@ -63,7 +63,7 @@ def race(bench: Bench) -> Table:
             faster = median(theirs.over(ours, "seconds"))
             goals[f"{name} takes a third of SB3's time"] = faster >= TIMES_SB3
             goals[f"{name} returns {LEAST_RETURN}"] = ours.median("return") >= LEAST_RETURN
-    headings = ["Algorithm", "Whole run", "SB3's", "To the target", "SB3's", "Return", "SB3's best"]
+    headings = ["Algorithm", "Whole run", "SB3's", "To the target", "SB3's", "Return", "SB3's"]
     return Table(headings, rows, goals)
 
 
