@@ -18,6 +18,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DRAWING_CHARTS = "test_compare.py", "test_for_a_paper.py", "test_study.py", "test_campaign_runs.py"
+# While one worker compiles the traffic kernels, the next has work that needs none of them, and
+# finds them cached later. The long files follow, so that no worker ends on one alone.
+RUN_FIRST = (
+    "tests/envs/traffic/test_people.py",
+    "tests/envs/battle/",
+    "tests/envs/campaign/",
+    "tests/run/test_campaign_runs.py",
+    "tests/run/sweep/",
+    "tests/test_api.py",
+    "tests/run/",
+    "tests/released/",
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist starts with the files that hold most tests
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [item.nodeid.startswith(path) for path in RUN_FIRST], reverse=True)
 
 
 def pytest_collection_finish():

@@ -24,16 +24,32 @@ def close_the_reader():
     print(file=sys.stderr, flush=True)
 
 
-@pytest.mark.parametrize(("event", "expected"), [(hang_up, 129), (close_the_reader, 143)])
-def test_the_run_is_saved(tmp_path, monkeypatch, event, expected):
+def run_until(event, monkeypatch, on_hangup=signal.SIG_DFL):
     def learn(trainer, as_usual=Trainer._learn):
         as_usual(trainer)
         if trainer.algorithm.timesteps > 300:
             event()
 
-    monkeypatch.chdir(tmp_path)
+    def start(arguments):
+        signal.signal(signal.SIGHUP, on_hangup)  # whatever the tests themselves were started with
+        main(arguments)
+
     monkeypatch.setattr(Trainer, "_learn", learn)
-    status, _, err = forked(main, ["-t", "td3_guided", *TINY, "training.checkpoint_freq=0"])
-    assert (status, "Traceback" in err) == (expected, False), err
-    saved = Checkpoint.read(Path("checkpoints/td3_guided/latest_checkpoint.pth"))
-    assert 300 < saved.timesteps < 400
+    status, _, err = forked(start, ["-t", "td3_guided", *TINY, "training.checkpoint_freq=0"])
+    assert "Traceback" not in err, err
+    return status, Checkpoint.read(Path("checkpoints/td3_guided/latest_checkpoint.pth")).timesteps
+
+
+@pytest.mark.parametrize(("event", "expected"), [(hang_up, 129), (close_the_reader, 143)])
+def test_the_run_is_saved(tmp_path, monkeypatch, event, expected):
+    monkeypatch.chdir(tmp_path)
+    status, timesteps = run_until(event, monkeypatch)
+    assert status == expected
+    assert 300 < timesteps < 400
+
+
+def test_a_run_under_nohup_carries_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, timesteps = run_until(hang_up, monkeypatch, on_hangup=signal.SIG_IGN)
+    assert status == 0
+    assert timesteps >= 2400
