@@ -8,7 +8,7 @@ endif
 INSTALL = $(VENV_PYTHON) -m pip install --quiet --constraint constraints.txt --editable
 STAMP = $(VENV_PYTHON) -c "open('$@', 'w').close()"
 
-.PHONY: train test setup lint
+.PHONY: train test test-parallel setup lint
 
 train: .venv/.train-installed
 	$(VENV_PYTHON) opencda.py -t td3_simple_v4 --marl $(ARGS)
@@ -17,6 +17,10 @@ train: .venv/.train-installed
 test: .venv/.dev-installed
 	$(VENV_PYTHON) -m compileall -q opencda_marl
 	$(VENV_PYTHON) -m pytest $(ARGS)
+
+# Without conftest.py, which allows only one thread.
+test-parallel: .venv/.dev-installed
+	$(VENV_PYTHON) -m pytest --numprocesses=0 --noconftest tests/parallel_kernels.py
 
 setup: .venv/.dev-installed
 

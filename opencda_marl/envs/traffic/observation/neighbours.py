@@ -131,7 +131,6 @@ def least_ttc(
     return least
 
 
-@kernel(parallel=True)
 def nearest_cars(
     cars: np.ndarray,
     world_starts: np.ndarray,
@@ -141,14 +140,26 @@ def nearest_cars(
     radius_m: float,
 ) -> np.ndarray:
     """[cars, vehicles] of NEARBY, nearest first. An empty place is far away and still."""
-    nearby = np.zeros((len(cars), vehicles), NEARBY)
+    nearby = np.zeros((len(cars), vehicles), NEARBY)  # a parallel kernel cannot zero records
+    _fill_worlds(cars, world_starts, vx, vy, nearby, radius_m)
+    return nearby
+
+
+@kernel(parallel=True)
+def _fill_worlds(
+    cars: np.ndarray,
+    world_starts: np.ndarray,
+    vx: np.ndarray,
+    vy: np.ndarray,
+    nearby: np.ndarray,
+    radius_m: float,
+) -> None:
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
             if is_agent(cars[row]):
                 own = slice(start, stop)
                 _fill_nearest(row - start, cars[own], vx[own], vy[own], nearby[row], radius_m)
-    return nearby
 
 
 @kernel
