@@ -137,7 +137,8 @@ def break_cycles(cars: np.ndarray, encounters: list[Encounter]) -> None:
             reversed_pairs[first.row, second.row] = True
             continue
         for earlier in range(len(cars)):
-            if precedes[earlier, first.row]:
+            # A car that already precedes the second also precedes all that it does.
+            if precedes[earlier, first.row] and not precedes[earlier, second.row]:
                 for later in range(len(cars)):
                     precedes[earlier, later] |= precedes[second.row, later]
     for index, (first, second) in enumerate(encounters):
