@@ -1,5 +1,6 @@
 """The commands. Heavy libraries load only once a run starts, so help and errors are instant."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Sequence
@@ -148,6 +149,7 @@ def check(
     NAME is a preset, a YAML file or a run, and each KEY=VALUE changes one of its keys. A world or
     an algorithm of your own is also played briefly, to see that it works. Nothing is written.
     """
+    atexit.register(gc.freeze)  # the last collections take a second, and have no file to flush
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_config
 
