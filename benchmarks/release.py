@@ -26,7 +26,7 @@ RELEASE, TIMES_AS_FAST = "6b5499b", 10
 # Each is long enough for updates to shape the later episodes. A driver has no budget.
 TIMESTEPS = {
     "td3_guided": 40_000,
-    "td3_large_guided": 15_000,
+    "td3_large_guided": 30_000,
     "sac_guided": 60_000,
     "dqn": 150_000,
     "q_learning": 200_000,
@@ -39,8 +39,8 @@ TIMESTEPS = {
     "flat_league": 150_000,
     "cartpole_dqn": 8_000,
     "taxi_q_learning": 30_000,
-    "pendulum_td3": 3_000,
-    "pendulum_sac": 3_000,
+    "pendulum_td3": 6_000,
+    "pendulum_sac": 6_000,
     "pendulum_mappo": 20_000,
     "simple_spread_mappo": 20_000,
     **dict.fromkeys(("vanilla", "behavior", "rule_based"), 1),
@@ -78,13 +78,16 @@ def outcome(tree: Path, preset: str, seed: int) -> tuple[dict[str, pd.DataFrame]
     words = ["-t", former.get(preset, preset), f"training.total_timesteps={TIMESTEPS[preset]}"]
     words += [*SHORT, *steady_rates(preset), "--seed", str(seed), "--name", preset, "--json"]
     with TemporaryDirectory() as out:
-        tested = timed([*program(tree), *words, "--out", out])["evaluation"]
+        result = timed([*program(tree), *words, "--out", out])
         episodes = {
             file.parent.name: pd.read_csv(file, dtype=str).drop(
                 columns=NOT_COMPARED, errors="ignore"
             )
             for file in Path(out).glob("metrics_history/*/episodes.csv")
         }
+    if TIMESTEPS[preset] > 1 and not (result["updates"] and episodes):
+        raise RuntimeError(f"{preset} needs a larger budget, to update and to end an episode")
+    tested = result["evaluation"]
     return episodes, {key: value for key, value in tested.items() if key not in NOT_COMPARED}
 
 
