@@ -89,3 +89,10 @@ def test_kernels_run_where_nothing_can_be_written(package):
 
 def test_a_parallel_kernel_and_torch_run_after_a_fork(package):
     assert python(package, FORK, NUMBA_NUM_THREADS="2") == ["4950", "10"]
+
+
+def test_no_kernel_uses_fastmath():
+    """Helpers inherit it from their first caller, so a cold cache would give other results."""
+    sources = list(Path(opencda_marl.__file__).parent.rglob("*.py"))
+    assert sources
+    assert [file for file in sources if b"fastmath" in file.read_bytes()] == []

@@ -64,7 +64,7 @@ def _last_loss(own: Record, objectives: np.ndarray) -> int:
     return lost
 
 
-@kernel(fastmath=True)
+@kernel
 def measure_objectives(
     units: np.ndarray,
     battles: np.ndarray,
