@@ -10,6 +10,7 @@ env:
   n_brigades: 4
   subordinates: stages
   contact_radius_m: 700
+  rewards: {win: 0.3, combat: 0.5}  # the score says sooner than the result whether an order was good
 
 MARL:
   algorithm: mappo
@@ -28,13 +29,13 @@ MARL:
     optimiser: muon
     learning_rate_actor: 0.008
     gamma: 0.999  # for each tick
-    gae_lambda: 0.7
-    entropy_coef: 0.01
+    gae_lambda: 0.5
+    entropy_coef: 0.02
 
 training:
-  total_timesteps: 1100000
-  eval_freq: 550000
-  checkpoint_freq: 110000
+  total_timesteps: 1000000
+  eval_freq: 500000
+  checkpoint_freq: 100000
   metrics_episodes: 1000
   convergence: {window: 100}  # the quickest wins end first, and would fill a short window
   mix:
@@ -43,11 +44,11 @@ training:
 
 stages:
   battalion:
-    budget: 20
+    budget: 23
     env:
       num_worlds: 512
-      max_steps: 600  # most fights are over by then
-      rewards: {win: 0, score: 0, order: 0.008, aggression: 1.2, team_share: 0.3}
+      max_steps: 400  # so that more of the budget goes on fights at full strength
+      rewards: {win: 0, score: 0, order: 0.005, combat: 1.4, aggression: 1, team_share: 0}
     MARL:
       mappo:
         encoder: max_pool
@@ -57,25 +58,25 @@ stages:
         share_trunk: true
         critic_hidden_dims: [32]
         use_centralized_critic: false
-        n_steps: 32768
+        n_steps: 16384
         ppo_epochs: 2
         update_share: 0.3
         batch_size: 2048
         optimiser: muon
-        learning_rate_actor: 0.004
-        gamma: 0.99
-        gae_lambda: 0.85
+        learning_rate_actor: 0.006
+        gamma: 0.97  # a fight is short, and the commanders look further ahead
+        gae_lambda: 0.7
         entropy_coef: 0.004
     training:
       checkpoint_freq: 4000000
       mix: {red: [nearest, mass]}
-      self_play: {snapshots: 3, snapshot_episodes: 2000, share: 0.5}
+      self_play: {snapshots: 3, snapshot_episodes: 1000, share: 0.85}
   brigade:
-    budget: 0.4
+    budget: 0.3
     env:
       num_worlds: 128
       contact_radius_m: 700
-      rewards: {order: 0.002}
+      rewards: {order: 0.004}  # with less, stray detachments cost campaigns
     MARL:
       mappo: *commander
 
