@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from itertools import count
 from typing import Any, ClassVar
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import AlgorithmConfig, PerAgentConfig
-from opencda_marl.config.loader import Trained
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
@@ -54,10 +53,6 @@ class BaseAlgorithm(ABC):
         self._lives: dict[Hashable, int] = {}
         self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
         self._timesteps_to_learn_from = 0
-        # Its manager sets this. It hears how the weights that are about to load were trained, and
-        # may name the learner that has taken this one's place.
-        self.before_loading: Callable[[Trained], Any] = lambda trained: None
-        self.before_seeing: Callable[[Any], None] = lambda state: None  # a caller's own vector
 
     # One agent at a time. States are scaled rows; actions are public (km/h at the intersection).
 
@@ -145,7 +140,6 @@ class BaseAlgorithm(ABC):
         agent_id: Hashable,
     ) -> None:
         """A caller's own transition, checked and passed on as a batch of one."""
-        self.before_seeing(state)
         if not math.isfinite(reward):
             raise ValueError(f"the reward is {reward}")
         if ticks is not None and ticks < 1:

@@ -49,7 +49,6 @@ class BatchedAlgorithm(BaseAlgorithm):
         return 1 - self.progress * (1 - final_share)
 
     def select_action(self, state: Any, training: bool = True) -> Any:
-        self.before_seeing(state)
         return self.spec.action.to_public(self.act(self.layout.row(state), explore=training)[0])
 
     def store_transition(

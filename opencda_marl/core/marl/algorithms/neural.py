@@ -87,16 +87,3 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         super().load_state_dict(state)
         for part, optimiser in self._optimisers.items():
             optimiser.load_state_dict(state["optimisers"][part])
-
-    # The released name. Subclasses override it, which the table of aliases cannot follow.
-    descend = gradient_step
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        """An override under either name answers to both."""
-        super().__init_subclass__(**kwargs)
-        names = "gradient_step", "descend"
-        nearest = next(vars(base) for base in cls.__mro__ if vars(base).keys() & names)
-        defined = [name for name in names if name in nearest]
-        if len(defined) == 1:
-            for name in names:
-                setattr(cls, name, nearest[defined[0]])

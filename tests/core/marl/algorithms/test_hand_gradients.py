@@ -64,16 +64,18 @@ def test_numpy_gradients_step_aside_for_any_subclass():
     assert commander(kind=type("Unchanged", (MAPPO,), {}))._dense is None
 
 
-@pytest.mark.parametrize("hook", ["gradient_step", "descend"])
-def test_a_subclass_that_adds_a_loss_term_gets_its_gradient(hook):
+def test_a_subclass_that_adds_a_loss_term_gets_its_gradient():
     def last_bias(learner):
         return learner.online.actor[1][-1].bias
 
     def with_a_penalty(self, part, loss):
         penalty = 3 * last_bias(self).sum() if part == "actor" else 0
-        return getattr(super(penalised_kind, self), hook)(part, loss + penalty)
+        return MAPPO.gradient_step(self, part, loss + penalty)
 
-    penalised_kind, unclipped = type("P", (MAPPO,), {hook: with_a_penalty}), "max_grad_norm=1e6"
+    penalised_kind, unclipped = (
+        type("P", (MAPPO,), {"gradient_step": with_a_penalty}),
+        "max_grad_norm=1e6",
+    )
     plain, penalised = (
         commander(f"MARL.mappo.{unclipped}", kind=kind) for kind in (MAPPO, penalised_kind)
     )

@@ -5,12 +5,10 @@ import pytest
 
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms import ALGORITHMS
-from opencda_marl.core.marl.algorithms.td3 import TD3
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.released.learners import ActorCritic
 from tests.helpers import same_weights, small, tiny_config
 
-OF_ALL = ["learn", "td_target", "move_targets", "gradient_step", "descend"]
+OF_ALL = ["learn", "td_target", "move_targets", "gradient_step"]
 HOOKS = [
     *((name, hook) for name in ("td3", "sac", "dqn") for hook in OF_ALL),
     *((name, hook) for name in ("td3", "sac") for hook in ("next_value", "improve_actor", "noise")),
@@ -54,24 +52,3 @@ def test_an_override_is_called_and_reaches_the_original(name, hook):
     learner = updated_twice(name, recording(base, hook, calls))
     assert calls
     assert same_weights(learner.weights(), updated_twice(name, base).weights())
-
-
-@pytest.mark.parametrize("hooks", [["descend", "gradient_step"], ["gradient_step", "descend"]])
-def test_overrides_under_both_names_of_the_step_run_once_each(hooks):
-    calls = []
-    updated_twice("td3", recording(recording(TD3, hooks[1], calls), hooks[0], calls))
-    assert calls == 3 * hooks
-
-
-def test_a_mixin_may_override_the_released_name():
-    calls = []
-    updated_twice("td3", type("Mixed", (recording(object, "descend", calls), TD3), {}))
-    assert len(calls) == 3
-
-
-def test_a_learner_on_the_released_base_learns_as_td3_does():
-    hooks = "build_networks", "choose", "next_value", "improve_actor"
-    own = type("Own", (ActorCritic,), {hook: getattr(TD3, hook) for hook in hooks})
-    td3 = updated_twice("td3", TD3)
-    assert same_weights(updated_twice("td3", own).weights(), td3.weights())
-    assert isinstance(td3, ActorCritic)
