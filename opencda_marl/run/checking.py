@@ -1,6 +1,9 @@
 """Checks that a world and an algorithm keep the contracts that the trainer relies on."""
 
-from collections.abc import Callable, Iterator
+import copy
+import logging
+import random
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,13 +11,18 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from opencda_marl.config import Config
+from opencda_marl.config.algorithms import MAPPOConfig, ReplayConfig
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.contracts.world import Step, View, World, summarise
+from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
+from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
+from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import tag_update
+from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.support.plugins import describe_failure
 
@@ -23,6 +31,12 @@ COMPARED_STEPS = 50
 MAX_STEPS = 20_000
 MAX_TIMESTEPS = 50_000
 UPDATES = 3
+MAX_TIMESTEPS_BEFORE_LEARNING = 1024
+
+Attribute = tuple[int, str]  # the place of a team, and a name in its learner
+Fingerprints = dict[Attribute, bytes]
+
+log = logging.getLogger(__name__)
 
 
 class ContractError(InputError):
@@ -31,7 +45,8 @@ class ContractError(InputError):
 
 def check_contracts(config: Config) -> Iterator[str]:
     """Yield each contract once it is seen to hold. The first that does not raises."""
-    manager = MARLManager(config)
+    manager = MARLManager(_learning_sooner(config))
+    untrained = _fingerprints(manager)
     with ExitStack() as stack:
         alone = config.kind.has_one_copy
         env = config.env.model_copy(update={"num_worlds": 1 if alone else WORLDS})
@@ -45,7 +60,9 @@ def check_contracts(config: Config) -> Iterator[str]:
             f"{name} repeats itself for a seed": lambda: _seeding(world, twin),
             f"{name} carries on from a saved state": lambda: _world_state(world, twin),
             f"{algorithm} acts within bounds and updates": lambda: _learning(manager, world),
-            f"{algorithm} acts alike after saving and loading": lambda: _saving(manager, world),
+            f"{algorithm} acts alike after saving and loading, and keeps its state": lambda: (
+                _saving(manager, world, untrained)
+            ),
         }
         for contract, check in checks.items():
             try:
@@ -55,6 +72,17 @@ def check_contracts(config: Config) -> Iterator[str]:
                 cause = error if ours else describe_failure(error)
                 raise ContractError(f"failed: {contract}: {cause}") from error
             yield contract
+
+
+def _learning_sooner(config: Config) -> Config:
+    """A preset's rollout or warm-up may be longer than the whole check."""
+    settings = config.MARL.settings
+    built_in = isinstance(settings, MAPPOConfig | ReplayConfig)
+    key = "n_steps" if isinstance(settings, MAPPOConfig) else "warmup_steps"
+    if not built_in or getattr(settings, key) <= MAX_TIMESTEPS_BEFORE_LEARNING:
+        return config
+    settings = settings.model_copy(update={key: MAX_TIMESTEPS_BEFORE_LEARNING})
+    return config.model_copy(update={"MARL": config.MARL.with_settings(settings)})
 
 
 def _require(holds: bool | np.bool_, problem: str) -> None:
@@ -123,7 +151,16 @@ def _copied(state: dict) -> dict:
 
 
 def _learning(manager: MARLManager, world: World) -> None:
+    _train(manager, world)
+    reported = manager.algorithm.updates > 0
+    _require(reported, f"update() reported nothing in {MAX_TIMESTEPS:,} timesteps")
+    manager.algorithm.end_episode()
+
+
+def _train(manager: MARLManager, world: World) -> None:
     algorithm, view = manager.algorithm, world.reset(4)
+    last_updates = [(learner, learner.updates + UPDATES) for learner in _learners(manager)]
+    last_timestep = algorithm.timesteps + MAX_TIMESTEPS
     for _ in range(MAX_TIMESTEPS):
         decision = manager.explore(view)
         if not manager.teams:  # the world itself checks each team's
@@ -135,17 +172,71 @@ def _learning(manager: MARLManager, world: World) -> None:
             info, report = algorithm.get_training_info(), manager.update()
             _require(isinstance(report, dict), "update() must return a dict")
             algorithm.require_finite(tag_update(report, info or {}, algorithm.tensorboard_tags))
-        if algorithm.updates >= UPDATES or algorithm.timesteps >= MAX_TIMESTEPS:
-            break
-    _require(algorithm.updates > 0, f"update() reported nothing in {MAX_TIMESTEPS:,} timesteps")
-    algorithm.end_episode()
+        learnt = all(learner.updates >= last for learner, last in last_updates)
+        if learnt or algorithm.timesteps >= last_timestep:
+            return
 
 
-def _saving(manager: MARLManager, world: World) -> None:
-    loaded = MARLManager(manager.config.with_training(seed=manager.config.training.seed ^ 1))
+def _reloaded(manager: MARLManager, seed: int) -> MARLManager:
+    loaded = MARLManager(manager.config.with_training(seed=seed))
     with TemporaryDirectory() as folder:
         Checkpoint.of(manager.algorithm).write(path := Path(folder, "checkpoint.pth"))
         Checkpoint.read(path).restore(loaded.algorithm)
+    return loaded
+
+
+def _saving(manager: MARLManager, world: World, untrained: Fingerprints) -> None:
+    loaded = _reloaded(manager, manager.config.training.seed ^ 1)
     for view, _ in _random_steps(world, world.reset(5), COMPARED_STEPS):
         same = np.allclose(manager.act(view), loaded.act(view))
         _require(same, "a loaded copy chose other actions without exploring")
+    _resuming(manager, world, untrained)
+
+
+def _resuming(manager: MARLManager, world: World, untrained: Fingerprints) -> None:
+    """An attribute that is not saved may be a mere note, so both copies learn on to find out."""
+    before = _fingerprints(manager)
+    manager.update()
+    loaded = _reloaded(manager, manager.config.training.seed)
+    trained = _fingerprints(manager)
+    changed = _differing(trained, untrained)
+    lost = changed & _differing(trained, _fingerprints(loaded))
+    if not isinstance(_learners(manager)[0], BatchedAlgorithm):
+        # Its `save` goes into every checkpoint, so it may well leave a replay memory out.
+        experience = lost - _differing(trained, before)
+        for team, name in experience:
+            kept = copy.deepcopy(getattr(_learners(manager)[team], name))
+            setattr(_learners(loaded)[team], name, kept)
+        if experience:
+            log.warning("a resumed run starts without %s, which is not saved", _named(experience))
+        lost -= experience
+    if not lost:
+        return
+    for each in (manager, loaded):
+        random.seed(0)
+        np.random.seed(0)  # noqa: NPY002 (a user's code may draw from it)
+        with seeded_torch(0, each.algorithm.device):
+            _train(each, world)
+    apart = changed & _differing(_fingerprints(manager), _fingerprints(loaded))
+    remedy = "write it in save(path), and read it in load(path)"
+    _require(not apart, f"a resume would lose {_named(lost & apart or lost)}; {remedy}")
+
+
+def _learners(manager: MARLManager) -> list[BaseAlgorithm]:
+    return [team.algorithm for team in manager.teams.values()] or [manager.algorithm]
+
+
+def _fingerprints(manager: MARLManager) -> Fingerprints:
+    return {
+        (team, name): digest
+        for team, learner in enumerate(_learners(manager))
+        for name, digest in fingerprints(learner).items()
+    }
+
+
+def _differing(these: Fingerprints, those: Fingerprints) -> set[Attribute]:
+    return {attribute for attribute, digest in these.items() if digest != those.get(attribute)}
+
+
+def _named(attributes: Iterable[Attribute]) -> str:
+    return ", ".join(sorted({f"self.{name}" for _, name in attributes}))

@@ -82,16 +82,18 @@ class TeamLearners:
         counts = {"timesteps": self.timesteps, "updates": self.updates, "episodes": self.episodes}
         return {"algorithm": self.config.MARL.algorithm, **counts, "teams": teams}
 
-    def weights(self) -> dict[str, Any]:
-        return {"teams": {name: learner.weights() for name, learner in self._learners.items()}}
+    def saved_policy(self) -> dict[str, Any]:
+        return {"teams": {name: learner.saved_policy() for name, learner in self._learners.items()}}
 
-    def load_weights(self, weights: Mapping[str, Any]) -> None:
-        stored = weights.get("teams", {})
+    def load_policy(self, saved: Mapping[str, Any]) -> None:
+        stored = saved.get("teams", {})
         if stored.keys() != self._learners.keys():
             has = f"the teams {', '.join(stored)}" if stored else "one policy for all agents"
             raise ValueError(f"it has {has}, and here the teams are {', '.join(self._learners)}")
         for name, learner in self._learners.items():
-            learner.load_weights(stored[name])
+            learner.load_policy(stored[name])
+
+    weights, load_weights = saved_policy, load_policy
 
     def state_dict(self) -> dict[str, Any]:
         return {"teams": {name: learner.state_dict() for name, learner in self._learners.items()}}

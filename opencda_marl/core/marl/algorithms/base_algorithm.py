@@ -119,6 +119,13 @@ class BaseAlgorithm(ABC):
     def load_weights(self, weights: Mapping[str, Any]) -> None:
         load_from_files(self.load, weights)
 
+    def saved_policy(self) -> dict[str, Any]:
+        """What every checkpoint holds, also one that is not for carrying on."""
+        return self.weights()
+
+    def load_policy(self, saved: Mapping[str, Any]) -> None:
+        self.load_weights(saved)
+
     @property
     def warming_up(self) -> bool:
         """Whether experience should still come from another policy."""

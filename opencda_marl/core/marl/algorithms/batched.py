@@ -1,16 +1,21 @@
 """Learners that work on packed rows."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from opencda_marl.config.algorithms import AlgorithmConfig
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
+from opencda_marl.core.marl.algorithms.own_files import load_from_files, saved_files
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+
+OWN_FILES = "own_files"
 
 
 class BatchedAlgorithm(BaseAlgorithm):
@@ -21,6 +26,7 @@ class BatchedAlgorithm(BaseAlgorithm):
     """
 
     Settings: ClassVar[type[AlgorithmConfig]] = AlgorithmConfig
+    _own_files_only = False
 
     @abstractmethod
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray: ...
@@ -83,7 +89,33 @@ class BatchedAlgorithm(BaseAlgorithm):
         }
 
     def save(self, path: str | Path) -> None:
-        Checkpoint.of(self).write(Path(path))
+        """A subclass may add to this or replace it. Checkpoints keep whatever it then writes."""
+        if self._own_files_only:
+            torch.save({}, path)
+        else:
+            Checkpoint.of(self).write(Path(path))
 
     def load(self, path: str | Path) -> None:
-        Checkpoint.read(Path(path)).restore(self)
+        if not self._own_files_only:
+            Checkpoint.read(Path(path)).restore(self)
+
+    def saved_policy(self) -> dict[str, Any]:
+        if type(self).save is BatchedAlgorithm.save:
+            return self.weights()
+        with self._within_a_checkpoint():
+            return self.weights() | {OWN_FILES: saved_files(self.save)}
+
+    def load_policy(self, saved: Mapping[str, Any]) -> None:
+        self.load_weights({name: value for name, value in saved.items() if name != OWN_FILES})
+        if OWN_FILES in saved:
+            with self._within_a_checkpoint():
+                load_from_files(self.load, saved[OWN_FILES])
+
+    @contextmanager
+    def _within_a_checkpoint(self) -> Iterator[None]:
+        """It holds the rest already, so `super().save` and `super().load` have nothing to do."""
+        self._own_files_only = True
+        try:
+            yield
+        finally:
+            self._own_files_only = False

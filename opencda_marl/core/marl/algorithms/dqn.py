@@ -63,7 +63,8 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
     def td_target(self, batch: Batch) -> Tensor:
         """With double-Q the online network picks the next action and the target one values it."""
         values = self.target(batch.next_observation)
-        judged = self.online(batch.next_observation) if self.settings.double_q else values
+        with self.evaluation_mode():
+            judged = self.online(batch.next_observation) if self.settings.double_q else values
         judged = masked(judged, batch.next_observation, self.layout)
         best = values.gather(1, judged.argmax(dim=1, keepdim=True)).squeeze(1)
         return batch.reward + batch.discount * best

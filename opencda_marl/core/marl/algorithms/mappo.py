@@ -5,10 +5,12 @@ actor loss = -min(ratio * A, clip(ratio, 1 - c, 1 + c) * A) - entropy_coef * ent
 critic loss = value_loss_coef * (V(o, state) - return)², in units of recent returns
 """
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from itertools import chain
 from statistics import fmean
 from typing import Any, ClassVar, NamedTuple
 
@@ -46,12 +48,7 @@ class Rollout(NamedTuple):
     log_probability: Tensor
     advantage: Tensor
     value_target: Tensor
-
-
-class WeightedRollout(Rollout):
-    """Rows that were drawn unevenly."""
-
-    weight: Tensor
+    weight: Tensor | float = 1.0  # of each row's loss, where rows were drawn unevenly
 
 
 class MAPPO(NeuralAlgorithm[MAPPONetworks]):
@@ -69,7 +66,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self._shuffle_rng = generator(config.training.seed, Stream.REPLAY)
         self._changes = SpeedChanges.if_set(self.settings, layout, spec)
         # With a shared trunk, acting gives the values too, which spares a pass over the rollout.
-        self._acted: tuple[np.ndarray | None, np.ndarray] = None, np.zeros(0)
+        self._acted: tuple[np.ndarray, np.ndarray] | None = None
         self._scores: list[np.ndarray] = []
         self._dense: DensePPO | None = None
         if self.settings.numpy_gradients and self._suits_numpy():
@@ -128,8 +125,9 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(transitions)
-        if transitions.observation is self._acted[0]:
-            self._scores.append(self._acted[1])
+        acted, self._acted = self._acted, None
+        if acted is not None and transitions.observation is acted[0]:
+            self._scores.append(acted[1])
 
     def updates_due(self) -> int:
         return int(len(self.buffer) >= self.settings.n_steps)
@@ -139,8 +137,12 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             return {}
         rollout, report = self.prepare(self.buffer.drain(copy=False))
         series = defaultdict(list)
-        for _ in range(self.settings.ppo_epochs):
-            for batch in self._minibatches(rollout):
+        played = copy.deepcopy(self.online).train() if self._has_modes else None
+        epochs = (self._minibatches(rollout) for _ in range(self.settings.ppo_epochs))
+        for step, batch in enumerate(chain.from_iterable(epochs)):
+            if played is not None:
+                batch = self._replayed(played, batch, step)
+            with self.training_mode(step):
                 for name, value in self.learn(batch).items():
                     series[name].append(value)
         self.updates += 1
@@ -158,16 +160,21 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         # Even parts, so that no step rests on a remainder of a row or two.
         parts = min(rows, settings.num_mini_batch or math.ceil(rows / settings.batch_size))
         chosen = self.tensor(order)
-        batches = zip(
-            *(c.index_select(0, chosen).tensor_split(parts) for c in rollout), strict=True
-        )
-        if weight is None:
-            yield from map(Rollout._make, batches)
-            return
-        for columns, own in zip(batches, self.tensor(weight).tensor_split(parts), strict=True):
-            batch = WeightedRollout(*columns)
-            batch.weight = own
-            yield batch
+        columns = [column.index_select(0, chosen) for column in rollout[:-1]]
+        if weight is not None:
+            columns.append(self.tensor(weight))
+        for batch in zip(*(column.tensor_split(parts) for column in columns), strict=True):
+            yield Rollout(*batch)
+
+    @torch.no_grad()
+    def _replayed(self, played: MAPPONetworks, batch: Rollout, step: int) -> Rollout:
+        """With pi_old under this step's dropout and batch statistics, so the ratio starts at 1.
+
+        Otherwise their noise would count as a change of policy, and be clipped.
+        """
+        with self.training_mode(step), self.autocast():
+            outputs = played.policy(batch.observation)
+        return batch._replace(log_probability=played.head.log_probability(outputs, batch.action))
 
     def _score(self, rows: Transitions) -> tuple[Tensor, np.ndarray, np.ndarray]:
         """The actor's outputs, the values and the next values, by the networks that played."""
@@ -215,7 +222,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         """One step of the clipped surrogate and one of the critic, or one step of their sum."""
         if self._dense is not None:
             return self._learn_in_numpy(self._dense, batch)
-        online, settings, weight = self.online, self.settings, getattr(batch, "weight", 1.0)
+        online, settings, weight = self.online, self.settings, batch.weight
         with self.autocast():
             outputs, values = online(batch.observation)
         log_ratio = online.head.log_probability(outputs, batch.action) - batch.log_probability
@@ -239,7 +246,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def _learn_in_numpy(self, dense: DensePPO, batch: Rollout) -> dict[str, float]:
         """The same two steps, under `numpy_gradients`."""
-        critic, actor, report = dense.gradients(*batch)
+        critic, actor, report = dense.gradients(*batch[:-1])
         return {
             **self.gradient_step_along("critic", *critic),
             **self.gradient_step_along("actor", *actor),

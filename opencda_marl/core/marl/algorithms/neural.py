@@ -1,8 +1,8 @@
 """What learners with networks share: seeding, precision, guarded steps and saving."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,9 +17,10 @@ from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
-from opencda_marl.core.marl.networks.initialisation import seeded_weights
+from opencda_marl.core.marl.networks.modes import depends_on_mode, in_mode
 from opencda_marl.core.marl.networks.muon import Muon
 from opencda_marl.core.marl.networks.optimiser import Optimiser
+from opencda_marl.core.marl.networks.seeding import seeded_torch
 
 Networks = TypeVar("Networks", bound=nn.Module)
 OPTIMISERS = {"adam": Optimiser, "muon": Muon}
@@ -30,8 +31,11 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
-        with seeded_weights(derive_seed(config.training.seed, Stream.WEIGHTS)):
+        with seeded_torch(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
+        # Others stay in training mode, which cuDNN's LSTM needs, and are spared the switching.
+        self._has_modes = depends_on_mode(self.online)
+        self.online.train(not self._has_modes)
         self._optimisers = self._build_optimisers(OPTIMISERS[self.settings.optimiser])
         size = sum(parameter.numel() for parameter in self.online.parameters())
         if uses_bfloat16(config.training.precision, self.device, size):
@@ -63,6 +67,20 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         self.require_finite(report)
         self._optimisers[part].step(self.rate_share(self.settings.final_lr_share))
         return report
+
+    @contextmanager
+    def training_mode(self, *step: int) -> Iterator[None]:
+        """Dropout depends on the seed, the update and the `step` in it, so a resume repeats it."""
+        if not self._has_modes:
+            yield
+            return
+        seed = derive_seed(self.config.training.seed, Stream.WEIGHTS, self.updates, *step)
+        with seeded_torch(seed, self.device), in_mode(self.online, training=True):
+            yield
+
+    def evaluation_mode(self) -> AbstractContextManager[None]:
+        """For a target that reads the online networks in the middle of an update."""
+        return in_mode(self.online, training=False) if self._has_modes else nullcontext()
 
     def autocast(self) -> AbstractContextManager[Any]:
         if self.precision != "bfloat16":

@@ -53,7 +53,7 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         self._rewards = RunningMoments()
         self._update_rng = generator(config.training.seed, Stream.SMOOTHING)
         self._changes = SpeedChanges.if_set(self.settings, layout, spec)
-        self._acted: tuple[np.ndarray | None, np.ndarray] = None, np.zeros(0)
+        self._acted: tuple[np.ndarray, np.ndarray] | None = None
 
     @abstractmethod
     def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
@@ -84,14 +84,17 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
             chosen = self.choose(self.tensor(observations), explore=explore)
         if self._changes is None:
             return chosen
-        self._acted = observations, chosen
+        if explore:
+            self._acted = observations, chosen
         return self._changes.of_shares(observations, chosen)
 
     def remember(self, transitions: Transitions) -> None:
         if self._changes is not None:
             # At rest every braking gives a target of 0, so the target cannot tell which it was.
-            seen, action = self._acted
-            if transitions.observation is not seen:
+            acted, self._acted = self._acted, None
+            if acted is not None and transitions.observation is acted[0]:
+                action = acted[1]
+            else:
                 action = self._changes.shares_that_give(transitions.observation, transitions.action)
             transitions = transitions._replace(action=action)
         self._rewards.add(transitions.reward)
@@ -116,7 +119,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         rows, slots, weights = self.buffer.sample(self.settings.batch_size)
         reward = rows.reward / self.reward_unit
         columns = (rows.observation, rows.action, reward, rows.next_observation, rows.discount)
-        report, errors = self.learn(Batch(*map(self.tensor, (*columns, weights))))
+        with self.training_mode():
+            report, errors = self.learn(Batch(*map(self.tensor, (*columns, weights))))
         self.buffer.update_priorities(slots, errors.cpu().numpy())
         self.updates += 1
         return report
@@ -126,6 +130,9 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         """Polyak averaging: target <- (1 - share) * target + share * online."""
         for target, online in self._paired_weights:
             target.lerp_(online, share)
+        if self._has_modes:  # such as batch norm's running statistics
+            for target, online in zip(self.target.buffers(), self.online.buffers(), strict=True):
+                target.lerp_(online, share) if target.is_floating_point() else target.copy_(online)
 
     def noise(self, rows: int, rng: np.random.Generator | None = None) -> Tensor:
         """Standard normal, from NumPy so that a seed means the same on every device."""

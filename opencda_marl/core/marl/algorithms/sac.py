@@ -77,7 +77,8 @@ class SAC(OffPolicyAlgorithm[SACNetworks]):
     def next_value(self, next_observation: Tensor) -> Tensor:
         """The smaller of the target critics' values at a sampled action, plus its entropy."""
         noise = self.noise(len(next_observation))
-        action, log_density = self.sample(self.online.encoder(next_observation), noise)
+        with self.evaluation_mode():
+            action, log_density = self.sample(self.online.encoder(next_observation), noise)
         values = self.target.critic(self.target.encoder(next_observation), action)
         return torch.minimum(*values) - self.alpha * log_density
 

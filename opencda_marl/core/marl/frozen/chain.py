@@ -83,9 +83,9 @@ class Snapshots:
     learner: MARLManager
 
     def weights(self) -> dict[str, Any]:
-        return copy.deepcopy(self.learner.algorithm.weights())
+        return copy.deepcopy(self.learner.algorithm.saved_policy())
 
     def policy(self, weights: Mapping[str, Any]) -> MARLManager:
         manager = acting_manager(self.learner.config)
-        manager.algorithm.load_weights(weights)
+        manager.algorithm.load_policy(weights)
         return manager

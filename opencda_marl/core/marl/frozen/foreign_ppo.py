@@ -20,6 +20,7 @@ from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.frozen.foreign_mappo import layer_sizes
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.networks.distributions import CategoricalHead
+from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.core.marl.tensor_file import load_tensors
 from opencda_marl.envs.battle.constants import OPTION_NAMES
 from opencda_marl.envs.battle.spec import brigade_size
@@ -79,7 +80,7 @@ def read_foreign_ppo(path: Path, frame: str) -> PPOPolicy:
         weights = {name: w for name, w in weights.items() if not name.startswith(_OF_THE_CRITIC)}
         sizes = layer_sizes(weights, _HIDDEN, stride=2)
         battalions = _battalions(described, sizes[0], len(weights["action_net.bias"]))
-        with torch.random.fork_rng(devices=[]):
+        with seeded_torch(0):  # leaves the caller's generator as it was
             policy = PPOPolicy(sizes, _activation(described), battalions, frame)
         require_same_shapes(weights, policy.state_dict())
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:

@@ -9,6 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from opencda_marl.core.marl.networks.modes import in_mode
 from opencda_marl.core.marl.networks.segment_max import packed, rectified_max
 from opencda_marl.errors import ConfigError, InputError, RunError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
@@ -78,7 +79,7 @@ class UsersEncoder(nn.Module):
             self.own = found(ego_size, neighbour_size, hidden_size)
             real = torch.arange(limit) < torch.arange(limit + 1)[:, None]  # from none to all
             neighbours = torch.rand(*real.shape, neighbour_size) * real[..., None]
-            with torch.no_grad():
+            with torch.no_grad(), in_mode(self, training=False):
                 self(torch.rand(len(real), ego_size), neighbours, real)
         except RunError as error:
             raise ConfigError(str(error)) from error
@@ -94,6 +95,9 @@ class UsersEncoder(nn.Module):
         wanted = len(ego), self._width
         if not len(ego):
             return ego.new_zeros(wanted)
+        if self.training and min(len(ego), int(real.sum())) < 2:  # too few rows for batch norm
+            with in_mode(self, training=False):
+                return self(ego, neighbours, real)
         summary = self.own(ego, neighbours, real)
         if not isinstance(summary, Tensor):
             raise RunError(f"{self._name} gave a {type(summary).__name__}, not a tensor")

@@ -20,14 +20,10 @@ class Situation:
     ticks: np.ndarray
     rules: Rules
 
-    def swapped(self, *, rotated: bool = True, mirrored: bool | None = None) -> "Situation":
-        """With Red as Blue. `rotated` gives the field a half turn, so that left stays left.
-
-        `mirrored` is an alias of `rotated`.
-        """
+    def swapped(self, *, rotated: bool = True) -> "Situation":
+        """With Red as Blue. `rotated` gives the field a half turn, so that left stays left."""
         n_red = self.units.shape[1] - self.rules.n_blue
         units = np.roll(as_raw(self.units), n_red, axis=1).view(UNIT)
-        rotated = rotated if mirrored is None else mirrored
         if rotated:
             units["x"], units["y"] = self.rules.width - units["x"], self.rules.height - units["y"]
             units["cos"], units["sin"] = -units["cos"], -units["sin"]

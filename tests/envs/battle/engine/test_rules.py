@@ -48,10 +48,9 @@ def test_whole_battles_match_the_reference(n_blue, n_red, seed):
         assert {info.get("winner") for info in infos.values()} == {battle.winner}
 
 
-@pytest.mark.parametrize("keyword", ["rotated", "mirrored"])
-def test_a_swap_of_sides_can_leave_the_field_unturned(keyword):
+def test_a_swap_of_sides_can_leave_the_field_unturned():
     field = deployed(1, n_blue=1, n_red=2)
-    swapped = field.situation().swapped(**{keyword: False})
+    swapped = field.situation().swapped(rotated=False)
     assert np.array_equal(swapped.units, field.units[:, [1, 2, 0]])
 
 
