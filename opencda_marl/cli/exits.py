@@ -116,7 +116,9 @@ def exit_status_for_errors(debug: bool) -> Iterator[None]:
             yield
     except InputError as error:
         _leave(f"error: {error}", BAD_INPUT, debug)
-    except (RunError, OSError, MemoryError) as error:
+    except MemoryError as error:  # Python's own has no message
+        _leave(f"error: out of memory. {error}".strip(), RUN_FAILED, debug)
+    except (RunError, OSError) as error:
         _leave(f"error: {error}", RUN_FAILED, debug)
     except Stopped as stop:
         _leave(str(stop), stop.exit_status, debug)

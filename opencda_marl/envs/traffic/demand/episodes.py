@@ -11,7 +11,7 @@ from opencda_marl.envs.traffic.demand import arrivals
 from opencda_marl.envs.traffic.demand.recordings import Recorded, arrivals_in_time
 from opencda_marl.envs.traffic.demand.schedule import Schedule, draw_scheduled, route_shares
 from opencda_marl.envs.traffic.road.road_map import RoadMap
-from opencda_marl.envs.traffic.road.sumo.files import sumo_files
+from opencda_marl.envs.traffic.road.sumo.files import every_file, sumo_files
 from opencda_marl.support.files import located, version_of
 
 
@@ -114,8 +114,6 @@ def schedule_of(config: IntersectionConfig, road: RoadMap) -> Schedule | None:
         return None
     from opencda_marl.envs.traffic.demand.route_files import schedule_of_routes, ways_of
 
-    files = sumo_files(located(config.map or ""))
-    if config.route_file:
-        files = files._replace(routes=(located(config.route_file),))
-    versions = tuple(map(version_of, (files.network, *files.routes)))
-    return schedule_of_routes(files, versions, ways_of(road, usable))
+    named = config.map or "", config.route_file
+    versions = tuple(version_of(located(path)) for path in every_file(*named))
+    return schedule_of_routes(sumo_files(*named), versions, ways_of(road, usable))

@@ -7,16 +7,17 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, iterparse
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from opencda_marl.envs.traffic.demand.counts.times import clock_text
 from opencda_marl.envs.traffic.demand.schedule import BATCH, MOST_CARS, Schedule
 from opencda_marl.envs.traffic.road.road_map import RoadMap
-from opencda_marl.envs.traffic.road.sumo.files import SumoFiles, reading, seconds, sumolib
+from opencda_marl.envs.traffic.road.sumo.files import SumoFiles, beside, elements, seconds
 from opencda_marl.envs.traffic.road.sumo.reading import CARS, network_in
 from opencda_marl.errors import InputError
+from opencda_marl.support.files import located
 
 LONGEST_S = 3600
 FLOW_END_S = 86_400  # SUMO's, for a flow that names none
@@ -39,12 +40,15 @@ class _Stream(NamedTuple):
 def schedule_of_routes(
     files: SumoFiles, _versions: object, ways: tuple[tuple[str, str, str], ...]
 ) -> Schedule:
-    """`ways` has the entering edge, the leaving edge and the name of each movement."""
+    """`ways` has the entering edge, the leaving edge and the name of each movement.
+
+    `_versions` are those of `every_file`, which has refused a file that includes itself.
+    """
     period_s = (
         (-np.inf, np.inf) if files.begin_s is None else (files.begin_s, files.begin_s + LONGEST_S)
     )
     reader, names = (
-        _Reader(network_in(files.network), period_s),
+        _Reader(network_in(located(files.network)), period_s),
         tuple(dict.fromkeys(way[2] for way in ways)),
     )
     streams = [stream for path in files.routes for stream in reader.streams(path)]
@@ -132,12 +136,13 @@ class _Reader:
 
     def streams(self, path: Path) -> list[_Stream]:
         found, interval = [], {}
-        with reading(path), sumolib().miscutils.openz(str(path), "rb") as file:
-            for event, element in iterparse(file, ("start", "end")):
-                if element.tag == "interval":
-                    interval = dict(element.attrib) if event == "start" else {}
-                elif event == "end":
-                    found += self._take(element, interval, path)
+        for event, element in elements(path):
+            if element.tag == "interval":
+                interval = dict(element.attrib) if event == "start" else {}
+            elif event == "end" and element.tag == "include":
+                found += self.streams(beside(path, element.get("href", "")))
+            elif event == "end":
+                found += self._take(element, interval, path)
         return found
 
     def _take(self, element: Element, interval: Mapping[str, str], path: Path) -> list[_Stream]:
@@ -161,7 +166,7 @@ class _Reader:
                 )  # routing is slow
                 element.clear()
                 return [stream] * (stream.period_s < np.inf)
-        except (KeyError, ValueError) as error:
+        except (LookupError, ValueError, ArithmeticError) as error:
             cause = f"lacks {error}" if isinstance(error, KeyError) else f"cannot be read: {error}"
             raise InputError(f"{path}: the {element.tag} {name!r} {cause}") from error
         return []
@@ -175,10 +180,8 @@ class _Reader:
             (self._choices(each)[0][0], float(each.get("probability", 1)))
             for each in element.iter("route")
         ]
-        if (
-            not (total := sum(weight for _, weight in weighted)) > 0
-            or min(w for _, w in weighted) < 0
-        ):
+        total = sum(weight for _, weight in weighted)
+        if not 0 < total < np.inf or min(weight for _, weight in weighted) < 0:
             raise ValueError("its routes need probabilities that are not negative, and not all 0")
         return [(edges, weight / total) for edges, weight in weighted]
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 from opencda_marl.envs.traffic.road.opendrive.for_carla import rewrite
 from opencda_marl.envs.traffic.road.opendrive.network import Network, read_network
+from opencda_marl.envs.traffic.road.xml_files import MOST_DEPTH, read_xml, too_deep
 from opencda_marl.errors import InputError
 
 MAX_BYTES = 100_000_000
@@ -22,12 +23,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-        return parse_document(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    return parse_document(read_xml(path, MAX_BYTES), str(path))
 
 
 def parse_document(content: bytes | str, source: str) -> Document:
@@ -49,8 +45,13 @@ def _root_of(content: bytes | str, source: str) -> Element:
         root = ElementTree.fromstring(content, ElementTree.XMLParser(target=_NoEntities()))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{source} is not valid OpenDRIVE XML: {error}") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # without a namespace
+    level = [root]
+    for _ in range(MOST_DEPTH):
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2]  # without a namespace
+        level = [child for element in level for child in element]
+    if level:
+        raise too_deep(source)
     if root.tag != "OpenDRIVE":
         raise InputError(f"{source} is not OpenDRIVE: its root element is <{root.tag}>")
     return root

@@ -1,16 +1,24 @@
-"""The files and the period that a `.sumocfg` names, and the one way in which SUMO's are opened."""
+"""The files and the period that a `.sumocfg` names, and the one way in which SUMO's are opened.
+
+Paths are as the user would type them, so `located` finds their copies on a cluster.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ParseError, parse
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, iterparse
 from xml.sax import SAXException
 
+from opencda_marl.envs.traffic.road.xml_files import MOST_DEPTH, read_xml, too_deep
 from opencda_marl.errors import InputError
 from opencda_marl.extras import import_extra
+from opencda_marl.support.files import is_file, located, version_of
 
-MAX_BYTES = 200_000_000
+MAX_BYTES, MOST_FILES = 200_000_000, 250
 
 
 class SumoFiles(NamedTuple):
@@ -28,19 +36,23 @@ def sumolib() -> Any:
 def reading(path: Path) -> Iterator[None]:
     """Names the file in whatever goes wrong. sumolib checks nothing, and so may raise anything."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
         yield
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
-    except (ParseError, SAXException, EOFError) as error:
+    except (ParseError, SAXException) as error:
         raise InputError(f"{path} is not valid XML: {error}") from error
-    except (LookupError, ValueError, TypeError, AttributeError) as error:
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(
             f"{path} is not as SUMO writes it ({type(error).__name__}: {error})"
         ) from error
+
+
+def read_network(path: Path) -> Any:
+    read_xml(path, MAX_BYTES)  # sumolib opens the file itself, and would unpack any amount
+    with reading(path):
+        return sumolib().net.readNet(str(located(path)), withInternal=True, lxml=False)
 
 
 def seconds(text: str) -> float:
@@ -50,20 +62,78 @@ def seconds(text: str) -> float:
     return value
 
 
-def sumo_files(path: Path) -> SumoFiles:
-    if path.suffix.lower() != ".sumocfg":
-        return SumoFiles(path)
+def elements(path: Path) -> Iterator[tuple[str, Element]]:
+    """`iterparse`'s events `start` and `end`. The root's children are dropped as they end."""
+    opened: list[Element] = []
     with reading(path):
-        options = {each.tag: each.get("value", each.get("v")) for each in parse(path).iter()}
+        for event, element in iterparse(BytesIO(read_xml(path, MAX_BYTES)), ("start", "end")):
+            if event == "start":
+                opened.append(element)
+            else:
+                opened.pop()
+            if len(opened) > MOST_DEPTH:
+                raise too_deep(path)
+            yield event, element
+            if len(opened) == 1:
+                del opened[0][:]
 
-        def files(*names: str) -> list[Path]:
-            listed = ",".join(options.get(name) or "" for name in names).replace("\\", "/")
-            return [path.parent / name.strip() for name in listed.split(",") if name.strip()]
 
-        if len(networks := files("net-file", "net", "n")) != 1:
-            raise InputError(f"{path} must name one net-file, and names {len(networks)}")
-        routes = files("additional-files", "additional", "a", "route-files", "routes", "r")
+def sumo_files(map_file: str | Path, route_file: str | None = None) -> SumoFiles:
+    """Of a network or a `.sumocfg`. A `route_file` replaces the routes that it names."""
+    path = Path(map_file)
+    files = _configured(path) if path.suffix.lower() == ".sumocfg" else SumoFiles(path)
+    return files._replace(routes=(Path(route_file),)) if route_file else files
+
+
+def _configured(path: Path) -> SumoFiles:
+    options = {
+        each.tag: each.get("value", each.get("v", each.text))
+        for event, each in elements(path)
+        if event == "end"
+    }
+
+    def option(*names: str) -> str:
+        return ",".join(text for name in names if (text := (options.get(name) or "").strip()))
+
+    def files(*names: str) -> list[Path]:
+        """SUMO saves a space in a name as %20."""
+        return [beside(path, unquote(name)) for name in option(*names).split(",") if name.strip()]
+
+    if len(networks := files("net-file", "net", "n")) != 1:
+        raise InputError(f"{path} must name one net-file, and names {len(networks)}")
+    routes = files("additional-files", "additional", "a", "route-files", "routes", "r")
+    with reading(path):
         begin, end = (
-            seconds(text) if (text := options.get(key)) else None for key in ("begin", "end")
+            seconds(text) if text else None for text in (option("begin", "b"), option("end", "e"))
         )
     return SumoFiles(networks[0], tuple(routes), begin, None if end is None or end < 0 else end)
+
+
+def beside(path: Path, name: str) -> Path:
+    """A file that the one at `path` names."""
+    return path.parent / name.strip().replace("\\", "/")
+
+
+def every_file(map_file: str | Path, route_file: str | None = None) -> list[Path]:
+    """All that a SUMO scenario is read from, with what its files include. Some may not exist."""
+    found = [Path(map_file)]
+    if not is_file(map_file):
+        return found
+    files = sumo_files(map_file, route_file)
+    routes = list(files.routes)
+    for path in routes:  # which grows
+        routes += _includes(path, version_of(located(path))) if is_file(path) else ()
+        if len(routes) > MOST_FILES:
+            raise InputError(
+                f"{path} includes itself, or brings the route files over the limit of {MOST_FILES}"
+            )
+    return list(dict.fromkeys([*found, files.network, *routes]))
+
+
+@lru_cache(maxsize=256)
+def _includes(path: Path, _version: object) -> tuple[Path, ...]:
+    return tuple(
+        beside(path, each.get("href", ""))
+        for event, each in elements(path)
+        if event == "end" and each.tag == "include"
+    )
