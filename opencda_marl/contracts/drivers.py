@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.isolation import groups_of
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.contracts.teams import ByTeam
 from opencda_marl.contracts.world import Policy, View
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
+
+_Act = Callable[[View], Any]
 
 
 @dataclass(frozen=True)
@@ -37,30 +40,48 @@ def random_policy(spec: WorldSpec, seed: int) -> Policy:
 
 
 class UsersDriver:
-    """A function from a view to actions, or a class with `act`, named as `file.py:name`."""
+    """A function from a view to actions, or a class with `act`, named as `file.py:name`.
+
+    Each group of agents has an instance of a class to itself, since what one remembers is knowledge
+    too. An instance whose group has gone serves a later one, as making one may be slow.
+    """
 
     def __init__(self, name: str, action: ActionSpec) -> None:
         self._name, self._action = f"the driver {short_name(name)}", action
-        found = load_plugin(name)
-        made = self._call(found) if isinstance(found, type) else found
-        self._act = getattr(made, "act", made)
-        if not callable(self._act):
-            raise ConfigError(f"{self._name} is neither a function nor a class with `act`")
+        self._found = load_plugin(name)
+        self._busy: dict[int, _Act] = {}  # by the key of its group
+        self._spare = [self._make()]
 
     def act(self, view: View) -> np.ndarray:
         action, rows = self._action, len(view.agent_ids)
         if not rows:
             return np.zeros((0, action.size))
-        actions = self._call(lambda: np.asarray(self._act(view), dtype=np.float64))
-        if actions.shape == (rows,) and action.size == 1:
-            actions = actions[:, None]
-        if actions.shape != (rows, action.size):
-            raise InputError(f"{self._name} gave shape {actions.shape}, not {(rows, action.size)}")
+        groups = groups_of(view)
+        gone = self._busy.keys() - groups.keys.tolist()
+        self._spare += map(self._busy.pop, sorted(gone))
+        actions = groups.gather(self._act_in_group)
         if np.isnan(actions).any():
             raise InputError(f"{self._name} gave NaN")
         if action.kind is ActionKind.CONTINUOUS:
             return actions.clip(action.low, action.high)
         return self._call(lambda: action.checked(actions, rows))
+
+    def _make(self) -> _Act:
+        made = self._call(self._found) if isinstance(self._found, type) else self._found
+        if not callable(act := getattr(made, "act", made)):
+            raise ConfigError(f"{self._name} is neither a function nor a class with `act`")
+        return act
+
+    def _act_in_group(self, key: int, view: View) -> np.ndarray:
+        if key not in self._busy:
+            self._busy[key] = self._spare.pop() if self._spare else self._make()
+        actions = self._call(lambda: np.array(self._busy[key](view), dtype=np.float64))
+        shape = len(view.agent_ids), self._action.size
+        if actions.shape == shape[:1] and self._action.size == 1:
+            actions = actions[:, None]
+        if actions.shape != shape:
+            raise InputError(f"{self._name} gave shape {actions.shape}, not {shape}")
+        return actions
 
     def _call(self, code: Callable[[], Any]) -> Any:
         try:

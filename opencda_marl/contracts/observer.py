@@ -1,10 +1,13 @@
 """From a view's named features to the scaled rows that learners see."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.isolation import groups_of, knows_worlds
 from opencda_marl.contracts.spec import Column, DerivedFeature, Feature, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.contracts.world import View
@@ -160,18 +163,37 @@ def find_feature(name: str, known: Mapping[str, Feature]) -> Feature:
     feature = load_plugin(name)
     if not isinstance(feature, DerivedFeature):
         raise ConfigError(f"{name} is not a feature; decorate it with @feature(low, high)")
-    return feature
+    return replace(feature, measure=partial(_measure_in_groups, name, feature))
 
 
-def _measure(view: View, name: str, feature: Feature) -> np.ndarray:
-    if not isinstance(feature, DerivedFeature):
-        return view.feature(name)
+def _measure_in_groups(name: str, feature: DerivedFeature, view: View) -> np.ndarray:
+    if not len(view.agent_ids):
+        return np.zeros((0, feature.width))
+    values = groups_of(view).gather(lambda _, part: _shaped(name, feature, part))
+    if not knows_worlds(view) and not np.allclose(
+        values, _shaped(name, feature, view), rtol=1e-4, atol=1e-4, equal_nan=True
+    ):
+        raise RunError(
+            f"the feature {name} compares agents, and this world's view does not say which of "
+            "them share a world; give it `worlds`, as in ArrayView(ids, features, worlds)"
+        )
+    return values
+
+
+def _shaped(name: str, feature: DerivedFeature, view: View) -> np.ndarray:
     values = np.asarray(feature.measure(view), dtype=np.float64)
     shape = (len(view.agent_ids), feature.width)
     if values.ndim == 1:
         values = values[:, None]
     if values.shape != shape:
         raise RunError(f"the feature {name} gave shape {values.shape}, not {shape}")
+    return values
+
+
+def _measure(view: View, name: str, feature: Feature) -> np.ndarray:
+    if not isinstance(feature, DerivedFeature):
+        return view.feature(name)
+    values = _shaped(name, feature, view)
     if np.isnan(values).any():
         raise RunError(f"the feature {name} gave NaN")
     return values

@@ -12,10 +12,14 @@ from opencda_marl.contracts.spec import ACTION_MASK
 
 @dataclass(frozen=True)
 class ArrayView:
-    """Each feature as an [N] or [N, width] array."""
+    """Each feature as an [N] or [N, width] array.
+
+    With `worlds`, the world of each row, a user's feature or driver can compare a world's agents.
+    """
 
     agent_ids: np.ndarray
     features: Mapping[str, np.ndarray]
+    worlds: np.ndarray | None = None
 
     def feature(self, name: str) -> np.ndarray:
         values = self.features[name]
@@ -32,6 +36,7 @@ class RecordsView:
     def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
         self.records = records
         self.agent_ids = np.arange(len(records))
+        self.worlds = np.zeros(len(records), np.int64)
 
     @cached_property
     def fingerprint(self) -> Hashable:

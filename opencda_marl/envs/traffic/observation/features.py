@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from opencda_marl.contracts.isolation import Groups
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.envs.traffic.constants import WAYPOINT_SPACING_M
 from opencda_marl.envs.traffic.cues import MOST_URGENT, SHARING_ROAD
 from opencda_marl.envs.traffic.feature_table import CONFLICT_FEATURES, FEATURES
+from opencda_marl.envs.traffic.observation.groups import group_rows
 from opencda_marl.envs.traffic.observation.pairs import describe_pairs
 from opencda_marl.envs.traffic.observation.road_state import road_state_of_each_car
 from opencda_marl.envs.traffic.observation.scene import Scene
@@ -86,6 +88,14 @@ class TrafficView:
         of_whole = places if self.rows_of_whole is None else self.rows_of_whole.take(places)
         rows, ids = self.rows.take(places), self.agent_ids.take(places)
         return TrafficView(self.scene, rows, ids, self.whole or self, of_whole)
+
+    def groups(self) -> Groups:
+        """For a user's code. A message has the id of its sender, or -1 where that is not known."""
+        rows, *split = group_rows(self.scene, self.rows, self.agent_ids)
+        cars = getattr(self.scene, "true_rows", np.arange(len(self.scene.cars)))
+        whole, ids = self.whole or self, np.full(cars.max() + 1, -1)
+        ids[cars[whole.rows]] = whole.agent_ids
+        return Groups(TrafficView(self.scene, rows, ids[cars[rows]]), *split)
 
     def feature(self, name: str) -> np.ndarray:
         if not len(self.rows):  # as where nobody is automated

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from opencda_marl.contracts.isolation import Groups, grouped_by
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS, SAMPLE_M
 from opencda_marl.envs.traffic.cues import MOST_URGENT
 from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.observation.features import TrafficView, lane_onehot, wrap_angle
-from opencda_marl.envs.traffic.observation.known_cars import known_cars, with_known_cars
+from opencda_marl.envs.traffic.observation.known_cars import KEY, known_cars, with_known_cars
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import RoadMap, default_map
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING
@@ -90,6 +91,13 @@ class VehicleDataView(RecordsView):
     ) -> tuple[np.ndarray, np.ndarray]:
         return self._measured.context(names, limit, choice)
 
+    def groups(self) -> Groups:
+        """A dict that lists the cars that it knows is shown those, and not the other dicts."""
+        if not any(KEY in record for record in self.records):
+            return grouped_by(self, self.worlds)
+        groups = self._measured.groups()
+        return groups._replace(view=_AmongKnownCars(self, groups))
+
     @cached_property
     def _measured(self) -> TrafficView:
         road = self._road
@@ -109,6 +117,19 @@ class VehicleDataView(RecordsView):
         values = np.array([record.get(key) for record in self.records], dtype=np.float64)
         if not np.isfinite(values).all():
             raise ValueError(f"every vehicle_data needs a finite number for '{key}'")
+        return values
+
+
+class _AmongKnownCars:
+    """The measured rows of some groups, with what each dict states in its own row."""
+
+    def __init__(self, stated: VehicleDataView, groups: Groups) -> None:
+        self._stated, self._groups = stated, groups
+        self.agent_ids, self.context = groups.view.agent_ids, groups.view.context
+
+    def feature(self, name: str) -> np.ndarray:
+        values = self._groups.view.feature(name).astype(np.float64)
+        values[self._groups.agents] = self._stated.feature(name)
         return values
 
 

@@ -21,6 +21,15 @@ from opencda_marl.envs.traffic.vehicles.queues import Queues
 from opencda_marl.errors import ConfigError
 
 
+class HeardScene(Scene):
+    def __init__(
+        self, truth: Scene, cars: np.ndarray, world_starts: np.ndarray, true_rows: np.ndarray
+    ) -> None:
+        """`true_rows` has the car that each row is about, as a row of the truth."""
+        super().__init__(truth.road, cars, world_starts, truth.time_on_road[true_rows])
+        self.true_rows = true_rows
+
+
 class Radio:
     def __init__(
         self, road: RoadMap, config: IntersectionConfig, qualities: Sequence[V2XConfig]
@@ -68,7 +77,7 @@ class Radio:
             road.tick_s,
         )
         picks, audience_starts, rows = audiences(pairs, starts, self._channels["range_m"].copy())
-        return Scene(road, pairs.take(picks), audience_starts, truth.time_on_road[picks // 2]), rows
+        return HeardScene(truth, pairs.take(picks), audience_starts, picks // 2), rows
 
     def state_dict(self) -> dict[str, Any]:
         arrays = {"channels": self._channels, "messages": self._messages, "trails": self._trails}
