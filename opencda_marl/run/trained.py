@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opencda_marl.envs.adapters.supplied import supplied
 from opencda_marl.errors import CheckpointError
 from opencda_marl.run.request import Request, Result
+from opencda_marl.storage.metadata import run_id
 from opencda_marl.support.run_paths import Roots, RunPaths
 
 if TYPE_CHECKING:
@@ -28,14 +29,14 @@ _TRAINED_WITH: dict[str, UserCode] = {}
 
 
 def remember_code(request: Request) -> None:
-    if run_id := _id_of(request.paths):
-        _TRAINED_WITH[run_id] = UserCode(supplied(), tuple(request.trusted_code))
+    if known := run_id(request.paths):
+        _TRAINED_WITH[known] = UserCode(supplied(), tuple(request.trusted_code))
 
 
 def remembered_code(checkpoints: Path) -> UserCode:
     """Of the run whose checkpoints are in this folder."""
-    run_id = _id_of(RunPaths(checkpoints.parent, checkpoints.name, Roots(".")))
-    return _TRAINED_WITH.get(run_id, UserCode())
+    paths = RunPaths(checkpoints.parent, checkpoints.name, Roots("."))
+    return _TRAINED_WITH.get(run_id(paths), UserCode())
 
 
 class Run:
@@ -46,14 +47,14 @@ class Run:
         self.evaluation = result.evaluation
         self.timesteps, self.updates = result.timesteps, result.updates
         self._first_paths = replace(request.paths, out=request.out.absolute())
-        self._id = _id_of(self._first_paths)
+        self._id = run_id(self._first_paths)
 
     @property
     def paths(self) -> RunPaths:
         first = self._first_paths
         dated = first.checkpoints.parent.glob(f"{glob.escape(first.name)}_*")
         for paths in (first, *(replace(first, name=folder.name) for folder in dated)):
-            if _id_of(paths) == self._id:
+            if run_id(paths) == self._id:
                 return paths
         raise CheckpointError(f"the run that was trained in {first.checkpoints} is no longer there")
 
@@ -77,11 +78,3 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self._first_paths.name!r} of {self.timesteps:,} timesteps>"
-
-
-def _id_of(paths: RunPaths) -> str:
-    """Empty where there is no run. Whatever goes on to read a damaged one reports it."""
-    try:
-        return str(paths.read_metadata().get("id", ""))
-    except CheckpointError:
-        return ""

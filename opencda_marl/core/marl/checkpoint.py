@@ -8,14 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.folders import make_room
+from opencda_marl.storage.metadata import is_managed, run_id
 from opencda_marl.support.files import PARTIAL_FILES, atomic_write
 
 METADATA_VERSION = 3  # a run keeps the version that it began with
+
+# The ids of the runs that each algorithm has saved or loaded, with whichever manager.
+_RUNS_OF: WeakKeyDictionary[Learner, set[str]] = WeakKeyDictionary()
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +44,12 @@ class CheckpointManager:
         reward: float | None = None,
         trainer_state: Mapping[str, Any] | None = None,
     ) -> None:
-        """Write the latest and the episode's checkpoint; with a `reward`, the best if it is."""
+        """Write the latest and the episode's checkpoint; with a `reward`, the best if it is.
+
+        An earlier run of this name is moved aside, unless the algorithm is continuing it.
+        """
+        if trainer_state is None:  # a trainer's run already owns the folder
+            self._make_room_for(algorithm)
         checkpoint = Checkpoint.of(algorithm, below=self._below, trainer=trainer_state)
         checkpoint.write(self.paths.episode(episode), self.paths.latest)
         older = [path for path in self.paths.episodes() if path != self.paths.episode(episode)]
@@ -49,6 +60,16 @@ class CheckpointManager:
         if reward is not None:
             self.save_if_best(algorithm, [reward])
         self.describe(algorithm, latest={"episode": episode, "timesteps": algorithm.timesteps})
+        _RUNS_OF.setdefault(algorithm, set()).add(self._metadata["id"])
+
+    def _make_room_for(self, algorithm: Learner) -> None:
+        managed = is_managed(self.paths)
+        continues = not managed and run_id(self.paths) in _RUNS_OF.get(algorithm, ())
+        if not continues and any(self.paths.checkpoints.glob("*")):
+            # This loop's `TrainingMetrics` may already be writing in the other folders.
+            make_room(self.paths, only_checkpoints=not managed)
+        for cached in ("_metadata", "_best"):  # another manager may have saved since
+            vars(self).pop(cached, None)
 
     def describe(self, algorithm: Learner, **entries: Any) -> None:
         """Record what the run is and what it runs on."""
@@ -86,6 +107,7 @@ class CheckpointManager:
     def load(self, algorithm: Learner, mode: str = "latest") -> Checkpoint:
         checkpoint = self.read(mode)
         checkpoint.restore(algorithm)
+        _RUNS_OF.setdefault(algorithm, set()).add(run_id(self.paths))
         return checkpoint
 
     def read(self, mode: str = "latest") -> Checkpoint:

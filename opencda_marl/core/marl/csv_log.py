@@ -11,6 +11,7 @@ from typing import Any
 from opencda_marl.errors import InputError
 from opencda_marl.support.files import appending, atomic_write
 
+CSV_FORMAT_VERSION = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 

@@ -14,16 +14,18 @@ import pandas as pd
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import COMMON_METRICS, Episode, summarise
+from opencda_marl.core.marl.agent_rows import write_agents
 from opencda_marl.core.marl.convergence import ConvergenceDetector
-from opencda_marl.core.marl.csv_log import CsvLog, as_cell
+from opencda_marl.core.marl.csv_log import CSV_FORMAT_VERSION, CsvLog
 from opencda_marl.core.marl.curves import Curves, PooledPoints
 from opencda_marl.core.marl.finished_agents import FinishedAgents
 from opencda_marl.core.marl.order_shares import OrderShares
 from opencda_marl.envs import world_spec
 from opencda_marl.evaluation.evaluator import Evaluation
-from opencda_marl.support.files import atomic_write, sync
+from opencda_marl.storage.folders import make_room
+from opencda_marl.storage.metadata import is_managed
+from opencda_marl.support.files import sync
 
-CSV_FORMAT_VERSION = 1
 UPDATE_POINTS, EPISODE_POINTS = 200, 1000  # how many points a run's curves have, at most
 _TAGS_BY_SUFFIX = {"_loss": "Loss/{}", "_grad_norm": "Gradients/{}_pre_clip"}
 
@@ -81,6 +83,9 @@ class TrainingMetrics:
         return summarise(self.spec, episodes) if episodes else {}
 
     def record_episode(self, episode: Episode, timesteps: int, wall_s: float = 0.0) -> None:
+        """For a user's own loop, which must not write into a run that `train` made."""
+        if not self.episodes and is_managed(self.paths):
+            make_room(self.paths)
         self.record_episodes([episode], timesteps, wall_s)
         self._episode_points.flush(timesteps)
         self._curves.flush()  # a caller's own loop may never `sync` or `close`
@@ -180,19 +185,11 @@ class TrainingMetrics:
         self, policy: str, evaluation: Evaluation, timesteps: int, *, once: bool = False
     ) -> None:
         """With `once`, a test that a killed run had already recorded is not recorded again."""
-        row = self._evaluation_row("test", policy, evaluation, timesteps)
+        test = write_agents(self.paths.metrics, evaluation.episodes, once=once)
+        row = self._evaluation_row("test", policy, evaluation, timesteps) | {"test": test}
         if not (once and self._evaluation_log.ends_with(row)):
             self._evaluation_log.append(row)
             sync(self._evaluation_log.path)
-        frames = {
-            episode.index: pd.DataFrame(dict(episode.agents)) for episode in evaluation.episodes
-        }
-        agents = pd.concat(frames, names=["episode", None]).reset_index(level=0)
-        for column in agents.select_dtypes(exclude=["number", "bool"]):
-            agents[column] = agents[column].map(as_cell)
-        agents["format_version"] = CSV_FORMAT_VERSION
-        with atomic_write(self.paths.metrics / "agents.csv") as file:
-            agents.round(6).to_csv(file, index=False, lineterminator="\n")
 
     def history(self) -> pd.DataFrame:
         """`episodes.csv` as a table."""

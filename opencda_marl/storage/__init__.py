@@ -1,0 +1,1 @@
+"""What runs keep on disk: their folders, their metadata, and the upgrade of older files."""
