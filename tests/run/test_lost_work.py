@@ -59,7 +59,7 @@ def test_a_loop_keeps_its_run_until_another_algorithm_takes_the_name(run, tmp_pa
     checkpoints.save(restarted, episode=2, reward=2)
     assert (saved_runs(out), checkpoints.read("best").score) == (["brief"], [5])
 
-    checkpoints.save(MARLManager(run.config).algorithm, episode=0, reward=0)
+    CheckpointManager(run.config, out).save(MARLManager(run.config).algorithm, 0, reward=0)
     assert checkpoints.read("best").score == [0]
     assert marl.load(saved_runs(out)[1], out=out).checkpoint.score == [5]
 

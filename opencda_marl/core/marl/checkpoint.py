@@ -34,6 +34,7 @@ class CheckpointManager:
     ) -> None:
         """Every file that it writes carries the chain of command `below`."""
         self._below = below
+        self._saved: str | None = None  # the id of the run that it last saved
         self.config = load_config(config)
         self.paths = self.config.paths(out)
 
@@ -46,7 +47,7 @@ class CheckpointManager:
     ) -> None:
         """Write the latest and the episode's checkpoint; with a `reward`, the best if it is.
 
-        An earlier run of this name is moved aside, unless the algorithm is continuing it.
+        An earlier run of this name is moved aside, unless this loop is continuing it.
         """
         if trainer_state is None:  # a trainer's run already owns the folder
             self._make_room_for(algorithm)
@@ -60,12 +61,12 @@ class CheckpointManager:
         if reward is not None:
             self.save_if_best(algorithm, [reward])
         self.describe(algorithm, latest={"episode": episode, "timesteps": algorithm.timesteps})
+        self._saved = self._metadata["id"]
         _RUNS_OF.setdefault(algorithm, set()).add(self._metadata["id"])
 
     def _make_room_for(self, algorithm: Learner) -> None:
-        managed = is_managed(self.paths)
-        continues = not managed and run_id(self.paths) in _RUNS_OF.get(algorithm, ())
-        if not continues and any(self.paths.checkpoints.glob("*")):
+        managed, known = is_managed(self.paths), {self._saved, *_RUNS_OF.get(algorithm, ())}
+        if (managed or run_id(self.paths) not in known) and any(self.paths.checkpoints.glob("*")):
             # This loop's `TrainingMetrics` may already be writing in the other folders.
             make_room(self.paths, only_checkpoints=not managed)
         for cached in ("_metadata", "_best"):  # another manager may have saved since
