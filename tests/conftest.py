@@ -28,7 +28,7 @@ RUN_FIRST = (
     "tests/run/sweep/",
     "tests/test_api.py",
     "tests/run/",
-    "tests/released/",
+    "tests/storage/",
 )
 
 

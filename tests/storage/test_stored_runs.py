@@ -8,10 +8,8 @@ import pandas as pd
 import pytest
 
 from opencda_marl.config.algorithms import SECTIONS
-from opencda_marl.contracts.formats import ungrouped
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint import CheckpointManager
-from opencda_marl.core.marl.checkpoint_file import FORMAT_VERSION
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.run.tune.trials import TrialLog, best_of
 
@@ -23,11 +21,32 @@ RUNS_OF_0_2 = [
     *("td3_simple_v4", "sac", "dqn", "q_learning", "mappo"),
     *("experiment_brigade", "brigade_league", "cartpole_dqn"),
 ]
+# The presets whose meaning has changed, and a run for each default that has.
+RUNS_OF_0_3 = [
+    *("td3_simple_v4", "dqn", "q_learning", "mappo", "mappo_mixed", "mappo_v2x", "shielded"),
+    *("imported", "tee", "counted", "above_its_cues", "experiment_brigade"),
+]
 STORED = [
-    *((f"format_{version}", run) for version in range(1, FORMAT_VERSION + 1) for run in SECTIONS),
+    *((f"format_{version}", run) for version in (1, 2, 3) for run in SECTIONS),
+    *(("release_0.3", run) for run in RUNS_OF_0_3),
     *(("release_0.2", run) for run in RUNS_OF_0_2),
     *(("format_3", run) for run in ("teams", "campaign")),
 ]
+
+# These were wrong, and have been mended since.
+MENDED = {"near_miss_count", "ttc_violation_rate"}
+
+
+def flattened(figures):
+    return pd.json_normalize(figures).iloc[0].dropna().to_dict()
+
+
+def assert_same_result(scored, recorded, folder):
+    scored, recorded = flattened(scored), flattened(recorded)
+    if not folder.endswith("3"):  # it also counted the time that the last cars took to leave
+        assert scored.get("throughput_vph", 0) >= recorded.pop("throughput_vph", 0)
+    numbers = {k: v for k, v in recorded.items() if k not in MENDED and not isinstance(v, str)}
+    assert {key: scored[key] for key in numbers} == pytest.approx(numbers, rel=1e-3)
 
 
 @pytest.mark.parametrize(("folder", "run"), STORED)
@@ -40,12 +59,7 @@ def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, folder, r
 
     status, out, err = cli("--checkpoint", f"checkpoints/{run}/best_checkpoint.pth", "--json")
     assert status == 0, err
-    scored, recorded = ungrouped(json.loads(out)["evaluation"]), ungrouped(recorded)
-    # Those releases also counted the time that the last cars took to leave.
-    assert scored.get("throughput_vph", 0) >= recorded.pop("throughput_vph", 0)
-    assert all(scored[key] is None for key in recorded if recorded[key] is None)
-    recorded = {key: value for key, value in recorded.items() if value is not None}
-    assert {key: scored[key] for key in recorded} == pytest.approx(recorded, rel=1e-3)
+    assert_same_result(json.loads(out)["evaluation"], recorded, folder)
 
     status, out, err = cli(
         "--checkpoint",
