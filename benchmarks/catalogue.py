@@ -11,15 +11,15 @@ from benchmarks import (
     outside,
     peers,
     people,
-    release,
     shield,
     study,
     tools,
+    training,
     transfer,
 )
 
 _TABLES = (
-    *(kills.kills, shield.shield_collisions, shield.shield_cost, release.same_as_released),
+    *(kills.kills, shield.shield_collisions, shield.shield_cost),
     *(peers.simulators, peers.equal_work, peers.race, outside.reference_tasks),
     *(costs.startup, costs.larger_training, costs.more_traffic, costs.sweep_gain, costs.long_run),
     *(people.people_and_manual, people.people_crashes, study.roundabout_people),
@@ -28,7 +28,7 @@ _TABLES = (
     *(mixed_traffic.mixed_cost, mixed_traffic.shares, mixed_traffic.messages),
     *(intersection.guided_learners, intersection.baselines),
     *(transfer.transfer, transfer.plants, transfer.carla_tick),
-    *(intersection.ladder, study.roundabout_policies, release.training_speed, peers.junction_race),
+    *(intersection.ladder, study.roundabout_policies, training.training_speed, peers.junction_race),
     *(battle.echelons, battle.battle_rules, battle.battle_speed),
     *(league.chains, league.brigade_orders, league.division_orders),
     *(campaign.campaign_cost, campaign.campaign_duels, campaign.campaign_large),

@@ -16,8 +16,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def program(tree: Path = ROOT) -> list[str]:
-    return [sys.executable, str(tree / "opencda.py")]
+def program() -> list[str]:
+    return [sys.executable, str(ROOT / "opencda.py")]
 
 
 def timed(command: Iterable[object], kernels: Path | str | None = None) -> dict[str, Any]:

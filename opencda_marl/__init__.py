@@ -2,8 +2,6 @@
 
 from importlib import import_module
 
-from opencda_marl import released
-
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
     from opencda_marl.api import (
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
         watch,
     )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0.dev0"
 __all__ = [
     "Run",
     "TrainedPolicy",
@@ -32,8 +30,6 @@ __all__ = [
     "tune",
     "watch",
 ]
-
-released.install()
 
 
 def __getattr__(name: str) -> object:

@@ -44,7 +44,9 @@ def test_a_loop_of_ones_own_moves_a_finished_run_aside(run, tmp_path, loads_firs
 
 def test_its_metrics_stay_out_of_a_finished_run_too(run, tmp_path):
     before, metrics = files_of(run.paths), TrainingMetrics(run.config, tmp_path)
-    metrics.record_episode(Episode(0, {"reward": 3.0, "agents": 1, "ticks": 3, "agent_ticks": 3}), timesteps=3)
+    metrics.record_episode(
+        Episode(0, {"reward": 3.0, "agents": 1, "ticks": 3, "agent_ticks": 3}), timesteps=3
+    )
     CheckpointManager(run.config, tmp_path).save(MARLManager(run.config).algorithm, episode=1)
     assert files_of(run.paths) == before
     assert metrics.history()["total_reward"].tolist() == [3]
