@@ -46,8 +46,8 @@ class Learner(Protocol):
     @property
     def episodes(self) -> int: ...
 
-    def weights(self) -> dict[str, Any]: ...
-    def load_weights(self, weights: Any) -> None: ...
+    def saved_policy(self) -> dict[str, Any]: ...
+    def load_policy(self, policy: Any) -> None: ...
     def state_dict(self) -> dict[str, Any]: ...
     def load_state_dict(self, state: Any) -> None: ...
 
@@ -78,7 +78,7 @@ class Checkpoint:
         chain = {} if below is None else {SUBORDINATES: below._as_subordinates()}
         return cls(
             config=learner.config.plain(),
-            policies={MAIN_POLICY: learner.weights(), **chain},
+            policies={MAIN_POLICY: learner.saved_policy(), **chain},
             timesteps=learner.timesteps,
             updates=learner.updates,
             episodes=learner.episodes,
@@ -157,7 +157,7 @@ class Checkpoint:
             learner = learner.before_loading(self.trained) or learner
         self.require_same_inputs(learner.config)
         with self.must_fit():
-            learner.load_weights(self.policies[MAIN_POLICY])
+            learner.load_policy(self.policies[MAIN_POLICY])
             if self.learner is not None and not weights_only:
                 learner.load_state_dict(self.learner)
 
