@@ -53,6 +53,11 @@ class TeamView:
     def agent_ids(self) -> np.ndarray:
         return self.everyone.agent_ids[self.members]
 
+    @property
+    def worlds(self) -> np.ndarray | None:
+        worlds = getattr(self.everyone, "worlds", None)
+        return None if worlds is None else worlds[self.members]
+
     def feature(self, name: str) -> np.ndarray:
         values = self.everyone.feature(name)[self.members]
         return values[:, self.team.columns[name]] if name in self.team.columns else values

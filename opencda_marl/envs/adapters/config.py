@@ -53,15 +53,16 @@ class ExternalConfig(WorldConfig):
         "`red`, `shared` gives all agents one policy, and a mapping gives each team a pattern of "
         "agent names, as in `{hunters: adversary_*, prey: agent_*}`.",
     )
-    processes: bool = Field(
-        False,
-        description="Whether each copy of the environment runs in a process of its own. Use this "
-        "for a slow environment, and for one that allows only one simulator in a process.",
+    processes: bool | None = Field(
+        None,
+        description="Whether each copy of the environment runs in a process of its own, which "
+        "speeds a slow environment up. Null gives the copies processes unless a short trial shows "
+        "that they leave one another alone.",
     )
     action_masks: bool | None = Field(
         None,
         description="Whether to read an `action_mask` from the observation or the info; null "
-        "means that masks are read if the first reset gives one.",
+        "means that masks are read if the first steps give one.",
     )
     clip_observations: bool = Field(
         False, description="Whether an observation is clipped to the bounds of its `Box`."

@@ -18,7 +18,7 @@ from opencda_marl.contracts.spec import (
 from opencda_marl.contracts.teams import TEAM, return_of
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.envs.adapters import spaces
-from opencda_marl.envs.adapters.config import FORMER_VALUES, OBSERVATION, STATE, ExternalConfig
+from opencda_marl.envs.adapters.config import OBSERVATION, STATE, ExternalConfig
 from opencda_marl.envs.adapters.conventions import UnreadableError
 from opencda_marl.envs.adapters.env_spaces import Spaces
 from opencda_marl.envs.adapters.teams import Teams
@@ -38,11 +38,8 @@ class Encoding:
     mean of the live agents' observations.
     """
 
-    def __init__(self, env: Any, name: str, config: ExternalConfig | None = None) -> None:
-        """`env` is a PettingZoo parallel environment, or its `Spaces`."""
-        self._name = name
-        self.found = found = env if isinstance(env, Spaces) else Spaces.of(env, name)
-        config = config or ExternalConfig.model_construct(name=name, **FORMER_VALUES)
+    def __init__(self, found: Spaces, config: ExternalConfig) -> None:
+        self.found, self._name = found, (name := config.name)
         self.teams = Teams(dict(zip(found.agents, found.actions, strict=True)), config)
         self.action_space, self._state_space = self.teams.action_spaces[0], found.state
         self._spaces, self._block_of = found.observations, dict(found.agents)
@@ -59,6 +56,7 @@ class Encoding:
         if not alone or self._state_space is not None:
             features[STATE] = Feature("The whole environment", self._state_columns(columns))
         masked = found.masked if config.action_masks is None else config.action_masks
+        self._obeys_unread_masks = config.action_masks is None and not masked
         self._actions = [spaces.action_spec(space, name) for space in self.teams.action_spaces]
         own = [_spec(features, action, masked) for action in self._actions]
         self.spec = own[0] if len(own) == 1 else self._spec_of_teams(own)
@@ -114,19 +112,36 @@ class Encoding:
     def mask(self, agent: Hashable, given: Any) -> np.ndarray:
         """1 for each choice that the agent may take. Each entry may have its own mask."""
         allowed = np.ones(self.spec.features[ACTION_MASK].width)
+        own = self.allowed(agent, given)
+        if own is not None:
+            allowed[: len(own)] = own
+        return allowed
+
+    def allowed(self, agent: Hashable, given: Any) -> np.ndarray | None:
+        """A mask as the environment gave it, checked and flat. None if there is none to obey."""
         action = self._actions[self.teams.place_of(agent)]
         if given is None or action.kind is not ActionKind.DISCRETE:
-            return allowed
+            return None
         parts = given if isinstance(given, tuple | list) else [given]
         flat = np.concatenate([np.ravel(part) for part in parts])
         if len(flat) != sum(action.choices):
             raise UnreadableError(
                 f"'{agent}' an action mask of {len(flat)} entries for {sum(action.choices)} choices"
             )
-        allowed[: len(flat)] = flat != 0
         if not all(part.any() for part in action.by_entry(flat)):
             raise NothingAllowedError(f"'{agent}' an action mask that allows nothing")
-        return allowed
+        return flat != 0
+
+    def permitted(self, agent: Hashable, action: Any, given: Any) -> Any:
+        """For a policy that was not shown the mask: a forbidden choice becomes the next allowed."""
+        if not self._obeys_unread_masks or (allowed := self.allowed(agent, given)) is None:
+            return action
+        team = self.teams.place_of(agent)
+        spec = self._actions[team]
+        choices = (np.ravel(action) - spec.low).astype(int)
+        for entry, own in enumerate(spec.by_entry(allowed)):
+            choices[entry] = (choices[entry] + np.roll(own, -choices[entry]).argmax()) % len(own)
+        return spaces.as_actions(self.teams.action_spaces[team], (choices + spec.low)[None])[0]
 
     def row(self, agent: Hashable, observation: Any) -> np.ndarray:
         if len(self._spaces) > 1 and agent not in self._block_of:

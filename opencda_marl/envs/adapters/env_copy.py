@@ -33,6 +33,7 @@ class Life:
     steps: int = 0
     team: int = 0
     mask: np.ndarray | None = None
+    unread_mask: Any = None  # one that appeared too late to be a feature
 
 
 class Stepped(NamedTuple):
@@ -40,7 +41,7 @@ class Stepped(NamedTuple):
     final_rows: np.ndarray
     rows: np.ndarray  # of the agents that act next, which may be in the next episode
     episode: Episode | None
-    ignored_mask: bool
+    unread_mask: bool
 
 
 def row_layout(spec: WorldSpec) -> dict[str, slice]:
@@ -78,8 +79,8 @@ class EnvCopy:
     def close(self) -> None:
         self._env.close()
 
-    def spaces(self) -> Spaces:
-        return Spaces.of(self._env, self._config.name)
+    def spaces(self, look_for_masks: bool = False) -> Spaces:
+        return Spaces.of(self._env, self._config.name, look_for_masks)
 
     def begin(
         self, encoding: Encoding, seed: int, index: int, first_id: int, stride: int
@@ -87,12 +88,16 @@ class EnvCopy:
         """From there on, it plays every `stride`-th episode and gives every `stride`-th id."""
         self._encoding, self._layout = encoding, row_layout(encoding.spec)
         self._seed, self._next_id, self._stride = seed, first_id, stride
-        self._ignored_mask = False
         return self._reset(index)
 
     def step(self, actions: Sequence[Any]) -> Stepped:
         acted = list(self._live.values())
-        result = self._env.step(dict(zip(self._live, actions, strict=True)))
+        taken = dict(zip(self._live, actions, strict=True))
+        masked = [life for life in acted if life.unread_mask is not None]
+        for life in masked:
+            agent = life.agent
+            taken[agent] = self._encoding.permitted(agent, taken[agent], life.unread_mask)
+        result = self._env.step(taken)
         observations, rewards, terminations, truncations, infos = read_step(result)
         self._steps += 1
         cut, present = self._steps >= self._config.max_steps, self._env.agents
@@ -119,7 +124,7 @@ class EnvCopy:
         }
         episode = None if self._live else self._episode()
         rows = self._reset(self._index + self._stride) if episode else everyone[goes_on]
-        return Stepped(outcomes, everyone[: len(acted)], rows, episode, self._ignored_mask)
+        return Stepped(outcomes, everyone[: len(acted)], rows, episode, bool(masked))
 
     def _reset(self, index: int) -> np.ndarray:
         self._index, self._steps = index, 0
@@ -156,7 +161,7 @@ class EnvCopy:
         life.observation = self._encoding.observation(self._env, life.agent, observation)
         mask = mask_in(observation, infos and infos.get(life.agent))
         if ACTION_MASK not in self._layout:
-            self._ignored_mask |= mask is not None
+            life.unread_mask = mask
             return
         try:
             life.mask = self._encoding.mask(life.agent, mask)

@@ -1,19 +1,22 @@
 """An environment's spaces, apart from the environment, so that they can be stored."""
 
+import copy
 import json
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from opencda_marl.envs.adapters.conventions import read_reset
-from opencda_marl.envs.adapters.spaces import columns_of, flatten, mask_in, numeric
+from opencda_marl.envs.adapters.conventions import read_reset, read_step
+from opencda_marl.envs.adapters.spaces import columns_of, flatten, is_discrete, mask_in, numeric
 from opencda_marl.envs.adapters.tuple_agents import TupleAgentsEnv
 from opencda_marl.errors import ConfigError
 
 MAX_JOINED_STATE_SIZE = 1000
+STEPS_TO_FIND_A_MASK = 32
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,13 @@ class Spaces:
     all_agents_known: bool
     actions: list[Space]  # of each agent in turn
     state: Space | None  # None too where it would only join the agents' observations
-    masked: bool = False  # the first reset gave an action mask
+    masked: bool = False  # it gives action masks
     tuples: bool = False  # it is a Gymnasium environment with an entry for each agent
     text: tuple[str, ...] = ()  # the members that are left out
 
     @classmethod
-    def of(cls, env: Any, name: str) -> "Spaces":
-        """Of a PettingZoo parallel environment, which this resets."""
+    def of(cls, env: Any, name: str, look_for_masks: bool = False) -> "Spaces":
+        """Of a PettingZoo parallel environment, which this resets, and plays to look for masks."""
         first, infos = read_reset(env.reset(seed=0))
         known = list(getattr(env, "possible_agents", ()))
         if not (agents := known or list(env.agents)):
@@ -54,7 +57,10 @@ class Spaces:
         if found.state is not None and found.joinable(name):
             joined = [flatten(seen[agent][0], first[agent]) for agent in env.agents]
             if np.array_equal(np.concatenate(joined), flatten(found.state, env.state())):
-                return replace(found, state=None)
+                found = replace(found, state=None)
+        if look_for_masks and not found.masked and any(map(is_discrete, found.actions)):
+            with suppress(Exception):  # the run meets the same failure, and reports it
+                return replace(found, masked=_shows_a_mask(env))
         return found
 
     def joinable(self, name: str) -> bool:
@@ -80,6 +86,21 @@ class Spaces:
             [*map(_space, action)] if isinstance(action, list) else [_space(action)] * len(agents)
         )
         return cls(seen, dict(agents), known, actions, state and _space(state), *rare)
+
+
+def _shows_a_mask(env: Any) -> bool:
+    """In random play that is the same every time, as the answer shapes what a learner stores."""
+    for seed in range(1, STEPS_TO_FIND_A_MASK + 1):
+        if env.agents:
+            own = {agent: copy.copy(env.action_space(agent)) for agent in env.agents}
+            for place, space in enumerate(own.values()):
+                space.seed(seed * len(own) + place)
+            seen, *_, infos = read_step(env.step({a: space.sample() for a, space in own.items()}))
+        else:
+            seen, infos = read_reset(env.reset(seed=seed))
+        if any(mask_in(seen.get(agent), infos.get(agent)) is not None for agent in env.agents):
+            return True
+    return False
 
 
 def _plain(space: Any) -> Any:

@@ -28,12 +28,12 @@ class ExternalWorld(World):
 
     resumes_exactly = False  # until loading has played the open episodes again, and they agreed
 
-    def __init__(self, envs: Sequence[Any], config: ExternalConfig) -> None:
+    def __init__(self, envs: Sequence[Any], config: ExternalConfig, masked: bool) -> None:
         self.config = config
         self.num_worlds = len(envs)
         self._copies = [e if isinstance(e, CopyInProcess) else EnvCopy(e, config) for e in envs]
         (found,) = self._on_each("spaces", [()])
-        self.encoding = Encoding(found, config.name, config)
+        self.encoding = Encoding(replace(found, masked=masked), config)
         self.spec = self.encoding.spec
         self._layout, self._scenario = row_layout(self.spec), config.scenario
         low, high = np.array([(c.low, c.high) for c in self.spec.features[OBSERVATION].columns]).T
@@ -152,14 +152,16 @@ class ExternalWorld(World):
     def _as_view(self, rows: Sequence[np.ndarray]) -> ArrayView:
         joined = np.concatenate(rows)
         features = {name: joined[:, columns] for name, columns in self._layout.items()}
-        return ArrayView(joined[:, 0].astype(np.int64), features)
+        worlds = np.arange(len(rows)).repeat([len(own) for own in rows])
+        return ArrayView(joined[:, 0].astype(np.int64), features, worlds)
 
     def _remark_on(self, view: ArrayView, stepped: Sequence[Stepped]) -> None:
-        config, discrete = self.config, self.spec.action.kind is ActionKind.DISCRETE
-        if config.action_masks is None and discrete and any(each.ignored_mask for each in stepped):
+        config = self.config
+        if config.action_masks is None and any(each.unread_mask for each in stepped):
             config.notice(
-                f"{config.name} gives an action mask in its steps but none at a reset, so the mask "
-                "is not read; set env.action_masks=true"
+                f"{config.name} gave no action mask in its first steps, so a forbidden choice is "
+                "replaced by the next allowed one; with env.action_masks=true, a new run learns "
+                "from the mask itself"
             )
         if self._bounds is None:
             return

@@ -1,35 +1,83 @@
 """Finds out whether copies of an environment in one process are really one simulator."""
 
-from collections.abc import Sequence
-from typing import Any
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from itertools import count, islice
 
 import numpy as np
 
 from opencda_marl.contracts.drivers import random_policy
-from opencda_marl.contracts.world import View
 from opencda_marl.envs.adapters.config import OBSERVATION
 from opencda_marl.envs.adapters.external_world import ExternalWorld
+from opencda_marl.errors import RunError
 
-STEPS = 3
-
-
-def copies_interfere(envs: Sequence[Any], world: ExternalWorld) -> bool:
-    """Whether one copy, which repeats itself alone, goes another way beside a second."""
-    first, second = (ExternalWorld([env], world.config) for env in envs[:2])
-    alone = _trace(first)
-    return alone == _trace(first) and alone != _trace(first, beside=second)
+FEWEST_STEPS, MOST_STEPS = 3, 200
+TRACE_S = 0.2  # after which a slow environment's trace ends
 
 
-def _trace(world: ExternalWorld, beside: ExternalWorld | None = None) -> list[bytes]:
+def copies_may_interfere(open_copy: Callable[[], ExternalWorld]) -> bool:
+    """False if a copy repeats itself for a seed, and goes the same way beside a second one."""
+    with ExitStack() as stack:
+        first = stack.enter_context(closing(open_copy()))
+        list(islice(_trace(first), FEWEST_STEPS))  # one that fails at once is refused
+        try:
+            alone, pinned = _repeatable_trace(first)
+        except RunError:  # the run meets this too, and reports it with its checkpoint saved
+            return False
+        try:
+            with stack.pop_all(), closing(open_copy()) as second:
+                return not alone or not _repeats(alone, _trace(first, pinned, beside=second))
+        except Exception:  # a simulator that allows only one copy can say so in any way
+            return True
+
+
+def _repeatable_trace(world: ExternalWorld) -> tuple[list[bytes], bool]:
+    """Empty if there is none; and whether it takes `pinned` global generators."""
+    for pinned in (False, True):
+        trace, deadline = list[bytes](), time.monotonic() + TRACE_S
+        for step in islice(_trace(world, pinned), MOST_STEPS):
+            trace.append(step)
+            if len(trace) >= FEWEST_STEPS and time.monotonic() > deadline:
+                break
+        if _repeats(trace, _trace(world, pinned)):
+            return trace, pinned
+    return [], False
+
+
+def _repeats(trace: list[bytes], again: Iterator[bytes]) -> bool:
+    return all(step == next(again) for step in trace)
+
+
+def _trace(
+    world: ExternalWorld, pinned: bool = False, beside: ExternalWorld | None = None
+) -> Iterator[bytes]:
+    """What each step of random play shows."""
     policy, other_policy = (random_policy(world.spec, seed) for seed in range(2))
-    view: View = world.reset(0)
-    other_view: View | None = beside.reset(1) if beside else None
-    trace = []
-    for _ in range(STEPS):
-        if beside and other_view:
+    with _global_seed(0) if pinned else nullcontext():
+        view = world.reset(0)
+    other_view = None
+    for place in count(1):
+        if beside is not None:
+            if other_view is None or place == FEWEST_STEPS:  # a reset may be what disturbs
+                other_view = beside.reset(place)
             other_view = beside.step(other_policy.act(other_view)).view
-        step = world.step(policy.act(view))
+        with _global_seed(place) if pinned else nullcontext():
+            step = world.step(policy.act(view))
         view = step.view
         seen = step.reward, step.terminated, step.truncated, view.feature(OBSERVATION)
-        trace += [np.asarray(values).tobytes() for values in seen]
-    return trace
+        yield b"".join(np.asarray(values).tobytes() for values in seen)
+
+
+@contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
+    """An environment that ignores its seed mostly draws from these, which harms no other copy."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)  # noqa: NPY002

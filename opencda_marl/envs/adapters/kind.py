@@ -13,7 +13,6 @@ from opencda_marl.envs.adapters.config import (
     FORMER_VALUES,
     OBSERVATION,
     ExternalConfig,
-    SuppliedConfig,
 )
 from opencda_marl.envs.adapters.guard import opening
 from opencda_marl.errors import InputError
@@ -47,9 +46,8 @@ class External(WorldKind):
 
     @property
     def most_worlds(self) -> int:
-        return (
-            self.env.num_worlds if self.env.processes or self.has_one_copy else super().most_worlds
-        )
+        as_in_training = self.has_one_copy or self.needs_every_core
+        return self.env.num_worlds if as_in_training else super().most_worlds
 
     @property
     def has_one_copy(self) -> bool:
@@ -57,7 +55,9 @@ class External(WorldKind):
 
     @property
     def needs_every_core(self) -> bool:
-        return self.env.processes
+        from opencda_marl.envs.adapters.loading import uses_processes
+
+        return uses_processes(self.env)
 
     def team_of(self, agent: Hashable) -> str:
         if self._encoding is None:
@@ -99,13 +99,30 @@ class External(WorldKind):
         return self._with_mask(self._of_team(record, agent), agent, observation)
 
     def with_info(self, seen: Any, agent: Hashable, infos: Any) -> Any:
+        if self._encoding is None:
+            return seen
+        return self._with_mask(seen, agent, self._info_of(agent, infos))
+
+    def permitted(
+        self, actions: dict[Hashable, Any], observations: Mapping[Hashable, Any], infos: Any
+    ) -> dict[Hashable, Any]:
+        from opencda_marl.envs.adapters.spaces import mask_in
+
+        if (encoding := self._encoding) is None:
+            return actions
+        masks = {a: mask_in(observations[a], self._info_of(a, infos)) for a in actions}
+        try:
+            return {a: encoding.permitted(a, action, masks[a]) for a, action in actions.items()}
+        except ValueError as error:
+            raise InputError(f"cannot act on this observation: {error}") from error
+
+    def _info_of(self, agent: Hashable, infos: Any) -> Any:
         from opencda_marl.envs.adapters.tuple_agents import infos_by_agent
 
-        if self._encoding is None or not infos:
-            return seen
-        if self._encoding.found.tuples:
+        assert self._encoding is not None
+        if infos and self._encoding.found.tuples:
             infos = infos_by_agent(infos, list(map(str, self._encoding.found.agents)))
-        return self._with_mask(seen, agent, infos.get(agent))
+        return infos.get(agent) if infos else None
 
     def to_env(self, actions: np.ndarray) -> list[Any]:
         from opencda_marl.envs.adapters.spaces import as_actions
@@ -142,18 +159,12 @@ class External(WorldKind):
     @cached_property
     def _description(self) -> tuple[WorldSpec, "Encoding | None"]:
         from opencda_marl.envs.adapters.encoding import Encoding
-        from opencda_marl.envs.adapters.env_spaces import Spaces
         from opencda_marl.envs.adapters.loading import inspect
 
         env = self.env
         with opening(env.name):
-            stored = isinstance(env, SuppliedConfig) and env.spaces
-            found = (
-                Spaces.from_json(stored)
-                if stored
-                else env.remembered("spaces", lambda: inspect(env))
-            )
+            found = inspect(env)
             if isinstance(found, WorldSpec):
                 return found, None
-            encoding = Encoding(found, env.name, env)
+            encoding = Encoding(found, env)
         return encoding.spec, encoding

@@ -2,9 +2,8 @@
 
 import copy
 import importlib
-import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib.util import find_spec
@@ -22,11 +21,11 @@ from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import World
 from opencda_marl.envs.adapters.config import (
     BY_NAME,
-    FORMER_VALUES,
     GYMNASIUM,
     PETTINGZOO,
     PYTHON,
     ExternalConfig,
+    SuppliedConfig,
     foreign_module,
     is_registered,
     module_before_id,
@@ -35,7 +34,7 @@ from opencda_marl.envs.adapters.env_copy import EnvCopy
 from opencda_marl.envs.adapters.env_spaces import Spaces
 from opencda_marl.envs.adapters.external_world import ExternalWorld, close_all
 from opencda_marl.envs.adapters.guard import GuardedWorld, guarded, opening
-from opencda_marl.envs.adapters.interference import copies_interfere
+from opencda_marl.envs.adapters.interference import copies_may_interfere
 from opencda_marl.envs.adapters.processes import CopyInProcess
 from opencda_marl.envs.adapters.single_agent import SingleAgentEnv
 from opencda_marl.envs.adapters.spaces import action_spec
@@ -48,15 +47,19 @@ from opencda_marl.support.plugins import describe_failure, load_plugin
 ENVIRONMENTS = gymnasium.Env, ParallelEnv, AECEnv
 MAX_PROCESSES = 128
 
-log = logging.getLogger(__name__)
-
 
 def open_world(config: ExternalConfig) -> World:
     return guarded(config.name, partial(_build, config))
 
 
 def inspect(config: ExternalConfig) -> Spaces | WorldSpec:
-    """An environment's spaces, or the spec of a user's own `World`. One copy is opened for it."""
+    """An environment's spaces, or the spec of a user's own `World`."""
+    if isinstance(config, SuppliedConfig) and config.spaces:
+        return Spaces.from_json(config.spaces)
+    return config.remembered("spaces", partial(_inspect_one_copy, config))
+
+
+def _inspect_one_copy(config: ExternalConfig) -> Spaces | WorldSpec:
     one = config.model_copy(update={"num_worlds": 1})
     with opening(config.name):
         if own := _own_world(one):
@@ -65,19 +68,48 @@ def inspect(config: ExternalConfig) -> Spaces | WorldSpec:
         with ExitStack() as stack:
             (env,) = _open_copies(one, stack)
             opened = env if config.processes else EnvCopy(env, config)
-            opened.ask("spaces")
+            opened.ask("spaces", config.action_masks is None)
             return opened.answer()
+
+
+def uses_processes(config: ExternalConfig) -> bool:
+    if config.processes is not None:
+        return config.processes
+    if not _copies_may_interfere(config):
+        return False
+    config.notice(
+        f"the copies of {config.name} may affect one another, so each gets a process of its own; "
+        "env.processes changes that"
+    )
+    return True
+
+
+def _copies_may_interfere(config: ExternalConfig) -> bool:
+    if config.num_worlds == 1 or isinstance(inspect(config), WorldSpec):
+        return False
+    open_copy = partial(_external_world, config.model_copy(update={"num_worlds": 1}))
+    with opening(config.name):
+        return config.remembered("interference", partial(copies_may_interfere, open_copy))
 
 
 def _build(config: ExternalConfig) -> World:
     if own := _own_world(config):
         return own
+    if config.processes is False and _copies_may_interfere(config):
+        config.notice(
+            f"the copies of {config.name} may affect one another in one process, so its results "
+            "can be wrong; set env.processes=true or env.num_worlds=1"
+        )
+    world = _external_world(config)
+    _explain(world)
+    return world
+
+
+def _external_world(config: ExternalConfig) -> ExternalWorld:
+    found = inspect(config)
+    assert isinstance(found, Spaces)
     with ExitStack() as stack:
-        envs = _open_copies(config, stack)
-        world = ExternalWorld(envs, config)
-        _explain(world)
-        if len(envs) > 1 and not config.processes:
-            config.remembered("interference", partial(_warn_of_interference, envs, world))
+        world = ExternalWorld(_open_copies(config, stack), config, found.masked)
         stack.pop_all()
     return world
 
@@ -86,9 +118,9 @@ def _own_world(config: ExternalConfig) -> World | None:
     make = _constructor(config.name)
     if not (isinstance(make, type) and issubclass(make, World)):
         return None
-    for key in {"processes", "teams"} & config.changed_from_default().keys():
-        if getattr(config, key) != FORMER_VALUES.get(key):
-            raise ConfigError(f"env.{key} is for environments, and {config.name} is a World")
+    if config.processes or isinstance(config.teams, dict):
+        key = "processes" if config.processes else "teams"
+        raise ConfigError(f"env.{key} is for environments, and {config.name} is a World")
     own: Callable[..., World] = make
     return own(num_worlds=config.num_worlds, **config.kwargs)
 
@@ -97,7 +129,8 @@ def _open_copies(config: ExternalConfig, stack: ExitStack) -> list[Any]:
     """The `stack` closes them."""
     if config.kwargs and config.name.startswith(PYTHON):
         raise ConfigError("env.kwargs do not reach an env= from Python; set them in its factory")
-    if config.processes and config.num_worlds > MAX_PROCESSES:
+    apart = uses_processes(config)
+    if apart and config.num_worlds > MAX_PROCESSES:
         raise ConfigError(
             f"env.num_worlds is {config.num_worlds}, over the limit of {MAX_PROCESSES} processes"
         )
@@ -105,8 +138,8 @@ def _open_copies(config: ExternalConfig, stack: ExitStack) -> list[Any]:
     envs: list[Any] = []
     stack.callback(close_all, envs)
     for _ in range(config.num_worlds):
-        envs.append(CopyInProcess(make, config) if config.processes else make())
-    for started in envs if config.processes else ():
+        envs.append(CopyInProcess(make, config) if apart else make())
+    for started in envs if apart else ():
         started.answer()
     return envs
 
@@ -126,15 +159,6 @@ def _explain(world: ExternalWorld) -> None:
         config.notice(
             f"{config.name} has a policy for each of the teams {listed(encoding.teams.names)}; "
             "env.teams changes that"
-        )
-
-
-def _warn_of_interference(envs: Sequence[Any], world: ExternalWorld) -> None:
-    if copies_interfere(envs, world):
-        log.warning(
-            "the copies of %s affect one another in one process, so its results can be wrong; set "
-            "env.processes=true or env.num_worlds=1",
-            world.config.name,
         )
 
 
@@ -219,7 +243,7 @@ def describe(env: Any) -> tuple[Callable[..., Any], dict[str, str]]:
             name = PYTHON + (
                 getattr(getattr(first, "spec", None), "id", None) or type(first.unwrapped).__name__
             )
-            spaces = Spaces.of(_parallel(first, name), name)
+            spaces = Spaces.of(_parallel(first, name), name, look_for_masks=True)
         for space in spaces.actions:
             action_spec(space, name)  # refuses the spaces that could not be stored
         with closing(_checked(make(), "what env returns")) as second:

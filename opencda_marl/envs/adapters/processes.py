@@ -15,6 +15,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
+import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from opencda_marl.envs.adapters.config import ExternalConfig
@@ -84,6 +85,7 @@ class CopyInProcess:
 def _serve(pipe: Any, make: Callable[[], Any], config: ExternalConfig) -> None:
     _detach()
     _wait_for_a_free_core()
+    np.random.seed()  # noqa: NPY002 (or forked copies that draw from it would all play alike)
     try:
         with opening(config.name):
             copy = EnvCopy(make(), config)

@@ -41,7 +41,7 @@ def _members(space: spaces.Dict | spaces.Tuple) -> list[tuple[Any, Space]]:
 def columns_of(space: Space, owner: str) -> list[Column]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         return [column for _, part in _members(space) for column in columns_of(part, owner)]
-    if not isinstance(space, spaces.Box) and not _is_discrete(space):
+    if not isinstance(space, spaces.Box) and not is_discrete(space):
         raise ConfigError(
             f"{owner} has the unsupported observation space {type(space).__name__}; use Box, "
             "Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of those"
@@ -75,7 +75,7 @@ def flatten(space: Space, observation: Any) -> np.ndarray:
 
 def action_spec(space: Space, owner: str) -> ActionSpec:
     continuous = isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
-    if not continuous and not _is_discrete(space):
+    if not continuous and not is_discrete(space):
         raise ConfigError(
             f"{owner} has the unsupported action space {_one_line(space)}; use a Box of floats, "
             "Discrete, MultiDiscrete or MultiBinary"
@@ -115,7 +115,7 @@ def as_actions(space: Space, rows: np.ndarray) -> list[Any]:
     return list(members.reshape(len(rows), *(space.shape or ())))
 
 
-def _is_discrete(space: Space) -> bool:
+def is_discrete(space: Space) -> bool:
     return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 

@@ -155,6 +155,60 @@ class OneSimulator(gymnasium.Env):
         return np.array(self.clock), float(self.clock[0]), self.steps == 4, False, {}
 
 
+class SharedLate(OneSimulator):
+    """The shared clock shows only in the reward of the 20th step."""
+
+    def step(self, action):
+        self.clock[0] += 1
+        self.steps += 1
+        return np.zeros(1), float(self.clock[0] * (self.steps == 20)), self.steps == 20, False, {}
+
+
+class OneLicence(Pair):
+    taken: ClassVar = []
+
+    def __init__(self):
+        super().__init__()
+        assert not self.taken, "a simulation is already open"
+        self.taken.append(self)
+
+    def close(self):
+        self.taken.clear()
+
+
+class Unseeded(Old):
+    def reset(self, *, seed=None, options=None):
+        return np.random.random(1), {}  # noqa: NPY002
+
+    def step(self, action):
+        return np.random.random(1), 0.0, False, False, {}  # noqa: NPY002
+
+
+class SeedsNumPy(Unseeded):
+    def reset(self, *, seed=None, options=None):
+        np.random.seed(seed)  # noqa: NPY002
+        return super().reset()
+
+
+class LateMask(gymnasium.Env):
+    """Action a pays a. From step `late` on, for three steps, only 0 and 1 are allowed."""
+
+    observation_space, action_space = spaces.Discrete(2), spaces.Discrete(3)
+
+    def __init__(self, late):
+        self.late = late
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        assert self.steps < self.late or action < 2, "a forbidden action was taken"
+        self.steps += 1
+        info = {"action_mask": np.array([1, 1, 0])} if self.steps >= self.late else {}
+        return len(info), float(action), self.steps == self.late + 3, False, info
+
+
 class Remote(OneSimulator):
     """It starts a program, notes both process ids in `folder`, and fails at its 100th step."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from opencda_marl.cli.app import main
+from opencda_marl.config import load_config
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run import signals
@@ -25,18 +26,33 @@ def test_processes_change_no_result():
     assert played(True) == played(False)
 
 
-@pytest.mark.parametrize("setting", ["env.processes=true", "env.num_worlds=1"])
+@pytest.mark.parametrize("setting", ["env.processes=true", "env.num_worlds=1", "env.num_worlds=2"])
 def test_one_simulator_in_a_process_gives_its_true_return(setting, tmp_path):
     run = brief_run("q_learning", tmp_path, f"env.name={HERE}:OneSimulator", setting, timesteps=50)
     assert run.evaluation["mean_return"] == 10
     assert set(run.history()["total_reward"]) == {10}
 
 
-def test_copies_that_share_a_simulator_are_noticed(caplog):
-    world_of(f"{HERE}:Pair", num_worlds=2)
-    assert "affect one another" not in caplog.text
-    world_of(f"{HERE}:OneSimulator", num_worlds=2)
+@pytest.mark.parametrize(
+    ("name", "apart"),
+    [
+        *((name, False) for name in ("Pair", "Unseeded")),
+        *((name, True) for name in ("OneSimulator", "SharedLate", "OneLicence", "SeedsNumPy")),
+    ],
+)
+def test_copies_get_processes_if_they_share_state(name, apart):
+    config = load_config("cartpole_dqn", [f"env.name={HERE}:{name}", "MARL.algorithm=mappo"])
+    assert config.kind.needs_every_core is apart
+
+
+def test_copies_that_are_kept_in_one_process_all_the_same_get_a_warning(caplog):
+    world_of(f"{HERE}:OneSimulator", num_worlds=2, processes=False)
     assert "set env.processes=true or env.num_worlds=1" in caplog.text
+
+
+def test_processes_do_not_all_draw_the_same_from_numpys_global_generator():
+    with closing(world_of(f"{HERE}:Unseeded", num_worlds=2, processes=True)) as world:
+        assert len(set(world.reset(0).feature("observation")[:, 0])) == 2
 
 
 def wait_for(condition):

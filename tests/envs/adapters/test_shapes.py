@@ -5,7 +5,7 @@ import opencda_marl as marl
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.evaluation.evaluator import evaluate
-from tests.envs.adapters.shapes import HERE, Doors, Nested, Pair
+from tests.envs.adapters.shapes import HERE, Doors, LateMask, Nested, Pair
 from tests.helpers import Constant, brief_run, world_of
 
 
@@ -38,6 +38,20 @@ def test_a_masked_action_is_never_tried_and_the_best_allowed_is_learnt(
     assert run.evaluation["mean_return"] == 3
     env = Doors(mask_in, masks=[[1, 0, 0]])
     assert marl.load(run.checkpoint).predict(*env.reset()) == 0
+
+
+@pytest.mark.parametrize("late", [2, 40])
+@pytest.mark.parametrize("named", [False, True])
+def test_a_mask_that_appears_late_is_obeyed(late, named, tmp_path):
+    settings = [f"env.name={HERE}:LateMask", f"env.kwargs.late={late}"] if named else []
+    env = None if named else LateMask(late)
+    run = brief_run(
+        "q_learning", tmp_path, *settings, "MARL.q_learning.gamma=0", env=env, timesteps=1200
+    )
+    assert run.evaluation["mean_return"] == 2 * late + 3
+    policy = marl.load(run)
+    assert (policy.spec.mask_feature is not None) is (late == 2)
+    assert policy.predict(0, {"action_mask": [0, 1, 0]}) == 1
 
 
 def test_a_mask_that_allows_nothing_is_named(tmp_path):
