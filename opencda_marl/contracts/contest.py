@@ -6,7 +6,16 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from opencda_marl.contracts.kind import Problem, WorldKind
 from opencda_marl.contracts.sections import SelfPlayConfig, WorldConfig
+from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.contracts.world import Policy, World
+
+RESULTS = {"win_rate": "Wins", "draw_rate": "Draws", "loss_rate": "Losses"}
+
+
+def against_script(script: str, result: str = "win_rate") -> Metric:
+    """It comes from episodes of its own."""
+    name, label = f"against.{script}.{result}", f"{RESULTS[result]} against {script}"
+    return Metric(name, name, label=label, format="{:.1%}", shown=Shown.AFTER_A_RUN)
 
 
 class Freezer(Protocol):
@@ -47,6 +56,11 @@ class ContestKind(WorldKind):
     def without_opponent(self) -> dict[str, Any]:
         """The `env` changes for a world whose other side `oppose` is going to fill."""
         return dict.fromkeys(self.opponent_files)
+
+    @property
+    def yardsticks(self) -> Mapping[str, dict[str, Any]]:
+        """The scripts that every test also meets, each with the `env` changes that choose it."""
+        return {}
 
     @property
     @abstractmethod

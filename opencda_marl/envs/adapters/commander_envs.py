@@ -37,6 +37,8 @@ class _CommanderEnv(gymnasium.Env):
         self.options = self._world.playbook.options
         self.n_options = len(self.options)
         self.observation_space = box(observation_low(config))
+        # Stable-Baselines3 saves the space with a model, which thereby records its frame.
+        vars(self.observation_space)["bearing_frame"] = config.bearing_frame
         self.action_space = spaces.MultiDiscrete([self.n_options] * config.formations)
 
     def set_battalion_policy(self, policy: Any) -> None:

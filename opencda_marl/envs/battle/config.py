@@ -259,6 +259,13 @@ class DivisionConfig(CommanderConfig):
         "the `red` script.",
     )
 
+    red_bearing_frame: Frame | None = Field(
+        None,
+        description="The `bearing_frame` in which a Stable-Baselines3 brigade that plays Red was "
+        "trained. Null means the frame that its file records, or else `world`, as in "
+        "wargames_training.",
+    )
+
     @property
     def formations(self) -> int:
         return self.n_brigades

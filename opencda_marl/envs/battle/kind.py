@@ -188,6 +188,10 @@ class Battle(ContestKind):
         return self.env.frozen_red
 
     @property
+    def yardsticks(self) -> Mapping[str, dict[str, Any]]:
+        return {script: self.without_opponent | {"red": script} for script in SCRIPT_NAMES}
+
+    @property
     def can_swap_sides(self) -> bool:
         return len(set(self.env.sides)) == 1 and not self.env.takes_orders
 

@@ -5,9 +5,11 @@ The archive's `data` is JSON in which each pickle also stands as text. Only the 
 
 import io
 import json
+import logging
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ from opencda_marl.core.marl.networks.distributions import CategoricalHead
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.core.marl.tensor_file import load_tensors
 from opencda_marl.envs.battle.constants import OPTION_NAMES
-from opencda_marl.envs.battle.spec import brigade_size
+from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, brigade_size
 from opencda_marl.errors import CheckpointError
 from opencda_marl.support.plugins import describe_failure
 
@@ -33,6 +35,8 @@ _ACTIVATIONS = {str(kind): kind for kind in (nn.Tanh, nn.ReLU, nn.ELU, nn.LeakyR
 # Arguments that either show in the weights or do not affect how the policy acts.
 _HARMLESS = {"net_arch", "ortho_init", "optimizer_class", "optimizer_kwargs", "log_std_init"}
 _HIDDEN, _OF_THE_CRITIC = "mlp_extractor.policy_net", ("mlp_extractor.value_net.", "value_net.")
+
+log = logging.getLogger(__name__)
 
 
 class PPOPolicy(nn.Module):
@@ -68,7 +72,7 @@ def is_ppo_archive(path: Path) -> bool:
         return False  # the reader of our own format says what is wrong with it
 
 
-def read_foreign_ppo(path: Path, frame: str) -> PPOPolicy:
+def read_foreign_ppo(path: Path, frame: str | None) -> PPOPolicy:
     try:
         with zipfile.ZipFile(path) as archive:
             data, tensors = (_member(archive, name) for name in ("data", "policy.pth"))
@@ -80,6 +84,7 @@ def read_foreign_ppo(path: Path, frame: str) -> PPOPolicy:
         weights = {name: w for name, w in weights.items() if not name.startswith(_OF_THE_CRITIC)}
         sizes = layer_sizes(weights, _HIDDEN, stride=2)
         battalions = _battalions(described, sizes[0], len(weights["action_net.bias"]))
+        frame = frame or _recorded_frame(described) or _assumed_frame(path)
         with seeded_torch(0):  # leaves the caller's generator as it was
             policy = PPOPolicy(sizes, _activation(described), battalions, frame)
         require_same_shapes(weights, policy.state_dict())
@@ -113,6 +118,25 @@ def _activation(described: Mapping[str, Any]) -> type[nn.Module]:
     if activation not in _ACTIVATIONS:
         raise ValueError(f"its activation is {activation}")
     return _ACTIVATIONS[activation]
+
+
+def _recorded_frame(described: Mapping[str, Any]) -> str | None:
+    """`BrigadeEnv` marks its observation space, whose attributes the file lists."""
+    frame = described.get("observation_space", {}).get("bearing_frame")
+    if frame and frame not in OBSERVATION_IN_FRAME:
+        raise ValueError(f"its bearing frame is {frame!r}")
+    return frame
+
+
+@cache  # to say it once
+def _assumed_frame(path: Path) -> str:
+    log.warning(
+        "%s records no bearing frame, so it is shown the world's, as in wargames_training; "
+        "env.red_bearing_frame changes that",
+        path,
+        extra={"label": "notice"},
+    )
+    return "world"
 
 
 def _battalions(described: Mapping[str, Any], inputs: int, logits: int) -> int:

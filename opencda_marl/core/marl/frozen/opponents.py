@@ -43,10 +43,10 @@ def load_frozen_battalion_policy(
 
 
 def load_frozen_brigade_policy(
-    checkpoint_path: str | Path, bearing_frame: str = "heading", *, plugins: Sequence[str] = ()
+    checkpoint_path: str | Path, bearing_frame: str | None = None, *, plugins: Sequence[str] = ()
 ) -> PPOPolicy | BrigadePolicy:
-    """`bearing_frame` is for a foreign file; ours record their own."""
-    if bearing_frame not in OBSERVATION_IN_FRAME:
+    """`bearing_frame` is for a Stable-Baselines3 file that does not record its own."""
+    if bearing_frame not in (None, *OBSERVATION_IN_FRAME):
         raise ValueError(f"bearing_frame must be 'heading' or 'world'; got {bearing_frame!r}")
     path = located(checkpoint_path)
     policy: PPOPolicy | BrigadePolicy
@@ -61,7 +61,7 @@ def opponent_for(env: EnvConfig, plugins: Sequence[str]) -> Any:
     """The policy in the file that the config names; None if a script plays."""
     if isinstance(env, DivisionConfig) and env.brigade_checkpoint:
         return load_frozen_brigade_policy(
-            env.brigade_checkpoint, env.bearing_frame, plugins=plugins
+            env.brigade_checkpoint, env.red_bearing_frame, plugins=plugins
         )
     if isinstance(env, BattleConfig) and env.battalion_checkpoint:
         return load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)

@@ -49,7 +49,10 @@ class _Trained(nn.Module):
     def _choose(self, observations: Any, deterministic: bool) -> tuple[np.ndarray, ...]:
         """The learner's inputs and actions, then the actions as a caller expects them."""
         rows, batch = as_rows(observations, self.obs_dim)
-        inputs = self._manager.extractor.observe(BattleView.of(self.env, rows))
+        # [worlds, battalions] tells who fights together, and a commander is alone in its world.
+        together = batch[1] if len(batch) == 2 else 1
+        view = BattleView.of(self.env, rows, np.arange(len(rows)) // together)
+        inputs = self._manager.extractor.observe(view)
         # Only MAPPO's exploration is a distribution that belongs to the policy.
         explore = not deterministic and isinstance(self.networks, MAPPONetworks)
         chosen = self._manager.algorithm.act(inputs, explore=explore)

@@ -34,7 +34,7 @@ def battalions_view(
             return order_features(intent, units["order"][worlds, slots], headings)
         return situation.battalions(worlds, slots)
 
-    return BattleView(config, ids, measure)
+    return BattleView(config, ids, worlds, measure)
 
 
 def commanders_view(config: CommanderConfig, situation: Situation, ids: np.ndarray) -> BattleView:
@@ -58,4 +58,4 @@ def commanders_view(config: CommanderConfig, situation: Situation, ids: np.ndarr
             return situation.division(config.n_brigades, config.red_brigades, frame)
         return situation.brigades(config.commanders, frame).reshape(len(ids), -1)
 
-    return BattleView(config, ids, measure)
+    return BattleView(config, ids, np.arange(len(ids)) // config.commanders, measure)

@@ -28,14 +28,20 @@ class BattleView:
     """`measure` gives an observation or the state by its feature's name, when first asked."""
 
     def __init__(
-        self, config: BattleConfig, agent_ids: np.ndarray, measure: Callable[[str], np.ndarray]
+        self,
+        config: BattleConfig,
+        agent_ids: np.ndarray,
+        worlds: np.ndarray | None,
+        measure: Callable[[str], np.ndarray],
     ) -> None:
         self.config = config
-        self.agent_ids = agent_ids
+        self.agent_ids, self.worlds = agent_ids, worlds
         self._measure = cache(measure)
 
     @classmethod
-    def of(cls, config: BattleConfig, observations: np.ndarray) -> "BattleView":
+    def of(
+        cls, config: BattleConfig, observations: np.ndarray, worlds: np.ndarray | None = None
+    ) -> "BattleView":
         """Observations from elsewhere come without the state, which acting does not need."""
         rows = len(observations)
         state = np.zeros((rows, len(ENGAGEMENT) * sum(config.sides)), np.float32)
@@ -45,7 +51,7 @@ class BattleView:
                 raise ValueError(f"the feature '{name}' does not follow from an observation")
             return state if name == CRITIC_STATE else observations
 
-        return cls(config, np.arange(rows), measure)
+        return cls(config, np.arange(rows), worlds, measure)
 
     def feature(self, name: str) -> np.ndarray:
         config = self.config

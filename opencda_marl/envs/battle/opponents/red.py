@@ -79,7 +79,7 @@ class FrozenBrigades(Controller):
         size = config.red_per_brigade
         _require_size(policy, brigade_size(size), f"a Red brigade of {size} battalions")
         self._brigades = config.red_brigades
-        self._frame = getattr(policy, "bearing_frame", config.bearing_frame)
+        self._frame = _bearing_frame(policy, config)
         self._action = orders_action(size)
         self._playbook = Playbook(default_options(config.temporal_ratio, config.sides[1]))
 
@@ -95,6 +95,14 @@ class FrozenBrigades(Controller):
             except ValueError as error:
                 raise ValueError(f"{_name(self.policy)}: {error}") from error
         self._playbook.give(field.red, choices.reshape(field.red.shape))
+
+
+def _bearing_frame(policy: Any, config: DivisionConfig) -> str:
+    if frame := getattr(policy, "bearing_frame", config.red_bearing_frame):
+        return frame
+    if hasattr(policy, "observation_space"):  # a model, which is foreign unless our space marks it
+        return getattr(policy.observation_space, "bearing_frame", "world")
+    return config.bearing_frame
 
 
 def _frozen(policy: Any, method: str) -> Any:

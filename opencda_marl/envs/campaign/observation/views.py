@@ -43,6 +43,10 @@ class CampaignView:
         episodes = self.situation.battles["episode"][self.shown.world]
         return episodes * 2 * MAX_SIDE + self.shown.first
 
+    @property
+    def worlds(self) -> np.ndarray:
+        return self.shown.world
+
     @cached_property
     def _formations(self) -> np.ndarray:
         rows = np.zeros(len(self.shown.world), FORMATION)
@@ -100,6 +104,10 @@ class PartOfView:
     @property
     def agent_ids(self) -> np.ndarray:
         return self.whole.agent_ids[self.rows]
+
+    @property
+    def worlds(self) -> np.ndarray:
+        return self.whole.worlds[self.rows]
 
     def feature(self, name: str) -> np.ndarray:
         return self.whole.feature(name)[self.rows]

@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box
 from stable_baselines3 import PPO
 from torch.nn import functional
 
@@ -137,6 +138,35 @@ def test_a_stable_baselines3_archive_predicts_as_the_model_does(tmp_path, kwargs
         assert orders.tolist() == model.predict(seen, deterministic=True)[0].tolist()
     assert not any(p.requires_grad for p in policy.parameters())
     assert load_frozen_brigade_policy(path, bearing_frame="world").bearing_frame == "world"
+
+
+@pytest.mark.parametrize(
+    ("trained_in", "told", "shown"),
+    [
+        ("heading", None, "heading"),
+        ("world", None, "world"),
+        ("another project", None, "world"),
+        ("another project", "heading", "heading"),
+    ],
+)
+def test_a_ppo_brigade_is_shown_the_bearings_that_it_learnt_on(tmp_path, trained_in, told, shown):
+    env = BrigadeEnv(bearing_frame="world" if trained_in == "world" else "heading")
+    if trained_in == "another project":
+        env.observation_space = Box(env.observation_space.low, env.observation_space.high)
+    PPO("MlpPolicy", env, device="cpu").save(path := tmp_path / "ppo.zip")
+    world = open_world(
+        DivisionConfig(num_worlds=1, brigade_checkpoint=path, red_bearing_frame=told)
+    )
+    live = DivisionEnv(brigade_policy=PPO.load(path), red_bearing_frame=told)._world
+    for each in (world, live):
+        seen, predict = [], each.red.policy.predict
+        each.red.policy.predict = lambda rows, seen=seen, predict=predict, **how: (
+            seen.append(rows) or predict(rows, **how)
+        )
+        each.reset(0)
+        expected = each.field.situation().swapped().brigades(2, shown)[0]
+        each.step(np.zeros((1, 2)))
+        close(np.vstack(seen), expected)
 
 
 def test_a_frozen_brigade_is_asked_once_for_all_worlds_and_gets_no_gradient(tmp_path):
