@@ -10,6 +10,7 @@ import numpy as np
 
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.observation.features import TrafficView
+from opencda_marl.envs.traffic.observation.locating import routes_of
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, UNUSED
@@ -69,11 +70,10 @@ def with_known_cars(scene: Scene, records: Sequence[Mapping[str, Any]]) -> tuple
 
 def _read(entries: Any, road: RoadMap) -> tuple[np.ndarray, np.ndarray, int | None]:
     """The cars, their times on the road, and the place of the one that is the car itself."""
-    routes = {name: route for route, name in enumerate(road.route_names)}
     keys = "position_x", "position_y", "heading_angle", "speed", "distance_along_route"
     try:
         cars = np.zeros(len(entries), CAR)
-        cars["route"] = [routes[entry["route"]] for entry in entries]
+        names = [entry["route"] for entry in entries]
         numbers = np.array(
             [[entry[key] for key in (*keys, "time_on_road")] for entry in entries], float
         )
@@ -86,9 +86,10 @@ def _read(entries: Any, road: RoadMap) -> tuple[np.ndarray, np.ndarray, int | No
         ) from error
     if not np.isfinite(numbers).all():
         raise ValueError(f"{KEY} has NaN, None or infinity")
-    x, y, cars["heading"], kmh, distance, times = numbers.reshape(-1, len(keys) + 1).T
+    x, y, cars["heading"], kmh, cars["distance"], times = numbers.reshape(-1, len(keys) + 1).T
     cars["x"], cars["y"] = x - road.site.centre.real, y - road.site.centre.imag
-    cars["distance"] = distance.clip(0, road.routes.table["length"][cars["route"]])
+    cars["route"] = routes_of(cars, names, road)
+    cars["distance"] = cars["distance"].clip(0, road.routes.table["length"][cars["route"]])
     cars["speed"], cars["status"], cars["heard"] = kmh.clip(min=0) / KMH_PER_MPS, DRIVING, True
     own = [place for place, entry in enumerate(entries) if entry.get("is_self")]
     return cars, times, own[0] if own else None

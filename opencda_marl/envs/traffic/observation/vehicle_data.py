@@ -10,15 +10,15 @@ import numpy as np
 from opencda_marl.contracts.isolation import Groups, grouped_by
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
 from opencda_marl.contracts.views import RecordsView
-from opencda_marl.envs.traffic.constants import KMH_PER_MPS, SAMPLE_M
+from opencda_marl.envs.traffic.constants import KMH_PER_MPS
 from opencda_marl.envs.traffic.cues import MOST_URGENT
 from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.observation.features import TrafficView, lane_onehot, wrap_angle
 from opencda_marl.envs.traffic.observation.known_cars import KEY, known_cars, with_known_cars
+from opencda_marl.envs.traffic.observation.locating import locate
 from opencda_marl.envs.traffic.observation.scene import Scene
 from opencda_marl.envs.traffic.road.road_map import RoadMap, default_map
 from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING
-from opencda_marl.errors import suggest
 
 VehicleData = Mapping[str, Any]
 
@@ -28,7 +28,6 @@ _STATED = {
     for key, names in FEATURES_OF_VEHICLE_DATA.items()
     if names[0] not in ("speed", "heading_angle", "rel_x")  # these need converting
 }
-_METRES_PER_RADIAN = 5.0  # how a heading error weighs against a position error in matching routes
 
 
 def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
@@ -107,7 +106,8 @@ class VehicleDataView(RecordsView):
         cars["heading"] = self._numbers("heading_angle")
         cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
         for car, record in zip(cars, self.records, strict=True):
-            car["route"], car["distance"] = _locate(car, record, road)
+            stated = record.get("route"), record.get("distance_to_destination")
+            car["route"], car["distance"] = locate(car, *stated, road)
         timed = all("time_on_road" in record for record in self.records)
         time_on_road = self._numbers("time_on_road") if timed else None
         scene = Scene(road, cars, np.array([0, len(cars)]), time_on_road)
@@ -131,35 +131,6 @@ class _AmongKnownCars:
         values = self._groups.view.feature(name).astype(np.float64)
         values[self._groups.agents] = self._stated.feature(name)
         return values
-
-
-def _locate(car: np.void, record: VehicleData, road: RoadMap) -> tuple[int, float]:
-    """The car's route and its distance along it."""
-    table, points = road.routes
-    if record.get("route") is None:
-        # Of routes that fit equally well, prefer the one that keeps to its lane.
-        route = int(np.argmin(_mismatch(car, points).min(axis=1) + 0.5 * ~table["dedicated"]))
-    else:
-        names = road.route_names.tolist()
-        if record["route"] not in names:
-            raise ValueError(
-                f"unknown route {record['route']!r}. {suggest(str(record['route']), names)}"
-            )
-        route = names.index(record["route"])
-    sample = int(_mismatch(car, points[route]).argmin())
-    nearest = points[route, sample]
-    beyond = (car["x"] - nearest["x"]) * np.cos(nearest["heading"])
-    beyond += (car["y"] - nearest["y"]) * np.sin(nearest["heading"])
-    projected, length = sample * SAMPLE_M + beyond, table["length"][route]
-    # The stated distance is exact if it is along this route; a straight-line one will not agree.
-    stated = length - record.get("distance_to_destination", math.inf)
-    distance = stated if abs(stated - projected) < 0.05 else projected
-    return route, float(np.clip(distance, 0, length))
-
-
-def _mismatch(car: np.void, points: np.ndarray) -> np.ndarray:
-    apart = np.hypot(points["x"] - car["x"], points["y"] - car["y"])
-    return apart + _METRES_PER_RADIAN * np.abs(wrap_angle(points["heading"] - car["heading"]))
 
 
 def _nearby(
