@@ -29,8 +29,8 @@ def test_a_flow_keeps_to_its_arm_lanes_time_and_rate(road):
     assert (np.diff(arrivals(road, east, east, lane_choice="any")["demand_tick"]) >= 0).all()
 
 
-@pytest.mark.parametrize(("intensity", "share"), [(2, 0.3), (0, 0)])
-def test_a_peak_holds_three_cars_in_ten(road, intensity, share):
+@pytest.mark.parametrize(("intensity", "share"), [(1, 0.3), (0, 0), (7, 0.75), (1 / 3, 0.125)])
+def test_a_peak_holds_more_cars_as_its_intensity_rises(road, intensity, share):
     peak = {"intensity": intensity, "position": 0.25, "width": 0.1}
     ticks = arrivals(road, {"direction": "west", "middle_peak": peak}, episodes=100)["demand_tick"]
 

@@ -16,8 +16,9 @@ from opencda_marl.envs.traffic.config.quantities import (
 class Peak(Section):
     intensity: NotNegative = Field(
         1,
-        description="A switch for the peak: 0 turns it off, and all values above 0 have the same "
-        "effect.",
+        le=1000,
+        description="The weight of the rush. For every 7 cars that arrive evenly, 3 times this "
+        "many arrive in the rush: none at 0, 30% of the flow at 1, and 68% at 5.",
     )
     position: Share = Field(
         0.5, description="The time of the peak's centre, as a share of the flow's duration."
@@ -27,6 +28,11 @@ class Peak(Section):
         description="The spread of the peak. The standard deviation of its arrival times is 0.3 "
         "times this value, as a share of the flow's duration.",
     )
+
+    @property
+    def share(self) -> float:
+        """Of the flow's cars that arrive in the rush."""
+        return 3 * self.intensity / (7 + 3 * self.intensity)
 
 
 class Flow(Section):
@@ -68,7 +74,7 @@ class Flow(Section):
     )
     middle_peak: Peak | None = Field(
         None,
-        description="A section that makes 30% of the flow's cars arrive in one rush; null keeps "
+        description="A section that makes some of the flow's cars arrive in one rush; null keeps "
         "the arrival rate constant.",
     )
 

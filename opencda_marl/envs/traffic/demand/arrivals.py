@@ -10,7 +10,6 @@ from opencda_marl.envs.traffic.constants import USUAL_CAR, VARIATION
 from opencda_marl.envs.traffic.vehicles.cars import CAR, QUEUED
 from opencda_marl.errors import ConfigError
 
-PEAK_SHARE = 0.3
 PEAK_SIGMA_PER_WIDTH = 0.3
 
 
@@ -112,5 +111,5 @@ def _moments(flow: Flow, count: int, rng: np.random.Generator) -> np.ndarray:
     moments, peak = rng.random(count), flow.middle_peak
     if peak is not None and peak.intensity:
         rushed = rng.normal(peak.position, PEAK_SIGMA_PER_WIDTH * peak.width, count)
-        moments = np.where(rng.random(count) < PEAK_SHARE, rushed.clip(0, 1 - 1e-9), moments)
+        moments = np.where(rng.random(count) < peak.share, rushed.clip(0, 1 - 1e-9), moments)
     return moments
