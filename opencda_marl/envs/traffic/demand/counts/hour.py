@@ -1,17 +1,26 @@
 """Chooses an hour of unbroken intervals: the peak, or the one that the config names."""
 
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from opencda_marl.envs.traffic.demand.counts.columns import plain
-from opencda_marl.envs.traffic.demand.counts.table import Counts, listing
+from opencda_marl.envs.traffic.demand.counts.table import Counts, listing, read_counts
 from opencda_marl.envs.traffic.demand.counts.times import DAY_S, clock_text, day_of, split_moment
 from opencda_marl.errors import InputError
 
 HOUR_S = 3600
+
+
+@lru_cache(maxsize=4)
+def counted_hour(
+    path: Path, _version: object, site: str | None, start: str | None
+) -> tuple[Counts, pd.DataFrame]:
+    counts = read_counts(path, site)
+    return counts, choose_hour(counts, start, path)
 
 
 def choose_hour(counts: Counts, start: str | None, path: Path) -> pd.DataFrame:

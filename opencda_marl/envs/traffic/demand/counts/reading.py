@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opencda_marl.envs.traffic.demand.counts.hour import HOUR_S, choose_hour
-from opencda_marl.envs.traffic.demand.counts.table import read_counts
+from opencda_marl.envs.traffic.demand.counts.hour import HOUR_S, counted_hour
 from opencda_marl.envs.traffic.demand.counts.times import clock_text
 from opencda_marl.envs.traffic.demand.schedule import BATCH, Schedule
 from opencda_marl.errors import InputError
@@ -17,11 +16,10 @@ log = logging.getLogger(__name__)
 
 @lru_cache(maxsize=4)
 def schedule_of_counts(
-    path: Path, _version: object, site: str | None, start: str | None, movements: tuple[str, ...]
+    path: Path, version: object, site: str | None, start: str | None, movements: tuple[str, ...]
 ) -> Schedule:
     """`movements` are the junction's. It is read once, and so says once what it chose."""
-    counts = read_counts(path, site)
-    hour = choose_hour(counts, start, path)
+    counts, hour = counted_hour(path, version, site, start)
     vehicles, left_out = (
         counts.vehicles.loc[hour.index],
         counts.others.loc[hour.index].sum().to_dict(),

@@ -77,9 +77,9 @@ def _interval_rows(sheet: pd.DataFrame, path: Path, name: str, several: bool) ->
     rows = sheet[has_number]
     start = _named(rows, columns.START)
     timeless = _each(start, split_moment).isna()
-    for row, cells in rows[timeless].iterrows():
-        is_last = row == rows.index[-1] and not start[row]  # totals need no label there
-        if not (is_last or _SUMMARY.search(" ".join(cells))):
+    for row, cells in zip(rows.index[timeless], rows[timeless].to_numpy(), strict=True):
+        # Totals need no label in the last row.
+        if not _SUMMARY.search(" ".join(cells)) and (row != rows.index[-1] or start[row]):
             raise InputError(f"{row}: {start[row]!r} is not a time such as 07:15, 0715 or 7:15 AM")
     rows = rows[~timeless]
     # A date or a site that is written once stands for the rows below it.
