@@ -8,8 +8,13 @@ import numpy as np
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand import arrivals
-from opencda_marl.envs.traffic.demand.recordings import Recorded, arrivals_in_time
-from opencda_marl.envs.traffic.demand.schedule import Schedule, draw_scheduled, route_shares
+from opencda_marl.envs.traffic.demand.recordings import Recorded, read_recording, recording_of
+from opencda_marl.envs.traffic.demand.schedule import (
+    Schedule,
+    draw_scheduled,
+    random_stretch,
+    route_shares,
+)
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.road.sumo.files import every_file, sumo_files
 from opencda_marl.support.files import located, version_of
@@ -24,16 +29,17 @@ class TrafficDemand:
         *,
         is_test: bool,
     ) -> None:
-        """A test plays the whole of a schedule. Training needs more episodes, and shorter ones."""
+        """A test plays the whole of a file. Training needs more episodes, and shorter ones."""
         self._config, self._road, self._mix = config, road, mix
         self.recorded: Recorded | None = None
         if config.replay_file:
-            self.recorded = arrivals_in_time(located(config.replay_file), road, config.max_steps)
+            self.recorded = read_recording(located(config.replay_file), road, config.max_steps)
         arrivals.require_lanes_for_flows(config, road.routes.table)
-        self.schedule, self.ticks = schedule_of(config, road), config.max_steps  # of arrivals
+        self.schedule = schedule_of(config, road)
+        whole = config.max_steps if self.recorded is None else self.recorded.ticks
         if self.schedule is not None:
             whole = round(self.schedule.length_s / config.tick_s)
-            self.ticks = whole if is_test else min(whole, config.max_steps)
+        self.ticks = whole if is_test else min(whole, config.max_steps)  # of arrivals
         self._shares: dict[str, np.ndarray] = {}  # of routes, by the lane choice
 
     def possible(self, key: str) -> Sequence[Any]:
@@ -82,7 +88,10 @@ class TrafficDemand:
         """In order of arrival."""
         table, rng = self._road.routes.table, generator(seed, Stream.ARRIVALS, episode)
         if self.recorded is not None:
-            cars = self.recorded.cars.copy()
+            recorded, _, whole = self.recorded
+            kept, due = random_stretch(recorded["demand_tick"], whole, self.ticks, rng)
+            cars = recorded[kept]
+            cars["demand_tick"] = due
         elif self.schedule is None:
             cars = arrivals.draw_arrivals(scenario, table, rng)
         else:
@@ -95,6 +104,10 @@ class TrafficDemand:
         if scenario.vary_vehicles:
             arrivals.vary_vehicles(cars, generator(seed, Stream.VEHICLES, episode))
         return cars
+
+    def recording(self, cars: np.ndarray) -> bytes:
+        """An episode's cars as a file for `env.replay_file`."""
+        return recording_of(Recorded(cars, self.flow_names, self.ticks), self._road)
 
 
 def schedule_of(config: IntersectionConfig, road: RoadMap) -> Schedule | None:

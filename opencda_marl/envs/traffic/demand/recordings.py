@@ -1,50 +1,39 @@
 """Recorded arrivals, matched to a map's routes by their poses."""
 
 import json
-import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
-from opencda_marl.envs.traffic.demand.recording_file import VERSION, Event, Transform, events_in
+from opencda_marl.envs.traffic.demand.recording_file import VERSION, Event, Transform, timed_events
 from opencda_marl.envs.traffic.observation.features import wrap_angle
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.vehicles.cars import CAR, QUEUED
-from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.errors import InputError
 
 # How far a recorded pose may lie from a route's end: across it, along it, and in heading.
 ACROSS_M, ALONG_M, TURNED_RAD = 1.5, 35.0, np.radians(30)
-
-log = logging.getLogger(__name__)
 
 
 class Recorded(NamedTuple):
     cars: np.ndarray  # in order of demand
     flow_names: list[str]  # which `flow` indexes
+    ticks: int = 0  # during which they arrive
 
 
-def read_recording(path: Path, road: RoadMap) -> Recorded:
-    events = events_in(path)
+def read_recording(path: Path, road: RoadMap, usual_ticks: int = 0) -> Recorded:
+    """A car is placed by its poses and never by the name of an arm, so no compass matters."""
+    events, due, ticks = timed_events(path, road.tick_s, usual_ticks)
     labels = [event.flow_name or "" for event in events]
     names = {name: index for index, name in enumerate(dict.fromkeys(labels))}
     cars = np.zeros(len(events), CAR)
     cars["status"], cars["route"] = QUEUED, _routes_of(events, road, path)
-    cars["demand_tick"] = [event.spawn_step for event in events]
+    cars["demand_tick"] = due
     cars["recorded_speed"] = [(event.target_speed or 0) / KMH_PER_MPS for event in events]
     cars["flow"] = [names[label] for label in labels]
-    return Recorded(cars[np.argsort(cars["demand_tick"], kind="stable")], list(names))
-
-
-def arrivals_in_time(path: Path, road: RoadMap, max_steps: int) -> Recorded:
-    cars, flow_names = read_recording(path, road)
-    in_time = cars["demand_tick"] < max_steps
-    if not in_time.any():
-        raise ConfigError(f"{path} has no car that arrives before env.max_steps")
-    if late := int((~in_time).sum()):
-        log.warning("%d of the cars in %s arrive after env.max_steps, and are left out", late, path)
-    return Recorded(cars[in_time], flow_names)
+    return Recorded(cars[np.argsort(cars["demand_tick"], kind="stable")], list(names), ticks)
 
 
 def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +91,13 @@ def recording_of(recorded: Recorded, road: RoadMap) -> bytes:
         }
         for index, car in enumerate(recorded.cars)
     ]
-    content = {"version": VERSION, "total_events": len(events), "events": events}
+    content = {
+        "version": VERSION,
+        "tick_s": road.tick_s,
+        "total_steps": recorded.ticks,
+        "total_events": len(events),
+        "events": events,
+    }
     return json.dumps(content, indent=1).encode() + b"\n"
 
 

@@ -55,6 +55,16 @@ def route_shares(schedule: Schedule, road: RoadMap, usable: np.ndarray) -> np.nd
     return shares / shares.sum(axis=1, keepdims=True).clip(min=1e-300)
 
 
+def random_stretch(
+    due: np.ndarray, whole: int, ticks: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cars of `ticks` among the `whole`, in order of arrival, and their ticks within those."""
+    due = due - rng.integers(max(whole - ticks, 0) + 1)
+    kept = np.flatnonzero((due >= 0) & (due < ticks))
+    kept = kept[np.argsort(due[kept], kind="stable")]
+    return kept, due[kept]
+
+
 def draw_scheduled(
     schedule: Schedule, shares: np.ndarray, tick_s: float, ticks: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -63,11 +73,9 @@ def draw_scheduled(
     counts = np.where(batches["by_chance"], rng.poisson(batches["cars"]), batches["cars"])
     each = batches.repeat(counts.astype(np.int64))
     due = ((each["from_s"] + each["length_s"] * rng.random(len(each))) / tick_s + 1e-6).astype(int)
-    due -= rng.integers(max(round(schedule.length_s / tick_s) - ticks, 0) + 1)
-    kept = np.flatnonzero((due >= 0) & (due < ticks))
-    kept = kept[np.argsort(due[kept], kind="stable")]
+    kept, due = random_stretch(due, round(schedule.length_s / tick_s), ticks, rng)
     cars = np.zeros(len(kept), CAR)
-    cars["status"], cars["demand_tick"] = QUEUED, due[kept]
+    cars["status"], cars["demand_tick"] = QUEUED, due
     reached = shares.cumsum(axis=1)[each["movement"][kept]]
     cars["route"] = (reached > rng.random((len(kept), 1)) * reached[:, -1:]).argmax(axis=1)
     return cars

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opencda_marl.config import load_config
+from opencda_marl.envs import make_world
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.recordings import read_recording
 from opencda_marl.errors import InputError
 
@@ -38,7 +40,7 @@ def written(path, events=GOOD, encoding="utf-8", **top):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_routes_follow_from_the_two_poses_lane_changes_included(tmp_path, road, encoding):
-    cars, flows = read_recording(written(tmp_path / "cars.json", encoding=encoding), road)
+    cars, flows, _ = read_recording(written(tmp_path / "cars.json", encoding=encoding), road)
     assert road.route_names[cars["route"]].tolist() == [
         "east_1_right_2",
         "west_1_right_3",
@@ -58,6 +60,11 @@ def test_routes_follow_from_the_two_poses_lane_changes_included(tmp_path, road, 
         ({"events": GOOD, "version": 2}, "has version 2"),
         ({"events": [GOOD[0] | {"spawn_step": 1.5}]}, r"events\[0\].spawn_step: .* integer"),
         ({"events": [{"spawn_step": 1}]}, r"events\[0\].spawn_transform: Field required"),
+        ({"events": []}, "events: List should have at least 1 item"),
+        ({"events": [GOOD[0] | {"spawn_step": 10**400}]}, r"events\[0\].spawn_step"),
+        ({"events": [event(1, (10**400, 0, 0), (0, 0, 0))]}, r"spawn_transform.location.x"),
+        pytest.param("[" * 5000 + "]" * 5000, "nested too deeply", id="deep"),
+        pytest.param("[" + "{}," * 3_000_000 + "0]", "limit of 5,000,000 values", id="many"),
         ([], "the recording: must be an object"),
         ('{"events": [],\n"events": []}', "has the key 'events' twice"),
         ('{"events": [\n}', "cars.json:2: not valid JSON"),
@@ -95,15 +102,47 @@ def test_a_written_recording_replays_to_the_same_result(cli, driver):
     assert sorted(path.name for path in Path("saved").iterdir()) == ["cars.json", "cars_2.json"]
 
 
-def test_a_driver_keeps_to_the_recorded_speed_and_late_cars_are_reported(cli):
+def test_a_driver_keeps_to_the_recorded_speed_and_late_cars_are_played(cli):
     written(Path("cars.json"))
-    status, _, err = cli(
+    status, _, _ = cli(
         "-t", "vanilla", "env={replay_file: cars.json, max_steps: 40}", "evaluation.episodes=1"
     )
     cars = pd.read_csv("metrics_history/vanilla/agents.csv")
-    assert (status, len(cars)) == (0, 2)
+    assert (status, len(cars)) == (0, 3)
     assert (cars["trip_s"] > 95 / (30 / 3.6)).all()
-    assert "1 of the cars in cars.json arrive after env.max_steps" in err
+
+
+def cars_of(world):
+    world.reset(0)
+    return [cars[cars["status"] > 0][["route", "demand_tick"]].tolist() for cars in world.fleet]
+
+
+def replaying(path, purpose=None, **settings):
+    return make_world(IntersectionConfig(replay_file=path, **settings), **purpose or {})
+
+
+@pytest.mark.parametrize("compass", ["carla", "geographic"])
+def test_a_long_recording_comes_back_whole_under_any_compass_and_tick(tmp_path, compass):
+    world = make_world(IntersectionConfig(max_steps=7200, num_worlds=1, compass=compass))
+    (live,) = cars_of(world)
+    (path := tmp_path / "cars.json").write_bytes(
+        world.demand.recording(world.fleet[0, : len(live)])
+    )
+    for other in ("carla", "geographic"):
+        again = replaying(path, num_worlds=1, compass=other)
+        assert (cars_of(again), again.demand.ticks) == ([live], 7200)
+    slower = replaying(path, num_worlds=1, tick_s=0.1)
+    assert cars_of(slower) == [[(route, tick // 2) for route, tick in live]]
+
+
+@pytest.mark.parametrize("purpose", ["training", "validation"])
+def test_training_plays_stretches_from_all_of_a_long_recording(tmp_path, purpose):
+    events = [GOOD[step >= 900] | {"spawn_step": step} for step in range(0, 1000, 10)]
+    path = written(tmp_path / "cars.json", events)
+    worlds = cars_of(replaying(path, {purpose: True}, max_steps=100, num_worlds=64))
+    assert {len(cars) for cars in worlds} == {10}
+    assert max(tick for cars in worlds for _, tick in cars) < 100
+    assert len({route for cars in worlds for route, _ in cars}) == 2
 
 
 def test_a_recording_takes_the_place_of_a_presets_mixed_demand(tmp_path):
