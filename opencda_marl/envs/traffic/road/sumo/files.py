@@ -52,7 +52,11 @@ def reading(path: Path) -> Iterator[None]:
 def read_network(path: Path) -> Any:
     read_xml(path, MAX_BYTES)  # sumolib opens the file itself, and would unpack any amount
     with reading(path):
-        return sumolib().net.readNet(str(located(path)), withInternal=True, lxml=False)
+        network = sumolib().net.readNet(str(located(path)), withInternal=True, lxml=False)
+        for lane in (lane for edge in network.getEdges() for lane in edge.getLanes()):
+            if not all(abs(number) < 1e9 for point in lane.getShape3D() for number in point):
+                raise InputError(f"{path}: the lane {lane.getID()!r} has a place beyond 10^9 m")
+    return network
 
 
 def seconds(text: str) -> float:
