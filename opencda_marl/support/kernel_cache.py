@@ -2,6 +2,7 @@
 
 numba notices an edit only in a kernel's own file, though it compiles in functions and constants
 from others. So each module's folder is named after the source of all that the module imports.
+All names are short digests, since Windows allows a path only 260 characters.
 """
 
 import hashlib
@@ -10,12 +11,14 @@ import os
 import pickletools
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any, Self
 
 import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from platformdirs import user_cache_path
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -24,16 +27,58 @@ _IMPORT = re.compile(rb"^from (%b[\w.]*) import (\([^)]*|.*)" % PACKAGE.name.enc
 log = logging.getLogger(__name__)
 
 
+class _Locator:
+    """Tells numba a kernel's folder. Its own locators add a folder of 50 characters."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._function, self._py_file = function, file
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Self:
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder(self._function.__module__))
+
+    def ensure_cache_path(self) -> None:
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> None:
+        """The folder's name is one already."""
+
+    def get_disambiguator(self) -> str:
+        return str(self._function.__code__.co_firstlineno)
+
+
+class _SerialFiles(CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
+
+    def get_filename_base(self, *parts: str) -> str:
+        return _digest([type(self).__name__.encode(), super().get_filename_base(*parts).encode()])
+
+
+class _ParallelFiles(_SerialFiles):
+    """With other names, since numba's index cannot tell the two variants of a kernel apart."""
+
+
+class SerialCache(FunctionCache):
+    _impl_class = _SerialFiles
+
+
+class ParallelCache(FunctionCache):
+    _impl_class = _ParallelFiles
+
+
 @cache
 def cache_folder(module: str) -> Path | None:
     """Without outdated or damaged files. None if nothing can be written."""
     if (root := _root()) is None:
         return None
     sources = sorted(_with_imports(module))
-    folder = root / module.partition(".")[2] / _digest(map(_source, sources))
+    folder = root / _digest([module.encode()]) / _digest(map(_source, sources))
     for outdated in set(folder.parent.glob("*")) - {folder}:
         shutil.rmtree(outdated, ignore_errors=True)  # another process may be at it too
-    for file in folder.rglob("*.nb[ic]"):
+    for file in folder.glob("*.nb[ic]"):
         if not _is_whole(file):
             log.debug("compiling anew, since %s is damaged", file)
             file.unlink(missing_ok=True)

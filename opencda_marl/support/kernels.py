@@ -7,7 +7,7 @@ from typing import Any
 import numba
 
 from opencda_marl.support.forks import is_forked
-from opencda_marl.support.kernel_cache import cache_folder
+from opencda_marl.support.kernel_cache import ParallelCache, SerialCache, cache_folder
 
 
 def kernel(
@@ -39,12 +39,8 @@ class _ParallelKernel:
 
 
 def _compiled(function: Callable[..., Any], parallel: bool, options: dict[str, Any]) -> Any:
-    if (folder := cache_folder(function.__module__)) is None:
-        return numba.njit(parallel=parallel, **options)(function)
-    # numba reads this as it decorates, and its cache cannot tell the two variants apart.
-    users_own = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder / ("parallel" if parallel else "serial"))
-    try:
-        return numba.njit(cache=True, parallel=parallel, **options)(function)
-    finally:
-        numba.config.CACHE_DIR = users_own
+    dispatcher = numba.njit(parallel=parallel, **options)(function)
+    if cache_folder(function.__module__) is not None:
+        # What `cache=True` does, but with our own paths.
+        dispatcher._cache = (ParallelCache if parallel else SerialCache)(function)
+    return dispatcher

@@ -80,6 +80,19 @@ def test_the_cache_is_used_until_another_file_is_edited_or_it_is_damaged(package
         assert python(package, CALL) == ["8", "compiled"]
 
 
+def test_the_two_variants_are_kept_apart_in_paths_that_windows_allows(package):
+    deep = package / "a_long_package_name" / "another_long_name" / "with_a_long_module_name.py"
+    deep.parent.mkdir(parents=True)
+    deep.write_text(KERNELS.replace("total", "a_kernel_with_quite_a_long_name"))
+    module = ".".join(deep.relative_to(package.parent).with_suffix("").parts)
+    program = f"from {module} import *; print(a_kernel_with_quite_a_long_name(3))"
+    for threads in "12":
+        assert python(package, program, NUMBA_NUM_THREADS=threads) == ["3"]
+    paths = [str(file.relative_to(package.parent)) for file in package.rglob("*.nbc")]
+    assert len(paths) == 2
+    assert max(map(len, paths)) + len(".tmp.") + 16 < 120  # as numba first writes it
+
+
 def test_kernels_run_where_nothing_can_be_written(package):
     (blocked := package / "__pycache__").touch()  # permissions would not stop root
     printed = python(package, CALL, HOME=str(blocked))
