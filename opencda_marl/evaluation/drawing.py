@@ -3,6 +3,7 @@
 import io
 import textwrap
 import threading
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,9 +23,11 @@ from matplotlib.ticker import (
     NullFormatter,
     PercentFormatter,
 )
+from rich.cells import cell_len
 
 from opencda_marl.contracts.reports import COLUMN_WIDTH_IN, PAGE_WIDTH_IN, Breakdown, Chart
 from opencda_marl.contracts.spec import Metric
+from opencda_marl.evaluation.fonts import fonts_for, missing_letters, replace_words
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
@@ -67,8 +70,24 @@ def column_pdfs(chart: Chart) -> Iterator[tuple[str, bytes]]:
 def _file(chart: Chart, numbers: pd.DataFrame, narrow: bool, file_format: str) -> bytes:
     file, unstamped = io.BytesIO(), dict.fromkeys(_NO_STAMPS.get(file_format, ()))
     with _DRAWING, mpl.rc_context(STYLE | (IN_A_COLUMN if narrow else {})):
-        chart.draw(numbers, narrow).savefig(file, format=file_format, metadata=unstamped)
+        figure = chart.draw(numbers, narrow)
+        if missing := missing_letters(figure):
+            families, undrawn, are_truetype = fonts_for(missing)
+            mpl.rcParams["font.family"] = [*mpl.rcParams["font.family"], *families]
+            if not are_truetype:  # matplotlib would embed them as such, which not all viewers read
+                mpl.rcParams["pdf.fonttype"] = 3
+            figure = chart.draw(numbers, narrow)
+            if undrawn and file_format != "svg":
+                replace_words(figure, undrawn)
+        with warnings.catch_warnings():  # in an SVG file, the reader's browser draws the text
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+            figure.savefig(file, format=file_format, metadata=unstamped)
     return file.getvalue()
+
+
+def _wrapped(text: str, letters: int) -> str:
+    """In lines as wide as that many Latin letters."""
+    return textwrap.fill(text, max(1, letters * len(text) // max(1, cell_len(text))))
 
 
 @dataclass(frozen=True)
@@ -103,8 +122,8 @@ class Lines:
         names = list(dict.fromkeys(numbers["name"]))
         unmarked: dict[str, Any] = {"marker": ""} if (numbers["style"] == CURVE).all() else {}
         letters = _LETTERS_IN_A_COLUMN if narrow else _LETTERS_ON_A_PAGE
-        labels = [textwrap.fill(name, letters - 4) for name in names]
-        columns = min(len(names), max(1, letters // (6 + max(map(len, labels)))))
+        labels = [_wrapped(name, letters - 4) for name in names]
+        columns = min(len(names), max(1, letters // (6 + max(map(cell_len, labels)))))
         lines = -(-sum(1 + label.count("\n") for label in labels) // columns)
         figure.set_figheight(figure.get_figheight() + 0.1 + (0.17 if narrow else 0.2) * lines)
         handles = [Line2D([], [], **self._look(name) | unmarked) for name in names]
@@ -121,7 +140,7 @@ class Lines:
     def _draw(self, panel: Axes, key: str, rows: pd.DataFrame, narrow: bool) -> None:
         metric = self.panels[key]
         title = ", ".join(filter(None, [metric.label, metric.unit]))
-        panel.set_title(textwrap.fill(title, 34 if narrow else 52))
+        panel.set_title(_wrapped(title, 34 if narrow else 52))
         panel.set_xlabel(self.x_label)
         panel.grid(axis="y")
         if metric.is_share:
@@ -142,7 +161,7 @@ class Lines:
             spans = np.abs([own["value"] - own["low"], own["high"] - own["value"]])
             panel.bar(places, own["value"], width, yerr=spans, color=self._look(str(name))["color"])
         letters = _LETTERS_IN_A_COLUMN // len(values)
-        panel.set_xticks(range(len(values)), [textwrap.fill(str(x), letters) for x in values])
+        panel.set_xticks(range(len(values)), [_wrapped(str(x), letters) for x in values])
 
     def _lines(self, panel: Axes, rows: pd.DataFrame) -> None:
         for (name, style), own in rows.groupby(["name", "style"], sort=False):
@@ -190,7 +209,7 @@ def heat_map(breakdown: Breakdown, numbers: pd.DataFrame, narrow: bool) -> Figur
             colour = "white" if shade(shaded[row, column]) > 0.7 else "black"
             panel.text(column, row, f"{mean:.1f}", ha="center", va="center", color=colour)
     if narrow:
-        panel.set_xticks(range(columns), [textwrap.fill(n, 16) for n in table], rotation=90)
+        panel.set_xticks(range(columns), [_wrapped(n, 16) for n in table], rotation=90)
     else:
         panel.set_xticks(range(columns), [str(part).replace(" ", "\n") for part in table])
     panel.set_yticks(range(rows), list(map(str, table.index)))
