@@ -1,6 +1,7 @@
 """Writing a world or a policy as files for other programs."""
 
 import json
+import threading
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,13 +12,14 @@ from opencda_marl.contracts.teams import team_views
 from opencda_marl.contracts.world import View
 from opencda_marl.envs import EnvConfig, kind_of
 from opencda_marl.errors import InputError
-from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
+from opencda_marl.storage.folders import write_new
 
 if TYPE_CHECKING:
     from opencda_marl.run.testing import Contestant
 
 CHECKED_ROWS, CHECKED_STEPS, CHECKED_WORLDS = 2000, 200, 4
+_EXPORTING = threading.Lock()  # torch's tracer changes state that all threads share
 
 
 def export_roads(env: EnvConfig, out: Path) -> list[Path]:
@@ -27,6 +29,14 @@ def export_roads(env: EnvConfig, out: Path) -> list[Path]:
 
 def export_policy(request: Request, out: Path) -> dict[str, Any]:
     """A model for each team, of which the first is also the result's own."""
+    from opencda_marl.core.marl.export.onnx_model import require_recent_exporter
+
+    require_recent_exporter()
+    with _EXPORTING:
+        return _export_policy(request, out)
+
+
+def _export_policy(request: Request, out: Path) -> dict[str, Any]:
     from opencda_marl.core.marl.export.onnx_model import PolicyGraph, onnx_model
     from opencda_marl.run.sweep.jobs import on_cpu
     from opencda_marl.run.testing import Contestant

@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.torch_version import TorchVersion
 
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.spec import ACTION_MASK, ActionKind
@@ -22,9 +24,20 @@ from opencda_marl.errors import InputError
 from opencda_marl.support.plugins import describe_failure
 
 FORMAT_VERSION, OPSET = 1, 18
+OLDEST = {"torch": "2.8", "onnxscript": "0.7.2"}
 ACTION = "action"
 TOLERANCE = 5e-4  # of an action's range
 MOST_TIES = 0.002  # the share of rows in which rounding may decide between two choices
+
+
+def require_recent_exporter() -> None:
+    """An older one fails deep in its own code."""
+    for package, least in OLDEST.items():
+        if TorchVersion(found := version(package)) < least:
+            raise InputError(
+                f"export --onnx needs {package} {least} or later, and {found} is installed; run: "
+                f"pip install '{package}>={least}'"
+            )
 
 
 class PolicyGraph(nn.Module):

@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import torch
 
 import opencda_marl as marl
 from opencda_marl.config import load_config
+from opencda_marl.core.marl.export import onnx_model
 from opencda_marl.core.marl.export.onnx_model import PolicyGraph
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
@@ -103,6 +106,24 @@ def test_each_team_gets_a_model(tmp_path):
         t: onnxruntime.InferenceSession(f["onnx"]).run(None, given)[0] for t, f in teams.items()
     }
     assert acts == {"red": 1, "blue": 0}
+
+
+def test_exports_in_threads_all_work_and_dropout_is_off(tmp_path):
+    encoder = Path(__file__).parents[1] / "algorithms" / "own_learners.py"
+    settings = [*TINY, f"MARL.td3.encoder={encoder}:Regularised", "training.total_timesteps=600"]
+    run = marl.train("td3_guided", settings, out=tmp_path, progress=False)
+    with ThreadPoolExecutor(3) as threads:
+        written = list(threads.map(lambda _: marl.export(run, out=tmp_path)["onnx"], range(3)))
+    assert len(set(written)) == 3
+    assert len({Path(file).read_bytes() for file in written}) == 1
+
+
+@pytest.mark.parametrize(("package", "old"), [("torch", "2.7.1+cu126"), ("onnxscript", "0.5.7")])
+def test_an_exporter_that_is_too_old_is_named(tmp_path, monkeypatch, package, old):
+    run = brief_run("dqn", tmp_path)
+    monkeypatch.setattr(onnx_model, "version", lambda name: old if name == package else "2.10")
+    with pytest.raises(InputError, match=f"needs {package} .* and {re.escape(old)} is installed"):
+        marl.export(run, out=tmp_path)
 
 
 def test_a_subclass_that_acts_otherwise_is_refused(tmp_path):
