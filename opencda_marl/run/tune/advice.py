@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -16,11 +17,12 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from opencda_marl.contracts.seeding import Stream, derive_seed
+from opencda_marl.contracts.seeding import Stream, derive_seed, generator
 from opencda_marl.run.tune.space import Range, Space
 from opencda_marl.run.tune.trials import Trial
 
 RANDOM_TRIALS = 6  # before the sampler follows its model
+MOST_DRAWS = 100_000  # a narrow range of real numbers runs out too, once they are rounded
 TRIALS_BEFORE_PRUNING = 3
 SPARED_SHARE = 1 / 3  # of a trial's validations, in which it is never pruned
 
@@ -31,6 +33,28 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 def next_values(space: Space, trials: Sequence[Trial]) -> dict[str, Any]:
+    """Never those of an earlier trial, which with the one seed would only repeat its result."""
+    values, tried = _advised(space, trials), [trial.values for trial in trials]
+    rng = generator(space.base.training.seed, Stream.SEARCH, len(trials))
+    keys = list(space.keys)
+    # A random walk from the advice, so that what it finds is mostly near it.
+    for _ in range(MOST_DRAWS):
+        if values not in tried:
+            break
+        key = keys[rng.integers(len(keys))]
+        values[key] = _drawn(space.keys[key], rng)
+    return values
+
+
+def _drawn(options: Range | list[str], rng: np.random.Generator) -> Any:
+    if not isinstance(options, Range):
+        return options[rng.integers(len(options))]
+    if options.whole:
+        return int(rng.integers(int(options.low), int(options.high), endpoint=True))
+    return _rounded(rng.uniform(options.low, options.high), options)
+
+
+def _advised(space: Space, trials: Sequence[Trial]) -> dict[str, Any]:
     """The first trial keeps the config's own values where it can."""
     distributions = {key: _distribution(options) for key, options in space.keys.items()}
     seed = derive_seed(space.base.training.seed, Stream.SEARCH, len(trials)) % 2**32

@@ -1,7 +1,8 @@
 """The keys that a search varies, with their ranges and choices."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from opencda_marl.errors import InputError
 from opencda_marl.run.naming import with_opponent_found
 
 LOGARITHMIC_FROM = 10  # the ratio of a range's ends
+# More validations would give a trial more chances of a lucky one.
+_OF_THE_MEASUREMENT = ("evaluation.", "training.mix.", "training.seed.", "training.eval_freq.")
 
 _NUMBER = r"[-+]?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"\s*[\"']?({_NUMBER})?\s*\.\.\s*({_NUMBER})?[\"']?\s*")
@@ -27,6 +30,10 @@ class Range(NamedTuple):
     @property
     def logarithmic(self) -> bool:
         return 0 < self.low * LOGARITHMIC_FROM <= self.high
+
+    @property
+    def size(self) -> float:
+        return int(self.high - self.low) + 1 if self.whole else math.inf
 
 
 class Space:
@@ -54,11 +61,16 @@ class Space:
                 "name what to search, as in MARL.dqn.learning_rate=1e-4..1e-2 or KEY=A,B"
             )
         for key, options in self.keys.items():
-            self._require_tunable(key)
+            self._require_tunable(key, key)
             tried = options[:2] if isinstance(options, Range) else options
-            first, *others = (self.config({key: value}).plain() for value in tried)
+            first, *others = configs = [self.config({key: value}).plain() for value in tried]
             if all(other == first for other in others):
                 raise InputError(f"{key} has no effect on {self.base.name}, whatever its value")
+            if any(configs.count(config) > 1 for config in configs):
+                raise InputError(f"two of the values of {key} mean the same")
+            # Another project's spelling, or a whole section, may hide what a key changes.
+            for changed in {name for other in others for name in _differences(first, other)}:
+                self._require_tunable(key, changed)
             if isinstance(options, Range):
                 whole = isinstance(self.typed({key: options.low})[key], int)
                 self.keys[key] = options._replace(whole=whole)
@@ -66,6 +78,12 @@ class Space:
     def config(self, values: Values) -> Config:
         config = load_config(self._source, [*self._fixed, *_overrides(values)], name=self._name)
         return with_opponent_found(config, self._out)
+
+    @property
+    def size(self) -> float:
+        """The number of combinations, which is infinite with a range of real numbers."""
+        each = (o.size if isinstance(o, Range) else len(o) for o in self.keys.values())
+        return math.prod(each)
 
     def typed(self, values: Values) -> dict[str, Any]:
         """As the config has them."""
@@ -86,16 +104,25 @@ class Space:
                 start[key] = own
         return start
 
-    def _require_tunable(self, key: str) -> None:
+    def _require_tunable(self, key: str, changed: str) -> None:
         """A search would only find the easiest test, or the luckiest seed."""
-        section, _, rest = key.partition(".")
+        section, _, rest = changed.partition(".")
         shaping = "num_worlds", *self.base.kind.shaping_keys
+        follows_features = changed == "env.cues" and not key.startswith("env.")
         of_task = section == "env" and rest.partition(".")[0] not in shaping
-        if of_task or section == "evaluation" or key == "training.seed":
+        if (of_task and not follows_features) or f"{changed}.".startswith(_OF_THE_MEASUREMENT):
             raise InputError(
                 f"{key} changes what a trial is measured on, so it cannot be tuned; use sweep, or "
                 "compare --against"
             )
+
+
+def _differences(one: Any, other: Any, path: str = "") -> Iterator[str]:
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key in one.keys() | other.keys():
+            yield from _differences(one.get(key), other.get(key), f"{path}.{key}".lstrip("."))
+    elif one != other:
+        yield path
 
 
 def _overrides(values: Values) -> list[str]:

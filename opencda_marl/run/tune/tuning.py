@@ -14,7 +14,6 @@ from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, RunError, SweepError
 from opencda_marl.evaluation.statistics import Estimate, over_seeds
 from opencda_marl.evaluation.table import ResultTable
-from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep.jobs import LONGEST_NAME, Job, plan, try_out
 from opencda_marl.run.sweep.pool import open_pool
@@ -24,6 +23,7 @@ from opencda_marl.run.tune.advice import next_values
 from opencda_marl.run.tune.space import Space
 from opencda_marl.run.tune.trial_job import TrialJob
 from opencda_marl.run.tune.trials import Trial, TrialLog, best_of
+from opencda_marl.storage.folders import locked
 from opencda_marl.support.files import atomic_write
 from opencda_marl.support.run_paths import Roots, RunPaths
 
@@ -87,8 +87,11 @@ class _Study:
     def jobs(self, trials: int) -> Iterator[Job]:
         """Those that were interrupted, and then new ones."""
         interrupted = [trial for trial in self.log.trials if trial.state == "running"]
-        self.reporter.note(f"{len(self.log.trials) - len(interrupted)} of {trials} trials are done")
-        while interrupted or len(self.log.trials) < trials:
+        if self.space.size < trials:
+            self.reporter.note(f"There are only {self.space.size} combinations to try")
+        done = len(self.log.trials) - len(interrupted)
+        self.reporter.note(f"{done} of {min(trials, self.space.size)} trials are done")
+        while interrupted or (len(self.log.trials) < trials and self._has_untried_values):
             trial = interrupted.pop(0) if interrupted else self._new_trial()
             try:
                 config = self.space.config(trial.values)
@@ -98,6 +101,11 @@ class _Study:
             config = config.model_copy(update={"name": f"trial-{trial.number}"})
             request = replace(self.base, config=config)
             yield TrialJob(request, config, trial=trial, rivals=tuple(self.log.trials))
+
+    @property
+    def _has_untried_values(self) -> bool:
+        tried = {frozenset(trial.values.items()) for trial in self.log.trials}
+        return len(tried) < self.space.size
 
     def record(self, job: Job, message: Message) -> None:
         assert isinstance(job, TrialJob)

@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,13 @@ def test_an_interrupted_search_ends_as_one_that_was_not(tune, monkeypatch):
     assert "The earlier search is now in" in tune("--trials", "1", "--seed", "5")[2]
 
 
+def test_each_combination_is_trained_once(tune, cli):
+    choices = "MARL.q_learning.epsilon=0.1,0.5", "MARL.q_learning.n_step=1..3"
+    status, out, err = cli("tune", "doors.yaml", *choices, "--seeds", "1", "--json")
+    tried = sorted(tuple(trial["values"].values()) for trial in json.loads(out)["trials"])
+    assert (status, tried) == (0, list(product(("0.1", "0.5"), (1, 2, 3)))), err
+
+
 def test_a_poor_trial_ends_early(tune, monkeypatch):
     monkeypatch.setattr(
         "opencda_marl.run.tune.trial_job.should_prune", lambda scores, rivals: len(rivals) == 2
@@ -127,11 +135,17 @@ def test_the_key_says_whether_a_range_is_of_whole_numbers():
         ("dqn MARL.dqn.gamma=0.9", "name what to search"),
         ("dqn MARL.sac.gamma=0.5..0.9", "has no effect"),
         ("dqn env.rate_vph=100..500", "cannot be tuned"),
+        ("dqn training.mix.rate_vph=[100],[500]", "cannot be tuned"),
+        ("dqn training={mix:~{rate_vph:~[100]}},{mix:~{rate_vph:~[500]}}", "cannot be tuned"),
+        ("experiment_brigade training.mix.red=[stationary],[line]", "cannot be tuned"),
+        ("experiment_brigade eval.n_eval_episodes=1,100", "cannot be tuned"),
+        ("dqn training.eval_freq=100,1000", "cannot be tuned"),
+        ("dqn MARL.dqn.gamma=0.9,0.90,0.5", "mean the same"),
         ("dqn MARL.dqn.gamma=0.5..0.9 --trials 0", "trials must be"),
         ("vanilla MARL.dqn.gamma=0.5..0.9", "trains nothing"),
     ],
 )
 def test_a_bad_search_is_refused_before_any_work(cli, arguments, cause):
-    status, _, err = cli("tune", *arguments.split())
+    status, _, err = cli("tune", *(word.replace("~", " ") for word in arguments.split()))
     assert (status, cause in err) == (2, True), err
     assert not list(Path().iterdir())
