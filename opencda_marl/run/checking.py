@@ -2,7 +2,6 @@
 
 import copy
 import logging
-import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,12 +10,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from opencda_marl.config import Config
-from opencda_marl.config.algorithms import MAPPOConfig, ReplayConfig
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.contracts.world import Step, View, World, summarise
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
+from opencda_marl.core.marl.algorithms.brief import learning_sooner
 from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen import open_world
@@ -24,6 +23,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import tag_update
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import InputError, RunError
+from opencda_marl.support.global_seed import global_seed
 from opencda_marl.support.plugins import describe_failure
 
 WORLDS = 2
@@ -31,7 +31,6 @@ COMPARED_STEPS = 50
 MAX_STEPS = 20_000
 MAX_TIMESTEPS = 50_000
 UPDATES = 3
-MAX_TIMESTEPS_BEFORE_LEARNING = 1024
 
 Attribute = tuple[int, str]  # the place of a team, and a name in its learner
 Fingerprints = dict[Attribute, bytes]
@@ -45,7 +44,7 @@ class ContractError(InputError):
 
 def check_contracts(config: Config) -> Iterator[str]:
     """Yield each contract once it is seen to hold. The first that does not raises."""
-    manager = MARLManager(_learning_sooner(config))
+    manager = MARLManager(learning_sooner(config))
     untrained = _fingerprints(manager)
     with ExitStack() as stack:
         alone = config.kind.has_one_copy
@@ -72,17 +71,6 @@ def check_contracts(config: Config) -> Iterator[str]:
                 cause = error if ours else describe_failure(error)
                 raise ContractError(f"failed: {contract}: {cause}") from error
             yield contract
-
-
-def _learning_sooner(config: Config) -> Config:
-    """A preset's rollout or warm-up may be longer than the whole check."""
-    settings = config.MARL.settings
-    built_in = isinstance(settings, MAPPOConfig | ReplayConfig)
-    key = "n_steps" if isinstance(settings, MAPPOConfig) else "warmup_steps"
-    if not built_in or getattr(settings, key) <= MAX_TIMESTEPS_BEFORE_LEARNING:
-        return config
-    settings = settings.model_copy(update={key: MAX_TIMESTEPS_BEFORE_LEARNING})
-    return config.model_copy(update={"MARL": config.MARL.with_settings(settings)})
 
 
 def _require(holds: bool | np.bool_, problem: str) -> None:
@@ -213,9 +201,7 @@ def _resuming(manager: MARLManager, world: World, untrained: Fingerprints) -> No
     if not lost:
         return
     for each in (manager, loaded):
-        random.seed(0)
-        np.random.seed(0)  # noqa: NPY002 (a user's code may draw from it)
-        with seeded_torch(0, each.algorithm.device):
+        with global_seed(0), seeded_torch(0, each.algorithm.device):
             _train(each, world)
     apart = changed & _differing(_fingerprints(manager), _fingerprints(loaded))
     remedy = "write it in save(path), and read it in load(path)"

@@ -1,5 +1,6 @@
 """The device, the precision, and what a run ran on."""
 
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +17,17 @@ BFLOAT16_FROM_PARAMETERS = 100_000  # a smaller network spends its time outside 
 
 
 def pick_device(wanted: str) -> torch.device:
-    if wanted == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(wanted)
+    """`auto` is the CPU, until `make_algorithm` has found a GPU to be faster."""
+    device = torch.device("cpu" if wanted == "auto" else wanted)
     if device.type == "cuda" and (device.index or 0) >= (found := torch.cuda.device_count()):
         raise ConfigError(f"training.device is {wanted}, but torch finds {found} CUDA devices")
     return device
+
+
+def visible_gpus() -> list[str]:
+    """As `CUDA_VISIBLE_DEVICES` names them."""
+    count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return named.split(",")[:count] if named else list(map(str, range(count)))
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """Finds out whether copies of an environment in one process are really one simulator."""
 
-import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
-from itertools import count, islice
+from contextlib import ExitStack, closing, nullcontext
+from itertools import islice
 
 import numpy as np
 
@@ -12,8 +11,9 @@ from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.envs.adapters.config import OBSERVATION
 from opencda_marl.envs.adapters.external_world import ExternalWorld
 from opencda_marl.errors import RunError
+from opencda_marl.support.global_seed import global_seed
 
-FEWEST_STEPS, MOST_STEPS = 3, 200
+FEWEST_STEPS, MOST_STEPS, EPISODES = 3, 200, 3
 TRACE_S = 0.2  # after which a slow environment's trace ends
 
 
@@ -34,10 +34,13 @@ def copies_may_interfere(open_copy: Callable[[], ExternalWorld]) -> bool:
 
 
 def _repeatable_trace(world: ExternalWorld) -> tuple[list[bytes], bool]:
-    """Empty if there is none; and whether it takes `pinned` global generators."""
+    """Empty if there is none; and whether it takes the global generators to be `pinned`.
+
+    An environment that ignores its seed mostly draws from those, which harms no other copy.
+    """
     for pinned in (False, True):
         trace, deadline = list[bytes](), time.monotonic() + TRACE_S
-        for step in islice(_trace(world, pinned), MOST_STEPS):
+        for step in _trace(world, pinned):
             trace.append(step)
             if len(trace) >= FEWEST_STEPS and time.monotonic() > deadline:
                 break
@@ -47,37 +50,26 @@ def _repeatable_trace(world: ExternalWorld) -> tuple[list[bytes], bool]:
 
 
 def _repeats(trace: list[bytes], again: Iterator[bytes]) -> bool:
-    return all(step == next(again) for step in trace)
+    return all(step == next(again, None) for step in trace)
 
 
 def _trace(
     world: ExternalWorld, pinned: bool = False, beside: ExternalWorld | None = None
 ) -> Iterator[bytes]:
-    """What each step of random play shows."""
+    """What each step of a few episodes of random play shows."""
     policy, other_policy = (random_policy(world.spec, seed) for seed in range(2))
-    with _global_seed(0) if pinned else nullcontext():
+    with global_seed(0) if pinned else nullcontext():
         view = world.reset(0)
-    other_view = None
-    for place in count(1):
+    other_view, episodes = None, 0
+    for place in range(1, MOST_STEPS + 1):
         if beside is not None:
             if other_view is None or place == FEWEST_STEPS:  # a reset may be what disturbs
                 other_view = beside.reset(place)
             other_view = beside.step(other_policy.act(other_view)).view
-        with _global_seed(place) if pinned else nullcontext():
+        with global_seed(place) if pinned else nullcontext():
             step = world.step(policy.act(view))
         view = step.view
         seen = step.reward, step.terminated, step.truncated, view.feature(OBSERVATION)
         yield b"".join(np.asarray(values).tobytes() for values in seen)
-
-
-@contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
-    """An environment that ignores its seed mostly draws from these, which harms no other copy."""
-    of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)  # noqa: NPY002
+        if (episodes := episodes + len(step.episodes)) == EPISODES:
+            return

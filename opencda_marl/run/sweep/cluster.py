@@ -1,6 +1,7 @@
 """A sweep's runs on a Ray cluster. Files travel with the calls, so no disk need be shared."""
 
 import logging
+import math
 import os
 import queue
 import socket
@@ -19,7 +20,6 @@ from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError
 from opencda_marl.extras import import_extra
-from opencda_marl.run.folders import locked
 from opencda_marl.run.sweep.jobs import Job, Outcomes
 from opencda_marl.run.sweep.scheduler import OnEnd, schedule
 from opencda_marl.run.sweep.sync import Changes, Watcher
@@ -34,11 +34,13 @@ from opencda_marl.run.sweep.worker import (
     PackedJob,
     attempt,
 )
+from opencda_marl.storage.folders import locked
 from opencda_marl.support.files import STAND_INS
 from opencda_marl.support.plugins import describe_failure
 
 FILES, QUIET = "files", "quiet"
 CONNECT_S, POLL_S = 10, 2.0
+GPU_PARTS = 10_000  # in which Ray counts a resource
 
 
 class RemoteRun(Messenger):
@@ -49,12 +51,18 @@ class RemoteRun(Messenger):
         super().__init__(self._outbox.put)
 
     def start(
-        self, job: Job | PackedJob, files: Changes, inputs: dict[str, bytes], version: str
+        self,
+        packed: PackedJob,
+        files: Changes,
+        inputs: dict[str, bytes],
+        version: str,
+        has_gpu: bool,
     ) -> Message:
         if version != __version__:
             return FAILED, f"its worker has opencda-marl {__version__}, and the sweep {version}"
         os.environ |= dict.fromkeys(THREAD_LIMITS, "1")
-        packed = PackedJob.of(job) if isinstance(job, Job) else job
+        if not has_gpu:  # Ray would let it see those that it has given to others
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         threading.Thread(target=self._run, args=(packed, files, inputs), daemon=True).start()
         return NOTE, f"Started on {socket.gethostname()}, in process {os.getpid()}"
 
@@ -143,14 +151,20 @@ class _Actors:
     def __init__(self, ray: Any, at_once: int | None) -> None:
         self._ray, self._at_once = ray, at_once
         self._running: dict[Any, tuple[Job, Any]] = {}  # by the answer that is awaited
+        self._gpu_share, self._gpu_places = _gpu_shares(ray, self.capacity)
+        self._sharing: set[str] = set()  # the running jobs that hold such a share
 
     @property
     def capacity(self) -> int:
         return self._at_once or max(1, int(self._ray.cluster_resources().get("CPU", 0)))
 
     def start(self, job: Job) -> None:
-        actor = self._ray.remote(num_cpus=1, num_gpus=int(job.wants_gpu))(RemoteRun).remote()
-        answer = actor.start.remote(PackedJob.of(job), *_files_for(job), __version__)
+        gpus = float(job.wants_gpu)
+        if not gpus and job.takes_any_gpu and len(self._sharing) < self._gpu_places:
+            self._sharing.add(job.name)
+            gpus = self._gpu_share
+        actor = self._ray.remote(num_cpus=1, num_gpus=gpus)(RemoteRun).remote()
+        answer = actor.start.remote(PackedJob.of(job), *_files_for(job), __version__, gpus > 0)
         self._running[answer] = job, actor
 
     def messages(self) -> Iterator[tuple[Job, Message]]:
@@ -164,6 +178,7 @@ class _Actors:
                 content.apply(job.request.out)
             if kind in (DONE, FAILED, LOST):
                 self._ray.kill(actor)
+                self._sharing.discard(job.name)
             else:
                 self._running[actor.poll.remote()] = job, actor
             if kind not in (FILES, QUIET):
@@ -173,6 +188,18 @@ class _Actors:
         """What each run last sent back is already here."""
         for _, actor in self._running.values():
             self._ray.kill(actor)
+
+
+def _gpu_shares(ray: Any, at_once: int) -> tuple[float, int]:
+    """The share of a GPU that spreads runs evenly over the free ones, and how many runs get it.
+
+    Further runs go to the nodes without a GPU.
+    """
+    if not (free := int(ray.available_resources().get("GPU", 0))):
+        return 0, 0
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    places = min(at_once, int(sum(node.get("CPU", 0) for node in nodes if node.get("GPU"))))
+    return (GPU_PARTS // math.ceil(places / free) / GPU_PARTS, places) if places else (0, 0)
 
 
 def _files_for(job: Job) -> tuple[Changes, dict[str, bytes]]:

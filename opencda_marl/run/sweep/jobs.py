@@ -49,6 +49,10 @@ class Job:
         return self.request.config.training.device.startswith("cuda")
 
     @property
+    def takes_any_gpu(self) -> bool:
+        return self.request.config.training.device in ("auto", "cuda")
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The value of each varied key. One in another spelling is only in the run's name."""
         plain = Layer.of(self.request.config.plain(), "")

@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import IO
 
 from opencda_marl.contracts.progress import Reporter
@@ -54,6 +55,7 @@ class _Processes:
         self.capacity = capacity
         self._inbox: queue.Queue[tuple[Job, Message]] = queue.Queue()
         self._running: dict[str, tuple[IO[bytes], threading.Thread]] = {}
+        self._gpus: dict[str, str] = {}  # by running job
 
     def start(self, job: Job) -> None:
         packed = pickle.dumps(PackedJob.of(job))
@@ -62,7 +64,7 @@ class _Processes:
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | one_thread_each() | {"PYTHONPATH": search_path},
+            env=os.environ | one_thread_each() | {"PYTHONPATH": search_path} | self._gpu_for(job),
         )
         assert process.stdin is not None
         listener = threading.Thread(target=self._listen, args=(job, process), daemon=True)
@@ -77,6 +79,7 @@ class _Processes:
             job, message = self._inbox.get(timeout=POLL_S)
             if message[0] != NOTE:
                 _hang_up(self._running.pop(job.name)[0])
+                self._gpus.pop(job.name, None)
             yield job, message
 
     def stop(self) -> None:
@@ -87,6 +90,15 @@ class _Processes:
         self.stop()
         for _, listener in self._running.values():
             listener.join()
+
+    def _gpu_for(self, job: Job) -> dict[str, str]:
+        """The variable that shows a worker only the least busy GPU."""
+        from opencda_marl.core.marl.hardware import visible_gpus
+
+        if not (job.takes_any_gpu and (gpus := visible_gpus())):
+            return {}
+        self._gpus[job.name] = gpu = min(gpus, key=list(self._gpus.values()).count)
+        return {"CUDA_VISIBLE_DEVICES": gpu}
 
     def _listen(self, job: Job, process: subprocess.Popen[bytes]) -> None:
         assert process.stdout is not None
@@ -107,19 +119,23 @@ def _hang_up(pipe: IO[bytes]) -> None:
 
 
 def _work() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
+    orders, answers = os.dup(0), os.fdopen(os.dup(1), "wb")
+    # On Windows, a thread that waits on standard input blocks the loading of libraries like SciPy.
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)  # whatever a user's code prints must not get among the answers
 
     def send(message: Message) -> None:
         pickle.dump(message, answers)
         answers.flush()
 
-    job = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_stop_when_hung_up_on, daemon=True).start()
+    with os.fdopen(orders, "rb", closefd=False) as pipe:
+        job = pickle.load(pipe)
+    threading.Thread(target=_stop_when_hung_up_on, args=(orders,), daemon=True).start()
     send(attempt(job, Messenger(send)))
 
 
-def _stop_when_hung_up_on() -> None:
+def _stop_when_hung_up_on(pipe: int) -> None:
     """Which is also what happens when the sweep is killed. A run that is training saves first."""
-    os.read(0, 1)
+    os.read(pipe, 1)
     signal.raise_signal(signal.SIGTERM)

@@ -11,12 +11,12 @@ import pytest
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import RunError
-from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
 from opencda_marl.run.resuming import finished_as_configured
 from opencda_marl.run.sweep.jobs import plan
 from opencda_marl.run.sweep.sync import Changes, Watcher
 from opencda_marl.run.training import train
+from opencda_marl.storage.folders import locked
 from tests.ray_cluster import ROOT, two_nodes
 
 # With `dies`, its process is killed in its first 600th step.

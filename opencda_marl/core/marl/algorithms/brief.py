@@ -1,0 +1,16 @@
+"""A config for trying a learner out."""
+
+from opencda_marl.config import Config
+from opencda_marl.config.algorithms import MAPPOConfig, ReplayConfig
+
+MOST_TIMESTEPS = 1024  # before the first update
+
+
+def learning_sooner(config: Config) -> Config:
+    """A preset's rollout or warm-up may be longer than the whole trial."""
+    settings = config.MARL.settings
+    if not isinstance(settings, MAPPOConfig | ReplayConfig):
+        return config
+    key = "n_steps" if isinstance(settings, MAPPOConfig) else "warmup_steps"
+    settings = settings.model_copy(update={key: min(getattr(settings, key), MOST_TIMESTEPS)})
+    return config.model_copy(update={"MARL": config.MARL.with_settings(settings)})
