@@ -47,7 +47,7 @@ class Event(_Part):
     spawn_transform: Transform
     destination_transform: Transform
     vehicle_id: str | None = None
-    flow_name: str | None = None
+    flow_name: Annotated[str, Field(max_length=1000)] | None = None
 
 
 class _File(_Part):

@@ -9,11 +9,14 @@ import pytest
 from openpyxl import Workbook
 
 from opencda_marl.cli.exits import exit_status_for_errors
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.counts.table import read_counts
+from opencda_marl.envs.traffic.demand.size import size_of
 from opencda_marl.envs.traffic.road.opendrive.document import read_document
 from opencda_marl.envs.traffic.road.sumo.files import elements, every_file, read_network, sumo_files
 from opencda_marl.errors import InputError
 from opencda_marl.support.files import STAND_INS
+from tests.sumo_maps import crossroads
 
 ROWS = [["TIME", "NBT", "SBT"], *([f"07:{minute:02}", 5, 6] for minute in (0, 15, 30, 45))]
 CSV = "".join(",".join(map(str, row)) + "\n" for row in ROWS).encode()
@@ -118,3 +121,23 @@ def test_a_scenario_lists_its_files_here_and_on_a_cluster(tmp_path, monkeypatch)
     copy.write_text('<routes><include href="b.xml"/></routes>')
     with pytest.raises(InputError, match=r"b\.xml includes itself"):
         every_file("in/a.sumocfg")
+
+
+def scenario(folder, number):
+    (folder / "part.xml").write_text(
+        f'<routes><flow id="b" route="down" end="600" number="{number}"/></routes>'
+    )
+    (folder / "r.xml.gz").write_bytes(
+        gzip.compress(
+            b'<routes><route id="down" edges="from_north to_south"/><include href="part.xml"/>'
+            b'<flow id="a" route="down" end="600" number="30"/></routes>'
+        )
+    )
+    return IntersectionConfig(map=folder / "map.net.xml", route_file=folder / "r.xml.gz")
+
+
+def test_an_included_file_is_played_and_a_long_number_in_it_is_named(tmp_path):
+    crossroads(tmp_path)
+    assert size_of(scenario(tmp_path, 20)) == (50, 12_000)
+    with pytest.raises(InputError, match=r"part\.xml: the flow 'b' cannot be read"):
+        size_of(scenario(tmp_path, "9" * 400))

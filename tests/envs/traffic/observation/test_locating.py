@@ -7,6 +7,7 @@ import pytest
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.observation.vehicle_data import VehicleDataView, describe
+from tests.sumo_maps import roundabout
 
 T_JUNCTION = {"north": ["L", "R"], "east": ["TR"], "west": ["L", "T"]}
 
@@ -18,9 +19,17 @@ def mirrored(records):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"lane_choice": "any"}, {"lanes": T_JUNCTION}, {"v2x": "harsh"}, {"automated_share": 0.5}],
+    [
+        {"lane_choice": "any"},
+        {"lanes": T_JUNCTION},
+        {"v2x": "harsh"},
+        {"automated_share": 0.5},
+        "ring",
+    ],
 )
-def test_a_route_is_the_same_place_by_its_name_in_either_compass(settings):
+def test_a_route_is_the_same_place_by_its_name_in_either_compass(tmp_path, settings):
+    if settings == "ring":  # which routes from opposite arms share
+        settings = {"map": roundabout(tmp_path)}
     world = make_world(IntersectionConfig(num_worlds=1, compass="geographic", **settings))
     view, renamed = world.reset(0), 0
     for _ in range(120):

@@ -52,7 +52,7 @@ def _over_the_limit(path: Path, limit: str) -> str:
 
 def _excel_rows(content: bytes, path: Path) -> dict[str, Rows]:
     """Row by row, as pandas would fill the whole rectangle up to the furthest cell."""
-    from openpyxl import load_workbook
+    from openpyxl import load_workbook  # type: ignore[import-untyped]
 
     try:
         _require_small_unpacked(content, path)
