@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from opencda_marl.contracts.drivers import random_policy
+from opencda_marl.contracts.world import View
 from opencda_marl.envs.adapters.config import OBSERVATION
 from opencda_marl.envs.adapters.external_world import ExternalWorld
 from opencda_marl.errors import RunError
@@ -59,8 +60,9 @@ def _trace(
     """What each step of a few episodes of random play shows."""
     policy, other_policy = (random_policy(world.spec, seed) for seed in range(2))
     with global_seed(0) if pinned else nullcontext():
-        view = world.reset(0)
-    other_view, episodes = None, 0
+        view: View = world.reset(0)
+    other_view: View | None = None
+    episodes = 0
     for place in range(1, MOST_STEPS + 1):
         if beside is not None:
             if other_view is None or place == FEWEST_STEPS:  # a reset may be what disturbs

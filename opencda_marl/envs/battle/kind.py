@@ -55,7 +55,6 @@ class Battle(ContestKind):
         *("decision_ticks", "temporal_ratio", "bearing_frame"),
         *("subordinates", "under_orders", "order_weight"),
     )
-    shaping_keys = ("decision_ticks", "temporal_ratio", "bearing_frame", "order_weight")
     input_files = (*CHECKPOINT_KEYS, "subordinates")
     alternatives = tuple(
         (red, *(f"env.{key}" for key in CHECKPOINT_KEYS)) for red in ("env.red", "training.mix.red")
@@ -64,6 +63,12 @@ class Battle(ContestKind):
     @classmethod
     def sections(cls) -> Mapping[str, type[WorldConfig]]:
         return ECHELONS
+
+    @property
+    def shaping_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        """A frozen Red brigade's options last as long as Blue's."""
+        own_clock = () if "brigade_checkpoint" in self.env.frozen_red else ("temporal_ratio",)
+        return "decision_ticks", *own_clock, "bearing_frame", "order_weight"
 
     def build(self, purpose: Purpose) -> World:
         from opencda_marl.envs.battle.building import battle_world

@@ -5,6 +5,8 @@ the arithmetic. `MARL.mappo.numpy_gradients` chooses this path, and the tests ho
 same gradients.
 """
 
+import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +38,13 @@ def suits(layout: ObservationLayout, action: ActionSpec, settings: MAPPOConfig) 
     plain = settings.share_policy and not settings.share_trunk and settings.update_share == 1
     flat = not layout.max_neighbours and not layout.mask_size and layout.choices is None
     return small and alike and plain and flat and settings.optimiser == "adam"
+
+
+def same_figures(one: Mapping[str, float], other: Mapping[str, float]) -> bool:
+    """Apart from rounding."""
+    return one.keys() == other.keys() and all(
+        math.isclose(one[name], other[name], rel_tol=1e-4, abs_tol=1e-5) for name in one
+    )
 
 
 class DensePPO:

@@ -6,6 +6,7 @@ critic loss = value_loss_coef * (V(o, state) - return)², in units of recent ret
 """
 
 import copy
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -23,7 +24,7 @@ from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
-from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, suits
+from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, same_figures, suits
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
 from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.buffers.rollout import (
@@ -40,6 +41,8 @@ from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
+
+log = logging.getLogger(__name__)
 
 
 class Rollout(NamedTuple):
@@ -69,6 +72,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self._acted: tuple[np.ndarray, np.ndarray] | None = None
         self._scores: list[np.ndarray] = []
         self._dense: DensePPO | None = None
+        self._dense_is_checked = False
         if self.settings.numpy_gradients and self._suits_numpy():
             assert isinstance(self.online.critic, ValueNetwork)
             self._optimisers = self._build_optimisers(FlatOptimiser)
@@ -136,6 +140,8 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         if not self.updates_due():
             return {}
         rollout, report = self.prepare(self.buffer.drain(copy=False))
+        if self._dense is not None and not self._dense_is_checked:
+            self._check_numpy(rollout)
         series = defaultdict(list)
         played = copy.deepcopy(self.online).train() if self._has_modes else None
         epochs = (self._minibatches(rollout) for _ in range(self.settings.ppo_epochs))
@@ -243,6 +249,26 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             "approx_kl": (ratio - 1 - log_ratio).mean().item(),
             "clip_fraction": (ratio != clipped).float().mean().item(),
         }
+
+    def _check_numpy(self, rollout: Rollout) -> None:
+        """Go back to autograd if `learn` was edited, as the NumPy formulas do not follow that."""
+        batch = Rollout(*(column[: self.settings.batch_size] for column in rollout[:-1]))
+        shift = torch.linspace(-1, 1, len(batch.action))  # so that some ratios are clipped
+        batch = batch._replace(log_probability=batch.log_probability + shift)
+        weights = copy.deepcopy(self.weights())
+        steps = {part: optimiser.state_dict() for part, optimiser in self._optimisers.items()}
+        reports = []
+        for dense in (None, self._dense):
+            self._dense = dense
+            reports.append(self.learn(batch))
+            self.load_weights(weights)
+            for part, optimiser in self._optimisers.items():
+                optimiser.load_state_dict(steps[part])
+        self._dense_is_checked = True
+        if not same_figures(*reports):
+            self._dense = None
+            message = "MAPPO's losses are not those of numpy_gradients, so autograd is used"
+            log.warning(message, extra={"label": "notice"})
 
     def _learn_in_numpy(self, dense: DensePPO, batch: Rollout) -> dict[str, float]:
         """The same two steps, under `numpy_gradients`."""

@@ -131,8 +131,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         for target, online in self._paired_weights:
             target.lerp_(online, share)
         if self._has_modes:  # such as batch norm's running statistics
-            for target, online in zip(self.target.buffers(), self.online.buffers(), strict=True):
-                target.lerp_(online, share) if target.is_floating_point() else target.copy_(online)
+            for old, new in zip(self.target.buffers(), self.online.buffers(), strict=True):
+                old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
 
     def noise(self, rows: int, rng: np.random.Generator | None = None) -> Tensor:
         """Standard normal, from NumPy so that a seed means the same on every device."""

@@ -12,6 +12,7 @@ from opencda_marl.config import load_config
 from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.optimiser import FlatOptimiser, Optimiser
+from tests.helpers import same_weights, transitions
 
 
 def commander(*overrides, kind=MAPPO):
@@ -46,6 +47,24 @@ def test_ppo_by_hand_gives_autograds_gradients(hidden, battalions, rows, central
     assert by_hand.learn(batch) == pytest.approx(by_autograd.learn(batch), rel=1e-3, abs=1e-5)
     for ours, theirs in zip(*(a.online.parameters() for a in (by_hand, by_autograd)), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-4 * min(max_norm, 1))
+
+
+def updated(learner, rows=512):
+    seen = np.random.default_rng(0).uniform(-1, 1, (rows, learner.layout.size)).astype(np.float32)
+    steps = transitions(seen[:, 0], np.arange(rows))
+    action = learner.act(seen, explore=True)
+    learner.observe(steps._replace(observation=seen, action=action, next_observation=seen))
+    return learner.update()
+
+
+def test_an_edit_to_the_loss_takes_effect_and_looking_for_one_changes_nothing(monkeypatch):
+    checked, unchecked = commander(), commander()
+    unchecked._dense_is_checked = True
+    assert updated(checked) == updated(unchecked)
+    assert same_weights(checked.weights(), unchecked.weights())
+    step = MAPPO.gradient_step
+    monkeypatch.setattr(MAPPO, "gradient_step", lambda self, part, loss: step(self, part, loss + 9))
+    assert updated(commander())["actor_loss"] == pytest.approx(9, abs=0.5)
 
 
 def test_numpy_gradients_are_off_unless_asked_for():
