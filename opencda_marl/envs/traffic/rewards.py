@@ -34,6 +34,7 @@ class Move:
     after: np.ndarray
     view: TrafficView  # of the same cars after the move, as it truly is
     seconds: np.ndarray
+    ttc: np.ndarray | float = np.inf  # the least time to collision with any other car
     # The seconds of delay and of hard braking that each car caused people.
     people_delay: np.ndarray | float = 0.0
     people_braking: np.ndarray | float = 0.0
@@ -141,20 +142,17 @@ def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
     def kmh(cars: np.ndarray) -> np.ndarray:
         return cars["speed"] * KMH_PER_MPS
 
-    def ttc(move: Move) -> np.ndarray:
-        return move.view.feature("min_ttc")[:, 0]
-
     def clear_road(move: Move) -> np.ndarray:
         clear = move.view.feature("dist_to_front_vehicle")[:, 0] > limits.clear_gap_m
         return move.ticks * clear * move.after["speed"] / move.top_speed_mps
 
     def yielding(move: Move) -> np.ndarray:
         slowed = kmh(move.before) - kmh(move.after) >= limits.yielding_drop_kmh
-        return move.ticks * slowed * (ttc(move) < limits.yielding_ttc_s)
+        return move.ticks * slowed * (move.ttc < limits.yielding_ttc_s)
 
     def danger(move: Move) -> np.ndarray:
-        fading = np.exp(-limits.ttc_decay * np.minimum(ttc(move), limits.safe_ttc_s))
-        return move.ticks * fading * (ttc(move) < limits.safe_ttc_s)
+        fading = np.exp(-limits.ttc_decay * np.minimum(move.ttc, limits.safe_ttc_s))
+        return move.ticks * fading * (move.ttc < limits.safe_ttc_s)
 
     return {
         "tick": lambda move: move.ticks,

@@ -10,6 +10,7 @@ from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.envs.records import clear, put, widened
 from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.constants import VIOLATION_TTC_S
 from opencda_marl.envs.traffic.demand.episodes import TrafficDemand
 from opencda_marl.envs.traffic.demand.recordings import Recorded, recording_of
 from opencda_marl.envs.traffic.drivers import Vanilla
@@ -46,6 +47,12 @@ class _Views(NamedTuple):
     heard: TrafficView  # the same view, where messages are perfect
 
 
+def _ttc_horizon_s(config: IntersectionConfig) -> float:
+    """The longest time to collision that a metric or a reward term can tell from none."""
+    limits = config.reward.thresholds
+    return max(VIOLATION_TTC_S, config.near_miss_ttc_s, limits.safe_ttc_s, limits.yielding_ttc_s)
+
+
 class IntersectionWorld(World):
     """Each car of an episode has a slot of its own in `fleet`, from its demand to the end."""
 
@@ -69,7 +76,7 @@ class IntersectionWorld(World):
         self.population = Population(self.road, self.demand.widest, used) if has_people else None
         perfect = all(quality.is_perfect for quality in qualities)
         self._radio = None if perfect else Radio(self.road, config, qualities)
-        self._measures = Measures(self.road, used, self.num_worlds)
+        self._measures = Measures(self.road, used, self.num_worlds, _ttc_horizon_s(config))
         self._shield = None
         if config.shield:
             widest = self.demand.widest
@@ -125,13 +132,20 @@ class IntersectionWorld(World):
         terminated = ~active.driving.take(final_view.rows)
         ticks = np.where(terminated, after["end_tick"], self.clocks.take(worlds)) - started
         costs = self.population.collect_costs(rows) if self.population else ()
-        move = Move(before, after, final_view, ticks * self.config.tick_s, *costs)
+        move = Move(
+            before,
+            after,
+            final_view,
+            ticks * self.config.tick_s,
+            self._measures.ttc.take(rows),
+            *costs,
+        )
         rewards = self._reward(move)
-        self._add_to_tallies(rows, after, final_view.rows, rewards)
+        self._add_to_tallies(rows, after, rewards)
         if self.population:
             people = np.flatnonzero(cars["person"])
             places = active.worlds[people] * self.fleet.shape[1] + active.slots[people]
-            self._add_to_tallies(places, cars.take(people), people, np.zeros(len(people)))
+            self._add_to_tallies(places, cars.take(people), np.zeros(len(people)))
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
         going_on = active.driving & ~over.take(active.worlds)
@@ -322,11 +336,9 @@ class IntersectionWorld(World):
         heard, listeners = self._radio.heard(self.scene, active.slots, self.clocks)
         return _Views(true, TrafficView(heard, listeners[rows], ids))
 
-    def _add_to_tallies(
-        self, places: np.ndarray, cars: np.ndarray, rows: np.ndarray, rewards: np.ndarray
-    ) -> None:
-        """For some cars, with their places in the fleet and their rows in the scene."""
-        ttc, near_miss_s = self.scene.ttc.take(rows), self.config.near_miss_ttc_s
+    def _add_to_tallies(self, places: np.ndarray, cars: np.ndarray, rewards: np.ndarray) -> None:
+        """For some cars, with their places in the fleet."""
+        ttc, near_miss_s = self._measures.ttc.take(places), self.config.near_miss_ttc_s
         add_to_tallies(self._tally.reshape(-1), places, cars, rewards, ttc, near_miss_s)
 
     def _begin_episode(self, world: int) -> None:

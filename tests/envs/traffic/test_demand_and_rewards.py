@@ -5,6 +5,7 @@ from scipy import stats
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.envs.traffic.demand.arrivals import draw_arrivals
+from opencda_marl.envs.traffic.measures.conflicts import time_to_touch
 from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
 
 STRAIGHT = "west_2_straight_2"
@@ -82,6 +83,10 @@ def test_the_terms_for_each_tick_add_up_to_known_answers():
     assert reward(PARKED, danger=1, yielding=1) == 0
 
 
+def outline_ttc(car, other, road):
+    return time_to_touch(car, other, 0.0, 4.0, *road.routes)
+
+
 def test_the_terms_and_the_metric_that_depend_on_the_time_to_collision():
     class Braking:
         def act(self, view):
@@ -94,7 +99,8 @@ def test_the_terms_and_the_metric_that_depend_on_the_time_to_collision():
         "yielding_drop_kmh": 5,
     }
     result, steps = totals(CROSSING, Braking(), {"danger": -2, "thresholds": thresholds})
-    ttc = np.concatenate([step.final_view.feature("min_ttc")[:, 0] for step in steps])
+    scenes = [step.final_view.scene for step in steps if (~step.terminated).sum() == 2]
+    ttc = np.array([outline_ttc(*scene.cars, scene.road) for scene in scenes]).repeat(2)
     assert result["reward"] == pytest.approx(-2 * 5 * np.exp(-0.5 * ttc[ttc < 2.5]).sum())
     assert result["reward"] < 0
 

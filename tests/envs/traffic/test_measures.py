@@ -4,12 +4,13 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.envs.traffic.measures.conflicts import shared_time, will_touch
+from opencda_marl.envs.traffic.measures.conflicts import shared_time, time_to_touch
 from opencda_marl.envs.traffic.measures.ride import fuel_ml_per_s
 from opencda_marl.envs.traffic.road.road_map import default_map
 from tests.helpers import (
     FLAT_OUT,
     Constant,
+    play,
     polygon,
     traces,
     view_of,
@@ -34,10 +35,14 @@ def trips(arrivals, policy, **settings):
     return traces(*world_with_arrivals(arrivals, **settings), policy)[1]
 
 
-def in_conflict(*placed):
+def ttc(*placed, horizon_s=4):
     road, (a, b) = default_map(), view_of(*placed).scene.cars
-    from_s, to_s = shared_time(a, b, road.zones.start, road.zones.stop)
-    return from_s <= to_s and will_touch(a, b, from_s, to_s, *road.routes)
+    from_s, to_s = shared_time(a, b, road.zones.start, road.zones.stop, horizon_s)
+    return time_to_touch(a, b, from_s, to_s, *road.routes) if from_s <= to_s else np.inf
+
+
+def in_conflict(*placed):
+    return ttc(*placed, horizon_s=1.5) < np.inf
 
 
 @pytest.mark.parametrize(("gap_m", "expected"), [(7.4, True), (7.9, False)])
@@ -58,17 +63,17 @@ def test_crossing_cars_conflict_only_if_they_would_be_in_one_place_at_once():
 
 
 @given(st.data())
-def test_conflicts_are_those_of_outlines_moved_along_their_routes(data):
+def test_the_time_to_collision_is_that_of_outlines_moved_along_their_routes(data):
     road = default_map()
     own = data.draw(st.integers(0, len(road.route_names) - 1))
     other = data.draw(st.sampled_from(np.flatnonzero(road.zones.stop[own]).tolist()))
     sample = data.draw(st.sampled_from(np.flatnonzero(road.zones.first[own, other] >= 0).tolist()))
     meeting = {0: (own, sample / 2), 1: (other, road.zones.first[own, other, sample] / 2)}
-    placed, outlines, times = [], [], np.arange(31) * 0.05
+    placed, outlines, times = [], [], np.arange(81) * 0.05
     for route, metres in meeting.values():
         speed = data.draw(st.floats(0, 18))
         distance = max(
-            metres + 3 - speed * data.draw(st.floats(0, 2)) - data.draw(st.floats(3, 6)), 0
+            metres + 3 - speed * data.draw(st.floats(0, 5)) - data.draw(st.floats(3, 6)), 0
         )
         placed.append((road.route_names[route], distance, speed))
         line, along = road.routes.points[route], distance + speed * times
@@ -82,13 +87,39 @@ def test_conflicts_are_those_of_outlines_moved_along_their_routes(data):
                 for *pose, on in zip(*poses, on_road, strict=True)
             ]
         )
-    assert in_conflict(*placed) == (shapely.area(shapely.intersection(*outlines)) > 1e-9).any()
+    touching = shapely.area(shapely.intersection(*outlines)) > 1e-9
+    assert ttc(*placed) == pytest.approx(times[touching].min(initial=np.inf))
 
 
-def test_cars_passing_in_neighbouring_lanes_are_a_near_miss_and_nothing_else():
+@pytest.mark.parametrize(("lanes", "turn"), [(1, "straight"), (3, "straight"), (3, "left")])
+def test_opposing_flows_that_never_meet_have_no_near_miss(lanes, turn):
+    flows = [{"direction": arm, "turn": turn, "rate_vph": 500} for arm in ("east", "west")]
+    reward = dict.fromkeys(("arrival", "delay", "hazard", "idling"), 0)
+    reward |= {"danger": -1, "thresholds": {"safe_ttc_s": 2}}
+    summary = play("vanilla", lanes=lanes, flows=flows, reward=reward)
+    assert summary["vehicles"] > 5
+    assert summary["near_miss_count"] == summary["mean_return"] == 0
+    assert turn == "left" or summary["ttc_violation_rate"] == 0
+
+
+def test_features_keep_the_time_until_centres_are_four_metres_apart():
+    view = view_of(("west_1_left_1", 36, 10), ("east_1_left_1", 36, 10))
+    assert view.feature("min_ttc") == pytest.approx((40 - np.sqrt(4**2 - 3.5**2)) / 20, abs=1e-3)
+
+
+def test_a_longer_threshold_for_a_near_miss_is_obeyed():
+    def near_misses(threshold_s):
+        speeds = Speeds(lambda _: 2, lambda seconds: 4 if seconds < 4 else 2)
+        arrivals = [(WEST, 0), (WEST, 240)]
+        return trips(arrivals, speeds, near_miss_ttc_s=threshold_s).totals["near_misses"]
+
+    assert (near_misses(4), near_misses(9)) == (0, 2)
+
+
+def test_cars_passing_in_neighbouring_lanes_count_in_no_measure():
     arrivals = [(WEST, 0), ("west_3_right_3", 20), ("east_1_left_1", 0), ("west_1_left_1", 0)]
     cars = trips(arrivals, Speeds(lambda _: 5, *[lambda _: 14] * 3)).agents
-    assert cars["near_miss"][:2].all()
+    assert not cars["near_miss"][:2].any()
     assert not cars["conflict"].any()
     assert np.isnan(cars["pet_s"][[1, 3]]).all()
 

@@ -1,34 +1,36 @@
-"""Conflicts: two cars whose outlines would soon touch, at their speeds along their routes."""
+"""Time to collision: until two cars' outlines touch, at their speeds along their routes."""
 
 import math
 
 import numpy as np
 
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, REACH_M, SAMPLE_M
-from opencda_marl.envs.traffic.vehicles.boxes import Box, overlap
+from opencda_marl.envs.traffic.vehicles.boxes import Box, separation
 from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import pose_at
 from opencda_marl.support.kernels import inlined
 
 CONFLICT_TTC_S = 1.5  # the threshold of the Surrogate Safety Assessment Model
 STEP_S = 0.05
+LONGEST_TTC_S = 60.0
+CORNER_SWING = 2.0  # the most by which a corner outruns the centre, in a bend of 2.7 m radius
 
 
 @inlined
 def shared_time(
-    car: Record, other: Record, start: np.ndarray, stop: np.ndarray
+    car: Record, other: Record, start: np.ndarray, stop: np.ndarray, horizon_s: float
 ) -> tuple[float, float]:
     """From when to when the bounds of `Zones` leave a touch possible. For most pairs, never."""
     if stop[car.route, other.route] == 0:
         return np.inf, 0.0
     if car.route == other.route:
         apart = other.distance - car.distance
-        later = apart + (other.speed - car.speed) * CONFLICT_TTC_S
+        later = apart + (other.speed - car.speed) * horizon_s
         catches_up = (min(apart, later) < REACH_M) & (max(apart, later) > -REACH_M)
-        return 0.0 if catches_up else np.inf, CONFLICT_TTC_S
+        return 0.0 if catches_up else np.inf, horizon_s
     enters, leaves = _time_in_zone(car, other, start, stop)
     other_enters, other_leaves = _time_in_zone(other, car, start, stop)
-    return max(enters, other_enters, 0.0), min(leaves, other_leaves, CONFLICT_TTC_S)
+    return max(enters, other_enters, 0.0), min(leaves, other_leaves, horizon_s)
 
 
 @inlined
@@ -44,11 +46,11 @@ def _time_in_zone(
 
 
 @inlined
-def will_touch(
+def time_to_touch(
     car: Record, other: Record, from_s: float, to_s: float, table: np.ndarray, points: np.ndarray
-) -> bool:
-    """At any multiple of STEP_S in that time, before either trip's end."""
-    step, closing_m = int(from_s / STEP_S), max(car.speed + other.speed, 0.01) * STEP_S
+) -> float:
+    """The first multiple of STEP_S in that time, before either trip's end; inf if there is none."""
+    step, closing_m = int(from_s / STEP_S), max(car.speed + other.speed, 1e-6) * STEP_S
     while step * STEP_S < to_s + STEP_S / 2:
         seconds = step * STEP_S
         own, theirs = car.distance + car.speed * seconds, other.distance + other.speed * seconds
@@ -57,10 +59,12 @@ def will_touch(
         a = outline(points, car.route, own, CAR_LENGTH_M + car.extra_length)
         b = outline(points, other.route, theirs, CAR_LENGTH_M + other.extra_length)
         clearance = math.sqrt((a.x - b.x) ** 2 + (a.y - b.y) ** 2) - REACH_M
-        if clearance < 0 and overlap(a, b):
-            return True
-        step += max(1, int(clearance / closing_m) + 1)
-    return False
+        if clearance < 0:
+            clearance = separation(a, b) / CORNER_SWING
+        if clearance < 0:
+            return seconds
+        step += int(clearance / closing_m) + 1
+    return np.inf
 
 
 @inlined

@@ -104,11 +104,11 @@ def time_to_collision(dx: float, dy: float, dvx: float, dvy: float) -> float:
 
 
 @kernel
-def velocities(cars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    vx, vy = np.empty(len(cars)), np.empty(len(cars))
+def directions(cars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cos, sin = np.empty(len(cars)), np.empty(len(cars))
     for row, car in enumerate(cars):
-        vx[row], vy[row] = car.speed * math.cos(car.heading), car.speed * math.sin(car.heading)
-    return vx, vy
+        cos[row], sin[row] = math.cos(car.heading), math.sin(car.heading)
+    return cos, sin
 
 
 @kernel(parallel=True)
@@ -117,15 +117,15 @@ def least_ttc(
 ) -> np.ndarray:
     least = np.full(len(cars), np.inf)
     for world in prange(len(world_starts) - 1):
-        start, stop = world_starts[world], world_starts[world + 1]
+        # Unsigned, which saves a test of every index.
+        start, stop = np.uint64(world_starts[world]), np.uint64(world_starts[world + 1])
         for row in range(start, stop):
             car = cars[row]
-            for other in range(start, row - car.echoed):  # it is the same for both
-                if car.heard & cars[other].heard:
-                    continue
-                dx, dy = cars[other].x - car.x, cars[other].y - car.y
-                ttc = time_to_collision(dx, dy, vx[other] - vx[row], vy[other] - vy[row])
-                if ttc < np.inf:
+            x, y, own_vx, own_vy = car.x, car.y, vx[row], vy[row]
+            for other in range(start, row - np.uint64(car.echoed)):  # it is the same for both
+                dx, dy = cars[other].x - x, cars[other].y - y
+                ttc = time_to_collision(dx, dy, vx[other] - own_vx, vy[other] - own_vy)
+                if ttc < np.inf and not car.heard & cars[other].heard:
                     least[row] = min(least[row], ttc if cars[other].status == DRIVING else np.inf)
                     least[other] = min(least[other], ttc if car.status == DRIVING else np.inf)
     return least

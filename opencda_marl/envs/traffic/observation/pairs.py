@@ -3,7 +3,6 @@
 Only geometry is used here. Nothing predicts when a car will arrive, or says which should go first.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -49,12 +48,14 @@ class Neighbours(NamedTuple):
 
 
 @kernel
-def poses_of(cars: np.ndarray, table: np.ndarray, time_on_road: np.ndarray) -> np.ndarray:
+def poses_of(
+    cars: np.ndarray, table: np.ndarray, time_on_road: np.ndarray, cos: np.ndarray, sin: np.ndarray
+) -> np.ndarray:
     poses = np.empty(len(cars), POSE)
     for row, car in enumerate(cars):
         pose = poses[row]
         pose.x, pose.y, pose.speed, pose.distance = car.x, car.y, car.speed, car.distance
-        pose.cos, pose.sin = math.cos(car.heading), math.sin(car.heading)
+        pose.cos, pose.sin = cos[row], sin[row]
         pose.route, pose.sample = car.route, int(car.distance / SAMPLE_M)
         pose.turn, pose.status, pose.person = table[car.route].turn, car.status, car.person
         pose.heard, pose.echoed, pose.age_s = car.heard, car.echoed, car.age_s

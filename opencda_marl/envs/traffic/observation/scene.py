@@ -12,11 +12,11 @@ from opencda_marl.envs.traffic.observation.conflicts import find_conflicts
 from opencda_marl.envs.traffic.observation.encounters import YIELD_GAP_S
 from opencda_marl.envs.traffic.observation.gaps import find_gaps
 from opencda_marl.envs.traffic.observation.neighbours import (
+    directions,
     front_vehicles,
     leaders,
     least_ttc,
     nearest_cars,
-    velocities,
 )
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 
@@ -66,8 +66,14 @@ class Scene:
         return points.take(self.cars["route"] * points.shape[1] + sample)
 
     @cached_property
+    def direction(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cosine and the sine of each car's heading."""
+        return directions(self.cars)
+
+    @cached_property
     def velocity(self) -> tuple[np.ndarray, np.ndarray]:
-        return velocities(self.cars)
+        (cos, sin), speed = self.direction, self.cars["speed"]
+        return speed * cos, speed * sin
 
     @cached_property
     def front(self) -> np.ndarray:
@@ -80,6 +86,7 @@ class Scene:
 
     @cached_property
     def ttc(self) -> np.ndarray:
+        """Between centres that move in straight lines. Metrics and rewards use `measures`."""
         return least_ttc(self.cars, self.world_starts, *self.velocity)
 
     def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
@@ -89,7 +96,7 @@ class Scene:
 
     @cached_property
     def poses(self) -> np.ndarray:
-        return pairs.poses_of(self.cars, self.road.routes.table, self.time_on_road)
+        return pairs.poses_of(self.cars, self.road.routes.table, self.time_on_road, *self.direction)
 
     def neighbours(self, choice: str) -> pairs.Neighbours:
         if choice not in self._neighbours:

@@ -16,20 +16,27 @@ class Box(NamedTuple):
 
 @inlined
 def overlap(a: Box, b: Box) -> bool:
-    """Separating-axis test. Boxes that only touch do not overlap."""
-    dx, dy = b.x - a.x, b.y - a.y
+    """Boxes that only touch do not overlap."""
     reach = (a.length + a.width + b.length + b.width) / 2
-    if dx * dx + dy * dy >= reach * reach:
+    if (b.x - a.x) ** 2 + (b.y - a.y) ** 2 >= reach * reach:
         return False
-    return _within_axes(a, b, dx, dy) and _within_axes(b, a, dx, dy)
+    return _apart_on_axes(a, b) < 0 and _apart_on_axes(b, a) < 0
 
 
 @inlined
-def _within_axes(own: Box, other: Box, dx: float, dy: float) -> bool:
-    """Whether the boxes' shadows meet on both axes of `own`."""
+def separation(a: Box, b: Box) -> float:
+    """At most the distance between two boxes, and negative if they overlap."""
+    apart = _apart_on_axes(a, b)
+    return apart if apart >= 0 else _apart_on_axes(b, a)
+
+
+@inlined
+def _apart_on_axes(own: Box, other: Box) -> float:
+    """The wider gap between the boxes' shadows on the two axes of `own`."""
+    dx, dy = other.x - own.x, other.y - own.y
     cos, sin = math.cos(own.heading), math.sin(own.heading)
     turn = other.heading - own.heading
     along, across = abs(math.cos(turn)), abs(math.sin(turn))
     lengthwise = own.length + other.length * along + other.width * across
     sideways = own.width + other.length * across + other.width * along
-    return 2 * abs(dx * cos + dy * sin) < lengthwise and 2 * abs(dy * cos - dx * sin) < sideways
+    return max(abs(dx * cos + dy * sin) - lengthwise / 2, abs(dy * cos - dx * sin) - sideways / 2)

@@ -17,7 +17,8 @@ from opencda_marl.support.kernels import inlined, kernel
 def _between(points: np.ndarray, route: int, distance: float) -> tuple[Record, Record, float]:
     """The samples either side of a distance, and the share of the way from the first."""
     sample = min(int(distance / SAMPLE_M), points.shape[1] - 2)
-    return points[route, sample], points[route, sample + 1], distance / SAMPLE_M - sample
+    row, before, after = np.uint64(route), np.uint64(sample), np.uint64(sample + 1)  # saves tests
+    return points[row, before], points[row, after], distance / SAMPLE_M - sample
 
 
 @inlined
