@@ -91,7 +91,6 @@ class IntersectionWorld(World):
         self._queues: Queues
         self._driver: Policy | None = None
         self.driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
-        self.people_on_road: tuple[np.ndarray, np.ndarray] | None = None  # the same of people
         self.scene: Scene  # the truth behind the latest view
         self.scene_slots: np.ndarray  # of its rows
         self._simulator = open_simulator(config, self.road, config.max_speed_mps, used)
@@ -258,7 +257,7 @@ class IntersectionWorld(World):
         targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
         if self._shield is not None:
             targets = self._shield.filter(
-                self.fleet, wishes, driving=self.driving, people=self.people_on_road
+                self.fleet, wishes, driving=self.driving, population=self.population
             )
             fleet["overridden"][rows] |= targets != wishes
         fleet["target_speed"][rows] = targets
@@ -316,7 +315,6 @@ class IntersectionWorld(World):
         worlds, slots = active.worlds[driving], active.slots[driving]
         if self.population:
             people = self.fleet["person"][worlds, slots] > 0
-            self.people_on_road = worlds[people], slots[people]
             worlds, slots = worlds[~people], slots[~people]
         self.driving = worlds, slots
 

@@ -6,7 +6,10 @@ import numpy as np
 
 from opencda_marl.contracts.world import Policy, View
 from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.drivers.following import GapRule, RuleBased
+from opencda_marl.envs.traffic.people.population import Population
 from opencda_marl.envs.traffic.road.road_map import RoadMap
+from opencda_marl.envs.traffic.safety.turns import in_turn
 
 
 class ControlledJunction(Protocol):
@@ -15,7 +18,7 @@ class ControlledJunction(Protocol):
     fleet: np.ndarray
     clocks: np.ndarray
     driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the automated cars on the road
-    people_on_road: tuple[np.ndarray, np.ndarray] | None  # the same, where there can be any
+    population: Population | None
 
     def consult(self, driver: Policy) -> None: ...
 
@@ -26,6 +29,14 @@ class ControlledJunction(Protocol):
     def num_worlds(self) -> int: ...
 
 
+def among_people(actions: np.ndarray, world: ControlledJunction) -> np.ndarray:
+    """A driver that gave way by its own rule alone would form a gridlock with them."""
+    if world.population is None:
+        return actions
+    wishes = actions[:, 0].clip(max=world.config.max_speed_mps)
+    return in_turn(wishes, world.fleet, world.driving, world.population, world.config)[:, None]
+
+
 class Consulted:
     """Lets a driver that sees only its view act between decisions too."""
 
@@ -33,5 +44,7 @@ class Consulted:
         self._driver, self._world = driver, world
 
     def act(self, view: View) -> np.ndarray:
-        self._world.consult(self._driver)
-        return self._driver.act(view) if len(view.agent_ids) else np.zeros((0, 1))
+        self._world.consult(self)
+        actions = self._driver.act(view) if len(view.agent_ids) else np.zeros((0, 1))
+        gives_way = isinstance(self._driver, RuleBased | GapRule)
+        return among_people(actions, self._world) if gives_way else actions

@@ -7,12 +7,11 @@ meets nobody who booked before it. It waits where it appeared, so it crosses at 
 import numpy as np
 
 from opencda_marl.contracts.world import View
-from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction
+from opencda_marl.envs.traffic.drivers.controlled import ControlledJunction, among_people
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.road.routes import Routes
 from opencda_marl.envs.traffic.road.zones import Zones
 from opencda_marl.envs.traffic.safety.precedence import nearest_sample
-from opencda_marl.envs.traffic.safety.shield import Shield
 from opencda_marl.envs.traffic.vehicles.cars import Record
 from opencda_marl.envs.traffic.vehicles.motion import next_motion
 from opencda_marl.support.kernels import kernel
@@ -25,7 +24,6 @@ class Reservation:
         length = world.config.longest_car_m
         world.road.require_free_starts(length, world.usable_routes, "reservation")
         self.world, self._zones = world, world.road.zones_for(length)
-        self._car_model = Shield(world.road, world.config)
 
     def act(self, view: View) -> np.ndarray:
         fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes
@@ -38,9 +36,7 @@ class Reservation:
         _book(cars, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
         fleet["turn_tick"][worlds, slots] = cars["turn_tick"]
         targets = np.where(cars["turn_tick"] <= 1 + now, cars["target_speed"], 0)
-        if (people := self.world.people_on_road) is not None:  # who book nothing
-            targets = self._car_model.filter(fleet, targets, driving=(worlds, slots), people=people)
-        return targets[:, None]
+        return among_people(targets[:, None], self.world)  # who book nothing
 
 
 @kernel

@@ -44,7 +44,7 @@ class StopLineDriver(ABC):
         )
         capped = wishes.clip(max=config.max_speed_mps)
         return self._car_model.filter(
-            fleet, capped, escort=False, driving=(worlds, slots), people=self.world.people_on_road
+            fleet, capped, escort=False, driving=(worlds, slots), population=self.world.population
         )[:, None]
 
     def to_line(self, cars: np.ndarray) -> np.ndarray:

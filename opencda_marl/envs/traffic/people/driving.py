@@ -43,12 +43,14 @@ def drive_people(
     junction: Junction,
 ) -> None:
     # A parallel loop takes no nested tuple.
-    rules, control, phases, timing, points, bends, first, last, limits, tick_s, ticks = junction
+    rules, control, phases, timing, points, bends, first, last, limits, tick_s, ticks, turns = (
+        junction
+    )
     least_s, most_s, gap_s, change_s = timing
     for world in prange(len(fleet)):
         times = Timing(least_s, most_s, gap_s, change_s)
         same = Junction(
-            rules, control, phases, times, points, bends, first, last, limits, tick_s, ticks
+            rules, control, phases, times, points, bends, first, last, limits, tick_s, ticks, turns
         )
         cars, tick = fleet[world], clocks[world]
         counts[world] = _start_people(

@@ -9,7 +9,7 @@ from opencda_marl.envs.records import clear, put, widened
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import SAMPLE_M
 from opencda_marl.envs.traffic.people.driving import drive_people, lone_trip_ticks
-from opencda_marl.envs.traffic.people.rules import junction_for
+from opencda_marl.envs.traffic.people.rules import Junction, junction_for
 from opencda_marl.envs.traffic.people.traits import PERSON, draw_people
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.road.signal import SIGNAL
@@ -25,6 +25,7 @@ class Population:
         self.junction, self._worlds = junction_for(road, config, used), config.worlds
         self._lengths = road.routes.table["length"].copy()
         self._apparent = _apparent_routes(road, used)
+        self._take_turns = False
         self.reset()
 
     def reset(self) -> None:
@@ -50,7 +51,13 @@ class Population:
 
     def drive(self, fleet: np.ndarray, clocks: np.ndarray, queues: Queues) -> None:
         """Start those who are due, and set everyone's target speed for the next `control_ticks`."""
-        drive_people(fleet, self.people, self.signals, clocks, *queues, self.junction)
+        junction, self._take_turns = self.junction._replace(turns=self._take_turns), False
+        drive_people(fleet, self.people, self.signals, clocks, *queues, junction)
+
+    def share_turns(self) -> Junction:
+        """For the next `drive` only, people can count on the automated cars to take turns."""
+        self._take_turns = True
+        return self.junction._replace(turns=True)
 
     def collect_costs(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The seconds of delay and of hard braking that cars have caused since the last call."""

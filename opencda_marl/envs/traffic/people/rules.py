@@ -10,7 +10,7 @@ from opencda_marl.envs.traffic.people.roundabout import merges_only_at_entries
 from opencda_marl.envs.traffic.road.approaches import find_approaches
 from opencda_marl.envs.traffic.road.road_map import RoadMap
 from opencda_marl.envs.traffic.road.routes import braking_ahead
-from opencda_marl.envs.traffic.road.signal import Timing
+from opencda_marl.envs.traffic.road.signal import OVERRUN_M, Timing
 from opencda_marl.errors import ConfigError
 
 BEND_BRAKING_MPS2 = 2.0
@@ -27,6 +27,7 @@ _CONTROLS = {
 RULE = np.dtype(
     [
         ("line", "f8"),  # the distance along the route at which a car waits
+        ("last_stop", "f8"),  # the furthest at which an automated car still needs no ticket
         ("far_side", "f8"),  # the distance at which it leaves the junction
         ("approach", "i8"),  # shared by the routes that mingle before their lines
         ("lane", "i8"),  # shared by the routes that wait in one place
@@ -57,6 +58,7 @@ class Junction(NamedTuple):
     limits: np.ndarray
     tick_s: float
     ticks: int  # from one choice to the next
+    turns: bool = False  # whether the automated cars take their turns as people do
 
 
 def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) -> Junction:
@@ -67,6 +69,7 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
     rules = np.zeros(len(table), RULE)
     rules["lane"], rules["line"] = _stop_lines(road, approaches.line, used)
     rules["far_side"], rules["approach"] = table["junction_end"], approaches.of_route
+    rules["last_stop"] = approaches.line + OVERRUN_M
     if control == ALL_WAY_STOP:
         rules["must_stop"] = True
     elif control == GIVE_WAY:

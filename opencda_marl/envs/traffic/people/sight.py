@@ -3,8 +3,8 @@
 Of two people whose routes meet, one always stays short of the road that the other has yet to use.
 Before the stop line that is the one who started later, and beyond it the one with the later
 ticket. So people neither collide nor wait for one another in a ring. `roundabout` has the one
-exception. An automated car holds no ticket, and a person brakes for it once it is in their way or
-can no longer keep out of it.
+exception. An automated car keeps the same rule only under `safety.turns`. Otherwise it holds no
+ticket, and a person brakes for it once it is in their way or can no longer keep out of it.
 """
 
 import math
@@ -54,18 +54,19 @@ def look(
     for other_slot in on_road:
         other, other_sample = cars[other_slot], int(cars[other_slot].distance / SAMPLE_M)
         elsewhere = rules[other.route].approach != rules[car.route].approach
-        if elsewhere & (other.person != 0) & (people[other_slot].ticket == 0):
+        takes_turns = (other.person != 0) | junction.turns
+        if elsewhere & takes_turns & (people[other_slot].ticket == 0):
             continue  # they will wait at their own line
         limit = limits[other.route, car.route, other_sample]
         other_limit = limits[car.route, other.route, sample]
         if limit == UNLIMITED or other_limit == UNLIMITED or other_slot == slot:
             continue
         touched = first_touched[other.route, car.route, other_sample]
-        if other.person and elsewhere and junction.control == ROUNDABOUT:
+        if takes_turns and elsewhere and junction.control == ROUNDABOUT:
             limit = limit_for(car, other, rules[other.route].line, first_touched, last_touched)
             if limit == UNLIMITED:
                 continue
-        elif other.person:
+        elif takes_turns:
             ticket = people[other_slot].ticket
             goes_later = ticket == 0 or 0 < person.ticket < ticket
             if limit * SAMPLE_M < line or other_limit * SAMPLE_M < rules[other.route].line:
@@ -82,7 +83,7 @@ def look(
                 limit = touched
         ahead = limit * SAMPLE_M - car.distance
         leads = touched == limit and _heads_the_same_way(other, points[car.route, limit])
-        if other.person:
+        if takes_turns:
             own_room = ahead - ZONE_GAP_M + (_sure_to_free(other, car, limits) if leads else 0.0)
             if own_room < room:
                 room, first = own_room, other_slot

@@ -72,8 +72,8 @@ def update_ticket(slot: int, sight: Sight, traffic: Traffic, junction: Junction)
             person.ticket = 0
         return
     unhindered = green and not sight.queued and sight.hazard == NOBODY
-    if unhindered and _decides(car, person, rule, junction) and _is_free(slot, traffic, junction):
-        person.ticket, person.left_tick = 1 + _latest_ticket(traffic), traffic.tick
+    if unhindered and _decides(car, person, rule, junction) and is_free(slot, traffic, junction):
+        person.ticket, person.left_tick = 1 + latest_ticket(traffic), traffic.tick
 
 
 @inlined
@@ -116,7 +116,7 @@ def _decides(car: Record, person: Record, rule: Record, junction: Junction) -> b
 
 
 @inlined
-def _latest_ticket(traffic: Traffic) -> int:
+def latest_ticket(traffic: Traffic) -> int:
     latest = 0
     for slot in traffic.on_road:
         latest = max(latest, traffic.people[slot].ticket)
@@ -124,7 +124,7 @@ def _latest_ticket(traffic: Traffic) -> int:
 
 
 @kernel(error_model="numpy")
-def _is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
+def is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
     """People also see the cars that are about to drive onto the map."""
     cars, people, on_road, heads, signal, tick = traffic
     car, person, rules, limits = cars[slot], people[slot], junction.rules, junction.limits
@@ -172,7 +172,7 @@ def _has_earlier_turn(
     other: Record, driver: Record, to_path: float, person: Record, ahead: float, wins_ties: bool
 ) -> bool:
     """At an all-way stop: one who stopped earlier, until they will be across in time."""
-    if not driver.ticket:
+    if not (driver.ticket and other.person):
         return 0 < driver.stopped_tick < person.stopped_tick + wins_ties
     across_s = seconds_to(to_path + ACROSS_M, other.speed, driver.acceleration, WARY_MPS)
     return across_s > seconds_to(ahead - SHORT_OF_M, 0.0, person.acceleration, WARY_MPS)

@@ -22,7 +22,7 @@ PERSON = np.dtype(
         ("alarm_s", "f8"),  # for how long there has been a reason to brake for another car
         ("waking_s", "f8"),  # what is left of their reaction time before they pull away
         ("looked_s", "f8"),  # for how long they have stood and looked at the junction
-        ("ticket", "i4"),  # their place in the order of crossing; 0 until they may cross
+        ("ticket", "i4"),  # the place in the order of crossing; 0 until the car may cross
         ("stopped_tick", "i4"),  # 1 + the tick at which they stopped at the line, or 0
         ("left_tick", "i4"),  # the tick at which they took their ticket
         ("queued", "i2"),  # whether somebody ahead of them has yet to get a ticket

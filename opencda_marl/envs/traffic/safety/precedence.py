@@ -11,7 +11,6 @@ from opencda_marl.envs.traffic.vehicles.motion import lag_of, next_motion
 from opencda_marl.support.kernels import kernel
 
 CREEPING_MPS = 0.5  # below this, the rest of a stop is summed and not simulated
-PERSON_HOLDS_S = 2.0  # a slow reaction, and the further road that gentle braking needs
 PULLING_AWAY_M = 3.5  # counted in the margin of a car that is not braking, for its slow pedals
 
 
@@ -41,11 +40,7 @@ def nearest_sample(distance: float, route: Record) -> int:
 
 @kernel(error_model="numpy")
 def predict(car: Record, target: float, course: Course, paths: Paths, row: int) -> None:
-    """The car's path if it follows `target` for one decision and then brakes.
-
-    A person may brake at once, and may also get much further than that path.
-    """
-    target = 0.0 if car.person else target
+    """The car's path if it follows `target` for one decision and then brakes."""
     route, samples, points = course.table[car.route], paths.samples, course.points
     distance, speed, tick = car.distance, car.speed, 0
     samples[row, 0] = nearest_sample(distance, route)
@@ -59,8 +54,6 @@ def predict(car: Record, target: float, course: Course, paths: Paths, row: int) 
     stop = distance + speed * (lag_of(car) - course.tick_s)
     # This margin shrinks as a car slows, so one that stops within it breaks no promise.
     margin = course.overrun * (stop - car.distance + (target > 0) * PULLING_AWAY_M)
-    if car.person:
-        margin += PERSON_HOLDS_S * max(car.speed, 2 * car.target_speed - car.speed)
     paths.furthest[row] = nearest_sample(stop + margin, route)
     if distance >= route.length:
         tick += 1
@@ -86,7 +79,7 @@ def can_precede(
         limit = limits[route, other, min(max(samples[first, tick] - short, least), most)]
         if furthest < limit:  # and limits only rise
             return True
-        if cars[second].person or tick > other_last or samples[second, tick] >= limit:
+        if tick > other_last or samples[second, tick] >= limit:
             return False
     return True
 

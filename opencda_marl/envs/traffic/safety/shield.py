@@ -12,6 +12,7 @@ from numba import prange
 
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import VARIATION
+from opencda_marl.envs.traffic.people.population import Population
 from opencda_marl.envs.traffic.road.road_map import FREE_START_M, RoadMap
 from opencda_marl.envs.traffic.road.zones import UNLIMITED
 from opencda_marl.envs.traffic.safety.precedence import (
@@ -21,15 +22,13 @@ from opencda_marl.envs.traffic.safety.precedence import (
     most_ticks,
     predict,
 )
+from opencda_marl.envs.traffic.safety.turns import ESCORT_MPS, PATIENCE_S, STANDING_MPS, in_turn
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.support.kernels import kernel
 
 BISECTIONS = 3
 # Targets further than these from a car's speed all give full braking, or full acceleration.
 FULL_BRAKING_MPS, FULL_ACCELERATION_MPS = 6.0, 3.0
-STANDING_MPS = 0.3
-PATIENCE_S = 1.0
-ESCORT_MPS = 8.0
 MOST_FORGIVEN_SAMPLES = 12
 
 
@@ -39,7 +38,7 @@ class Shield:
         self._course = Course(
             *road.routes, limits, config.tick_s, config.control_ticks, config.overrun
         )
-        self._escort_mps = min(ESCORT_MPS, config.max_speed_mps)
+        self._config, self._escort_mps = config, min(ESCORT_MPS, config.max_speed_mps)
         self._most_ticks = most_ticks(road.routes, config.tick_s, config.control_ticks)
 
     @property
@@ -56,20 +55,21 @@ class Shield:
         *,
         escort: bool = True,
         driving: tuple[np.ndarray, np.ndarray] | None = None,
-        people: tuple[np.ndarray, np.ndarray] | None = None,
+        population: Population | None = None,
     ) -> np.ndarray:
-        """Safe targets for the driving cars, in order, to hold for `control_ticks`.
+        """Safe targets for the automated cars, in order, to hold for `control_ticks`.
 
-        With `escort`, stalled cars are moved on. `driving` saves a search for the cars. `people`
-        are further cars, which have the first claim to the road and may not keep the invariant.
+        With `escort`, stalled cars are moved on. `driving` saves a search for the cars.
         """
         worlds, slots = driving or np.nonzero(fleet["status"] == DRIVING)
-        if people is not None:
-            order = np.argsort(np.r_[people[0], worlds], kind="stable")
-            everyone = np.r_[people[0], worlds][order], np.r_[people[1], slots][order]
-            wishes = np.r_[fleet["target_speed"][people].clip(min=0), wishes][order]
-            targets = self.filter(fleet, wishes, escort=escort, driving=everyone)
-            return targets[order >= len(people[0])]
+        if population is not None:
+            targets = in_turn(
+                wishes, fleet, (worlds, slots), population, self._config, escort=escort
+            )
+            alone = ~fleet["person"].any(axis=1)[worlds]
+            driving = worlds[alone], slots[alone]
+            targets[alone] = self.filter(fleet, wishes[alone], escort=escort, driving=driving)
+            return targets
         starts, targets = np.searchsorted(worlds, np.arange(len(fleet) + 1)), wishes.astype(float)
         _filter_worlds(
             fleet,
@@ -241,7 +241,7 @@ def _grant(
     """Adopt a target if it keeps the invariant with the first `others` cars."""
     _predict(row, target, cars, course, paths, orders)
     granted = _compare(row, others, cars, course, paths, orders)
-    granted = (granted and not _closes_ring(row, others, orders)) or cars[row].person != 0
+    granted = granted and not _closes_ring(row, others, orders)
     if granted:
         _commit(row, others, orders)
     return granted
@@ -261,24 +261,11 @@ def _compare(
             continue
         if limits[other_route, route, paths.samples[other, 0]] == UNLIMITED:
             continue
-        if cars[row].person and cars[other].person:
-            continue
         other_short = _shortfall(other, cars, course, orders)
         orders.leads[other] = not can_precede(other, row, cars, limits, paths, other_short)
         orders.follows[other] = not can_precede(row, other, cars, limits, paths, short)
-        if cars[other].person and sample >= limits[other_route, route, paths.samples[other, 0]]:
-            _settle_with_person(row, other, cars, limits, paths, orders)
         possible &= not (orders.leads[other] and orders.follows[other])
     return possible
-
-
-@kernel(inline="always")
-def _settle_with_person(
-    row: int, person: int, cars: np.ndarray, limits: np.ndarray, paths: Paths, orders: _Orders
-) -> None:
-    """A car that is already in a person's way does best to drive on, unless they are in its way."""
-    reached = limits[cars[row].route, cars[person].route, paths.samples[row, 0]]
-    orders.follows[person] &= paths.samples[person, 0] >= reached
 
 
 @kernel(inline="always")
