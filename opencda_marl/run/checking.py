@@ -174,20 +174,20 @@ def _reloaded(manager: MARLManager, seed: int) -> MARLManager:
 
 
 def _saving(manager: MARLManager, world: World, untrained: Fingerprints) -> None:
+    changed = _differing(_fingerprints(manager), untrained)
     loaded = _reloaded(manager, manager.config.training.seed ^ 1)
     for view, _ in _random_steps(world, world.reset(5), COMPARED_STEPS):
         same = np.allclose(manager.act(view), loaded.act(view))
         _require(same, "a loaded copy chose other actions without exploring")
-    _resuming(manager, world, untrained)
+    _resuming(manager, world, changed)
 
 
-def _resuming(manager: MARLManager, world: World, untrained: Fingerprints) -> None:
+def _resuming(manager: MARLManager, world: World, changed: set[Attribute]) -> None:
     """An attribute that is not saved may be a mere note, so both copies learn on to find out."""
     before = _fingerprints(manager)
     manager.update()
-    loaded = _reloaded(manager, manager.config.training.seed)
     trained = _fingerprints(manager)
-    changed = _differing(trained, untrained)
+    loaded = _reloaded(manager, manager.config.training.seed)
     lost = changed & _differing(trained, _fingerprints(loaded))
     if not isinstance(_learners(manager)[0], BatchedAlgorithm):
         # Its `save` goes into every checkpoint, so it may well leave a replay memory out.
