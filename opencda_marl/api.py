@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opencda_marl.config import ConfigSource
-from opencda_marl.config.overrides import Overrides, as_text
+from opencda_marl.config import Config, ConfigSource
+from opencda_marl.config.overrides import Override, Overrides, as_text, read_overrides, spelt
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, SweepError
 from opencda_marl.extras import require_extra
@@ -30,11 +30,12 @@ from opencda_marl.run.arguments import (
     users_code,
 )
 from opencda_marl.run.commands import command_line, named_config, names_and_labels
-from opencda_marl.run.folders import require_writable
+from opencda_marl.run.lineup import lineup, requests_to_test
 from opencda_marl.run.policy import TrainedPolicy
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep.jobs import MOST_RUNS, plan
 from opencda_marl.run.trained import Run, remember_code
+from opencda_marl.storage.folders import require_writable
 
 if TYPE_CHECKING:
     from opencda_marl.evaluation.table import ResultTable
@@ -76,12 +77,12 @@ def train(
     any other run of that name is moved aside.
     """
     with users_code(env, plugins) as own:
-        settings = [*own.overrides, *as_text(overrides), *if_given("training.seed", seed)]
+        settings = [*own.overrides, *read_overrides(overrides), *if_given("training.seed", seed)]
         weights = None if checkpoint is None else Path(checkpoint)
-        where = naming.output_folder(out), name, weights
+        source, folder = config_source(config), naming.output_folder(out)
         request = naming.request_for(
             naming.Invocation(
-                config_source(config), settings, *where, resume, fresh, own.code.plugins
+                source, settings, folder, name, weights, resume, fresh, own.code.plugins
             )
         )
         if not request.config.trains:
@@ -97,13 +98,23 @@ def train(
 
 
 def load(
-    policy: AnyPolicy, *, env: Any = None, out: FilePath = ".", plugins: Sequence[FilePath] = ()
+    policy: AnyPolicy,
+    *,
+    env: Any = None,
+    out: FilePath = ".",
+    plugins: Sequence[FilePath] = (),
+    unshielded: bool = False,
 ) -> TrainedPolicy:
-    """Read a checkpoint file, or the best checkpoint of a run under `out`, to act on the CPU."""
+    """Read a checkpoint file, or the best checkpoint of a run under `out`, to act on the CPU.
+
+    The shield is part of the world, so a policy that learnt behind it needs `unshielded=True`.
+    """
     folder = naming.output_folder(out)
     subject = subject_of(policy, folder)
     with users_code(env, plugins, [subject]) as own:
-        return TrainedPolicy(naming.checkpoint_named(subject.tested, folder), own.code)
+        loaded = TrainedPolicy(naming.checkpoint_named(subject.tested, folder), own.code)
+    _require_no_shield(loaded.config, subject.label, unshielded)
+    return loaded
 
 
 def evaluate(
@@ -124,10 +135,9 @@ def evaluate(
     of a run under `out`. With `save`, the test is also added to the run's CSV files.
     """
     tests = [*if_given("evaluation.episodes", episodes), *if_given("evaluation.seed", seed)]
-    with _requests([policy], [*as_text(overrides), *tests], env, out, plugins) as requests:
+    with _request(policy, [*read_overrides(overrides), *tests], env, out, plugins) as request:
         from opencda_marl.run.testing import evaluate_only
 
-        (request,) = requests.values()
         return evaluate_only(request, reporter_for(progress), save=save).evaluation
 
 
@@ -141,26 +151,27 @@ def compare(
     plugins: Sequence[FilePath] = (),
     progress: bool | Reporter = True,
 ) -> "ResultTable":
-    """Test policies on the first one's scenario and episodes, and return a row for each.
+    """Test policies on the same episodes, and return a row for each.
 
     A dict gives the rows names of your own. `against`, as in `{"env.rate_vph": [200, 400]}`, also
     tests them at each value of that key. An HTML report and a CSV file are written under `out`,
     and their paths are the table's `report` and `csv`.
     """
-    folder, settings = naming.output_folder(out), as_text(overrides)
+    folder, settings = naming.output_folder(out), read_overrides(overrides)
     require_writable(folder / "reports")
     varied = [] if against is None else scenario_values(against)
     subjects = subjects_of(policies, folder)
     with users_code(env, plugins, subjects) as own:
         named = {subject.label: subject.tested for subject in subjects}
-        what = named, [*own.overrides, *settings], folder, own.code.plugins
-        requests, along = naming.requests_to_test(*what), naming.requests_along(varied, *what)
+        requests, along = lineup(
+            named, [*own.overrides, *settings], folder, own.code.plugins, varied
+        )
         from opencda_marl.evaluation.table import result_table
         from opencda_marl.run import comparing, report_files
 
         comparison = comparing.compare(requests, reporter_for(progress), along)
     names, labels = names_and_labels(subjects, folder)
-    axis = ",".join([*varied[:1], *(text.partition("=")[2] for text in varied[1:])]) or None
+    axis = spelt(varied) if varied else None
     options = {"against": axis, "label": labels, "out": folder, "plugin": own.code.plugins}
     command = command_line(["compare", *names, *own.overrides, *settings], **options)
     comparison = replace(comparison, command=command)
@@ -182,8 +193,7 @@ def watch(
     from opencda_marl.run import watching
 
     require_writable(naming.output_folder(out) / "replays")
-    with _requests([policy], as_text(overrides), env, out, plugins) as requests:
-        (request,) = requests.values()
+    with _request(policy, read_overrides(overrides), env, out, plugins) as request:
         return watching.watch(
             request, count("episode", episode, 0), gif=gif, out=naming.output_folder(out)
         )
@@ -214,9 +224,9 @@ def sweep(
     at_once = None if jobs is None else count("jobs", jobs, 1)
     with users_code(env, plugins) as own:
         settings = [
-            *own.overrides,
+            *as_text(own.overrides),
             *as_text(overrides, sweeping=True),
-            *if_given("training.seed", seed),
+            *as_text(if_given("training.seed", seed)),
         ]
         request = partial(Request, out=folder, plugins=own.code.plugins)
         planned = plan(config_source(config), settings, count("seeds", seeds, 1), request, name)
@@ -260,7 +270,7 @@ def tune(
     at_once = None if jobs is None else count("jobs", jobs, 1)
     with users_code(env, plugins) as own:
         given = as_text(overrides, sweeping=True)
-        settings = [*own.overrides, *given, *if_given("training.seed", seed)]
+        settings = as_text([*own.overrides, *given, *if_given("training.seed", seed)])
         space = Space(config_source(config), settings, name, folder)
         require_extra("optuna", "tune", "tune")
         from opencda_marl.run.tune.tuning import search, trained_anew
@@ -275,32 +285,47 @@ def tune(
 
 
 def export(
-    policy: AnyPolicy, *, env: Any = None, out: FilePath = ".", plugins: Sequence[FilePath] = ()
+    policy: AnyPolicy,
+    *,
+    env: Any = None,
+    out: FilePath = ".",
+    plugins: Sequence[FilePath] = (),
+    unshielded: bool = False,
 ) -> dict[str, Any]:
     """Write a neural policy under `out` as an ONNX model, with a description of its inputs.
 
-    The result has the paths `onnx` and `description`. With teams, `teams` has them for each.
+    The result has the paths `onnx` and `description`. With teams, `teams` has them for each. A
+    model holds no shield, so a policy that learnt behind it needs `unshielded=True`.
     """
     require_writable(naming.output_folder(out) / "exports")
     for module in ("onnx", "onnxscript", "onnxruntime"):
         require_extra(module, "onnx", "export --onnx")
-    with _requests([policy], [], env, out, plugins) as requests:
+    with _request(policy, [], env, out, plugins) as request:
+        _require_no_shield(request.config, request.config.name, unshielded)
         from opencda_marl.run.exporting import export_policy
 
-        (request,) = requests.values()
         return export_policy(request, naming.output_folder(out))
 
 
+def _require_no_shield(config: Config, name: str, unshielded: bool) -> None:
+    if config.kind.shield and not unshielded:
+        raise InputError(
+            f"{name} was trained behind the shield, which is part of the simulator, and it may "
+            "crash without it; if you will provide a shield or can do without, add --unshielded, "
+            "or unshielded=True in Python"
+        )
+
+
 @contextmanager
-def _requests(
-    policies: Iterable[AnyPolicy] | Mapping[str, AnyPolicy],
-    overrides: Sequence[str],
+def _request(
+    policy: AnyPolicy,
+    overrides: Sequence[Override],
     env: Any,
     out: FilePath,
     plugins: Sequence[FilePath],
-) -> Iterator[dict[str, Request]]:
+) -> Iterator[Request]:
     folder = naming.output_folder(out)
-    subjects = subjects_of(policies, folder)
-    with users_code(env, plugins, subjects) as own:
-        named = {subject.label: subject.tested for subject in subjects}
-        yield naming.requests_to_test(named, [*own.overrides, *overrides], folder, own.code.plugins)
+    subject = subject_of(policy, folder)
+    with users_code(env, plugins, [subject]) as own:
+        settings = [*own.overrides, *overrides]
+        yield requests_to_test({"": subject.tested}, settings, folder, own.code.plugins)[""]

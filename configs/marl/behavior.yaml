@@ -3,5 +3,4 @@ description: A driver that follows the car ahead safely, and ignores cross traff
 driver: behavior
 
 env:
-  cues: map
   reward: {report_shaping: false}

@@ -1,10 +1,11 @@
-description: Double DQN that picks one of a few target speeds.
+description: Double DQN that picks one of a few target speeds. It sees routes, and has no planner.
 
 env:
   name: intersection
   num_worlds: 64
   rate_vph: 300
   lane_choice: dedicated
+  cues: map
   reward: {report_shaping: false}
 
 MARL:

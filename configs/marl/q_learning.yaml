@@ -1,10 +1,11 @@
-description: A Q-table over speed and the most urgent conflicts.
+description: A Q-table over speed and the nearest shared road. It has no planner.
 
 env:
   name: intersection
   num_worlds: 64
   rate_vph: 300
   lane_choice: dedicated
+  cues: map
   reward: {report_shaping: false}
 
 MARL:

@@ -5,6 +5,7 @@ env:
   num_worlds: 32
   rate_vph: 300
   lane_choice: dedicated
+  cues: right_of_way
   reward: {report_shaping: false}
 
 MARL:

@@ -3,5 +3,4 @@ description: A driver that cruises at 45 km/h and ignores cross traffic.
 driver: vanilla
 
 env:
-  cues: raw
   reward: {report_shaping: false}

@@ -175,9 +175,9 @@ def compare(
     """Test policies on the same episodes, and write a report.
 
     Each NAME is a trained run, a rule-based driver or a checkpoint file. NAME+shield tests that
-    policy behind the safety shield. All of them play the first one's scenario, which each
-    KEY=VALUE changes. The report is an HTML page in reports/, with its charts as PDF, its
-    tables as LaTeX and its numbers as CSV beside it.
+    policy behind the safety shield. A config file keeps its own junction, and each KEY=VALUE
+    changes the scenario for all. The report is an HTML page in reports/, with its charts as PDF,
+    its tables as LaTeX and its numbers as CSV beside it.
     """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.compare_command import compare_command
@@ -289,6 +289,9 @@ def export(
     as_json: Json = False,
     debug: Debug = False,
     onnx: Annotated[bool, typer.Option("--onnx", help="Write the policy NAME as ONNX.")] = False,
+    unshielded: Annotated[
+        bool, typer.Option("--unshielded", help="Export a policy without the shield that it had.")
+    ] = False,
     plugins: Plugins = None,
 ) -> None:
     """Write a policy as ONNX, or the junction as OpenDRIVE and as a SUMO network.
@@ -300,7 +303,9 @@ def export(
         from opencda_marl.cli.run_command import export_command, onnx_command
 
         if onnx:
-            onnx_command(overrides or [], out.expanduser(), tuple(plugins or ()), as_json)
+            onnx_command(
+                overrides or [], out.expanduser(), tuple(plugins or ()), as_json, unshielded
+            )
         else:
             export_command(overrides or [], out.expanduser(), as_json)
 

@@ -19,6 +19,7 @@ from opencda_marl.envs.kinds import built_in_successes
 from opencda_marl.errors import CheckpointError, ConfigError
 from opencda_marl.run.findings import findings
 from opencda_marl.run.naming import Invocation, request_for
+from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
 
 
@@ -30,9 +31,7 @@ def show_config(
     plugins: tuple[str, ...] = (),
 ) -> None:
     with stdout_kept_free():
-        request = request_for(
-            Invocation(name, list(overrides), out, None, None, False, False, plugins)
-        )
+        request = request_for(Invocation(name, overrides, out, plugins=plugins))
         from opencda_marl.run.preparing import rehearse
 
         for finding in findings(request.config):
@@ -67,7 +66,7 @@ def show_listing(out: Path, as_json: bool) -> None:
     known = {metric.name: metric for metric in built_in_successes()}
     for run in runs:
         evaluation = run["evaluation"]
-        named = run["success_metric"] or next(filter(evaluation.__contains__, known), "")
+        named = run["success_metric"] or ""
         success = known.get(named) or Metric(named, named)
         scores = (metric.text(evaluation.get(metric.name)) for metric in (success, MEAN_RETURN))
         table.add_row(
@@ -89,7 +88,7 @@ def _description(preset: Path) -> str:
 
 def _describe_run(paths: RunPaths) -> dict[str, Any]:
     try:
-        metadata = paths.read_metadata()
+        metadata = read_metadata(paths)
         state = "finished" if metadata.get("finished") else "unfinished"
     except CheckpointError as error:
         metadata, state = {}, str(error)
@@ -98,6 +97,6 @@ def _describe_run(paths: RunPaths) -> dict[str, Any]:
         "state": state,
         "timesteps": metadata.get("latest", {}).get("timesteps", 0),
         "shield": metadata.get("config", {}).get("env", {}).get("shield", False),
-        "success_metric": metadata.get("success_metric"),  # release 0.2 did not store it
+        "success_metric": metadata.get("success_metric"),
         "evaluation": metadata.get("evaluation", {}) if state == "finished" else {},
     }

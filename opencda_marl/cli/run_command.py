@@ -10,12 +10,14 @@ from pathlib import Path
 from opencda_marl import api
 from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.cli.summary import next_commands, show_result
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.errors import InputError
 from opencda_marl.run.exporting import export_roads
 from opencda_marl.run.naming import Invocation, request_for
 from opencda_marl.run.watching import require_replayable, watch
+
+_FORMATS = {".xodr": ("opendrive", "OpenDRIVE"), ".xml": ("sumo", "SUMO")}
 
 log = logging.getLogger(__name__)
 
@@ -77,16 +79,19 @@ def watch_command(
 def export_command(overrides: list[str], out: Path, as_json: bool) -> None:
     if names := [word for word in overrides if "=" not in word]:
         raise InputError(f"to export the policy {names[0]}, add --onnx")
-    opendrive, network = export_roads(load_config("vanilla", overrides).env, out)
-    found = {"opendrive": str(opendrive), "sumo": str(network)}
-    print(json.dumps(found) if as_json else f"OpenDRIVE: {opendrive}\nSUMO:      {network}")
+    written = export_roads(resolve("vanilla", overrides).env, out)
+    found = {"opendrive": None} | {_FORMATS[path.suffix][0]: str(path) for path in written}
+    lines = (f"{_FORMATS[path.suffix][1] + ':':11}{path}" for path in written)
+    print(json.dumps(found) if as_json else "\n".join(lines))
 
 
-def onnx_command(words: list[str], out: Path, plugins: tuple[str, ...], as_json: bool) -> None:
+def onnx_command(
+    words: list[str], out: Path, plugins: tuple[str, ...], as_json: bool, unshielded: bool
+) -> None:
     if len(words) != 1:
         raise InputError("--onnx takes one trained run or checkpoint, as in: export mappo --onnx")
     with stdout_kept_free(as_json):
-        written = api.export(words[0], out=out, plugins=plugins)
+        written = api.export(words[0], out=out, plugins=plugins, unshielded=unshielded)
     if as_json:
         print(json.dumps(written, default=str))
         return

@@ -1,6 +1,8 @@
-"""Configs: the schema, and loading from presets, files, mappings and overrides."""
+"""Configs: the schema, and deciding one from presets, files, overrides and a checkpoint."""
 
-from opencda_marl.config.loader import ConfigSource, load_config
+from opencda_marl.config.resolving import ConfigSource, resolve
 from opencda_marl.config.schema import Config
 
-__all__ = ["Config", "ConfigSource", "load_config"]
+load_config = resolve  # TEMPORARY
+
+__all__ = ["Config", "ConfigSource", "load_config", "resolve"]

@@ -36,6 +36,17 @@ class Layer:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
+    def leaves(self, under: KeyPath = ()) -> Iterator[KeyPath]:
+        """The keys that hold a value, null and empty sections included."""
+        parent = self.get(under[:-1])
+        if under and not (isinstance(parent, dict) and under[-1] in parent):
+            return
+        if isinstance(section := self.get(under), dict) and section:
+            for key in section:
+                yield from self.leaves((*under, key))
+        elif under:
+            yield under
+
     def pop(self, path: KeyPath) -> Any:
         return self.get(path[:-1]).pop(path[-1])
 

@@ -1,39 +1,104 @@
-"""Overrides as the command line spells them: from a Python caller's mapping, and with lists."""
+"""Changes to single keys, from the command line's `KEY=VALUE` or a Python caller's mapping."""
 
 import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
-from opencda_marl.config.layers import Layer
+from opencda_marl.config.layers import KeyPath, Layer, nested
+from opencda_marl.config.yaml_reader import MAX_DEPTH, read_value
 from opencda_marl.errors import ConfigError, InputError
-
-Overrides = Mapping[str, Any] | Sequence[str] | None
 
 _OPENING, _CLOSING, _QUOTES = "[{", "]}", "\"'"
 _WORD = re.compile(r"(?!(null|true|false|yes|no|on|off)$)[a-z_/][\w./-]*(:[\w./-]+)*", re.I)
 
 
-def as_text(overrides: Overrides, *, sweeping: bool = False) -> list[str]:
-    """In a sweep, a list, a range or an array holds the values to try."""
+@dataclass(frozen=True)
+class Override:
+    key: str
+    value: Any
+    text: str  # the value as the command line spells it, for messages and names
+
+    @classmethod
+    def parse(cls, override: str) -> Self:
+        key, equals, text = override.partition("=")
+        path = _path(key if equals else "", override)
+        return cls(".".join(path), read_value(text, path, f"override '{override}'"), text)
+
+    @classmethod
+    def of(cls, key: str, value: Any) -> Self:
+        try:
+            text = json.dumps(value, separators=(",", ":"), default=_plain, ensure_ascii=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ConfigError(f"{key} must be a number, text, a list or a dict: {error}") from error
+        plain = json.loads(text)
+        text = plain if isinstance(plain, str) and _WORD.fullmatch(plain) else text
+        return cls(".".join(_path(str(key), f"{key}={text}")), plain, text)
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.text}"
+
+    @property
+    def layer(self) -> Layer:
+        return Layer.of(nested(tuple(self.key.split(".")), self.value), f"override '{self}'")
+
+    def typed_in(self, plain: Mapping[str, Any]) -> bool | float | str:
+        """As the config that it went into has typed it; a list or a section as it was written."""
+        value = Layer.of(plain, "").get(tuple(self.key.split(".")))
+        return value if isinstance(value, int | float) else self.text.strip().strip(_QUOTES)
+
+
+Overrides = Mapping[str, Any] | Sequence[str | Override] | None
+
+
+def read_overrides(overrides: Overrides) -> list[Override]:
     if isinstance(overrides, Mapping):
-        return [f"{key}={_values(key, value, sweeping)}" for key, value in overrides.items()]
-    texts = [] if overrides is None else overrides
-    if not (isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)):
+        return [Override.of(key, value) for key, value in overrides.items()]
+    return [Override.parse(each) if isinstance(each, str) else each for each in _listed(overrides)]
+
+
+def read_choices(overrides: Overrides) -> list[list[Override]]:
+    """The values to try for each key: those of `KEY=A,B`, or of a list, a range or an array."""
+    if isinstance(overrides, Mapping):
+        return [[Override.of(k, each) for each in _choices(k, v)] for k, v in overrides.items()]
+    return [_split(each) if isinstance(each, str) else [each] for each in _listed(overrides)]
+
+
+def spelt(choices: Sequence[Override]) -> str:
+    """One key's choices as `KEY=A,B`."""
+    return f"{choices[0].key}={','.join(each.text for each in choices)}"
+
+
+def _path(key: str, override: str) -> KeyPath:
+    path = tuple(key.strip().lstrip("+").split("."))
+    if not all(path) or len(path) > MAX_DEPTH:
+        raise ConfigError(f"'{override}' is not an override; write one as env.rate_vph=400")
+    return path
+
+
+def _listed(overrides: Sequence[str | Override] | None) -> Sequence[str | Override]:
+    given = [] if overrides is None else overrides
+    if not (isinstance(given, list | tuple) and all(isinstance(x, str | Override) for x in given)):
         raise ConfigError(f'give overrides as in {{"env.rate_vph": 400}}; got {overrides!r}')
-    return list(texts)
+    return given
 
 
-def alternatives(override: str) -> list[str]:
-    """`KEY=A,B` as `KEY=A` and `KEY=B`."""
+def _choices(key: str, value: Any) -> Sequence[Any]:
+    if not (getattr(value, "ndim", 0) > 0 or isinstance(value, list | range)):
+        return [value]
+    if not len(value):
+        raise ConfigError(f"{key} has no values to sweep; for an empty list as its value, give ()")
+    return value
+
+
+def _split(override: str) -> list[Override]:
     key, equals, values = override.partition("=")
-    if not equals:
-        return [override]  # which the loader refuses
     parts = [part.strip() for part in _split_at_commas(values)]
     if len(parts) > 1 and not all(parts):
         raise InputError(f"{override} has an empty value; write them as {key}=A,B with no spaces")
-    return [f"{key}={part}" for part in parts]
+    return [Override.parse(key + equals + part) for part in parts]
 
 
 def _split_at_commas(text: str) -> Iterator[str]:
@@ -53,36 +118,27 @@ def _split_at_commas(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def value_of(override: str, plain: Mapping[str, Any]) -> bool | float | str:
-    """As the config that was loaded with it has typed it; a list or a section as it was written."""
-    key, _, text = override.partition("=")
-    value = Layer.of(plain, "").get(tuple(key.strip().split(".")))
-    return value if isinstance(value, int | float) else text.strip().strip("\"'")
-
-
-def _values(key: str, value: Any, sweeping: bool) -> str:
-    is_array = getattr(value, "ndim", 0) > 0
-    if not (sweeping and (is_array or isinstance(value, list | range))):
-        return _spelt(key, value)
-    if not len(value):
-        raise ConfigError(f"{key} has no values to sweep; for an empty list as its value, give ()")
-    return ",".join(_spelt(key, each) for each in value)
-
-
-def _spelt(key: str, value: Any) -> str:
-    if isinstance(value, str) and _WORD.fullmatch(value):
-        return value
-    try:
-        text = json.dumps(value, separators=(",", ":"), default=_plain, ensure_ascii=False)
-    except (TypeError, ValueError) as error:
-        raise ConfigError(
-            f"{key} must be a number, text, a list or a dict; got {value!r}"
-        ) from error
-    # JSON's own escapes would split a character beyond 16 bits in two, and YAML does not join them.
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
-
-
 def _plain(value: Any) -> Any:
+    """For what JSON has no type of its own."""
     if isinstance(value, range):
         return list(value)
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+
+# TEMPORARY
+def as_text(overrides: Overrides, *, sweeping: bool = False) -> list[str]:
+    if sweeping and isinstance(overrides, Mapping):
+        return [spelt(each) for each in read_choices(overrides)]
+    return list(
+        map(
+            str, read_overrides(overrides) if isinstance(overrides, Mapping) else _listed(overrides)
+        )
+    )
+
+
+def alternatives(override: str) -> list[str]:
+    return list(map(str, _split(override)))
+
+
+def value_of(override: str, plain: Mapping[str, Any]) -> bool | float | str:
+    return Override.parse(override).typed_in(plain)

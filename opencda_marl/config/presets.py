@@ -11,15 +11,6 @@ SUFFIXES = (".yaml", ".yml")
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
-# What these names meant in release 0.2, whose runs and checkpoints are still read with them.
-FORMERLY = {
-    "td3_simple_v4": "td3_guided",
-    "td3_large": "td3_large_guided",
-    "sac": "sac_guided",
-    "mappo": "mappo_guided",
-}
-
-
 def _folder() -> Path:
     """A wheel carries the presets inside the package; a checkout has them in configs/marl."""
     packaged = _PACKAGE / "presets"
@@ -30,15 +21,8 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_folder().iterdir()) if path.suffix in SUFFIXES}
 
 
-def is_in_preset(origin: str) -> bool:
-    """`origin` is where a key was written, as a `Layer` gives it."""
-    return origin.startswith(f"{_folder()}{os.sep}")
-
-
-def as_released(path: Path) -> Path:
-    """The file that says what a preset was in release 0.2; any other file itself."""
-    former = FORMERLY.get(path.stem) if is_in_preset(str(path.absolute())) else None
-    return presets()[former] if former else path
+def is_preset(path: Path) -> bool:
+    return path.resolve().parent == _folder()
 
 
 def find_config(name: str | Path, relative_to: Path = Path()) -> Path:

@@ -1,6 +1,5 @@
 """Every config key, with its default, range and meaning."""
 
-from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
 
@@ -40,7 +39,6 @@ from opencda_marl.errors import ConfigError
 from opencda_marl.support.plugins import is_reference, load_plugin
 from opencda_marl.support.run_paths import Roots, RunPaths
 
-Seed = Annotated[Count, Field(lt=2**63)]
 Episodes = Annotated[PositiveCount, Field(le=100_000)]
 
 
@@ -190,15 +188,15 @@ class TrainingConfig(Section):
         description="The number of most recent `episode_XXXX.pth` files to keep. Older ones are "
         "deleted.",
     )
-    seed: Seed = Field(
+    seed: Count = Field(
         0,
         description="The random seed for the initial weights, the training episodes, exploration "
         "and the sampling of minibatches.",
     )
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), AnyCase] = Field(
         "auto",
-        description="The device that holds the networks: `cpu`, `cuda`, `cuda:N`, or `auto` for "
-        "CUDA if PyTorch finds it.",
+        description="The device that holds the networks: `cpu`, `cuda`, `cuda:N`, or `auto`, "
+        "which is the CPU unless a short trial on a GPU works and is clearly faster.",
     )
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = Field(
         "auto",
@@ -242,7 +240,7 @@ class EvaluationConfig(Section):
         "the units of the success metric. It is multiplied by the share of that checkpoint's "
         "timesteps that came after the best one.",
     )
-    seed: Seed = Field(
+    seed: Count = Field(
         0,
         description="The random seed for the test and validation episodes. These differ from the "
         "training episodes even if this equals `training.seed`.",
@@ -356,14 +354,8 @@ class Config(Section):
         """The same for `training` values."""
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
-    def inheriting(self, trained_env: Mapping[str, Any]) -> "Config":
-        """With what weights bring from the `env` that they learnt in, such as what agents see."""
-        return self.with_env(**self.brought_by(trained_env))
-
-    def brought_by(self, trained_env: Mapping[str, Any]) -> dict[str, Any]:
-        kind = self.kind
-        then = {**kind.former_values, **trained_env} if trained_env else {}
-        return {key: then[key] for key in then.keys() & kind.inherited_keys}
+    def inheriting(self, _: Any) -> "Config":  # TEMPORARY
+        return self
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""
@@ -371,6 +363,6 @@ class Config(Section):
         return self.model_copy(update={"MARL": marl})
 
     def plain(self) -> dict[str, Any]:
-        """As JSON types, without other algorithms' sections; `load_config` reads it back."""
+        """As JSON types, without other algorithms' sections; `resolve` reads it back."""
         unused = {*SECTIONS, "custom"} - {self.MARL.section}
         return self.model_dump(mode="json", exclude={"MARL": unused})

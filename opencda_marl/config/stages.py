@@ -1,6 +1,6 @@
 """The configs of a chain of command's lower echelons, derived from that of its top."""
 
-from opencda_marl.config.loader import load_config
+from opencda_marl.config.resolving import resolve
 from opencda_marl.config.schema import Config
 from opencda_marl.contracts.contest import ContestKind, Stage
 from opencda_marl.contracts.sections import FROM_STAGES
@@ -32,10 +32,12 @@ def _stage(config: Config, stage: Stage) -> Config:
     top, settings = config.plain(), getattr(config.stages, stage.name)
     budget = max(1, round(settings.budget * config.training.total_timesteps))
     training = {key: value for key, value in top["training"].items() if key not in _OWN_TRAINING}
+    if "total_episodes" not in settings.training:
+        training["total_timesteps"] = budget
     own = {
         "env": stage.defaults | settings.env | stage.fixed,
         "MARL": {"algorithm": "mappo"} | settings.MARL,
-        "training": training | {"total_timesteps": budget, "eval_freq": 0} | settings.training,
+        "training": training | {"eval_freq": 0} | settings.training,
     }
     top.pop("stages")  # so that a change to one stage leaves the others trained
-    return load_config(top | own, name=f"{config.name[:49]}.{stage.name}")
+    return resolve(top | own, name=f"{config.name[:49]}.{stage.name}")

@@ -1,19 +1,54 @@
 """Configs that come from a checkpoint or a run's metadata, and so may name any code."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.schema import Config
-from opencda_marl.config.yaml_reader import read_override
 from opencda_marl.envs.adapters.config import foreign_module
-from opencda_marl.envs.kinds import KINDS, WITHOUT_IMPORTS
+from opencda_marl.envs.kinds import BUILT_IN, KINDS, WITHOUT_IMPORTS
 from opencda_marl.errors import CheckpointError
 from opencda_marl.support.files import located
 from opencda_marl.support.plugins import Reference, map_references, references_in
 
+# Settings that give the weights their meaning without showing in their shapes.
+MEANINGS = (
+    *("features", "context_features", "max_neighbours", "nearby", "bins"),
+    *("speed_actions_mps", "speed_changes_mps", "min_action", "max_action"),
+)
 _MAY_NAME_CODE = ("env", "MARL", "driver")
+
+
+@dataclass(frozen=True)
+class Stored:
+    config: Mapping[str, Any]  # as `read_stored` gives it
+    path: Path | None
+    replaces_presets: bool = False  # they may have changed since its run began
+
+    def adopted(self, named: Iterable[str]) -> Layer:
+        return Layer.of(adopt(self.config, named, self.path), str(self.path or "config"))
+
+    def require_same_world(self, config: Config) -> None:
+        """Among the built-in worlds, where equal sizes would be a coincidence."""
+        trained, wanted = self.config["env"]["name"], config.env.name
+        if trained != wanted and {trained, wanted} <= BUILT_IN.keys():
+            raise CheckpointError(f"{self.path} is for the {trained}, not the {wanted}")
+
+    def require_same_inputs(self, config: Config, keys: Collection[str] = MEANINGS) -> None:
+        stored, given = (
+            map_references(
+                marl.get(marl["algorithm"], marl.get("custom")), Reference.without_folder
+            )
+            for marl in (self.config["MARL"], config.plain()["MARL"])
+        )
+        for key in filter(keys.__contains__, MEANINGS):
+            if stored.get(key) != given.get(key):
+                raise CheckpointError(
+                    f"{self.path} was trained with {key} {stored.get(key)}, "
+                    f"but the config has {given.get(key)}"
+                )
 
 
 def unopened(stored: Any) -> Config:
@@ -44,10 +79,6 @@ def code_named_in(settings: Mapping[str, Any]) -> list[str]:
     ]
     module = foreign_module(str(env.get("name"))) if isinstance(env, dict) else None
     return list(dict.fromkeys([*files, *filter(None, [module])]))
-
-
-def code_named_by(overrides: Sequence[str]) -> list[str]:
-    return [name for text in overrides for name in code_named_in(read_override(text).values)]
 
 
 def adopt(stored: Mapping[str, Any], named: Iterable[str], source: Path | None) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from opencda_marl.config.algorithms import (
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.limits import first_breach
 from opencda_marl.config.messages import parsed, refuse
-from opencda_marl.config.presets import is_in_preset
 from opencda_marl.config.schema import Config, MARLConfig
+from opencda_marl.config.stack import Stack
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.kind import Problem
 from opencda_marl.contracts.observer import find_feature
@@ -33,7 +33,8 @@ _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<!
 _CHANGES = "speed_changes_mps"
 
 
-def validate(stack: Layer) -> Config:
+def parse(stack: Layer) -> Config:
+    """By the schema alone."""
     env = stack.values.get("env", {})
     with _blaming(stack, ("env", "name")):
         section = env_section(env)
@@ -42,7 +43,11 @@ def validate(stack: Layer) -> Config:
     if not _RUN_NAME.fullmatch(config.name):
         cause = 'must be a folder name of up to 60 characters, with no path, leading dot or :*?"<>|'
         refuse(stack, ("name",), f"{cause}; got {config.name!r}")
-    config = config.with_training(mix=_typed_mix(config, stack))
+    return config.with_training(mix=_typed_mix(config, stack))
+
+
+def validate(stack: Stack) -> Config:
+    config = parse(stack)
     marl = _with_own_settings(config.MARL, stack)
     config = config.model_copy(update={"MARL": marl})
     with _blaming(stack, ("env", "name")):
@@ -58,26 +63,26 @@ def validate(stack: Layer) -> Config:
         return validate(stack)
     for own in spec.of_each_policy:
         _check_action(settings, own.action, stack, ("MARL", marl.section))
-    if breach := first_breach(config, spec):
-        refuse(stack, *breach)
     _check_sizes(marl, settings, spec, stack)
     for key, cause in _problems_of_world(config):
         refuse(stack, tuple(key.split(".")), cause)
+    if breach := first_breach(config, spec):  # last, since it may read a map and counts
+        refuse(stack, *breach)
     if config.trains and config.wandb.enabled and find_spec("wandb") is None:
         refuse(stack, ("wandb", "enabled"), "needs an extra: pip install 'opencda-marl[wandb]'")
     return config
 
 
-def _drop_speed_changes(stack: Layer, section: str) -> bool:
+def _drop_speed_changes(stack: Stack, section: str) -> bool:
     """A preset's give way to another world, or to features without the speed."""
     paths = (("MARL", name, _CHANGES) for name in (*SECTIONS, "custom"))
     given = [path for path in paths if stack.get(path) is not None]
     for path in given:
-        if path[1] == section and not is_in_preset(stack.origin(path)):
+        if path[1] == section and stack.is_chosen(path):
             refuse(
                 stack, path, "is only for the intersection, and needs `speed` among the features"
             )
-        stack.pop(path)
+        stack.drop(path)
     return bool(given)
 
 

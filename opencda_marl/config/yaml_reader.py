@@ -1,4 +1,4 @@
-"""YAML files and KEY=VALUE overrides as layers.
+"""YAML files as layers, and the values of overrides.
 
 Scalars stay text and the schema gives them their type, so `1e-4` is a number where a number
 belongs and a run named `695e0514` keeps its name.
@@ -20,6 +20,7 @@ MAX_DEPTH = 20
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no schema knows them
+_OWN_NAMES = (_UNTYPED, ("env", "teams"))  # a dot in one of their keys is part of a name
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
 _DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
@@ -51,13 +52,9 @@ def read_file(path: Path) -> Layer:
     return Layer(values, reader.origins | {(): str(path)})
 
 
-def read_override(override: str) -> Layer:
-    key, equals, text = override.partition("=")
-    path = tuple(key.strip().lstrip("+").split("."))
-    if not equals or not all(path) or len(path) > MAX_DEPTH:
-        raise ConfigError(f"'{override}' is not an override; write one as env.rate_vph=400")
-    origin = f"override '{override}'"
-    return Layer.of(nested(path, _Reader(origin, numbered=False).read(text, path)), origin)
+def read_value(text: str, path: KeyPath, origin: str) -> Any:
+    """What stands after the `=` of an override of that key."""
+    return _Reader(origin, numbered=False).read(text, path)
 
 
 def _guess_type(text: str) -> Any:
@@ -203,8 +200,8 @@ class _Reader:
                         raise ConfigError(f"{where}: `<<` must refer to a section")
                     merged = source | merged
                 continue
-            # `training.seed: 1` as in an override. A plugin's or a constructor's key stays whole.
-            dotted = _DOTTED_KEY.fullmatch(key.value) and path[:2] != _UNTYPED
+            # `training.seed: 1` as in an override.
+            dotted = _DOTTED_KEY.fullmatch(key.value) and path[:2] not in _OWN_NAMES
             *sections, name = key.value.split(".") if dotted else [key.value]
             child = (*path, *sections, name)
             earlier = self.origins.get(child)

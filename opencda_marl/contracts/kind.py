@@ -1,7 +1,8 @@
 """What a family of worlds answers about itself, so that nothing else asks which world it has."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,8 +66,7 @@ class Requirement(NamedTuple):
     key: str
     value: Any
     needed_by: str  # as in "the feature gap_wait"
-    binding: bool = True  # if not, a value that the user chose stands
-    optional: str | None = None  # the `env` key that names it, where the policy could do without
+    optional: tuple[str, ...] = ()  # the `env` key that names it, where the policy could do without
 
 
 class WorldKind(ABC):
@@ -85,17 +85,22 @@ class WorldKind(ABC):
     policy_keys: ClassVar[tuple[str, ...]] = ()  # each policy of a comparison keeps its own
     shaping_keys: ClassVar[tuple[str, ...]] = ()  # they guide learning, and leave the task alone
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # loaded weights bring their own
-    # What a run was trained with if it is older than the key, where the default is another.
-    former_values: ClassVar[Mapping[str, Any]] = {}
+    trained_defaults: ClassVar[tuple[str, ...]] = ()  # a test keeps them, unless the user sets them
+    site_keys: ClassVar[tuple[str, ...]] = ()  # each config file of a comparison keeps its own
     input_files: ClassVar[tuple[str, ...]] = ()  # sent to a cluster with the run
     local_keys: ClassVar[tuple[str, ...]] = ()  # never taken from a checkpoint from elsewhere
-    incidental_keys: ClassVar[tuple[str, ...]] = ()  # may change when a run is resumed
-    # Groups of whole keys, of which setting one clears the others that a config inherits.
+    longest_keys: ClassVar[tuple[str, ...]] = ()  # a comparison takes the greatest of any policy
+    # Groups of whole keys, of which a config can use only one.
     alternatives: ClassVar[tuple[tuple[str, ...], ...]] = ()
     dependent_keys: ClassVar[Mapping[str, str]] = {}  # cleared when the other key changes
 
     def __init__(self, env: Any) -> None:
         self.env = env
+
+    @property
+    def incidental_keys(self) -> tuple[str, ...]:
+        """The `env` keys that may change when a run is resumed."""
+        return ()
 
     @classmethod
     def sections(cls) -> Mapping[str, type[WorldConfig]]:
@@ -128,6 +133,11 @@ class WorldKind(ABC):
         """What the schema alone cannot see."""
         return iter(())
 
+    @property
+    def unused_keys(self) -> Mapping[str, str]:
+        """Whole keys that have no effect here, each with the key that overrides it."""
+        return {}
+
     def requirement(self, uses: Uses) -> Requirement | None:
         """The greatest that this `env` does not meet. It is raised, unless the user set it."""
         return None
@@ -144,6 +154,10 @@ class WorldKind(ABC):
         """The `env` changes with which `check` builds the world alone; None if it cannot."""
         return None if self.exclusive else {}
 
+    def named_files(self) -> list[str]:
+        """The files that the world reads. They are part of a run's identity."""
+        return [file for key in self.input_files if (file := getattr(self.env, key, None))]
+
     def findings(self) -> Iterator[str]:
         """What `check` reports of the files that the config names."""
         return iter(())
@@ -154,8 +168,8 @@ class WorldKind(ABC):
         return 0
 
     def agents_at_once(self, mix: Mix) -> float:
-        """Roughly, in all the copies that train together. Only a number below 1 matters."""
-        return 1
+        """Roughly, in all the copies that train together. Only a very small number matters."""
+        return math.inf
 
     @property
     def usual_episodes(self) -> int | None:
@@ -209,6 +223,10 @@ class WorldKind(ABC):
             return None
         return type(self.env).model_fields.keys() - {"name", "num_worlds", *self.policy_keys}
 
+    def equal_terms(self, envs: Sequence[Any], insisted: Collection[str]) -> dict[str, Any]:
+        """The `env` changes that a fair comparison needs. `insisted` are the user's whole keys."""
+        return {}
+
     @property
     def shield(self) -> bool | None:
         """Whether a safety filter overrides actions; None in a world that has none."""
@@ -259,9 +277,13 @@ class WorldKind(ABC):
         """For a policy on these features. `trained` is its file, if it has just been trained."""
         yield Suggestion("Other test episodes", ["evaluation.seed=1"])
 
-    def test_record(self, world: World, seed: int) -> tuple[Path, bytes] | None:
-        """A file that the config asks a test to leave."""
+    @property
+    def record_file(self) -> str | None:
+        """A file that the config asks a test to leave. A kind that has one writes `test_record`."""
         return None
+
+    def test_record(self, world: World, seed: int) -> bytes:
+        raise NotImplementedError
 
     def export(self) -> tuple[str, dict[str, bytes]]:
         """Files for other programs: their shared stem, and their content by suffix."""

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import PurePath
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from opencda_marl.support.plugins import is_reference
 
@@ -38,6 +38,12 @@ def _whole_number(value: Any) -> Any:
     return value
 
 
+def _within_64_bits(value: int) -> int:
+    if abs(value) >= 2**63:
+        raise ValueError("is too large")
+    return value
+
+
 def _path(value: Any) -> Any:
     if isinstance(value, str) and "\0" in value:
         raise ValueError("must be a path")
@@ -51,7 +57,7 @@ def keyword(value: Any) -> Any:
 
 
 Number = Annotated[float, BeforeValidator(_number)]
-Whole = Annotated[int, BeforeValidator(_whole_number)]
+Whole = Annotated[int, BeforeValidator(_whole_number), AfterValidator(_within_64_bits)]
 Count = Annotated[Whole, Field(ge=0)]
 PositiveCount = Annotated[Whole, Field(ge=1)]
 Share = Annotated[Number, Field(ge=0, le=1)]

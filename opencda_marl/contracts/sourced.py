@@ -18,7 +18,7 @@ class SourcedRow(np.ndarray):
     """An observation that remembers the dicts it was made from. Arithmetic gives a plain array."""
 
     source: "RowSource | None" = None
-    feature_set: str | None = None  # the source's name for its choice of features
+
     records: Mapping[Any, Mapping[str, Any]]
     agent: Any
     original: int  # the digest of its numbers
@@ -35,15 +35,14 @@ class SourcedRow(np.ndarray):
 class RowSource:
     """An environment's record of the rows that it has lately given out."""
 
-    def __init__(self, inputs: Hashable, feature_set: str, advice: str) -> None:
-        self.inputs, self.feature_set, self.advice = inputs, feature_set, advice
+    def __init__(self, inputs: Hashable, advice: str) -> None:
+        self.inputs, self.advice = inputs, advice
         self._given: deque[int] = deque(maxlen=REMEMBERED_ROWS)
         _SOURCES.add(self)
 
     def row(self, values: np.ndarray, records: Mapping[Any, Any], agent: Any) -> SourcedRow:
         row = values.view(SourcedRow)
         row.source, row.records, row.agent, row.original = self, records, agent, _digest(values)
-        row.feature_set = self.feature_set
         self._given.append(row.original)
         return row
 

@@ -16,6 +16,9 @@ class View(Protocol):
     A view is a snapshot: later steps do not change it. A view that shows some `rows` of another
     may name that one as its `whole`, so that what two views share is observed only once. If its
     `rows` count something else, it gives those of the whole as `rows_of_whole`.
+
+    Its `worlds`, [N] labels, say which rows share a world. Users' code is shown one world at a
+    time or, without them, one agent at a time.
     """
 
     @property

@@ -45,6 +45,9 @@ class Comparison:
     trained_over: Sequence[TrainedOver] = ()
     command: str = ""  # that makes it again
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by entry: its configs
+    # Where the user chose the swept key: by entry and value (None for the main test), the settings
+    # that were played.
+    played: Mapping[tuple[str, Any], Mapping[str, Any]] = field(default_factory=dict)
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -75,20 +78,19 @@ class Comparison:
         """A row for each policy in each scenario, with three columns for each metric."""
         rows = []
         for entry in self.rows:
-            tests: list[tuple[str, dict, int, Estimates]] = [
-                ("test", {}, self.episodes, entry.estimates)
-            ]
-            tests += [
-                ("sweep", {self.swept_key: value}, self.swept_episodes, estimates)
-                for value, estimates in entry.swept.items()
-            ]
-            for kind, changed, episodes, estimates in tests:
+            tests = [(None, "test", self.episodes, entry.estimates)]
+            tests += [(v, "sweep", self.swept_episodes, each) for v, each in entry.swept.items()]
+            for value, kind, episodes, estimates in tests:
                 row = {"name": entry.name, "kind": kind, "seeds": entry.seeds, "episodes": episodes}
-                row |= {**self.scenario, **changed}
-                row |= {} if entry.shield is None else {"shield": entry.shield}
-                row |= entry.knowledge
-                rows.append(row | as_columns(estimates))
+                rows.append(row | self._settings(entry, value) | as_columns(estimates))
         return pd.DataFrame([*rows, *self._duels()])
+
+    def _settings(self, entry: Entry, value: Any) -> dict[str, Any]:
+        swept = {} if value is None else {str(self.swept_key): value}
+        if self.played:
+            return swept | dict(self.played[(entry.runs or [entry])[0].name, value])
+        shield = {} if entry.shield is None else {"shield": entry.shield}
+        return {**self.scenario, **shield, **entry.knowledge, **swept}
 
     def _duels(self) -> Iterator[dict[str, Any]]:
         if (tournament := self.tournament) is None:

@@ -31,7 +31,7 @@ class Entry:
     evaluation: Mapping[str, float | None]
     estimates: Estimates
     swept: Mapping[Any, Estimates]  # by the value of the comparison's swept key
-    delay_by_movement: Mapping[str, float] = field(default_factory=dict)  # read it as `breakdown`
+    breakdown: Mapping[str, float] = field(default_factory=dict)  # see `WorldKind.breakdown`
     curves: Sequence[Curve] = ()  # one for each run
     seeds: int = 1
     knowledge: Mapping[str, str] = field(default_factory=dict)  # see `WorldKind.knowledge`
@@ -40,11 +40,6 @@ class Entry:
     runs: Sequence["Entry"] = ()  # of a group of seeds
     # Where the user chose the swept key, the whole evaluation at each value.
     against: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
-
-    @property
-    def breakdown(self) -> Mapping[str, float]:
-        """The means that the world's `Breakdown` asks for, whatever they are of."""
-        return self.delay_by_movement
 
     @classmethod
     def of_seeds(cls, name: str, runs: Sequence["Entry"]) -> "Entry":

@@ -10,6 +10,7 @@ from opencda_marl.evaluation.comparison import Comparison, Entry
 from opencda_marl.evaluation.differences import Difference
 from opencda_marl.evaluation.ratings import DUELS_WON, ELO, Tournament
 from opencda_marl.evaluation.statistics import Estimate, interval_text
+from opencda_marl.support.run_paths import public_name
 
 MOST_COLUMNS = 7  # beside the policy's name; more than these make another table
 RESULTS = "Results"
@@ -55,7 +56,7 @@ def _results(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[Tabl
         headings = ["Policy", *(key.replace("_", " ").capitalize() for key in own)]
         rows = [
             [
-                (entry.name, "" if start or entry.source == entry.name else entry.source),
+                (entry.name, "" if start else _source_beside(entry)),
                 *(_settings(entry).get(key, "") for key in own),
                 *(_cell(metric, entry.estimates[metric.name]) for metric in some),
             ]
@@ -152,3 +153,7 @@ def _heading(metric: Metric) -> Cell:
 
 def _cell(metric: Metric, estimate: Estimate) -> Cell:
     return metric.text(estimate.value), interval_text(metric, estimate)
+
+
+def _source_beside(entry: Entry) -> str:
+    return "" if (source := public_name(entry.source)) == entry.name else source

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from opencda_marl.config import Config, ConfigSource
-from opencda_marl.config.overrides import alternatives, as_text
+from opencda_marl.config.overrides import Override, read_choices, read_overrides
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.envs.adapters.supplied import supplying
 from opencda_marl.errors import InputError
@@ -19,6 +19,7 @@ from opencda_marl.run.naming import WITH_SHIELD, Tested, run_named
 from opencda_marl.run.policy import TrainedPolicy
 from opencda_marl.run.reporting import PlainDisplay, stderr_console
 from opencda_marl.run.trained import Run, UserCode, remembered_code
+from opencda_marl.support.run_paths import public_name
 
 FilePath = str | os.PathLike[str]
 AnyPolicy = FilePath | Run | TrainedPolicy
@@ -32,7 +33,7 @@ class Subject(NamedTuple):
 
 def subject_of(policy: AnyPolicy, out: Path) -> Subject:
     if isinstance(policy, TrainedPolicy):
-        return Subject(str(policy.checkpoint.source), policy.checkpoint, policy.code)
+        return Subject(public_name(str(policy.checkpoint.source)), policy.checkpoint, policy.code)
     if isinstance(policy, Run):
         paths = policy.paths
         return Subject(paths.name, paths, remembered_code(paths.checkpoints))
@@ -42,7 +43,8 @@ def subject_of(policy: AnyPolicy, out: Path) -> Subject:
         )
     name = os.fspath(policy)
     run = run_named(name.removesuffix(WITH_SHIELD), out)
-    return Subject(name, name, remembered_code(run.checkpoints if run else Path(name).parent))
+    label = public_name(name) if Path(name).is_absolute() else name
+    return Subject(label, name, remembered_code(run.checkpoints if run else Path(name).parent))
 
 
 def subjects_of(
@@ -50,12 +52,19 @@ def subjects_of(
 ) -> list[Subject]:
     """Each once, and with a label of its own."""
     if isinstance(policies, Mapping):
-        return [subject_of(p, out)._replace(label=str(label)) for label, p in policies.items()]
-    if isinstance(policies, str) or not isinstance(policies, Iterable):
+        found = [subject_of(policy, out) for policy in policies.values()]
+        found = [
+            subject if label == policy else subject._replace(label=str(label))
+            for subject, (label, policy) in zip(found, policies.items(), strict=True)
+        ]
+    elif isinstance(policies, str) or not isinstance(policies, Iterable):
         raise InputError(f"give the policies to compare as a list; got {policies!r}")
+    else:
+        found = list(
+            {policy: each for policy in policies if (each := subject_of(policy, out))}.values()
+        )
     subjects: dict[str, Subject] = {}
-    distinct = {policy: subject for policy in policies if (subject := subject_of(policy, out))}
-    for place, subject in enumerate(distinct.values(), 1):
+    for place, subject in enumerate(found, 1):
         label = f"{subject.label} ({place})" if subject.label in subjects else subject.label
         subjects[label] = subject._replace(label=label)
     return list(subjects.values())
@@ -79,27 +88,26 @@ def labelled(names: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
     return {text: name for name, text in texts.items()}
 
 
-def scenario_values(against: str | Mapping[str, Any]) -> list[str]:
+def scenario_values(against: str | Mapping[str, Any]) -> list[Override]:
     """The override for each value, from `KEY=A,B` or from `{KEY: [A, B]}`."""
-    given = [against] if isinstance(against, str) else as_text(against, sweeping=True)
-    key, _, values = given[0].partition("=") if len(given) == 1 else ("", "", "")
-    if not (key.strip() and values.strip()):
+    has_values = not isinstance(against, str) or all(map(str.strip, against.partition("=")))
+    given = read_choices([against] if isinstance(against, str) else against) if has_values else []
+    if len(given) != 1:
         raise InputError(
             f"--against takes one key and values, as env.rate_vph=200,400; got {against}"
         )
-    section, key = key.strip().partition(".")[0], key.strip().removeprefix("env.")
-    if (
-        section != "env" and section in Config.model_fields.keys() - {"name"}
-    ) or key == "num_worlds":
+    written = given[0][0].key
+    section, key = written.partition(".")[0], written.removeprefix("env.")
+    if section in Config.model_fields.keys() - {"name", "env"} or key == "num_worlds":
         raise InputError(
-            f"--against takes a key of the scenario, and {given[0].partition('=')[0]} is none; to "
-            "vary a key of training, use sweep"
+            f"--against takes a key of the scenario, and {written} is none; to vary a key of "
+            "training, use sweep"
         )
-    return alternatives(f"env.{key}={values}")
+    return [replace(override, key=f"env.{key}") for override in given[0]]
 
 
 class Supplied(NamedTuple):
-    overrides: list[str]  # which put a config in the caller's environment
+    overrides: list[Override]  # which put a config in the caller's environment
     code: UserCode
 
 
@@ -118,7 +126,7 @@ def users_code(
         make, keys = describe(env)
         code = replace(code, make_env=make)
     with supplying(code.make_env):
-        yield Supplied(as_text({f"env.{key}": value for key, value in keys.items()}), code)
+        yield Supplied(read_overrides({f"env.{key}": value for key, value in keys.items()}), code)
 
 
 def config_source(config: Any) -> ConfigSource:
@@ -127,9 +135,9 @@ def config_source(config: Any) -> ConfigSource:
     return os.fspath(config) if isinstance(config, os.PathLike) else config
 
 
-def if_given(key: str, value: Any) -> list[str]:
+def if_given(key: str, value: Any) -> list[Override]:
     """The override that an optional argument is short for."""
-    return [] if value is None else as_text({key: value})
+    return [] if value is None else [Override.of(key, value)]
 
 
 def count(name: str, value: Any, least: int, most: int = 10**9) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from opencda_marl.config import Config
+from opencda_marl.config.layers import Layer
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Axis, Breakdown
@@ -22,18 +23,18 @@ from opencda_marl.evaluation.comparison import Comparison, Entry
 from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
 from opencda_marl.run.histories import curves_of
-from opencda_marl.run.naming import Against
+from opencda_marl.run.lineup import Against
 from opencda_marl.run.pooling import pooled_by_seed
 from opencda_marl.run.request import Request
-from opencda_marl.run.scenarios import on_scenario
 from opencda_marl.run.testing import Contestant
 from opencda_marl.run.tournament import round_robin
+from opencda_marl.support.run_paths import public_name, public_settings
 
 
 def compare(
     requests: Mapping[str, Request], reporter: Reporter, against: Against | None = None
 ) -> Comparison:
-    """By label. The first one's scenario and test episodes are everyone's."""
+    """By label, and already on one scenario."""
     contestants = _contestants(requests)
     if against is None:
         entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
@@ -44,6 +45,7 @@ def compare(
         for name, contestant in contestants.items()
     ]
     comparison = comparison_of(entries, contestants, reporter)
+    comparison = _with_played_settings(comparison, against.key, contestants, varied)
     usual = comparison.axis or Axis("", ())
     axis = Axis(against.key, list(varied), metrics=usual.metrics)
     if usual.key == axis.key:
@@ -52,14 +54,28 @@ def compare(
     return replace(comparison, swept_key=axis.key, swept_episodes=episodes, axis=axis)
 
 
+def _with_played_settings(
+    comparison: Comparison,
+    key: str,
+    contestants: Mapping[str, Contestant],
+    varied: Mapping[Any, Mapping[str, Contestant]],
+) -> Comparison:
+    """For each row of the CSV file, all that the varied key changes in it."""
+
+    def settings(config: Config) -> dict[str, Any]:
+        value = Layer(config.plain()).get(("env", *key.split(".")))
+        own = {} if isinstance(value, dict | list) else {key: value}
+        labelled = {key: config.env.label_of(key)} if isinstance(value, dict) else {}
+        return public_settings(labelled | own | _settings_of(config))
+
+    played = {(name, None): settings(each.config) for name, each in contestants.items()}
+    for value, at in varied.items():
+        played |= {(name, value): settings(each.config) for name, each in at.items()}
+    return replace(comparison, played=played)
+
+
 def _contestants(requests: Mapping[str, Request]) -> dict[str, Contestant]:
-    (first_name, first), *_ = requests.items()
-    return {
-        name: Contestant(
-            replace(request, config=on_scenario(name, request.config, first_name, first.config))
-        )
-        for name, request in requests.items()
-    }
+    return {name: Contestant(request) for name, request in requests.items()}
 
 
 def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Contestant]:
@@ -92,8 +108,7 @@ def _played_against(
     entry, swept, against = _tested(name, contestant, reporter), {}, {}
     for value, each in varied.items():
         evaluation, swept[value] = _play(each, {}, _episodes(each.config), reporter)
-        details = each.config.kind.details(evaluation.episodes, each.config.driver)
-        against[value] = grouped(evaluation.summary) | dict(details.figures)
+        against[value] = grouped(evaluation.summary) | dict(each.details(evaluation).figures)
     return replace(entry, swept=swept, against=against)
 
 
@@ -111,7 +126,7 @@ def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
         _broken_down(evaluation, kind.breakdown()),
         curves_of(contestant),
         knowledge=kind.knowledge,
-        details=kind.details(evaluation.episodes, config.driver),
+        details=contestant.details(evaluation),
         totals=totals_by_episode(evaluation),
     )
 
@@ -126,8 +141,12 @@ def comparison_of(
     unmeasured = {
         m.name: Estimate(None) for m in declared if any(m.name in e.estimates for e in entries)
     }
-    own = [key for key in kind.policy_keys if key not in ("shield", *kind.knowledge)]
-    own = [key for key in own if len({str(each.env.scenario.get(key)) for each in configs}) > 1]
+    scenarios = [each.env.scenario for each in configs]
+    own = [
+        key
+        for key in dict.fromkeys(key for scenario in scenarios for key in scenario)
+        if key not in ("shield", *kind.knowledge) and len({str(s.get(key)) for s in scenarios}) > 1
+    ]
     entries = [
         replace(
             entry,
@@ -141,7 +160,7 @@ def comparison_of(
         *pooled_by_seed(entries, list(contestants.values())),
         scenario={
             name: value
-            for name, value in config.env.scenario.items()
+            for name, value in public_settings(config.env.scenario).items()
             if name not in ("shield", *kind.knowledge, *own)
         },
         episodes=_episodes(config),
@@ -160,10 +179,12 @@ def comparison_of(
 
 def _source(contestant: Contestant) -> dict[str, Any]:
     configs = {"tested": contestant.config.plain()}
-    found = {"source": contestant.source, "configs": configs}
+    found = {"source": public_name(contestant.source), "configs": configs}
     if (checkpoint := contestant.checkpoint) is None:
         return found
     file = checkpoint.source
+    if file is not None and file.resolve() != contestant.request.paths.best.resolve():
+        configs["tested"]["training"]["load_checkpoint"] = str(file)  # its name finds no run
     digest = hashlib.sha256(file.read_bytes()).hexdigest() if file and file.exists() else None
     return found | {"configs": configs | {"trained": checkpoint.config}, "sha256": digest}
 
@@ -179,7 +200,14 @@ def _declared(configs: Sequence[Config]) -> list[Metric]:
 
 def _as_text(env: WorldConfig, keys: Sequence[str]) -> dict[str, str]:
     """A world's echelons can differ in the keys that they have."""
-    return {key: json.dumps(env.label_of(key)).strip('"') for key in keys if hasattr(env, key)}
+    values = {key: env.label_of(key) for key in keys if hasattr(env, key)}
+    values |= {key: value for key, value in env.scenario.items() if key in keys}
+    texts = {key: "none" if v is None else v for key, v in public_settings(values).items()}
+    return {key: v if isinstance(v, str) else json.dumps(v) for key, v in texts.items()}
+
+
+def _settings_of(config: Config) -> dict[str, Any]:
+    return config.env.scenario | dict(config.kind.knowledge)
 
 
 def _episodes(config: Config) -> int:

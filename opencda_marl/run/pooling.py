@@ -8,8 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.errors import CheckpointError
 from opencda_marl.evaluation.comparison import Entry
 from opencda_marl.run.testing import Contestant
+from opencda_marl.storage.metadata import read_metadata
+from opencda_marl.support.run_paths import RunPaths
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +48,12 @@ def pooled_by_seed(
 def _history(checkpoint: Checkpoint) -> list[Any]:
     """What tells runs of one config apart, as far as the metadata beside the file says."""
     source = checkpoint.source
-    if source is None or not (folder := source.parent).joinpath("metadata.json").is_file():
+    if source is None or not source.with_name("metadata.json").is_file():
         return [None, [], True]
     try:
-        metadata = json.loads(folder.joinpath("metadata.json").read_bytes())
+        metadata = read_metadata(RunPaths.at(source.parent))
         inputs = sorted(metadata.get("inputs", {}).values())
         return [metadata.get("initial_weights"), inputs, metadata.get("finished", True)]
-    except (ValueError, AttributeError) as error:
-        log.warning(
-            "%s is not pooled with other seeds: its metadata is damaged (%s)", source, error
-        )
+    except CheckpointError as error:
+        log.warning("%s is not pooled with other seeds: %s", source, error)
         return [str(source)]

@@ -1,6 +1,5 @@
 """All that a run does before it writes anything. `check` and a sweep rehearse the same steps."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +14,16 @@ from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError, InputError
-from opencda_marl.run.folders import require_writable
 from opencda_marl.run.request import Request
-from opencda_marl.run.resuming import as_it_began, inheriting_first_weights, resume_point
-from opencda_marl.run.testing import Contestant, evaluation_world
+from opencda_marl.run.resuming import resume_point
+from opencda_marl.run.testing import Contestant, evaluation_world, require_recordable
+from opencda_marl.storage.folders import require_writable
 
-MAX_IDLE_STEPS = 100_000
+FEWEST_AGENTS_IN_A_WORLD = 0.01  # at the intersection, about four cars an hour
+MAX_SPARSE_STEPS = 100_000
 
 
 class StartingPoint(NamedTuple):
-    request: Request  # with what its first weights bring
     manager: MARLManager
     earlier: Checkpoint | None  # that it carries on from
     carrier: Checkpoint | None  # that, or its first weights; it may hold subordinates
@@ -32,7 +31,6 @@ class StartingPoint(NamedTuple):
 
 
 def starting_point(request: Request, below: Checkpoint | None = None) -> StartingPoint:
-    request = as_it_began(inheriting_first_weights(request))
     _require_enough_agents(request.config)
     _require_lasting_opponent(request)
     manager = MARLManager(request.config)
@@ -44,7 +42,8 @@ def starting_point(request: Request, below: Checkpoint | None = None) -> Startin
         (carrier := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
     stages = [] if below or carrier else stage_configs(request.config)
     require_writable(*request.paths.folders)
-    return StartingPoint(request, manager, earlier, carrier, stages)
+    require_recordable(request)
+    return StartingPoint(manager, earlier, carrier, stages)
 
 
 def training_worlds(
@@ -72,9 +71,10 @@ def rehearse(request: Request) -> None:
     if not request.config.trains:
         contestant = Contestant(request)
         require_writable(request.paths.metrics)
+        require_recordable(request)
         contestant.rehearse()
         return
-    request, manager, _, carrier, stages = starting_point(request)
+    manager, _, carrier, stages = starting_point(request)
     if stages:  # the worlds above the lowest need subordinates that are not trained yet
         rehearse(Request(stages[0], request.out, fresh=request.fresh, plugins=request.plugins))
     elif (offline := request.config.kind.without_server()) is not None:
@@ -96,11 +96,10 @@ def _require_lasting_opponent(request: Request) -> None:
 def _require_enough_agents(config: Config) -> None:
     """Only agents' decisions use up the budget, so nearly empty worlds would seem to hang."""
     agents = config.kind.agents_at_once(config.training.mix)
-    if (
-        0 < agents < 1
-        and config.training.total_timesteps / agents * math.exp(-agents) > MAX_IDLE_STEPS
-    ):
+    if not 0 < agents < max(1, FEWEST_AGENTS_IN_A_WORLD * config.env.num_worlds):
+        return
+    if config.training.total_timesteps / agents > MAX_SPARSE_STEPS:
         raise ConfigError(
             f"there is too little demand to train on: all worlds together hold {agents:.2g} "
-            "agents at a time; raise the demand or env.num_worlds"
+            "agents at a time; raise the demand"
         )

@@ -1,9 +1,11 @@
 """A comparison on disk: its page, its CSV files, and a folder of what a paper needs."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import yaml
@@ -18,7 +20,7 @@ from opencda_marl.evaluation.drawing import column_pdfs
 from opencda_marl.evaluation.latex import latex_table
 from opencda_marl.evaluation.report import page
 from opencda_marl.evaluation.tables import tables
-from opencda_marl.run.folders import write_new
+from opencda_marl.storage.folders import write_new
 
 CSV_FORMAT_VERSION = PROVENANCE_FORMAT_VERSION = 1
 LONGEST_STEM = 60
@@ -74,7 +76,8 @@ def _provenance(comparison: Comparison) -> Iterator[File]:
         files = {use: f"configs/{stem}.{use}.yaml" for use in source["configs"]}
         policies.append({"name": name, **source, "configs": files})
         for use, config in source["configs"].items():
-            yield files[use], yaml.safe_dump(config, sort_keys=False, allow_unicode=True).encode()
+            text = yaml.safe_dump(_portable(config), sort_keys=False, allow_unicode=True)
+            yield files[use], text.encode()
     record = {
         "format_version": PROVENANCE_FORMAT_VERSION,
         "command": comparison.command,
@@ -83,6 +86,15 @@ def _provenance(comparison: Comparison) -> Iterator[File]:
         "policies": policies,
     }
     yield "provenance.json", json.dumps(record, indent=2).encode()
+
+
+def _portable(value: Any) -> Any:
+    """With the paths below the working directory as seen from there."""
+    if isinstance(value, dict):
+        return {_portable(key): _portable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_portable(item) for item in value]
+    return value.removeprefix(f"{Path.cwd()}{os.sep}") if isinstance(value, str) else value
 
 
 def _csv(table: pd.DataFrame) -> bytes:

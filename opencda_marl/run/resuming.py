@@ -3,22 +3,17 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
-
-from pydantic import ValidationError
 
 from opencda_marl.config import Config
 from opencda_marl.config.schema import WandbConfig
-from opencda_marl.config.stored import read_stored
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
+from opencda_marl.storage.metadata import read_metadata
 
 log = logging.getLogger(__name__)
-
-KEEPS_ITS_DEFAULTS = 3  # the first format whose runs know every key with a former value
 
 # These do not make it another run.
 _INCIDENTAL = {
@@ -70,7 +65,7 @@ def resume_point(request: Request, config: Config) -> Checkpoint | None:
     for key in sorted(changes.keys() - _ADJUSTABLE):
         was, now = changes[key]
         raise InputError(f"cannot resume '{config.name}': {key} was {was} and is now {now}")
-    for name in _edited_inputs(request, _metadata(request)):
+    for name in edited_inputs(request):
         log.warning("%s has changed since this run began", name)
     spent = config.training.progress(checkpoint.timesteps, checkpoint.episodes) >= 1
     if spent and changes.keys() & _BUDGET:
@@ -95,42 +90,17 @@ def finished_as_configured(request: Request) -> bool:
         return False
     if metadata.get("initial_weights") != initial_weights(request):
         return False
-    if _edited_inputs(request, metadata):
+    if edited_inputs(request):
         return False
-    request = as_it_began(inheriting_first_weights(request), finished=True)
     # The metadata's, since --resume may have changed the budget after the best was saved.
     return not _changes(metadata.get("config", {}), request.config.with_default_features())
-
-
-def inheriting_first_weights(request: Request) -> Request:
-    """A policy that is fine-tuned goes on seeing, and being guided by, what it learnt on."""
-    if request.checkpoint is None or request.resume or not request.config.kind.inherited_keys:
-        return request
-    trained_env = Checkpoint.read(request.checkpoint).config["env"]
-    return replace(request, config=request.config.inheriting(trained_env))
-
-
-def as_it_began(request: Request, *, finished: bool = False) -> Request:
-    """A run that is older than an `env` key carries on without what that key's default brings."""
-    config, metadata = request.config, _metadata(request)
-    carries_on = finished or request.resume or not (request.fresh or metadata.get("finished"))
-    if not (carries_on and metadata and metadata.get("format_version", 1) < KEEPS_ITS_DEFAULTS):
-        return request
-    former = config.kind.former_values
-    unchosen = former.keys() - config.env.changed_from_default().keys()
-    earlier = config.with_env(**{key: former[key] for key in unchosen})
-    if not unchosen or (
-        not request.resume and _changes(metadata["config"], earlier.with_default_features())
-    ):
-        return request
-    return replace(request, config=earlier)
 
 
 def _is_unfinished(request: Request) -> bool:
     """From the same weights and files. Without metadata, the checkpoint's config alone decides."""
     metadata, weights = _metadata(request), initial_weights(request)
     same = metadata.get("initial_weights", weights) == weights
-    return same and not metadata.get("finished") and not _edited_inputs(request, metadata)
+    return same and not metadata.get("finished") and not edited_inputs(request)
 
 
 def origin(request: Request) -> dict[str, Any]:
@@ -144,17 +114,16 @@ def origin(request: Request) -> dict[str, Any]:
     return {"initial_weights": initial_weights(request), "inputs": digests}
 
 
-def _edited_inputs(request: Request, metadata: Mapping[str, Any]) -> list[str]:
-    """Release 0.2 kept no digests, so its runs' files count as they are."""
-    then, now = metadata.get("inputs", {}), origin(request)["inputs"]
+def edited_inputs(request: Request) -> list[str]:
+    """A file that has no digest counts as unchanged."""
+    then, now = _metadata(request).get("inputs", {}), origin(request)["inputs"]
     return [name for name, digest in now.items() if then.get(name, digest) != digest]
 
 
 def _metadata(request: Request) -> dict[str, Any]:
     try:
-        metadata = request.paths.read_metadata()
-        return metadata and metadata | {"config": read_stored(metadata.get("config"))}
-    except (CheckpointError, ValidationError) as error:
+        return read_metadata(request.paths)
+    except CheckpointError as error:
         log.debug("%s", error)  # the run reports it as it writes a new one
         return {}
 
@@ -165,7 +134,6 @@ def initial_weights(request: Request) -> str | None:
 
 def _changes(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
     was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
-    was = {f"env.{key}": value for key, value in config.kind.former_values.items()} | was
     incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.incidental_keys}
     keys = (was.keys() | now.keys()) - incidental
     return {key: (was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key)}

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from opencda_marl.config import Config
-from opencda_marl.config.schema import MARLConfig
-from opencda_marl.config.stored import adopt
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.kind import Mix
 from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.reports import Details
 from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
@@ -25,8 +25,8 @@ from opencda_marl.envs import make_driver
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
-from opencda_marl.run.folders import locked, require_writable, write_new
 from opencda_marl.run.request import Request, Result
+from opencda_marl.storage.folders import locked, require_writable, write_new
 
 
 def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) -> Result:
@@ -36,8 +36,15 @@ def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) ->
     contestant = Contestant(request)
     if save:
         require_writable(request.paths.metrics)
+    require_recordable(request)
     with closing(contestant.world()) as world, locked(request.paths) if save else nullcontext():
         return _test(contestant, world, reporter, save)
+
+
+def require_recordable(request: Request) -> None:
+    """Before the test whose first episode it is to hold."""
+    if file := request.config.kind.record_file:
+        require_writable((request.out / Path(file).expanduser()).parent)
 
 
 def score_best(request: Request, reporter: Reporter) -> Result:
@@ -55,12 +62,11 @@ class Contestant:
         self.checkpoint: Checkpoint | None = None
         if self.config.driver is None:
             self.checkpoint = request.loaded or _checkpoint(request)
-            self.config = self.config.inheriting(self.checkpoint.config["env"])
-            self.manager = trained_policy(self.checkpoint, replace(request, config=self.config))
+            self.manager = MARLManager(self.config)
+            self.checkpoint.restore(self.manager.algorithm, weights_only=True)
+            self.manager.skip_critic_state()
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
-        else:
-            self.config = self.config.with_env(**self.config.kind.changes_for(self.config.driver))
         self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
 
     @property
@@ -90,6 +96,12 @@ class Contestant:
         with on_one_thread(self.config.kind.needs_every_core):
             return evaluate(world, policy, episodes, self.test_seed, reporter.testing)
 
+    def details(self, evaluation: Evaluation) -> Details:
+        """Its figures also state what the policy knew."""
+        kind = self.config.kind
+        found = kind.details(evaluation.episodes, self.config.driver)
+        return replace(found, figures={**found.figures, **kind.knowledge})
+
     def policy_for(self, world: World) -> Policy:
         if self.config.driver is None:
             return self.manager
@@ -115,25 +127,6 @@ def _carrier(request: Request) -> Checkpoint | None:
     return request.loaded or (Checkpoint.read(path) if path.exists() else None)
 
 
-def trained_policy(checkpoint: Checkpoint, request: Request) -> MARLManager:
-    """The network and features are the checkpoint's; features that the config names must agree."""
-    config, settings = request.config, request.config.MARL.settings
-    named = [key for key in ("features", "context_features") if getattr(settings, key, None)]
-    checkpoint.require_same_inputs(config, tuple(named))
-    checkpoint.require_same_world(config)
-    marl = adopt({"MARL": checkpoint.config["MARL"]}, request.trusted_code, checkpoint.source)[
-        "MARL"
-    ]
-    try:
-        manager = MARLManager(config.model_copy(update={"MARL": MARLConfig.model_validate(marl)}))
-    except ValueError as error:
-        cause = " ".join(str(error).split())
-        raise CheckpointError(f"{checkpoint.source} does not fit this config: {cause}") from error
-    checkpoint.restore(manager.algorithm, weights_only=True)
-    manager.skip_critic_state()
-    return manager
-
-
 def evaluation_world(
     config: Config,
     episodes: int,
@@ -157,11 +150,12 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         evaluation = with_returns_against_random(
             evaluation, world, policy.teams, contestant.test_seed, reporter.testing
         )
-    if (record := config.kind.test_record(world.unwrapped, contestant.test_seed)) is not None:
-        path, content = request.out / record[0].expanduser(), record[1]
+    if file := config.kind.record_file:
+        path = request.out / Path(file).expanduser()
+        content = config.kind.test_record(world.unwrapped, contestant.test_seed)
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})
         reporter.note(f"Recorded the first episode in {written}")
-    tested, details = contestant.source, config.kind.details(evaluation.episodes, config.driver)
+    tested, details = contestant.source, contestant.details(evaluation)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
     if save:

@@ -10,7 +10,7 @@ from opencda_marl.envs.adapters.supplied import supplied
 from opencda_marl.errors import CheckpointError
 from opencda_marl.run.request import Request, Result
 from opencda_marl.storage.metadata import run_id
-from opencda_marl.support.run_paths import Roots, RunPaths
+from opencda_marl.support.run_paths import RunPaths
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,8 +35,7 @@ def remember_code(request: Request) -> None:
 
 def remembered_code(checkpoints: Path) -> UserCode:
     """Of the run whose checkpoints are in this folder."""
-    paths = RunPaths(checkpoints.parent, checkpoints.name, Roots("."))
-    return _TRAINED_WITH.get(run_id(paths), UserCode())
+    return _TRAINED_WITH.get(run_id(RunPaths.at(checkpoints)), UserCode())
 
 
 class Run:

@@ -12,7 +12,6 @@ from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.run.folders import locked, move_aside
 from opencda_marl.run.preparing import starting_point, training_worlds
 from opencda_marl.run.request import Request, Result
 from opencda_marl.run.resuming import (
@@ -22,6 +21,7 @@ from opencda_marl.run.resuming import (
 )
 from opencda_marl.run.signals import Stopped, deferred_signals
 from opencda_marl.run.testing import score_best
+from opencda_marl.storage.folders import locked, move_aside
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def train(
 
     `below` is a stage's trained subordinates. A run that is not `tested` has no evaluation.
     """
-    request, manager, earlier, carrier, stages = starting_point(request, below)
+    manager, earlier, carrier, stages = starting_point(request, below)
     algorithm, paths = manager.algorithm, request.paths
     begun = earlier is not None or stopped_before_saving(request, algorithm.config)
     start = {} if request.resume and earlier else origin(request)

@@ -6,8 +6,9 @@ from pathlib import Path
 from opencda_marl.config import Config
 from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.errors import InputError
-from opencda_marl.run.folders import write_new
 from opencda_marl.run.request import Request
+from opencda_marl.storage.folders import write_new
+from opencda_marl.support.run_paths import public_name, public_settings
 
 
 def require_replayable(config: Config) -> None:
@@ -36,5 +37,6 @@ def watch(
     if gif:
         return write_new(stem, {".gif": as_gif(recording)})[0]
     caption = f"Test episode {episode} of evaluation seed {config.evaluation.seed}"
-    caption += f", played by {contestant.source}: {scenario_text(config.env.scenario)}"
+    scenario = scenario_text(public_settings(config.env.scenario))
+    caption += f", played by {public_name(contestant.source)}: {scenario}"
     return write_new(stem, {".html": as_page(recording, config.name, caption)})[0]

@@ -1,13 +1,31 @@
 """A run's `metadata.json`."""
 
+import json
+from typing import Any
+
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.upgrade import FORMAT_VERSION, upgrade
+from opencda_marl.support.plugins import describe_failure
 from opencda_marl.support.run_paths import RunPaths
+
+
+def read_metadata(paths: RunPaths) -> dict[str, Any]:
+    """In today's format; empty for a run that has saved nothing yet."""
+    if not paths.metadata.exists():
+        return {}
+    try:
+        stored = json.loads(paths.metadata.read_bytes())
+        if (version := stored["format_version"]) <= FORMAT_VERSION:
+            return upgrade(stored, version)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise CheckpointError(f"{paths.metadata} is damaged: {describe_failure(error)}") from error
+    raise CheckpointError(f"{paths.metadata} is from a later release; upgrade opencda-marl")
 
 
 def run_id(paths: RunPaths) -> str:
     """Empty where there is no run. Whatever goes on to read a damaged one reports it."""
     try:
-        return str(paths.read_metadata().get("id", ""))
+        return str(read_metadata(paths).get("id", ""))
     except CheckpointError:
         return ""
 
@@ -15,6 +33,6 @@ def run_id(paths: RunPaths) -> str:
 def is_managed(paths: RunPaths) -> bool:
     """Whether `train` or the command wrote this run, and not a user's own loop."""
     try:
-        return "finished" in paths.read_metadata()
+        return "finished" in read_metadata(paths)
     except CheckpointError:
         return True  # it may have, so nothing may be written over it

@@ -1,15 +1,13 @@
 """Where a run's files are."""
 
-import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opencda_marl.errors import CheckpointError
-
-LATEST = "latest_checkpoint.pth"
+LATEST, BEST = "latest_checkpoint.pth", "best_checkpoint.pth"
 
 
 class Roots(NamedTuple):
@@ -31,6 +29,12 @@ class RunPaths:
         """A root that already ends in the run's name does not get it twice."""
         folders = (Path(os.path.expanduser(root)) for root in roots)  # noqa: PTH111 (never raises)
         return cls(out, name, Roots(*(str(f.parent if f.name == name else f) for f in folders)))
+
+    @classmethod
+    def at(cls, checkpoints: Path) -> "RunPaths":
+        """Of the run whose checkpoints are in this folder. Its other roots are not known."""
+        folder = checkpoints.absolute()
+        return cls(folder.parent, folder.name, Roots("."))
 
     @classmethod
     def all_under(cls, out: Path) -> list["RunPaths"]:
@@ -65,7 +69,7 @@ class RunPaths:
 
     @property
     def best(self) -> Path:
-        return self.checkpoints / "best_checkpoint.pth"
+        return self.checkpoints / BEST
 
     @property
     def metadata(self) -> Path:
@@ -83,14 +87,15 @@ class RunPaths:
         }
         return [numbered[number] for number in sorted(numbered, reverse=True)]
 
-    def read_metadata(self) -> dict[str, Any]:
-        """Empty for a run that has saved nothing yet."""
-        if not self.metadata.exists():
-            return {}
-        try:
-            metadata = json.loads(self.metadata.read_bytes())
-        except (OSError, ValueError, RecursionError) as error:
-            raise CheckpointError(f"{self.metadata} is damaged: {error}") from error
-        if not isinstance(metadata, dict):
-            raise CheckpointError(f"{self.metadata} is damaged: not a JSON object")
-        return metadata
+
+def public_name(path: str) -> str:
+    """For a page that others will see: a checkpoint as its run's name, a file without folders."""
+    file = Path(path)
+    if file.suffix == ".pth" and file.with_name("metadata.json").is_file():
+        run = file.resolve().parent.name
+        return run if file.name == BEST else f"{run}/{file.name}"
+    return file.name if file.is_absolute() else path
+
+
+def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: public_name(v) if isinstance(v, str) else v for key, v in settings.items()}

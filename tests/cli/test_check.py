@@ -17,7 +17,7 @@ from tests.maps import TEE, opendrive
         ("env.replay_file=broken.json", "broken.json:1: not valid JSON"),
         ("env.replay_file=cars.json env.map=tee.xodr", "fits no route"),
         ("env.map=tee.xodr env.flows=[{direction:~east,lanes:~[0,1]}]", "wants lanes [1]"),
-        ("env.map=tee.xodr env.junction={}", "env.junction must be a whole number or text"),
+        ("env.map=tee.xodr env.junction={}", "env.junction must be text or a list"),
         ("env.max_speed_kmh=80", "must be at most 65"),
         ("--out tee.xodr/runs", "tee.xodr"),
     ],

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.td3 import TD3
-from opencda_marl.core.spec import feature
+from opencda_marl.contracts import feature
 
 Path("imported").touch()
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from opencda_marl.config.overrides import as_text
-from opencda_marl.config.yaml_reader import read_override
+from opencda_marl.config.overrides import Override, as_text
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep.jobs import plan
 
@@ -28,8 +27,7 @@ VALUES = st.recursive(
 @example("a: b # c")
 @example(1e-05)
 def test_a_value_reaches_an_environment_as_it_was_given(value):
-    (text,) = as_text({"env.kwargs.value": value})
-    assert read_override(text).values["env"]["kwargs"]["value"] == value
+    assert Override.of("env.kwargs.value", value).layer.get(("env", "kwargs", "value")) == value
 
 
 @pytest.mark.parametrize(

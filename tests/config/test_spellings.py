@@ -74,7 +74,7 @@ SAME_THING = [
     ("meta.simulator=SUMO", "env.simulator", "sumo"),
     (f"scenario.traffic={{mode: replay, replay_file: '{CARS}'}}", "env.replay_file", CARS),
     ("scenario.traffic={mode: record, replay_file: a.json}", "env.record_file", "a.json"),
-    ("env.map=a.xodr;scenario.traffic.active_junctions=[4]", "env.junction", 4),
+    ("env.map=a.xodr;scenario.traffic.active_junctions=[4]", "env.junction", "4"),
     ("scenario.traffic.base_speed=30", "env.cruise_speed_kmh", 30),
     ("agents.agent_type=rule_based", "driver", "rule_based"),
     ("agents={agent_type: vanilla, vanilla: {max_speed: 55}}", "env.cruise_speed_kmh", 55),
@@ -180,7 +180,7 @@ def test_its_reward_replaces_ours(tmp_path):
 
 def test_the_command_line_has_the_last_word_in_either_spelling(tmp_path):
     overrides = "training.total_timesteps=900", "env.rate_vph=100", "MARL.td3.lstm_hidden=9"
-    config = from_text(tmp_path, OLD_FILE, *overrides, "world.seed=2")
+    config = from_text(tmp_path, OLD_FILE, *overrides, "env.flows=null", "world.seed=2")
     assert (config.training.total_episodes, config.env.flows) == (None, None)
     assert (config.MARL.td3.lstm_hidden, config.training.seed) == (9, 2)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import opencda_marl as marl
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.core.marl.checkpoint import CheckpointManager
-from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.errors import InputError
 from opencda_marl.run.tune.trials import TrialLog, best_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -100,21 +100,73 @@ def test_a_released_recording_plays_its_cars(cli):
 
 
 @pytest.mark.parametrize(
-    ("preset", "cues"), [("td3_simple_v4", "gaps"), ("mappo", "gaps"), ("sac", "right_of_way")]
+    ("folder", "preset", "cues"),
+    [
+        ("release_0.2", "td3_simple_v4", "gaps"),
+        ("release_0.2", "mappo", "gaps"),
+        ("release_0.2", "sac", "right_of_way"),
+        ("release_0.3", "dqn", "right_of_way"),
+        ("release_0.3", "q_learning", "right_of_way"),
+        ("release_0.3", "tee.yaml", "right_of_way"),
+        ("release_0.3", "imported.yaml", "right_of_way"),
+    ],
 )
-def test_a_released_run_keeps_its_cues_under_its_preset_s_name(cli, tmp_path, preset, cues):
-    shutil.copytree(FIXTURES / "release_0.2", tmp_path, dirs_exist_ok=True)
-    short = "training=false", "env.max_steps=60", "env.drain_steps=60", "evaluation.episodes=1"
-    status, out, err = cli("-t", preset, *short, "--json")
+def test_a_run_keeps_what_it_was_trained_with_under_its_config_s_name(
+    cli, tmp_path, folder, preset, cues
+):
+    shutil.copytree(FIXTURES / folder, tmp_path, dirs_exist_ok=True)
+    metadata = json.loads(Path("checkpoints", Path(preset).stem, "metadata.json").read_text())
+    env, tests = (metadata["config"][section] for section in ("env", "evaluation"))
+    short = [f"env.{key}={env[key]}" for key in ("max_steps", "drain_steps")]
+    short += [f"evaluation.episodes={tests['episodes']}", "--json"]
+    status, out, err = cli("-t", preset, "training=false", *short)
     assert status == 0, err
-    assert json.loads(out)["scenario"]["cues"] == cues
+    assert json.loads(out)["evaluation"]["cues"] == cues
+    if preset != "imported.yaml":  # whose reward had terms that the file does not give
+        assert_same_result(json.loads(out)["evaluation"], metadata["evaluation"], folder)
 
-    stored = json.loads(Path("checkpoints", preset, "metadata.json").read_text())["config"]["MARL"]
-    sizes = ("lstm_hidden", "hidden_dims", "max_neighbours")
-    section = {key: stored[stored["algorithm"]][key] for key in sizes}
-    manager = MARLManager({"_base_": preset, "MARL": {stored["algorithm"]: section}})
-    CheckpointManager(preset).load(manager.algorithm, mode="best")
-    assert (manager.config.env.cues, manager.algorithm.settings.encoder) == (cues, "lstm")
+    for more in (300, 600):
+        budget = f"training.total_timesteps={metadata['latest']['timesteps'] + more}"
+        status, out, err = cli("-t", preset, "--resume", budget, "--json")
+        assert (status, "Resuming at" in err) == (0, True), err
+        assert json.loads(out)["evaluation"]["cues"] == cues
+
+
+def test_the_same_command_finishes_a_run_that_a_release_began(cli, tmp_path):
+    shutil.copytree(FIXTURES / "release_0.3", tmp_path, dirs_exist_ok=True)
+    then = json.loads(Path("interrupted.json").read_text())
+    status, out, err = cli("-t", "sac", "--name", "interrupted", *then["overrides"], "--json")
+    assert (status, "Resuming at timestep 453" in err) == (0, True), err
+    del then["evaluation"]["movements"]  # which today's compass names
+    assert_same_result(json.loads(out)["evaluation"], then["evaluation"], "release_0.3")
+
+
+def test_arms_that_are_named_today_are_geographic_beside_an_old_run(cli, tmp_path):
+    shutil.copytree(FIXTURES / "release_0.3", tmp_path, dirs_exist_ok=True)
+
+    def env(*words):
+        status, out, err = cli("check", *words, "--json")
+        assert status == 0, err
+        return json.loads(out)["env"]
+
+    assert (env("tee")["compass"], env("shielded")["compass"]) == ("carla", "carla")
+    assert env("shielded", "env.lanes={north: [L, R], east: [TR], west: [L, T]}")["compass"] == (
+        "geographic"
+    )
+    Path("north.csv").write_text("TIME,SBL,SBR\n08:00,5,6\n08:15,5,6\n08:30,5,6\n08:45,5,6\n")
+    counted = env("tee", "env.counts=north.csv")
+    assert (counted["compass"], counted["lanes"]["north"]) == ("geographic", ["L", "R"])
+
+
+def test_a_policy_that_learnt_behind_the_shield_does_not_lose_it_unasked(cli, tmp_path):
+    shutil.copytree(FIXTURES / "release_0.3", tmp_path, dirs_exist_ok=True)
+    with pytest.raises(InputError, match="unshielded=True"):
+        marl.load("shielded")
+    assert marl.load("shielded", unshielded=True).config.env.shield
+    status, _, err = cli("export", "shielded", "--onnx")
+    assert (status, "--unshielded" in err, Path("exports").exists()) == (2, True, False)
+    short = "training=false", "env.max_steps=60", "evaluation.episodes=1", "--json"
+    assert json.loads(cli("-t", "mappo", "--name", "shielded", *short)[1])["scenario"]["shield"]
 
 
 def test_a_stored_search_opens_with_its_trials():

@@ -17,7 +17,7 @@ _SECTIONS_ELSEWHERE = {*opencda_scenario.SECTIONS, "eval"}
 @dataclass(frozen=True)
 class Translation:
     layers: list[Layer]
-    defaults: Layer  # what the spellings imply, wherever no layer says otherwise
+    implied: Layer  # by the spellings, wherever the user does not say otherwise
     unused: list[str]  # keys that were accepted and have no effect
 
 
@@ -36,7 +36,7 @@ def translate(layers: Sequence[Layer]) -> Translation:
         opencda_scenario.translate(rewriter, from_opencda)
         wargames.translate(rewriter)
         rewriter.refuse_near_misses()
-    return Translation(layers, whole.defaults, list(dict.fromkeys(whole.unused)))
+    return Translation(layers, whole.implied, list(dict.fromkeys(whole.unused)))
 
 
 def implied_base(layer: Layer, stem: str) -> str | None:

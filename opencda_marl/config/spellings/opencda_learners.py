@@ -168,8 +168,8 @@ def _mappo(rewriter: Rewriter, at: str) -> None:
             rewriter.ignore(f"{at}.gae_lambda", "use_gae is false")
             rewriter.set(f"{at}.gae_lambda", 1, source)
         rewriter.take(source)
-    if rewriter.get(f"{at}.num_mini_batch") is not None and rewriter.has(f"{at}.batch_size"):
-        rewriter.whole.unused.append(f"{at}.batch_size (num_mini_batch decides)")
+    if rewriter.get(f"{at}.num_mini_batch") is not None:
+        rewriter.ignore(f"{at}.batch_size", "num_mini_batch decides")
 
 
 def _speed_levels(rewriter: Rewriter, at: str) -> None:

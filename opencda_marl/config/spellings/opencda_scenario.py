@@ -9,6 +9,7 @@ from opencda_marl.config.schema import EvaluationConfig, TensorBoardConfig
 from opencda_marl.config.spellings.rewriter import Rewriter, Whole
 from opencda_marl.contracts.settings import keyword
 from opencda_marl.envs.traffic.config import Flow, Peak
+from opencda_marl.envs.traffic.cues import OF_REWARD_TERMS
 
 SECTIONS = ("world", "meta", "spectator", "agents", "scenario", "world_reset")
 AGENT_TYPES = ("marl", "vanilla", "behavior", "rule_based")
@@ -48,13 +49,12 @@ _REWARDS = {
     "ttc_decay_rate": "reward.thresholds.ttc_decay",
     "ttc_near_miss_threshold": "near_miss_ttc_s",
 }
-# That reward takes the place of ours, whose shaping then only guides the learner.
+# That reward takes the place of ours and of a preset's, term by term.
 _WITH_ITS_REWARD = {
+    **dict.fromkeys(OF_REWARD_TERMS, 0),
     "collision": -500,
     "arrival": 400,
-    **dict.fromkeys(("stuck", "delay", "hazard", "idling", "overridden"), 0),
-    **dict.fromkeys(("people_delay", "people_braking"), 0),
-    "guidance": True,
+    "first_failure_share": 1,
 }
 _UNUSED_REWARDS = ("junction_threshold", "ttc_caution_", "ttc_danger_", "ttc_critical_")
 
@@ -150,6 +150,7 @@ def _translate_traffic(rewriter: Rewriter) -> None:
             rewriter.refuse(source, f"is {mode}, which needs {traffic}.replay_file")
         rewriter.take(source)
     if key := files.get(whole.word(source, "live")):
+        rewriter.imply("env.compass", "carla", source)
         rewriter.move(f"{traffic}.replay_file", key)
     rewriter.ignore(f"{traffic}.replay_file", "the mode is live")
 
@@ -166,12 +167,18 @@ def _translate_traffic(rewriter: Rewriter) -> None:
             _ignore_rest_of_flow(rewriter, flow, source)
         if whole.word(f"{traffic}.mode", "live") == "replay":
             rewriter.ignore(source, "the mode is replay")
+        if rewriter.get(source) and whole.get("env.compass") is None:
+            rewriter.set("env.compass", "carla", source)
         rewriter.move(source, "env.flows")
     rewriter.ignore_rest(traffic)
 
 
 def _ignore_rest_of_flow(rewriter: Rewriter, flow: Any, source: str) -> None:
     peak = flow.get("middle_peak") if isinstance(flow, dict) else None
+    # There the rush is the same at any intensity above 0.
+    if isinstance(peak, dict) and rewriter.number(source, peak.get("intensity", 0)) > 0:
+        del peak["intensity"]
+        rewriter.whole.unused.append(f"{source}[].middle_peak.intensity")
     for section, model, place in ((flow, Flow, ""), (peak, Peak, ".middle_peak")):
         if isinstance(section, dict):
             for key in sorted(section.keys() - model.model_fields):

@@ -27,7 +27,7 @@ class Whole:
         self._written = Layer()
         for layer in layers:
             self._written.update(layer)
-        self.defaults = Layer()
+        self.implied = Layer()
         self.unused: list[str] = []
 
     def get(self, key: str) -> Any:
@@ -99,7 +99,7 @@ class Rewriter:
 
     def imply(self, key: str, value: Any, source: str) -> None:
         origin = f"{self.layer.origin(_path(source))} (through {source})"
-        self.whole.defaults.put(_path(key), value, origin)
+        self.whole.implied.put(_path(key), value, origin)
 
     def ignore(self, key: str, why: str = "") -> None:
         if self.has(key):

@@ -10,15 +10,15 @@ from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
+from opencda_marl import __version__
 from opencda_marl.config import ConfigSource, load_config
 from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.folders import make_room
-from opencda_marl.storage.metadata import is_managed, run_id
+from opencda_marl.storage.metadata import is_managed, read_metadata, run_id
+from opencda_marl.storage.upgrade import FORMAT_VERSION
 from opencda_marl.support.files import PARTIAL_FILES, atomic_write
-
-METADATA_VERSION = 3  # a run keeps the version that it began with
 
 # The ids of the runs that each algorithm has saved or loaded, with whichever manager.
 _RUNS_OF: WeakKeyDictionary[Learner, set[str]] = WeakKeyDictionary()
@@ -138,13 +138,17 @@ class CheckpointManager:
     @cached_property
     def _metadata(self) -> dict[str, Any]:
         try:
-            earlier = self.paths.read_metadata()
+            earlier = read_metadata(self.paths)
         except CheckpointError as error:
             kept = self.paths.metadata.replace(self.paths.metadata.with_suffix(".damaged"))
             log.warning("%s. It is now %s, and is written anew.", error, kept.name)
             earlier = {}
         # The id stays with a run when it is moved aside, and tells it from its successor.
-        return {"format_version": METADATA_VERSION, "id": uuid4().hex, **earlier}
+        return {
+            "format_version": FORMAT_VERSION,
+            "id": uuid4().hex,
+            "release": __version__,
+        } | earlier
 
     @cached_property
     def _best(self) -> dict[str, Any] | None:

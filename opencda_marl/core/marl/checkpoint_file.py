@@ -10,22 +10,18 @@ from typing import Any, Protocol
 import torch
 
 from opencda_marl.config import Config
-from opencda_marl.config.loader import Trained
-from opencda_marl.config.stored import read_stored
+from opencda_marl.config.stored import Stored
 from opencda_marl.core.marl.tensor_file import NOT_FROM_1X, from_tensors, load_tensors, to_tensors
-from opencda_marl.envs import BUILT_IN
 from opencda_marl.errors import CheckpointError, InputError
+from opencda_marl.storage.upgrade import FORMAT_VERSION, upgrade
 from opencda_marl.support.files import atomic_write, located
-from opencda_marl.support.plugins import Reference, describe_failure, map_references, short_name
+from opencda_marl.support.plugins import describe_failure, short_name
 
-# All have the same fields. 1 has other presets, and 2 has no people, messages or teams.
-FORMAT_VERSION = 3
 MAIN_POLICY, SUBORDINATES = "main", "subordinates"
 
-# Settings that give the weights their meaning without showing in their shapes.
-_MEANINGS = (
-    *("features", "context_features", "max_neighbours", "nearby", "bins"),
-    *("speed_actions_mps", "speed_changes_mps", "min_action", "max_action"),
+_ITS_OWN_CONFIG = (
+    "To use the checkpoint's own config, give --checkpoint without -t, or in Python build "
+    "MARLManager(opencda_marl.load(CHECKPOINT).config)"
 )
 _MISFITS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
 _FIELD_TYPES = {
@@ -63,7 +59,6 @@ class Checkpoint:
     learner: dict[str, Any] | None = None  # optimisers, memory and random streams
     trainer: dict[str, Any] | None = None  # worlds and metrics
     source: Path | None = None
-    format_version: int = FORMAT_VERSION  # of that file
 
     @classmethod
     def of(
@@ -87,16 +82,14 @@ class Checkpoint:
         )
 
     @property
-    def trained(self) -> Trained:
-        return Trained(self.config["env"], self.format_version)
+    def stored(self) -> Stored:
+        return Stored(self.config, self.source)
 
     def subordinates(self) -> "Checkpoint":
         """The echelon under it, which it carries."""
         with self.must_fit():
             below = self.policies[SUBORDINATES]
-            return Checkpoint(
-                read_stored(below["config"]), below["policies"], 0, 0, 0, source=self.source
-            )
+            return Checkpoint(below["config"], below["policies"], 0, 0, 0, source=self.source)
 
     def _as_subordinates(self) -> dict[str, Any]:
         return {"config": self.config, "policies": self.policies}
@@ -131,8 +124,8 @@ class Checkpoint:
                 if not isinstance(stored[name], kind):
                     raise TypeError(f"its {name} is a {type(stored[name]).__name__}")
             stored["score"] = stored["score"] and [float(entry) for entry in stored["score"]]
-            stored["config"] = read_stored(stored["config"])
-            return cls(**stored, source=path, format_version=version)
+            stored = upgrade(stored, version)
+            return cls(**{name: stored[name] for name in _FIELD_TYPES}, source=path)
         except _MISFITS as error:
             raise CheckpointError(f"{path} is damaged: {describe_failure(error)}") from error
 
@@ -148,38 +141,31 @@ class Checkpoint:
             raise CheckpointError(f"{self.source} does not fit this config: {cause}") from error
 
     def restore(self, learner: Learner, *, weights_only: bool = False) -> None:
-        names = self.config["MARL"]["algorithm"], learner.config.MARL.algorithm
+        """A learner never changes to suit a file, so one that does not fit is refused."""
+        try:
+            self._require_fit(learner.config)
+            with self.must_fit():
+                learner.load_policy(self.policies[MAIN_POLICY])
+        except CheckpointError as error:
+            raise CheckpointError(f"{error}. {_ITS_OWN_CONFIG}") from error
+        if self.learner is not None and not weights_only:
+            with self.must_fit():
+                learner.load_state_dict(self.learner)
+
+    def _require_fit(self, config: Config) -> None:
+        names = self.config["MARL"]["algorithm"], config.MARL.algorithm
         trained, wanted = map(short_name, names)
         if trained != wanted:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
-        self.require_same_world(learner.config)
-        if hasattr(learner, "before_loading"):
-            learner = learner.before_loading(self.trained) or learner
-        self.require_same_inputs(learner.config)
-        with self.must_fit():
-            learner.load_policy(self.policies[MAIN_POLICY])
-            if self.learner is not None and not weights_only:
-                learner.load_state_dict(self.learner)
-
-    def require_same_world(self, config: Config) -> None:
-        """Among the built-in worlds, where equal sizes would be a coincidence."""
-        trained, wanted = self.config["env"]["name"], config.env.name
-        if trained != wanted and {trained, wanted} <= BUILT_IN.keys():
-            raise CheckpointError(f"{self.source} is for the {trained}, not the {wanted}")
-
-    def require_same_inputs(self, config: Config, keys: tuple[str, ...] = _MEANINGS) -> None:
-        stored, given = (
-            map_references(
-                marl.get(marl["algorithm"], marl.get("custom")), Reference.without_folder
-            )
-            for marl in (self.config["MARL"], config.plain()["MARL"])
-        )
-        for key in keys:
-            if stored.get(key) != given.get(key):
+        self.stored.require_same_world(config)
+        then, now = self.config["env"], config.plain()["env"]
+        for key in config.kind.inherited_keys:
+            if then.get(key, now[key]) != now[key]:
                 raise CheckpointError(
-                    f"{self.source} was trained with {key} {stored.get(key)}, "
-                    f"but the config has {given.get(key)}"
+                    f"{self.source} was trained with env.{key} {then[key]}, "
+                    f"but the config has {now[key]}"
                 )
+        self.stored.require_same_inputs(config)
 
 
 def require_same_shapes(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:

@@ -1,15 +1,12 @@
 """Joins the extractor and the configured algorithm, for the trainer and for a caller's own loop."""
 
-import logging
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from opencda_marl.config import Config, ConfigSource, load_config
+from opencda_marl.config import Config, ConfigSource, resolve
 from opencda_marl.config.limits import first_breach
-from opencda_marl.config.loader import Trained
-from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.teams import ByTeam, TeamView, team_views
@@ -21,8 +18,6 @@ from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.marl.team_learners import TeamLearners
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import ConfigError
-
-log = logging.getLogger(__name__)
 
 
 class Decision(NamedTuple):
@@ -48,68 +43,20 @@ class MARLManager:
     teams: dict[str, "MARLManager"]
 
     def __init__(self, config: ConfigSource, spec: WorldSpec | None = None) -> None:
-        self._source, self._own_spec = config, spec
-        self._configure(load_config(config))
-        self._make_algorithm()
-        self._may_change = not isinstance(config, Config)  # until it has seen or loaded something
-
-    def _make_algorithm(self) -> None:
-        config = self.extractor.config
+        self.config = resolve(config)
+        self.spec = self.config.MARL.settings.narrowed(spec or world_spec(self.config.env))
+        if breach := first_breach(self.config, self.spec):
+            raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
+        self.extractor = ObservationExtractor(self.config, self.spec)
+        self._kind, complete = self.config.kind, self.extractor.config
         self.teams = {
-            name: MARLManager(_with_own_seed(config, place), team.spec)
+            name: MARLManager(_with_own_seed(complete, place), team.spec)
             for place, (name, team) in enumerate(self.spec.teams.items())
         }
         if self.teams:
-            self.algorithm = cast(BaseAlgorithm, TeamLearners(config, self.teams))
+            self.algorithm = cast(BaseAlgorithm, TeamLearners(complete, self.teams))
         else:
-            self.algorithm = make_algorithm(config, self.extractor.layout, self.spec)
-        self._attach()
-
-    def _attach(self) -> None:
-        self.algorithm.before_loading, self.algorithm.before_seeing = self._inherit, self._suit
-
-    def _configure(self, config: Config) -> None:
-        spec = config.MARL.settings.narrowed(self._own_spec or world_spec(config.env))
-        if breach := first_breach(config, spec):
-            raise ConfigError(f"{'.'.join(breach[0])} {breach[1]}")
-        self.config, self.spec, self.extractor = config, spec, ObservationExtractor(config, spec)
-        self._kind = config.kind
-
-    def _inherit(self, trained: Trained) -> BaseAlgorithm:
-        """Weights that are loaded bring what they saw, and the preset as it then was."""
-        self._may_change = False
-        if isinstance(self._source, Config):
-            self._rebuild(self.config.inheriting(trained.env))
-        elif trained.bears_on(self.config):
-            self._rebuild(load_config(self._source, trained=trained))
-        return self.algorithm
-
-    def _suit(self, seen: Any) -> None:
-        """A program of release 0.2 passes vectors that fit a preset only as it then was."""
-        may_change, self._may_change = self._may_change and not self.algorithm.timesteps, False
-        if not may_change or isinstance(seen, Mapping) or self.extractor.layout.fits(seen):
-            return
-        former = load_config(self._source, trained=Trained({}, format_version=1))
-        if former != self.config and ObservationExtractor(former, self._own_spec).layout.fits(seen):
-            was, now = (scenario_text(each.kind.knowledge) for each in (self.config, former))
-            notice = (
-                f"these observations are for '{former.name}' as it was in release 0.2, so {was} "
-                f"rises to {now}; to prevent that, build the environment with {was}"
-            )
-            log.warning("%s", notice, extra={"label": "notice"})
-            self._rebuild(former)
-
-    def _rebuild(self, config: Config) -> None:
-        """In place where it can be, since the caller holds the algorithm."""
-        if config == self.config:
-            return
-        self._configure(config)
-        if self.teams or self.spec.teams:
-            self._make_algorithm()
-        else:
-            arguments = self.extractor.config, self.extractor.layout, self.spec
-            type(self.algorithm).__init__(self.algorithm, *arguments)
-            self._attach()
+            self.algorithm = make_algorithm(complete, self.extractor.layout, self.spec)
 
     # All agents of all worlds at once
 
@@ -196,7 +143,6 @@ class MARLManager:
         if team := self.team_of(ego_agent_id):
             own = _only(multi_agent_obs, ego_agent_id)
             return self.teams[team].select_action(own, ego_agent_id, training)
-        self._suit(multi_agent_obs.get(ego_agent_id, {}))
         state = self.extractor.observe_agent(multi_agent_obs, ego_agent_id)
         return self.algorithm.select_action(state, training)
 
@@ -218,7 +164,6 @@ class MARLManager:
                 before, ego_id, action, reward, after, done, truncated, ticks
             )
             return
-        self._suit(obs.get(ego_id, {}))
         state = self.extractor.observe_agent(obs, ego_id)
         next_obs = next_obs or {}
         if done and ego_id not in next_obs:

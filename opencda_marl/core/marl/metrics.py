@@ -214,19 +214,14 @@ class TrainingMetrics:
     def rewind_to(self, state: Mapping[str, Any], timesteps: int) -> None:
         """Take up a saved state, and forget what was logged after it: that will happen again."""
         self.episodes = state["episodes"]
-        # A total that an earlier release did not keep is 0.
-        named = {key for metric in self.spec.metrics for key in (metric.total, metric.per) if key}
-        kept = dict.fromkeys(sorted(named - {"episodes"}), 0.0)
-        self._recent.extend(kept | totals for totals in state["recent"])
+        self._recent.extend(state["recent"])
         self.convergence.load_state_dict(state["convergence"])
         pools = self._update_points, self._episode_points
-        for pool, saved in zip(pools, state.get("pools", ()), strict=False):
+        for pool, saved in zip(pools, state["pools"], strict=True):
             pool.load_state_dict(saved)
         self._episode_log.keep(lambda row: int(row["episode"]) <= self.episodes)
-        if "finished" in state:  # release 0.2 did not follow them
-            self._finished.load_state_dict(state["finished"])
-        if "orders" in state:
-            self._orders.load_state_dict(state["orders"])
+        self._finished.load_state_dict(state["finished"])
+        self._orders.load_state_dict(state["orders"])
         for log in (self._progress_log, self._order_log):
             log.keep(lambda row: int(row["timesteps"]) <= timesteps)
         self._evaluation_log.keep(

@@ -24,4 +24,4 @@ class OrderShares:
         return {"counts": self._counts.copy()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._counts = state["counts"].copy()
+        self._counts[:] = state["counts"]

@@ -15,10 +15,10 @@ from opencda_marl.contracts.sourced import RowSource
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.feature_table import FEATURES
+from opencda_marl.envs.traffic.kind import Intersection
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.road_state import road_state
 from opencda_marl.envs.traffic.observation.vehicle_data import describe
-from opencda_marl.envs.traffic.requirements import unmet_requirement
 from opencda_marl.envs.traffic.world import IDS_PER_EPISODE, IntersectionWorld
 from opencda_marl.errors import ConfigError
 
@@ -54,21 +54,14 @@ class IntersectionEnv(ParallelEnv):
             )
         self._arguments = {"features": features, "max_neighbours": max_neighbours, **settings}
         self._arguments["context_features"] = context_features
-        config = IntersectionConfig(**settings | {"num_worlds": 1})
-        uses = Uses(features or (), context_features or ())
-        if (unmet := unmet_requirement(config, uses)) and unmet.binding:
-            raise ConfigError(f"cues is {config.cues}, but {unmet.needed_by} needs {unmet.value}")
+        config = _checked(settings, Uses(features or (), context_features or ()))
         self._world = IntersectionWorld(config)
         spec = self._world.spec
         chosen = spec.default_features if features is None else features
         context = spec.default_context_features if context_features is None else context_features
         self._observer = Observer(spec, chosen, context, max_neighbours)
         # A caller who names the features means the numbers as they are.
-        self._source = (
-            RowSource(self._observer.inputs, self._world.config.cues, _ADVICE)
-            if features is None
-            else None
-        )
+        self._source = RowSource(self._observer.inputs, _ADVICE) if features is None else None
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
         self.agents: list[str] = []
@@ -169,6 +162,24 @@ class IntersectionEnv(ParallelEnv):
             return len(self._world.recorded.cars)
         mean = self._world.demand.mean_cars
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
+
+
+def _checked(settings: Mapping[str, Any], uses: Uses) -> IntersectionConfig:
+    """By the rules of a config's `env` section, in which every setting is the caller's own."""
+    kind = Intersection(IntersectionConfig(**{**settings, "num_worlds": 1}))
+    given = {f"env.{key}" for key, value in settings.items() if value is not None}
+    if settings.keys() >= IntersectionConfig.model_fields.keys() - {"name", "num_worlds"}:
+        given &= {f"env.{key}" for key in kind.env.changed_from_default()}  # a whole config's
+    for keys in (*kind.alternatives, *kind.unused_keys.items()):
+        if len(both := [key.removeprefix("env.") for key in keys if key in given]) > 1:
+            raise ConfigError(f"{both[0]} cannot be used beside {both[1]}; remove one of them")
+    for key, cause in kind.problems(trains=False, mix={}):
+        raise ConfigError(f"{key} {cause}")
+    if (unmet := kind.requirement(uses)) is None:
+        return kind.env
+    if "cues" in settings:
+        raise ConfigError(f"cues is {kind.env.cues}, but {unmet.needed_by} needs {unmet.value}")
+    return _checked({**settings, "cues": unmet.value}, uses)
 
 
 def _name(agent_id: int) -> str:

@@ -20,8 +20,8 @@ OF_REWARD_TERMS = {
 OF_DRIVERS = {
     "vanilla": RAW,
     "behavior": MAP,
-    **dict.fromkeys(("rule_based", "traffic_light", "all_way_stop", "reservation"), RIGHT_OF_WAY),
-    "gap_rule": GAPS,
+    **dict.fromkeys(("rule_based", "traffic_light", "all_way_stop"), RIGHT_OF_WAY),
+    **dict.fromkeys(("gap_rule", "reservation"), GAPS),
 }
 
 # How each level chooses and orders a car's neighbours.

@@ -1,9 +1,8 @@
 """The intersection's answers about itself. Kernels load only when a world is built."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
@@ -16,21 +15,19 @@ from opencda_marl.contracts.views import RecordsView
 from opencda_marl.contracts.world import Episode, Policy, World
 from opencda_marl.envs.traffic.config import MOST_WORLDS, IntersectionConfig, RewardWeights
 from opencda_marl.envs.traffic.constants import KMH_PER_MPS
-from opencda_marl.envs.traffic.cues import WITHOUT_PLANNER, allows
-from opencda_marl.envs.traffic.demand.recording_file import events_in
+from opencda_marl.envs.traffic.cues import allows
+from opencda_marl.envs.traffic.demand import size
 from opencda_marl.envs.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
 from opencda_marl.envs.traffic.problems import DEMAND_KEYS, problems_of
-from opencda_marl.envs.traffic.requirements import unmet_requirement
+from opencda_marl.envs.traffic.requirements import level_of_driver, unmet_requirement
+from opencda_marl.envs.traffic.road.sumo.files import every_file
 from opencda_marl.envs.traffic.spec import intersection_spec
 from opencda_marl.extras import require_extra
-from opencda_marl.support.files import is_file, located
 
 if TYPE_CHECKING:
     from opencda_marl.contracts.recording import Recording
     from opencda_marl.envs.traffic.world import IntersectionWorld
 
-MAX_CARS_AT_ONCE = 10_000_000
-USUAL_TRIP_S = 10
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
 REPEATS_OF_A_SCHEDULE = 10
@@ -64,24 +61,30 @@ class Intersection(WorldKind):
         "automated_share",
         "people",
     )
-    shaping_keys = ("reward", "decision_ticks")
+    shaping_keys = ("reward", "decision_ticks", "stagger_starts", "stuck_after_s")
     inherited_keys = ("cues",)
+    trained_defaults = ("shield", "decision_ticks", "reward", "compass", "people.major")
+    site_keys = ("map", "junction", "lanes", "approach_m", "route_file")
+    longest_keys = ("drain_steps",)
     input_files = ("map", "replay_file", "counts", "route_file")
     local_keys = ("record_file", "carla.host")
-    incidental_keys = (
-        "record_file",
-        *(f"carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering")),
-    )
     alternatives = (
         ("env.rate_vph", *DEMAND_KEYS),
         ("training.mix.rate_vph", *DEMAND_KEYS),
         ("training.mix.lane_choice", "env.replay_file"),
+        ("env.lanes", "env.map"),
+        ("env.approach_m", "env.map"),
     )
     dependent_keys: ClassVar[Mapping[str, str]] = {
         "junction": "map",
         "counts_site": "counts",
         "counts_from": "counts",
     }
+
+    @property
+    def incidental_keys(self) -> tuple[str, ...]:
+        server = (f"carla.{key}" for key in ("host", "port", "timeout", "reconnects", "rendering"))
+        return "record_file", *server, *["compass"] * (not self.env.names_arms)
 
     def build(self, purpose: Purpose) -> World:
         from opencda_marl.envs.traffic.world import IntersectionWorld
@@ -103,6 +106,15 @@ class Intersection(WorldKind):
         driver = DRIVERS[name](self.env.cruise_speed_kmh)
         return Consulted(driver, cast(Any, world)) if hasattr(world, "consult") else driver
 
+    def changes_for(self, driver: str) -> dict[str, Any]:
+        return {"cues": level_of_driver(driver)}
+
+    @property
+    def unused_keys(self) -> Mapping[str, str]:
+        if self.env.is_scheduled and not (self.env.counts or self.env.route_file):
+            return dict.fromkeys(("env.rate_vph", "training.mix.rate_vph"), "env.map")
+        return {"env.lane_choice": "env.replay_file"} if self.env.replay_file else {}
+
     def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
         return problems_of(self.env, trains, mix)
 
@@ -112,32 +124,25 @@ class Intersection(WorldKind):
     def requirement_of(self, trained_env: Mapping[str, Any]) -> Requirement | None:
         if allows(self.env.cues, trained := trained_env.get("cues")):
             return None
-        return Requirement("cues", trained, "the trained policy", self.env.cues in WITHOUT_PLANNER)
+        return Requirement("cues", trained, "the trained policy")
 
     def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
-        cars = max(self.agents_per_episode, *self._cars_per_episode(mix)) * self.env.num_worlds
-        yield Demand(("env", "num_worlds"), cars, MAX_CARS_AT_ONCE, "cars at once")
+        return size.limits_of(self.env, mix)
 
     def agents_at_once(self, mix: Mix) -> float:
-        env = self.env
-        on_road = min(1, USUAL_TRIP_S / (env.max_steps * env.tick_s))
-        automated = fmean(mix.get("automated_share", [env.automated_share]))
-        return fmean(self._cars_per_episode(mix)) * automated * on_road * env.worlds
-
-    def _cars_per_episode(self, mix: Mix) -> list[float]:
-        """In each scenario of the mix."""
-        env = self.env
-        if env.replay_file and is_file(env.replay_file):
-            events = events_in(located(env.replay_file))
-            return [sum(event.spawn_step < env.max_steps for event in events)]
-        rates = mix.get("rate_vph", [env.rate_vph])
-        return [env.model_copy(update={"rate_vph": rate}).mean_cars for rate in rates]
+        return size.agents_at_once(self.env, mix)
 
     def without_server(self) -> dict[str, Any] | None:
         if self.env.simulator != "carla":
             return {}
         require_extra("carla", "carla", "env.simulator=carla")
         return None if self.env.town and not self.env.map else {"simulator": "embedded"}
+
+    def named_files(self) -> list[str]:
+        """With those that SUMO's files name in turn."""
+        env = self.env
+        within = every_file(env.map, env.route_file) if env.map and env.has_sumo_map else ()
+        return [*super().named_files(), *map(str, within)]
 
     def findings(self) -> Iterator[str]:
         if self.env.simulator == "carla":
@@ -149,7 +154,7 @@ class Intersection(WorldKind):
 
     @property
     def agents_per_episode(self) -> float:
-        return self._cars_per_episode({})[0]
+        return size.size_of(self.env).cars
 
     @property
     def usual_episodes(self) -> int | None:
@@ -180,6 +185,20 @@ class Intersection(WorldKind):
     @property
     def knowledge(self) -> Mapping[str, str]:
         return {"cues": self.env.cues if self.env.automated_share else "none"}
+
+    def equal_terms(
+        self, envs: Sequence[IntersectionConfig], insisted: Collection[str]
+    ) -> dict[str, Any]:
+        """One speed limit for people and automated cars: the people's, unless the user sets it."""
+        peoples = [env.people.speed_kmh for env in envs if env.automated_share < 1]
+        if not peoples or not any(env.automated_share for env in envs):
+            return {}
+        if "env.max_speed_kmh" not in insisted:
+            limit = min(self.env.max_speed_kmh, max(peoples))
+            return {"max_speed_kmh": limit}
+        limits = {env.max_speed_kmh for env in envs}
+        follows = "env.people.speed_kmh" not in insisted and len(limits) == 1
+        return {"people.speed_kmh": max(*limits, 10)} if follows else {}
 
     def driven_by(self, driver: str) -> str:
         return driver if self.env.automated_share else "people"
@@ -277,11 +296,13 @@ class Intersection(WorldKind):
         else:
             yield Suggestion("Heavier traffic, with lane changes", heavier)
 
-    def test_record(self, world: World, seed: int) -> tuple[Path, bytes] | None:
-        if not self.env.record_file:
-            return None
+    @property
+    def record_file(self) -> str | None:
+        return self.env.record_file
+
+    def test_record(self, world: World, seed: int) -> bytes:
         world.reset(seed)
-        return Path(self.env.record_file), cast("IntersectionWorld", world).recording()
+        return cast("IntersectionWorld", world).recording()
 
     def export(self) -> tuple[str, dict[str, bytes]]:
         """The OpenDRIVE that a CARLA server is sent, and the network that SUMO drives on."""

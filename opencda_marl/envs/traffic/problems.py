@@ -19,7 +19,7 @@ def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Pro
         except ConfigError as error:
             yield Problem("env.reward.custom", f"cannot be used: {error}")
     yield from _of_map(env)
-    yield from _of_files(env, mix)
+    yield from _of_files(env)
     yield from _of_demand(env, trains, mix)
     if trains and not any(mix.get("automated_share", [env.automated_share])):
         key = "training.mix" if "automated_share" in mix else "env"
@@ -37,9 +37,15 @@ def _of_map(env: IntersectionConfig) -> Iterator[Problem]:
     if env.carla.town and not env.town and not env.map:
         cause = "is read from a CARLA server; for another simulator, give its file as env.map"
         yield Problem("env.carla.town", cause)
-    if env.map or env.town:
+    if env.town:
         for key in sorted(env.changed_from_default().keys() & {"lanes", "approach_m"}):
-            yield Problem(f"env.{key}", "shapes the built-in junction, and not a map's")
+            yield Problem(f"env.{key}", "shapes the built-in junction, and not env.carla.town")
+    if env.geographic_file and not env.is_geographic:
+        yield Problem(
+            "env.compass",
+            f"is carla, but env.{env.geographic_file} names its arms as a map does; set "
+            "env.compass=geographic, in which north and south change places",
+        )
     if fault := env.layout.fault(env.arm_names):
         yield Problem("env.lanes", fault)
     if env.has_sumo_map and env.simulator == "carla":
@@ -47,10 +53,7 @@ def _of_map(env: IntersectionConfig) -> Iterator[Problem]:
         yield Problem("env.map", cause)
 
 
-def _of_files(env: IntersectionConfig, mix: Mix) -> Iterator[Problem]:
-    given = [key for key in DEMAND_KEYS if getattr(env, key.removeprefix("env."))]
-    if (env.counts or env.route_file) and len(given) > 1:
-        yield Problem(given[-1], f"cannot be used beside {given[0]}; set one of them to null")
+def _of_files(env: IntersectionConfig) -> Iterator[Problem]:
     for key in ("replay_file", "counts", "route_file"):
         if (name := getattr(env, key)) and not is_file(name):
             yield Problem(f"env.{key}", f"names no file; got {name!r}")
@@ -59,19 +62,12 @@ def _of_files(env: IntersectionConfig, mix: Mix) -> Iterator[Problem]:
             yield Problem(f"env.{key}", "picks a part of env.counts, and there is none")
     if env.route_file and not env.has_sumo_map:
         yield Problem("env.route_file", "needs SUMO's .net.xml or .sumocfg as env.map")
-    if (env.counts or env.route_file) and "rate_vph" in mix:
-        yield Problem("training.mix.rate_vph", f"has no effect beside {given[0]}")
 
 
 def _of_demand(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
-    if env.is_scheduled:
+    if env.is_scheduled or env.replay_file:
         return
-    if env.replay_file:
-        for key in sorted(mix.keys() & {"rate_vph", "lane_choice"}):
-            yield Problem(f"training.mix.{key}", "has no effect beside env.replay_file")
-    elif env.flows is not None:
-        if "rate_vph" in mix:
-            yield Problem("training.mix.rate_vph", "has no effect beside env.flows")
+    if env.flows is not None:
         if trains and not env.mean_cars:
             yield Problem("env.flows", "demand no cars, so there would be none to train on")
     elif trains and not any(mix.get("rate_vph", [env.rate_vph])):

@@ -13,16 +13,18 @@ from opencda_marl.support.plugins import is_reference, short_name
 class _Need(NamedTuple):
     level: str
     needed_by: str
-    optional: str | None = None  # as in `Requirement`
+    optional: tuple[str, ...] = ()  # as in `Requirement`
 
 
 def unmet_requirement(env: IntersectionConfig, uses: Uses) -> Requirement | None:
     need = max(_needs(env, uses), key=lambda need: cues.LEVELS.index(need.level), default=None)
     if need is None or cues.allows(env.cues, need.level):
         return None
-    # Release 0.2 let a learner with `right_of_way` name the features of `gaps`.
-    binding = env.cues in cues.WITHOUT_PLANNER or uses.driver is not None
-    return Requirement("cues", need.level, need.needed_by, binding, need.optional)
+    return Requirement("cues", need.level, need.needed_by, need.optional)
+
+
+def level_of_driver(driver: str) -> str:
+    return _level_of("driver", driver) if is_reference(driver) else cues.OF_DRIVERS[driver]
 
 
 def _needs(env: IntersectionConfig, uses: Uses) -> Iterator[_Need]:
@@ -32,15 +34,18 @@ def _needs(env: IntersectionConfig, uses: Uses) -> Iterator[_Need]:
             yield _Need(known[name].level or cues.RAW, f"the feature {name}")
     for term, level in cues.OF_REWARD_TERMS.items():
         if getattr(env.reward, term):
-            yield _Need(level, f"the reward term {term}", f"reward.{term}")
-    if uses.driver in cues.OF_DRIVERS:
-        yield _Need(cues.OF_DRIVERS[uses.driver], f"the driver {uses.driver}")
-    own = [("driver", uses.driver or "")]
+            yield _Need(level, f"the reward term {term}", ("reward", term))
+    if uses.driver is not None:
+        yield _Need(level_of_driver(uses.driver), f"the driver {short_name(uses.driver)}")
+    for name in filter(is_reference, uses.features):
+        yield _Need(_level_of("feature", name), f"the feature {short_name(name)}")
     if env.cues in cues.WITHOUT_PLANNER:
-        own += [("feature", name) for name in uses.features]
-        own += [("reward term", name) for name, weight in env.reward.custom.items() if weight]
-    for role, name in own:
-        if is_reference(name):
-            from opencda_marl.envs.traffic.probe import level_of
+        for name in (name for name, weight in env.reward.custom.items() if weight):
+            needed_by = f"the reward term {short_name(name)}"
+            yield _Need(_level_of("reward term", name), needed_by, ("reward", "custom", name))
 
-            yield _Need(level_of(role, name), f"the {role} {short_name(name)}")
+
+def _level_of(role: str, name: str) -> str:
+    from opencda_marl.envs.traffic.probe import level_of
+
+    return level_of(role, name)

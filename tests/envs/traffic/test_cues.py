@@ -8,13 +8,13 @@ import opencda_marl as marl
 from opencda_marl.config import load_config
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import IntersectionEnv, make_world
+from opencda_marl.envs import IntersectionEnv
 from opencda_marl.envs.traffic import cues
 from opencda_marl.envs.traffic.config import RewardWeights
 from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES, FEATURES
 from opencda_marl.envs.traffic.kind import TRAFFIC_DRIVERS
 from opencda_marl.envs.traffic.observation import scene
-from opencda_marl.errors import ConfigError
+from opencda_marl.errors import CheckpointError, ConfigError
 from tests.helpers import view_of
 
 SHORT = [
@@ -97,7 +97,6 @@ ABOVE = [
     ("MARL.mappo.features=[speed, own.py:planned]", "the feature own.py:planned", "gaps"),
     ("MARL.mappo.features=[own.py:by_urgency]", "the feature own.py:by_urgency", "right_of_way"),
     ("env.reward.custom={own.py:early: 1}", "the reward term own.py:early", "right_of_way"),
-    ("driver=gap_rule", "the driver gap_rule", "gaps"),
 ]
 
 
@@ -121,30 +120,25 @@ def test_what_lies_within_the_cues_changes_nothing(cli, caplog):
         IntersectionEnv(features=["gap_wait"], cues="map")
 
 
-@pytest.mark.parametrize("plain", [False, True])
-def test_a_released_program_that_passes_the_default_observations_goes_on_working(caplog, plain):
-    manager, env = MARLManager("sac"), IntersectionEnv(max_steps=100)
-    seen = {car: np.array(row) if plain else row for car, row in env.reset(seed=0)[0].items()}
-    car = env.agents[0]
-    speed = (
-        manager.algorithm.select_action(seen[car]) if plain else manager.select_action(seen, car)
-    )
-    manager.store_transition(seen, car, speed, 0.0, seen, False)
-    assert (manager.config.env.cues, manager.algorithm.timesteps) == ("right_of_way", 1)
-    assert "cues=map rises to cues=right_of_way" in caplog.text
-
-
-def test_a_manager_that_has_learnt_in_a_batched_world_is_never_rebuilt():
-    manager = MARLManager({"_base_": "sac", "env": {"num_worlds": 1, "rate_vph": 3000}})
-    world, networks = make_world(manager.config.env, training=True), manager.algorithm.online
-    view = world.reset(0)
-    while not manager.algorithm.timesteps:
-        step = world.step((decision := manager.explore(view)).world_actions)
-        manager.record(decision, step)
-        view = step.view
+def test_no_planner_helps_unless_it_is_asked_for_by_name():
+    sources = {"MARL": {"algorithm": "td3", "state_dim": 8}}, "dqn", "q_learning"
+    assert [load_config(source).env.cues for source in sources] == ["map"] * 3
+    assert load_config("dqn_guided").env.cues == "right_of_way"
     env = IntersectionEnv(max_steps=100)
-    assert 0 <= manager.select_action(env.reset(seed=0)[0], env.agents[0]) <= 65
-    assert (manager.config.env.cues, manager.algorithm.online is networks) == ("map", True)
+    seen = np.array(env.reset(seed=0)[0][env.agents[0]])
+    assert seen[:8] == pytest.approx(
+        MARLManager("dqn").extractor.observe_agent(env.vehicle_data(), env.agents[0]), abs=1e-4
+    )
+    assert marl.evaluate("behavior", SHORT[:3])["cues"] == "map"
+
+
+def test_a_driver_has_the_cues_that_it_reads_and_is_refused_below_them():
+    assert [load_config("mappo", [f"driver={d}"]).env.cues for d in ("vanilla", "gap_rule")] == [
+        "raw",
+        "gaps",
+    ]
+    with pytest.raises(ConfigError, match="is map, but the driver gap_rule needs gaps"):
+        load_config("mappo", ["env.cues=map", "driver=gap_rule"])
 
 
 def test_dicts_of_the_default_environment_leave_the_cues_alone():
@@ -160,6 +154,9 @@ def test_weights_keep_their_cues_and_are_refused_below_them(cli):
     status, _, err = cli("-t", "mappo", "training=false", "env.cues=map", *SHORT)
     assert (status, "is map, but the trained policy needs gaps" in err) == (2, True), err
     manager = MARLManager({"_base_": "mappo", "MARL": {"mappo": {"n_steps": 512}}})
+    with pytest.raises(CheckpointError, match=r"env.cues gaps.*MARLManager\(opencda_marl.load"):
+        CheckpointManager("mappo").load(manager.algorithm)
+    manager = MARLManager(marl.load("mappo").config)
     CheckpointManager("mappo").load(manager.algorithm)
     assert "gap_wait" in manager.algorithm.settings.features
 

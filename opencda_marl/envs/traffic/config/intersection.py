@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.settings import (
-    STORED,
     AnyCase,
     Count,
     File,
@@ -52,6 +51,8 @@ _NOT_OF_THE_SCENARIO = (
     *("flows", "replay_file", "carla", "people", "v2x"),
 )
 
+Labels = Annotated[tuple[Label, ...], Field(min_length=1, max_length=100)]
+
 
 def _as_a_fraction(value: Any) -> Any:
     in_per_cent = isinstance(value, str) and value.strip().endswith("%")
@@ -91,7 +92,7 @@ class IntersectionConfig(WorldConfig):
         None,
         max_length=1000,
         description="A list of traffic streams, each with its own arm, lanes, rate and time span. "
-        "If set, it replaces `rate_vph`.",
+        "It takes the place of `rate_vph`.",
     )
     lane_choice: Annotated[Literal["dedicated", "any"], AnyCase] = Field(
         "dedicated",
@@ -106,10 +107,10 @@ class IntersectionConfig(WorldConfig):
         "serve, as in `{north: [L, R], east: [TR], west: [L, T]}`. Three arms make a T.",
     )
     compass: Annotated[Literal["carla", "geographic"], AnyCase] = Field(
-        "carla",
+        "geographic",
         description="How the arms are named. With `geographic`, north is at the top of the map and "
         "east is to its right. `carla` is OpenCDA-MARL's mirror image, with north and south "
-        "swapped. Turning counts and SUMO's files always use `geographic`.",
+        "swapped. Turning counts and SUMO's files need `geographic`.",
     )
     approach_m: Number = Field(
         APPROACH_M,
@@ -126,7 +127,7 @@ class IntersectionConfig(WorldConfig):
         "It changes who drives, and never the arrivals.",
     )
     cues: Annotated[Literal["raw", "map", "right_of_way", "gaps"], AnyCase] = Field(
-        "right_of_way",
+        "map",
         description="The most that features, the choice of neighbours and rewards may know: `raw` "
         "(other cars' poses and speeds), `map` (also their routes), `right_of_way` (also which of "
         "two cars should pass first) or `gaps` (also a schedule for the whole junction).",
@@ -166,8 +167,8 @@ class IntersectionConfig(WorldConfig):
         2400,
         le=72_000,
         description="The number of ticks at the start of an episode during which new cars arrive. "
-        "With `counts` or a SUMO route file, a test plays the whole period, and an episode of "
-        "training or validation is a stretch of this length.",
+        "With `counts`, a SUMO route file or a longer recording, a test plays the whole period, "
+        "and an episode of training or validation is a stretch of this length.",
     )
     drain_steps: Count = Field(
         1200,
@@ -198,11 +199,8 @@ class IntersectionConfig(WorldConfig):
         description="The file to take the junction from: OpenDRIVE (`.xodr`), or SUMO's `.net.xml` "
         "or `.sumocfg`. Null means the built-in junction.",
     )
-    junction: (
-        Count | str | Annotated[tuple[Label, ...], Field(min_length=1, max_length=100)] | None
-    ) = Field(
+    junction: Label | Labels | None = Field(
         None,
-        union_mode="left_to_right",
         description="The id of the junction to use, needed when the map has several. A list of ids "
         "is taken as one junction, with the roads between them.",
     )
@@ -241,12 +239,10 @@ class IntersectionConfig(WorldConfig):
 
     @field_validator("max_speed_kmh")
     @classmethod
-    def _within_the_top_speed(cls, kmh: float, info: ValidationInfo) -> float:
-        """Release 0.2 stored higher values, and drove at the top speed."""
-        top = round(TOP_SPEED_MPS * KMH_PER_MPS)
-        if kmh > top and info.context != STORED:
+    def _within_the_top_speed(cls, kmh: float) -> float:
+        if kmh > (top := round(TOP_SPEED_MPS * KMH_PER_MPS)):
             raise ValueError(f"must be at most {top}, which is the cars' top speed in km/h")
-        return min(kmh, float(top))
+        return kmh
 
     @field_validator("reward")
     @classmethod
@@ -269,8 +265,6 @@ class IntersectionConfig(WorldConfig):
             changed["v2x"] = self.v2x.label
         if self.simulator == "carla":
             changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
-        if self.is_geographic:
-            changed["compass"] = "geographic"
         if isinstance(self.lanes, dict):
             changed["lanes"] = ",".join(f"{arm}:{'/'.join(own)}" for arm, own in self.lanes.items())
         if self.is_scheduled:
@@ -310,7 +304,17 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def is_geographic(self) -> bool:
-        return self.compass == "geographic" or bool(self.counts) or self.has_sumo_map
+        return self.compass == "geographic"
+
+    @property
+    def geographic_file(self) -> str | None:
+        """The key of a file that names arms as a map does."""
+        return "counts" if self.counts else "map" if self.has_sumo_map else None
+
+    @property
+    def names_arms(self) -> bool:
+        """Whether the compass changes the traffic, and not only the names in the results."""
+        return bool(self.flows or self.people.major or isinstance(self.lanes, dict))
 
     @property
     def arm_names(self) -> tuple[str, ...]:

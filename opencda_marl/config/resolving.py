@@ -1,0 +1,142 @@
+"""The one place where a config is decided."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from opencda_marl.config.conflicts import settle_conflicts
+from opencda_marl.config.layers import KeyPath, Layer
+from opencda_marl.config.messages import notice, refuse
+from opencda_marl.config.overrides import Override, Overrides, read_overrides
+from opencda_marl.config.requirements import meeting_requirements
+from opencda_marl.config.schema import Config
+from opencda_marl.config.sources import Source, anchored, read_sources
+from opencda_marl.config.spellings import translate
+from opencda_marl.config.spellings.compass import into_one_compass
+from opencda_marl.config.stack import Rank, Stack
+from opencda_marl.config.stored import Stored, adopt, code_named_in
+from opencda_marl.config.validation import parse
+from opencda_marl.support.plugins import is_reference
+
+ConfigSource = Config | Stored | Mapping[str, Any] | Path | str
+# Which checkpoint a command means depends on its config's name, folders and mode.
+FindCheckpoint = Callable[[Config], Stored | None]
+
+_TRAINED = "the trained policy"
+
+
+def resolve(
+    source: ConfigSource,
+    overrides: Overrides = None,
+    checkpoint: Stored | FindCheckpoint | None = None,
+    *,
+    name: str | None = None,
+    plugins: Sequence[str] = (),
+) -> Config:
+    """`source` is a preset's name, a path, or a mapping of the whole file or of its `MARL` part.
+
+    `checkpoint` holds the weights that will be tested or trained further. A stored config may
+    name only the code that the user has named too, if need be in `plugins`.
+    """
+    changes = read_overrides(overrides)
+    if isinstance(source, Config) and not (changes or checkpoint or name):
+        return source
+    sources = _translated(source, changes, plugins)
+    stack = _stacked(sources, name, source if isinstance(source, Stored) else None)
+    draft = parse(stack)
+    trained = None if draft.driver else checkpoint(draft) if callable(checkpoint) else checkpoint
+    if trained is not None:
+        trained.require_same_world(draft)
+        plugins = [*code_named_in(draft.plain()), *plugins]
+        stack = _stacked(_with_stored(sources, trained, draft, plugins), draft.name, trained)
+        _take_policy(stack, trained, plugins)
+    config = meeting_requirements(stack, is_trained=trained is not None)
+    if sources.unused:
+        notice(f"these keys have no effect here: {', '.join(sources.unused)}")
+    return config
+
+
+def chosen_in(source: ConfigSource) -> Stack:
+    """What the user's own files set, without the presets that they build on."""
+    stack = Stack()
+    for each in _translated(source, [], ()).users:
+        stack.add(each.layer, each.rank)
+    return stack
+
+
+class _Sources(NamedTuple):
+    """In the schema's own spelling, from the bottom up."""
+
+    bases: list[Source]  # presets, or a stored config
+    implied: list[Source]  # by another project's spelling
+    users: list[Source]
+    unused: list[str]  # keys that were accepted and have no effect
+
+
+def _translated(
+    source: ConfigSource, overrides: Sequence[Override], plugins: Sequence[str]
+) -> _Sources:
+    given = [Source(override.layer, Rank.OVERRIDE) for override in overrides]
+    if isinstance(source, Stored):
+        named = [*(name for each in given for name in code_named_in(each.layer.values)), *plugins]
+        beneath = [Source(source.adopted(named), Rank.STORED)]
+    elif isinstance(source, Config):
+        beneath = [Source(Layer.of(source.plain(), "config"), Rank.STORED)]
+    else:
+        beneath = read_sources(source)
+    written = [*beneath, *given]
+    translation = translate([each.layer for each in written])
+    sources = [
+        each._replace(layer=anchored(layer, each.folder))
+        for each, layer in zip(written, translation.layers, strict=True)
+    ]
+    return _Sources(
+        [each for each in sources if each.rank < Rank.FILE],
+        [Source(translation.implied, Rank.STORED)],
+        [each for each in sources if each.rank >= Rank.FILE],
+        translation.unused,
+    )
+
+
+def _stacked(sources: _Sources, name: str | None, stored: Stored | None) -> Stack:
+    stack = Stack()
+    for source in (*sources.bases, *sources.implied, *sources.users):
+        stack.add(source.layer, source.rank)
+    if name is not None:
+        stack.put(("name",), name, "--name")
+    settle_conflicts(stack)
+    into_one_compass(stack, parse(stack), stored.config if stored else {})
+    return stack
+
+
+def _with_stored(
+    sources: _Sources, trained: Stored, draft: Config, plugins: Sequence[str]
+) -> _Sources:
+    """With the stored settings that hold unless the user says otherwise."""
+    if trained.replaces_presets:
+        return sources._replace(bases=[Source(trained.adopted(plugins), Rank.STORED)], implied=[])
+    if draft.trains:
+        return sources
+    stored, kept = Layer.of(trained.config, _TRAINED), Layer()
+    for key in draft.kind.trained_defaults:
+        for path in stored.leaves(("env", *key.split("."))):
+            if not is_reference(path[-1]):  # testing needs none of a reward's code
+                kept.put(path, stored.get(path), _TRAINED)
+    return sources._replace(bases=[*sources.bases, Source(kept, Rank.STORED)])
+
+
+def _take_policy(stack: Stack, trained: Stored, plugins: Sequence[str]) -> None:
+    """Weights go on seeing what they learnt on. Those that are tested bring their network too."""
+    draft, env = parse(stack), trained.config["env"]
+    unmet = draft.kind.requirement_of(env)
+    if unmet is not None and stack.is_chosen(path := ("env", unmet.key)):
+        refuse(stack, path, f"is {stack.get(path)}, but {unmet.needed_by} needs {unmet.value}")
+    for key in env.keys() & draft.kind.inherited_keys:
+        stack.decide(("env", key), env[key], _TRAINED)
+    if draft.trains:
+        return
+    section: KeyPath = "MARL", draft.MARL.section
+    chosen = {key for key in stack.get(section) or () if stack.is_chosen((*section, key))}
+    trained.require_same_inputs(draft, chosen - {"bins"})  # the stored bins include defaults
+    marl = adopt({"MARL": trained.config["MARL"]}, plugins, trained.path)["MARL"]
+    stack.decide(("MARL",), marl | {"training": False}, _TRAINED)

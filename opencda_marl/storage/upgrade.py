@@ -1,0 +1,128 @@
+"""Brings what an earlier format stored up to date. No other module knows of those formats.
+
+| Version | What it lacks, or means otherwise |
+|---|---|
+| 1 | Cues, and some of the state that makes resuming exact |
+| 2 | People, messages, teams and action masks |
+| 3 | Its defaults were a planner's cues and CARLA's compass, and a rush had no intensity |
+"""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from opencda_marl.config.stored import read_stored, unopened
+from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.envs.battle.kind import Battle
+from opencda_marl.envs.kinds import BUILT_IN, DEFAULT_WORLD
+
+FORMAT_VERSION = 4  # of checkpoints and metadata
+
+_SUCCESSES = ("success_rate", "win_rate")
+
+Stored = dict[str, Any]
+
+
+def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
+    """A checkpoint's content, a run's metadata, or anything else that holds a `config`."""
+    stored = dict(stored)
+    if version < FORMAT_VERSION:
+        _upgrade_metadata(stored)
+        for holder in _config_holders(stored):
+            holder["config"] = _upgraded_config(holder["config"])
+        if stored.get("learner") is not None:
+            _upgrade_learner(stored["learner"], stored["config"])
+        if stored.get("trainer") is not None:
+            _upgrade_trainer(stored["trainer"], stored["config"])
+    for holder in _config_holders(stored):
+        holder["config"] = read_stored(holder["config"])
+    return stored | {"format_version": FORMAT_VERSION}
+
+
+def _config_holders(stored: Stored) -> Iterator[Stored]:
+    """A commander's checkpoint also holds the echelons under it."""
+    holder: Stored | None = stored
+    while holder is not None and "config" in holder:
+        yield holder
+        holder = holder.get("policies", {}).get("subordinates")
+
+
+def _upgrade_metadata(stored: Stored) -> None:
+    if "platform" in stored:
+        stored.setdefault("release", stored["platform"].get("opencda-marl"))
+        stored.setdefault("inputs", {})
+        figures = stored.get("evaluation", {})
+        stored.setdefault("success_metric", next((m for m in _SUCCESSES if m in figures), None))
+
+
+def _upgraded_config(config: Stored) -> Stored:
+    config = copy.deepcopy(config)
+    env = config["env"]
+    if env["name"] == DEFAULT_WORLD:
+        _upgrade_intersection(env)
+    elif env["name"] not in BUILT_IN and "kwargs" in env:
+        config["env"] = {"teams": "shared", "action_masks": False, "clip_observations": True} | env
+    return config
+
+
+def _upgrade_intersection(env: Stored) -> None:
+    env.setdefault("cues", "right_of_way")
+    env["max_speed_kmh"] = min(env.get("max_speed_kmh", 65), 65)  # no car was ever faster
+    env.setdefault("compass", "carla")
+    if env.get("counts") or re.search(r"(net\.xml|\.sumocfg)(\.gz)?$", env.get("map") or "", re.I):
+        env["compass"] = "geographic"  # as they were read, whatever the key said
+    people = env.get("people", {})
+    if people.get("control") != "two_way_stop" and people.get("major") == ["east", "west"]:
+        del people["major"]  # the default of the time, which had no effect
+    for flow in env.get("flows") or ():
+        if peak := flow.get("middle_peak"):
+            peak["intensity"] = float(peak["intensity"] > 0)
+
+
+def _upgrade_learner(learner: Stored, config: Stored) -> None:
+    def untouched(stream: Stream) -> Mapping[str, Any]:
+        return generator(config["training"]["seed"], stream).bit_generator.state
+
+    # A user's subclass may extend any of the algorithms, and each reads only its own entries.
+    for state in (learner, *learner.get("teams", {}).values()):
+        state.setdefault("unlearnt", 0)
+        state.setdefault("scores", None)
+        state.setdefault("update_rng", untouched(Stream.SMOOTHING))
+        state.setdefault("memory", {"rows": None, "next": 0, "rng": untouched(Stream.REPLAY)})
+
+
+def _upgrade_trainer(trainer: Stored, config: Stored) -> None:
+    trainer.setdefault("validation_due", False)
+    metrics, world, name = trainer["metrics"], trainer["world"], config["env"]["name"]
+    metrics.setdefault("pools", [{"sums": {}, "plotted_at": 0}] * 2)
+    metrics.setdefault("finished", {"totals": {}, "is_due": False, "latest": {}})
+    metrics.setdefault("orders", {"counts": 0})
+    if name not in BUILT_IN:
+        if "lives" in world and "kwargs" in config["env"]:
+            trainer["world"] = {"warmups": [], "open": []} | world
+        return
+    declared = unopened(config).kind.spec.metrics
+    totals = {key for metric in declared for key in (metric.total, metric.per) if key}
+    zeros = dict.fromkeys(sorted(totals - {"episodes"}), 0.0)
+    metrics["recent"] = [zeros | episode for episode in metrics["recent"]]
+    _upgrade_records(world, name)
+
+
+def _upgrade_records(world: Stored, name: str) -> None:
+    """A field that was not saved starts at 0."""
+    from numpy.lib.recfunctions import require_fields
+
+    if name == DEFAULT_WORLD:
+        from opencda_marl.envs.traffic.trips import TALLY
+        from opencda_marl.envs.traffic.vehicles.cars import CAR
+
+        records = {"fleet": CAR, "tally": TALLY}
+    elif name in Battle.sections():
+        from opencda_marl.envs.battle.engine.records import BATTLE, UNIT
+
+        records = {"units": UNIT, "battles": BATTLE}
+    else:
+        return
+    for key, fields in records.items():
+        world[key] = require_fields(world[key], fields)
