@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import threading
+import time
 from collections import deque
 from functools import cache
 from pathlib import Path
@@ -36,9 +38,17 @@ OPTIONS = {
 }
 
 
+IDLE_S = 2.0  # for which a thread may leave its simulation alone before another replaces it
+
+_turn = threading.Condition()  # held for every call of libsumo
+
+
 @cache
 def libsumo() -> Any:
-    with contextlib.redirect_stdout(io.StringIO()):  # it prints advice on pyarrow as it loads
+    with (
+        _turn,
+        contextlib.redirect_stdout(io.StringIO()),
+    ):  # it prints advice on pyarrow as it loads
         return import_extra("libsumo", "sumo", "env.simulator=sumo")
 
 
@@ -56,25 +66,40 @@ class SumoSimulator(ExternalSimulator):
         self._names: dict[Key, str] = {}
         self._placed_at: dict[str, float] = {}  # the distance from which SUMO's odometer counts
         self._added = 0
+        self._thread, self._idle_from = threading.get_ident(), 0.0  # of its latest use
 
     def forget(self) -> None:
-        if SumoSimulator._loaded is self:
-            self._remove(list(self._names))
+        with _turn:
+            if SumoSimulator._loaded is self:
+                self._remove(list(self._names))
 
     def close(self) -> None:
-        if SumoSimulator._loaded is self:
-            SumoSimulator._loaded = None
-            self._sumo.close()
+        with _turn:
+            if SumoSimulator._loaded is self:
+                SumoSimulator._loaded = None
+                self._sumo.close()
+                _turn.notify_all()
 
     def advance(
         self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
     ) -> None:
-        try:
-            if SumoSimulator._loaded is not self:
-                self._load()
-            super().advance(fleet, clocks, ticks, queues)
-        except (self._sumo.TraCIException, self._sumo.FatalTraCIError) as error:
-            raise RunError(f"SUMO failed: {error}") from error
+        with _turn:
+            self._wait_for_other_threads()
+            try:
+                if SumoSimulator._loaded is not self:
+                    self._load()
+                super().advance(fleet, clocks, ticks, queues)
+            except (self._sumo.TraCIException, self._sumo.FatalTraCIError) as error:
+                raise RunError(f"SUMO failed: {error}") from error
+            self._thread, self._idle_from = threading.get_ident(), time.monotonic() + IDLE_S
+
+    def _wait_for_other_threads(self) -> None:
+        """Loading at every step would be slow. Waiting for a close could last for ever."""
+        while (other := SumoSimulator._loaded) not in (None, self):
+            left_s = other._idle_from - time.monotonic()
+            if other._thread == threading.get_ident() or left_s <= 0:
+                return
+            _turn.wait(left_s)
 
     def _load(self) -> None:
         if SumoSimulator._loaded is not None:
