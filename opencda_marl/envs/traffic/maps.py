@@ -23,7 +23,7 @@ def road_of(config: IntersectionConfig) -> RoadMap:
 def _named_road(config: IntersectionConfig) -> RoadMap:
     junction, tick_s, geographic = config.junction, config.tick_s, config.is_geographic
     if config.has_sumo_map:
-        path = sumo_files(located(config.map or "")).network
+        path = located(sumo_files(config.map or "").network)
         return _sumo_map(path, version_of(path), junction, tick_s)
     if config.map:
         path = located(config.map)

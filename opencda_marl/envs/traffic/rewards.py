@@ -39,6 +39,11 @@ class Move:
     people_delay: np.ndarray | float = 0.0
     people_braking: np.ndarray | float = 0.0
 
+    def only(self, rows: np.ndarray) -> "Move":
+        each = (self.seconds, self.ttc, self.people_delay, self.people_braking)
+        figures = (np.broadcast_to(figure, self.seconds.shape)[rows] for figure in each)
+        return Move(self.before[rows], self.after[rows], self.view.only(rows), *figures)
+
     @property
     def ticks(self) -> np.ndarray:
         return np.rint(self.seconds / self.view.scene.road.tick_s)
@@ -185,7 +190,7 @@ def reported_weights(weights: RewardWeights) -> RewardWeights:
 class Reward:
     """The weighted sum of the terms that are on, a user's own included, and that the cues allow."""
 
-    def __init__(self, weights: RewardWeights, cues: str = "right_of_way") -> None:
+    def __init__(self, weights: RewardWeights, cues: str) -> None:
         known = TERMS | (TERMS_FOR_GAPS if cues == "gaps" else {}) | _tick_terms(weights.thresholds)
         self._terms = [
             (weight, known.get(name) or _checked(name, load_plugin(name)))
@@ -210,4 +215,10 @@ def _checked(name: str, term: Term) -> Term:
             raise RunError(f"the reward term {name} gave NaN or infinity")
         return values
 
-    return checked_term
+    def in_each_world(move: Move) -> np.ndarray:
+        """A term that compares cars must not meet those of other worlds."""
+        worlds = move.view.scene.worlds[move.view.rows]
+        parts = np.split(np.arange(len(worlds)), np.flatnonzero(np.diff(worlds)) + 1)
+        return np.concatenate([checked_term(move.only(rows)) for rows in parts])
+
+    return in_each_world
