@@ -40,10 +40,11 @@ class PeopleConfig(Section):
             "for a roundabout, `give_way`. Automated cars need not obey it.",
         )
     )
-    major: tuple[Arm, ...] = Field(
-        ("east", "west"),
-        min_length=1,
-        description="The arms that have priority at a two-way stop. People stop on the others.",
+    major: Annotated[tuple[Arm, ...], Field(min_length=1)] | None = Field(
+        None,
+        description="The arms that have priority at a two-way stop. People stop on the others. "
+        "Null means the map's priority road, else the through road of a T, else the busier road, "
+        "else east and west.",
     )
     speed_kmh: Number = Field(
         50,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.envs.traffic.config import TURNS, IntersectionConfig
+from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import SAMPLE_M
 from opencda_marl.envs.traffic.people.roundabout import merges_only_at_entries
 from opencda_marl.envs.traffic.road.approaches import find_approaches
@@ -38,8 +38,8 @@ RULE = np.dtype(
         ("follow_up_s", "f8"),  # the least time between two cars from one lane
     ]
 )
-# The last three fields for a left turn, straight on and a right turn. The times are the base
-# values of the Highway Capacity Manual.
+# The last three fields for a turn across oncoming traffic, straight on and a turn by the kerb. The
+# times are the base values of the Highway Capacity Manual.
 _FROM_MAJOR = np.array([(2, 4.1, 2.2), (1, 0, 0), (1, 0, 0)])
 _FROM_MINOR = np.array([(5, 7.1, 3.5), (4, 6.5, 4.0), (3, 6.2, 3.3)])
 
@@ -75,13 +75,12 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
     elif control == GIVE_WAY:
         control = ROUNDABOUT if merges_only_at_entries(road, rules, used) else GIVE_WAY
     else:
-        minor = (control == TWO_WAY_STOP) and _on_minor_arms(road, config.people.major)
-        rows = np.where(
-            np.c_[minor], _FROM_MINOR[table["turn"] + 1], _FROM_MAJOR[table["turn"] + 1]
-        )
+        minor = (control == TWO_WAY_STOP) and _on_minor_arms(road, config.people.major or ())
+        turns = table["turn"] * road.kerb + 1
+        rows = np.where(np.c_[minor], _FROM_MINOR[turns], _FROM_MAJOR[turns])
         rules["must_stop"] = minor
         rules["rank"], rules["critical_gap_s"], rules["follow_up_s"] = rows.T
-    phases = _phases(table, rules["lane"], approaches.crosses, used)
+    phases = _phases(road, rules["lane"], approaches.crosses, used)
     if control == SIGNAL_CONTROL:
         rules["phase"] = phases.argmax(axis=0)
     samples = np.arange(points.shape[1]) * SAMPLE_M
@@ -127,17 +126,16 @@ def _on_minor_arms(road: RoadMap, major: tuple[str, ...]) -> np.ndarray:
     return ~np.isin(table["arm"], [names.index(arm) for arm in major])
 
 
-def _phases(
-    table: np.ndarray, lanes: np.ndarray, crosses: np.ndarray, used: np.ndarray
-) -> np.ndarray:
-    """One for each pair of opposite arms, after one for their left turns if those have lanes."""
-    phases, left = [], table["turn"] == TURNS["left"]
+def _phases(road: RoadMap, lanes: np.ndarray, crosses: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """One for each pair of opposite arms, after one for their far turns if those have lanes."""
+    table = road.routes.table
+    phases, across = [], table["turn"] == -road.kerb
     for axis in (1, 0):
         own = table["arm"] % 2 == axis
-        turning, others = own & left & used, own & ~left & used
+        turning, others = own & across & used, own & ~across & used
         opposed = crosses[np.ix_(turning, others)].any()
         if opposed and not np.isin(lanes[turning], lanes[others]).any():
-            phases += [own & left, own & ~left]
+            phases += [own & across, own & ~across]
         elif own.any():
             phases.append(own)
     return np.array(phases)

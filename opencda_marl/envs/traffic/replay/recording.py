@@ -127,7 +127,7 @@ class TrafficRecording(Recording):
         for route in np.argsort(table["entry"], kind="stable"):
             from_m = max(table["junction_start"][route] - 0.42 * self.extent[2] + 16, 6)
             point = points[route, int(min(from_m, table["junction_start"][route]) / SAMPLE_M)]
-            aside = np.exp(1j * point["heading"]) * 1j * 0.05 * self.extent[2]
+            aside = np.exp(1j * point["heading"]) * 1j * road.kerb * 0.05 * self.extent[2]
             place = self._turn * (complex(point["x"] + 1.6 * aside.real, point["y"] + aside.imag))
             labels[road.movements[route].split()[0].capitalize()] = place
         return [

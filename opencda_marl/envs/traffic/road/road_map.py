@@ -54,6 +54,11 @@ class RoadMap:
         return road
 
     @property
+    def kerb(self) -> int:
+        """The `turn` that crosses no oncoming traffic: 1 is right, and -1 is left."""
+        return -1 if self.site.keeps_left else 1
+
+    @property
     def description(self) -> str:
         table = self.routes.table
         arms = ", ".join(dict.fromkeys(movement.split()[0] for movement in self.movements))
@@ -61,6 +66,8 @@ class RoadMap:
             f"the junction has the arms {arms}; {len(set(table['entry']))} entry lanes; "
             f"{table['dedicated'].sum()} routes, or {len(table)} with lane changes; approaches of "
             f"{table['junction_start'].min():.0f} to {table['junction_start'].max():.0f} m"
+            + "; traffic keeps left"
+            * self.site.keeps_left
         )
 
     def zones_for(self, car_length_m: float) -> Zones:

@@ -59,6 +59,8 @@ class Site:
     opendrive: str | None = None  # None for the built-in junction, and for SUMO's
     shift: complex = 0  # by which `opendrive` has been moved towards the origin
     layout: Layout = USUAL_LAYOUT  # of the built-in junction
+    keeps_left: bool = False
+    priority_arms: tuple[int, ...] = ()  # of the major road, if the map names one
 
 
 class Routes(NamedTuple):

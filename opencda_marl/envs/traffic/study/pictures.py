@@ -35,7 +35,7 @@ def turning_diagram(road: RoadMap, counts: pd.DataFrame, narrow: bool) -> Figure
             inwards, outwards = np.exp(
                 -1j * points["heading"][route, [0, table["samples"][route] - 1]]
             )
-            aside = LANE * (table["turn"][route] + 1.6)
+            aside = LANE * (table["turn"][route] + 1.6 * road.kerb)
             start, end = -inwards * (1 + 1j * aside), outwards * (0.95 - 1j * aside)
             width = 0.6 + WIDEST_PT * volumes[movement] / max(volumes.values())
             _arrow(panel, start, inwards, end, outwards, width, f"C{number}", size[1] / 5.6)
@@ -46,7 +46,10 @@ def turning_diagram(road: RoadMap, counts: pd.DataFrame, narrow: bool) -> Figure
         total = sum(volumes[movement] for movement in movements)
         beyond = 1.4 + max(0.25 * abs(inwards.real), 0.15 * narrow)
         _label(
-            panel, -inwards * (beyond + 0.3j), f"{arm.capitalize()}\n{total:,.0f}", weight="bold"
+            panel,
+            -inwards * (beyond + 0.3j * road.kerb),
+            f"{arm.capitalize()}\n{total:,.0f}",
+            weight="bold",
         )
     return figure
 

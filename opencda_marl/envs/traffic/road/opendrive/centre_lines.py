@@ -52,6 +52,7 @@ def centre_lines(
     surveyed: Sequence[Mapping[str, Any]],
     notices: list[str] | None = None,
     whole_place: bool = False,
+    keeps_left: bool = False,
 ) -> tuple[list[CentreLine], complex, float]:
     """The routes around the junction's centre, then that centre and its height.
 
@@ -77,11 +78,19 @@ def centre_lines(
         own = [way for way in ways if way.approach.side == side]
         starts = _entry_lanes({way.approach for way in own})
         for start, entry in zip(starts, entries, strict=False):
-            lines += _routes_from(start, starts, own, entry, arm, name)
+            lines += _routes_from(
+                start, starts, own, entry, arm, name, "left" if keeps_left else "right"
+            )
     lines, moved_m = _smoothed(lines)
     if moved_m > NOTICED_M:
         notices.append(f"corners in its lanes are rounded, by up to {moved_m:.1f} m")
     return lines, centre, float(middle[2])
+
+
+def arms_of(sides: set[Side], lines: Sequence[CentreLine]) -> tuple[int, ...]:
+    """Those by which some sides enter; none if that is all of them."""
+    arms = {line.arm or 0 for line in lines if line.sides and line.sides[0] in sides}
+    return tuple(sorted(arms)) if arms != {line.arm for line in lines} else ()
 
 
 def _lanes(
@@ -171,14 +180,20 @@ def _numbered(names: Sequence[str], joint: str = "") -> list[str]:
 
 
 def _routes_from(
-    start: _Lane, starts: Sequence[_Lane], ways: Sequence[_Way], entry: int, arm: int, name: str
+    start: _Lane,
+    starts: Sequence[_Lane],
+    ways: Sequence[_Way],
+    entry: int,
+    arm: int,
+    name: str,
+    kerb: str,
 ) -> Iterator[CentreLine]:
     """To every lane that the arm leads to. It is dedicated where the car keeps to its lane."""
     turns = dict(sorted({way.departure.side: way.turn_rad for way in ways}.items(), key=_by_turn))
     for side, movement in zip(turns, _numbered([*map(_movement, turns.values())]), strict=True):
         reachable = [way for way in ways if way.departure.side == side]
         kept = [way for way in reachable if _nearest(starts, way.approach) is start]
-        outer = _movement(turns[side]) == "right"
+        outer = _movement(turns[side]) == kerb
         dedicated = min(kept, key=lambda way: _sidestep(way, outer), default=None)
         usable = [way for way in reachable if way in kept or _can_change(start, way.approach)]
         usable.sort(key=lambda way: (way is not dedicated, abs(way.approach.number - start.number)))

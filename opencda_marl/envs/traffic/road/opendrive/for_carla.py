@@ -124,6 +124,9 @@ def _renumber(root: Element, network: Network) -> dict[str, int]:
             ]
     for junction in root.findall("junction"):
         renamed(junction, "id", junctions)
+        for priority in junction.findall("priority"):
+            if not all(renamed(priority, key, roads) for key in ("high", "low")):
+                junction.remove(priority)
         for number, connection in enumerate(junction.findall("connection")):
             connection.set("id", str(number))
             keys = connection.attrib.keys() & {"incomingRoad", "connectingRoad", "linkedRoad"}

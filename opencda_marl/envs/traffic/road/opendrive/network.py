@@ -74,6 +74,7 @@ class Junction:
     id: str
     kind: str
     connections: list[Connection]
+    priority_roads: frozenset[str]  # connecting roads that are put above another, and below none
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,14 @@ def _length(element: Element, owner: str) -> float:
     return length
 
 
+def _start(element: Element, owner: str) -> float:
+    if abs(s := _number(element, "s", owner)) > LONGEST_ROAD_M:
+        raise InputError(
+            f"{owner} has s={s:g} in its <{element.tag}>; no road is over {LONGEST_ROAD_M:,} m long"
+        )
+    return s
+
+
 def _cubics(records: list[Element], start: str, owner: str) -> PPoly | None:
     """Of two records that start at one place, the later holds."""
     by_start = {
@@ -181,7 +190,8 @@ def _contact(element: Element) -> str | None:
 
 
 def _piece(geometry: Element, owner: str) -> Piece:
-    s, x, y, heading = (_number(geometry, key, owner) for key in ("s", "x", "y", "hdg"))
+    s = _start(geometry, owner)
+    x, y, heading = (_number(geometry, key, owner) for key in ("x", "y", "hdg"))
     if (shape := next((child for child in geometry if child.tag in SHAPES), None)) is None:
         raise InputError(
             f"{owner} is broken: its <geometry> at s={s:g} is none of {', '.join(SHAPES)}"
@@ -192,7 +202,7 @@ def _piece(geometry: Element, owner: str) -> Piece:
 
 
 def _section(section: Element, owner: str) -> LaneSection:
-    s, lanes = _number(section, "s", owner), {}
+    s, lanes = _start(section, owner), {}
     for lane in (*section.findall("left/lane"), *section.findall("right/lane")):
         if (number := _lane_id(lane, "id", owner)) in lanes:
             raise InputError(f"{owner} has two of lane {number} at s={s:g}")
@@ -225,4 +235,8 @@ def _junction(junction: Element, name: str, owner: str) -> Junction:
         for connection in junction.findall("connection")
     ]
     direct = junction.find("connection[@linkedRoad]") is not None
-    return Junction(name, "direct" if direct else word(junction, "type") or "default", connections)
+    kind = "direct" if direct else word(junction, "type") or "default"
+    high, low = (
+        {word(each, key) for each in junction.findall("priority")} for key in ("high", "low")
+    )
+    return Junction(name, kind, connections, frozenset(high - low))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from opencda_marl.envs.traffic.road.opendrive.centre_lines import OVERHANG_M, centre_lines
+from opencda_marl.envs.traffic.road.opendrive.centre_lines import OVERHANG_M, arms_of, centre_lines
 from opencda_marl.envs.traffic.road.opendrive.document import Document, parse_document
 from opencda_marl.envs.traffic.road.opendrive.for_carla import with_aprons
 from opencda_marl.envs.traffic.road.opendrive.lanes import SEAM_M, LaneGraph
@@ -56,7 +56,10 @@ def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], 
         )
     notices += [f"junction {chosen.id} has no route for{unused}"] * bool(unused)
     surveyed = [survey.measure(way) for way in ways]
-    lines, centre, height = centre_lines(surveyed, notices, whole_place=bool(others))
+    keeps_left = any(network.roads[way.before.road].keeps_left for way in ways)
+    lines, centre, height = centre_lines(
+        surveyed, notices, whole_place=bool(others), keeps_left=keeps_left
+    )
     for notice in dict.fromkeys(graph.notices + notices):
         log.warning("%s: %s", network.source, notice)
     aprons = [
@@ -64,7 +67,14 @@ def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], 
         for start, end, z in _beyond_the_roads(lines, centre, surveyed)
     ]
     text = with_aprons(document.text, aprons) if aprons else document.text
-    return lines, Site(centre, height, text, document.shift)
+    favoured = chosen.priority_roads.union(*(each.priority_roads for each in others))
+    major = {
+        measured["approach"]["side"]
+        for way, measured in zip(ways, surveyed, strict=True)
+        if any(segment.road in favoured for segment in way.inside)
+    }
+    site = Site(centre, height, text, document.shift)
+    return lines, replace(site, keeps_left=keeps_left, priority_arms=arms_of(major, lines))
 
 
 def _chosen(graph: LaneGraph, name: str | None) -> Junction:

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.envs.traffic.road.opendrive.centre_lines import centre_lines
+from opencda_marl.envs.traffic.road.opendrive.centre_lines import arms_of, centre_lines
 from opencda_marl.envs.traffic.road.opendrive.survey import MOST_WAYS, REACH_M
 from opencda_marl.envs.traffic.road.routes import CentreLine, Ids, Site
-from opencda_marl.envs.traffic.road.sumo.files import reading, sumolib
+from opencda_marl.envs.traffic.road.sumo.files import elements, read_network, reading
 from opencda_marl.errors import InputError, suggest
 from opencda_marl.support.files import version_of
 
 CARS = "passenger"
 MOST_LISTED = 30
+LONGEST_WAY_M = 5000.0
 ROUNDINGS, LONGEST_CUT_M = 3, 4.0
 
 log = logging.getLogger(__name__)
@@ -30,8 +31,7 @@ def network_in(path: Path) -> Any:
 
 @lru_cache(maxsize=1)
 def _network_in(path: Path, _version: object) -> Any:
-    with reading(path):
-        return sumolib().net.readNet(str(path), withInternal=True, lxml=False)
+    return read_network(path)
 
 
 def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
@@ -39,18 +39,21 @@ def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
     network, notices = network_in(path), list[str]()
     with reading(path):
         nodes = _chosen(network, junction, path)
-        surveyed = [_measure(network, way, nodes) for way in _ways(network, nodes)]
+        ways = list(_ways(network, nodes))
+        surveyed = [_measure(network, way, nodes) for way in ways]
     names = ", ".join(sorted(node.getID() for node in nodes))
     if not 0 < len(surveyed) <= MOST_WAYS:
         raise InputError(
             f"{path}: cars have {len(surveyed)} ways through {names}, not 1 to {MOST_WAYS}"
         )
-    lines, centre, height = centre_lines(surveyed, notices, whole_place=True)
-    if _keeps_left(lines):
-        notices.append("traffic keeps to the left, and people's rules are made for the right")
+    keeps_left = _keeps_left(path)
+    lines, centre, height = centre_lines(surveyed, notices, whole_place=True, keeps_left=keeps_left)
     for notice in dict.fromkeys(notices):
         log.warning("%s: %s", path, notice)
-    return lines, Site(centre, height)
+    major = {
+        (edge.getID(), False) for edge in _priority_roads([way[0] for way in ways], keeps_left)
+    }
+    return lines, Site(centre, height, keeps_left=keeps_left, priority_arms=arms_of(major, lines))
 
 
 def _roads(edges: Sequence[Any]) -> list[Any]:
@@ -175,10 +178,12 @@ def _across(network: Any, connection: Any) -> np.ndarray:
 
 def _measure(network: Any, way: list[Any], nodes: frozenset) -> dict[str, Any]:
     """A way as `centre_lines` takes it."""
-    inside = [part for step in way for part in (_across(network, step), _shape(step.getToLane()))]
+    parts = [part for step in way for part in (_across(network, step), _shape(step.getToLane()))]
+    if not _along(inside := np.concatenate(parts[:-1]))[-1] < LONGEST_WAY_M:
+        raise ValueError(f"a way from {way[0].getFrom().getID()} is over {LONGEST_WAY_M:,g} m long")
     return {
         "approach": _arm(network, way[0].getFromLane(), nodes, leaving=False),
-        "inside": _rounded(np.concatenate(inside[:-1])),
+        "inside": _rounded(inside),
         "departure": _arm(network, way[-1].getToLane(), nodes, leaving=True),
     }
 
@@ -231,10 +236,26 @@ def _rounded(points: np.ndarray) -> np.ndarray:
     return points
 
 
-def _keeps_left(lines: Sequence[CentreLine]) -> bool:
-    """Whether cars leave, on the whole, on the side that traffic keeping right would not."""
-    starts, ends = (np.array([line.xy[at] @ [1, 1j] for line in lines]) for at in (0, -1))
-    headings = np.array([(line.xy[5] - line.xy[0]) @ [1, 1j] for line in lines])
-    beside = (ends - starts[:, None]) * (np.abs(headings) / headings)[:, None]
-    near = np.abs(beside) < 15
-    return bool(beside.imag[near].sum() > 0)
+def _keeps_left(path: Path) -> bool:
+    """sumolib leaves this attribute of the root unread."""
+    _, root = next(elements(path))
+    return root.get("lefthand", "").lower() in ("1", "true", "yes", "on", "x")
+
+
+def _priority_roads(entries: Sequence[Any], keeps_left: bool) -> set[Any]:
+    """The edges that have priority, from the connections by which cars enter.
+
+    Between roads that are alike netconvert picks one at will, which only a stop sign confirms.
+    """
+    edges = {step.getFrom() for step in entries}
+    if stopping := {step.getFrom() for step in entries if step.getState() == "s"}:
+        return edges - stopping
+    if all(edge.getToNode().getType() == "priority" for edge in edges):
+        alike = len({(e.getPriority(), e.getSpeed(), e.getLaneNumber()) for e in edges}) == 1
+        by_kerb = "lL" if keeps_left else "rR"  # such a turn may meet nobody, from any road
+        unhindered = (s for s in entries if s.getState() == "M" and s.getDirection() not in by_kerb)
+        major = {step.getFrom() for step in unhindered}
+        major |= edges - {step.getFrom() for step in entries if step.getState() != "M"}
+        return set() if alike else major
+    highest = max(edge.getPriority() for edge in edges)
+    return {edge for edge in edges if edge.getPriority() == highest}

@@ -38,6 +38,7 @@ class Network:
     passages: dict[int, Passage]  # by route
     lines: dict[str | int, np.ndarray]  # x + iy, by the name of an edge or the number of a way
     foes: np.ndarray  # [ways, ways]
+    keeps_left: bool
 
     @classmethod
     def of(cls, road: RoadMap, used: np.ndarray) -> "Network":
@@ -62,7 +63,12 @@ class Network:
                 lines.setdefault(name, _stretch(road, route, start, end))
             passages[route] = Passage(entry, way, exit_, cuts[:3])
         touch = road.zones_for(VARIATION["length"][1]).stop[np.ix_([*passages], [*passages])] > 0
-        return cls(passages, lines, (touch | touch.T) & ~np.eye(len(touch), dtype=bool))
+        return cls(
+            passages,
+            lines,
+            (touch | touch.T) & ~np.eye(len(touch), dtype=bool),
+            road.site.keeps_left,
+        )
 
     def xml(self, copies: tuple[str, ...] = ("",)) -> str:
         """Each copy has its own prefix. They lie in one place, and their cars never meet."""
@@ -70,6 +76,8 @@ class Network:
         corners = places.real.min(), places.imag.min(), places.real.max(), places.imag.max()
         bounds = ",".join(f"{value:.2f}" for value in corners)
         root = Element("net", version="1.20")
+        if self.keeps_left:
+            root.set("lefthand", "true")
         frame = {"convBoundary": bounds, "origBoundary": bounds, "projParameter": "!"}
         add(root, "location", netOffset="0,0", **frame)
         shapes = {name: _shape(_simplified(line)) for name, line in self.lines.items()}
