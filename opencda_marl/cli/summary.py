@@ -11,6 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from opencda_marl.contracts.contest import against_script
 from opencda_marl.contracts.formats import (
     by_group,
     clock,
@@ -35,7 +36,11 @@ def show_result(
     console = Console(markup=False, highlight=False, soft_wrap=True)
     figures = ungrouped(result.evaluation)
     teams = [against_random(team) for team in result.evaluation.get("teams", ())]
-    every = (*metrics, *teams) if metrics else undeclared(n for n in figures if n.count(".") < 2)
+    scripts = [against_script(name) for name in result.evaluation.get("against", ())]
+    numbers = (
+        name for name in figures if name.count(".") < 2 and not isinstance(figures[name], list)
+    )
+    every = (*metrics, *teams, *scripts) if metrics else undeclared(numbers)
     groups = by_group(m for m in shown(every, Shown.AFTER_A_RUN) if m.name in figures)
     headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
@@ -56,6 +61,8 @@ def show_result(
     if replay is not None:
         console.print(f"Replay:   {replay}")
     console.print(table)
+    for note in result.evaluation.get("notes", ()):
+        console.print(f"{note}\n", style="bold")
     console.print("Next:", style="bold")
     for purpose, command in commands.items():
         console.print(f"  # {purpose}", style="dim")

@@ -96,6 +96,7 @@ METRICS = (
     ),
     _QUIET("mean_pet_s", "pet_s", "encroachments", better="higher"),
     _QUIET("discomfort_rate", "uncomfortable_ticks", "vehicle_ticks", better="lower"),
+    _QUIET("gridlocked_episodes", "gridlocked", format="{:,.0f}"),
     _QUIET("vehicle_ticks", "vehicle_ticks"),
     _QUIET("target_speed_gap_kmh", "speed_gap_kmh", "decisions", "Traffic/target_speed_gap_kmh"),
     _QUIET("near_miss_count", "near_misses", None, "Safety/near_miss_count"),

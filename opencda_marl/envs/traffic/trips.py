@@ -28,6 +28,7 @@ TALLY = np.dtype(
         ("encroachment_s", "f4"),  # by how much its least post-encroachment time was short
         *((name, "i4") for name in ("measured_tick", "uncomfortable_ticks")),
         ("approach_tick", "i8"),  # the last at which it was seen short of the junction
+        ("moved_tick", "i8"),  # the last at which it was seen moving
         *((name, "i2") for name in ("stops", "under_way", "hard_braking", "conflict")),
         ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
     ]

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.world import Episode, Policy, Step, World
@@ -12,13 +11,15 @@ from opencda_marl.envs.records import clear, put, widened
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.constants import VIOLATION_TTC_S
 from opencda_marl.envs.traffic.demand.episodes import TrafficDemand
-from opencda_marl.envs.traffic.demand.recordings import Recorded, recording_of
+from opencda_marl.envs.traffic.demand.recordings import Recorded
 from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.envs.traffic.drivers.following import cruising_speed
 from opencda_marl.envs.traffic.maps import road_of
+from opencda_marl.envs.traffic.measures.gridlock import ends_in_gridlock
 from opencda_marl.envs.traffic.measures.measuring import Measures
 from opencda_marl.envs.traffic.observation.features import TrafficView
 from opencda_marl.envs.traffic.observation.scene import Scene
+from opencda_marl.envs.traffic.people.major_road import with_major_road
 from opencda_marl.envs.traffic.people.population import Population
 from opencda_marl.envs.traffic.rewards import (
     TERMS,
@@ -73,7 +74,9 @@ class IntersectionWorld(World):
         has_people = min(self.demand.possible("automated_share")) < 1
         self.spec = intersection_spec(config, people=has_people)
         used, qualities = self.usable_routes, self.demand.possible("v2x")
-        self.population = Population(self.road, self.demand.widest, used) if has_people else None
+        obeyed = with_major_road(self.demand.widest, self.road, self.demand)
+        self.population = Population(self.road, obeyed, used) if has_people else None
+        self._people = {"people": obeyed.people}
         perfect = all(quality.is_perfect for quality in qualities)
         self._radio = None if perfect else Radio(self.road, config, qualities)
         self._measures = Measures(self.road, used, self.num_worlds, _ttc_horizon_s(config))
@@ -184,14 +187,10 @@ class IntersectionWorld(World):
     def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
         self._seed = state["seed"]
         self._simulator.forget()
-        # By name: a field that an earlier release did not save starts at 0.
-        self.fleet, self._tally = (
-            require_fields(state["fleet"], CAR),
-            require_fields(state["tally"], TALLY),
-        )
+        self.fleet, self._tally = state["fleet"].copy(), state["tally"].copy()
         self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
         for name, part in self._parts.items():
-            part.load_state_dict(state[name]) if name in state else part.reset()
+            part.load_state_dict(state[name])
         return self._first_view()
 
     @property
@@ -207,7 +206,7 @@ class IntersectionWorld(World):
         cars = self.fleet[0, self.fleet["status"][0] != UNUSED]
         cruise = self.config.cruise_speed_kmh
         cars["recorded_speed"] = cruising_speed(cruise, cars["haste"], cars["recorded_speed"])
-        return recording_of(Recorded(cars, self.demand.flow_names), self.road)
+        return self.demand.recording(cars)
 
     @property
     def _parts(self) -> dict[str, Measures | Population | Radio]:
@@ -367,6 +366,7 @@ class IntersectionWorld(World):
         cars, tally = self.fleet[world, used], self._tally[world, used]
         clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
         totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks)
+        totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
         if self.demand.flow_names:
             agents["flow"] = np.array(self.demand.flow_names, object)[
                 self.fleet["flow"][world, used]
@@ -378,5 +378,5 @@ class IntersectionWorld(World):
             index_worlds(self._queues, self.fleet, self.road.routes.table, world, world + 1)
         else:
             self._queues = queues_of(self.fleet, self.road.routes.table)
-        scenario = self.demand.scenario(self._seed or 0, index)
+        scenario = self.demand.scenario(self._seed or 0, index).model_copy(update=self._people)
         return Episode(index, totals, scenario.scenario_with(self._mix), agents)

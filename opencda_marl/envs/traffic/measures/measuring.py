@@ -53,7 +53,7 @@ class Measures:
         return {"cleared": self._cleared.copy()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._cleared = state["cleared"].copy()
+        self._cleared[:] = state["cleared"]
 
     def take(
         self,

@@ -7,6 +7,7 @@ from opencda_marl.support.kernels import inlined
 # nuPlan's other bounds of comfort.
 MOST_ACCELERATION_MPS2, MOST_JERK_MPS3 = 2.40, 4.13
 STOPPED_MPS, UNDER_WAY_MPS = 0.5, 2.0  # a car has to get under way before it can stop again
+MOVING_MPS = 0.1
 IDLING_ML_PER_S = 0.1569
 
 
@@ -31,6 +32,8 @@ def measure_ride(car: Record, tally: Record, tick: int, tick_s: float) -> None:
         tally.hard_braking |= hard
         tally.uncomfortable_ticks += ticks * rough
         tally.last_acceleration = acceleration
+    if car.speed > MOVING_MPS:
+        tally.moved_tick = tick
     stops = tally.under_way & (car.speed < STOPPED_MPS)
     tally.stops += stops
     tally.under_way = (tally.under_way & (not stops)) | (car.speed > UNDER_WAY_MPS)

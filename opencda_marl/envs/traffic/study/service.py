@@ -9,6 +9,7 @@ import numpy as np
 from opencda_marl.contracts.world import Episode
 from opencda_marl.envs.traffic.config import ARM_NAMES, TURNS
 from opencda_marl.envs.traffic.constants import CAR_LENGTH_M, START_GAP_M
+from opencda_marl.envs.traffic.study.growth import queues_are_growing
 
 # The delays at which the levels A to E end, in the Highway Capacity Manual.
 LEVELS, WITH_SIGNAL_S, WITHOUT_SIGNAL_S = "ABCDEF", (10, 20, 35, 55, 80), (10, 15, 25, 35, 50)
@@ -23,6 +24,7 @@ class Service:
     queues_m: dict[str, np.ndarray]  # of each arm's longest lane in each second, over the episodes
     episodes: int
     signal: bool
+    growing: bool  # whether the queues were still growing, so that no level is given
 
     @property
     def movements(self) -> dict[str, dict[str, Any]]:
@@ -45,9 +47,11 @@ def in_order(movement: str) -> tuple[int, str, int, str]:
     )
 
 
-def service_of(episodes: Sequence[Episode], signal: bool) -> Service:
+def service_of(episodes: Sequence[Episode], signal: bool, lights: bool = False) -> Service:
+    """`signal` chooses the scale of the levels. With `lights`, some cars obey one all the same."""
     cars = {name: np.concatenate([each.agents[name] for each in episodes]) for name in _COLUMNS}
     queues = _queued_cars(cars, episodes)
+    growing = queues_are_growing(queues, signal or lights)
     names, of_car = np.unique(cars["movement"], return_inverse=True)
     parts: dict[tuple[str, str], list[int]] = {}
     for number in sorted(range(len(names)), key=lambda number: in_order(names[number])):
@@ -65,12 +69,12 @@ def service_of(episodes: Sequence[Episode], signal: bool) -> Service:
         rows[key] = {
             "vehicles": int(own.sum()),
             "mean_delay_s": delay_s,
-            "los": None if delay_s is None else level_of_service(delay_s, signal),
+            "los": None if delay_s is None or growing else level_of_service(delay_s, signal),
             "queue_95_m": round(QUEUED_CAR_M * int(longest), 1),
         }
         if key[0] != ALL == key[1]:
             by_arm[key[0]] = QUEUED_CAR_M * lanes.max(axis=0).mean(axis=0)
-    return Service(rows, by_arm, len(episodes), signal)
+    return Service(rows, by_arm, len(episodes), signal, growing)
 
 
 def _queued_cars(cars: dict[str, np.ndarray], episodes: Sequence[Episode]) -> np.ndarray:

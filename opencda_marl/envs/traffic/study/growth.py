@@ -1,0 +1,39 @@
+"""Whether queues are still growing when the arrivals end.
+
+Every episode starts with an empty road, so a queue that lengthens proves little. One that no
+longer clears does: its shortest length over a while, the *backlog*, stays near 0 under capacity.
+"""
+
+import numpy as np
+
+LONGEST_WINDOW_S = 300
+LONGEST_RED_S = 150
+# The least backlog that counts, in cars: of one lane, and as a mean over all lanes.
+IN_ONE_LANE, IN_EVERY_LANE = 1.0, 0.5
+CHANCE = 3.5  # the cars added to those for one episode of one lane, and fewer for a larger sample
+LEAST_GROWTH = 1.2  # since two thirds of the way through
+
+
+def queues_are_growing(queues: np.ndarray, signal: bool) -> bool:
+    """`queues` is the cars of [lanes, episodes, seconds]."""
+    lanes, episodes, seconds = queues.shape
+    if not (lanes and (window := min(seconds // 3, LONGEST_WINDOW_S))):
+        return False
+    ends = (seconds * 2 // 3, seconds - window, seconds)
+    by_lane = np.array([_backlog(queues[..., :end], window, signal).mean(axis=1) for end in ends])
+    return any(
+        last > max(least + CHANCE / np.sqrt(sample), LEAST_GROWTH * earlier, previous)
+        for (earlier, previous, last), least, sample in (
+            *((lane, IN_ONE_LANE, episodes) for lane in by_lane.T),
+            (by_lane.mean(axis=1), IN_EVERY_LANE, episodes * lanes),
+        )
+    )
+
+
+def _backlog(queues: np.ndarray, window: int, signal: bool) -> np.ndarray:
+    """Over the last `window` seconds. A red may fill them, so then since the green before it."""
+    second, start = np.arange(queues.shape[2]), np.array(queues.shape[2] - window)
+    if signal:
+        served = np.diff(queues[..., : start + 1], prepend=0) < 0
+        start = np.maximum((served * second[: start + 1]).max(axis=2), start - LONGEST_RED_S)
+    return np.where(second >= start[..., None], queues, queues.max()).min(axis=2)
