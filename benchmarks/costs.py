@@ -34,16 +34,20 @@ def larger_training(bench: Bench) -> Table:
     ]
     usual, *larger = (each.median("microseconds") for each in found.values())
     goals = {"a decision costs no more at ten times the size": max(larger) <= NOISE * usual}
-    return Table(["`dqn` with", "Microseconds for each decision", "Memory"], rows, goals)
+    return Table(["`dqn_guided` with", "Microseconds for each decision", "Memory"], rows, goals)
 
 
 def decision_cost(worlds: int, rows: int, timesteps: int, seed: int) -> dict[str, float]:
     budget = f"training={{total_timesteps: {timesteps}, eval_freq: 0, checkpoint_freq: 0}}"
     sizes = f"env.num_worlds={worlds}", f"MARL.dqn.memory_size={rows}"
     with TemporaryDirectory() as out:
-        command_line(["-t", "dqn", "training.total_timesteps=20000", BRIEF_TESTS], out)  # compiles
-        result = command_line(["-t", "dqn", "--seed", seed, budget, BRIEF_TESTS, *sizes], out)
-        each = seconds_spent(out, "dqn")["training"] / result["timesteps"]
+        command_line(
+            ["-t", "dqn_guided", "training.total_timesteps=20000", BRIEF_TESTS], out
+        )  # compiles
+        result = command_line(
+            ["-t", "dqn_guided", "--seed", seed, budget, BRIEF_TESTS, *sizes], out
+        )
+        each = seconds_spent(out, "dqn_guided")["training"] / result["timesteps"]
     return {"microseconds": 1e6 * each, "gigabytes": result["gigabytes"]}
 
 
@@ -94,13 +98,13 @@ def sweep_gain(bench: Bench) -> Table:
 
 
 def sweep_cost(jobs: int, overrides: list[str], seed: int) -> dict[str, float]:
-    words = ["sweep", "q_learning", *overrides, "--seed", seed, "--seeds", 4, "--jobs", jobs]
+    words = ["sweep", "q_learning_guided", *overrides, "--seed", seed, "--seeds", 4, "--jobs", jobs]
     with TemporaryDirectory() as out:
         return {"seconds": command_line(words, out)["seconds"]}
 
 
 def long_run(bench: Bench) -> Table:
-    budget = bench.size(10 * config_of("dqn").training.total_timesteps, 100_000)
+    budget = bench.size(10 * config_of("dqn_guided").training.total_timesteps, 100_000)
     found = bench.run(watched_run, {"": (budget,)}, once=True)[""]
     tenths = {"Memory, in MB": found["memory"][0], "Checkpoints, in MB": found["disk"][0]}
     rows = [[label, *(f"{size:.0f}" for size in sizes)] for label, sizes in tenths.items()]
@@ -114,7 +118,7 @@ def watched_run(budget: int, seed: int) -> dict[str, list[float]]:
     with TemporaryDirectory() as out:
         words = [
             "-t",
-            "dqn",
+            "dqn_guided",
             f"training.total_timesteps={budget}",
             "--seed",
             str(seed),
@@ -124,7 +128,7 @@ def watched_run(budget: int, seed: int) -> dict[str, list[float]]:
         quiet, samples = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, []
         with subprocess.Popen([*program(), *words], **quiet) as process:
             while process.poll() is None:
-                samples.append(_sizes(process.pid, Path(out, "checkpoints", "dqn")))
+                samples.append(_sizes(process.pid, Path(out, "checkpoints", "dqn_guided")))
                 time.sleep(0.5)
     if process.returncode:
         raise RuntimeError("the long run failed")

@@ -67,8 +67,8 @@ def learners(bench: Bench) -> Table:
 
 def guided_learners(bench: Bench) -> Table:
     goals = {
-        "q_learning": Goal(2, (0.95, 0, 0)),
-        "dqn": Goal(4, (0.99, 0, 0)),
+        "q_learning_guided": Goal(2, (0.95, 0, 0)),
+        "dqn_guided": Goal(4, (0.99, 0, 0)),
         "sac_guided": Goal(10, (0.99, 0, 0)),
         "td3_guided": Goal(5, (0.998, 0.99, 0), delay_s=2.5),
         "mappo_guided": Goal(4, (0.999, 0, 0.99)),
