@@ -78,6 +78,8 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     heading = heading if comparison.episodes > 1 else "\nOne episode each, which is one sample"
     console.print(f"{heading}\nScenario: {scenario_text(comparison.scenario)}", soft_wrap=True)
     console.print(table)
+    for note in comparison.notes:
+        console.print(note)
     if comparison.entries[0].against:
         console.print(f"{metrics[0].label} against {comparison.swept_key}")
         console.print(_along(comparison, metrics[0]))

@@ -47,6 +47,16 @@ class Details:
     figures: Mapping[str, Any] = field(default_factory=dict)  # plain values, added to `evaluation`
     kept: Any = None  # for the world's own `Appendix`
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """The sentences that a reader must see beside the figures."""
+        return self.figures.get("notes", ())
+
+    @property
+    def verdicts(self) -> dict[str, bool | str]:
+        """The figures that are flags or words, and so fit a table's cell."""
+        return {key: value for key, value in self.figures.items() if isinstance(value, bool | str)}
+
 
 Cell = str | tuple[str, str]  # the second of a pair stands in small print under the first
 

@@ -64,6 +64,10 @@ class Comparison:
         return [*self.entries, *self.groups]
 
     @property
+    def notes(self) -> list[str]:
+        return [f"{entry.name}: {note}" for entry in self.entries for note in entry.details.notes]
+
+    @property
     def metrics(self) -> list[str]:
         """The names of those that the report's table shows."""
         return [metric.name for metric in self.shown(Shown.IN_REPORTS)]
@@ -82,7 +86,8 @@ class Comparison:
             tests += [(v, "sweep", self.swept_episodes, each) for v, each in entry.swept.items()]
             for value, kind, episodes, estimates in tests:
                 row = {"name": entry.name, "kind": kind, "seeds": entry.seeds, "episodes": episodes}
-                rows.append(row | self._settings(entry, value) | as_columns(estimates))
+                row |= self._settings(entry, value) | dict(entry.verdicts.get(value, {}))
+                rows.append(row | as_columns(estimates))
         return pd.DataFrame([*rows, *self._duels()])
 
     def _settings(self, entry: Entry, value: Any) -> dict[str, Any]:

@@ -40,6 +40,8 @@ class Entry:
     runs: Sequence["Entry"] = ()  # of a group of seeds
     # Where the user chose the swept key, the whole evaluation at each value.
     against: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
+    # `Details.verdicts` at each value of the swept key, and under None in the main test.
+    verdicts: Mapping[Any, Mapping[str, bool | str]] = field(default_factory=dict)
 
     @classmethod
     def of_seeds(cls, name: str, runs: Sequence["Entry"]) -> "Entry":
@@ -63,6 +65,10 @@ class Entry:
             totals={key: np.sum([run.totals[key] for run in runs], 0) for key in runs[0].totals},
             runs=runs,
             against={value: grouped(_values(swept[value])) for value in runs[0].against},
+            verdicts={  # a flag holds for the group if it does for any seed
+                value: {key: max(run.verdicts[value][key] for run in runs) for key in found}
+                for value, found in runs[0].verdicts.items()
+            },
         )
 
 

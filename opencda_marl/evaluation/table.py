@@ -30,6 +30,7 @@ def result_table(
         | dict(entry.evaluation)
         | ({} if entry.shield is None else {"shield": entry.shield})
         | dict(entry.knowledge)
+        | entry.details.verdicts
         | {"source": entry.source}
         for entry in comparison.entries
     )

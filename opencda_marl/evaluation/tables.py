@@ -80,6 +80,7 @@ def _note(comparison: Comparison) -> str:
         "with a bootstrap over the seeds, which is rough for fewer than five."
         * bool(comparison.groups),
         comparison.note,
+        *comparison.notes,
     ]
     return " ".join(filter(None, sentences))
 

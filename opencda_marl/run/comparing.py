@@ -93,29 +93,34 @@ def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     """With the points of the world's own axis."""
     entry = _tested(name, contestant, reporter)
     config, kind = contestant.config, contestant.config.kind
-    swept = {}
+    swept, verdicts = {}, dict(entry.verdicts)
     if (axis := kind.axis()) is not None:
         for value in axis.values:
             changes = kind.along_axis(axis, value)
-            _, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
+            evaluation, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
             swept[value] = {key: found[key] for key in found if key not in axis.unreported}
-    return replace(entry, swept=swept)
+            verdicts[value] = contestant.details(evaluation).verdicts
+    return replace(entry, swept=swept, verdicts=verdicts)
 
 
 def _played_against(
     name: str, contestant: Contestant, varied: Mapping[Any, Contestant], reporter: Reporter
 ) -> Entry:
     entry, swept, against = _tested(name, contestant, reporter), {}, {}
+    verdicts = dict(entry.verdicts)
     for value, each in varied.items():
         evaluation, swept[value] = _play(each, {}, _episodes(each.config), reporter)
-        against[value] = grouped(evaluation.summary) | dict(each.details(evaluation).figures)
-    return replace(entry, swept=swept, against=against)
+        details = each.details(evaluation)
+        against[value] = grouped(evaluation.summary) | dict(details.figures)
+        verdicts[value] = details.verdicts
+    return replace(entry, swept=swept, against=against, verdicts=verdicts)
 
 
 def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     reporter.note(f"Playing {name}")
     config, kind = contestant.config, contestant.config.kind
     evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
+    details = contestant.details(evaluation)
     return Entry(
         name,
         contestant.source,
@@ -126,7 +131,8 @@ def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
         _broken_down(evaluation, kind.breakdown()),
         curves_of(contestant),
         knowledge=kind.knowledge,
-        details=contestant.details(evaluation),
+        details=details,
+        verdicts={None: details.verdicts},
         totals=totals_by_episode(evaluation),
     )
 

@@ -114,9 +114,11 @@ def _upgrade_records(world: Stored, name: str) -> None:
     from numpy.lib.recfunctions import require_fields
 
     if name == DEFAULT_WORLD:
+        from opencda_marl.envs.traffic.measures.measuring import LONG_AGO
         from opencda_marl.envs.traffic.trips import TALLY
         from opencda_marl.envs.traffic.vehicles.cars import CAR
 
+        world.setdefault("measures", {"cleared": LONG_AGO})
         records = {"fleet": CAR, "tally": TALLY}
     elif name in Battle.sections():
         from opencda_marl.envs.battle.engine.records import BATTLE, UNIT

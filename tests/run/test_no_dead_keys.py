@@ -8,9 +8,9 @@ import pytest
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.messages import key_paths
-from opencda_marl.config.schema import StageConfig, StagesConfig
+from opencda_marl.config.schema import StagesConfig
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.contracts.sections import SelfPlayConfig
+from opencda_marl.contracts.sections import SelfPlayConfig, StageConfig
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.envs.traffic.config import CarlaConfig, RewardThresholds, V2XConfig
 from opencda_marl.envs.traffic.config.people import SignalTiming

@@ -1,6 +1,7 @@
 """The intersection's answers about itself. Kernels load only when a world is built."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
@@ -256,19 +257,19 @@ class Intersection(WorldKind):
         )
 
     def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
-        from opencda_marl.envs.traffic.study.service import service_of
+        from opencda_marl.envs.traffic.study.details import details_of
 
-        among_people = self.env.automated_share < 1
-        signal = self.env.people.control == "signal" if among_people else driver == "traffic_light"
-        service = service_of(episodes, signal)
-        return Details({"movements": service.movements}, service if self.env.is_scheduled else None)
+        found = details_of(self.env, episodes, driver)
+        return replace(found, kept=(self.env, found.kept))  # each policy may have its own junction
 
     def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
-        if not self.env.is_scheduled:
+        studied = {name: each.kept for name, each in details.items() if each.kept[0].is_scheduled}
+        if not studied:
             return None
         from opencda_marl.envs.traffic.study.appendix import study_appendix
 
-        return study_appendix(self.env, {name: each.kept for name, each in details.items()})
+        envs = {name: env for name, (env, _) in studied.items()}
+        return study_appendix(envs, {name: service for name, (_, service) in studied.items()})
 
     def recording(self, world: World) -> "Recording":
         from opencda_marl.envs.traffic.replay.recording import TrafficRecording
