@@ -58,6 +58,13 @@ class RoadMap:
         """The `turn` that crosses no oncoming traffic: 1 is right, and -1 is left."""
         return -1 if self.site.keeps_left else 1
 
+    def movements_of(self, used: np.ndarray) -> tuple[str, ...]:
+        """In mirrored order where traffic keeps left, so that a seed draws the mirrored cars."""
+        routes = np.flatnonzero(used)
+        if self.site.keeps_left:
+            routes = routes[np.lexsort((-routes, -self.routes.table["arm"][routes] % 4))]
+        return tuple(dict.fromkeys(self.movements[routes].tolist()))
+
     @property
     def description(self) -> str:
         table = self.routes.table
