@@ -4,19 +4,21 @@ import json
 import threading
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opencda_marl import __version__
+from opencda_marl.config import Config
+from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.teams import team_views
 from opencda_marl.contracts.world import View
 from opencda_marl.envs import EnvConfig, kind_of
 from opencda_marl.errors import InputError
+from opencda_marl.run.policy import TrainedPolicy
 from opencda_marl.run.request import Request
 from opencda_marl.storage.folders import write_new
-
-if TYPE_CHECKING:
-    from opencda_marl.run.testing import Contestant
+from opencda_marl.support.files import is_file
 
 CHECKED_ROWS, CHECKED_STEPS, CHECKED_WORLDS = 2000, 200, 4
 _EXPORTING = threading.Lock()  # torch's tracer changes state that all threads share
@@ -27,36 +29,43 @@ def export_roads(env: EnvConfig, out: Path) -> list[Path]:
     return write_new(out / "maps" / stem, files)
 
 
-def export_policy(request: Request, out: Path) -> dict[str, Any]:
+def export_policy(request: Request, out: Path) -> dict[str, Any]:  # TEMPORARY
+    from opencda_marl.run.testing import Contestant
+    from opencda_marl.run.trained import UserCode
+
+    if request.config.driver is not None:
+        raise InputError(f"{request.config.driver} is a rule, and only a trained network exports")
+    code = UserCode(None, tuple(request.trusted_code))
+    return export_onnx(TrainedPolicy(Contestant(request).checkpoint, code), out)  # type: ignore[arg-type]
+
+
+def export_onnx(policy: TrainedPolicy, out: Path) -> dict[str, Any]:
     """A model for each team, of which the first is also the result's own."""
     from opencda_marl.core.marl.export.onnx_model import require_recent_exporter
 
     require_recent_exporter()
     with _EXPORTING:
-        return _export_policy(request, out)
+        return _export(policy, out)
 
 
-def _export_policy(request: Request, out: Path) -> dict[str, Any]:
+def _export(policy: TrainedPolicy, out: Path) -> dict[str, Any]:
     from opencda_marl.core.marl.export.onnx_model import PolicyGraph, onnx_model
-    from opencda_marl.run.sweep.jobs import on_cpu
-    from opencda_marl.run.testing import Contestant
+    from opencda_marl.core.marl.frozen.chain import frozen_manager
 
-    if request.config.driver is not None:
-        raise InputError(f"{request.config.driver} is a rule, and only a trained network exports")
-    contestant = Contestant(on_cpu(request))
-    manager, kind = contestant.manager, contestant.config.kind
+    manager = frozen_manager(policy.checkpoint, policy.code.plugins)
+    name, kind = manager.config.name, manager.config.kind
     graphs = {
         team: PolicyGraph(own, kind) for team, own in (manager.teams or {"": manager}).items()
     }
-    about = {"opencda-marl": __version__, "run": request.config.name, "world": kind.title}
+    about = {"opencda-marl": __version__, "run": name, "world": kind.title}
     about |= {"shield": "not included"} if kind.shield else {}
-    views, files = _played(contestant), dict[str, bytes]()
+    views, files = _played(policy), dict[str, bytes]()
     for place, (team, graph) in enumerate(graphs.items()):
         own = _seen_by(team, manager.spec, views) if team else views
         model, description = onnx_model(graph, own, about | ({"team": team} if team else {}))
         stem = team and f".{team if team.isidentifier() else place}"
         files |= {f"{stem}.onnx": model, f"{stem}.json": json.dumps(description, indent=2).encode()}
-    paths = iter(write_new(out / "exports" / request.config.name, files))
+    paths = iter(write_new(out / "exports" / name, files))
     written = {team: {"onnx": next(paths), "description": next(paths)} for team in graphs}
     return next(iter(written.values())) | ({"teams": written} if manager.teams else {})
 
@@ -68,14 +77,31 @@ def _seen_by(team: str, spec: WorldSpec, views: list[View]) -> list[View]:
     return found
 
 
-def _played(contestant: "Contestant") -> list[View]:
+def _played(policy: TrainedPolicy) -> list[View]:
     """What the policy sees in the first test episodes."""
-    offline = contestant.config.kind.without_server() or {}
-    with closing(contestant.world(CHECKED_WORLDS, **offline)) as world:
-        view, views, rows = world.reset(contestant.test_seed), list[View](), 0
+    from opencda_marl.core.marl.frozen.chain import subordinates_for
+    from opencda_marl.run.testing import evaluation_world
+
+    config = _playable(policy.config)
+    below = subordinates_for(config.env, policy.checkpoint)
+    with closing(evaluation_world(config, CHECKED_WORLDS, policy.code.plugins, below)) as world:
+        view = world.reset(derive_seed(config.evaluation.seed, Stream.TEST))
+        views, rows = list[View](), 0
         while len(views) < CHECKED_STEPS and rows < CHECKED_ROWS:
             if len(view.agent_ids):
                 views.append(view)
                 rows += len(view.agent_ids)
-            view = world.step(contestant.manager.act(view)).view
+            view = world.step(policy.act(view)).view
     return views
+
+
+def _playable(config: Config) -> Config:
+    """Any observations serve for the check, so defaults stand in for files that are gone."""
+    kind = config.kind
+    if isinstance(kind, ContestKind):
+        return config.with_env(**kind.without_opponent)
+    if not all(is_file(file) for key in kind.input_files if (file := getattr(config.env, key))):
+        fields = type(config.env).model_fields
+        keys = *kind.input_files, *kind.site_keys, *kind.dependent_keys
+        config = config.with_env(**{key: fields[key].default for key in keys})
+    return config.with_env(**config.kind.without_server() or {})

@@ -93,8 +93,6 @@ class TeamLearners:
         for name, learner in self._learners.items():
             learner.load_policy(stored[name])
 
-    weights, load_weights = saved_policy, load_policy
-
     def state_dict(self) -> dict[str, Any]:
         return {"teams": {name: learner.state_dict() for name, learner in self._learners.items()}}
 

@@ -110,7 +110,7 @@ class Trainer:
         self._view = self.world.load_state_dict(state["world"])
         self.metrics.rewind_to(state["metrics"], self.algorithm.timesteps)
         self.stopwatch.seconds.update(state["seconds"])
-        self._validation_due = state.get("validation_due", False)
+        self._validation_due = state["validation_due"]
 
     def _collect(self) -> None:
         progress = self.world.unwrapped.progress = self._progress

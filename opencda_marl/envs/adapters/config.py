@@ -9,13 +9,11 @@ from pydantic import (
     Field,
     JsonValue,
     PrivateAttr,
-    ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 from opencda_marl.contracts.sections import WorldConfig
-from opencda_marl.contracts.settings import STORED, PositiveCount, keyword
+from opencda_marl.contracts.settings import PositiveCount, keyword
 from opencda_marl.support.plugins import is_reference
 
 GYMNASIUM, PETTINGZOO, PYTHON = "gymnasium:", "pettingzoo:", "python:"
@@ -23,7 +21,7 @@ _OWN_DEPENDENCIES = ("pettingzoo.", "mpe2.", "lbforaging.")
 OBSERVATION, STATE = "observation", "state"  # the features
 BY_NAME: Final = "by_name"
 SHARED = "shared"
-FORMER_VALUES: dict[str, Any] = {"teams": SHARED, "action_masks": False, "clip_observations": True}
+POLICY_KEYS = ("teams", "action_masks", "clip_observations")
 
 Found = TypeVar("Found")
 log = logging.getLogger(__name__)
@@ -69,13 +67,6 @@ class ExternalConfig(WorldConfig):
     )
     _memory: "Memory" = PrivateAttr(default_factory=lambda: Memory())
 
-    @model_validator(mode="before")
-    @classmethod
-    def _as_it_was_trained(cls, given: Any, info: ValidationInfo) -> Any:
-        return (
-            FORMER_VALUES | given if info.context == STORED and isinstance(given, dict) else given
-        )
-
     @field_validator("teams", mode="before")
     @classmethod
     def _is_a_rule_or_a_mapping(cls, teams: Any) -> Any:
@@ -103,7 +94,7 @@ class ExternalConfig(WorldConfig):
 
     @property
     def scenario(self) -> dict[str, Any]:
-        return {"env": self.name} | self.changed_from_default("spaces", "processes", *FORMER_VALUES)
+        return {"env": self.name} | self.changed_from_default("spaces", "processes", *POLICY_KEYS)
 
     def remembered(self, what: str, find: Callable[[], Found]) -> Found:
         """Found once for this section and its copies, since an environment can be slow to open."""

@@ -43,7 +43,8 @@ class ExternalWorld(World):
         self._warmups: list[HeldRandom] = []
 
     def reset(self, seed: int) -> ArrayView:
-        return self.load_state_dict({"seed": seed, "episodes": range(self.num_worlds), "lives": 0})
+        start = {"seed": seed, "episodes": range(self.num_worlds), "lives": 0}
+        return self.load_state_dict(start | {"open": [], "warmups": []})
 
     def step(self, actions: np.ndarray) -> Step:
         if self._view is None:
@@ -89,9 +90,9 @@ class ExternalWorld(World):
     def load_state_dict(self, state: Mapping[str, Any]) -> ArrayView:
         self._seed, self._lives = state["seed"], state["lives"]
         self._episodes = list(state["episodes"])
-        for policy, saved in zip(self._warmups, state.get("warmups", ()), strict=False):
+        for policy, saved in zip(self._warmups, state["warmups"], strict=False):
             policy.load_state_dict(saved)
-        self._open = [OpenEpisode.from_state(saved) for saved in state.get("open", ())]
+        self._open = [OpenEpisode.from_state(saved) for saved in state["open"]]
         rows = self._played_again() if self._open else None
         self.resumes_exactly = rows is not None
         if rows is None:

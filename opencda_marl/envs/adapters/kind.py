@@ -10,8 +10,8 @@ from opencda_marl.contracts.kind import Purpose, Requirement, WorldKind
 from opencda_marl.contracts.spec import ACTION_MASK, WorldSpec
 from opencda_marl.contracts.world import World
 from opencda_marl.envs.adapters.config import (
-    FORMER_VALUES,
     OBSERVATION,
+    POLICY_KEYS,
     ExternalConfig,
 )
 from opencda_marl.envs.adapters.guard import opening
@@ -25,9 +25,8 @@ class External(WorldKind):
     env: ExternalConfig
 
     Config = ExternalConfig
-    policy_keys = inherited_keys = tuple(FORMER_VALUES)
+    policy_keys = inherited_keys = POLICY_KEYS
     shaping_keys = ("clip_observations", "processes")
-    former_values = FORMER_VALUES
     incidental_keys = ("processes",)
 
     def build(self, purpose: Purpose) -> World:
@@ -40,8 +39,8 @@ class External(WorldKind):
         return self._description[0]
 
     def requirement_of(self, trained_env: Mapping[str, Any]) -> Requirement | None:
-        now, then = self.env.model_dump(mode="json"), {**FORMER_VALUES, **trained_env}
-        changed = (key for key in FORMER_VALUES if now[key] != then[key])
+        now, then = self.env.model_dump(mode="json"), trained_env
+        changed = (key for key in POLICY_KEYS if now[key] != then.get(key, now[key]))
         return next((Requirement(key, then[key], "the trained policy") for key in changed), None)
 
     @property

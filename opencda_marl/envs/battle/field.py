@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import require_fields
 
 from opencda_marl.envs.battle.config import BattleConfig
 from opencda_marl.envs.battle.constants import CELLS, SCRIPT_NAMES
@@ -110,9 +109,8 @@ class Battlefield:
         return {name: getattr(self, name).copy() for name in ("units", "battles", "terrain")}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """By name: a field that an earlier release did not save starts at 0."""
         for name in ("units", "battles", "terrain"):
-            getattr(self, name)[:] = require_fields(state[name], getattr(self, name).dtype)
+            getattr(self, name)[:] = state[name]
 
 
 def steer(units: np.ndarray, which: Any, actions: np.ndarray, ticks: int = 0) -> None:

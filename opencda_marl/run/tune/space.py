@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from opencda_marl.config import Config, ConfigSource, load_config
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.overrides import alternatives, value_of
+from opencda_marl.config.stored import Stored
 from opencda_marl.errors import InputError
 from opencda_marl.run.naming import with_opponent_found
 
@@ -40,9 +41,14 @@ class Space:
     """Every end of a range, and every choice, is checked against the config here."""
 
     def __init__(
-        self, source: ConfigSource, overrides: Sequence[str], name: str | None, out: Path = Path()
+        self,
+        source: ConfigSource,
+        overrides: Sequence[str],
+        name: str | None,
+        out: Path = Path(),
+        stored: Stored | None = None,
     ) -> None:
-        self._out = out
+        self._out, self._overrides, self._stored = out, overrides, stored
         self._source, self._name, self._fixed = source, name, list[str]()
         self.keys: dict[str, Range | list[str]] = {}
         for override in overrides:
@@ -75,8 +81,13 @@ class Space:
                 whole = isinstance(self.typed({key: options.low})[key], int)
                 self.keys[key] = options._replace(whole=whole)
 
+    def over(self, stored: Stored) -> "Space":
+        """With a stored config in place of the presets and the defaults."""
+        return Space(self._source, self._overrides, self._name, self._out, stored)
+
     def config(self, values: Values) -> Config:
-        config = load_config(self._source, [*self._fixed, *_overrides(values)], name=self._name)
+        overrides = [*self._fixed, *_overrides(values)]
+        config = load_config(self._source, overrides, self._stored, name=self._name)
         return with_opponent_found(config, self._out)
 
     @property

@@ -1,20 +1,21 @@
 """One trial of a search, and the file that remembers them all."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from opencda_marl.contracts.progress import Reporter
+from opencda_marl import __version__
+from opencda_marl.config import Config
 from opencda_marl.errors import InputError
+from opencda_marl.storage.upgrade import FORMAT_VERSION as CONFIG_VERSION
+from opencda_marl.storage.upgrade import upgrade
 from opencda_marl.support.files import atomic_write
 
-FORMAT_VERSION = 1
+FILE_NAME, FORMAT_VERSION = "trials.json", 1
 WEIGHT_OF_THE_MEAN = 1e-3
 
 
@@ -39,33 +40,36 @@ class _Stored(BaseModel):
 
 @dataclass
 class TrialLog:
-    folder: Path
-    search: Mapping[str, Any]
+    file: Path
+    search: dict[str, Any]  # its `config` and `keys`, and the `release` in which it began
     trials: list[Trial]
 
     @classmethod
-    def open(cls, folder: Path, search: Mapping[str, Any], reporter: Reporter) -> "TrialLog":
-        """Another search of that name is moved aside."""
-        search, file = json.loads(json.dumps(search)), folder / "trials.json"
-        if not file.exists():
-            return cls(folder, search, [])
+    def new(cls, folder: Path, config: Config, keys: Mapping[str, Any]) -> "TrialLog":
+        search = {"config": config.plain(), "keys": keys, "release": __version__}
+        return cls(folder / FILE_NAME, search | {"format_version": CONFIG_VERSION}, [])
+
+    @classmethod
+    def read(cls, folder: Path) -> "TrialLog | None":
+        if not (file := folder / FILE_NAME).exists():
+            return None
         try:
             stored = _Stored.model_validate_json(file.read_bytes())
-        except ValidationError as error:
+            if missing := {"config", "keys"} - stored.search.keys():
+                raise KeyError(missing)
+            version = stored.search.get("format_version", 1)
+            if stored.format_version <= FORMAT_VERSION and version <= CONFIG_VERSION:
+                return cls(file, upgrade(stored.search, version), stored.trials)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{file} is damaged; move its folder away to start anew") from error
-        if stored.format_version > FORMAT_VERSION:
-            raise InputError(f"{file} is from a later release of opencda-marl")
-        if stored.search == search:
-            return cls(folder, search, stored.trials)
-        aside = folder.with_name(f"{folder.name}_{datetime.now():%Y%m%d-%H%M%S-%f}")
-        reporter.note(f"The earlier search is now in {folder.rename(aside)}")
-        return cls(folder, search, [])
+        raise InputError(f"{file} is from a later release of opencda-marl")
 
     def keep(self, trial: Trial) -> None:
         self.trials[trial.number : trial.number + 1] = [trial]
-        stored = _Stored(search=dict(self.search), trials=self.trials)
-        with atomic_write(self.folder / "trials.json") as file:
-            file.write(stored.model_dump_json(indent=2).encode())
+        with atomic_write(self.file) as file:
+            file.write(
+                _Stored(search=self.search, trials=self.trials).model_dump_json(indent=2).encode()
+            )
 
 
 def best_of(trials: Sequence[Trial]) -> Trial | None:

@@ -20,6 +20,7 @@ from opencda_marl.run.sweep.pool import open_pool
 from opencda_marl.run.sweep.sweeping import run_jobs, table_of
 from opencda_marl.run.sweep.worker import DONE, FAILED, Message
 from opencda_marl.run.tune.advice import next_values
+from opencda_marl.run.tune.opening import open_search, trial_request
 from opencda_marl.run.tune.space import Space
 from opencda_marl.run.tune.trial_job import TrialJob
 from opencda_marl.run.tune.trials import Trial, TrialLog, best_of
@@ -62,7 +63,7 @@ def search(
     with open_pool(address, at_once, reporter, exclusive=exclusive) as pool, ExitStack() as stack:
         try_out([Job(replace(base, out=folder), base.config)], elsewhere=pool.is_remote)
         stack.enter_context(locked(RunPaths(folder.parent, folder.name, Roots(".", ".", "."))))
-        log = TrialLog.open(folder, {"config": space.base.plain(), "keys": space.keys}, reporter)
+        space, log = open_search(space, replace(base, out=folder), reporter)
         study = _Study(space, log, replace(base, out=folder), reporter)
         pool.run(study.jobs(trials), study.record)
     if (best := best_of(log.trials)) is None:
@@ -94,13 +95,11 @@ class _Study:
         while interrupted or (len(self.log.trials) < trials and self._has_untried_values):
             trial = interrupted.pop(0) if interrupted else self._new_trial()
             try:
-                config = self.space.config(trial.values)
+                request = trial_request(self.space, trial, self.base)
             except InputError as error:  # values that are valid apart need not be so together
                 self._ended(trial, (FAILED, str(error)))
                 continue
-            config = config.model_copy(update={"name": f"trial-{trial.number}"})
-            request = replace(self.base, config=config)
-            yield TrialJob(request, config, trial=trial, rivals=tuple(self.log.trials))
+            yield TrialJob(request, request.config, trial=trial, rivals=tuple(self.log.trials))
 
     @property
     def _has_untried_values(self) -> bool:

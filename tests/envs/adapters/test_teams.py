@@ -36,6 +36,7 @@ def test_a_resumed_run_of_teams_ends_as_one_that_was_never_stopped(tmp_path):
         ("by_name", ["red", "blue"]),
         ("shared", []),
         ({"first": "*_0", "second": r"red_[1-9]\d*"}, ["first", "second"]),
+        ({"v1.0": "red_*", "v1": "blue_*"}, ["v1.0", "v1"]),
         ({"a": ["red_0", "blue_0"], "b": "red_1"}, ["a", "b"]),
     ],
 )
@@ -56,6 +57,12 @@ def test_teams_that_do_not_fit_are_named(teams, message, tmp_path):
     with pytest.raises(InputError, match=message):
         brief_run("dqn", tmp_path, DUEL, "env.kwargs.blue_actions=3", f"env.teams={teams}")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_teams_name_may_hold_a_dot(tmp_path):
+    run = brief_run("q_learning", tmp_path, DUEL, 'env.teams={"v1.0": red_*, v1: blue_*}')
+    assert list(run.evaluation["teams"]) == list(marl.evaluate(run)["teams"]) == ["v1.0", "v1"]
+    assert "teams.v1.0.mean_return" in run.history()
 
 
 def test_a_policy_is_tested_with_the_teams_that_it_was_trained_in(tmp_path):

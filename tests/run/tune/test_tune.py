@@ -1,4 +1,5 @@
 import json
+import shutil
 from itertools import product
 from pathlib import Path
 
@@ -7,9 +8,12 @@ import pandas as pd
 import pytest
 import yaml
 
+from opencda_marl.config import resolve
+from opencda_marl.run.request import Request
 from opencda_marl.run.sweep import local
 from opencda_marl.run.sweep.worker import PackedJob, attempt
 from opencda_marl.run.tune.advice import next_values, should_prune
+from opencda_marl.run.tune.opening import open_search
 from opencda_marl.run.tune.space import Range, Space
 from opencda_marl.run.tune.trials import Trial, best_of
 from tests.envs.adapters.shapes import HERE
@@ -83,6 +87,44 @@ def test_each_combination_is_trained_once(tune, cli):
     status, out, err = cli("tune", "doors.yaml", *choices, "--seeds", "1", "--json")
     tried = sorted(tuple(trial["values"].values()) for trial in json.loads(out)["trials"])
     assert (status, tried) == (0, list(product(("0.1", "0.5"), (1, 2, 3)))), err
+
+
+def test_a_search_starts_anew_once_an_input_file_was_edited(tune):
+    shutil.copy(HERE, "shapes.py")
+    own = "env.name=shapes.py:Doors"
+    assert tune("--trials", "1", own)[0] == 0
+    assert "1 of 2 trials are done" in tune("--trials", "2", own)[2]
+    Path("shapes.py").write_text(Path(HERE).read_text() + "# edited")
+    err = tune("--trials", "2", own)[2]
+    assert ("The earlier search is now in" in err, "0 of 2 trials are done" in err) == (True, True)
+
+
+def carried_on(folder, preset, *overrides):
+    space = Space(preset, overrides, None)
+    return open_search(space, Request(space.base, folder), local.Reporter())
+
+
+def test_a_stored_search_carries_on(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/search_1", folder := tmp_path / "a")
+    _, log = carried_on(folder, "cartpole_dqn", "MARL.dqn.learning_rate=2e-5..2e-1")
+    assert (len(log.trials), best_of(log.trials).values) == (
+        20,
+        {"MARL.dqn.learning_rate": 0.0025561},
+    )
+
+
+@pytest.mark.parametrize(
+    ("also", "trials"), [("env.rate_vph=300", 1), ("env.rate_vph=301", 0), ("env.cues=map", 0)]
+)
+def test_a_search_keeps_the_defaults_of_the_release_in_which_it_began(tmp_path, also, trials):
+    (folder := tmp_path / "a").mkdir()
+    config = resolve("dqn", ["env.cues=right_of_way", "env.rate_vph=300"]).plain()
+    search = {"config": config, "keys": {"MARL.dqn.gamma": ["0.9", "0.8"]}}
+    logged = [complete(1, **{"MARL.dqn.gamma": "0.9"}).model_dump()]
+    (folder / "trials.json").write_text(json.dumps({"search": search, "trials": logged}))
+    space, log = carried_on(folder, "dqn", "MARL.dqn.gamma=0.9,0.8", also)
+    cues = space.config({"MARL.dqn.gamma": "0.8"}).env.cues
+    assert (len(log.trials), cues) == (trials, "right_of_way" if trials else "map")
 
 
 def test_a_poor_trial_ends_early(tune, monkeypatch):

@@ -182,7 +182,7 @@ class BaseAlgorithm(ABC):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.timesteps, self.updates = state["timesteps"], state["updates"]
         self.episodes, self.progress = state["episodes"], state["progress"]
-        self._timesteps_to_learn_from = state.get("unlearnt", 0)
+        self._timesteps_to_learn_from = state["unlearnt"]
         self.exploration_rng.bit_generator.state = state["exploration_rng"]
 
     def require_finite(self, quantities: Mapping[str, float]) -> None:

@@ -293,6 +293,6 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.buffer.load_state_dict(state["buffer"])
-        self._scores = [] if state.get("scores") is None else [state["scores"]]
+        self._scores = [] if state["scores"] is None else [state["scores"]]
         self._returns = RunningMoments(**state["returns"])
         self._shuffle_rng.bit_generator.state = state["shuffle_rng"]

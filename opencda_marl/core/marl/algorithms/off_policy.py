@@ -161,8 +161,7 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         self.buffer.load_state_dict(state["buffer"])
         self._returns.load_state_dict(state["returns"])
         self._rewards = RunningMoments(**state["rewards"])
-        if "update_rng" in state:  # release 0.2 stored it for TD3 and SAC only
-            self._update_rng.bit_generator.state = state["update_rng"]
+        self._update_rng.bit_generator.state = state["update_rng"]
 
     @property
     def _ready(self) -> bool:

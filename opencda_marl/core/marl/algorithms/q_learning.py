@@ -126,6 +126,5 @@ class QLearning(BatchedAlgorithm):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.buffer.load_state_dict(state["buffer"])
-        if "memory" in state:
-            self.memory.load_state_dict(state["memory"])
+        self.memory.load_state_dict(state["memory"])
         self._returns.load_state_dict(state["returns"])

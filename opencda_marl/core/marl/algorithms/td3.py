@@ -106,5 +106,5 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        if "online" in state:
+        if self.settings.average_policy:
             self.online.load_state_dict(state["online"])

@@ -26,7 +26,7 @@ def acting_manager(config: Config) -> MARLManager:
 
 def frozen_manager(checkpoint: Checkpoint, plugins: Sequence[str]) -> MARLManager:
     stored = adopt(checkpoint.config, plugins, checkpoint.source)
-    manager = acting_manager(Config.model_validate(stored).inheriting(stored["env"]))
+    manager = acting_manager(Config.model_validate(stored))
     checkpoint.restore(manager.algorithm, weights_only=True)
     return manager
 

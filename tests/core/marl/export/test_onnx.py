@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from opencda_marl.envs import make_world
 from opencda_marl.errors import InputError
 from tests.envs.adapters.shapes import HERE, Doors
 from tests.helpers import TINY, brief_run, small
+from tests.maps import TEE, opendrive
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "drive_onnx.py"
 BUSY = "env={rate_vph: 900, lane_choice: any}"
@@ -108,6 +110,20 @@ def test_each_team_gets_a_model(tmp_path):
     assert acts == {"red": 1, "blue": 0}
 
 
+@pytest.mark.parametrize("lost", ["counts.csv", "tee.xodr"])
+def test_a_policy_exports_without_the_files_that_it_was_trained_on(cli, lost):
+    shutil.copy(Path(__file__).parents[3] / "fixtures/release_0.3/counts.csv", ".")
+    Path("tee.xodr").write_text(opendrive((1, 500, TEE)))
+    world = ["env.counts=counts.csv"] if lost == "counts.csv" else ["env.map=tee.xodr"]
+    status, _, err = cli("-t", "dqn", *TINY, *small("dqn"), *world)
+    assert status == 0, err
+    Path(lost).unlink()
+    status, out, err = cli("export", "dqn", "--onnx", "--json")
+    assert status == 0, err
+    described = json.loads(Path(json.loads(out)["description"]).read_text())
+    assert described["check"]["observations"] > 100
+
+
 def test_exports_in_threads_all_work_and_dropout_is_off(tmp_path):
     encoder = Path(__file__).parents[1] / "algorithms" / "own_learners.py"
     settings = [*TINY, f"MARL.td3.encoder={encoder}:Regularised", "training.total_timesteps=600"]
@@ -143,8 +159,8 @@ def test_a_subclass_that_acts_otherwise_is_refused(tmp_path):
     ("arguments", "message"),
     [
         ("brief --onnx", "q_learning is a Q-table"),
-        ("reservation --onnx", "is a rule"),
-        ("mappo --onnx", "train this run first"),
+        ("reservation --onnx", "reservation"),
+        ("mappo --onnx", "mappo"),
         ("--onnx", "one trained run"),
         ("brief", "add --onnx"),
     ],
