@@ -137,6 +137,7 @@ METRIC_MEANINGS = {
     "near_miss_count": "The number of cars whose time to collision was under "
     "`env.near_miss_ttc_s` at the end of any decision.",
     "ttc_violation_rate": "The share of decisions that ended with a time to collision under 4 s.",
+    "gridlocked_episodes": "The number of episodes that ended with cars that could no longer move.",
     "intervention_rate": "The share of decisions in which the shield changed the target speed.",
     "win_rate": "The share of battles that Blue won.",
     "loss_rate": "The share of battles that Red won.",

@@ -4,7 +4,7 @@ from scipy import stats
 
 from opencda_marl.contracts.spec import Metric, WorldSpec
 from opencda_marl.contracts.world import Episode, summarise
-from opencda_marl.envs.traffic.spec import METRICS
+from opencda_marl.envs.traffic import spec as traffic
 from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.evaluation.statistics import Estimate, interval_text, over_episodes, over_seeds
 
@@ -43,7 +43,7 @@ def test_crashes_that_cluster_in_episodes_widen_the_interval():
 def test_no_crash_is_shown_with_the_rule_of_three_for_pairs_of_cars():
     found = estimates(100)["collision_rate"]
     assert found == pytest.approx((0, 0, 2 * 3 / 10_000), rel=0.01)
-    (collisions,) = (metric for metric in METRICS if metric.name == "collision_rate")
+    (collisions,) = (metric for metric in traffic.METRICS if metric.name == "collision_rate")
     assert interval_text(collisions, found) == "under 0.06%"
 
 
