@@ -25,6 +25,7 @@ def nearest(view):
 distance = feature(0, 50)(nearest)
 doubled = feature(0, 50)(lambda view: 2 * view.feature("position_x"))
 lowest_id = feature(0, 1e9)(lambda view: 0 * view.agent_ids + view.agent_ids.min())
+crowding = lambda move: nearest(move.view)
 drive = lambda view: nearest(view) / 5
 
 class Remembering:
@@ -72,6 +73,15 @@ def test_comparing_positions_finds_the_car_that_the_built_in_feature_finds(v2x):
         assert driver.act(step.view)[:, 0] == pytest.approx(nearest_known(step.view) / 5, abs=1e-3)
         found += [*expected]
     assert (np.array(found) < 25).sum() > 100
+
+
+def test_a_reward_term_compares_the_cars_of_one_world():
+    def rewards(worlds):
+        steps = steps_of(num_worlds=worlds, reward={"custom": {"own.py:crowding": 1}})
+        return [r for step in steps for r in step.reward[step.final_view.agent_ids < 10**6]]
+
+    alone = rewards(1)[:100]
+    assert (rewards(4)[:100], len(alone)) == (alone, 100)
 
 
 def test_a_heard_car_has_its_own_id():

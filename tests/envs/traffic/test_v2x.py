@@ -6,6 +6,7 @@ from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.cues import NEIGHBOUR_CHOICE
 from opencda_marl.envs.traffic.feature_table import CONTEXT_OF_CUES, FEATURES
+from opencda_marl.envs.traffic.road.road_map import default_map
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 from tests.helpers import (
     FLAT_OUT,
@@ -120,7 +121,7 @@ def test_flawless_messages_give_every_feature_its_true_value(cues):
 @pytest.mark.parametrize("v2x", [{"range_m": 25}, {"loss": 1}])
 def test_a_car_sees_what_it_would_if_the_cars_that_it_cannot_hear_were_not_there(v2x):
     *_, (world, view) = views_under(v2x, 45)
-    truth, names, left_out = world.scene, world.road.route_names, 0
+    truth, names, left_out = world.scene, default_map().route_names, 0  # as `view_of` has them
     cars, driving = truth.cars, truth.cars["status"] == DRIVING
     for place, row in enumerate(np.flatnonzero(driving)):
         car = cars[row]

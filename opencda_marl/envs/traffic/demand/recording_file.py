@@ -74,10 +74,6 @@ def timed_events(path: Path, tick_s: float, usual_ticks: int) -> TimedEvents:
     return TimedEvents(content.events, due, max(stated, int(due.max()) + 1))
 
 
-def events_in(path: Path) -> list[Event]:
-    return _read(path, version_of(path)).events
-
-
 @lru_cache(maxsize=1)
 def _read(path: Path, _version: object) -> _File:
     try:

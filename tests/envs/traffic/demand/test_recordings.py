@@ -95,7 +95,7 @@ def test_any_slip_loads_or_gets_our_error(tmp_path_factory, road, where, cut, ty
 def test_a_written_recording_replays_to_the_same_result(cli, driver):
     short = ["-t", driver, "env.max_steps=300", "evaluation.episodes=1", "--json"]
     old_spelling = "scenario.traffic={mode: record, replay_file: saved/cars.json}"
-    live = json.loads(cli(*short, "env.lane_choice=any", old_spelling)[1])
+    live = json.loads(cli(*short, "env.lane_choice=any", "env.compass=geographic", old_spelling)[1])
     replayed = json.loads(cli(*short, "env.replay_file=saved/cars.json", "evaluation.seed=5")[1])
     assert replayed["evaluation"] == live["evaluation"]
     assert replayed["scenario"]["rate_vph"] == "saved/cars.json"

@@ -59,3 +59,30 @@ def test_a_size_is_what_a_test_plays():
 @pytest.mark.parametrize("settings", [{"counts": "lone.csv"}, {"replay_file": "lone.json"}])
 def test_one_car_an_hour_is_seldom_on_the_road(settings):
     assert agents_at_once(IntersectionConfig(**settings), {}) == pytest.approx(16 * 10 / 3600)
+
+
+@pytest.mark.parametrize("demand", ["env.counts=busy.csv", "env.replay_file=busy.json"])
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("evaluation.episodes=50000", "would need 100,000,000, over the limit of 20,000,000"),
+        ("env.num_worlds=8192", "would need 16,384,000, over the limit of 10,000,000"),
+    ],
+)
+def test_the_limits_count_the_cars_of_a_file(cli, demand, override, message):
+    status, _, err = cli("check", "vanilla", demand, override)
+    assert (status, message in err) == (2, True), err
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("env.counts=busy.csv env.tick_s=0.005", "env.tick_s would need 720,000"),
+        ("env.replay_file=endless.json", "env.replay_file would need 1,000,000,001"),
+        ("env.counts=lone.csv", "too little demand"),
+        ("env.replay_file=lone.json", "too little demand"),
+    ],
+)
+def test_a_run_that_would_seem_to_hang_is_refused(cli, overrides, message):
+    status, _, err = cli("check", "mappo", *overrides.split())
+    assert (status, message in err) == (2, True), err
