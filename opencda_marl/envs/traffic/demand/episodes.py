@@ -116,10 +116,7 @@ def schedule_of(config: IntersectionConfig, road: RoadMap) -> Schedule | None:
     if config.counts:
         from opencda_marl.envs.traffic.demand.counts.reading import schedule_of_counts
 
-        path, movements = (
-            located(config.counts),
-            tuple(dict.fromkeys(road.movements[usable].tolist())),
-        )
+        path, movements = located(config.counts), road.movements_of(usable)
         return schedule_of_counts(
             path, version_of(path), config.counts_site, config.counts_from, movements
         )
