@@ -20,7 +20,7 @@ ACROSS_M, ALONG_M, TURNED_RAD = 1.5, 35.0, np.radians(30)
 class Recorded(NamedTuple):
     cars: np.ndarray  # in order of demand
     flow_names: list[str]  # which `flow` indexes
-    ticks: int  # during which they arrive
+    ticks: int = 0  # during which they arrive
 
 
 def read_recording(path: Path, road: RoadMap, usual_ticks: int = 0) -> Recorded:
