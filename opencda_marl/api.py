@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from opencda_marl.config import Config, ConfigSource
+from opencda_marl.config import ConfigSource
 from opencda_marl.config.overrides import Override, Overrides, as_text, read_overrides, spelt
 from opencda_marl.contracts.progress import Reporter
+from opencda_marl.envs.adapters.supplied import supplying
 from opencda_marl.errors import InputError, SweepError
 from opencda_marl.extras import require_extra
 from opencda_marl.run import naming
@@ -113,7 +114,12 @@ def load(
     subject = subject_of(policy, folder)
     with users_code(env, plugins, [subject]) as own:
         loaded = TrainedPolicy(naming.checkpoint_named(subject.tested, folder), own.code)
-    _require_no_shield(loaded.config, subject.label, unshielded)
+    if loaded.config.kind.shield and not unshielded:
+        raise InputError(
+            f"{subject.label} was trained behind the shield, which is part of the simulator, and "
+            "it may crash without it; if you provide a shield or can do without one, add "
+            "--unshielded, or unshielded=True in Python"
+        )
     return loaded
 
 
@@ -300,20 +306,11 @@ def export(
     require_writable(naming.output_folder(out) / "exports")
     for module in ("onnx", "onnxscript", "onnxruntime"):
         require_extra(module, "onnx", "export --onnx")
-    with _request(policy, [], env, out, plugins) as request:
-        _require_no_shield(request.config, request.config.name, unshielded)
-        from opencda_marl.run.exporting import export_policy
+    loaded = load(policy, env=env, out=out, plugins=plugins, unshielded=unshielded)
+    with supplying(loaded.code.make_env):
+        from opencda_marl.run.exporting import export_onnx
 
-        return export_policy(request, naming.output_folder(out))
-
-
-def _require_no_shield(config: Config, name: str, unshielded: bool) -> None:
-    if config.kind.shield and not unshielded:
-        raise InputError(
-            f"{name} was trained behind the shield, which is part of the simulator, and it may "
-            "crash without it; if you will provide a shield or can do without, add --unshielded, "
-            "or unshielded=True in Python"
-        )
+        return export_onnx(loaded, naming.output_folder(out))
 
 
 @contextmanager

@@ -120,8 +120,9 @@ def _cause(
         is not None
     }
     if problem["type"].startswith(("greater_than", "less_than")):
-        expected = "must be " + " and ".join(f"{words} {b:,}" for words, b in bounds.items())
-    elif problem["type"] == "value_error":
+        within = " and ".join(f"{words} {bound:,}" for words, bound in bounds.items())
+        return f"must be {within}; got {str(problem['input'])[:80]}"
+    if problem["type"] == "value_error":
         expected = str(problem["ctx"]["error"])
     else:
         expected = _EXPECTED.get(problem["type"], re.sub(r"^\w+ should", "must", problem["msg"]))

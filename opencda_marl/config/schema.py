@@ -354,9 +354,6 @@ class Config(Section):
         """The same for `training` values."""
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
-    def inheriting(self, _: Any) -> "Config":  # TEMPORARY
-        return self
-
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""
         marl = self.MARL.with_settings(self.MARL.settings.resolved(spec or world_spec(self.env)))

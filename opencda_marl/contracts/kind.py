@@ -332,6 +332,12 @@ class WorldKind(ABC):
         """What `from_env` gave, and what the environment's `infos` add to it."""
         return seen
 
+    def permitted(
+        self, actions: dict[Hashable, Any], observations: Mapping[Hashable, Any], infos: Any
+    ) -> dict[Hashable, Any]:
+        """With any action replaced that a mask forbids, if the policy does not read masks."""
+        return actions
+
     def to_env(self, actions: np.ndarray) -> list[Any]:
         """Rows in the world's units, each as the user's environment takes it."""
         action = self.spec.action

@@ -46,7 +46,7 @@ class TrainedPolicy:
             chosen = manager.spec.action.to_world(manager.algorithm.act(rows, explore=False))
             own = self._kind.team_to_env(team, chosen) if team else self._kind.to_env(chosen)
             actions.update(zip(agents, own, strict=True))
-        return actions
+        return self._kind.permitted(actions, by_agent, infos)
 
     def _observed(
         self, by_agent: Mapping[Hashable, Any], infos: Any

@@ -26,6 +26,7 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.run.request import Request, Result
+from opencda_marl.run.scripted_opponents import with_every_script
 from opencda_marl.storage.folders import locked, require_writable, write_new
 
 
@@ -156,6 +157,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})
         reporter.note(f"Recorded the first episode in {written}")
     tested, details = contestant.source, contestant.details(evaluation)
+    evaluation = with_every_script(evaluation, contestant, reporter)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
     if save:

@@ -63,6 +63,9 @@ def _upgraded_config(config: Stored) -> Stored:
         _upgrade_intersection(env)
     elif env["name"] not in BUILT_IN and "kwargs" in env:
         config["env"] = {"teams": "shared", "action_masks": False, "clip_observations": True} | env
+        config["env"]["processes"] = env.get("processes") or None  # false was the default
+    elif env["name"] == "division" and env.get("brigade_checkpoint"):
+        env.setdefault("red_bearing_frame", env.get("bearing_frame", "heading"))
     return config
 
 

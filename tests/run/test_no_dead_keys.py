@@ -33,6 +33,8 @@ BASE = (
     "training.convergence.min_success_rate=0",
 )
 
+RIVALS = {"env.flows": "env.rate_vph", "training.total_episodes": "training.total_timesteps"}
+
 CHANGES = {
     "env.num_worlds": 3,
     "env.rate_vph": 1000,
@@ -154,7 +156,8 @@ class Saves(Reporter):
 
 def traces(out, overrides, usual=None):
     """Weights, files and figures, without anything that merely echoes the config or the clock."""
-    request = Request(tiny_config(*overrides), out)
+    rivals = [rival for key, rival in RIVALS.items() if any(key in each for each in overrides)]
+    request = Request(tiny_config(*overrides, *(f"{key}=null" for key in rivals)), out)
     paths, saves = request.paths, Saves(request.paths, usual and usual[0])
     try:
         train(request, saves)

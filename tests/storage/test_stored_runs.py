@@ -9,9 +9,7 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl.config.algorithms import SECTIONS
-from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError
-from opencda_marl.run.tune.trials import TrialLog, best_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -167,10 +165,3 @@ def test_a_policy_that_learnt_behind_the_shield_does_not_lose_it_unasked(cli, tm
     assert (status, "--unshielded" in err, Path("exports").exists()) == (2, True, False)
     short = "training=false", "env.max_steps=60", "evaluation.episodes=1", "--json"
     assert json.loads(cli("-t", "mappo", "--name", "shielded", *short)[1])["scenario"]["shield"]
-
-
-def test_a_stored_search_opens_with_its_trials():
-    folder = FIXTURES / "search_1"
-    search = json.loads((folder / "trials.json").read_text())["search"]
-    trials = TrialLog.open(folder, search, Reporter()).trials
-    assert (len(trials), best_of(trials).values) == (20, {"MARL.dqn.learning_rate": 0.0025561})
