@@ -140,7 +140,7 @@ def test_a_conflict_that_braking_resolves_counts_for_both_cars():
 @pytest.mark.parametrize(("late_s", "pet_s"), [(0, 0.4), (1, 1.4), (2, np.nan)])
 def test_post_encroachment_time_of_two_cars_at_10_mps(late_s, pet_s):
     # The first leaves the other's path after 54 m, and the second enters the first's after 58 m.
-    cars = trips([(WEST, 0), (SOUTH, 20 * late_s)], Constant(10.0)).agents
+    cars = trips([(WEST, 0), (SOUTH, 20 * late_s)], Constant(10.0), compass="carla").agents
     assert cars["pet_s"] == pytest.approx([np.nan, pet_s], abs=0.02, nan_ok=True)
 
 

@@ -177,7 +177,8 @@ def test_the_capacity_of_a_minor_road_is_that_of_gap_acceptance():
     """Harders' formula, for 400 cars an hour, a critical gap of 6.5 s and a follow-up of 4 s."""
     rates = {"south": 1500, "east": 200, "west": 200}
     flows = [{"direction": arm, "turn": "straight", "rate_vph": rates[arm]} for arm in rates]
-    found = people_alone("two_way_stop", 12, lanes=1, flows=flows, max_steps=6000, drain_steps=0)
+    settings = {"lanes": 1, "flows": flows, "max_steps": 6000, "drain_steps": 0}
+    found = people_alone("two_way_stop", 12, people={"major": ["east", "west"]}, **settings)
     expected = 400 * np.exp(-6.5 / 9) / (1 - np.exp(-4 / 9))
     assert served_vph(found, "south", 300) == pytest.approx(expected, rel=0.15)
 
@@ -219,7 +220,12 @@ def test_a_person_brakes_for_an_automated_car_in_their_way_which_is_charged_for_
     reward = {"people_delay": -1, "people_braking": 0, "delay": 0, "hazard": 0, "idling": 0}
     section = {"control": "two_way_stop"}
     world, view = world_with_arrivals(
-        [(SOUTH, 0), (WEST, 100)], people=[1], section=section, reward=reward, drain_steps=600
+        [(SOUTH, 0), (WEST, 100)],
+        people=[1],
+        section=section,
+        reward=reward,
+        drain_steps=600,
+        compass="carla",
     )
     cars, episode = traces(world, view, StopsAt(15))
     assert cars["status"][-1].tolist() == [DRIVING, DRIVING]
@@ -308,9 +314,9 @@ def test_people_drive_on_a_map_whose_major_arms_must_exist(tmp_path):
     for control in CONTROLS:
         assert people_alone(control, 2, map=path, max_steps=1000).summary["success_rate"] == 1
     with pytest.raises(
-        ConfigError, match=r"env.people.major names the arm north, .* east, south, west"
+        ConfigError, match=r"env.people.major names the arm south, .* east, north, west"
     ):
-        people_alone("two_way_stop", map=path, people={"major": ["north"]})
+        people_alone("two_way_stop", map=path, people={"major": ["south"]})
 
 
 def test_a_saved_world_carries_on_exactly_with_people_and_noise():

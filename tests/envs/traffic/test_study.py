@@ -84,7 +84,7 @@ def test_the_compass_changes_names_and_nothing_else():
         True,
     )
     flows = [[{"direction": arm}, {"direction": "east"}] for arm in ("south", "north")]
-    assert play("vanilla", flows=flows[0]) == play("vanilla", flows=flows[1], compass="geographic")
+    assert play("vanilla", flows=flows[0], compass="carla") == play("vanilla", flows=flows[1])
 
 
 def test_each_arm_has_its_own_lanes_and_three_arms_make_a_t():

@@ -65,7 +65,7 @@ def test_a_crash_counts_two_and_ends_both_lives_with_the_penalty():
 
 
 def test_only_the_car_that_must_give_way_pays_for_a_hazard():
-    steps, _ = outcome(COLLIDING, FLAT_OUT, reward=NO_REWARD | {"hazard": -1})
+    steps, _ = outcome(COLLIDING, FLAT_OUT, reward=NO_REWARD | {"hazard": -1}, cues="right_of_way")
     worst, other = np.sort(steps[-1].episodes[0].agents["return"])
     assert worst < -0.5
     assert other == 0

@@ -108,7 +108,9 @@ def test_it_saves_a_crash_by_slowing_one_car_and_reports_that():
 
 def test_an_override_has_its_price():
     def reward(weight):
-        world = scripted_world(CROSSING, shield=True, reward={"overridden": weight})
+        world = scripted_world(
+            CROSSING, shield=True, reward={"overridden": weight}, cues="right_of_way"
+        )
         return play_episode(*world, FLAT_OUT)[-1].episodes[0].totals
 
     free, priced = reward(0), reward(-4)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.simulators.sumo import simulator as sumo_simulator
 from opencda_marl.envs.traffic.simulators.sumo.simulator import libsumo
 from opencda_marl.envs.traffic.vehicles.cars import DRIVING
 from opencda_marl.evaluation.evaluator import evaluate
@@ -110,3 +112,25 @@ def test_a_missing_extra_names_the_command_that_installs_it(cli, monkeypatch, mo
     status, _, err = cli("-t", "vanilla", f"env.simulator={extra}")
     assert (status, f"pip install 'opencda-marl[{extra}]'" in err) == (2, True)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("idle_s", [2.0, 0.0])
+def test_tests_in_threads_give_what_each_gives_alone(idle_s, monkeypatch):
+    """With no time allowed for idling, they replace each other's simulation in mid-episode."""
+
+    def trips(lanes):
+        return outcomes(simulator="sumo", lanes=lanes, max_steps=150, drain_steps=150)
+
+    alone = [trips(lanes) for lanes in (1, 2)]
+    monkeypatch.setattr(sumo_simulator, "IDLE_S", idle_s)
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_equal(list(pool.map(trips, (1, 2))), alone)
+
+
+def test_a_world_that_another_thread_left_open_holds_nobody_up(monkeypatch):
+    monkeypatch.setattr(sumo_simulator, "IDLE_S", 0.05)
+    world, view = scripted_world([("east_3_right_3", 0)], simulator="sumo")
+    with closing(world), ThreadPoolExecutor(1) as pool:
+        view = world.step(FLAT_OUT.act(view)).view
+        assert len(pool.submit(outcomes, simulator="sumo", max_steps=50).result()[0])
+        assert play_episode(world, view, FLAT_OUT)[-1].episodes[0].totals["arrived"] == 1
