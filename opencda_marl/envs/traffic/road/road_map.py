@@ -62,7 +62,8 @@ class RoadMap:
         """In mirrored order where traffic keeps left, so that a seed draws the mirrored cars."""
         routes = np.flatnonzero(used)
         if self.site.keeps_left:
-            routes = routes[np.lexsort((-routes, -self.routes.table["arm"][routes] % 4))]
+            table = self.routes.table[routes]
+            routes = routes[np.lexsort((-routes, table["entry"], -table["arm"] % 4))]
         return tuple(dict.fromkeys(self.movements[routes].tolist()))
 
     @property

@@ -19,7 +19,8 @@ def queues_are_growing(queues: np.ndarray, signal: bool) -> bool:
     lanes, episodes, seconds = queues.shape
     if not (lanes and (window := min(seconds // 3, LONGEST_WINDOW_S))):
         return False
-    ends = (seconds * 2 // 3, seconds - window, seconds)
+    apart = max(window, LONGEST_RED_S * signal)  # or two backlogs could be those of one green
+    ends = np.maximum([min(seconds * 2 // 3, seconds - apart), seconds - apart, seconds], window)
     by_lane = np.array([_backlog(queues[..., :end], window, signal).mean(axis=1) for end in ends])
     return any(
         last > max(least + CHANCE / np.sqrt(sample), LEAST_GROWTH * earlier, previous)

@@ -37,7 +37,8 @@ def major(**settings):
 
 def mirrored(text):
     """East and west change places, and every lane goes to the other side of its road."""
-    numbers = r'(<geometry [^>]*?\bx|curvature|curvStart|curvEnd|\b[abcd]V|<laneOffset [^>]*?\ba|<lane id|cessor id|from|to)="([^"]+)"'
+    keys = r"<geometry [^>]*?\bx|curvature|curvStart|curvEnd|\b[abcd]V|<laneOffset [^>]*?\ba"
+    numbers = rf'({keys}|<lane id|cessor id|from|to)="([^"]+)"'
     text = re.sub(numbers, lambda found: f'{found[1]}="{-float(found[2]):.12g}"', text)
     text = re.sub(
         r'hdg="([^"]+)"', lambda found: f'hdg="{3.141592653589793 - float(found[1])}"', text

@@ -77,7 +77,7 @@ def test_an_episode_without_people_is_shielded_as_if_there_were_none_at_all():
 def test_a_car_that_parks_in_a_persons_way_is_driven_on():
     class ParksInTheMiddle:
         def act(self, view):
-            return np.where(view.feature("route_position") < 12, 6.0, 0.0)
+            return np.where(view.feature("route_position") < 17, 6.0, 0.0)
 
     arrivals = [("west_2_straight_2", 0), ("south_2_straight_2", 200)]
     outcomes = [

@@ -50,9 +50,7 @@ def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
     lines, centre, height = centre_lines(surveyed, notices, whole_place=True, keeps_left=keeps_left)
     for notice in dict.fromkeys(notices):
         log.warning("%s: %s", path, notice)
-    major = {
-        (edge.getID(), False) for edge in _priority_roads([way[0] for way in ways], keeps_left)
-    }
+    major = {(edge.getID(), False) for edge in _priority_roads([way[0] for way in ways])}
     return lines, Site(centre, height, keeps_left=keeps_left, priority_arms=arms_of(major, lines))
 
 
@@ -242,20 +240,10 @@ def _keeps_left(path: Path) -> bool:
     return root.get("lefthand", "").lower() in ("1", "true", "yes", "on", "x")
 
 
-def _priority_roads(entries: Sequence[Any], keeps_left: bool) -> set[Any]:
-    """The edges that have priority, from the connections by which cars enter.
-
-    Between roads that are alike netconvert picks one at will, which only a stop sign confirms.
-    """
+def _priority_roads(entries: Sequence[Any]) -> set[Any]:
+    """By the stop signs of the connections that enter, or else by their edges' priorities."""
     edges = {step.getFrom() for step in entries}
     if stopping := {step.getFrom() for step in entries if step.getState() == "s"}:
         return edges - stopping
-    if all(edge.getToNode().getType() == "priority" for edge in edges):
-        alike = len({(e.getPriority(), e.getSpeed(), e.getLaneNumber()) for e in edges}) == 1
-        by_kerb = "lL" if keeps_left else "rR"  # such a turn may meet nobody, from any road
-        unhindered = (s for s in entries if s.getState() == "M" and s.getDirection() not in by_kerb)
-        major = {step.getFrom() for step in unhindered}
-        major |= edges - {step.getFrom() for step in entries if step.getState() != "M"}
-        return set() if alike else major
-    highest = max(edge.getPriority() for edge in edges)
-    return {edge for edge in edges if edge.getPriority() == highest}
+    ranks = sorted(edge.getPriority() for edge in edges)
+    return {e for e in edges if ranks[0] < e.getPriority() >= ranks[-2:][0]}
