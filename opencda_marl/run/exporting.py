@@ -16,7 +16,6 @@ from opencda_marl.contracts.world import View
 from opencda_marl.envs import EnvConfig, kind_of
 from opencda_marl.errors import InputError
 from opencda_marl.run.policy import TrainedPolicy
-from opencda_marl.run.request import Request
 from opencda_marl.storage.folders import write_new
 from opencda_marl.support.files import is_file
 
@@ -27,16 +26,6 @@ _EXPORTING = threading.Lock()  # torch's tracer changes state that all threads s
 def export_roads(env: EnvConfig, out: Path) -> list[Path]:
     stem, files = kind_of(env).export()
     return write_new(out / "maps" / stem, files)
-
-
-def export_policy(request: Request, out: Path) -> dict[str, Any]:  # TEMPORARY
-    from opencda_marl.run.testing import Contestant
-    from opencda_marl.run.trained import UserCode
-
-    if request.config.driver is not None:
-        raise InputError(f"{request.config.driver} is a rule, and only a trained network exports")
-    code = UserCode(None, tuple(request.trusted_code))
-    return export_onnx(TrainedPolicy(Contestant(request).checkpoint, code), out)  # type: ignore[arg-type]
 
 
 def export_onnx(policy: TrainedPolicy, out: Path) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def test_kwargs_are_typed_unless_quoted_and_do_not_follow_to_another_world():
     kwargs = "env.kwargs={g: 1e1}", "env.kwargs.render_mode=null"
     assert load_config("pendulum_td3", kwargs).env.kwargs == {"g": 10.0, "render_mode": None}
     lake = ["env.name=gymnasium:FrozenLake-v1", "env.kwargs={is_slippery: no, map_name: '4x4'}"]
-    swapped = load_config("pendulum_td3", [*kwargs, *lake])
+    swapped = load_config(load_config("pendulum_td3", kwargs), lake)
     assert swapped.env.kwargs == {"is_slippery": False, "map_name": "4x4"}
 
 

@@ -3,6 +3,7 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.envs.adapters import env_spaces
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.envs.adapters.shapes import HERE, Doors, LateMask, Nested, Pair
@@ -52,6 +53,15 @@ def test_a_mask_that_appears_late_is_obeyed(late, named, tmp_path):
     policy = marl.load(run)
     assert (policy.spec.mask_feature is not None) is (late == 2)
     assert policy.predict(0, {"action_mask": [0, 1, 0]}) == 1
+
+
+@pytest.mark.parametrize("algorithm", ["dqn", "q_learning", "mappo"])
+def test_a_run_that_stored_no_masks_resumes_once_they_are_read(algorithm, tmp_path, monkeypatch):
+    settings = f"env.name={HERE}:LateMask", "env.kwargs.late=2"
+    with monkeypatch.context() as patched:
+        patched.setattr(env_spaces, "STEPS_TO_FIND_A_MASK", 0)
+        brief_run(algorithm, tmp_path, *settings, timesteps=222)
+    assert brief_run(algorithm, tmp_path, *settings, timesteps=400, resume=True).timesteps == 400
 
 
 def test_a_mask_that_allows_nothing_is_named(tmp_path):

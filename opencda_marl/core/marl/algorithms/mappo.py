@@ -27,6 +27,7 @@ from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, same_figures, suits
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
 from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
+from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.rollout import (
     RolloutBuffer,
     advantages,
@@ -292,7 +293,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self.buffer.load_state_dict(state["buffer"])
+        self.buffer.load_state_dict(with_mask_columns(state["buffer"], self.layout))
         self._scores = [] if state["scores"] is None else [state["scores"]]
         self._returns = RunningMoments(**state["returns"])
         self._shuffle_rng.bit_generator.state = state["shuffle_rng"]

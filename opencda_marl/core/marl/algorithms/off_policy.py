@@ -18,6 +18,7 @@ from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
 from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.buffers import make_buffer
+from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 
@@ -158,8 +159,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.target.load_state_dict(state["target"])
-        self.buffer.load_state_dict(state["buffer"])
-        self._returns.load_state_dict(state["returns"])
+        self.buffer.load_state_dict(with_mask_columns(state["buffer"], self.layout))
+        self._returns.load_state_dict(with_mask_columns(state["returns"], self.layout))
         self._rewards = RunningMoments(**state["rewards"])
         self._update_rng.bit_generator.state = state["update_rng"]
 

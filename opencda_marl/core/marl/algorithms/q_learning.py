@@ -14,6 +14,7 @@ from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.algorithms.binning import Binning
 from opencda_marl.core.marl.algorithms.choices import Choices
 from opencda_marl.core.marl.buffers import RolloutBuffer, SmartReplayBuffer
+from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import pick_device
@@ -125,6 +126,6 @@ class QLearning(BatchedAlgorithm):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self.buffer.load_state_dict(state["buffer"])
-        self.memory.load_state_dict(state["memory"])
-        self._returns.load_state_dict(state["returns"])
+        self.buffer.load_state_dict(with_mask_columns(state["buffer"], self.layout))
+        self.memory.load_state_dict(with_mask_columns(state["memory"], self.layout))
+        self._returns.load_state_dict(with_mask_columns(state["returns"], self.layout))

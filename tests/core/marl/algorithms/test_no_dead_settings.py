@@ -51,6 +51,7 @@ NEEDS = {
     "encoder": "max_neighbours: 5",
 }
 NEEDS_IN = {
+    ("mappo", "num_mini_batch"): "batch_size: null",
     **{(name, "memory_size"): "recency_ratio: 0" for name in ("td3", "sac", "dqn")},
     **{(name, "nearby"): "features: [nearby_vehicles]" for name in SECTIONS},
     ("q_learning", "nearby"): "features: [nearby_vehicles], default_bins: 3, nearby: {vehicles: 1}",
