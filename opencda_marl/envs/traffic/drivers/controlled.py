@@ -38,7 +38,7 @@ def among_people(actions: np.ndarray, world: ControlledJunction) -> np.ndarray:
 
 
 class Consulted:
-    """Lets a driver that sees only its view act between decisions too."""
+    """Lets a driver that sees only its view act between decisions, and take turns with people."""
 
     def __init__(self, driver: Policy, world: ControlledJunction) -> None:
         self._driver, self._world = driver, world

@@ -3,6 +3,7 @@
 It keeps one invariant. If every car braked now, then of any two, one could go first with the other
 staying short of its remaining route; and the orders that are forced in this way form no ring.
 Braking preserves that, so a car gets its wish, or the nearest speed to it that does too.
+People keep no such invariant, so `turns` takes over in an episode with any.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,6 @@ import numpy as np
 from numba import prange
 
 from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.constants import VARIATION
 from opencda_marl.envs.traffic.people.population import Population
 from opencda_marl.envs.traffic.road.road_map import FREE_START_M, RoadMap
 from opencda_marl.envs.traffic.road.zones import UNLIMITED
@@ -41,13 +41,6 @@ class Shield:
         self._config, self._escort_mps = config, min(ESCORT_MPS, config.max_speed_mps)
         self._most_ticks = most_ticks(road.routes, config.tick_s, config.control_ticks)
 
-    @property
-    def lets_cars_pull_away(self) -> bool:
-        """Whether a car that starts between two checks can still stop within its own road."""
-        seconds = self._course.decision_ticks * self._course.tick_s
-        speed = VARIATION["acceleration"][1] * seconds
-        return speed * (seconds / 2 + VARIATION["lag"][1]) <= FREE_START_M
-
     def filter(
         self,
         fleet: np.ndarray,
@@ -66,7 +59,7 @@ class Shield:
             targets = in_turn(
                 wishes, fleet, (worlds, slots), population, self._config, escort=escort
             )
-            alone = ~fleet["person"].any(axis=1)[worlds]
+            alone = np.count_nonzero(fleet["person"], axis=1)[worlds] == 0
             driving = worlds[alone], slots[alone]
             targets[alone] = self.filter(fleet, wishes[alone], escort=escort, driving=driving)
             return targets

@@ -1,6 +1,6 @@
 """The shield among people: automated cars take their turns by the people's own rule.
 
-People keep out of the shield's rings only if they and the automated cars agree on one order. So a
+If people and automated cars each kept an order of their own, rings would form through both. So a
 car takes a ticket before it could no longer stop at its line, and then stays able to stop short of
 the road that those with earlier tickets have yet to use. People do the same for it.
 """

@@ -199,3 +199,11 @@ def test_a_real_server(run):
     status, careless, err = run(port, "vanilla", *real)
     assert status == 0, err
     assert careless["collision_rate"] > 0.05
+
+
+def test_physical_cars_take_their_turns_with_people(run):
+    with StandIn(car={"plant": 0.8}) as server:
+        mixed = "env.automated_share=0.5", "env.rate_vph=700", "env.drain_steps=3000"
+        status, result, err = run(server.port, "vanilla", "env.shield=true", *mixed)
+    assert status == 0, err
+    assert (result["success_rate"], result["people"]["vehicles"] > 3) == (1, True)
