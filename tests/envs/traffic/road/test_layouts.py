@@ -73,7 +73,7 @@ def test_a_flow_with_a_turn_uses_the_lanes_that_serve_it():
 
 def test_a_map_has_its_own_lanes(tmp_path):
     (path := tmp_path / "tee.xodr").write_text(opendrive((7, 0j, TEE)))
-    with pytest.raises(ConfigError, match=r"env.lanes shapes the built-in junction"):
+    with pytest.raises(ConfigError, match=r"env.map cannot be used beside env.lanes"):
         load_config("vanilla", [f"env.map={path}", "env.lanes=1"])
 
 

@@ -6,8 +6,9 @@ import pytest
 import shapely
 
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import TRAFFIC_DRIVERS, IntersectionEnv
+from opencda_marl.envs import IntersectionEnv
 from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.envs.traffic.kind import TRAFFIC_DRIVERS
 from opencda_marl.envs.traffic.maps import road_of
 from opencda_marl.envs.traffic.road.opendrive.document import parse_document
 from opencda_marl.errors import InputError
@@ -47,16 +48,16 @@ def lines_of(road):
 def test_a_junction_has_the_routes_that_its_file_describes(files):
     road = road_of(IntersectionConfig(map=files["tee"]))
     table, points = road.routes
-    # OpenDRIVE's +y is CARLA's -y, where "south" enters; +x is "east".
+    # OpenDRIVE's +y is north, and +x is east.
     assert dict(zip(road.movements, table["turn"], strict=True)) == {
         "east straight": 0,
         "east right": 1,
-        "south left": -1,
-        "south right": 1,
+        "north left": -1,
+        "north right": 1,
         "west left": -1,
         "west straight": 0,
     }
-    start = points[road.movements == "south left", 0][0]
+    start = points[road.movements == "north left", 0][0]
     place = road.site.centre + complex(start["x"], start["y"])
     assert place == pytest.approx(500_000 - 1.75 - (4_000_000 + 54) * 1j, abs=0.5, rel=0)
     assert table["junction_start"] == pytest.approx(40, abs=0.5)
@@ -125,16 +126,16 @@ def test_vehicle_data_is_in_the_frame_of_the_map(files):
 
 
 def test_flows_name_the_arms_of_a_map(files):
-    assert play("vanilla", map=files["tee"], flows=[{"direction": "south", "rate_vph": 900}])[
+    assert play("vanilla", map=files["tee"], flows=[{"direction": "north", "rate_vph": 900}])[
         "vehicles"
     ]
-    with pytest.raises(InputError, match=r"flows\[0\].*north.*east with 1, south with 1, west"):
-        play("vanilla", map=files["tee"], flows=[{"direction": "north"}])
+    with pytest.raises(InputError, match=r"flows\[0\].*south.*east with 1, north with 1, west"):
+        play("vanilla", map=files["tee"], flows=[{"direction": "south"}])
 
 
 def test_the_exported_junction_reads_back_as_the_same_roads(cli, road):
     status, out, _ = cli("export", "--json")
-    back = road_of(IntersectionConfig(map=json.loads(out)["opendrive"]))
+    back = road_of(IntersectionConfig(map=json.loads(out)["opendrive"], compass="carla"))
     assert (status, back.route_names.tolist()) == (0, road.route_names.tolist())
     dedicated = road.routes.table["dedicated"]
     assert (back.routes.table["dedicated"] == dedicated).all()
