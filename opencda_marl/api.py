@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opencda_marl.config import ConfigSource
-from opencda_marl.config.overrides import Override, Overrides, as_text, read_overrides, spelt
+from opencda_marl.config.overrides import Override, Overrides, read_choices, read_overrides, spelt
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.envs.adapters.supplied import supplying
 from opencda_marl.errors import InputError, SweepError
@@ -229,18 +229,14 @@ def sweep(
     require_writable(folder / "reports")
     at_once = None if jobs is None else count("jobs", jobs, 1)
     with users_code(env, plugins) as own:
-        settings = [
-            *as_text(own.overrides),
-            *as_text(overrides, sweeping=True),
-            *as_text(if_given("training.seed", seed)),
-        ]
+        choices = _choices(own.overrides, overrides, seed)
         request = partial(Request, out=folder, plugins=own.code.plugins)
-        planned = plan(config_source(config), settings, count("seeds", seeds, 1), request, name)
+        planned = plan(config_source(config), choices, count("seeds", seeds, 1), request, name)
         from opencda_marl.run.sweep.sweeping import run_jobs, table_of
 
         outcomes = run_jobs(planned, at_once, ray, reporter)
         options = {"seeds": seeds, "name": name, "out": folder, "plugin": own.code.plugins}
-        command = command_line(["sweep", named_config(config), *settings], **options)
+        command = command_line(["sweep", named_config(config), *map(spelt, choices)], **options)
         table = table_of(planned, outcomes, reporter, command)
     if table is None or outcomes.failures:
         message = f"{len(outcomes.failures)} of {len(planned)} runs failed"
@@ -275,9 +271,8 @@ def tune(
     trials, seeds = count("trials", trials, 1, MOST_RUNS), count("seeds", seeds, 1, MOST_RUNS)
     at_once = None if jobs is None else count("jobs", jobs, 1)
     with users_code(env, plugins) as own:
-        given = as_text(overrides, sweeping=True)
-        settings = as_text([*own.overrides, *given, *if_given("training.seed", seed)])
-        space = Space(config_source(config), settings, name, folder)
+        choices = _choices(own.overrides, overrides, seed)
+        space = Space(config_source(config), choices, name, folder)
         require_extra("optuna", "tune", "tune")
         from opencda_marl.run.tune.tuning import search, trained_anew
 
@@ -285,7 +280,7 @@ def tune(
         found = search(space, trials, request(space.base), at_once, ray, reporter)
         options = {"trials": trials, "seeds": seeds, "name": name, "out": folder}
         command = command_line(
-            ["tune", named_config(config), *settings], **options, plugin=own.code.plugins
+            ["tune", named_config(config), *map(spelt, choices)], **options, plugin=own.code.plugins
         )
         return trained_anew(found, seeds, request, at_once, ray, reporter, command)
 
@@ -311,6 +306,14 @@ def export(
         from opencda_marl.run.exporting import export_onnx
 
         return export_onnx(loaded, naming.output_folder(out))
+
+
+def _choices(own: Sequence[Override], given: Overrides, seed: int | None) -> list[list[Override]]:
+    return [
+        *read_choices(own),
+        *read_choices(given),
+        *read_choices(if_given("training.seed", seed)),
+    ]
 
 
 @contextmanager

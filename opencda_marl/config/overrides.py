@@ -123,22 +123,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, range):
         return list(value)
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
-
-
-# TEMPORARY
-def as_text(overrides: Overrides, *, sweeping: bool = False) -> list[str]:
-    if sweeping and isinstance(overrides, Mapping):
-        return [spelt(each) for each in read_choices(overrides)]
-    return list(
-        map(
-            str, read_overrides(overrides) if isinstance(overrides, Mapping) else _listed(overrides)
-        )
-    )
-
-
-def alternatives(override: str) -> list[str]:
-    return list(map(str, _split(override)))
-
-
-def value_of(override: str, plain: Mapping[str, Any]) -> bool | float | str:
-    return Override.parse(override).typed_in(plain)

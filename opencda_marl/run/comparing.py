@@ -14,7 +14,6 @@ from opencda_marl.config.layers import Layer
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Axis, Breakdown
-from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.envs import world_spec
@@ -157,7 +156,7 @@ def comparison_of(
         replace(
             entry,
             estimates=unmeasured | entry.estimates,
-            knowledge={**entry.knowledge, **_as_text(each.env, own)},
+            knowledge={**entry.knowledge, **_as_text(each, own)},
         )
         for entry, each in zip(entries, configs, strict=True)
     ]
@@ -204,10 +203,14 @@ def _declared(configs: Sequence[Config]) -> list[Metric]:
     return list(metrics.values())
 
 
-def _as_text(env: WorldConfig, keys: Sequence[str]) -> dict[str, str]:
+def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
     """A world's echelons can differ in the keys that they have."""
+    env, scenario = config.env, config.env.scenario
     values = {key: env.label_of(key) for key in keys if hasattr(env, key)}
-    values |= {key: value for key, value in env.scenario.items() if key in keys}
+    for rivals in config.kind.alternatives:  # a default that another key replaces says nothing
+        names = {key.removeprefix("env.") for key in rivals}
+        values |= dict.fromkeys(names & values.keys()) if names & scenario.keys() else {}
+    values |= {key: value for key, value in scenario.items() if key in keys}
     texts = {key: "none" if v is None else v for key, v in public_settings(values).items()}
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in texts.items()}
 

@@ -103,6 +103,12 @@ def request_to_test(
     return replace(request, checkpoint=None, chain=request.checkpoint)
 
 
+def first_weights(draft: Config) -> Stored | None:
+    """For `resolve`, where a config is only ever trained from its start."""
+    file = Request(draft).checkpoint
+    return None if file is None else _read(file).stored
+
+
 def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
     """A file, or a run's best."""
     if isinstance(name, str) and is_file(name):

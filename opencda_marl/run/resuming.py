@@ -55,7 +55,7 @@ def resume_point(request: Request, config: Config) -> Checkpoint | None:
         raise CheckpointError(
             f"{error}. Add --fresh to move the run aside and start anew."
         ) from error
-    changes = _changes(checkpoint.config, config)
+    changes = changed_keys(checkpoint.config, config)
     if not request.resume:
         return checkpoint if checkpoint.trainer is not None and not changes else None
     if checkpoint.trainer is None:
@@ -93,7 +93,7 @@ def finished_as_configured(request: Request) -> bool:
     if edited_inputs(request):
         return False
     # The metadata's, since --resume may have changed the budget after the best was saved.
-    return not _changes(metadata.get("config", {}), request.config.with_default_features())
+    return not changed_keys(metadata.get("config", {}), request.config.with_default_features())
 
 
 def _is_unfinished(request: Request) -> bool:
@@ -132,7 +132,7 @@ def initial_weights(request: Request) -> str | None:
     return None if request.checkpoint is None else str(request.checkpoint)
 
 
-def _changes(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
+def changed_keys(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
     was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
     incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.incidental_keys}
     keys = (was.keys() | now.keys()) - incidental

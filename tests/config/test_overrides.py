@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from opencda_marl.config.overrides import Override, as_text
+from opencda_marl.config.overrides import Override, read_choices
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep.jobs import plan
 
@@ -35,7 +35,7 @@ def test_a_value_reaches_an_environment_as_it_was_given(value):
     [(np.int64(3), "3"), (np.float32(0.5), "0.5"), (np.arange(2), "[0,1]"), (Path("a b"), '"a b"')],
 )
 def test_numpy_values_and_paths_are_taken(value, text):
-    assert as_text({"key": value}) == [f"key={text}"]
+    assert str(Override.of("key", value)) == f"key={text}"
 
 
 def test_in_a_sweep_a_list_holds_values_and_a_tuple_is_one():
@@ -44,7 +44,7 @@ def test_in_a_sweep_a_list_holds_values_and_a_tuple_is_one():
         "description": ['a", b\\', "c"],
         "env.rate_vph": range(100, 300, 100),
     }
-    jobs = plan("dqn", as_text(overrides, sweeping=True), 1, Request)
+    jobs = plan("dqn", read_choices(overrides), 1, Request)
     configs = [job.request.config for job in jobs]
     assert [(c.description, c.env.rate_vph, c.MARL.dqn.hidden_dims) for c in configs] == [
         (text, rate, (8, 8)) for text in ('a", b\\', "c") for rate in (100, 200)

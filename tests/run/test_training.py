@@ -10,10 +10,10 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.errors import CheckpointError, InputError
-from opencda_marl.run.folders import locked
 from opencda_marl.run.request import Request
 from opencda_marl.run.signals import Stopped
 from opencda_marl.run.training import train
+from opencda_marl.storage.folders import locked
 from opencda_marl.support.run_paths import RunPaths
 from tests.helpers import same_weights, tiny_config
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from opencda_marl.config import Config, ConfigSource, load_config
+from opencda_marl.config import Config, ConfigSource, resolve
 from opencda_marl.config.layers import Layer
-from opencda_marl.config.overrides import alternatives, value_of
+from opencda_marl.config.overrides import Override
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import ConfigError, InputError
-from opencda_marl.run.naming import with_opponent_found
+from opencda_marl.run.naming import first_weights, with_opponent_found
 from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import different_worlds, on_scenario
 
@@ -86,21 +86,20 @@ class Job:
 
 def plan(
     scenario: ConfigSource,
-    overrides: Sequence[str],
+    choices: Sequence[Sequence[Override]],
     seeds: int,
     template: Callable[[Config], Request],
     name: str | None = None,
 ) -> list[Job]:
     """Every run's config is checked here. Seeds count up from the config's own."""
-    choices = [alternatives(override) for override in overrides]
     count = seeds * math.prod(map(len, choices))
     if count > MOST_RUNS:
         raise InputError(f"this sweep has {count:,} runs, over the limit of {MOST_RUNS:,}")
     configs: dict[str, Config] = {}
     values: dict[str, dict[str, Any]] = {}
     for chosen in product(*choices):
-        varied = [text for text, options in zip(chosen, choices, strict=True) if len(options) > 1]
-        config = load_config(scenario, chosen, name=name)
+        varied = [each for each, options in zip(chosen, choices, strict=True) if len(options) > 1]
+        config = resolve(scenario, chosen, first_weights, name=name)
         if not config.trains:
             raise InputError(f"{config.name} trains nothing here; `compare` is for testing alone")
         config = with_opponent_found(config, template(config).out)
@@ -110,14 +109,12 @@ def plan(
             if run.lower() in map(str.lower, configs):
                 raise InputError(f"two runs would both be named '{run}'; list each value once")
             configs[run] = config.with_training(seed=seed).model_copy(update={"name": run})
-            values[run] = {
-                text.partition("=")[0]: value_of(text, config.plain()) for text in varied
-            }
+            values[run] = {each.key: each.typed_in(config.plain()) for each in varied}
     first_name, first = next(iter(configs.items()))
     for run, config in configs.items():
         if config.kind.arena != first.kind.arena:
             raise different_worlds(run, config, first_name, first)
-    keys = (*(options[0].partition("=")[0] for options in choices if options[1:]), "training.seed")
+    keys = (*(options[0].key for options in choices if options[1:]), "training.seed")
     return [
         Job(template(config), on_scenario(run, config, first_name, first), keys, values[run])
         for run, config in configs.items()
@@ -154,10 +151,9 @@ def on_first_scenario(jobs: Sequence[Job]) -> list[Job]:
     return [replace(j, common=on_scenario(j.name, j.request.config, name, first)) for j in jobs]
 
 
-def _label(name: str, varied: Sequence[str]) -> str:
+def _label(name: str, varied: Sequence[Override]) -> str:
     """Such as `mappo_rate_vph=400`. One that is too long or odd for a folder gets a digest."""
-    settings = (text.partition("=") for text in varied)
-    label = "_".join([name, *(f"{key.rpartition('.')[2]}={value}" for key, _, value in settings)])
+    label = "_".join([name, *(f"{each.key.rpartition('.')[2]}={each.text}" for each in varied)])
     plain = name + re.sub(r"[^\w.=+-]+", "_", label[len(name) :])
     if plain == label and len(label) <= LONGEST_NAME:
         return label

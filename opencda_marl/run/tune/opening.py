@@ -9,7 +9,7 @@ from opencda_marl.config.stored import Stored
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError
 from opencda_marl.run.request import Request
-from opencda_marl.run.resuming import _changes, edited_inputs
+from opencda_marl.run.resuming import changed_keys, edited_inputs
 from opencda_marl.run.tune.space import Space
 from opencda_marl.run.tune.trials import Trial, TrialLog
 
@@ -19,7 +19,7 @@ def open_search(space: Space, base: Request, reporter: Reporter) -> tuple[Space,
     folder = base.out
     if (log := TrialLog.read(folder)) is not None:
         if (continued := _continued(space, log, base)) is not None:
-            if _changes(continued.base.plain(), space.base):
+            if changed_keys(continued.base.plain(), space.base):
                 reporter.note(
                     "This search keeps the defaults that it began with; for today's, choose "
                     "another --name"
@@ -40,13 +40,13 @@ def _continued(space: Space, log: TrialLog, base: Request) -> Space | None:
     config = log.search["config"]
     if log.search["keys"] != json.loads(json.dumps(space.keys)):
         return None
-    if _changes(config, space.base) and log.search.get("release") != __version__:
+    if changed_keys(config, space.base) and log.search.get("release") != __version__:
         try:  # presets and defaults may have changed since
             space = space.over(Stored(config, log.file, replaces_presets=True))
         except InputError:  # the command asks for something that contradicts it
             return None
     same_start = config["training"]["load_checkpoint"] == space.base.training.load_checkpoint
-    if _changes(config, space.base) or not same_start:
+    if changed_keys(config, space.base) or not same_start:
         return None
     return None if any(_is_outdated(space, trial, base) for trial in log.trials) else space
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from opencda_marl.config import Config, ConfigSource, load_config
+from opencda_marl.config import Config, ConfigSource, resolve
 from opencda_marl.config.layers import Layer
-from opencda_marl.config.overrides import alternatives, value_of
+from opencda_marl.config.overrides import Override, spelt
 from opencda_marl.config.stored import Stored
 from opencda_marl.errors import InputError
-from opencda_marl.run.naming import with_opponent_found
+from opencda_marl.run.naming import first_weights, with_opponent_found
 
 LOGARITHMIC_FROM = 10  # the ratio of a range's ends
 # More validations would give a trial more chances of a lucky one.
@@ -43,22 +43,22 @@ class Space:
     def __init__(
         self,
         source: ConfigSource,
-        overrides: Sequence[str],
+        choices: Sequence[Sequence[Override]],
         name: str | None,
         out: Path = Path(),
         stored: Stored | None = None,
     ) -> None:
-        self._out, self._overrides, self._stored = out, overrides, stored
-        self._source, self._name, self._fixed = source, name, list[str]()
+        self._out, self._choices, self._stored = out, choices, stored
+        self._source, self._name, self._fixed = source, name, list[Override]()
+        self._by_text = {(each.key, each.text): each for given in choices for each in given}
         self.keys: dict[str, Range | list[str]] = {}
-        for override in overrides:
-            key = override.partition("=")[0].strip()
-            if key in self.keys:
+        for given in choices:
+            if (key := given[0].key) in self.keys:
                 raise InputError(f"{key} is given twice")
-            if options := _range(override) or _choices(override):
+            if options := _texts(given) if given[1:] else _range(given[0]):
                 self.keys[key] = options
             else:
-                self._fixed.append(override)
+                self._fixed.append(given[0])
         self.base = self.config({})
         if not self.base.trains:
             raise InputError(f"{self.base.name} trains nothing here, so there is nothing to tune")
@@ -83,11 +83,11 @@ class Space:
 
     def over(self, stored: Stored) -> "Space":
         """With a stored config in place of the presets and the defaults."""
-        return Space(self._source, self._overrides, self._name, self._out, stored)
+        return Space(self._source, self._choices, self._name, self._out, stored)
 
     def config(self, values: Values) -> Config:
-        overrides = [*self._fixed, *_overrides(values)]
-        config = load_config(self._source, overrides, self._stored, name=self._name)
+        overrides = [*self._fixed, *(self._override(*item) for item in values.items())]
+        config = resolve(self._source, overrides, self._stored or first_weights, name=self._name)
         return with_opponent_found(config, self._out)
 
     @property
@@ -104,16 +104,22 @@ class Space:
 
     def starting_values(self) -> dict[str, Any]:
         """The config's own, for the keys whose range or choices hold them."""
-        plain, start = self.base.plain(), dict[str, Any]()
+        plain, start = Layer(self.base.plain()), dict[str, Any]()
         for key, options in self.keys.items():
-            own = value_of(f"{key}=", plain)
+            own = plain.get(tuple(key.split(".")))
             if not isinstance(options, Range):
                 for text in options:
                     if self.config({key: text}) == self.base:
                         start[key] = text
-            elif not isinstance(own, str) and options.low <= own <= options.high:
+            elif isinstance(own, int | float) and options.low <= own <= options.high:
                 start[key] = own
         return start
+
+    def _override(self, key: str, value: Any) -> Override:
+        if isinstance(value, str):
+            return self._by_text[key, value]
+        # A whole number is given as one, since a key of integers takes no other.
+        return Override.of(key, int(value) if float(value).is_integer() else value)
 
     def _require_tunable(self, key: str, changed: str) -> None:
         """A search would only find the easiest test, or the luckiest seed."""
@@ -136,14 +142,8 @@ def _differences(one: Any, other: Any, path: str = "") -> Iterator[str]:
         yield path
 
 
-def _overrides(values: Values) -> list[str]:
-    """A whole number is written as one, since a key of integers takes no other."""
-    whole = {key: int(v) for key, v in values.items() if isinstance(v, float) and v.is_integer()}
-    return [f"{key}={value}" for key, value in {**values, **whole}.items()]
-
-
-def _range(override: str) -> Range | None:
-    if not (ends := _RANGE.fullmatch(override.partition("=")[2])):
+def _range(override: Override) -> Range | None:
+    if not (ends := _RANGE.fullmatch(override.text)):
         return None
     if not all(ends.groups()):
         raise InputError(f"{override} lacks an end; write a range as LOW..HIGH")
@@ -154,8 +154,8 @@ def _range(override: str) -> Range | None:
     return Range(low, high)
 
 
-def _choices(override: str) -> list[str] | None:
-    texts = [each.partition("=")[2] for each in alternatives(override)]
+def _texts(choices: Sequence[Override]) -> list[str]:
+    texts = [each.text for each in choices]
     if len(set(texts)) < len(texts):
-        raise InputError(f"{override} has a value twice")
-    return texts if len(texts) > 1 else None
+        raise InputError(f"{spelt(choices)} has a value twice")
+    return texts

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from opencda_marl.config import Config
+from opencda_marl.config.overrides import Override
 from opencda_marl.contracts.formats import grouped, scenario_text
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, RunError, SweepError
@@ -134,7 +135,8 @@ def trained_anew(
     command: str,
 ) -> Tuned:
     """On seeds that no trial had. The best trial's own score is flattered by its selection."""
-    jobs = plan(found.config, [f"training.seed={found.config.training.seed + 1}"], seeds, template)
+    next_seed = Override.of("training.seed", found.config.training.seed + 1)
+    jobs = plan(found.config, [[next_seed]], seeds, template)
     outcomes = run_jobs(jobs, at_once, address, reporter)
     table = table_of(jobs, outcomes, reporter, command)
     if table is None or outcomes.failures:

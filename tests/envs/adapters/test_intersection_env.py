@@ -40,7 +40,7 @@ def test_a_manager_with_other_cues_reads_its_own_from_the_observations():
 
 
 def test_it_plays_the_batched_worlds_episode_and_stays_within_its_spaces():
-    env, extractor = IntersectionEnv(max_steps=400), MARLManager("sac_guided").extractor
+    env, extractor = IntersectionEnv(max_steps=400), MARLManager({"algorithm": "sac"}).extractor
     observations, _ = env.reset(seed=3)
     total = 0
     while env.agents:

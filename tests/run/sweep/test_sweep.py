@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from opencda_marl.config.overrides import read_choices
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import RunError
@@ -62,13 +63,15 @@ def walk(cli):
 
 
 def names(*overrides, seeds=1):
-    return [job.name for job in plan("dqn", overrides, seeds, Request)]
+    return [job.name for job in plan("dqn", read_choices(overrides), seeds, Request)]
 
 
 def test_runs_are_every_combination_of_values_and_seeds():
     swept = ["env.rate_vph=200,400", "training.seed=7", "MARL.dqn.hidden_dims=[8,8]"]
     assert names(*swept, seeds=2) == [f"dqn_rate_vph={r}-{s}" for r in (200, 400) for s in (7, 8)]
-    jobs = plan("dqn", ["MARL.dqn.hidden_dims=[8,8],[4]", 'description="a, b"'], 1, Request)
+    jobs = plan(
+        "dqn", read_choices(["MARL.dqn.hidden_dims=[8,8],[4]", 'description="a, b"']), 1, Request
+    )
     assert [job.request.config.MARL.dqn.hidden_dims for job in jobs] == [(8, 8), (4,)]
     odd = names("description=../a,../b," + "c" * 90)
     assert len(set(odd)) == 3
@@ -95,7 +98,7 @@ def test_an_invalid_value_anywhere_is_refused_before_any_run_starts(cli, argumen
 
 def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk, forked_workers):
     sweep = "sweep", "walk.yaml", "MARL.q_learning.learning_rate=0.5,0.25", "--json"
-    with locked(plan("walk.yaml", sweep[2:3], 1, Request)[1].request.paths):
+    with locked(plan("walk.yaml", read_choices(sweep[2:3]), 1, Request)[1].request.paths):
         status, out, err = walk(*sweep)
     found = json.loads(out)
     assert (status, [row["name"] for row in found["rows"]]) == (1, ["walk_learning_rate=0.5-0"]), (
@@ -116,7 +119,7 @@ def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk, forked_wo
 
 
 def test_a_run_is_no_longer_done_once_its_world_s_file_has_been_edited(walk):
-    (job,) = plan("walk.yaml", [], 1, Request)
+    (job,) = plan("walk.yaml", read_choices([]), 1, Request)
     train(job.request, Reporter())
     assert finished_as_configured(job.request)
     Path("walk.py").write_text(WORLD.replace("float(action)", "2.0 * action"))
@@ -132,7 +135,7 @@ def test_the_others_go_on_when_the_first_value_fails(walk, forked_workers):
 
 
 def test_only_a_run_that_names_a_gpu_asks_ray_for_one():
-    jobs = plan("dqn", ["training.device=cpu,cuda,cuda:0"], 1, Request)
+    jobs = plan("dqn", read_choices(["training.device=cpu,cuda,cuda:0"]), 1, Request)
     assert [job.wants_gpu for job in jobs] == [False, True, True]
 
 

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from opencda_marl.config.overrides import read_choices
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep import cluster, local
@@ -49,7 +50,7 @@ def test_local_workers_share_out_the_gpus(monkeypatch, device, visible, given):
         answer = io.BytesIO(local.pickle.dumps(("done", None)))
         return SimpleNamespace(stdin=io.BytesIO(), stdout=answer, wait=int)
 
-    jobs = plan("cartpole_dqn", [f"training.device={device}"], 4, Request)
+    jobs = plan("cartpole_dqn", read_choices([f"training.device={device}"]), 4, Request)
     monkeypatch.setattr(subprocess, "Popen", popen)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from opencda_marl.config import resolve
+from opencda_marl.config.overrides import read_choices
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep import local
 from opencda_marl.run.sweep.worker import PackedJob, attempt
@@ -100,7 +101,7 @@ def test_a_search_starts_anew_once_an_input_file_was_edited(tune):
 
 
 def carried_on(folder, preset, *overrides):
-    space = Space(preset, overrides, None)
+    space = Space(preset, read_choices(overrides), None)
     return open_search(space, Request(space.base, folder), local.Reporter())
 
 
@@ -152,7 +153,7 @@ def test_the_best_validation_decides_and_then_the_mean():
 
 def test_the_search_closes_in_on_a_peak_on_a_logarithmic_scale():
     key = "MARL.dqn.learning_rate"
-    space, trials = Space("dqn", [f"{key}=1e-6..1"], None), []
+    space, trials = Space("dqn", read_choices([f"{key}=1e-6..1"]), None), []
     for number in range(20):
         values = next_values(space, trials)
         trials.append(complete(-abs(np.log10(values[key]) + 5), number=number, **values))
@@ -162,7 +163,10 @@ def test_the_search_closes_in_on_a_peak_on_a_logarithmic_scale():
 
 def test_the_key_says_whether_a_range_is_of_whole_numbers():
     ranges = ["MARL.dqn.n_step=1..5", "MARL.dqn.epsilon=0..1", "description=../a"]
-    assert list(Space("dqn", ranges, None).keys.values()) == [Range(1, 5, True), Range(0, 1, False)]
+    assert list(Space("dqn", read_choices(ranges), None).keys.values()) == [
+        Range(1, 5, True),
+        Range(0, 1, False),
+    ]
 
 
 @pytest.mark.parametrize(
