@@ -96,7 +96,8 @@ def trips(control: str, least_each: int, seed: int) -> Counter:
 def scenario(control: str, episodes: int, **settings) -> IntersectionConfig:
     usual = {"automated_share": 0, "max_steps": QUARTER_HOUR, "drain_steps": 72_000}
     usual["decision_ticks"] = 100  # nobody is automated, so this only saves time
-    return IntersectionConfig(**usual | settings, people={"control": control}, num_worlds=episodes)
+    people = {"control": control, "major": ("east", "west")}  # also where another arm is busier
+    return IntersectionConfig(**usual | settings, people=people, num_worlds=episodes)
 
 
 def play(config: IntersectionConfig, seed: int) -> Evaluation:
