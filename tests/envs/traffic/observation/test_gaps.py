@@ -7,6 +7,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.feature_table import DEFAULT_FEATURES
+from opencda_marl.errors import CheckpointError
 from opencda_marl.evaluation.evaluator import evaluate
 from tests.helpers import FLAT_OUT, TINY, play_episode, scripted_world, view_of
 
@@ -55,8 +56,8 @@ def test_weights_bring_the_cues_that_they_were_trained_on(cli):
     manager = MARLManager(load_config("td3_simple_v4", [*TINY, "env.cues=gaps"]))
     view = view_of((CROSSING[0], 30, 9), (CROSSING[1], 28, 9))
     assert (manager.extractor.observe(view) != old.extractor.observe(view)).any()
-    manager.algorithm.load("old.pth")
-    assert (manager.act(view) == old.act(view)).all()
+    with pytest.raises(CheckpointError, match=r"trained with env\.cues right_of_way"):
+        manager.algorithm.load("old.pth")
 
     status, _, err = cli("-t", "td3_simple_v4", *TINY, "--checkpoint", "old.pth")
     tuned = Checkpoint.read(manager.config.paths(".").best).config
