@@ -124,10 +124,10 @@ def run_name(recipe: str) -> str:
 
 
 def config_of(recipe: str) -> Any:
-    from opencda_marl.config import load_config
+    from opencda_marl.config import resolve
 
     preset, *overrides = shlex.split(recipe)
-    return load_config(preset, overrides)
+    return resolve(preset, overrides)
 
 
 def evaluation(name: str, overrides: list[str], runs: Path, seed: int) -> dict[str, Any]:

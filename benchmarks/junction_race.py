@@ -13,7 +13,7 @@ from gymnasium import spaces
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts import View
 from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -33,7 +33,7 @@ class Seats(VecEnv):
     """
 
     def __init__(self, seed: int) -> None:
-        config = load_config("mappo", [f"env.num_worlds={WORLDS}"])
+        config = resolve("mappo", [f"env.num_worlds={WORLDS}"])
         self.manager = MARLManager(config)
         layout, changes = self.manager.extractor.layout, config.MARL.mappo.speed_changes_mps
         self.manager.extractor.skip_critic_state()
@@ -101,7 +101,7 @@ class Seats(VecEnv):
 
 def race(train_on: Callable[[float], None], policy: Any, limit_s: float) -> Result:
     """`train_on` trains for one rollout, at a share of the time limit."""
-    tests = make_world(load_config("mappo", [f"env.num_worlds={EPISODES}"]).env)
+    tests = make_world(resolve("mappo", [f"env.num_worlds={EPISODES}"]).env)
     spent, checked, best = 0.0, 0, 0.0
     while spent < limit_s and best < GOAL:
         started = time.perf_counter()
@@ -114,7 +114,7 @@ def race(train_on: Callable[[float], None], policy: Any, limit_s: float) -> Resu
 
 
 def ours(seed: int, limit_s: float) -> Result:
-    manager = MARLManager(config := load_config("mappo", [f"training.seed={seed}"]))
+    manager = MARLManager(config := resolve("mappo", [f"training.seed={seed}"]))
     world = make_world(config.env, training=True, mix=config.training.mix)
     views, learner = [world.reset(seed)], manager.algorithm
 
@@ -130,7 +130,7 @@ def ours(seed: int, limit_s: float) -> Result:
 
 
 def sb3(seed: int, limit_s: float) -> Result:
-    seats, own = Seats(seed), load_config("mappo").MARL.mappo
+    seats, own = Seats(seed), resolve("mappo").MARL.mappo
     settings = {"gamma": own.gamma**5, "gae_lambda": own.gae_lambda, "ent_coef": own.entropy_coef}
     settings |= {"n_steps": SB3_ROLLOUT, "batch_size": own.batch_size, "n_epochs": own.ppo_epochs}
     settings |= {"learning_rate": 1e-3, "policy_kwargs": {"net_arch": [128, 128]}}

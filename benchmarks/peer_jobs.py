@@ -65,13 +65,13 @@ SUMO_TICKS = 24_000
 
 
 def embedded(variant: str, seed: int) -> dict[str, float]:
-    from opencda_marl.config import load_config
+    from opencda_marl.config import resolve
     from opencda_marl.contracts.observer import Observer
     from opencda_marl.envs import make_driver
     from opencda_marl.envs.traffic.world import IntersectionWorld
     from opencda_marl.evaluation.evaluator import evaluate
 
-    config = load_config("vanilla", ["env.num_worlds=256"])
+    config = resolve("vanilla", ["env.num_worlds=256"])
     world, driver = IntersectionWorld(config.env), make_driver("vanilla")
     spec = world.spec
     observer = Observer(spec, spec.default_features, spec.default_context_features, 5)
@@ -235,7 +235,7 @@ def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:
 
 def _returns(model: Any, preset: str, seed: int) -> tuple[float, float]:
     """An SB3 model's mean returns on a preset's validation episodes, and on its test episodes."""
-    from opencda_marl.config import load_config
+    from opencda_marl.config import resolve
     from opencda_marl.contracts.seeding import Stream, derive_seed
     from opencda_marl.envs import make_world
     from opencda_marl.envs.adapters.config import OBSERVATION
@@ -249,7 +249,7 @@ def _returns(model: Any, preset: str, seed: int) -> tuple[float, float]:
     def mean_return(episodes: int, stream: Stream) -> float:
         return evaluate(world, Greedy(), episodes, derive_seed(seed, stream)).summary["mean_return"]
 
-    config = load_config(preset, ["env.num_worlds=20"])
+    config = resolve(preset, ["env.num_worlds=20"])
     with closing(make_world(config.env)) as world:
         validated = mean_return(config.evaluation.validation_episodes, Stream.VALIDATION)
         return validated, mean_return(config.evaluation.episodes, Stream.TEST)

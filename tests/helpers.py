@@ -12,7 +12,7 @@ import torch
 from shapely import affinity
 
 import opencda_marl as marl
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, Feature, WorldSpec
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.contracts.views import ArrayView
@@ -72,7 +72,7 @@ TINY = [
 
 def tiny_config(*overrides, preset="td3_guided"):
     """That preset has the algorithm's plain defaults, which the others change."""
-    return load_config(preset, [*TINY, *overrides])
+    return resolve(preset, [*TINY, *overrides])
 
 
 def brief_run(algorithm, out, *overrides, timesteps=200, **arguments):
@@ -91,7 +91,7 @@ def brief_run(algorithm, out, *overrides, timesteps=200, **arguments):
 
 
 def world_of(name, **settings):
-    return make_world(load_config({"env": {"name": name, "num_worlds": 1} | settings}).env)
+    return make_world(resolve({"env": {"name": name, "num_worlds": 1} | settings}).env)
 
 
 class Constant:
@@ -254,7 +254,7 @@ class ToyWorld(World):
 def toy_trainer(make, out, *overrides):
     """The real trainer on worlds from `make()`."""
     settings = ["training.eval_freq=0", "training.checkpoint_freq=0", "tensorboard.enabled=no"]
-    config = load_config({}, [*SMALL_NETWORK, *settings, *overrides])
+    config = resolve({}, [*SMALL_NETWORK, *settings, *overrides])
     world = make()
     manager = MARLManager(config, world.spec)
     metrics = TrainingMetrics(config, out, world.spec)

@@ -3,6 +3,4 @@
 from opencda_marl.config.resolving import ConfigSource, resolve
 from opencda_marl.config.schema import Config
 
-load_config = resolve  # TEMPORARY
-
-__all__ = ["Config", "ConfigSource", "load_config", "resolve"]
+__all__ = ["Config", "ConfigSource", "resolve"]

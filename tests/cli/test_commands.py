@@ -17,7 +17,7 @@ from rich.console import Console
 
 from opencda_marl.cli.app import main
 from opencda_marl.cli.display import LiveDisplay
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.progress import TrainingStatus
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from tests.helpers import TINY, forked
@@ -77,7 +77,7 @@ def test_a_driver_is_only_evaluated(cli):
 def test_list_shows_the_presets_and_check_prints_a_config_that_loads(cli):
     assert "td3_large" in cli("list")[1]
     status, out, _ = cli("check", "td3_simple_v4", "MARL.td3.tau=1e-2")
-    assert (status, load_config(yaml.safe_load(out)).MARL.td3.tau) == (0, 0.01)
+    assert (status, resolve(yaml.safe_load(out)).MARL.td3.tau) == (0, 0.01)
 
 
 @pytest.mark.parametrize(

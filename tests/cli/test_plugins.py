@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
 from tests.helpers import FLAT_OUT, TINY, view_of
@@ -86,7 +86,7 @@ def test_seven_methods_get_plain_vectors_and_kmh_from_a_callers_own_loop():
 
 def test_a_subclass_of_td3_has_its_section_and_keys_of_its_own():
     overrides = ["MARL.algorithm=mine.py:Tweaked", "MARL.td3.tau=0.5", "MARL.custom.boldness=2"]
-    settings = MARLManager(load_config("td3_large", overrides)).algorithm.settings
+    settings = MARLManager(resolve("td3_large", overrides)).algorithm.settings
     assert (settings.tau, settings.boldness, len(settings.hidden_dims)) == (0.5, 2, 4)
 
 

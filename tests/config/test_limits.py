@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.errors import ConfigError
 
 
@@ -35,11 +35,11 @@ from opencda_marl.errors import ConfigError
     ],
 )
 def test_past_a_limit_comes_a_refusal_before_any_allocation(preset, overrides, message):
-    load_config(preset)
+    resolve(preset)
     tracemalloc.start()
     try:
         with pytest.raises(ConfigError, match=message):
-            load_config(preset, overrides.split(";"))
+            resolve(preset, overrides.split(";"))
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()
@@ -54,4 +54,4 @@ def test_past_a_limit_comes_a_refusal_before_any_allocation(preset, overrides, m
     ],
 )
 def test_large_but_real_settings_pass(preset, overrides):
-    assert load_config(preset, overrides.split(";")).name == preset
+    assert resolve(preset, overrides.split(";")).name == preset

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.config import Config, load_config
+from opencda_marl.config import Config, resolve
 from opencda_marl.config.messages import key_paths
 from opencda_marl.config.presets import presets
 from opencda_marl.errors import ConfigError
@@ -13,18 +13,18 @@ CLEAN = "MARL:\n  td3:\n    gamma: 0.9\n    batch_size: 32\n"
 def from_file(tmp_path, content, *overrides):
     path = tmp_path / "mine.yaml"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_config(path, overrides)
+    return resolve(path, overrides)
 
 
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_loads_and_reads_back_from_its_resolved_form(name):
-    config = load_config(name)
+    config = resolve(name)
     assert (config.name, bool(config.description)) == (name, True)
-    assert load_config(config.plain()).plain() == config.plain()
+    assert resolve(config.plain()).plain() == config.plain()
 
 
 def test_the_td3_presets_have_the_published_values():
-    marl = load_config("td3_simple_v4").MARL
+    marl = resolve("td3_simple_v4").MARL
     published = {
         "learning_rate_actor": 0.0001,
         "learning_rate_critic": 0.001,
@@ -41,8 +41,8 @@ def test_the_td3_presets_have_the_published_values():
     }
     assert (marl.algorithm, marl.state_dim, marl.action_dim, marl.training) == ("td3", 8, 1, True)
     assert {key: getattr(marl.td3, key) for key in published} == published
-    assert load_config("td3_guided").MARL.td3.hidden_dims == (512, 256)
-    assert load_config("td3_large").MARL.td3.hidden_dims == (1024, 1024, 512, 256)
+    assert resolve("td3_guided").MARL.td3.hidden_dims == (512, 256)
+    assert resolve("td3_large").MARL.td3.hidden_dims == (1024, 1024, 512, 256)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_the_td3_presets_have_the_published_values():
 )
 def test_values_read_alike_in_files_and_overrides(tmp_path, key, text, value):
     filed = from_file(tmp_path, f"MARL:\n  td3:\n    {key}: {text}\n")
-    overridden = load_config({}, [f"MARL.td3.{key}={text}"])
+    overridden = resolve({}, [f"MARL.td3.{key}={text}"])
     assert getattr(filed.MARL.td3, key) == getattr(overridden.MARL.td3, key) == value
 
 
@@ -104,23 +104,23 @@ def test_a_name_that_looks_like_a_number_stays_text(tmp_path):
     "override", ["training=false", "MARL.training=no", "MARL.training.training_mode=False"]
 )
 def test_each_way_to_turn_training_off_keeps_the_training_keys(override):
-    config = load_config("td3_simple_v4", [override])
+    config = resolve("td3_simple_v4", [override])
     assert not config.trains
-    assert config.training == load_config("td3_simple_v4").training
+    assert config.training == resolve("td3_simple_v4").training
 
 
 @pytest.mark.parametrize(("typed", "name"), [("SAC", "sac"), ("Q-Learning", "q_learning")])
 def test_one_word_swaps_the_algorithm_of_a_preset(typed, name):
-    assert load_config("td3_simple_v4", [f"MARL.algorithm={typed}"]).MARL.algorithm == name
+    assert resolve("td3_simple_v4", [f"MARL.algorithm={typed}"]).MARL.algorithm == name
 
 
 def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
     mixed = {"rate_vph", "lane_choice", "vary_vehicles"}
-    assert set(load_config("mappo").training.mix) == mixed
-    assert set(load_config("mappo", ["env.rate_vph=500"]).training.mix) == mixed - {"rate_vph"}
+    assert set(resolve("mappo").training.mix) == mixed
+    assert set(resolve("mappo", ["env.rate_vph=500"]).training.mix) == mixed - {"rate_vph"}
     derived = from_file(tmp_path, "_base_: mappo\nenv: {lane_choice: any}")
     assert (derived.name, set(derived.training.mix)) == ("mine", mixed - {"lane_choice"})
-    assert load_config("mappo", ["training.mix={}"]).training.mix == {}
+    assert resolve("mappo", ["training.mix={}"]).training.mix == {}
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ texts = st.text("01e.-,:[]{}&*!'\" ax~", max_size=8)
 @given(st.lists(st.tuples(keys, texts), min_size=1, max_size=2))
 def test_any_override_loads_or_gets_a_one_line_error(overrides):
     try:
-        outcome = load_config("td3_simple_v4", [f"{key}={text}" for key, text in overrides])
+        outcome = resolve("td3_simple_v4", [f"{key}={text}" for key, text in overrides])
     except ConfigError as error:
         outcome = str(error)
     assert isinstance(outcome, Config) or "\n" not in outcome

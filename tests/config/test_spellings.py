@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencda_marl.config import Config, load_config
+from opencda_marl.config import Config, resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs.traffic.config import CarlaConfig
 from opencda_marl.errors import ConfigError
@@ -57,7 +57,7 @@ logging: {level: INFO}
 
 def from_text(tmp_path, text, *overrides):
     (path := tmp_path / "old.yaml").write_text(text)
-    return load_config(path, overrides)
+    return resolve(path, overrides)
 
 
 def at(config, key):
@@ -141,7 +141,7 @@ SAME_THING = [
 
 @pytest.mark.parametrize(("overrides", "key", "value"), SAME_THING)
 def test_a_spelling_sets_our_key(overrides, key, value):
-    assert at(load_config({}, overrides.split(";")), key) == value
+    assert at(resolve({}, overrides.split(";")), key) == value
 
 
 def test_an_old_file_runs_as_it_is_with_one_notice(cli, tmp_path):
@@ -277,7 +277,7 @@ def test_any_slip_in_a_file_loads_or_gets_our_error(tmp_path_factory, at, remove
     path, data = tmp_path_factory.getbasetemp() / "slip.yaml", OLD_FILE.encode()
     path.write_bytes(data[:at] + typed + data[at + removed :])
     try:
-        outcome = load_config(path)
+        outcome = resolve(path)
     except ConfigError as error:
         outcome = str(error)
     assert isinstance(outcome, Config) or "slip.yaml" in outcome

@@ -13,7 +13,7 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl import api
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.config.overrides import read_choices
 from opencda_marl.config.presets import presets
 
@@ -57,7 +57,7 @@ def test_every_command_has_known_flags_and_valid_settings(cli, name):
         if preset and not re.search(r"\.(py|xodr|xml|sumocfg|pth|json|csv)\b|\.\.", command):
             flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
             settings = [word for word in words if "=" in word and word not in flagged]
-            load_config(preset, [choices[-1] for choices in read_choices(settings)])
+            resolve(preset, [choices[-1] for choices in read_choices(settings)])
 
 
 @pytest.mark.parametrize("command", commands("extending.md"))

@@ -15,7 +15,7 @@ import opencda_marl as marl
 from docs.write_reference import reference
 from opencda_marl import api
 from opencda_marl.cli.app import default_command, subcommands
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.config.overrides import read_choices
 from opencda_marl.config.presets import presets
 from tests.docs.test_examples import SHORT
@@ -80,7 +80,7 @@ def test_every_command_has_known_flags_and_valid_settings(cli, page):
         if preset and not NEEDS_A_FILE.search(command):
             flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
             settings = [word for word in words if "=" in word and word not in flagged]
-            load_config(preset, [choices[-1] for choices in read_choices(settings)])
+            resolve(preset, [choices[-1] for choices in read_choices(settings)])
 
 
 @pytest.mark.parametrize("text", [*code("intersection.md", "yaml"), *code("running.md", "yaml")])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
@@ -30,7 +30,7 @@ SHORT = [
 
 
 def trained(out, preset, *overrides):
-    request = Request(load_config(preset, [*SHORT, *overrides]), out)
+    request = Request(resolve(preset, [*SHORT, *overrides]), out)
     return request.paths, train(request, Reporter())
 
 
@@ -46,7 +46,7 @@ def brigade(tmp_path_factory):
 
 def test_stages_share_the_field_and_scale_with_the_budget():
     changes = ["env.n_brigades=3", "env.map_width=800", "training.total_timesteps=1000"]
-    config = load_config("division_league", [*changes, "stages.battalion.budget=0.5"])
+    config = resolve("division_league", [*changes, "stages.battalion.budget=0.5"])
     battalion, brigade = stage_configs(config)
     assert [stage.name for stage in (battalion, brigade)] == [
         "division_league.battalion",

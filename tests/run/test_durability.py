@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.world import Episode
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
@@ -54,7 +54,7 @@ class Killed(BaseException):
 
 def request_for(case, out):
     preset, overrides = CASES[case]
-    return Request(load_config(preset, [*SHORT, *overrides]), out)
+    return Request(resolve(preset, [*SHORT, *overrides]), out)
 
 
 def at_sync(monkeypatch, number, error):
@@ -152,7 +152,7 @@ def test_a_budget_in_episodes_can_be_extended_and_old_weights_start_a_new_run(tm
 
 def test_rows_are_written_and_averaged_over_the_stated_numbers_of_episodes(tmp_path):
     metrics = TrainingMetrics(
-        load_config("pendulum_td3", ["training={metrics_episodes: 3, reward_window: 2}"]), tmp_path
+        resolve("pendulum_td3", ["training={metrics_episodes: 3, reward_window: 2}"]), tmp_path
     )
     written = []
     for number in range(1, 5):

@@ -11,7 +11,7 @@ from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from opencda_marl import __version__
-from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.config import ConfigSource, resolve
 from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.errors import CheckpointError
@@ -35,7 +35,7 @@ class CheckpointManager:
         """Every file that it writes carries the chain of command `below`."""
         self._below = below
         self._saved: str | None = None  # the id of the run that it last saved
-        self.config = load_config(config)
+        self.config = resolve(config)
         self.paths = self.config.paths(out)
 
     def save(

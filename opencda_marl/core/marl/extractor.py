@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.config import ConfigSource, resolve
 from opencda_marl.contracts.sourced import must_measure_again
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import View
@@ -18,7 +18,7 @@ class ObservationExtractor:
     """Picks the configured features by name and maps each one's declared range to [-1, 1]."""
 
     def __init__(self, config: ConfigSource, spec: WorldSpec | None = None) -> None:
-        config = load_config(config)
+        config = resolve(config)
         spec = spec or world_spec(config.env)
         self.config = config.with_default_features(spec)
         self._observer = self.config.MARL.settings.observer(spec)

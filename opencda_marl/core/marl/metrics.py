@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from opencda_marl.config import ConfigSource, load_config
+from opencda_marl.config import ConfigSource, resolve
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import COMMON_METRICS, Episode, summarise
 from opencda_marl.core.marl.agent_rows import write_agents
@@ -55,7 +55,7 @@ class TrainingMetrics:
     def __init__(
         self, config: ConfigSource, out: str | Path = ".", spec: WorldSpec | None = None
     ) -> None:
-        self.config = load_config(config)
+        self.config = resolve(config)
         self.spec = spec or world_spec(self.config.env)
         self.paths = self.config.paths(out)
         self.convergence = ConvergenceDetector(self.config.training.convergence)

@@ -4,12 +4,12 @@ import threading
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.metrics import TrainingMetrics
 
 
 def metrics_in(folder):
-    return TrainingMetrics(load_config("pendulum_td3", ["training.total_timesteps=200"]), folder)
+    return TrainingMetrics(resolve("pendulum_td3", ["training.total_timesteps=200"]), folder)
 
 
 def plotted(metrics):
@@ -58,7 +58,7 @@ def test_a_failed_write_names_the_folder(tmp_path, monkeypatch):
 
 
 def test_a_budget_in_episodes_sets_the_pace_of_the_points(tmp_path):
-    config = load_config("pendulum_td3", ["training.total_episodes=3"])
+    config = resolve("pendulum_td3", ["training.total_episodes=3"])
     metrics = TrainingMetrics(config, tmp_path)
     for step in range(1, 13):
         metrics.episodes = step // 4

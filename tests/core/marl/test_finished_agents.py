@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import opencda_marl as marl
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.config.presets import presets
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.envs import make_world
@@ -78,6 +78,6 @@ def test_curves_and_the_display_fill_long_before_any_episode_ends(tmp_path):
 
 
 def test_every_preset_that_trains_at_the_intersection_validates_ten_times():
-    configs = [load_config(name) for name in presets() if name.startswith(("td3", "sac", "mappo"))]
-    for config in (*configs, load_config("dqn"), load_config("q_learning")):
+    configs = [resolve(name) for name in presets() if name.startswith(("td3", "sac", "mappo"))]
+    for config in (*configs, resolve("dqn"), resolve("q_learning")):
         assert config.training.total_timesteps >= 10 * config.training.eval_freq > 0, config.name

@@ -10,7 +10,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -56,7 +56,7 @@ def test_damaged_bytes_give_an_error_or_the_same_weights(tmp_path_factory, where
 )
 def test_any_value_anywhere_restores_or_gets_our_error(tmp_path_factory, run, turns, value):
     source, path = RUNS / run / "latest_checkpoint.pth", tmp_path_factory.getbasetemp() / "odd.pth"
-    learner = MARLManager(load_config(Checkpoint.read(source).config)).algorithm
+    learner = MARLManager(resolve(Checkpoint.read(source).config)).algorithm
     inner = content = torch.load(source, weights_only=True)
     for turn in turns:
         if isinstance(inner, dict) and inner:

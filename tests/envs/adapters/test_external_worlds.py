@@ -8,7 +8,7 @@ import pytest
 from mpe2 import simple_spread_v4
 
 import opencda_marl as marl
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -96,9 +96,9 @@ def test_networks_get_categories_one_hot_and_unbounded_values_compressed():
 
 def test_kwargs_are_typed_unless_quoted_and_do_not_follow_to_another_world():
     kwargs = "env.kwargs={g: 1e1}", "env.kwargs.render_mode=null"
-    assert load_config("pendulum_td3", kwargs).env.kwargs == {"g": 10.0, "render_mode": None}
+    assert resolve("pendulum_td3", kwargs).env.kwargs == {"g": 10.0, "render_mode": None}
     lake = ["env.name=gymnasium:FrozenLake-v1", "env.kwargs={is_slippery: no, map_name: '4x4'}"]
-    swapped = load_config(load_config("pendulum_td3", kwargs), lake)
+    swapped = resolve(resolve("pendulum_td3", kwargs), lake)
     assert swapped.env.kwargs == {"is_slippery": False, "map_name": "4x4"}
 
 

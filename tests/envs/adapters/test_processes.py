@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from opencda_marl.cli.app import main
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.run import signals
@@ -41,7 +41,7 @@ def test_one_simulator_in_a_process_gives_its_true_return(setting, tmp_path):
     ],
 )
 def test_copies_get_processes_if_they_share_state(name, apart):
-    config = load_config("cartpole_dqn", [f"env.name={HERE}:{name}", "MARL.algorithm=mappo"])
+    config = resolve("cartpole_dqn", [f"env.name={HERE}:{name}", "MARL.algorithm=mappo"])
     assert config.kind.needs_every_core is apart
 
 

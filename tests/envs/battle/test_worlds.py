@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import Decision, MARLManager
 from opencda_marl.envs import BUILT_IN, make_driver, make_world
 from opencda_marl.envs.battle.config import ECHELONS
@@ -19,7 +19,7 @@ def constant(name, order="concentrate_fire", episodes=12, mix=None, **settings):
 
 @pytest.mark.parametrize("name", ECHELONS)
 def test_each_echelon_keeps_the_worlds_contracts(name):
-    config = load_config({"env": {"name": name, "red": "random", "max_steps": 60}}, small("mappo"))
+    config = resolve({"env": {"name": name, "red": "random", "max_steps": 60}}, small("mappo"))
     assert len(list(check_contracts(config))) == 5
 
 
@@ -39,7 +39,7 @@ def test_an_order_means_the_same_at_every_echelon():
 
 
 def test_a_commander_is_discounted_by_ticks_inside_and_across_options():
-    manager = MARLManager(load_config("experiment_brigade", ["env.num_worlds=1", "env.red=line"]))
+    manager = MARLManager(resolve("experiment_brigade", ["env.num_worlds=1", "env.red=line"]))
     world = make_world(manager.config.env)
     view, battle, expected = world.reset(0), twin(world.field), []
     while not battle.winner:
@@ -124,7 +124,7 @@ def test_each_key_changes_the_battle(key, value):
 )
 def test_a_bad_setting_is_named(preset, override, message):
     with pytest.raises(ConfigError, match=message):
-        load_config(preset, [override])
+        resolve(preset, [override])
 
 
 def test_the_last_word_on_who_plays_red_counts():
@@ -133,4 +133,4 @@ def test_the_last_word_on_who_plays_red_counts():
         ([frozen, "env.red=line"], "line"),
         (["env.red=line", frozen], __file__),
     ):
-        assert load_config("experiment_brigade", overrides).env.scenario["red"] == red
+        assert resolve("experiment_brigade", overrides).env.scenario["red"] == red

@@ -3,7 +3,7 @@ from math import pi
 import numpy as np
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.envs import make_driver
 from opencda_marl.envs.campaign.rewards import Ledger
 from opencda_marl.run.checking import check_contracts
@@ -26,7 +26,7 @@ FAR_RED = [(1900, 1000, pi)]
 def test_each_echelon_keeps_the_contracts(keys):
     env = {"name": "campaign", "n_blue": 3, "n_red": 4, "max_steps": 320} | keys
     mappo = {"n_steps": 32, "encoder": "max_pool", "score_choices": True, "share_trunk": True}
-    config = load_config({"env": env, "MARL": {"algorithm": "mappo", "mappo": mappo}})
+    config = resolve({"env": env, "MARL": {"algorithm": "mappo", "mappo": mappo}})
     assert len(list(check_contracts(config))) == 5
 
 

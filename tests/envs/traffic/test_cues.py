@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import opencda_marl as marl
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import IntersectionEnv
@@ -103,7 +103,7 @@ ABOVE = [
 @pytest.mark.parametrize(("override", "what", "needs"), ABOVE, ids=[row[1] for row in ABOVE])
 def test_cues_of_a_preset_rise_and_those_of_the_user_refuse(cli, caplog, override, what, needs):
     Path("own.py").write_text(OWN_CODE)
-    assert load_config("mappo", [override]).env.cues == needs
+    assert resolve("mappo", [override]).env.cues == needs
     assert f"env.cues rises from map to {needs}, which {what} needs" in caplog.text
     status, _, err = cli("-t", "mappo", "env.cues=map", override)
     assert (status, f"env.cues is map, but {what} needs {needs}" in err) == (2, True), err
@@ -112,18 +112,18 @@ def test_cues_of_a_preset_rise_and_those_of_the_user_refuse(cli, caplog, overrid
 
 def test_what_lies_within_the_cues_changes_nothing(cli, caplog):
     Path("own.py").write_text(OWN_CODE)
-    config = load_config("dqn", ["env.cues=raw", "MARL.dqn.features=[own.py:plain]"])
+    config = resolve("dqn", ["env.cues=raw", "MARL.dqn.features=[own.py:plain]"])
     assert (config.env.cues, config.env.reward.hazard, caplog.text) == ("raw", 0, "")
     with pytest.raises(ConfigError, match="is raw, but the feature leader_gap needs map"):
-        load_config("dqn", ["env.cues=raw", "MARL.dqn.features=[leader_gap]"])
+        resolve("dqn", ["env.cues=raw", "MARL.dqn.features=[leader_gap]"])
     with pytest.raises(ConfigError, match="is map, but the feature gap_wait needs gaps"):
         IntersectionEnv(features=["gap_wait"], cues="map")
 
 
 def test_no_planner_helps_unless_it_is_asked_for_by_name():
     sources = {"MARL": {"algorithm": "td3", "state_dim": 8}}, "dqn", "q_learning"
-    assert [load_config(source).env.cues for source in sources] == ["map"] * 3
-    assert load_config("dqn_guided").env.cues == "right_of_way"
+    assert [resolve(source).env.cues for source in sources] == ["map"] * 3
+    assert resolve("dqn_guided").env.cues == "right_of_way"
     env = IntersectionEnv(max_steps=100)
     seen = np.array(env.reset(seed=0)[0][env.agents[0]])
     assert seen[:8] == pytest.approx(
@@ -133,12 +133,12 @@ def test_no_planner_helps_unless_it_is_asked_for_by_name():
 
 
 def test_a_driver_has_the_cues_that_it_reads_and_is_refused_below_them():
-    assert [load_config("mappo", [f"driver={d}"]).env.cues for d in ("vanilla", "gap_rule")] == [
+    assert [resolve("mappo", [f"driver={d}"]).env.cues for d in ("vanilla", "gap_rule")] == [
         "raw",
         "gaps",
     ]
     with pytest.raises(ConfigError, match="is map, but the driver gap_rule needs gaps"):
-        load_config("mappo", ["env.cues=map", "driver=gap_rule"])
+        resolve("mappo", ["env.cues=map", "driver=gap_rule"])
 
 
 def test_dicts_of_the_default_environment_leave_the_cues_alone():

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.world import Episode
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.maps import road_of
@@ -127,7 +127,7 @@ def test_each_arm_has_its_own_lanes_and_three_arms_make_a_t():
 )
 def test_lanes_that_cannot_be_built_are_refused(lanes, message):
     with pytest.raises(ConfigError, match=message):
-        load_config("vanilla", [f"env.lanes={lanes}"])
+        resolve("vanilla", [f"env.lanes={lanes}"])
 
 
 def test_a_sites_name_stays_text_in_the_report_and_its_tables(cli):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.cues import NEIGHBOUR_CHOICE
@@ -157,7 +157,7 @@ def test_the_shield_sees_the_truth_and_so_still_rules_out_crashes():
 
 def test_a_name_replaces_every_quantity_and_a_key_changes_only_itself():
     def v2x(*overrides):
-        return load_config("mappo_v2x", overrides).env.v2x
+        return resolve("mappo_v2x", overrides).env.v2x
 
     assert v2x("env.v2x.loss=0.5") == v2x().model_copy(update={"loss": 0.5})
     assert v2x("env.v2x=Good") == IntersectionConfig(v2x="good").v2x

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.algorithms import base_algorithm, device_trial
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.seeding import seeded_torch
@@ -51,7 +51,7 @@ def test_a_gpu_that_fails_is_named_and_left_alone(gpu, monkeypatch, caplog):
 
 @pytest.mark.parametrize("setting", ["training.device=cpu", "MARL.algorithm=q_learning"])
 def test_only_a_network_under_auto_has_a_trial(gpu, setting):
-    MARLManager(load_config("taxi_q_learning", ["MARL.algorithm=dqn", setting]))
+    MARLManager(resolve("taxi_q_learning", ["MARL.algorithm=dqn", setting]))
     assert len(gpu) == 1
 
 
@@ -60,7 +60,7 @@ def test_the_trial_runs_and_disturbs_no_generator(gpu, caplog, preset):
     def generators():
         return repr((random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()))  # noqa: NPY002
 
-    config = load_config(preset, small(load_config(preset).MARL.algorithm))
+    config = resolve(preset, small(resolve(preset).MARL.algorithm))
     untried, before = MARLManager(config.with_training(device="cpu")).algorithm, generators()
     tried = MARLManager(config).algorithm
     assert ("cuda" in gpu, "failed" in caplog.text, generators()) == (True, False, before)

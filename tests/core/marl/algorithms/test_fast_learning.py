@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import opencda_marl as marl
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.observer import KERNEL_FROM_ROWS, Scaler
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.spec import Column
@@ -22,7 +22,7 @@ TOP_KMH = 65
 
 
 def played(preset, *overrides, steps=30):
-    config = load_config(preset, ["env={num_worlds: 3, rate_vph: 900}", *overrides])
+    config = resolve(preset, ["env={num_worlds: 3, rate_vph: 900}", *overrides])
     manager, world = MARLManager(config), make_world(config.env, training=True)
     view = world.reset(0)
     for _ in range(steps):
@@ -68,7 +68,7 @@ def test_scores_kept_from_acting_are_those_of_a_fresh_pass():
 
 
 def test_choices_that_give_one_target_add_their_chances():
-    mappo = MARLManager(load_config("mappo", ["MARL.mappo.speed_changes_mps=[-4, 0, 2]"])).algorithm
+    mappo = MARLManager(resolve("mappo", ["MARL.mappo.speed_changes_mps=[-4, 0, 2]"])).algorithm
     chances = np.array([0.1, 0.3, 0.6])
     with torch.no_grad():
         mappo.online.actor[1][-1].weight.zero_()
@@ -88,7 +88,7 @@ def test_choices_that_give_one_target_add_their_chances():
 def test_an_off_policy_learner_stores_a_caller_s_target_as_a_change_of_speed(preset):
     name = preset.split("_")[0]
     settings = f"MARL.{name}={{speed_changes_mps: [-6, 2], n_step: 1, warmup_steps: 0}}"
-    learner = MARLManager(load_config(preset, [settings])).algorithm
+    learner = MARLManager(resolve(preset, [settings])).algorithm
     state = at_speed(learner, 36)[0]
     assert 3.6 * 4 <= learner.select_action(state) <= 3.6 * 12
     for target in (3.6 * 4, 36, 65):
@@ -120,9 +120,9 @@ def test_the_scaling_kernel_agrees_with_numpy():
 def test_a_preset_s_speed_changes_give_way_and_the_user_s_are_refused(preset):
     name = preset.split("_")[0]
     without_speed = "MARL.state_dim=", f"MARL.{name}.features=[turn]"
-    assert load_config(preset, without_speed).MARL.settings.speed_changes_mps is None
+    assert resolve(preset, without_speed).MARL.settings.speed_changes_mps is None
     with pytest.raises(ConfigError, match="needs `speed` among the features"):
-        load_config(preset, [*without_speed, f"MARL.{name}.speed_changes_mps=[-1, 1]"])
+        resolve(preset, [*without_speed, f"MARL.{name}.speed_changes_mps=[-1, 1]"])
 
 
 @pytest.mark.parametrize("preset", ["td3_simple_v4", "mappo"])

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.optimiser import FlatOptimiser, Optimiser
@@ -16,7 +16,7 @@ from tests.helpers import same_weights, transitions
 
 
 def commander(*overrides, kind=MAPPO):
-    built = MARLManager(load_config("experiment_brigade", ["training.device=cpu", *overrides]))
+    built = MARLManager(resolve("experiment_brigade", ["training.device=cpu", *overrides]))
     return kind(built.algorithm.config, built.algorithm.layout, built.algorithm.spec)
 
 
@@ -68,7 +68,7 @@ def test_an_edit_to_the_loss_takes_effect_and_looking_for_one_changes_nothing(mo
 
 
 def test_numpy_gradients_are_off_unless_asked_for():
-    assert not load_config("mappo").MARL.settings.numpy_gradients
+    assert not resolve("mappo").MARL.settings.numpy_gradients
 
 
 @pytest.mark.parametrize(

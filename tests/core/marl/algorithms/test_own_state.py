@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.algorithms import ALGORITHMS
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -17,7 +17,7 @@ OWN = Path(__file__).with_name("own_learners.py")
 def config_of(own, base="mappo", *overrides):
     preset = {"dqn": "dqn", "q_learning": "q_learning"}.get(base, "pendulum_mappo")
     short = ["env={max_steps: 20, drain_steps: 40}"] if preset == base else []
-    return load_config(preset, [*short, *small(base), f"MARL.algorithm={OWN}:{own}", *overrides])
+    return resolve(preset, [*short, *small(base), f"MARL.algorithm={OWN}:{own}", *overrides])
 
 
 @pytest.mark.parametrize("base", ALGORITHMS)
@@ -60,5 +60,5 @@ def test_check_lets_seven_methods_leave_out_their_memory_but_not_what_they_learn
 
 @pytest.mark.parametrize("long", ["MARL.mappo.n_steps=1000000", "MARL.td3.warmup_steps=1000000"])
 def test_check_does_not_wait_for_a_long_rollout_or_warm_up(long):
-    config = load_config("pendulum_mappo", [*small(long.split(".")[1]), long])
+    config = resolve("pendulum_mappo", [*small(long.split(".")[1]), long])
     assert len(list(check_contracts(config))) == 5

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.algorithms.off_policy import Batch
@@ -109,7 +109,7 @@ def test_bin_edges_are_in_the_features_own_units():
 
 def test_a_table_too_large_is_refused():
     with pytest.raises(ConfigError, match="limit of 10,000,000 entries"):
-        MARLManager(load_config("q_learning", ["MARL.q_learning.features=[nearby_vehicles]"]))
+        MARLManager(resolve("q_learning", ["MARL.q_learning.features=[nearby_vehicles]"]))
 
 
 @pytest.mark.parametrize(("double_q", "expected"), [(True, 1 + 2 / 2), (False, 1 + 9 / 2)])
@@ -122,7 +122,7 @@ def test_double_q_values_the_online_networks_choice_with_the_target(double_q, ex
 
 
 def test_dqn_has_the_published_shape_and_copies_its_target_every_100_updates():
-    dqn = MARLManager(load_config("dqn", ["MARL.dqn={warmup_steps: 0, batch_size: 2}"])).algorithm
+    dqn = MARLManager(resolve("dqn", ["MARL.dqn={warmup_steps: 0, batch_size: 2}"])).algorithm
     layers = [layer for layer in dqn.online.modules() if isinstance(layer, torch.nn.Linear)]
     assert [layer.in_features for layer in layers] == [8, 64, 32]
     dqn.store_transition(np.ones(8), 18.0, 1.0, np.ones(8), True)
@@ -153,7 +153,7 @@ def test_epsilon_is_the_share_of_random_levels_and_decays_per_episode(name):
 @pytest.mark.parametrize("name", ["dqn", "q_learning"])
 def test_a_masked_action_is_not_bootstrapped_from(name):
     settings = [*small(name), f"env.name={HERE}:Doors", f"MARL.{name}.n_step=1"]
-    manager = MARLManager(load_config({}, settings))
+    manager = MARLManager(resolve({}, settings))
     learner, rooms = manager.algorithm, np.array([0, 1])
     view = ArrayView(rooms, {"observation": rooms, "action_mask": Doors.MASKS[:2]})
     first, second = manager.extractor.observe(view)[:, None]

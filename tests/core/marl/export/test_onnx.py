@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import opencda_marl as marl
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.export import onnx_model
 from opencda_marl.core.marl.export.onnx_model import PolicyGraph
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -29,7 +29,7 @@ BUSY = "env={rate_vph: 900, lane_choice: any}"
 
 def scrambled(preset, *overrides):
     """A new network acts alike on everything, which would hide a mistake."""
-    manager = MARLManager(load_config(preset, [*overrides, "env.num_worlds=2"]))
+    manager = MARLManager(resolve(preset, [*overrides, "env.num_worlds=2"]))
     rng = torch.Generator().manual_seed(0)
     weights = manager.algorithm.weights()
     noise = {name: 0.1 * torch.randn(w.shape, generator=rng) for name, w in weights.items()}

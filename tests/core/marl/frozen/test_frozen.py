@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 from stable_baselines3 import PPO
 from torch.nn import functional
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.frozen import (
     load_frozen_battalion_policy,
     load_frozen_brigade_policy,
@@ -54,7 +54,7 @@ def saved(content, path):
 
 def ours(path, preset, *overrides):
     """A checkpoint with weights large enough to make every input matter, and its manager."""
-    manager = MARLManager(load_config(preset, overrides))
+    manager = MARLManager(resolve(preset, overrides))
     rng = torch.Generator().manual_seed(0)
     for weight in manager.algorithm.online.parameters():
         weight.data.normal_(0, 0.2, generator=rng)

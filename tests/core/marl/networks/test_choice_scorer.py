@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.export.greedy import greedy_graph
 from opencda_marl.core.marl.marl_manager import MARLManager
 
@@ -10,7 +10,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 def commander(**settings):
     mappo = {"encoder": "max_pool", "score_choices": True, "hidden_dims": [16, 8]} | settings
     env = {"name": "campaign", "echelon": "division"}
-    return MARLManager(load_config({"env": env, "MARL": {"algorithm": "mappo", "mappo": mappo}}))
+    return MARLManager(resolve({"env": env, "MARL": {"algorithm": "mappo", "mappo": mappo}}))
 
 
 def random_rows(layout, count=40):

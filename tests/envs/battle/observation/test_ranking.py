@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import BUILT_IN, make_world
 from tests.envs.battle.helpers import LEFT, RIGHT, close
@@ -39,9 +39,7 @@ def test_a_reflected_and_reordered_field_has_the_same_features_and_orders(order,
 
 
 def test_mappo_scores_an_order_as_the_choice_that_it_made():
-    manager = MARLManager(
-        load_config("experiment_brigade", ["env.n_blue=3", "training.device=cpu"])
-    )
+    manager = MARLManager(resolve("experiment_brigade", ["env.n_blue=3", "training.device=cpu"]))
     learner, world = manager.algorithm, make_world(manager.config.env)
     preferred = [LEFT, 0, 5]
     with torch.no_grad():

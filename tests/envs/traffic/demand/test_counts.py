@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.counts import sheets
@@ -237,13 +237,13 @@ def test_a_movement_spreads_over_its_lanes_so_that_they_carry_the_same(tmp_path)
 
 def test_counts_replace_other_demand_and_are_played_ten_times_unless_that_is_chosen(tmp_path):
     (path := tmp_path / "counts.csv").write_text("\n".join([HEADER, *CLEAN]))
-    config = load_config("mappo", [f"env.counts={path}", "env.counts_site=7"])
+    config = resolve("mappo", [f"env.counts={path}", "env.counts_site=7"])
     assert (config.evaluation.episodes, "rate_vph" in config.training.mix) == (10, False)
     assert (
-        load_config("mappo", ["evaluation.episodes=100", f"env.counts={path}"]).evaluation.episodes
+        resolve("mappo", ["evaluation.episodes=100", f"env.counts={path}"]).evaluation.episodes
         == 100
     )
-    assert load_config(load_config("mappo"), [f"env.counts={path}"]).evaluation.episodes == 10
-    assert load_config(config, ["env.rate_vph=100"]).env.counts is None
+    assert resolve(resolve("mappo"), [f"env.counts={path}"]).evaluation.episodes == 10
+    assert resolve(config, ["env.rate_vph=100"]).env.counts is None
     with pytest.raises(ConfigError, match=r"env.counts_from picks a part of env.counts"):
-        load_config("mappo", ["env.counts_from=2026-03-10 07:30"])
+        resolve("mappo", ["env.counts_from=2026-03-10 07:30"])

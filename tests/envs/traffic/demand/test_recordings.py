@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.demand.recordings import read_recording
@@ -147,5 +147,5 @@ def test_training_plays_stretches_from_all_of_a_long_recording(tmp_path, purpose
 
 
 def test_a_recording_takes_the_place_of_a_presets_mixed_demand(tmp_path):
-    config = load_config("mappo", [f"env.replay_file={written(tmp_path / 'cars.json')}"])
+    config = resolve("mappo", [f"env.replay_file={written(tmp_path / 'cars.json')}"])
     assert config.training.mix == {"vary_vehicles": (True,)}

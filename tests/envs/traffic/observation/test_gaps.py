@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import make_world
@@ -51,9 +51,9 @@ def test_unreported_shaping_reaches_only_the_learner(cues):
 
 
 def test_weights_bring_the_cues_that_they_were_trained_on(cli):
-    old = MARLManager(load_config("td3_simple_v4", [*TINY, "env.cues=right_of_way"]))
+    old = MARLManager(resolve("td3_simple_v4", [*TINY, "env.cues=right_of_way"]))
     old.algorithm.save("old.pth")
-    manager = MARLManager(load_config("td3_simple_v4", [*TINY, "env.cues=gaps"]))
+    manager = MARLManager(resolve("td3_simple_v4", [*TINY, "env.cues=gaps"]))
     view = view_of((CROSSING[0], 30, 9), (CROSSING[1], 28, 9))
     assert (manager.extractor.observe(view) != old.extractor.observe(view)).any()
     with pytest.raises(CheckpointError, match=r"trained with env\.cues right_of_way"):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opencda_marl.config import load_config
+from opencda_marl.config import resolve
 from opencda_marl.envs import make_world
 from opencda_marl.envs.traffic.config import IntersectionConfig
 from opencda_marl.envs.traffic.layout import Layout
@@ -74,7 +74,7 @@ def test_a_flow_with_a_turn_uses_the_lanes_that_serve_it():
 def test_a_map_has_its_own_lanes(tmp_path):
     (path := tmp_path / "tee.xodr").write_text(opendrive((7, 0j, TEE)))
     with pytest.raises(ConfigError, match=r"env.map cannot be used beside env.lanes"):
-        load_config("vanilla", [f"env.map={path}", "env.lanes=1"])
+        resolve("vanilla", [f"env.map={path}", "env.lanes=1"])
 
 
 def test_a_long_trip_is_not_taken_for_a_stuck_one():
