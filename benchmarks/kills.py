@@ -23,6 +23,7 @@ from opencda_marl.cli.app import main as command_line
 from opencda_marl.contracts.formats import ungrouped
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.envs.traffic.road.road_map import default_map
+from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
 
 KILLS = 200
@@ -146,7 +147,7 @@ def outcome(paths: RunPaths) -> list[object]:
     return [
         [np.asarray(array).tobytes() for own in weights for array in ungrouped(own).values()],
         [table.drop(columns="wall_s", errors="ignore").to_csv() for table in tables],
-        paths.read_metadata()["evaluation"],
+        read_metadata(paths)["evaluation"],
     ]
 
 
@@ -155,7 +156,7 @@ def kill_until_finished(
 ) -> Counter:
     paths, tally, before = RunPaths(out, "run"), Counter(), (0, [])
     starts = 0
-    while not paths.read_metadata().get("finished"):
+    while not read_metadata(paths).get("finished"):
         process, in_a_save = start(*case, out), rng.random() < 0.5
         started, starts = time.time(), starts + 1
         while process.is_alive() and (out / "log.txt").read_text().count("Training") < starts:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from opencda_marl.config.layers import KeyPath, Layer
+from opencda_marl.config.schema import Config
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.validation import parse
-from opencda_marl.envs.kinds import KINDS
+from opencda_marl.contracts.kind import WorldKind
+from opencda_marl.contracts.settings import keyword, same_setting
+from opencda_marl.envs.kinds import BUILT_IN, DEFAULT_WORLD, built_in_kind
 from opencda_marl.errors import ConfigError
 
 # One quantity in two units. A later file or an override may restate it in the other.
@@ -17,48 +20,49 @@ _RESTATED = (
 
 
 def settle_conflicts(stack: Stack) -> None:
-    _drop_nulls(stack)
-    draft = parse(stack)
-    changed = Layer(draft.model_dump(mode="json", exclude_defaults=True))
-    for keys in (*draft.kind.alternatives, *_RESTATED):
-        for loser in _losers(stack, changed, keys):
+    """Before the schema sees them, since it may refuse two that are both there."""
+    world = keyword(str(stack.get(("env", "name")) or DEFAULT_WORLD))
+    kind = built_in_kind(world) or WorldKind
+    groups = {keys: list(map(_path, keys)) for keys in (*kind.alternatives, *_RESTATED)}
+    for path in (path for paths in groups.values() for path in paths):
+        if stack.get(path) in (None, "") and stack.place(path).rank >= Rank.FILE:
+            stack.drop(path)  # null takes back even a setting that must otherwise be a number
+    for keys, paths in groups.items():
+        for loser in _losers(stack, paths, world, may_restate=keys in _RESTATED):
             stack.drop(loser)
-            for key, other in draft.kind.dependent_keys.items():
+            for key, other in kind.dependent_keys.items():
                 if ("env", other) == loser:
                     stack.drop(("env", key))
     for unused, cause in parse(stack).kind.unused_keys.items():
-        if _is_insisted(stack, changed, path := _path(unused), [_path(cause)]):
+        if _is_insisted(stack, path := _path(unused), [_path(cause)], world):
             _refuse(stack, path, _path(cause))
         if stack.place(path).rank is Rank.PRESET:
             stack.drop(path)
 
 
-def _drop_nulls(stack: Stack) -> None:
-    """Null takes back one of two such settings, even one that must otherwise be a number."""
-    groups = (*_RESTATED, *(keys for kind in KINDS for keys in kind.alternatives))
-    for path in (_path(key) for keys in groups for key in keys):
-        if stack.get(path) in (None, "") and stack.place(path).rank >= Rank.FILE:
-            stack.drop(path)
-
-
-def _losers(stack: Stack, changed: Layer, keys: Sequence[str]) -> list[KeyPath]:
-    given = sorted((p for p in map(_path, keys) if stack.get(p) is not None), key=stack.place)
+def _losers(
+    stack: Stack, paths: Sequence[KeyPath], world: str, *, may_restate: bool
+) -> list[KeyPath]:
+    given = sorted((path for path in paths if stack.get(path) is not None), key=stack.place)
     if len(given) < 2:
         return []
-    insisted = [path for path in given if _is_insisted(stack, changed, path, given)]
+    insisted = [path for path in given if _is_insisted(stack, path, given, world)]
     winner = (insisted or given)[-1]
     for rival in insisted[:-1]:
-        if keys not in _RESTATED or stack.place(rival) == stack.place(winner):
+        if not may_restate or stack.place(rival) == stack.place(winner):
             _refuse(stack, winner, rival)
     return [path for path in given if stack.place(path) < stack.place(winner)]
 
 
-def _is_insisted(stack: Stack, changed: Layer, path: KeyPath, rivals: list[KeyPath]) -> bool:
+def _is_insisted(stack: Stack, path: KeyPath, rivals: Sequence[KeyPath], world: str) -> bool:
     """A file that lists every key, as `check` prints them, does not choose the defaults."""
+    if not stack.is_chosen(path):
+        return False
     place = stack.place(path)
-    restated = all(stack.place(rival) < place for rival in rivals if rival != path)
-    deliberate = place.rank is Rank.OVERRIDE or changed.get(path) is not None or restated
-    return stack.is_chosen(path) and deliberate
+    if place.rank is Rank.OVERRIDE or all(stack.place(r) < place for r in rivals if r != path):
+        return True
+    defaults = Config.model_validate({"env": {"name": world}} if world in BUILT_IN else {})
+    return not same_setting(stack.get(path), Layer(defaults.model_dump()).get(path))
 
 
 def _refuse(stack: Stack, path: KeyPath, other: KeyPath) -> NoReturn:

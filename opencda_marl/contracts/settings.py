@@ -56,6 +56,14 @@ def keyword(value: Any) -> Any:
     return re.sub(r"[-\s]", "_", unicodedata.normalize("NFKC", value).strip().lower())
 
 
+def same_setting(first: Any, second: Any) -> bool:
+    """Of values that may still be text, as `300` and 300.0 are."""
+    try:
+        return float(first) == float(second)
+    except (TypeError, ValueError, OverflowError):
+        return keyword(str(first)) == keyword(str(second))
+
+
 Number = Annotated[float, BeforeValidator(_number)]
 Whole = Annotated[int, BeforeValidator(_whole_number), AfterValidator(_within_64_bits)]
 Count = Annotated[Whole, Field(ge=0)]
@@ -70,6 +78,3 @@ Worlds = Annotated[
         le=8192, description="The number of copies of the world that are simulated side by side."
     ),
 ]
-
-
-STORED = {"imports": False}  # the context in which a stored config is validated

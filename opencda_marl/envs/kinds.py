@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.sections import WorldConfig
-from opencda_marl.contracts.settings import STORED
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.envs.adapters.config import PYTHON, ExternalConfig, SuppliedConfig, UnopenedConfig
 from opencda_marl.envs.adapters.kind import External
@@ -20,7 +19,7 @@ from opencda_marl.support.plugins import is_reference, load_plugin
 KINDS: tuple[type[WorldKind], ...] = (Intersection, Battle, Campaign)  # the first is the default
 BUILT_IN = {name: section for kind in KINDS for name, section in kind.sections().items()}
 DEFAULT_WORLD = next(iter(BUILT_IN))
-WITHOUT_IMPORTS = STORED
+WITHOUT_IMPORTS = {"imports": False}  # the context in which a stored config is validated
 
 
 def kind_of(env: WorldConfig) -> WorldKind:

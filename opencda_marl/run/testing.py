@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from opencda_marl.config import Config
-from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.contest import RESULTS, ContestKind, against_script
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.kind import Mix
 from opencda_marl.contracts.progress import Reporter
@@ -26,7 +26,6 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.run.request import Request, Result
-from opencda_marl.run.scripted_opponents import with_every_script
 from opencda_marl.storage.folders import locked, require_writable, write_new
 
 
@@ -157,7 +156,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})
         reporter.note(f"Recorded the first episode in {written}")
     tested, details = contestant.source, contestant.details(evaluation)
-    evaluation = with_every_script(evaluation, contestant, reporter)
+    evaluation = _with_every_script(evaluation, contestant, reporter)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
     if save:
@@ -172,3 +171,19 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         evaluation.scenario,
         grouped(evaluation.summary) | dict(details.figures),
     )
+
+
+def _with_every_script(
+    tested: Evaluation, contestant: Contestant, reporter: Reporter
+) -> Evaluation:
+    """Adds the same episodes against each scripted opponent, since a weak one says little."""
+    config, summary = contestant.config, dict(tested.summary)
+    kind = config.kind
+    for script, changes in kind.yardsticks.items() if isinstance(kind, ContestKind) else ():
+        played = tested
+        if any(getattr(config.env, key) != value for key, value in changes.items()):
+            with closing(contestant.world(**changes)) as world:
+                policy = contestant.policy_for(world)
+                played = contestant.play(world, policy, len(tested.episodes), reporter)
+        summary |= {against_script(script, each).name: played.summary[each] for each in RESULTS}
+    return replace(tested, summary=summary)

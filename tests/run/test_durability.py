@@ -19,6 +19,7 @@ from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.errors import InputError
 from opencda_marl.run.request import Request
 from opencda_marl.run.training import train
+from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
 from tests.helpers import TINY, same_weights, small, tiny_config
 
@@ -79,7 +80,7 @@ def assert_same_run(paths, reference):
             for p in (paths, reference)
         )
         pd.testing.assert_frame_equal(ours, theirs)
-    ours, theirs = (p.read_metadata() for p in (paths, reference))
+    ours, theirs = (read_metadata(p) for p in (paths, reference))
     assert (ours["best"], ours["evaluation"]) == (theirs["best"], theirs["evaluation"])
     assert len(RunPaths.all_under(paths.out)) == 1
 
@@ -136,7 +137,11 @@ def test_a_disk_that_refuses_is_reported_and_the_run_carries_on_later(cli, monke
 
 def test_a_budget_in_episodes_can_be_extended_and_old_weights_start_a_new_run(tmp_path):
     def run(*overrides, **flags):
-        request = Request(tiny_config("env.num_worlds=2", *overrides), tmp_path, **flags)
+        request = Request(
+            tiny_config("env.num_worlds=2", "training.total_timesteps=null", *overrides),
+            tmp_path,
+            **flags,
+        )
         return train(request, Reporter()), request.paths
 
     _, paths = run("training.total_episodes=2")

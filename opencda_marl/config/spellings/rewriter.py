@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.messages import key_paths, refuse
 from opencda_marl.config.schema import Config
-from opencda_marl.contracts.settings import Number, keyword
+from opencda_marl.contracts.settings import Number, keyword, same_setting
 from opencda_marl.errors import suggest
 
 
@@ -85,7 +85,7 @@ class Rewriter:
     def set(self, key: str, value: Any, source: str) -> None:
         """As though `source` had been written as `key`. Two spellings in a layer must agree."""
         path = _path(key)
-        if self.has(key) and not _same(self.get(key), value):
+        if self.has(key) and not same_setting(self.get(key), value):
             self.refuse(source, f"means {key}, which {self.layer.origin(path)} sets otherwise")
         for depth in range(1, len(path)):
             self.keys(".".join(path[:depth]))
@@ -138,10 +138,3 @@ class Rewriter:
 
     def refuse(self, key: str, cause: str) -> NoReturn:
         refuse(self.layer, _path(key), cause)
-
-
-def _same(first: Any, second: Any) -> bool:
-    try:
-        return float(first) == float(second)
-    except (TypeError, ValueError, OverflowError):
-        return keyword(str(first)) == keyword(str(second))

@@ -127,10 +127,11 @@ def test_a_bad_setting_is_named(preset, override, message):
         resolve(preset, [override])
 
 
-def test_the_last_word_on_who_plays_red_counts():
+def test_a_presets_red_gives_way_and_two_of_the_users_are_refused():
     frozen = f"env.battalion_checkpoint={__file__}"
-    for overrides, red in (
-        ([frozen, "env.red=line"], "line"),
-        (["env.red=line", frozen], __file__),
-    ):
-        assert resolve("experiment_brigade", overrides).env.scenario["red"] == red
+    assert resolve("experiment_brigade", [frozen]).env.scenario["red"] == __file__
+    for overrides in ([frozen, "env.red=line"], ["env.red=line", frozen]):
+        with pytest.raises(
+            ConfigError, match=r"battalion_checkpoint cannot be used beside env\.red"
+        ):
+            resolve("experiment_brigade", overrides)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opencda_marl.contracts.sections import SelfPlayConfig
 from opencda_marl.envs import make_driver, make_world
 from opencda_marl.envs.battle.command.chain import Player, RedPlayer
 from opencda_marl.envs.battle.command.order_statistics import OrderStatistics
