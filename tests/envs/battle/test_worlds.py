@@ -119,7 +119,11 @@ def test_each_key_changes_the_battle(key, value):
         ("experiment_brigade", "driver=vanilla", "only at the intersection"),
         ("td3_simple_v4", "driver=withdraw", "only in a battle"),
         ("experiment_division", "env.n_blue=6", "n_blue 6, but 2 brigades of 2 make 4"),
-        ("experiment_division", "env={red: line, brigade_checkpoint: x}", "only one can play Red"),
+        (
+            "experiment_division",
+            "env={red: line, brigade_checkpoint: x}",
+            "cannot be used beside env.red",
+        ),
     ],
 )
 def test_a_bad_setting_is_named(preset, override, message):

@@ -11,7 +11,6 @@ from opencda_marl.envs.battle.config import (
     BattalionConfig,
     BrigadeConfig,
     DivisionConfig,
-    SelfPlayConfig,
 )
 from opencda_marl.envs.battle.constants import OPTION_NAMES, REFLECTED_ORDERS
 from opencda_marl.envs.battle.engine import records as r
