@@ -12,6 +12,7 @@ from opencda_marl.config.overrides import Override, Overrides, read_overrides
 from opencda_marl.config.presets import presets
 from opencda_marl.config.stored import Stored, without_local_keys
 from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.envs.kinds import KINDS
 from opencda_marl.errors import CheckpointError, InputError, suggest
 from opencda_marl.run.request import Request
 from opencda_marl.storage.metadata import read_metadata
@@ -116,6 +117,8 @@ def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
     if not isinstance(name, str | RunPaths):
         return name
     if (run := run_named(name, out) if isinstance(name, str) else name) is None:
+        if any(name in kind.drivers for kind in KINDS):
+            raise InputError(f"{name} is a rule, and has no weights to load or export")
         is_path = _is_checkpoint(name)
         raise CheckpointError(
             f"{name}: no such {'checkpoint file' if is_path else f'run under {out}'}"

@@ -40,14 +40,15 @@ def study_appendix(
     schedules = {name: each.schedule for each in junctions for name in each.policies}
     schedule, queues, names = junctions[0].schedule, _queues(services, schedules), list(services)
     several = len(junctions) > 1
+    by_volumes = {(*each.schedule.movements, *each.schedule.volumes): each for each in junctions}
     charts = [
         Chart(
-            "Turning volumes" + f" for {', '.join(policies)}" * several,
+            "Turning volumes" + f" for {', '.join(policies)}" * (len(by_volumes) > 1),
             "The vehicles of each movement in the period. North is at the top.",
             pd.DataFrame({"movement": own.movements, "vehicles": own.volumes}),
             partial(turning_diagram, road),
         )
-        for road, own, policies in junctions
+        for road, own, policies in by_volumes.values()
     ]
     charts.append(
         Chart(
