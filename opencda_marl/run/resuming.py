@@ -12,6 +12,7 @@ from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.run.request import Request
 from opencda_marl.storage.metadata import read_metadata
+from opencda_marl.support.plugins import with_neighbours
 
 log = logging.getLogger(__name__)
 
@@ -106,9 +107,12 @@ def _is_unfinished(request: Request) -> bool:
 def origin(request: Request) -> dict[str, Any]:
     """For the metadata: what a run starts from, besides its config."""
     own = request.paths.checkpoints.resolve()  # where `--checkpoint` may point, to start again
+    files = request.input_files
+    for plugin in [file for file in files.values() if file.suffix == ".py"]:
+        files |= {str(file): file for file in with_neighbours(plugin) if file != plugin}
     digests = {
         name: hashlib.sha256(file.read_bytes()).hexdigest()
-        for name, file in request.input_files.items()
+        for name, file in files.items()
         if not file.resolve().is_relative_to(own)
     }
     return {"initial_weights": initial_weights(request), "inputs": digests}

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from opencda_marl.errors import ConfigError, suggest
 from opencda_marl.support.files import located
 
+_IMPORT = re.compile(r"^\s*(?:from|import) ([\w., ]+?)(?: import\b|\s*(?:#|$))", re.MULTILINE)
 _REFERENCE = re.compile(r"(.+\.py):(\w+)")
 
 
@@ -86,6 +87,16 @@ def describe_failure(error: BaseException) -> str:
 
 def _is_ours(module_name: str) -> bool:
     return module_name.startswith("opencda_plugin_")
+
+
+def with_neighbours(plugin: Path) -> list[Path]:
+    """A plugin's file, and the files beside it that it imports, however indirectly."""
+    found = [plugin]
+    for file in found:  # which grows meanwhile
+        for imported in _IMPORT.findall(file.read_text("utf-8", "replace")):
+            named = (plugin.with_name(f"{name}.py") for name in re.findall(r"\w+", imported))
+            found += [each for each in named if each.is_file() and each not in found]
+    return found
 
 
 def _import(path: Path) -> ModuleType:

@@ -12,6 +12,7 @@ from opencda_marl.contracts.world import Episode
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
+from opencda_marl.errors import InputError
 from opencda_marl.storage.folders import write_new
 from tests.helpers import brief_run
 
@@ -93,3 +94,21 @@ def test_a_failed_write_leaves_no_part_of_its_files(tmp_path):
     with pytest.raises(TypeError):
         write_new(tmp_path / "report", {".html": b"page", ".csv": None})
     assert list(tmp_path.iterdir()) == []
+
+
+def test_replays_in_threads_are_each_of_what_was_asked(tmp_path):
+    def watch(rate):
+        overrides = {"env.rate_vph": rate, "env.max_steps": 40, "env.drain_steps": 40}
+        return marl.watch("vanilla", overrides, out=tmp_path).read_text(encoding="utf-8")
+
+    rates = 100, 200, 300, 400
+    with ThreadPoolExecutor(4) as pool:
+        pages = list(pool.map(watch, rates))
+    assert all(f"rate_vph={rate}.0" in page for rate, page in zip(rates, pages, strict=True))
+
+
+def test_a_record_that_cannot_be_written_is_refused_before_the_test(tmp_path):
+    (file := tmp_path / "file").touch()
+    with pytest.raises(InputError, match="cannot write under"):
+        marl.train("dqn", {"env.record_file": file / "cars.json"}, out=tmp_path)
+    assert list(tmp_path.iterdir()) == [file]

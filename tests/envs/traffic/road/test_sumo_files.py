@@ -186,3 +186,10 @@ def test_a_study_of_sumos_files_from_training_to_the_report_and_a_replay(cli, cr
         True,
         25200,
     )
+
+
+def test_a_sumo_map_exports_as_a_network_alone(cli, tmp_path):
+    status, out, err = cli("export", f"env.map={sumo_maps.crossroads(tmp_path)}", "--json")
+    assert status == 0, err
+    written = json.loads(out)
+    assert (written["opendrive"], "<net" in Path(written["sumo"]).read_text()) == (None, True)
