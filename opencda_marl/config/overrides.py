@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from opencda_marl.config.layers import KeyPath, Layer, nested
-from opencda_marl.config.yaml_reader import MAX_DEPTH, read_value
+from opencda_marl.config.yaml_reader import MAX_DEPTH, read_value, split_key
 from opencda_marl.errors import ConfigError, InputError
 
 _OPENING, _CLOSING, _QUOTES = "[{", "]}", "\"'"
@@ -35,7 +35,8 @@ class Override:
             raise ConfigError(f"{key} must be a number, text, a list or a dict: {error}") from error
         plain = json.loads(text)
         text = plain if isinstance(plain, str) and _WORD.fullmatch(plain) else text
-        return cls(".".join(_path(str(key), f"{key}={text}")), plain, text)
+        path = _path(str(key), f"{key}={text}")
+        return cls(".".join(path), _undotted(plain, path), text)
 
     def __str__(self) -> str:
         return f"{self.key}={self.text}"
@@ -76,6 +77,16 @@ def _path(key: str, override: str) -> KeyPath:
     if not all(path) or len(path) > MAX_DEPTH:
         raise ConfigError(f"'{override}' is not an override; write one as env.rate_vph=400")
     return path
+
+
+def _undotted(value: Any, path: KeyPath) -> Any:
+    if not isinstance(value, dict) or len(path) > MAX_DEPTH:
+        return value
+    section = Layer()
+    for key, item in value.items():
+        keys = tuple(split_key(key, path))
+        section.put(keys, _undotted(item, (*path, *keys)), "")
+    return section.values
 
 
 def _listed(overrides: Sequence[str | Override] | None) -> Sequence[str | Override]:

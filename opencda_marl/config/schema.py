@@ -312,6 +312,7 @@ class WandbConfig(Section):
 class Config(Section):
     name: str = Field(
         "run",
+        coerce_numbers_to_str=True,
         description="The name of the run and of its output folders. If you leave it out, the run "
         "takes the name of its preset or config file.",
     )

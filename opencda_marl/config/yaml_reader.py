@@ -57,6 +57,12 @@ def read_value(text: str, path: KeyPath, origin: str) -> Any:
     return _Reader(origin, numbered=False).read(text, path)
 
 
+def split_key(key: str, section: KeyPath) -> list[str]:
+    """So that a section may hold `training.seed: 1`, as an override has it."""
+    dotted = _DOTTED_KEY.fullmatch(key) and section[:2] not in _OWN_NAMES
+    return key.split(".") if dotted else [key]
+
+
 def _guess_type(text: str) -> Any:
     for number, pattern in _NUMBERS.items():
         if pattern.fullmatch(text):
@@ -200,9 +206,7 @@ class _Reader:
                         raise ConfigError(f"{where}: `<<` must refer to a section")
                     merged = source | merged
                 continue
-            # `training.seed: 1` as in an override.
-            dotted = _DOTTED_KEY.fullmatch(key.value) and path[:2] not in _OWN_NAMES
-            *sections, name = key.value.split(".") if dotted else [key.value]
+            *sections, name = split_key(key.value, path)
             child = (*path, *sections, name)
             earlier = self.origins.get(child)
             self.origins[child] = where

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from opencda_marl.config import resolve
 from opencda_marl.config.overrides import Override, read_choices
 from opencda_marl.run.request import Request
 from opencda_marl.run.sweep.jobs import plan
@@ -49,3 +50,10 @@ def test_in_a_sweep_a_list_holds_values_and_a_tuple_is_one():
     assert [(c.description, c.env.rate_vph, c.MARL.dqn.hidden_dims) for c in configs] == [
         (text, rate, (8, 8)) for text in ('a", b\\', "c") for rate in (100, 200)
     ]
+
+
+def test_a_dict_may_hold_dotted_keys_except_where_they_are_names():
+    config = resolve("mappo", {"name": 123, "env": {"people.control": "signal", "v2x.loss": 0.1}})
+    assert (config.name, config.env.people.control, config.env.v2x.loss) == ("123", "signal", 0.1)
+    teams = {"v1.0": "red_*"}
+    assert Override.of("env", {"teams": teams}).value == {"teams": teams}
