@@ -1,6 +1,5 @@
 """One message that says where a setting is wrong, what is wrong and how to mend it."""
 
-import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -29,13 +28,6 @@ _EXPECTED = {
     "string_type": "must be text",
     "int_from_float": "must be a whole number",
 }
-
-
-log = logging.getLogger(__name__)
-
-
-def notice(message: str) -> None:
-    log.warning("%s", message, extra={"label": "notice"})
 
 
 def refuse(stack: Layer, path: KeyPath, cause: str) -> NoReturn:

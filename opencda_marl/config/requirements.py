@@ -1,10 +1,11 @@
 """Raises an `env` key to what the config's policy needs, or refuses if the user chose it."""
 
-from opencda_marl.config.messages import notice, refuse
+from opencda_marl.config.messages import refuse
 from opencda_marl.config.schema import Config
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.validation import validate
 from opencda_marl.contracts.kind import Uses
+from opencda_marl.support.notices import notice
 
 
 def meeting_requirements(stack: Stack, *, is_trained: bool) -> Config:

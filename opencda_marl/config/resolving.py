@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from opencda_marl.config.conflicts import settle_conflicts
 from opencda_marl.config.layers import KeyPath, Layer
-from opencda_marl.config.messages import notice, refuse
+from opencda_marl.config.messages import refuse
 from opencda_marl.config.overrides import Override, Overrides, read_overrides
 from opencda_marl.config.requirements import meeting_requirements
 from opencda_marl.config.schema import Config
@@ -16,6 +16,7 @@ from opencda_marl.config.spellings.compass import into_one_compass
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.stored import Stored, adopt, code_named_in
 from opencda_marl.config.validation import parse
+from opencda_marl.support.notices import notice
 from opencda_marl.support.plugins import is_reference
 
 ConfigSource = Config | Stored | Mapping[str, Any] | Path | str

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
+from opencda_marl.support.notices import notice
+
 log = logging.getLogger(__name__)
 
 
@@ -71,12 +73,9 @@ def replace_words(figure: Figure, letters: frozenset[str]) -> None:
 @cache  # to say it once
 def _code(word: str) -> str:
     code = f"[{hashlib.sha256(word.encode(errors='replace')).hexdigest()[:4]}]"
-    log.warning(
-        "no installed font can draw %s, so the report's PDF files show it as %s; install a font "
-        "that can, such as one of Noto's",
-        word,
-        code,
-        extra={"label": "notice"},
+    notice(
+        f"no installed font can draw {word}, so the report's PDF files show it as {code}; install "
+        "a font that can, such as one of Noto's"
     )
     return code
 

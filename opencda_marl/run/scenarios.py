@@ -5,13 +5,13 @@ from itertools import pairwise
 from typing import Any, NoReturn
 
 from opencda_marl.config import Config, resolve
-from opencda_marl.config.messages import notice
 from opencda_marl.config.overrides import Override
 from opencda_marl.config.spellings.compass import in_one_compass
 from opencda_marl.config.stack import Stack
 from opencda_marl.config.stored import Stored, code_named_in
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.support.files import located
+from opencda_marl.support.notices import notice
 
 _OF_THE_TEST = ("episodes", "seed")
 

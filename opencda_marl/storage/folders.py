@@ -1,7 +1,6 @@
 """Claiming a run's folders without destroying what is in them."""
 
 import errno
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,11 +13,10 @@ from filelock import FileLock, Timeout
 
 from opencda_marl.errors import InputError
 from opencda_marl.support.files import atomic_write
+from opencda_marl.support.notices import notice
 from opencda_marl.support.run_paths import RunPaths
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
-
-log = logging.getLogger(__name__)
 
 
 def require_writable(*folders: Path) -> None:
@@ -72,8 +70,7 @@ def make_room(paths: RunPaths, *, only_checkpoints: bool = False) -> None:
     """Move an earlier run aside for a user's own loop, which holds no lock and has no display."""
     with locked(paths):
         if (aside := move_aside(paths, only_checkpoints=only_checkpoints)) is not None:
-            notice = f"the earlier run '{paths.name}' is now '{aside.name}'"
-            log.warning("%s", notice, extra={"label": "notice"})
+            notice(f"the earlier run '{paths.name}' is now '{aside.name}'")
 
 
 def write_new(stem: Path, by_suffix: Mapping[str, bytes]) -> list[Path]:

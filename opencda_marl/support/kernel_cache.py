@@ -21,6 +21,8 @@ import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from platformdirs import user_cache_path
 
+from opencda_marl.support.notices import notice
+
 PACKAGE = Path(__file__).resolve().parents[1]
 _IMPORT = re.compile(rb"^from (%b[\w.]*) import (\([^)]*|.*)" % PACKAGE.name.encode(), re.MULTILINE)
 
@@ -95,10 +97,9 @@ def _root() -> Path | None:
             log.debug("kernels cannot be kept in %s: %s", folder, error.strerror)
         else:
             return folder
-    log.warning(
+    notice(
         "the simulator is compiled anew at each start; to keep it, set NUMBA_CACHE_DIR to a "
-        "folder that can be written",
-        extra={"label": "notice"},
+        "folder that can be written"
     )
     return None
 

@@ -47,7 +47,7 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 def package(tmp_path):
     """A package of the same name, with only the kernels' machinery and two modules to edit."""
     (package := tmp_path / "opencda_marl").joinpath("support").mkdir(parents=True)
-    for name in ("kernels.py", "kernel_cache.py", "forks.py"):
+    for name in ("kernels.py", "kernel_cache.py", "forks.py", "notices.py"):
         shutil.copy(Path(opencda_marl.__file__).parent / "support" / name, package / "support")
     (package / "__init__.py").touch()
     (package / "numbers.py").write_text("FACTOR = 3")

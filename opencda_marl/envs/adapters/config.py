@@ -1,6 +1,5 @@
 """The `env` section for a world from elsewhere."""
 
-import logging
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Final, Literal, TypeVar
 
@@ -14,6 +13,7 @@ from pydantic import (
 
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.settings import PositiveCount, keyword
+from opencda_marl.support.notices import notice
 from opencda_marl.support.plugins import is_reference
 
 GYMNASIUM, PETTINGZOO, PYTHON = "gymnasium:", "pettingzoo:", "python:"
@@ -24,7 +24,6 @@ SHARED = "shared"
 POLICY_KEYS = ("teams", "action_masks", "clip_observations")
 
 Found = TypeVar("Found")
-log = logging.getLogger(__name__)
 
 
 class ExternalConfig(WorldConfig):
@@ -105,7 +104,7 @@ class ExternalConfig(WorldConfig):
 
     def notice(self, message: str) -> None:
         """Said once, however many worlds are built."""
-        self.remembered(message, lambda: log.warning("%s", message, extra={"label": "notice"}))
+        self.remembered(message, lambda: notice(message))
 
 
 class Memory:

@@ -17,6 +17,7 @@ from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.brief import learning_sooner
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.support.global_seed import global_seed
+from opencda_marl.support.notices import notice
 from opencda_marl.support.plugins import describe_failure
 
 TRIAL_S = 0.5  # on each device, after one update to warm up
@@ -42,11 +43,7 @@ def gpu_is_faster(config: Config, build: Callable[[Config], BaseAlgorithm]) -> b
                 seconds[device] = seconds_per_timestep(build(trial))
         except Exception as error:  # a driver or a card can fail in any way
             cause = describe_failure(error).splitlines()[0]
-            log.warning(
-                "training stays on the CPU, as a trial of the GPU failed: %s",
-                cause,
-                extra={"label": "notice"},
-            )
+            notice(f"training stays on the CPU, as a trial of the GPU failed: {cause}")
             return False
     log.debug("seconds for each timestep in the trial: %s", seconds)
     return seconds["cpu"] > LEAST_SPEED_UP * seconds["cuda"]

@@ -6,7 +6,6 @@ critic loss = value_loss_coef * (V(o, state) - return)², in units of recent ret
 """
 
 import copy
-import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -40,10 +39,9 @@ from opencda_marl.core.marl.networks.optimiser import FlatOptimiser
 from opencda_marl.core.marl.networks.ppo import MAPPONetworks
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
+from opencda_marl.support.notices import notice
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
-
-log = logging.getLogger(__name__)
 
 
 class Rollout(NamedTuple):
@@ -268,8 +266,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self._dense_is_checked = True
         if not same_figures(*reports):
             self._dense = None
-            message = "MAPPO's losses are not those of numpy_gradients, so autograd is used"
-            log.warning(message, extra={"label": "notice"})
+            notice("MAPPO's losses are not those of numpy_gradients, so autograd is used")
 
     def _learn_in_numpy(self, dense: DensePPO, batch: Rollout) -> dict[str, float]:
         """The same two steps, under `numpy_gradients`."""

@@ -5,7 +5,6 @@ The archive's `data` is JSON in which each pickle also stands as text. Only the 
 
 import io
 import json
-import logging
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -27,6 +26,7 @@ from opencda_marl.core.marl.tensor_file import load_tensors
 from opencda_marl.envs.battle.constants import OPTION_NAMES
 from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, brigade_size
 from opencda_marl.errors import CheckpointError
+from opencda_marl.support.notices import notice
 from opencda_marl.support.plugins import describe_failure
 
 MAX_MEMBER_BYTES = 500_000_000
@@ -35,8 +35,6 @@ _ACTIVATIONS = {str(kind): kind for kind in (nn.Tanh, nn.ReLU, nn.ELU, nn.LeakyR
 # Arguments that either show in the weights or do not affect how the policy acts.
 _HARMLESS = {"net_arch", "ortho_init", "optimizer_class", "optimizer_kwargs", "log_std_init"}
 _HIDDEN, _OF_THE_CRITIC = "mlp_extractor.policy_net", ("mlp_extractor.value_net.", "value_net.")
-
-log = logging.getLogger(__name__)
 
 
 class PPOPolicy(nn.Module):
@@ -130,11 +128,9 @@ def _recorded_frame(described: Mapping[str, Any]) -> str | None:
 
 @cache  # to say it once
 def _assumed_frame(path: Path) -> str:
-    log.warning(
-        "%s records no bearing frame, so it is shown the world's, as in wargames_training; "
-        "env.red_bearing_frame changes that",
-        path,
-        extra={"label": "notice"},
+    notice(
+        f"{path} records no bearing frame, so it is shown the world's, as in wargames_training; "
+        "env.red_bearing_frame changes that"
     )
     return "world"
 

@@ -1,6 +1,5 @@
 """SUMO's route files as a schedule for one junction."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
@@ -18,12 +17,11 @@ from opencda_marl.envs.traffic.road.sumo.files import SumoFiles, beside, element
 from opencda_marl.envs.traffic.road.sumo.reading import CARS, network_in
 from opencda_marl.errors import InputError
 from opencda_marl.support.files import located
+from opencda_marl.support.notices import notice
 
 LONGEST_S = 3600
 FLOW_END_S = 86_400  # SUMO's, for a flow that names none
 _NOT_CARS = {"bicycle", "pedestrian", "tram", "rail", "rail_urban", "rail_electric", "ship"}
-
-log = logging.getLogger(__name__)
 
 
 class _Stream(NamedTuple):
@@ -85,7 +83,7 @@ def schedule_of_routes(
         text += f" Left out: {', '.join(omitted)}."
     schedule = Schedule(found, names, end_s - begin_s, begin_s, text)
     schedule.require_sensible(source)
-    log.warning("%s: %s", source, text, extra={"label": "notice"})
+    notice(f"{source}: {text}")
     return schedule
 
 

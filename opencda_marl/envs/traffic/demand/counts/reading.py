@@ -1,6 +1,5 @@
 """A count file as a schedule for one junction."""
 
-import logging
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,8 +9,7 @@ from opencda_marl.envs.traffic.demand.counts.hour import HOUR_S, counted_hour
 from opencda_marl.envs.traffic.demand.counts.times import clock_text
 from opencda_marl.envs.traffic.demand.schedule import BATCH, Schedule
 from opencda_marl.errors import InputError
-
-log = logging.getLogger(__name__)
+from opencda_marl.support.notices import notice
 
 
 @lru_cache(maxsize=4)
@@ -47,5 +45,5 @@ def schedule_of_counts(
         text += f" Left out: {', '.join(omitted)}."
     schedule = Schedule(batches, movements, HOUR_S, start_s, text, counts.site)
     schedule.require_sensible(path)
-    log.warning("%s: %s", path, text, extra={"label": "notice"})
+    notice(f"{path}: {text}")
     return schedule
