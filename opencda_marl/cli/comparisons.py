@@ -14,7 +14,8 @@ from opencda_marl.contracts.spec import INTERVENTIONS, Metric, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
 
 if TYPE_CHECKING:
-    from opencda_marl.evaluation.comparison import Comparison, Entry
+    from opencda_marl.evaluation.comparison import Comparison
+    from opencda_marl.evaluation.entries import Entry
     from opencda_marl.evaluation.ratings import Tournament
 
 _MOST_COLUMNS = 3  # these fit a terminal, and the report has the rest

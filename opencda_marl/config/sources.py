@@ -17,8 +17,10 @@ from opencda_marl.support.plugins import Reference, map_references
 
 MAX_BASES = 20
 
-ENV_FILES = tuple(key for kind in KINDS for key in kind.input_files)
-_FILES = [*(("env", key) for key in ENV_FILES), ("training", "load_checkpoint")]
+_FILES = [
+    *(("env", key) for kind in KINDS for key in kind.input_files),
+    ("training", "load_checkpoint"),
+]
 _FILES_OR_NAMES = [("env", key) for kind in KINDS for key in getattr(kind, "run_keys", ())]
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from opencda_marl.contracts.reports import Axis, Breakdown, Chart
 from opencda_marl.contracts.spec import Metric, Shown
-from opencda_marl.evaluation.comparison import Comparison, Entry
+from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.drawing import POINT, Lines, drawn, heat_map
+from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.learning_curves import learning_charts
 from opencda_marl.evaluation.statistics import Estimates
 

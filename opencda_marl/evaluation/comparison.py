@@ -11,8 +11,7 @@ from opencda_marl.contracts.formats import shown, undeclared
 from opencda_marl.contracts.reports import Appendix, Axis, Breakdown
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.differences import Difference, on_shared_episodes, over_training_seeds
-from opencda_marl.evaluation.entries import Curve as Curve
-from opencda_marl.evaluation.entries import Entry as Entry
+from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.evaluation.statistics import Estimates
 

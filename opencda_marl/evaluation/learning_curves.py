@@ -8,8 +8,9 @@ import pandas as pd
 from opencda_marl.contracts.reports import Chart
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
-from opencda_marl.evaluation.comparison import Comparison, Curve, Entry
+from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.drawing import CURVE, MARK, Lines
+from opencda_marl.evaluation.entries import Curve, Entry
 from opencda_marl.evaluation.statistics import interquartile_mean
 
 TIMESTEPS, SECONDS = "timesteps", "wall_s"

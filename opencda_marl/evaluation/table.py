@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from opencda_marl.contracts.spec import Shown
-from opencda_marl.evaluation.comparison import Comparison, Entry, as_columns
+from opencda_marl.evaluation.comparison import Comparison, as_columns
+from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.statistics import Estimates
 
 

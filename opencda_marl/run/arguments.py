@@ -60,9 +60,8 @@ def subjects_of(
     elif isinstance(policies, str) or not isinstance(policies, Iterable):
         raise InputError(f"give the policies to compare as a list; got {policies!r}")
     else:
-        found = list(
-            {policy: each for policy in policies if (each := subject_of(policy, out))}.values()
-        )
+        by_policy = {policy: subject for policy in policies if (subject := subject_of(policy, out))}
+        found = list(by_policy.values())
     subjects: dict[str, Subject] = {}
     for place, subject in enumerate(found, 1):
         label = f"{subject.label} ({place})" if subject.label in subjects else subject.label

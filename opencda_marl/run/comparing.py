@@ -18,7 +18,8 @@ from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.envs import world_spec
 from opencda_marl.errors import InputError
-from opencda_marl.evaluation.comparison import Comparison, Entry
+from opencda_marl.evaluation.comparison import Comparison
+from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.evaluator import Evaluation
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
 from opencda_marl.run.histories import curves_of
@@ -63,9 +64,10 @@ def _with_played_settings(
 
     def settings(config: Config) -> dict[str, Any]:
         value = Layer(config.plain()).get(("env", *key.split(".")))
-        own = {} if isinstance(value, dict | list) else {key: value}
-        labelled = {key: config.env.label_of(key)} if isinstance(value, dict) else {}
-        return public_settings(labelled | own | _settings_of(config))
+        if isinstance(value, dict):
+            value = config.env.label_of(key)
+        own = {} if isinstance(value, list) else {key: value}
+        return public_settings({**own, **config.env.scenario, **config.kind.knowledge})
 
     played = {(name, None): settings(each.config) for name, each in contestants.items()}
     for value, at in varied.items():
@@ -213,10 +215,6 @@ def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
     values |= {key: value for key, value in scenario.items() if key in keys}
     texts = {key: "none" if v is None else v for key, v in public_settings(values).items()}
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in texts.items()}
-
-
-def _settings_of(config: Config) -> dict[str, Any]:
-    return config.env.scenario | dict(config.kind.knowledge)
 
 
 def _episodes(config: Config) -> int:

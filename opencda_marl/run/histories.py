@@ -6,7 +6,7 @@ import pandas as pd
 
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.errors import InputError
-from opencda_marl.evaluation.comparison import Curve
+from opencda_marl.evaluation.entries import Curve
 from opencda_marl.run.testing import Contestant
 
 CURVE_POINTS = 100

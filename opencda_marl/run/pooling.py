@@ -9,7 +9,7 @@ from typing import Any
 
 from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.errors import CheckpointError
-from opencda_marl.evaluation.comparison import Entry
+from opencda_marl.evaluation.entries import Entry
 from opencda_marl.run.testing import Contestant
 from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths

@@ -19,7 +19,7 @@ from opencda_marl.run.request import Request
 from opencda_marl.run.scenarios import different_worlds, on_scenario
 
 if TYPE_CHECKING:
-    from opencda_marl.evaluation.comparison import Entry
+    from opencda_marl.evaluation.entries import Entry
 
 MOST_RUNS = 1000
 LONGEST_NAME = 45  # which leaves room for the seed, and for a stage's suffix

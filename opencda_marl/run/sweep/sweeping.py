@@ -12,7 +12,8 @@ from opencda_marl.run.sweep.pool import open_pool
 from opencda_marl.run.trained import remember_code
 
 if TYPE_CHECKING:
-    from opencda_marl.evaluation.comparison import Comparison, Entry, TrainedOver
+    from opencda_marl.evaluation.comparison import Comparison, TrainedOver
+    from opencda_marl.evaluation.entries import Entry
     from opencda_marl.evaluation.table import ResultTable
 
 
