@@ -89,7 +89,7 @@ def _playable(config: Config) -> Config:
     kind = config.kind
     if isinstance(kind, ContestKind):
         return config.with_env(**kind.without_opponent)
-    if not all(is_file(file) for key in kind.input_files if (file := getattr(config.env, key))):
+    if not all(map(is_file, kind.named_files())):
         fields = type(config.env).model_fields
         keys = *kind.input_files, *kind.site_keys, *kind.dependent_keys
         config = config.with_env(**{key: fields[key].default for key in keys})

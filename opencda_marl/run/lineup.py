@@ -50,8 +50,8 @@ def lineup(
         shared = on_one_scenario(configs, chosen, announce=not changes)
         tables.append({label: replace(requests[label], config=shared[label]) for label in named})
     everyone = [request.config for table in tables for request in table.values()]
-    insisted = {override.key for override in (*overrides, *varied)}
-    insisted |= {".".join(path) for stack in chosen.values() for path in stack.leaves()}
+    users = [*(override.layer for override in (*overrides, *varied)), *chosen.values()]
+    insisted = {".".join(path) for layer in users for path in layer.leaves()}
     terms = on_equal_terms(everyone, insisted)
     main, *along = (
         {label: replace(request, config=terms(request.config)) for label, request in table.items()}

@@ -91,7 +91,10 @@ def test_a_driver_of_ones_own_is_labelled_with_the_cues_that_it_reads(runs):
     assert table["cues"].tolist() == ["right_of_way", "raw"]
 
 
-@pytest.mark.parametrize(("given", "limit"), [([], 50), (["env.max_speed_kmh=60"], 60)])
+@pytest.mark.parametrize(
+    ("given", "limit"),
+    [([], 50), (["env.max_speed_kmh=60"], 60), (["env={max_speed_kmh: 60}"], 60)],
+)
 def test_people_and_automated_cars_have_one_speed_limit(given, limit):
     table = compare(["gap_rule", "people_signal"], [*SHORT, *given])
     assert set(rows(table)["max_speed_kmh"]) == {limit}
