@@ -7,8 +7,8 @@ from benchmarks import pictures
 from benchmarks.bench import Bench, Cores, evaluation
 from benchmarks.tables import WINS, Table, spread
 from opencda_marl.contracts.progress import Stopwatch
-from opencda_marl.envs import BUILT_IN, make_driver, make_world
-from opencda_marl.envs.battle.constants import SCRIPT_NAMES
+from opencda_marl.worlds import BUILT_IN, make_driver, make_world
+from opencda_marl.worlds.wargames.battle.constants import SCRIPT_NAMES
 
 PRESETS = {
     "Battalion": "experiment_mappo_2v2",

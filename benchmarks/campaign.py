@@ -7,9 +7,9 @@ from benchmarks import pictures
 from benchmarks.bench import Bench, Cores
 from benchmarks.duels import BATTLES, head_to_head
 from benchmarks.tables import WINS, Table
-from opencda_marl.envs import make_driver, make_world
-from opencda_marl.envs.campaign.config import CampaignConfig
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.worlds import make_driver, make_world
+from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
 
 PRESETS, SCRIPTS = ("campaign", "campaign_flat"), ("nearest", "mass")
 MOST_S, MOST_GB, LEAST_TICKS_PER_S = 900, 2, 5000

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.run.naming import request_to_test
-from opencda_marl.run.testing import Contestant
-from opencda_marl.run.tournament import duel
+from opencda_marl.runs.compare.tournament import duel
+from opencda_marl.runs.naming import request_to_test
+from opencda_marl.runs.testing import Contestant
 
 BATTLES = 1000
 

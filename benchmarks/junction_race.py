@@ -17,8 +17,8 @@ from opencda_marl.config import resolve
 from opencda_marl.contracts import View
 from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.worlds import make_world
 
 GOAL, EPISODES, CHECKS = 0.99, 50, 25
 SEATS, WORLDS, SB3_ROLLOUT = 512, 64, 64

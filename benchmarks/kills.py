@@ -16,15 +16,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-import opencda_marl.run.training  # noqa: F401 (once, before the forks)
+import opencda_marl.runs.training  # noqa: F401 (once, before the forks)
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
 from opencda_marl.cli.app import main as command_line
 from opencda_marl.contracts.formats import ungrouped
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
-from opencda_marl.envs.traffic.road.road_map import default_map
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
+from opencda_marl.worlds.traffic.road.road_map import default_map
 
 KILLS = 200
 COMMON = "training={total_timesteps: 12000, eval_freq: 2500, checkpoint_freq: 1000}"

@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks.bench import Bench, run_name
 from benchmarks.duels import BATTLES, contestant, head_to_head
 from benchmarks.tables import WINS, Table
-from opencda_marl.envs.battle.command.order_statistics import OrderStatistics
-from opencda_marl.envs.battle.constants import COMMAND_NAMES, OPTION_NAMES
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.worlds.wargames.battle.command.order_statistics import OrderStatistics
+from opencda_marl.worlds.wargames.battle.constants import COMMAND_NAMES, OPTION_NAMES
 
 LARGER = "env.n_blue=4 env.n_red=4 env.num_worlds=256"
 # Each chain's sides, its orders, and flat MAPPO with about as much time.

@@ -66,10 +66,10 @@ SUMO_TICKS = 24_000
 
 def embedded(variant: str, seed: int) -> dict[str, float]:
     from opencda_marl.config import resolve
-    from opencda_marl.contracts.observer import Observer
-    from opencda_marl.envs import make_driver
-    from opencda_marl.envs.traffic.world import IntersectionWorld
+    from opencda_marl.contracts.observation.observer import Observer
     from opencda_marl.evaluation.evaluator import evaluate
+    from opencda_marl.worlds import make_driver
+    from opencda_marl.worlds.traffic.world import IntersectionWorld
 
     config = resolve("vanilla", ["env.num_worlds=256"])
     world, driver = IntersectionWorld(config.env), make_driver("vanilla")
@@ -91,9 +91,9 @@ def embedded(variant: str, seed: int) -> dict[str, float]:
 
 def libsumo(_: str, seed: int) -> dict[str, float]:
     """The same roads and demand. Each car is read and commanded at every tick, and nothing more."""
-    from opencda_marl.envs.traffic.road.road_map import default_map
-    from opencda_marl.envs.traffic.simulators.sumo.network import Network
-    from opencda_marl.envs.traffic.simulators.sumo.simulator import OBEY_SPEED, OPTIONS, libsumo
+    from opencda_marl.worlds.traffic.road.road_map import default_map
+    from opencda_marl.worlds.traffic.simulators.sumo.network import Network
+    from opencda_marl.worlds.traffic.simulators.sumo.simulator import OBEY_SPEED, OPTIONS, libsumo
 
     sumo, road, ticks = libsumo(), default_map(), 0
     network = Network.of(road, road.routes.table["dedicated"])
@@ -145,7 +145,7 @@ def highway_env(_: str, seed: int) -> dict[str, float]:
 def _train(preset: str, overrides: list[str], reporter: Any) -> dict[str, float]:
     import opencda_marl as marl
     from benchmarks.commands import seconds_spent
-    from opencda_marl.core.marl.checkpoint_file import Checkpoint
+    from opencda_marl.storage.checkpoint_file import Checkpoint
 
     with TemporaryDirectory() as out:
         run = marl.train(preset, overrides, out=out, progress=reporter)
@@ -236,10 +236,10 @@ def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:
 def _returns(model: Any, preset: str, seed: int) -> tuple[float, float]:
     """An SB3 model's mean returns on a preset's validation episodes, and on its test episodes."""
     from opencda_marl.config import resolve
-    from opencda_marl.contracts.seeding import Stream, derive_seed
-    from opencda_marl.envs import make_world
-    from opencda_marl.envs.adapters.config import OBSERVATION
     from opencda_marl.evaluation.evaluator import evaluate
+    from opencda_marl.support.seeding import Stream, derive_seed
+    from opencda_marl.worlds import make_world
+    from opencda_marl.worlds.external.config import OBSERVATION
 
     class Greedy:
         def act(self, view: Any) -> Any:

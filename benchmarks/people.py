@@ -9,10 +9,10 @@ import transportations_library as hcm
 
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
-from opencda_marl.envs import make_world
-from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.drivers import Vanilla
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
+from opencda_marl.worlds import make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.drivers import Vanilla
 
 QUARTER_HOUR = 18_000  # ticks
 WARM_UP_S = 60

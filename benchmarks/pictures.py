@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 
 import opencda_marl as marl
 from benchmarks.bench import Bench, run_name
-from opencda_marl.evaluation.charts import charts
-from opencda_marl.evaluation.drawing import COLOURS, MARKERS, STYLE
+from opencda_marl.evaluation.reports.charts import charts
+from opencda_marl.evaluation.reports.drawing import COLOURS, MARKERS, STYLE
 
 Lines = Mapping[str, Mapping[object, float]]
 

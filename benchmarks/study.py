@@ -11,7 +11,7 @@ import transportations_library as hcm
 from benchmarks.bench import Bench, Cores
 from benchmarks.commands import ROOT, command_line
 from benchmarks.tables import DELAY, PER_CENT, Table
-from opencda_marl.envs.traffic.study.service import level_of_service
+from opencda_marl.worlds.traffic.study.service import level_of_service
 from tests.sumo_maps import roundabout
 
 VEHICLES, MOST_S, MOST_GB = 4000, 60, 1

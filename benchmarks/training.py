@@ -10,9 +10,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.bench import TRIAL_TRAINING, Bench, Cores
 from benchmarks.commands import program, seconds_spent, timed
 from benchmarks.tables import Table
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
+from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.worlds import make_world
 
 
 def training_speed(bench: Bench) -> Table:

@@ -8,9 +8,9 @@ from typing import Any
 
 from benchmarks.bench import Bench, Cores, evaluation
 from benchmarks.tables import DELAY, PER_CENT, Table
-from opencda_marl.envs import make_driver, make_world
-from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.road.road_map import default_map
+from opencda_marl.worlds import make_driver, make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.road.road_map import default_map
 from tests.carla_stand_in.launch import StandIn, lateral_errors
 
 PRESETS = ("mappo", "td3_simple_v4", "mappo_guided", "td3_guided")

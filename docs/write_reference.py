@@ -15,14 +15,14 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.contracts.sections import NearbyConfig, StageConfig
 from opencda_marl.contracts.spec import Feature, Metric
 from opencda_marl.contracts.world import COMMON_METRICS
-from opencda_marl.envs.adapters.config import ExternalConfig
-from opencda_marl.envs.battle import spec as battle
-from opencda_marl.envs.battle.config import ECHELONS
-from opencda_marl.envs.campaign import spec as campaign
-from opencda_marl.envs.campaign.config import CampaignConfig, CampaignRewards
-from opencda_marl.envs.traffic import spec as traffic
-from opencda_marl.envs.traffic.config import Flow, Peak
-from opencda_marl.envs.traffic.feature_table import CONTEXT_OF_CUES, FEATURES_OF_CUES
+from opencda_marl.worlds.external.config import ExternalConfig
+from opencda_marl.worlds.traffic import spec as traffic
+from opencda_marl.worlds.traffic.config import Flow, Peak
+from opencda_marl.worlds.traffic.feature_table import CONTEXT_OF_CUES, FEATURES_OF_CUES
+from opencda_marl.worlds.wargames.battle import spec as battle
+from opencda_marl.worlds.wargames.battle.config import ECHELONS
+from opencda_marl.worlds.wargames.campaign import spec as campaign
+from opencda_marl.worlds.wargames.campaign.config import CampaignConfig, CampaignRewards
 
 PAGE = Path(__file__).with_name("reference.md")
 

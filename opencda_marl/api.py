@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any
 from opencda_marl.config import ConfigSource
 from opencda_marl.config.overrides import Override, Overrides, read_choices, read_overrides, spelt
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.envs.adapters.supplied import supplying
 from opencda_marl.errors import InputError, SweepError
 from opencda_marl.extras import require_extra
-from opencda_marl.run import naming
-from opencda_marl.run.arguments import (
+from opencda_marl.runs import naming
+from opencda_marl.runs.arguments import (
     AnyPolicy,
     FilePath,
     config_source,
@@ -30,17 +29,18 @@ from opencda_marl.run.arguments import (
     subjects_of,
     users_code,
 )
-from opencda_marl.run.commands import command_line, named_config, names_and_labels
-from opencda_marl.run.lineup import lineup, requests_to_test
-from opencda_marl.run.policy import TrainedPolicy
-from opencda_marl.run.request import Request
-from opencda_marl.run.sweep.jobs import MOST_RUNS, plan
-from opencda_marl.run.trained import Run, remember_code
+from opencda_marl.runs.compare.commands import command_line, named_config, names_and_labels
+from opencda_marl.runs.compare.lineup import lineup, requests_to_test
+from opencda_marl.runs.policy import TrainedPolicy
+from opencda_marl.runs.request import Request
+from opencda_marl.runs.sweep.jobs import MOST_RUNS, plan
+from opencda_marl.runs.trained import Run, remember_code
 from opencda_marl.storage.folders import require_writable
+from opencda_marl.worlds.external.supplied import supplying
 
 if TYPE_CHECKING:
-    from opencda_marl.evaluation.table import ResultTable
-    from opencda_marl.run.tune.tuning import Tuned
+    from opencda_marl.evaluation.reports.table import ResultTable
+    from opencda_marl.runs.tune.tuning import Tuned
 
 __all__ = [
     "Run",
@@ -91,7 +91,7 @@ def train(
                 f"{request.config.name} trains nothing here; test it with evaluate, or train a "
                 "finished run further with resume=True"
             )
-        from opencda_marl.run import training
+        from opencda_marl.runs import training
 
         result = training.train(request, reporter_for(progress))
         remember_code(request)
@@ -142,7 +142,7 @@ def evaluate(
     """
     tests = [*if_given("evaluation.episodes", episodes), *if_given("evaluation.seed", seed)]
     with _request(policy, [*read_overrides(overrides), *tests], env, out, plugins) as request:
-        from opencda_marl.run.testing import evaluate_only
+        from opencda_marl.runs.testing import evaluate_only
 
         return evaluate_only(request, reporter_for(progress), save=save).evaluation
 
@@ -172,8 +172,8 @@ def compare(
         requests, along = lineup(
             named, [*own.overrides, *settings], folder, own.code.plugins, varied
         )
-        from opencda_marl.evaluation.table import result_table
-        from opencda_marl.run import comparing, report_files
+        from opencda_marl.evaluation.reports.table import result_table
+        from opencda_marl.runs.compare import comparing, report_files
 
         comparison = comparing.compare(requests, reporter_for(progress), along)
     names, labels = names_and_labels(subjects, folder)
@@ -196,7 +196,7 @@ def watch(
     plugins: Sequence[FilePath] = (),
 ) -> Path:
     """Write the replay of one test episode under `out`, as an HTML page or a GIF."""
-    from opencda_marl.run import watching
+    from opencda_marl.runs import watching
 
     require_writable(naming.output_folder(out) / "replays")
     with _request(policy, read_overrides(overrides), env, out, plugins) as request:
@@ -232,7 +232,7 @@ def sweep(
         choices = _choices(own.overrides, overrides, seed)
         request = partial(Request, out=folder, plugins=own.code.plugins)
         planned = plan(config_source(config), choices, count("seeds", seeds, 1), request, name)
-        from opencda_marl.run.sweep.sweeping import run_jobs, table_of
+        from opencda_marl.runs.sweep.sweeping import run_jobs, table_of
 
         outcomes = run_jobs(planned, at_once, ray, reporter)
         options = {"seeds": seeds, "name": name, "out": folder, "plugin": own.code.plugins}
@@ -264,7 +264,7 @@ def tune(
     In `overrides`, a text such as "1e-4..1e-2" is a range, and a list holds choices. The same call
     carries on after an interruption, and also with more `trials`.
     """
-    from opencda_marl.run.tune.space import Space
+    from opencda_marl.runs.tune.space import Space
 
     folder, reporter = naming.output_folder(out), reporter_for(progress)
     require_writable(folder / "reports", folder / "tuning")
@@ -274,7 +274,7 @@ def tune(
         choices = _choices(own.overrides, overrides, seed)
         space = Space(config_source(config), choices, name, folder)
         require_extra("optuna", "tune", "tune")
-        from opencda_marl.run.tune.tuning import search, trained_anew
+        from opencda_marl.runs.tune.tuning import search, trained_anew
 
         request = partial(Request, out=folder, plugins=own.code.plugins)
         found = search(space, trials, request(space.base), at_once, ray, reporter)
@@ -303,7 +303,7 @@ def export(
         require_extra(module, "onnx", "export --onnx")
     loaded = load(policy, env=env, out=out, plugins=plugins, unshielded=unshielded)
     with supplying(loaded.code.make_env):
-        from opencda_marl.run.exporting import export_onnx
+        from opencda_marl.runs.exporting import export_onnx
 
         return export_onnx(loaded, naming.output_folder(out))
 

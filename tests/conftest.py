@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from opencda_marl.cli.app import main
-from opencda_marl.envs.traffic.road.road_map import default_map
+from opencda_marl.worlds.traffic.road.road_map import default_map
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=35)
 settings.load_profile("seeded")
@@ -21,13 +21,13 @@ DRAWING_CHARTS = "test_compare.py", "test_for_a_paper.py", "test_study.py", "tes
 # While one worker compiles the traffic kernels, the next has work that needs none of them, and
 # finds them cached later. The long files follow, so that no worker ends on one alone.
 RUN_FIRST = (
-    "tests/envs/traffic/test_people.py",
-    "tests/envs/battle/",
-    "tests/envs/campaign/",
-    "tests/run/test_campaign_runs.py",
-    "tests/run/sweep/",
+    "tests/worlds/traffic/test_people.py",
+    "tests/worlds/wargames/battle/",
+    "tests/worlds/wargames/campaign/",
+    "tests/runs/test_campaign_runs.py",
+    "tests/runs/sweep/",
     "tests/test_api.py",
-    "tests/run/",
+    "tests/runs/",
     "tests/storage/",
 )
 
@@ -66,9 +66,9 @@ def cli(capsys, tmp_path, monkeypatch):
 def _charts_only_where_they_are_tested(request, monkeypatch):
     """They take seconds for each report."""
     if request.path.name not in DRAWING_CHARTS:
-        monkeypatch.setattr("opencda_marl.evaluation.report.drawn", lambda *_: b"<svg/>")
+        monkeypatch.setattr("opencda_marl.evaluation.reports.report.drawn", lambda *_: b"<svg/>")
     if request.path.name != "test_for_a_paper.py":
-        monkeypatch.setattr("opencda_marl.run.report_files.column_pdfs", lambda chart: ())
+        monkeypatch.setattr("opencda_marl.runs.compare.report_files.column_pdfs", lambda chart: ())
 
 
 @pytest.fixture(autouse=True)
@@ -82,4 +82,4 @@ def forked_workers(monkeypatch):
     from tests.helpers import ForkedWorker
 
     stand_in = SimpleNamespace(Popen=ForkedWorker, PIPE=None)
-    monkeypatch.setattr("opencda_marl.run.sweep.local.subprocess", stand_in)
+    monkeypatch.setattr("opencda_marl.runs.sweep.local.subprocess", stand_in)

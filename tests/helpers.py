@@ -21,17 +21,17 @@ from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
-from opencda_marl.envs import make_driver, make_world
-from opencda_marl.envs.traffic.config import IntersectionConfig
-from opencda_marl.envs.traffic.demand.recordings import Recorded
-from opencda_marl.envs.traffic.observation.features import TrafficView
-from opencda_marl.envs.traffic.observation.scene import Scene
-from opencda_marl.envs.traffic.road.road_map import default_map
-from opencda_marl.envs.traffic.trips import TALLY
-from opencda_marl.envs.traffic.vehicles.cars import CAR, DRIVING, QUEUED
-from opencda_marl.envs.traffic.vehicles.motion import place
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.run.sweep import local
+from opencda_marl.runs.sweep import local
+from opencda_marl.worlds import make_driver, make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.demand.recordings import Recorded
+from opencda_marl.worlds.traffic.observation.features import TrafficView
+from opencda_marl.worlds.traffic.observation.scene import Scene
+from opencda_marl.worlds.traffic.road.road_map import default_map
+from opencda_marl.worlds.traffic.trips import TALLY
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED
+from opencda_marl.worlds.traffic.vehicles.motion import place
 
 _NETWORK = "lstm_hidden: 8, hidden_dims: [16, 16], batch_size: 16"
 _REPLAY = f"{_NETWORK}, memory_size: 2000, warmup_steps: 200, train_freq: 64"

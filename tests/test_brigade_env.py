@@ -14,7 +14,7 @@ from stable_baselines3.common import env_checker
 from opencda_marl.core.marl.frozen import MAPPOPolicy
 from opencda_marl.envs import BrigadeEnv, Option, default_options
 from opencda_marl.errors import CheckpointError
-from tests.envs.battle.helpers import (
+from tests.worlds.wargames.battle.helpers import (
     ADVANCE,
     CONCENTRATE,
     DEFEND,

@@ -8,7 +8,15 @@ from stable_baselines3.common import env_checker
 
 from opencda_marl.envs import BrigadeEnv, DivisionEnv
 from opencda_marl.errors import CheckpointError
-from tests.envs.battle.helpers import ADVANCE, CONCENTRATE, DEFEND, LEFT, close, play_out, twin
+from tests.worlds.wargames.battle.helpers import (
+    ADVANCE,
+    CONCENTRATE,
+    DEFEND,
+    LEFT,
+    close,
+    play_out,
+    twin,
+)
 
 sizes, seeds = st.integers(1, 3), st.integers(0, 2**32)
 

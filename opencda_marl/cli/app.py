@@ -117,7 +117,7 @@ def run(
     """
     with exit_status_for_errors(debug):
         from opencda_marl.cli.run_command import run_command
-        from opencda_marl.run.naming import Invocation
+        from opencda_marl.runs.naming import Invocation
 
         settings = _with_seed(overrides, seed)
         invocation = Invocation(

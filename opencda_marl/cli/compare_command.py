@@ -7,8 +7,8 @@ from opencda_marl import api
 from opencda_marl.cli.comparisons import show_comparison
 from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.errors import InputError
-from opencda_marl.run.arguments import labelled
-from opencda_marl.run.naming import names_something
+from opencda_marl.runs.arguments import labelled
+from opencda_marl.runs.naming import names_something
 
 
 def compare_command(

@@ -16,7 +16,7 @@ from rich.text import Text
 from opencda_marl.contracts.formats import shown
 from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 from opencda_marl.contracts.spec import Shown
-from opencda_marl.run.reporting import NotesOnly, PlainDisplay, stderr_console, time_shares
+from opencda_marl.runs.reporting import NotesOnly, PlainDisplay, stderr_console, time_shares
 
 
 @contextmanager

@@ -15,12 +15,12 @@ from opencda_marl.config.presets import presets
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import MEAN_RETURN
-from opencda_marl.envs.kinds import built_in_successes
 from opencda_marl.errors import CheckpointError, ConfigError
-from opencda_marl.run.findings import findings
-from opencda_marl.run.naming import Invocation, request_for
+from opencda_marl.runs.check.findings import findings
+from opencda_marl.runs.naming import Invocation, request_for
 from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
+from opencda_marl.worlds.kinds import built_in_successes
 
 
 def show_config(
@@ -32,7 +32,7 @@ def show_config(
 ) -> None:
     with stdout_kept_free():
         request = request_for(Invocation(name, overrides, out, plugins=plugins))
-        from opencda_marl.run.preparing import rehearse
+        from opencda_marl.runs.preparing import rehearse
 
         for finding in findings(request.config):
             print(f"ok: {finding}", file=sys.stderr)

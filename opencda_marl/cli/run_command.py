@@ -13,9 +13,9 @@ from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import resolve
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.errors import InputError
-from opencda_marl.run.exporting import export_roads
-from opencda_marl.run.naming import Invocation, request_for
-from opencda_marl.run.watching import require_replayable, watch
+from opencda_marl.runs.exporting import export_roads
+from opencda_marl.runs.naming import Invocation, request_for
+from opencda_marl.runs.watching import require_replayable, watch
 
 _FORMATS = {".xodr": ("opendrive", "OpenDRIVE"), ".xml": ("sumo", "SUMO")}
 
@@ -36,11 +36,11 @@ def run_command(
     log.debug("config: %s", json.dumps(request.config.plain()))
     with stdout_kept_free(as_json), open_display(quiet=level not in ("debug", "info")) as display:
         if request.config.trains:
-            from opencda_marl.run.training import train
+            from opencda_marl.runs.training import train
 
             result = train(request, display)
         else:
-            from opencda_marl.run.testing import evaluate_only
+            from opencda_marl.runs.testing import evaluate_only
 
             result = evaluate_only(request, display)
         tested = (

@@ -22,8 +22,8 @@ from opencda_marl.contracts.formats import (
 )
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.contracts.teams import against_random
-from opencda_marl.envs import DEFAULT_WORLD
-from opencda_marl.run.request import Request, Result
+from opencda_marl.runs.request import Request, Result
+from opencda_marl.worlds import DEFAULT_WORLD
 
 
 def show_result(

@@ -10,7 +10,7 @@ from opencda_marl.cli.display import open_display, stdout_kept_free
 from opencda_marl.errors import SweepError
 
 if TYPE_CHECKING:
-    from opencda_marl.evaluation.table import ResultTable
+    from opencda_marl.evaluation.reports.table import ResultTable
 
 
 def sweep_command(

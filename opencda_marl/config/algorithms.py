@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from opencda_marl.contracts.observer import Observer
+from opencda_marl.contracts.observation.observer import Observer
 from opencda_marl.contracts.sections import NearbyConfig
-from opencda_marl.contracts.settings import (
+from opencda_marl.contracts.spec import Feature, WorldSpec
+from opencda_marl.support.plugins import is_reference
+from opencda_marl.support.settings import (
     AnyCase,
     Count,
     KeywordOrCode,
@@ -18,8 +20,6 @@ from opencda_marl.contracts.settings import (
     Section,
     Share,
 )
-from opencda_marl.contracts.spec import Feature, WorldSpec
-from opencda_marl.support.plugins import is_reference
 
 ENCODERS = ("lstm", "gru", "max_pool", "attention")
 

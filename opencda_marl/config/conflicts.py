@@ -8,9 +8,9 @@ from opencda_marl.config.schema import Config
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.validation import parse
 from opencda_marl.contracts.kind import WorldKind
-from opencda_marl.contracts.settings import keyword, same_setting
-from opencda_marl.envs.kinds import BUILT_IN, DEFAULT_WORLD, built_in_kind
 from opencda_marl.errors import ConfigError
+from opencda_marl.support.settings import keyword, same_setting
+from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD, built_in_kind
 
 # One quantity in two units. A later file or an override may restate it in the other.
 _RESTATED = (

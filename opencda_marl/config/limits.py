@@ -14,7 +14,7 @@ from opencda_marl.config.algorithms import (
 from opencda_marl.config.layers import KeyPath
 from opencda_marl.config.schema import Config
 from opencda_marl.contracts.kind import Demand
-from opencda_marl.contracts.observer import find_feature
+from opencda_marl.contracts.observation.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
 

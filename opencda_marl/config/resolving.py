@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from opencda_marl.config.conflicts import settle_conflicts
+from opencda_marl.config.foreign import translate
+from opencda_marl.config.foreign.compass import into_one_compass
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.messages import refuse
 from opencda_marl.config.overrides import Override, Overrides, read_overrides
 from opencda_marl.config.requirements import meeting_requirements
 from opencda_marl.config.schema import Config
 from opencda_marl.config.sources import Source, anchored, read_sources
-from opencda_marl.config.spellings import translate
-from opencda_marl.config.spellings.compass import into_one_compass
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.stored import Stored, adopt, code_named_in
 from opencda_marl.config.validation import parse

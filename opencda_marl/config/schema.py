@@ -16,7 +16,11 @@ from opencda_marl.config.algorithms import (
 )
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.sections import SelfPlayConfig
-from opencda_marl.contracts.settings import (
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.errors import ConfigError
+from opencda_marl.support.plugins import is_reference, load_plugin
+from opencda_marl.support.run_paths import Roots, RunPaths
+from opencda_marl.support.settings import (
     AnyCase,
     Count,
     File,
@@ -27,17 +31,7 @@ from opencda_marl.contracts.settings import (
     Share,
     keyword,
 )
-from opencda_marl.contracts.spec import WorldSpec
-from opencda_marl.envs import (
-    EnvConfig,
-    StagesConfig,
-    default_env,
-    kind_of,
-    world_spec,
-)
-from opencda_marl.errors import ConfigError
-from opencda_marl.support.plugins import is_reference, load_plugin
-from opencda_marl.support.run_paths import Roots, RunPaths
+from opencda_marl.worlds import EnvConfig, StagesConfig, default_env, kind_of, world_spec
 
 Episodes = Annotated[PositiveCount, Field(le=100_000)]
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from opencda_marl.config.foreign import implied_base
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.presets import find_config, is_preset
-from opencda_marl.config.spellings import implied_base
 from opencda_marl.config.stack import Rank
 from opencda_marl.config.yaml_reader import read_file
-from opencda_marl.envs.kinds import KINDS
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import Reference, map_references
+from opencda_marl.worlds.kinds import KINDS
 
 MAX_BASES = 20
 

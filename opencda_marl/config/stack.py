@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.config.layers import KeyPath, Layer
-from opencda_marl.contracts.settings import keyword
-from opencda_marl.envs.kinds import DEFAULT_WORLD, KINDS
 from opencda_marl.support.plugins import short_name
+from opencda_marl.support.settings import keyword
+from opencda_marl.worlds.kinds import DEFAULT_WORLD, KINDS
 
 _MIX = ("training", "mix")
 _OF_ONE_WORLD = ("features", "context_features", "bins")

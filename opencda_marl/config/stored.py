@@ -7,11 +7,11 @@ from typing import Any
 
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.schema import Config
-from opencda_marl.envs.adapters.config import foreign_module
-from opencda_marl.envs.kinds import BUILT_IN, KINDS, WITHOUT_IMPORTS
 from opencda_marl.errors import CheckpointError
 from opencda_marl.support.files import located
 from opencda_marl.support.plugins import Reference, map_references, references_in
+from opencda_marl.worlds.external.config import foreign_module
+from opencda_marl.worlds.kinds import BUILT_IN, KINDS, WITHOUT_IMPORTS
 
 # Settings that give the weights their meaning without showing in their shapes.
 MEANINGS = (

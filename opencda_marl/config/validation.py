@@ -21,12 +21,12 @@ from opencda_marl.config.schema import Config, MARLConfig
 from opencda_marl.config.stack import Stack
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.kind import Problem
-from opencda_marl.contracts.observer import find_feature
+from opencda_marl.contracts.observation.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
-from opencda_marl.envs import env_section, make_driver, world_spec
-from opencda_marl.envs.kinds import KINDS
 from opencda_marl.errors import ConfigError, InputError, suggest
 from opencda_marl.support.plugins import is_reference
+from opencda_marl.worlds import env_section, make_driver, world_spec
+from opencda_marl.worlds.kinds import KINDS
 
 # A run's name is a folder on every system: no separators, nothing hidden, nothing Windows refuses.
 _RUN_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,59}(?<![. ])')

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.contracts.isolation import groups_of
-from opencda_marl.contracts.seeding import Stream, generator
+from opencda_marl.contracts.observation.isolation import groups_of
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.contracts.teams import ByTeam
 from opencda_marl.contracts.world import Policy, View
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
+from opencda_marl.support.seeding import Stream, generator
 
 _Act = Callable[[View], Any]
 

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from opencda_marl.contracts.settings import Count, Number, PositiveCount, Section, Share, Worlds
 from opencda_marl.support.plugins import short_name
+from opencda_marl.support.settings import Count, Number, PositiveCount, Section, Share, Worlds
 
 NEARBY_VEHICLES, NEARBY_RADIUS_M = 5, 50.0
 FROM_STAGES = "stages"  # in place of a file of subordinates: train them first

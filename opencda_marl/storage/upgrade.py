@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from opencda_marl.config.stored import read_stored, unopened
-from opencda_marl.contracts.seeding import Stream, generator
-from opencda_marl.envs.battle.kind import Battle
-from opencda_marl.envs.kinds import BUILT_IN, DEFAULT_WORLD
+from opencda_marl.support.seeding import Stream, generator
+from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD
+from opencda_marl.worlds.wargames.battle.kind import Battle
 
 FORMAT_VERSION = 4  # of checkpoints and metadata
 
@@ -117,14 +117,14 @@ def _upgrade_records(world: Stored, name: str) -> None:
     from numpy.lib.recfunctions import require_fields
 
     if name == DEFAULT_WORLD:
-        from opencda_marl.envs.traffic.measures.measuring import LONG_AGO
-        from opencda_marl.envs.traffic.trips import TALLY
-        from opencda_marl.envs.traffic.vehicles.cars import CAR
+        from opencda_marl.worlds.traffic.measures.measuring import LONG_AGO
+        from opencda_marl.worlds.traffic.trips import TALLY
+        from opencda_marl.worlds.traffic.vehicles.cars import CAR
 
         world.setdefault("measures", {"cleared": LONG_AGO})
         records = {"fleet": CAR, "tally": TALLY}
     elif name in Battle.sections():
-        from opencda_marl.envs.battle.engine.records import BATTLE, UNIT
+        from opencda_marl.worlds.wargames.battle.engine.records import BATTLE, UNIT
 
         records = {"units": UNIT, "battles": BATTLE}
     else:

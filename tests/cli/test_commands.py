@@ -19,7 +19,7 @@ from opencda_marl.cli.app import main
 from opencda_marl.cli.display import LiveDisplay
 from opencda_marl.config import resolve
 from opencda_marl.contracts.progress import TrainingStatus
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers import TINY, forked
 
 SCRIPT = [sys.executable, str(Path(__file__).parents[2] / "opencda.py")]

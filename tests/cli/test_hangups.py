@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from opencda_marl.cli.app import main
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.trainer import Trainer
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers import TINY, forked
 
 

@@ -10,7 +10,7 @@ import torch
 
 from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
+from opencda_marl.worlds import make_world
 from tests.helpers import FLAT_OUT, TINY, view_of
 
 MINE = """

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from opencda_marl.config import resolve
 from opencda_marl.config.overrides import Override, read_choices
-from opencda_marl.run.request import Request
-from opencda_marl.run.sweep.jobs import plan
+from opencda_marl.runs.request import Request
+from opencda_marl.runs.sweep.jobs import plan
 
 NUMBERS = st.integers(-(10**20), 10**20) | st.floats(allow_nan=False, allow_infinity=False)
 VALUES = st.recursive(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
-from opencda_marl.envs.traffic.spec import TARGET_SPEED
+from opencda_marl.worlds.traffic.spec import TARGET_SPEED
 from tests.helpers import transitions
 
 

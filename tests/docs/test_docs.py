@@ -5,12 +5,12 @@ import pytest
 from pydantic import BaseModel
 
 from docs.write_reference import METRIC_MEANINGS, PAGE, reference
-from opencda_marl.contracts.settings import Section
-from opencda_marl.envs.battle.config import ECHELONS
-from opencda_marl.envs.battle.spec import battle_spec
-from opencda_marl.envs.campaign.config import CampaignConfig
-from opencda_marl.envs.campaign.spec import campaign_spec
-from opencda_marl.envs.traffic.feature_table import CONTEXT_FEATURES, FEATURES
+from opencda_marl.support.settings import Section
+from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
+from opencda_marl.worlds.wargames.battle.config import ECHELONS
+from opencda_marl.worlds.wargames.battle.spec import battle_spec
+from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
+from opencda_marl.worlds.wargames.campaign.spec import campaign_spec
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.run.request import Request
-from opencda_marl.run.training import train
+from opencda_marl.runs.request import Request
+from opencda_marl.runs.training import train
 from tests.helpers import tiny_config
 
 SHORT = ["env={max_steps: 100, drain_steps: 300, decision_ticks: 20}", "evaluation.episodes=3"]

@@ -9,8 +9,8 @@ from matplotlib import font_manager
 
 from opencda_marl.contracts.reports import Chart
 from opencda_marl.contracts.spec import Metric
-from opencda_marl.evaluation import fonts
-from opencda_marl.evaluation.drawing import POINT, Lines, column_pdfs, drawn
+from opencda_marl.evaluation.reports import fonts
+from opencda_marl.evaluation.reports.drawing import POINT, Lines, column_pdfs, drawn
 
 NAMES = ["甲方", "乙方" * 25]
 ROWS = [{"name": name, "x": x} for name in NAMES for x in ("东", "西")]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from opencda_marl.evaluation.learning_curves import across_seeds
+from opencda_marl.evaluation.reports.learning_curves import across_seeds
 from opencda_marl.evaluation.significance import holm, paired_difference, probability_of_improvement
 
 

@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 
 from opencda_marl import __version__
 from opencda_marl.config import ConfigSource, resolve
-from opencda_marl.core.marl.checkpoint_file import Checkpoint, Learner
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import Checkpoint, Learner
 from opencda_marl.storage.folders import make_room
 from opencda_marl.storage.metadata import is_managed, read_metadata, run_id
 from opencda_marl.storage.upgrade import FORMAT_VERSION

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.config import ConfigSource, resolve
-from opencda_marl.contracts.sourced import must_measure_again
+from opencda_marl.contracts.observation.sourced import must_measure_again
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import View
-from opencda_marl.envs import world_spec
+from opencda_marl.worlds import world_spec
 
 REMEMBERED_SCENES = 4
 

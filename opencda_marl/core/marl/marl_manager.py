@@ -7,7 +7,6 @@ import numpy as np
 
 from opencda_marl.config import Config, ConfigSource, resolve
 from opencda_marl.config.limits import first_breach
-from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.teams import ByTeam, TeamView, team_views
 from opencda_marl.contracts.transitions import Transitions
@@ -16,8 +15,9 @@ from opencda_marl.core.marl.algorithms import make_algorithm
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.marl.team_learners import TeamLearners
-from opencda_marl.envs import world_spec
 from opencda_marl.errors import ConfigError
+from opencda_marl.support.seeding import Stream, derive_seed
+from opencda_marl.worlds import world_spec
 
 
 class Decision(NamedTuple):

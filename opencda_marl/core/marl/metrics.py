@@ -14,17 +14,17 @@ import pandas as pd
 from opencda_marl.config import ConfigSource, resolve
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import COMMON_METRICS, Episode, summarise
-from opencda_marl.core.marl.agent_rows import write_agents
 from opencda_marl.core.marl.convergence import ConvergenceDetector
-from opencda_marl.core.marl.csv_log import CSV_FORMAT_VERSION, CsvLog
-from opencda_marl.core.marl.curves import Curves, PooledPoints
 from opencda_marl.core.marl.finished_agents import FinishedAgents
 from opencda_marl.core.marl.order_shares import OrderShares
-from opencda_marl.envs import world_spec
 from opencda_marl.evaluation.evaluator import Evaluation
+from opencda_marl.storage.agent_rows import write_agents
+from opencda_marl.storage.csv_log import CSV_FORMAT_VERSION, CsvLog
+from opencda_marl.storage.curves import Curves, PooledPoints
 from opencda_marl.storage.folders import make_room
 from opencda_marl.storage.metadata import is_managed
 from opencda_marl.support.files import sync
+from opencda_marl.worlds import world_spec
 
 UPDATE_POINTS, EPISODE_POINTS = 200, 1000  # how many points a run's curves have, at most
 _TAGS_BY_SUFFIX = {"_loss": "Loss/{}", "_grad_norm": "Gradients/{}_pre_clip"}

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from opencda_marl.config import Config
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.metrics import tag_update
+from opencda_marl.storage.checkpoint_file import Checkpoint
 
 if TYPE_CHECKING:
     from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm

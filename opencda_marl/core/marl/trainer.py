@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from opencda_marl.contracts.progress import Reporter, Stopwatch, TrainingStatus
-from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.world import World, metrics_of
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
@@ -15,6 +14,7 @@ from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.evaluation.ranking import main_place, ranking_score
 from opencda_marl.evaluation.teams import with_returns_against_random
+from opencda_marl.support.seeding import Stream, derive_seed
 
 REPORT_EVERY_S = 0.2
 MAX_STEPS_WITHOUT_AGENTS = 100_000

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from opencda_marl.core.marl.checkpoint import CheckpointManager
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers import same_weights, tiny_config
 
 

@@ -8,8 +8,8 @@ import opencda_marl as marl
 from opencda_marl.config import resolve
 from opencda_marl.config.presets import presets
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.envs import make_world
-from opencda_marl.envs.traffic.config import IntersectionConfig
+from opencda_marl.worlds import make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
 from tests.helpers import FLAT_OUT, PARKED, play_episode, scripted_world
 
 

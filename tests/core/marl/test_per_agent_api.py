@@ -4,9 +4,9 @@ import pytest
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
-from opencda_marl.envs.traffic.feature_table import FEATURES
-from opencda_marl.envs.traffic.observation.vehicle_data import describe
+from opencda_marl.worlds import make_world
+from opencda_marl.worlds.traffic.feature_table import FEATURES
+from opencda_marl.worlds.traffic.observation.vehicle_data import describe
 from tests.helpers import FLAT_OUT, same_weights, tiny_config, view_of
 
 CLASSIC = [

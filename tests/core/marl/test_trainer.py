@@ -3,11 +3,11 @@ import pytest
 
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl import trainer as trainer_module
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError, RunError
-from opencda_marl.run.request import Request
-from opencda_marl.run.training import train
+from opencda_marl.runs.request import Request
+from opencda_marl.runs.training import train
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers import ToyWorld, scripted_world, small, tiny_config, toy_trainer
 
 
@@ -63,7 +63,7 @@ def test_a_world_that_never_has_an_agent_does_not_loop_for_ever(tmp_path, monkey
     monkeypatch.setattr(trainer_module, "MAX_STEPS_WITHOUT_AGENTS", 50)
     with pytest.raises(ConfigError, match="too little demand to train on"):
         train(Request(tiny_config("env.rate_vph=0.01"), tmp_path), Reporter())
-    monkeypatch.setattr("opencda_marl.run.preparing.MAX_SPARSE_STEPS", float("inf"))
+    monkeypatch.setattr("opencda_marl.runs.preparing.MAX_SPARSE_STEPS", float("inf"))
     with pytest.raises(RunError, match="no agent has appeared"):
         train(Request(tiny_config("env.rate_vph=1e-9"), tmp_path), Reporter())
 

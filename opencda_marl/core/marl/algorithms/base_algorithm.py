@@ -10,12 +10,12 @@ import numpy as np
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import AlgorithmConfig, PerAgentConfig
-from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.own_files import load_from_files, saved_files
 from opencda_marl.core.marl.hardware import pick_device
 from opencda_marl.errors import ConfigError, RunError
+from opencda_marl.support.seeding import Stream, generator
 
 
 class BaseAlgorithm(ABC):

@@ -13,7 +13,7 @@ from opencda_marl.config.algorithms import AlgorithmConfig
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.own_files import load_from_files, saved_files
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
+from opencda_marl.storage.checkpoint_file import Checkpoint
 
 OWN_FILES = "own_files"
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from opencda_marl.config.algorithms import QLearningConfig
-from opencda_marl.contracts.observer import Scaler, find_feature
+from opencda_marl.contracts.observation.observer import Scaler, find_feature
 from opencda_marl.contracts.spec import Column, WorldSpec
 
 

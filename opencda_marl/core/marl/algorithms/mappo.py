@@ -20,7 +20,6 @@ from torch import Tensor, nn
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import MAPPOConfig
-from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, same_figures, suits
@@ -40,6 +39,7 @@ from opencda_marl.core.marl.networks.ppo import MAPPONetworks
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.notices import notice
+from opencda_marl.support.seeding import Stream, generator
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
 

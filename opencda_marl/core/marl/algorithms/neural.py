@@ -11,16 +11,16 @@ from torch import Tensor, nn
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import NetworkConfig
-from opencda_marl.contracts.seeding import Stream, derive_seed
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
-from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import uses_bfloat16
 from opencda_marl.core.marl.networks.modes import depends_on_mode, in_mode
 from opencda_marl.core.marl.networks.muon import Muon
 from opencda_marl.core.marl.networks.optimiser import Optimiser
 from opencda_marl.core.marl.networks.seeding import seeded_torch
+from opencda_marl.storage.checkpoint_file import require_same_shapes
+from opencda_marl.support.seeding import Stream, derive_seed
 
 Networks = TypeVar("Networks", bound=nn.Module)
 OPTIMISERS = {"adam": Optimiser, "muon": Muon}

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import ReplayConfig
-from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
@@ -21,6 +20,7 @@ from opencda_marl.core.marl.buffers import make_buffer
 from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
+from opencda_marl.support.seeding import Stream, generator
 
 
 class Batch(NamedTuple):

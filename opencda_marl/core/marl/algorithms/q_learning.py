@@ -7,7 +7,6 @@ import numpy as np
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import QLearningConfig
-from opencda_marl.contracts.seeding import Stream, generator
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
@@ -16,8 +15,9 @@ from opencda_marl.core.marl.algorithms.choices import Choices
 from opencda_marl.core.marl.buffers import RolloutBuffer, SmartReplayBuffer
 from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
-from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.hardware import pick_device
+from opencda_marl.storage.checkpoint_file import require_same_shapes
+from opencda_marl.support.seeding import Stream, generator
 
 
 class QLearning(BatchedAlgorithm):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from opencda_marl.contracts.kind import Uses, WorldKind
-from opencda_marl.contracts.observer import Scaler, find_feature
+from opencda_marl.contracts.observation.observer import Scaler, find_feature
 from opencda_marl.contracts.spec import ACTION_MASK, Column, DerivedFeature, Feature
 from opencda_marl.contracts.world import View
 from opencda_marl.core.marl.marl_manager import MARLManager

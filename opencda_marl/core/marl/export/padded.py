@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from opencda_marl.core.marl.networks.encoder import INPUT_GAIN, ContextEncoder
-from opencda_marl.core.marl.networks.set_encoders import Attention, MaxPool, UsersEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import INPUT_GAIN, ContextEncoder
+from opencda_marl.core.marl.networks.encoders.set_encoders import Attention, MaxPool, UsersEncoder
 
 _WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.world import World
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import (
     Snapshots,
     opposing_side,
@@ -19,7 +18,8 @@ from opencda_marl.core.marl.frozen.opponents import (
     opponent_for,
 )
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import EnvConfig, kind_of, make_world
+from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.worlds import EnvConfig, kind_of, make_world
 
 __all__ = [
     "MAPPOPolicy",

@@ -9,12 +9,12 @@ from opencda_marl.config import Config
 from opencda_marl.config.stored import adopt, unopened
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.sections import FROM_STAGES
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import EnvConfig, kind_of
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support.files import located
 from opencda_marl.support.plugins import short_name
+from opencda_marl.worlds import EnvConfig, kind_of
 
 
 def acting_manager(config: Config) -> MARLManager:

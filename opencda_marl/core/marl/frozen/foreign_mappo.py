@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
-from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.plugins import describe_failure
 
 

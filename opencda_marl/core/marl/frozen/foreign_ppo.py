@@ -17,17 +17,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from opencda_marl.core.marl.checkpoint_file import require_same_shapes
 from opencda_marl.core.marl.frozen.foreign_mappo import layer_sizes
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.networks.distributions import CategoricalHead
 from opencda_marl.core.marl.networks.seeding import seeded_torch
-from opencda_marl.core.marl.tensor_file import load_tensors
-from opencda_marl.envs.battle.constants import OPTION_NAMES
-from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME, brigade_size
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import require_same_shapes
+from opencda_marl.storage.tensor_file import load_tensors
 from opencda_marl.support.notices import notice
 from opencda_marl.support.plugins import describe_failure
+from opencda_marl.worlds.wargames.battle.constants import OPTION_NAMES
+from opencda_marl.worlds.wargames.battle.spec import OBSERVATION_IN_FRAME, brigade_size
 
 MAX_MEMBER_BYTES = 500_000_000
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
 from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
 from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
-from opencda_marl.core.marl.tensor_file import load_tensors
-from opencda_marl.envs import EnvConfig
-from opencda_marl.envs.battle.config import BattleConfig, DivisionConfig
-from opencda_marl.envs.battle.spec import OBSERVATION_IN_FRAME
 from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.storage.tensor_file import load_tensors
 from opencda_marl.support.files import located
+from opencda_marl.worlds import EnvConfig
+from opencda_marl.worlds.wargames.battle.config import BattleConfig, DivisionConfig
+from opencda_marl.worlds.wargames.battle.spec import OBSERVATION_IN_FRAME
 
 
 def load_frozen_battalion_policy(

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.frozen.chain import frozen_manager
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.networks.ppo import MAPPONetworks
-from opencda_marl.envs.battle.config import BattalionConfig, BattleConfig
-from opencda_marl.envs.battle.observation.views import BattleView
-from opencda_marl.envs.battle.spec import (
+from opencda_marl.errors import CheckpointError
+from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.worlds.wargames.battle.config import BattalionConfig, BattleConfig
+from opencda_marl.worlds.wargames.battle.observation.views import BattleView
+from opencda_marl.worlds.wargames.battle.spec import (
     CHAIN_FEATURES,
     CRITIC_STATE,
     OBSERVATION_IN_FRAME,
@@ -21,7 +22,6 @@ from opencda_marl.envs.battle.spec import (
     observation_low,
     state_low,
 )
-from opencda_marl.errors import CheckpointError
 
 
 class _Trained(nn.Module):

@@ -2,7 +2,7 @@
 
 from opencda_marl.core.marl.networks.actors import ByRole, context_mlp
 from opencda_marl.core.marl.networks.critics import TrunkValue, TwinCritic, ValueNetwork
-from opencda_marl.core.marl.networks.encoder import INPUT_GAIN, ContextEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import INPUT_GAIN, ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
 __all__ = [

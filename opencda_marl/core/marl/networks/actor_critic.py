@@ -5,7 +5,7 @@ from torch import nn
 from opencda_marl.config.algorithms import ActorCriticConfig
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.networks.critics import TwinCritic
-from opencda_marl.core.marl.networks.encoder import ContextEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.networks.encoder import ContextEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
 FORBIDDEN = -1e30  # finite, since the entropy multiplies it by a probability of 0

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.networks.critics import TrunkValue
-from opencda_marl.core.marl.networks.encoder import ContextEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.networks.encoder import INPUT_GAIN, ContextEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import INPUT_GAIN, ContextEncoder
 from opencda_marl.core.marl.networks.feedforward import mlp
 
 

@@ -10,8 +10,9 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import IntersectionEnv, make_world
+from opencda_marl.envs import IntersectionEnv
 from opencda_marl.errors import ConfigError, RunError
+from opencda_marl.worlds import make_world
 from tests.helpers import ToyWorld, same_weights, small, tiny_config, toy_trainer
 
 pytestmark = pytest.mark.parametrize("name", SECTIONS)

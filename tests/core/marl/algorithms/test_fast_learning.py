@@ -7,15 +7,15 @@ import torch
 
 import opencda_marl as marl
 from opencda_marl.config import resolve
-from opencda_marl.contracts.observer import KERNEL_FROM_ROWS, Scaler
+from opencda_marl.contracts.observation.observer import KERNEL_FROM_ROWS, Scaler
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.spec import Column
 from opencda_marl.core.marl.buffers import PrioritizedReplayBuffer
 from opencda_marl.core.marl.buffers.rollout import draw_by_advantage, successors
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
 from opencda_marl.errors import ConfigError
+from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.worlds import make_world
 from tests.helpers import TINY, same_weights, transitions
 
 TOP_KMH = 65

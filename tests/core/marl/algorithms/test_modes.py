@@ -8,10 +8,10 @@ import torch
 
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms.off_policy import Batch
-from opencda_marl.core.marl.checkpoint_file import Checkpoint
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.networks.encoders.set_encoders import UsersEncoder
 from opencda_marl.core.marl.networks.modes import depends_on_mode
-from opencda_marl.core.marl.networks.set_encoders import UsersEncoder
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers import same_weights, small, tiny_config
 
 ENCODER = f"{Path(__file__).with_name('own_learners.py')}:Regularised"

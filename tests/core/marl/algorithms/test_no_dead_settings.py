@@ -7,7 +7,7 @@ import pytest
 
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
+from opencda_marl.worlds import make_world
 from tests.helpers import FLAT_OUT, small, tiny_config
 
 OTHER_VALUES = {

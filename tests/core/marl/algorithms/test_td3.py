@@ -6,7 +6,7 @@ import torch
 
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
+from opencda_marl.worlds import make_world
 from tests.helpers import ToyWorld, same_weights, tiny_config, toy_trainer
 
 QUICK = [

@@ -17,11 +17,11 @@ from opencda_marl.config import resolve
 from opencda_marl.core.marl.export import onnx_model
 from opencda_marl.core.marl.export.onnx_model import PolicyGraph
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import make_world
 from opencda_marl.errors import InputError
-from tests.envs.adapters.shapes import HERE, Doors
+from opencda_marl.worlds import make_world
 from tests.helpers import TINY, brief_run, small
 from tests.maps import TEE, opendrive
+from tests.worlds.external.shapes import HERE, Doors
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "drive_onnx.py"
 BUSY = "env={rate_vph: 900, lane_choice: any}"

@@ -16,11 +16,12 @@ from opencda_marl.core.marl.frozen import (
     open_world,
 )
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.envs import BrigadeEnv, DivisionEnv, make_world
-from opencda_marl.envs.battle.config import BattalionConfig, DivisionConfig
+from opencda_marl.envs import BrigadeEnv, DivisionEnv
 from opencda_marl.errors import CheckpointError
-from tests.envs.battle.helpers import close
+from opencda_marl.worlds import make_world
+from opencda_marl.worlds.wargames.battle.config import BattalionConfig, DivisionConfig
 from tests.helpers import small
+from tests.worlds.wargames.battle.helpers import close
 
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (200, 22)).astype(np.float32)
 

@@ -10,10 +10,10 @@ import opencda_marl as marl
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks import ContextEncoder
+from opencda_marl.core.marl.networks.encoders.segment_max import rectified_max, scattered_max
 from opencda_marl.core.marl.networks.muon import Muon, orthogonalised
-from opencda_marl.core.marl.networks.segment_max import rectified_max, scattered_max
-from opencda_marl.envs import make_world
 from opencda_marl.errors import CheckpointError
+from opencda_marl.worlds import make_world
 from tests.helpers import TINY, small, tiny_config
 
 LAYOUT = ObservationLayout(ego_size=2, max_neighbours=4, neighbour_size=3)

@@ -1,0 +1,1 @@
+"""From what a world shows to what a policy reads."""

@@ -1,0 +1,1 @@
+"""Networks that turn an agent and its neighbours into one vector."""

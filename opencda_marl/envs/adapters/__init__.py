@@ -1,1 +1,0 @@
-"""Gymnasium, PettingZoo and users' own worlds, in both directions."""

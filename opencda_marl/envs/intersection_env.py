@@ -1,0 +1,194 @@
+"""The intersection as a PettingZoo parallel environment: a thin view of the batched world."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from opencda_marl.contracts.formats import grouped
+from opencda_marl.contracts.kind import Uses
+from opencda_marl.contracts.observation.observer import Observer, Scaler
+from opencda_marl.contracts.observation.sourced import RowSource
+from opencda_marl.contracts.world import Episode, summarise
+from opencda_marl.errors import ConfigError
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.feature_table import FEATURES
+from opencda_marl.worlds.traffic.kind import Intersection
+from opencda_marl.worlds.traffic.observation.features import TrafficView
+from opencda_marl.worlds.traffic.observation.road_state import road_state
+from opencda_marl.worlds.traffic.observation.vehicle_data import describe
+from opencda_marl.worlds.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+
+_BUILT_ANEW = "_world", "_view", "_observer", "_source"
+_ADVICE = (
+    "pass the observation itself or env.vehicle_data(), or build IntersectionEnv with the policy's "
+    "cues, features and max_neighbours"
+)
+
+
+class IntersectionEnv(ParallelEnv):
+    """Actions are target speeds in km/h. `settings` are the keys of a config's `env` section.
+
+    The agents are the automated cars. Time in which none is on the road is skipped, so `agents` is
+    empty only when the episode is over.
+    """
+
+    metadata = {"name": "intersection_v1", "render_modes": []}  # noqa: RUF012
+    render_mode = None
+
+    def __init__(
+        self,
+        features: Sequence[str] | None = None,
+        max_neighbours: int = 5,
+        *,
+        context_features: Sequence[str] | None = None,
+        render_mode: None = None,
+        **settings: Any,
+    ) -> None:
+        if render_mode is not None:
+            raise ValueError(
+                f"render_mode must be None, and `watch` makes replays; got {render_mode!r}"
+            )
+        self._arguments = {"features": features, "max_neighbours": max_neighbours, **settings}
+        self._arguments["context_features"] = context_features
+        config = _checked(settings, Uses(features or (), context_features or ()))
+        self._world = IntersectionWorld(config)
+        spec = self._world.spec
+        chosen = spec.default_features if features is None else features
+        context = spec.default_context_features if context_features is None else context_features
+        self._observer = Observer(spec, chosen, context, max_neighbours)
+        # A caller who names the features means the numbers as they are.
+        self._source = RowSource(self._observer.inputs, _ADVICE) if features is None else None
+        self._scale_state = Scaler(FEATURES["road_state"].columns)
+        self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
+        self.agents: list[str] = []
+        self.metrics: dict[str, Any] = {}  # of the episode, once it is over
+        high = np.ones(self._observer.layout.size, np.float32)
+        high[self._observer.layout.ego_size :][:1] = max_neighbours
+        top_speed = spec.action.high[0] * spec.action.public_scale
+        # Shared by all cars, so that seeding a space also covers those that have yet to appear.
+        observed, speed = spaces.Box(-np.ones_like(high), high), spaces.Box(0, top_speed, (1,))
+        self.observation_spaces = dict.fromkeys(self.possible_agents, observed)
+        self.action_spaces = dict.fromkeys(self.possible_agents, speed)
+        self.state_space = spaces.Box(-1, 1, (self._scale_state.width,))
+        self._seeds = np.random.default_rng()
+        self._data: dict[str, dict[str, Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds a simulator of its own, and carries on from this one's state."""
+        world = self._world.state_dict() if hasattr(self, "_view") else None
+        kept = {name: value for name, value in vars(self).items() if name not in _BUILT_ANEW}
+        return {"arguments": self._arguments, "world": world, "kept": kept}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        IntersectionEnv.__init__(self, **state["arguments"])
+        self.__dict__.update(state["kept"])
+        if state["world"] is not None:
+            self._view = self._world.load_state_dict(state["world"])
+            if self.agents and not self._world.resumes_exactly:
+                self._move_on(self._view)
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict | None = None
+    ) -> tuple[dict[str, np.ndarray], dict[str, dict]]:
+        if seed is not None:
+            self._seeds = np.random.default_rng(seed)
+        self.metrics = {}
+        self._move_on(self._world.reset(int(self._seeds.integers(2**63)) if seed is None else seed))
+        return self._observations(self._view, self._data), _infos(self._data)
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        if not self.agents:
+            raise RuntimeError("there are no agents; call reset() to begin an episode")
+        if wrong := sorted(map(str, actions.keys() ^ set(self.agents))):
+            raise ValueError(f"give one action for each live agent; missing or unknown: {wrong}")
+        acted = self.agents
+        step = self._world.step(
+            self._world.spec.action.public_to_world([actions[a] for a in acted])
+        )
+        assert isinstance(step.final_view, TrafficView)
+        data = _described(step.final_view)
+        observations = self._observations(step.final_view, data)
+        self._move_on(step.view, step.episodes)
+        self._data |= {a: data[a] for a, cut in zip(acted, step.truncated, strict=True) if cut}
+        rewards, terminated, truncated = (
+            dict.fromkeys(self.agents, newcomers) | dict(zip(acted, values.tolist(), strict=True))
+            for values, newcomers in (
+                (step.reward, 0.0),
+                (step.terminated, False),
+                (step.truncated, False),
+            )
+        )
+        observations |= self._observations(self._view, self._data)
+        return observations, rewards, terminated, truncated, _infos(data | self._data)
+
+    def close(self) -> None:
+        self._world.close()
+
+    def vehicle_data(self) -> dict[str, dict[str, Any]]:
+        """The cars on the road, as `MARLManager` takes them."""
+        return dict(self._data)
+
+    def state(self) -> np.ndarray:
+        return self._scale_state(road_state(self._world.scene)[0].reshape(-1))
+
+    def _move_on(self, view: Any, episodes: Sequence[Episode] = ()) -> None:
+        while not len(view.agent_ids) and not episodes:
+            step = self._world.step(np.zeros((0, 1)))
+            view, episodes = step.view, step.episodes
+        if episodes:
+            self.metrics = grouped(summarise(self._world.spec, episodes))
+        self._view, self._data = view, _described(view)
+        self.agents = list(self._data)
+
+    def _observations(self, view: TrafficView, data: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        rows = dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
+        if self._source is None:
+            return rows
+        return {agent: self._source.row(values, data, agent) for agent, values in rows.items()}
+
+    def _most_cars(self) -> int:
+        """Ten standard deviations above the mean demand."""
+        if self._world.recorded is not None:
+            return len(self._world.recorded.cars)
+        mean = self._world.demand.mean_cars
+        return math.ceil(mean + 10 * math.sqrt(mean)) + 10
+
+
+def _checked(settings: Mapping[str, Any], uses: Uses) -> IntersectionConfig:
+    """By the rules of a config's `env` section, in which every setting is the caller's own."""
+    kind = Intersection(IntersectionConfig(**{**settings, "num_worlds": 1}))
+    given = {f"env.{key}" for key, value in settings.items() if value is not None}
+    if settings.keys() >= IntersectionConfig.model_fields.keys() - {"name", "num_worlds"}:
+        given &= {f"env.{key}" for key in kind.env.changed_from_default()}  # a whole config's
+    for keys in (*kind.alternatives, *kind.unused_keys.items()):
+        if len(both := [key.removeprefix("env.") for key in keys if key in given]) > 1:
+            raise ConfigError(f"{both[0]} cannot be used beside {both[1]}; remove one of them")
+    for key, cause in kind.problems(trains=False, mix={}):
+        raise ConfigError(f"{key} {cause}")
+    if (unmet := kind.requirement(uses)) is None:
+        return kind.env
+    if "cues" in settings:
+        raise ConfigError(f"cues is {kind.env.cues}, but {unmet.needed_by} needs {unmet.value}")
+    return _checked({**settings, "cues": unmet.value}, uses)
+
+
+def _name(agent_id: int) -> str:
+    return f"car_{agent_id % IDS_PER_EPISODE}"
+
+
+def _described(view: TrafficView) -> dict[str, dict[str, Any]]:
+    return {_name(car): data | {"vehicle_id": _name(car)} for car, data in describe(view).items()}
+
+
+def _infos(data: Mapping[str, Any]) -> dict[str, dict]:
+    return {agent: {"vehicle_data": record} for agent, record in data.items()}

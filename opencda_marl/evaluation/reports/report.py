@@ -1,0 +1,27 @@
+"""A comparison as one HTML file that needs nothing else."""
+
+import base64
+from collections.abc import Sequence
+
+from opencda_marl import __version__
+from opencda_marl.contracts.reports import Chart, Table
+from opencda_marl.evaluation.comparison import Comparison
+from opencda_marl.evaluation.pages import render
+from opencda_marl.evaluation.reports.charts import charts_of
+from opencda_marl.evaluation.reports.drawing import drawn
+from opencda_marl.evaluation.reports.tables import RESULTS, tables
+
+
+def report(comparison: Comparison) -> str:
+    return page(comparison, list(tables(comparison)), list(charts_of(comparison)))
+
+
+def page(comparison: Comparison, tables: Sequence[Table], charts: Sequence[Chart]) -> str:
+    return render(
+        "report.html",
+        comparison=comparison,
+        tables=tables,
+        untitled=RESULTS,
+        charts=[(chart, base64.b64encode(drawn(chart, "svg")).decode()) for chart in charts],
+        version=__version__,
+    )

@@ -1,0 +1,1 @@
+"""Comparing several policies on the same episodes."""

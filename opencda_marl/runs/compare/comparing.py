@@ -1,0 +1,246 @@
+"""Playing several policies on the same episodes."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from opencda_marl.config import Config
+from opencda_marl.config.layers import Layer
+from opencda_marl.contracts.formats import grouped
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.reports import Axis, Breakdown
+from opencda_marl.contracts.spec import Metric
+from opencda_marl.contracts.world import metrics_of
+from opencda_marl.errors import InputError
+from opencda_marl.evaluation.comparison import Comparison
+from opencda_marl.evaluation.entries import Entry
+from opencda_marl.evaluation.evaluator import Evaluation
+from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
+from opencda_marl.runs.compare.histories import curves_of
+from opencda_marl.runs.compare.lineup import Against
+from opencda_marl.runs.compare.pooling import pooled_by_seed
+from opencda_marl.runs.compare.tournament import round_robin
+from opencda_marl.runs.request import Request
+from opencda_marl.runs.testing import Contestant
+from opencda_marl.support.run_paths import public_name, public_settings
+from opencda_marl.worlds import world_spec
+
+
+def compare(
+    requests: Mapping[str, Request], reporter: Reporter, against: Against | None = None
+) -> Comparison:
+    """By label, and already on one scenario."""
+    contestants = _contestants(requests)
+    if against is None:
+        entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
+        return comparison_of(entries, contestants, reporter)
+    varied = {value: _able(each, against.key, value) for value, each in against.requests.items()}
+    entries = [
+        _played_against(name, contestant, {v: each[name] for v, each in varied.items()}, reporter)
+        for name, contestant in contestants.items()
+    ]
+    comparison = comparison_of(entries, contestants, reporter)
+    comparison = _with_played_settings(comparison, against.key, contestants, varied)
+    usual = comparison.axis or Axis("", ())
+    axis = Axis(against.key, list(varied), metrics=usual.metrics)
+    if usual.key == axis.key:
+        axis = replace(axis, label=usual.label, logarithmic=usual.logarithmic)
+    episodes = min(_episodes(each.config) for at in varied.values() for each in at.values())
+    return replace(comparison, swept_key=axis.key, swept_episodes=episodes, axis=axis)
+
+
+def _with_played_settings(
+    comparison: Comparison,
+    key: str,
+    contestants: Mapping[str, Contestant],
+    varied: Mapping[Any, Mapping[str, Contestant]],
+) -> Comparison:
+    """For each row of the CSV file, all that the varied key changes in it."""
+
+    def settings(config: Config) -> dict[str, Any]:
+        value = Layer(config.plain()).get(("env", *key.split(".")))
+        if isinstance(value, dict):
+            value = config.env.label_of(key)
+        own = {} if isinstance(value, list) else {key: value}
+        return public_settings({**own, **config.env.scenario, **config.kind.knowledge})
+
+    played = {(name, None): settings(each.config) for name, each in contestants.items()}
+    for value, at in varied.items():
+        played |= {(name, value): settings(each.config) for name, each in at.items()}
+    return replace(comparison, played=played)
+
+
+def _contestants(requests: Mapping[str, Request]) -> dict[str, Contestant]:
+    return {name: Contestant(request) for name, request in requests.items()}
+
+
+def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Contestant]:
+    """Refuses a value that any of them cannot be tested under."""
+    try:
+        contestants = _contestants(requests)
+        for contestant in contestants.values():
+            contestant.rehearse()
+    except InputError as error:
+        raise InputError(f"cannot test with env.{key}={value}: {error}") from error
+    return contestants
+
+
+def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
+    """With the points of the world's own axis."""
+    entry = _tested(name, contestant, reporter)
+    config, kind = contestant.config, contestant.config.kind
+    swept, verdicts = {}, dict(entry.verdicts)
+    if (axis := kind.axis()) is not None:
+        for value in axis.values:
+            changes = kind.along_axis(axis, value)
+            evaluation, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
+            swept[value] = {key: found[key] for key in found if key not in axis.unreported}
+            verdicts[value] = contestant.details(evaluation).verdicts
+    return replace(entry, swept=swept, verdicts=verdicts)
+
+
+def _played_against(
+    name: str, contestant: Contestant, varied: Mapping[Any, Contestant], reporter: Reporter
+) -> Entry:
+    entry, swept, against = _tested(name, contestant, reporter), {}, {}
+    verdicts = dict(entry.verdicts)
+    for value, each in varied.items():
+        evaluation, swept[value] = _play(each, {}, _episodes(each.config), reporter)
+        details = each.details(evaluation)
+        against[value] = grouped(evaluation.summary) | dict(details.figures)
+        verdicts[value] = details.verdicts
+    return replace(entry, swept=swept, against=against, verdicts=verdicts)
+
+
+def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
+    reporter.note(f"Playing {name}")
+    config, kind = contestant.config, contestant.config.kind
+    evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
+    details = contestant.details(evaluation)
+    return Entry(
+        name,
+        contestant.source,
+        kind.shield,
+        evaluation.summary,
+        estimates,
+        {},
+        _broken_down(evaluation, kind.breakdown()),
+        curves_of(contestant),
+        knowledge=kind.knowledge,
+        details=details,
+        verdicts={None: details.verdicts},
+        totals=totals_by_episode(evaluation),
+    )
+
+
+def comparison_of(
+    entries: Sequence[Entry], contestants: Mapping[str, Contestant], reporter: Reporter
+) -> Comparison:
+    configs = [contestant.config for contestant in contestants.values()]
+    config, kind = configs[0], configs[0].kind
+    axis = kind.axis()
+    declared = _declared(configs)
+    unmeasured = {
+        m.name: Estimate(None) for m in declared if any(m.name in e.estimates for e in entries)
+    }
+    scenarios = [each.env.scenario for each in configs]
+    own = [
+        key
+        for key in dict.fromkeys(key for scenario in scenarios for key in scenario)
+        if key not in ("shield", *kind.knowledge) and len({str(s.get(key)) for s in scenarios}) > 1
+    ]
+    entries = [
+        replace(
+            entry,
+            estimates=unmeasured | entry.estimates,
+            knowledge={**entry.knowledge, **_as_text(each, own)},
+        )
+        for entry, each in zip(entries, configs, strict=True)
+    ]
+    return Comparison(
+        entries,
+        *pooled_by_seed(entries, list(contestants.values())),
+        scenario={
+            name: value
+            for name, value in public_settings(config.env.scenario).items()
+            if name not in ("shield", *kind.knowledge, *own)
+        },
+        episodes=_episodes(config),
+        seed=config.evaluation.seed,
+        swept_key=axis.key if axis else None,
+        swept_episodes=_episodes_along(axis, config) if axis else 0,
+        tournament=round_robin(contestants, reporter),
+        declared=declared,
+        axis=axis,
+        breakdown=kind.breakdown(),
+        note=kind.report_note,
+        appendix=kind.appendix({entry.name: entry.details for entry in entries}),
+        sources={name: _source(contestant) for name, contestant in contestants.items()},
+    )
+
+
+def _source(contestant: Contestant) -> dict[str, Any]:
+    configs = {"tested": contestant.config.plain()}
+    found = {"source": public_name(contestant.source), "configs": configs}
+    if (checkpoint := contestant.checkpoint) is None:
+        return found
+    file = checkpoint.source
+    if file is not None and file.resolve() != contestant.request.paths.best.resolve():
+        configs["tested"]["training"]["load_checkpoint"] = str(file)  # its name finds no run
+    digest = hashlib.sha256(file.read_bytes()).hexdigest() if file and file.exists() else None
+    return found | {"configs": configs | {"trained": checkpoint.config}, "sha256": digest}
+
+
+def _declared(configs: Sequence[Config]) -> list[Metric]:
+    """Every metric that any of them has, as prominent as any of them makes it."""
+    metrics: dict[str, Metric] = {}
+    for metric in (metric for config in configs for metric in metrics_of(world_spec(config.env))):
+        if metric.name not in metrics or metric.shown > metrics[metric.name].shown:
+            metrics[metric.name] = metric
+    return list(metrics.values())
+
+
+def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
+    """A world's echelons can differ in the keys that they have."""
+    env, scenario = config.env, config.env.scenario
+    values = {key: env.label_of(key) for key in keys if hasattr(env, key)}
+    for rivals in config.kind.alternatives:  # a default that another key replaces says nothing
+        names = {key.removeprefix("env.") for key in rivals}
+        values |= dict.fromkeys(names & values.keys()) if names & scenario.keys() else {}
+    values |= {key: value for key, value in scenario.items() if key in keys}
+    texts = {key: "none" if v is None else v for key, v in public_settings(values).items()}
+    return {key: v if isinstance(v, str) else json.dumps(v) for key, v in texts.items()}
+
+
+def _episodes(config: Config) -> int:
+    return 1 if config.kind.repeats_one_episode else config.evaluation.episodes
+
+
+def _episodes_along(axis: Axis, config: Config) -> int:
+    return min(config.evaluation.episodes, axis.most_episodes or config.evaluation.episodes)
+
+
+def _play(
+    contestant: Contestant, change: Mapping[str, Any], episodes: int, reporter: Reporter
+) -> tuple[Evaluation, Estimates]:
+    with closing(contestant.world(episodes, **change)) as world:
+        evaluation = contestant.play(world, contestant.policy_for(world), episodes, reporter)
+    estimates = over_episodes(world.spec, evaluation)
+    if contestant.config.kind.repeats_one_episode:
+        estimates = {name: Estimate(found.value) for name, found in estimates.items()}
+    return evaluation, estimates
+
+
+def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[str, float]:
+    if breakdown is None:
+        return {}
+    agents = pd.concat(
+        pd.DataFrame({key: episode.agents[key] for key in (breakdown.by, breakdown.of)})
+        for episode in evaluation.episodes
+    )
+    return agents.groupby(breakdown.by)[breakdown.of].mean().dropna().to_dict()

@@ -1,0 +1,171 @@
+"""Putting several policies' configs on one scenario."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NoReturn
+
+from opencda_marl.config import Config, resolve
+from opencda_marl.config.foreign.compass import in_one_compass
+from opencda_marl.config.overrides import Override
+from opencda_marl.config.stack import Stack
+from opencda_marl.config.stored import Stored, code_named_in
+from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.support.files import located
+from opencda_marl.support.notices import notice
+
+_OF_THE_TEST = ("episodes", "seed")
+
+
+def by_precedence(configs: Mapping[str, Config]) -> list[str]:
+    """Trained policies before drivers, then the most changed scenario, then the alphabet."""
+
+    def rank(label: str) -> tuple[bool, int, str, str]:
+        config = configs[label]
+        changed = config.env.changed_from_default().keys() & config.env.scenario.keys()
+        particular = len(changed - {*config.kind.policy_keys, *config.kind.longest_keys})
+        return config.driver is not None, -particular, config.name, label
+
+    return sorted(configs, key=rank)
+
+
+def on_one_scenario(
+    configs: Mapping[str, Config], files: Mapping[str, Stack], *, announce: bool = True
+) -> dict[str, Config]:
+    """`files` holds what the user wrote, for the labels that are config files.
+
+    What a file sets holds for all, and the rest comes from the name that takes precedence. Only
+    the site may differ: each file keeps its own, if any of them describes one.
+    """
+    host = by_precedence(configs)[0]
+    for (one, first), (other, second) in pairwise(configs.items()):
+        if second.kind.shared_keys(first.env) is None:
+            raise different_worlds(other, second, one, first)
+    configs = in_one_compass(configs)
+    kind, written = configs[host].kind, {label: configs[label] for label in sorted(files)}
+    env = dict(configs[host].env) | _agreed(written, files)
+    for key in kind.longest_keys:
+        stating = [config for label, config in written.items() if files[label].get(("env", key))]
+        env[key] = max(getattr(config.env, key) for config in stating or configs.values())
+    test = dict(configs[host].evaluation) | _agreed_test(written, files)
+    sites = _sites(configs, files)
+    shared = {
+        label: _on(config, env | sites.get(label, {}), test, configs[host])
+        for label, config in configs.items()
+    }
+    if announce:
+        _announce(configs, shared)
+    return shared
+
+
+def on_equal_terms(
+    configs: Sequence[Config], insisted: Collection[str]
+) -> Callable[[Config], Config]:
+    """Gives a config what its world says must be alike for all. `insisted` are the user's keys."""
+    terms = configs[0].kind.equal_terms([config.env for config in configs], insisted)
+    overrides = [Override.of(f"env.{key}", value) for key, value in terms.items()]
+    return lambda config: _checked(config, overrides) if overrides else config
+
+
+def on_scenario(name: str, config: Config, first_name: str, first: Config) -> Config:
+    """For the runs of a sweep, whose first sets the scenario."""
+    if config.kind.shared_keys(first.env) is None:
+        raise different_worlds(name, config, first_name, first)
+    return _on(config, dict(first.env), dict(first.evaluation), first)
+
+
+def different_worlds(name: str, config: Config, first_name: str, first: Config) -> InputError:
+    return InputError(
+        f"cannot compare policies from different worlds: '{first_name}' is for "
+        f"{first.kind.title}, and '{name}' for {config.kind.title}"
+    )
+
+
+def _on(config: Config, env: Mapping[str, Any], test: Mapping[str, Any], host: Config) -> Config:
+    moved = config.with_env(**{key: env[key] for key in config.kind.shared_keys(host.env) or ()})
+    moved = moved.with_training(mix={})
+    return _checked(
+        moved.model_copy(update={"evaluation": config.evaluation.model_copy(update=test)})
+    )
+
+
+def _checked(config: Config, overrides: Sequence[Override] = ()) -> Config:
+    """As any stored config is before a test, which turns off reward terms above its cues."""
+    stored = Stored(config.with_default_features().plain(), None)
+    episodes = Override.of("evaluation.episodes", config.evaluation.episodes)
+    changes = [Override.of("MARL.training", False), episodes, *overrides]
+    return resolve(stored, changes, stored, plugins=code_named_in(stored.config))
+
+
+def _agreed(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[str, Any]:
+    """The shared `env` keys that any file sets. Two files may not set one differently."""
+    agreed: dict[str, Any] = {}
+    first: dict[str, str] = {}
+    for label, config in configs.items():
+        kind, shared = config.kind, config.kind.shared_keys(config.env) or set()
+        shared -= {*kind.shaping_keys, *kind.longest_keys, *kind.incidental_keys}
+        for stated in sorted(shared.intersection(files[label].get(("env",)) or ())):
+            for key in sorted(
+                shared.intersection(_with_rivals(stated, config)) - {*kind.site_keys}
+            ):
+                value = getattr(config.env, key)
+                if key in agreed and not _same(key, agreed[key], value, config):
+                    _refuse(first[key], _where(files[label], "env", stated))
+                agreed[key] = value
+                first.setdefault(key, _where(files[label], "env", stated))
+    return agreed
+
+
+def _agreed_test(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[str, Any]:
+    agreed: dict[str, Any] = {}
+    for key in _OF_THE_TEST:
+        stating = [label for label in configs if files[label].is_chosen(("evaluation", key))]
+        for label in stating:
+            value = getattr(configs[label].evaluation, key)
+            if agreed.setdefault(key, value) != value:
+                _refuse(*(_where(files[each], "evaluation", key) for each in (stating[0], label)))
+    return agreed
+
+
+def _with_rivals(key: str, config: Config) -> set[str]:
+    """The key, those that it takes the place of, and those that depend on any of them."""
+    kind = config.kind
+    groups = (keys for keys in kind.alternatives if f"env.{key}" in keys)
+    keys = {key, *(each.removeprefix("env.") for keys in groups for each in keys)}
+    return keys | {dependent for dependent, of in kind.dependent_keys.items() if of in keys}
+
+
+def _same(key: str, one: Any, other: Any, config: Config) -> bool:
+    if key in config.kind.input_files and one and other:
+        return located(one).resolve() == located(other).resolve()
+    return one == other
+
+
+def _sites(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[str, dict[str, Any]]:
+    """By label. The other names take the files' site if those agree, and else keep their own."""
+    keys = next(iter(configs.values())).kind.site_keys
+    if not any(file.is_chosen(("env", key)) for file in files.values() for key in keys):
+        return {}
+    own = {label: {key: getattr(c.env, key) for key in keys} for label, c in configs.items()}
+    first, *others = (own[label] for label in files)
+    return dict.fromkeys(configs, first) if all(site == first for site in others) else own
+
+
+def _announce(own: Mapping[str, Config], shared: Mapping[str, Config]) -> None:
+    """Says where a trained policy is tested in another scenario than its own."""
+    for label, config in own.items():
+        was, now = config.env.scenario, shared[label].env.scenario
+        keys = sorted((was.keys() | now.keys()) - {*config.kind.longest_keys})
+        moved = [key for key in keys if was.get(key) != now.get(key)]
+        if moved and config.driver is None:
+            notice(f"'{label}' plays the comparison's {', '.join(moved)}, and not its own")
+
+
+def _where(file: Stack, *path: str) -> str:
+    return f"{'.'.join(path)} ({file.origin(path)})"
+
+
+def _refuse(one: str, other: str) -> NoReturn:
+    raise ConfigError(
+        f"{one} and {other} differ, but a comparison plays the same episodes for all; make them "
+        "agree, or set the key for all on the command line"
+    )

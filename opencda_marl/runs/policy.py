@@ -1,0 +1,67 @@
+"""A trained policy as Python callers hold it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opencda_marl.contracts.world import View
+from opencda_marl.errors import InputError
+from opencda_marl.runs.trained import UserCode
+
+if TYPE_CHECKING:
+    from opencda_marl.storage.checkpoint_file import Checkpoint
+
+
+class TrainedPolicy:
+    """What `load` returns. It holds its weights, so a later change to the file leaves it alone."""
+
+    def __init__(self, checkpoint: "Checkpoint", code: UserCode) -> None:
+        from opencda_marl.core.marl.frozen.chain import frozen_manager
+
+        self.checkpoint, self.code = checkpoint, code
+        self._manager = frozen_manager(checkpoint, code.plugins)
+        self.config, self._kind = self._manager.config, self._manager.config.kind
+        self.spec = self._kind.spec  # now, while an environment passed as `env=` is at hand
+
+    def predict(self, observation: Any, info: Any = None) -> Any:
+        """The best action, as the environment takes it. A dict by agent gives a dict.
+
+        Pass the environment's `info` too if it holds the action mask.
+        """
+        if (by_agent := self._kind.by_agent(observation)) is not None:
+            return self._kind.joined(self._actions(by_agent, info))
+        agent = getattr(observation, "agent", None)
+        return self._actions({agent: observation}, {agent: info})[agent]
+
+    def act(self, view: View) -> np.ndarray:
+        """For all agents of a batched `World`, in that world's units."""
+        return self._manager.act(view)
+
+    def _actions(self, by_agent: Mapping[Hashable, Any], infos: Any) -> dict[Hashable, Any]:
+        actions = dict.fromkeys(by_agent)
+        for team, rows, agents in self._observed(by_agent, infos):
+            manager = self._manager.teams[team] if team else self._manager
+            chosen = manager.spec.action.to_world(manager.algorithm.act(rows, explore=False))
+            own = self._kind.team_to_env(team, chosen) if team else self._kind.to_env(chosen)
+            actions.update(zip(agents, own, strict=True))
+        return self._kind.permitted(actions, by_agent, infos)
+
+    def _observed(
+        self, by_agent: Mapping[Hashable, Any], infos: Any
+    ) -> Iterator[tuple[str | None, np.ndarray, list[Hashable]]]:
+        teams: defaultdict[str | None, dict[Hashable, Any]] = defaultdict(dict)
+        try:
+            for agent, seen in by_agent.items():
+                team = self._manager.team_of(agent)
+                record = self._kind.from_env(agent, seen)
+                teams[team][agent] = self._kind.with_info(record, agent, infos)
+            for team, records in teams.items():
+                manager = self._manager.teams[team] if team else self._manager
+                yield team, manager.extractor.observe_agents(records, records), list(records)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"cannot act on this observation: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"<TrainedPolicy {self.config.MARL.algorithm} for {self._kind.title}>"

@@ -1,0 +1,189 @@
+"""Scoring a checkpoint or a driver on the test episodes."""
+
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from opencda_marl.config import Config
+from opencda_marl.contracts.contest import RESULTS, ContestKind, against_script
+from opencda_marl.contracts.formats import grouped
+from opencda_marl.contracts.kind import Mix
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.reports import Details
+from opencda_marl.contracts.world import Policy, World
+from opencda_marl.core.marl.checkpoint import CheckpointManager
+from opencda_marl.core.marl.frozen import open_world
+from opencda_marl.core.marl.frozen.chain import subordinates_for
+from opencda_marl.core.marl.hardware import on_one_thread
+from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.metrics import TrainingMetrics
+from opencda_marl.errors import CheckpointError, InputError
+from opencda_marl.evaluation.evaluator import Evaluation, evaluate
+from opencda_marl.evaluation.teams import with_returns_against_random
+from opencda_marl.runs.request import Request, Result
+from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.storage.folders import locked, require_writable, write_new
+from opencda_marl.support.seeding import Stream, derive_seed
+from opencda_marl.worlds import make_driver
+
+
+def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) -> Result:
+    """With `save`, the test joins the run's CSV files."""
+    if request.resume or request.fresh:
+        raise InputError("--resume and --fresh are for training, and this config only evaluates")
+    contestant = Contestant(request)
+    if save:
+        require_writable(request.paths.metrics)
+    require_recordable(request)
+    with closing(contestant.world()) as world, locked(request.paths) if save else nullcontext():
+        return _test(contestant, world, reporter, save)
+
+
+def require_recordable(request: Request) -> None:
+    """Before the test whose first episode it is to hold."""
+    if file := request.config.kind.record_file:
+        require_writable((request.out / Path(file).expanduser()).parent)
+
+
+def score_best(request: Request, reporter: Reporter) -> Result:
+    """From the file, as a later evaluation would, so that both give the same figures."""
+    contestant = Contestant(replace(request, checkpoint=request.paths.best))
+    with closing(contestant.world()) as world:
+        return _test(contestant, world, reporter, save=True)
+
+
+class Contestant:
+    """The driver or the checkpoint that a request means, loaded and checked."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.config = request, request.config
+        self.checkpoint: Checkpoint | None = None
+        if self.config.driver is None:
+            self.checkpoint = request.loaded or _checkpoint(request)
+            self.manager = MARLManager(self.config)
+            self.checkpoint.restore(self.manager.algorithm, weights_only=True)
+            self.manager.skip_critic_state()
+        elif request.checkpoint is not None:
+            raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
+        self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
+
+    @property
+    def source(self) -> str:
+        if self.checkpoint is None:
+            return self.config.kind.driven_by(str(self.config.driver))
+        return str(self.checkpoint.source)
+
+    @property
+    def test_seed(self) -> int:
+        return derive_seed(self.config.evaluation.seed, Stream.TEST)
+
+    def world(self, episodes: int | None = None, **env_changes: Any) -> World:
+        """For that many episodes; by default, the test's."""
+        config = self.config.with_env(**env_changes)
+        episodes = episodes or config.evaluation.episodes
+        return evaluation_world(config, episodes, self.request.trusted_code, self.below)
+
+    def rehearse(self) -> None:
+        """Raises what a test would raise before its first step, but contacts no server."""
+        if (offline := self.config.kind.without_server()) is not None:
+            with closing(self.world(1, **offline)) as world:
+                self.policy_for(world)
+
+    def play(self, world: World, policy: Policy, episodes: int, reporter: Reporter) -> Evaluation:
+        """The first test episodes."""
+        with on_one_thread(self.config.kind.needs_every_core):
+            return evaluate(world, policy, episodes, self.test_seed, reporter.testing)
+
+    def details(self, evaluation: Evaluation) -> Details:
+        """Its figures also state what the policy knew."""
+        kind = self.config.kind
+        found = kind.details(evaluation.episodes, self.config.driver)
+        return replace(found, figures={**found.figures, **kind.knowledge})
+
+    def policy_for(self, world: World) -> Policy:
+        if self.config.driver is None:
+            return self.manager
+        return make_driver(self.config.driver, self.config.env, self.config.evaluation.seed, world)
+
+
+def _checkpoint(request: Request) -> Checkpoint:
+    best = request.paths.best
+    if request.checkpoint not in (None, best):
+        return Checkpoint.read(request.checkpoint or best)
+    if not best.exists():
+        raise CheckpointError(
+            f"there is no {best} to evaluate; train this run first, or give a --checkpoint"
+        )
+    return CheckpointManager(request.config, request.out).read("best")
+
+
+def _carrier(request: Request) -> Checkpoint | None:
+    """A driver gives its orders to the subordinates that its run has trained."""
+    kind, path = request.config.kind, request.chain or request.paths.best
+    if not (isinstance(kind, ContestKind) and kind.subordinates):
+        return None
+    return request.loaded or (Checkpoint.read(path) if path.exists() else None)
+
+
+def evaluation_world(
+    config: Config,
+    episodes: int,
+    plugins: Sequence[str] = (),
+    below: Checkpoint | None = None,
+    mix: Mix | None = None,
+    validation: bool = False,
+) -> World:
+    """As many worlds as play the episodes in even rounds, whatever number training uses."""
+    rounds = -(-episodes // config.kind.most_worlds)
+    env = config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
+    return open_world(env, mix=mix, plugins=plugins, below=below, validation=validation)
+
+
+def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) -> Result:
+    request, config, checkpoint = contestant.request, contestant.config, contestant.checkpoint
+    episodes, policy = config.evaluation.episodes, contestant.policy_for(world)
+    reporter.testing(0, episodes)
+    evaluation = contestant.play(world, policy, episodes, reporter)
+    if isinstance(policy, MARLManager):
+        evaluation = with_returns_against_random(
+            evaluation, world, policy.teams, contestant.test_seed, reporter.testing
+        )
+    if file := config.kind.record_file:
+        path = request.out / Path(file).expanduser()
+        content = config.kind.test_record(world.unwrapped, contestant.test_seed)
+        (written,) = write_new(path.with_suffix(""), {path.suffix: content})
+        reporter.note(f"Recorded the first episode in {written}")
+    tested, details = contestant.source, contestant.details(evaluation)
+    evaluation = _with_every_script(evaluation, contestant, reporter)
+    timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
+    label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
+    if save:
+        metrics = TrainingMetrics(config, request.out, world.spec)
+        metrics.record_test(label, evaluation, timesteps, once=config.trains)
+    return Result(
+        config.name,
+        "evaluate",
+        timesteps,
+        updates,
+        tested,
+        evaluation.scenario,
+        grouped(evaluation.summary) | dict(details.figures),
+    )
+
+
+def _with_every_script(
+    tested: Evaluation, contestant: Contestant, reporter: Reporter
+) -> Evaluation:
+    """Adds the same episodes against each scripted opponent, since a weak one says little."""
+    config, summary = contestant.config, dict(tested.summary)
+    kind = config.kind
+    for script, changes in kind.yardsticks.items() if isinstance(kind, ContestKind) else ():
+        played = tested
+        if any(getattr(config.env, key) != value for key, value in changes.items()):
+            with closing(contestant.world(**changes)) as world:
+                policy = contestant.policy_for(world)
+                played = contestant.play(world, policy, len(tested.episodes), reporter)
+        summary |= {against_script(script, each).name: played.summary[each] for each in RESULTS}
+    return replace(tested, summary=summary)

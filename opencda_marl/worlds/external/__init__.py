@@ -1,0 +1,1 @@
+"""Users' own worlds: Gymnasium and PettingZoo environments, and bare `World` classes."""

@@ -1,0 +1,1 @@
+"""Wrappers that give every environment PettingZoo's parallel interface."""

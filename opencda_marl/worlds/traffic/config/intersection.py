@@ -1,0 +1,379 @@
+"""The `env` section for the intersection."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from opencda_marl.contracts.sections import WorldConfig
+from opencda_marl.support.settings import (
+    AnyCase,
+    Count,
+    File,
+    Number,
+    PositiveCount,
+    Worlds,
+)
+from opencda_marl.worlds.traffic.config.carla import CarlaConfig
+from opencda_marl.worlds.traffic.config.flows import Flow
+from opencda_marl.worlds.traffic.config.lanes import Lanes
+from opencda_marl.worlds.traffic.config.people import PeopleConfig
+from opencda_marl.worlds.traffic.config.quantities import (
+    ARM_NAMES,
+    GEOGRAPHIC_ARM_NAMES,
+    LANES,
+    Kmh,
+    Label,
+    NotNegative,
+    Rate,
+)
+from opencda_marl.worlds.traffic.config.rewards import RewardWeights
+from opencda_marl.worlds.traffic.config.v2x import V2XConfig, with_name_spelt_out
+from opencda_marl.worlds.traffic.constants import (
+    APPROACH_M,
+    CAR_LENGTH_M,
+    CONTROL_S,
+    KMH_PER_MPS,
+    NEAR_MISS_TTC_S,
+    TICK_S,
+    TOP_SPEED_MPS,
+    VARIATION,
+)
+from opencda_marl.worlds.traffic.cues import GAPS, terms_above
+from opencda_marl.worlds.traffic.layout import Layout
+
+MOST_WORLDS = {"sumo": 10, "carla": 1}
+PHYSICAL_OVERRUN = 0.4
+# A learner's aids, an output, and the keys that a scenario's label shows in another form.
+_NOT_OF_THE_SCENARIO = (
+    *("reward", "stagger_starts", "stuck_after_s", "record_file"),
+    *("flows", "replay_file", "carla", "people", "v2x"),
+)
+
+Labels = Annotated[tuple[Label, ...], Field(min_length=1, max_length=100)]
+
+
+def _as_a_fraction(value: Any) -> Any:
+    in_per_cent = isinstance(value, str) and value.strip().endswith("%")
+    try:
+        in_per_cent = in_per_cent or float(value) > 1
+    except (TypeError, ValueError):
+        return value  # the field says that it must be a number
+    if in_per_cent:
+        raise ValueError("is a fraction from 0 to 1, such as 0.5 for 50%")
+    return value
+
+
+class IntersectionConfig(WorldConfig):
+    MIXABLE: ClassVar[tuple[str, ...]] = (
+        "rate_vph",
+        "lane_choice",
+        "vary_vehicles",
+        "automated_share",
+        "v2x",
+    )
+
+    name: Annotated[Literal["intersection"], AnyCase] = Field(
+        "intersection",
+        description="The world that the agents act in. The value `intersection` selects the keys "
+        "in this table.",
+    )
+    simulator: Annotated[Literal["embedded", "sumo", "carla"], AnyCase] = Field(
+        "embedded",
+        description="The simulator that moves the cars: `embedded` (built in), `sumo` or `carla`. "
+        "Whatever `num_worlds` says, SUMO runs at most 10 worlds and CARLA runs 1.",
+    )
+    num_worlds: Worlds = 16
+    rate_vph: Rate = Field(
+        300, description="The mean number of cars that arrive per hour in each entry lane."
+    )
+    flows: tuple[Flow, ...] | None = Field(
+        None,
+        max_length=1000,
+        description="A list of traffic streams, each with its own arm, lanes, rate and time span. "
+        "It takes the place of `rate_vph`.",
+    )
+    lane_choice: Annotated[Literal["dedicated", "any"], AnyCase] = Field(
+        "dedicated",
+        description="How cars use lanes. With `dedicated`, a car starts in the lane for its turn. "
+        "With `any`, a car may start in any lane, and changes lane on the approach.",
+    )
+    lanes: Lanes = Field(
+        len(LANES),
+        description="The lanes of the built-in junction. A number from 1 to 3 gives every arm that "
+        "many each way: one lane serves all turns, two are `[LT, TR]` and three are `[L, T, R]`. "
+        "A mapping lists each arm's entering lanes from the inside out, by the turns that they "
+        "serve, as in `{north: [L, R], east: [TR], west: [L, T]}`. Three arms make a T.",
+    )
+    compass: Annotated[Literal["carla", "geographic"], AnyCase] = Field(
+        "geographic",
+        description="How the arms are named. With `geographic`, north is at the top of the map and "
+        "east is to its right. `carla` is OpenCDA-MARL's mirror image, with north and south "
+        "swapped. Turning counts and SUMO's files need `geographic`.",
+    )
+    approach_m: Number = Field(
+        APPROACH_M,
+        ge=20,
+        le=500,
+        description="The length in metres of each arm of the built-in junction. A trip starts at "
+        "the far end of one arm and finishes at the far end of another.",
+    )
+    automated_share: Annotated[Number, BeforeValidator(_as_a_fraction)] = Field(
+        1,
+        ge=0,
+        le=1,
+        description="The share of cars that are automated, from 0 to 1. People drive the others. "
+        "It changes who drives, and never the arrivals.",
+    )
+    cues: Annotated[Literal["raw", "map", "right_of_way", "gaps"], AnyCase] = Field(
+        "map",
+        description="The most that features, the choice of neighbours and rewards may know: `raw` "
+        "(other cars' poses and speeds), `map` (also their routes), `right_of_way` (also which of "
+        "two cars should pass first) or `gaps` (also a schedule for the whole junction).",
+    )
+    stagger_starts: bool = Field(
+        False,
+        description="Whether the first training episode of each world is shortened by a different "
+        "share, so that the worlds do not all fill and empty at the same time.",
+    )
+    shield: bool = Field(
+        False,
+        description="Whether a safety filter changes any target speed that could lead to a crash. "
+        "It rules out crashes in the `embedded` simulator only.",
+    )
+    vary_vehicles: bool = Field(
+        False,
+        description="Whether each car gets its own random response lag, acceleration, braking and "
+        "length.",
+    )
+    max_speed_kmh: Kmh = Field(
+        65,
+        gt=0,
+        description="The cap on every car's target speed, in km/h, up to 65. Delay is measured "
+        "against a lone car with the same cap.",
+    )
+    cruise_speed_kmh: Kmh | None = Field(
+        None,
+        gt=0,
+        description="The cruising speed in km/h of the rule-based drivers, including the one that "
+        "drives during a learner's warm-up; null means each driver's own default. It is capped "
+        "by `max_speed_kmh`.",
+    )
+    tick_s: Number = Field(
+        TICK_S, ge=0.005, le=0.1, description="The length of one simulator tick, in seconds."
+    )
+    max_steps: PositiveCount = Field(
+        2400,
+        le=72_000,
+        description="The number of ticks at the start of an episode during which new cars arrive. "
+        "With `counts`, a SUMO route file or a longer recording, a test plays the whole period, "
+        "and an episode of training or validation is a stretch of this length.",
+    )
+    drain_steps: Count = Field(
+        1200,
+        le=72_000,
+        description="The largest number of extra ticks, after `max_steps`, in which the remaining "
+        "cars can finish. The episode ends sooner if they all do.",
+    )
+    decision_ticks: PositiveCount = Field(
+        5,
+        le=100,
+        description="The number of ticks between two decisions of a car. The shield and the "
+        "rule-based drivers act at least every 0.25 s, whatever this value is.",
+    )
+    stuck_after_s: Number | None = Field(
+        25.0,
+        gt=0,
+        description="The time on the road, in seconds, after which training removes a car as "
+        "stuck; null never removes one. A route that takes a lone car over 13 s gets that much "
+        "more time. Validation and tests remove no cars.",
+    )
+    near_miss_ttc_s: NotNegative = Field(
+        NEAR_MISS_TTC_S,
+        description="The time to collision, in seconds, below which a car counts as having had a "
+        "near miss.",
+    )
+    map: File = Field(
+        None,
+        description="The file to take the junction from: OpenDRIVE (`.xodr`), or SUMO's `.net.xml` "
+        "or `.sumocfg`. Null means the built-in junction.",
+    )
+    junction: Label | Labels | None = Field(
+        None,
+        description="The id of the junction to use, needed when the map has several. A list of ids "
+        "is taken as one junction, with the roads between them.",
+    )
+    counts: File = Field(
+        None,
+        description="A CSV or Excel file of turning counts. Each test episode has exactly the cars "
+        "of one hour of it, in place of `rate_vph` and `flows`.",
+    )
+    counts_site: Label | None = Field(
+        None, description="The name or id of the site to use, needed when `counts` has several."
+    )
+    counts_from: Label | None = Field(
+        None,
+        description="The start of the hour to take from `counts`, as in `2026-03-10 07:30` or "
+        "`07:30`; null means the peak hour.",
+    )
+    route_file: File = Field(
+        None,
+        description="A SUMO `.rou.xml` file whose cars are the demand on a SUMO map, in place of "
+        "`rate_vph` and `flows`. Null means those that a `.sumocfg` names, if any.",
+    )
+    replay_file: File = Field(
+        None,
+        description="A JSON file of recorded arrivals that every episode plays, in place of "
+        "`rate_vph` and `flows`.",
+    )
+    record_file: File = Field(
+        None,
+        description="The JSON file to which the arrivals of the first test episode are written, "
+        "for later use as a `replay_file`.",
+    )
+    people: PeopleConfig = PeopleConfig()
+    v2x: Annotated[V2XConfig, BeforeValidator(with_name_spelt_out)] = V2XConfig()
+    reward: RewardWeights = RewardWeights()
+    carla: CarlaConfig = CarlaConfig()
+
+    @field_validator("max_speed_kmh")
+    @classmethod
+    def _within_the_top_speed(cls, kmh: float) -> float:
+        if kmh > (top := round(TOP_SPEED_MPS * KMH_PER_MPS)):
+            raise ValueError(f"must be at most {top}, which is the cars' top speed in km/h")
+        return kmh
+
+    @field_validator("reward")
+    @classmethod
+    def _without_defaults_above_cues(
+        cls, reward: RewardWeights, info: ValidationInfo
+    ) -> RewardWeights:
+        above = terms_above(info.data.get("cues", GAPS))
+        unnamed = [term for term in above if term not in reward.model_fields_set]
+        return reward.model_copy(update=dict.fromkeys(unnamed, 0.0))
+
+    @property
+    def scenario(self) -> dict[str, Any]:
+        """The settings that tell one row of results from another."""
+        always = ("rate_vph", "lane_choice", "simulator", "max_steps", "shield", "cues")
+        usual = {key: getattr(self, key) for key in always}
+        changed = self.changed_from_default(*always, *_NOT_OF_THE_SCENARIO)
+        if self.automated_share < 1:
+            changed["people"] = self.people.label
+        if not self.v2x.is_perfect:
+            changed["v2x"] = self.v2x.label
+        if self.simulator == "carla":
+            changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
+        if isinstance(self.lanes, dict):
+            changed["lanes"] = ",".join(f"{arm}:{'/'.join(own)}" for arm, own in self.lanes.items())
+        if self.is_scheduled:
+            del usual["max_steps"]
+            usual["rate_vph"] = "counts" if self.counts else "routes"
+        if self.replay_file:
+            return usual | {"rate_vph": self.replay_file, "lane_choice": "recorded"} | changed
+        if self.flows is not None:
+            flows = repr(
+                [flow.model_dump(exclude=None if flow.turn else {"turn"}) for flow in self.flows]
+            ).encode()
+            changed["flows"] = f"{len(self.flows)}#{hashlib.sha256(flows).hexdigest()[:6]}"
+            usual["rate_vph"] = "flows"
+        return usual | changed
+
+    def scenario_with(self, keys: Iterable[str]) -> dict[str, Any]:
+        """`scenario`, with some keys even at their defaults, as other episodes differ in them."""
+        also = {key: self.label_of(key) for key in keys}
+        if "automated_share" in also:
+            also["people"] = self.people.label
+        return self.scenario | also
+
+    def label_of(self, key: str) -> Any:
+        if key == "people":
+            return self.people.label if self.automated_share < 1 else "none"
+        return self.v2x.label if key == "v2x" else super().label_of(key)
+
+    @property
+    def layout(self) -> Layout:
+        if not isinstance(self.lanes, dict):
+            return Layout(self.lanes, self.approach_m)
+        return Layout(tuple(map(self.lanes.get, self.arm_names)), self.approach_m)  # type: ignore[arg-type]
+
+    @property
+    def has_sumo_map(self) -> bool:
+        return (self.map or "").lower().removesuffix(".gz").endswith(("net.xml", ".sumocfg"))
+
+    @property
+    def is_geographic(self) -> bool:
+        return self.compass == "geographic"
+
+    @property
+    def geographic_file(self) -> str | None:
+        """The key of a file that names arms as a map does."""
+        return "counts" if self.counts else "map" if self.has_sumo_map else None
+
+    @property
+    def names_arms(self) -> bool:
+        """Whether the compass changes the traffic, and not only the names in the results."""
+        return bool(self.flows or self.people.major or isinstance(self.lanes, dict))
+
+    @property
+    def arm_names(self) -> tuple[str, ...]:
+        """By the `arm` of a route, which is the same place under either compass."""
+        return GEOGRAPHIC_ARM_NAMES if self.is_geographic else ARM_NAMES
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether the demand is a period of turning counts or of SUMO's routes."""
+        by_default = (self.map or "").lower().endswith(".sumocfg") and not (
+            self.flows or self.replay_file
+        )
+        return bool(self.counts or self.route_file or by_default)
+
+    @property
+    def worlds(self) -> int:
+        """`num_worlds`, or as many as the simulator can hold."""
+        return min(self.num_worlds, MOST_WORLDS.get(self.simulator, self.num_worlds))
+
+    @property
+    def control_ticks(self) -> int:
+        """Between two actions of the shield or a rule-based driver. It divides `decision_ticks`."""
+        most = int(CONTROL_S / self.tick_s + 1e-9)
+        return max(n for n in range(1, most + 1) if self.decision_ticks % n == 0)
+
+    @property
+    def town(self) -> str | None:
+        return self.carla.town if self.simulator == "carla" else None
+
+    @property
+    def max_speed_mps(self) -> float:
+        return min(self.max_speed_kmh / KMH_PER_MPS, TOP_SPEED_MPS)
+
+    @property
+    def longest_car_m(self) -> float:
+        varied = self.vary_vehicles or self.simulator == "carla"  # whose saloons are 4.9 m long
+        return VARIATION["length"][1] if varied else CAR_LENGTH_M
+
+    @property
+    def overrun(self) -> float:
+        """The share by which the shield and the stop lines allow for a longer stop."""
+        return PHYSICAL_OVERRUN if self.simulator == "carla" else 0.0
+
+    @property
+    def mean_cars(self) -> float:
+        """Demanded in an episode on the built-in junction, unless it is a replay."""
+        arms, any_lane = self.layout.arms, self.lane_choice == "any"
+
+        def count_lanes(flow: Flow) -> int:
+            lanes = enumerate(arms[self.arm_names.index(flow.direction)] or ())
+            own = [turns for lane, turns in lanes if min(lane, LANES[-1]) in flow.lanes]
+            return sum(any_lane or flow.turn in (None, *turns) for turns in own)
+
+        return self.mean_cars_given(count_lanes)
+
+    def mean_cars_given(self, count_lanes: Callable[[Flow], int]) -> float:
+        """Demanded in an episode on a map where each flow enters by `count_lanes(flow)` lanes."""
+        flows = self.flows
+        if flows is None:
+            flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)
+        lane_ticks = (f.rate_vph * count_lanes(f) * len(f.ticks(self.max_steps)) for f in flows)
+        return sum(lane_ticks) * self.tick_s / 3600

@@ -1,0 +1,153 @@
+"""The `env.reward` section."""
+
+from pydantic import Field
+
+from opencda_marl.support.settings import Section, Share
+from opencda_marl.worlds.traffic.config.quantities import Kmh, NotNegative, Weight
+
+
+class RewardThresholds(Section):
+    fast_kmh: Kmh = Field(35, description="The speed in km/h above which the `fast` term applies.")
+    stopped_kmh: Kmh = Field(
+        5, description="The speed in km/h below which the `stopped` term applies."
+    )
+    clear_gap_m: NotNegative = Field(
+        30,
+        description="The gap to the car ahead, in metres, above which the `clear_road` term "
+        "applies.",
+    )
+    yielding_ttc_s: NotNegative = Field(
+        3,
+        description="The time to collision, in seconds, below which the `yielding` term can apply.",
+    )
+    yielding_drop_kmh: Kmh = Field(
+        2,
+        description="The speed in km/h that a car must lose within one decision for the "
+        "`yielding` term to apply.",
+    )
+    safe_ttc_s: NotNegative = Field(
+        4, description="The time to collision, in seconds, below which the `danger` term applies."
+    )
+    ttc_decay: NotNegative = Field(
+        1,
+        description="The rate, per second of time to collision, at which the `danger` term decays "
+        "exponentially.",
+    )
+
+
+class RewardWeights(Section):
+    """The weight of each reward term; 0 turns a term off."""
+
+    arrival: Weight = Field(
+        1.0, description="The reward that a car gets once, for finishing its trip."
+    )
+    collision: Weight = Field(-5.0, description="The reward that each car in a crash gets once.")
+    stuck: Weight = Field(
+        -5.0,
+        description="The reward that a car gets once, when training removes it after "
+        "`env.stuck_after_s`.",
+    )
+    delay: Weight = Field(
+        -0.25,
+        description="The reward for each second that a car loses against a lone car driving the "
+        "same route flat out.",
+    )
+    blocking: Weight = Field(
+        0.0,
+        description="The reward for each second that another car loses while this car is on its "
+        "path. Cars that are on one path together share those seconds.",
+    )
+    overcommitted: Weight = Field(
+        0.0,
+        description="The reward for each second in which neither the car nor a neighbour could "
+        "stop short of the road that they share. Mild cases get a part of it.",
+    )
+    hazard: Weight = Field(
+        -1.5,
+        description="The reward for each second of driving too fast towards a conflict zone where "
+        "the car must give way. With `env.cues=gaps`, it is for driving on while early for "
+        "the car's gap. Mild cases get a part of it.",
+    )
+    idling: Weight = Field(
+        -1.0,
+        description="The reward for each second of staying below 3 m/s with no need to give way "
+        "within 3 m. With `env.cues=gaps`, it is for not accelerating fully while the car's "
+        "gap is open. Mild cases get a part of it.",
+    )
+    overridden: Weight = Field(
+        -0.1,
+        description="The reward for each second in which the shield changes the car's target "
+        "speed.",
+    )
+    people_delay: Weight = Field(
+        -0.25,
+        description="The reward for each second that people lose behind this car, or in waiting "
+        "for it to pass.",
+    )
+    people_braking: Weight = Field(
+        -5.0,
+        description="The reward for each second in which a person brakes hard because of this car.",
+    )
+    tick: Weight = Field(0.0, description="The reward for each tick that a car spends on the road.")
+    progress: Weight = Field(0.0, description="The reward for each 5 m that a car drives.")
+    fast: Weight = Field(
+        0.0,
+        description="The reward for each tick in which a car is faster than `thresholds.fast_kmh`.",
+    )
+    stopped: Weight = Field(
+        0.0,
+        description="The reward for each tick in which a car is slower than "
+        "`thresholds.stopped_kmh`.",
+    )
+    clear_road: Weight = Field(
+        0.0,
+        description="The reward for each tick with a gap ahead of over `thresholds.clear_gap_m`. "
+        "It is multiplied by the car's speed as a share of `env.max_speed_kmh`.",
+    )
+    yielding: Weight = Field(
+        0.0,
+        description="The reward for each tick in which a car slows down while its time to "
+        "collision is under `thresholds.yielding_ttc_s`.",
+    )
+    danger: Weight = Field(
+        0.0,
+        description="The reward for each tick with a time to collision (TTC) under "
+        "`thresholds.safe_ttc_s`. It is multiplied by exp(-`ttc_decay` * TTC).",
+    )
+    first_failure_share: Share = Field(
+        1.0,
+        description="The share of `collision` and `stuck` that a learner is charged at the start "
+        "of training. It rises steadily to 1 at the end. Reported returns count them in full.",
+    )
+    guidance: bool = Field(
+        False,
+        description="Whether training adds `hazard`, `idling` and `stuck` at their default "
+        "weights, on top of the weights set here. The additions grow in proportion to the "
+        "size of `collision`, and are left out of reported returns.",
+    )
+    report_shaping: bool = Field(
+        True,
+        description="Whether reported returns include the `hazard` and `idling` terms. The "
+        "learner trains on these terms either way.",
+    )
+    custom: dict[str, Weight] = Field(
+        {},
+        description="Your own reward terms, as a mapping from `file.py:function` to the term's "
+        "weight.",
+    )
+    thresholds: RewardThresholds = RewardThresholds()
+
+    @property
+    def terms(self) -> dict[str, float]:
+        return (
+            self.model_dump(
+                exclude={
+                    "custom",
+                    "first_failure_share",
+                    "guidance",
+                    "report_shaping",
+                    "thresholds",
+                }
+            )
+            | self.custom
+        )

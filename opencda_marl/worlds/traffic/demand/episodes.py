@@ -1,0 +1,129 @@
+"""Each episode's scenario and cars, from whichever kind of demand the config names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opencda_marl.support.files import located, version_of
+from opencda_marl.support.seeding import Stream, generator
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.demand import arrivals
+from opencda_marl.worlds.traffic.demand.recordings import Recorded, read_recording, recording_of
+from opencda_marl.worlds.traffic.demand.schedule import (
+    Schedule,
+    draw_scheduled,
+    random_stretch,
+    route_shares,
+)
+from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.sumo.files import every_file, sumo_files
+
+
+class TrafficDemand:
+    def __init__(
+        self,
+        config: IntersectionConfig,
+        road: RoadMap,
+        mix: Mapping[str, Sequence[Any]],
+        *,
+        is_test: bool,
+    ) -> None:
+        """A test plays the whole of a file. Training needs more episodes, and shorter ones."""
+        self._config, self._road, self._mix = config, road, mix
+        self.recorded: Recorded | None = None
+        if config.replay_file:
+            self.recorded = read_recording(located(config.replay_file), road, config.max_steps)
+        arrivals.require_lanes_for_flows(config, road.routes.table)
+        self.schedule = schedule_of(config, road)
+        whole = config.max_steps if self.recorded is None else self.recorded.ticks
+        if self.schedule is not None:
+            whole = round(self.schedule.length_s / config.tick_s)
+        self.ticks = whole if is_test else min(whole, config.max_steps)  # of arrivals
+        self._shares: dict[str, np.ndarray] = {}  # of routes, by the lane choice
+
+    def possible(self, key: str) -> Sequence[Any]:
+        """The values that an episode may have for an `env` key."""
+        return self._mix.get(key) or [getattr(self._config, key)]
+
+    @property
+    def widest(self) -> IntersectionConfig:
+        """With lane changes, and with varied cars, if any episode may have them."""
+        widest = {"lane_choice": "any", "vary_vehicles": True}
+        mixed = {key: value for key, value in widest.items() if value in self._mix.get(key, ())}
+        return self._config.model_copy(update=mixed)
+
+    @property
+    def usable_routes(self) -> np.ndarray:
+        """A recording with any lane change in it counts as `lane_choice: any`."""
+        table = self._road.routes.table
+        if self.recorded is None:
+            return arrivals.usable_routes(self.widest, table)
+        return table["dedicated"] | ~table["dedicated"][self.recorded.cars["route"]].all()
+
+    @property
+    def flow_names(self) -> list[str]:
+        if self.recorded is not None:
+            return self.recorded.flow_names
+        return [flow.name or flow.direction for flow in self._config.flows or ()]
+
+    @property
+    def mean_cars(self) -> float:
+        if self.recorded is not None:
+            return len(self.recorded.cars)
+        if self.schedule is not None:
+            return float(self.schedule.volumes.sum())
+        return arrivals.mean_cars(self._config, self._road.routes.table)
+
+    def scenario(self, seed: int, episode: int) -> IntersectionConfig:
+        if not self._mix:
+            return self._config
+        rng = generator(seed, Stream.SCENARIO, episode)
+        drawn = {
+            key: values[int(rng.integers(len(values)))] for key, values in sorted(self._mix.items())
+        }
+        return self._config.model_copy(update=drawn)
+
+    def cars(self, scenario: IntersectionConfig, seed: int, episode: int) -> np.ndarray:
+        """In order of arrival."""
+        table, rng = self._road.routes.table, generator(seed, Stream.ARRIVALS, episode)
+        if self.recorded is not None:
+            recorded, _, whole = self.recorded
+            kept, due = random_stretch(recorded["demand_tick"], whole, self.ticks, rng)
+            cars = recorded[kept]
+            cars["demand_tick"] = due
+        elif self.schedule is None:
+            cars = arrivals.draw_arrivals(scenario, table, rng)
+        else:
+            if (choice := scenario.lane_choice) not in self._shares:
+                usable = arrivals.usable_routes(scenario, table)
+                self._shares[choice] = route_shares(self.schedule, self._road, usable)
+            cars = draw_scheduled(
+                self.schedule, self._shares[choice], scenario.tick_s, self.ticks, rng
+            )
+        if scenario.vary_vehicles:
+            arrivals.vary_vehicles(cars, generator(seed, Stream.VEHICLES, episode))
+        return cars
+
+    def recording(self, cars: np.ndarray) -> bytes:
+        """An episode's cars as a file for `env.replay_file`."""
+        return recording_of(Recorded(cars, self.flow_names, self.ticks), self._road)
+
+
+def schedule_of(config: IntersectionConfig, road: RoadMap) -> Schedule | None:
+    """The readers load pandas or sumolib, and so only when they are needed."""
+    usable = road.routes.table["dedicated"]
+    if config.counts:
+        from opencda_marl.worlds.traffic.demand.counts.reading import schedule_of_counts
+
+        path, movements = located(config.counts), road.movements_of(usable)
+        return schedule_of_counts(
+            path, version_of(path), config.counts_site, config.counts_from, movements
+        )
+    if not config.is_scheduled:
+        return None
+    from opencda_marl.worlds.traffic.demand.route_files import schedule_of_routes, ways_of
+
+    named = config.map or "", config.route_file
+    versions = tuple(version_of(located(path)) for path in every_file(*named))
+    return schedule_of_routes(sumo_files(*named), versions, ways_of(road, usable))

@@ -1,0 +1,30 @@
+"""Rule-based drivers. Those that control the junction are built with its world."""
+
+from collections.abc import Callable
+
+from opencda_marl.contracts.world import Policy, World
+from opencda_marl.worlds.traffic.drivers.following import Behavior, GapRule, RuleBased, Vanilla
+
+__all__ = ["DRIVERS", "Vanilla", "junction_controller"]
+
+DRIVERS: dict[str, Callable[..., Policy]] = {
+    "vanilla": Vanilla,
+    "behavior": Behavior,
+    "rule_based": RuleBased,
+    "gap_rule": GapRule,
+}
+
+
+def junction_controller(name: str, world: World | None) -> Policy:
+    from opencda_marl.worlds.traffic.drivers.all_way_stop import AllWayStop
+    from opencda_marl.worlds.traffic.drivers.reservation import Reservation
+    from opencda_marl.worlds.traffic.drivers.traffic_light import TrafficLight
+
+    if not hasattr(world, "road"):
+        raise ValueError(f"{name} controls a whole junction; pass the world that it is for")
+    kinds: dict[str, Callable[..., Policy]] = {
+        "traffic_light": TrafficLight,
+        "all_way_stop": AllWayStop,
+        "reservation": Reservation,
+    }
+    return kinds[name](world)

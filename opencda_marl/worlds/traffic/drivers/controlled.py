@@ -1,0 +1,50 @@
+"""What a rule-based driver, such as a traffic light, may use of the world that it drives in."""
+
+from typing import Protocol
+
+import numpy as np
+
+from opencda_marl.contracts.world import Policy, View
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.drivers.following import GapRule, RuleBased
+from opencda_marl.worlds.traffic.people.population import Population
+from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.safety.turns import in_turn
+
+
+class ControlledJunction(Protocol):
+    config: IntersectionConfig
+    road: RoadMap
+    fleet: np.ndarray
+    clocks: np.ndarray
+    driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the automated cars on the road
+    population: Population | None
+
+    def consult(self, driver: Policy) -> None: ...
+
+    @property
+    def usable_routes(self) -> np.ndarray: ...
+
+    @property
+    def num_worlds(self) -> int: ...
+
+
+def among_people(actions: np.ndarray, world: ControlledJunction) -> np.ndarray:
+    """A driver that gave way by its own rule alone would form a gridlock with them."""
+    if world.population is None:
+        return actions
+    wishes = actions[:, 0].clip(max=world.config.max_speed_mps)
+    return in_turn(wishes, world.fleet, world.driving, world.population, world.config)[:, None]
+
+
+class Consulted:
+    """Lets a driver that sees only its view act between decisions, and take turns with people."""
+
+    def __init__(self, driver: Policy, world: ControlledJunction) -> None:
+        self._driver, self._world = driver, world
+
+    def act(self, view: View) -> np.ndarray:
+        self._world.consult(self)
+        actions = self._driver.act(view) if len(view.agent_ids) else np.zeros((0, 1))
+        gives_way = isinstance(self._driver, RuleBased | GapRule)
+        return among_people(actions, self._world) if gives_way else actions

@@ -1,0 +1,89 @@
+"""First-come space-time reservations (Dresner and Stone, 2008).
+
+A car books its whole trip as it appears: the earliest start from which, at its cruising speed, it
+meets nobody who booked before it. It waits where it appeared, so it crosses at full speed.
+"""
+
+import numpy as np
+
+from opencda_marl.contracts.world import View
+from opencda_marl.support.kernels import kernel
+from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction, among_people
+from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.road.zones import Zones
+from opencda_marl.worlds.traffic.safety.precedence import nearest_sample
+from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import next_motion
+
+
+class Reservation:
+    """A car's `turn_tick` is 1 + the tick of its start, and 0 until it has booked."""
+
+    def __init__(self, world: ControlledJunction) -> None:
+        length = world.config.longest_car_m
+        world.road.require_free_starts(length, world.usable_routes, "reservation")
+        self.world, self._zones = world, world.road.zones_for(length)
+
+    def act(self, view: View) -> np.ndarray:
+        fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes
+        worlds, slots = self.world.driving
+        self.world.consult(self)
+        cars, now = fleet[worlds, slots], self.world.clocks[worlds]
+        cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
+        cars["target_speed"] = cruise.clip(max=config.max_speed_mps)
+        starts = np.searchsorted(worlds, np.arange(len(fleet) + 1))
+        _book(cars, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
+        fleet["turn_tick"][worlds, slots] = cars["turn_tick"]
+        targets = np.where(cars["turn_tick"] <= 1 + now, cars["target_speed"], 0)
+        return among_people(targets[:, None], self.world)  # who book nothing
+
+
+@kernel
+def _book(
+    cars: np.ndarray,
+    starts: np.ndarray,
+    clocks: np.ndarray,
+    routes: Routes,
+    zones: Zones,
+    tick_s: float,
+    decision_ticks: int,
+) -> None:
+    for world in range(len(starts) - 1):
+        here = cars[starts[world] : starts[world + 1]]
+        new = [row for row in range(len(here)) if here[row].turn_tick == 0]
+        if not new:
+            continue
+        now = clocks[starts[world]]
+        trips = [_trip(car, car.turn_tick - 1 - now, routes, tick_s) for car in here]
+        for row in new:
+            wait, last = 0, max([len(trip) for trip in trips])
+            while wait < last and _meets_another(row, here, trips, zones):
+                wait += decision_ticks
+                trips[row] = _trip(here[row], wait, routes, tick_s)
+            here[row].turn_tick = 1 + now + wait
+
+
+@kernel
+def _trip(car: Record, wait: int, routes: Routes, tick_s: float) -> list[int]:
+    """The nearest sample of its route at each tick from now, if it first brakes for `wait`."""
+    route, distance, speed = routes.table[car.route], car.distance, car.speed
+    samples = [nearest_sample(distance, route)]
+    while distance < route.length:
+        target = 0.0 if len(samples) <= wait else car.target_speed
+        distance, speed = next_motion(car, distance, speed, target, routes.points, tick_s)
+        samples.append(nearest_sample(distance, route))
+    return samples
+
+
+@kernel
+def _meets_another(row: int, cars: np.ndarray, trips: list[list[int]], zones: Zones) -> bool:
+    for other in range(len(cars)):
+        if not cars[other].turn_tick:
+            continue
+        pair, own, theirs = (cars[row].route, cars[other].route), trips[row], trips[other]
+        first, last = zones.first[pair], zones.last[pair]
+        for tick in range(min(len(own), len(theirs)) if zones.stop[pair] else 0):
+            if first[own[tick]] <= theirs[tick] <= last[own[tick]]:
+                return True
+    return False

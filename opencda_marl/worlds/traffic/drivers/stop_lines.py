@@ -1,0 +1,51 @@
+"""What a signal and an all-way stop share: approaches, their stop lines, and driving up to them."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from opencda_marl.contracts.world import View
+from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction
+from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.road.approaches import find_approaches
+from opencda_marl.worlds.traffic.safety.shield import Shield
+from opencda_marl.worlds.traffic.vehicles.motion import stopping_speed
+
+REACTION_S = 0.6
+
+
+class StopLineDriver(ABC):
+    """A subclass says who must wait at the line.
+
+    Following, merging and clearing the junction are left to the shield's rule, as their car model.
+    """
+
+    def __init__(self, world: ControlledJunction) -> None:
+        self.world, self._car_model = world, Shield(world.road, world.config)
+        length, used = world.config.longest_car_m, world.usable_routes
+        world.road.require_free_starts(length, used, "a driver that stops at a line")
+        found = find_approaches(world.road, length, used)
+        self.approach, self.approaches, self.crosses, self.line = found
+
+    @abstractmethod
+    def must_wait(self, cars: np.ndarray, worlds: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """For each driving car."""
+
+    def act(self, view: View) -> np.ndarray:
+        fleet, config = self.world.fleet, self.world.config
+        worlds, slots = self.world.driving
+        self.world.consult(self)
+        cars = fleet[worlds, slots]
+        cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
+        room = self.to_line(cars) / (1 + config.overrun)
+        to_the_line = stopping_speed(room - REACTION_S * cars["speed"])
+        wishes = np.where(
+            self.must_wait(cars, worlds, slots), np.minimum(to_the_line, cruise), cruise
+        )
+        capped = wishes.clip(max=config.max_speed_mps)
+        return self._car_model.filter(
+            fleet, capped, escort=False, driving=(worlds, slots), population=self.world.population
+        )[:, None]
+
+    def to_line(self, cars: np.ndarray) -> np.ndarray:
+        return self.line[cars["route"]] - cars["distance"]

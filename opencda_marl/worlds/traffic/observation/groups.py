@@ -1,0 +1,30 @@
+"""Which automated cars a user's feature or driver is shown together."""
+
+import numpy as np
+
+from opencda_marl.worlds.traffic.observation.scene import Scene
+from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
+
+
+def group_rows(
+    scene: Scene, rows: np.ndarray, ids: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The scene's rows, group after group, and the `starts`, `keys` and `agents` of `Groups`.
+
+    The cars on the road of one world are a group. A row that the others do not see, which is a
+    listener or a car that has just left, has a group of its own with the cars that it sees.
+    """
+    cars, worlds = scene.cars, scene.worlds[rows]
+    on_road = cars["status"] == DRIVING
+    keys, firsts, group_of = np.unique(
+        np.where(on_road[rows], -1 - worlds, ids), return_index=True, return_inverse=True
+    )
+    begins = scene.world_starts[worlds[firsts]]
+    sizes = scene.world_starts[worlds[firsts] + 1] - begins
+    groups = np.arange(len(keys)).repeat(sizes)
+    members = np.arange(len(groups)) + (begins - sizes.cumsum() + sizes)[groups]
+    own = rows[firsts][groups]
+    seen = (on_road & (cars["person"] == 0))[members] & (members != own - cars["echoed"][own])
+    groups, members = (each[seen | (members == own)] for each in (groups, members))
+    agents = np.searchsorted(groups * len(cars) + members, group_of * len(cars) + rows)
+    return members, np.searchsorted(groups, np.arange(len(keys) + 1)), keys, agents

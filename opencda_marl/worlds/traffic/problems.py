@@ -1,0 +1,75 @@
+"""What can be wrong with the intersection's config that its schema alone cannot see."""
+
+from collections.abc import Iterator
+
+from opencda_marl.contracts.kind import Mix, Problem
+from opencda_marl.errors import ConfigError
+from opencda_marl.support.files import is_file
+from opencda_marl.support.plugins import load_plugin
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+
+DEMAND_KEYS = ("env.flows", "env.replay_file", "env.counts", "env.route_file")
+
+
+def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
+    for name in env.reward.custom:
+        try:
+            if not callable(load_plugin(name)):
+                raise ConfigError(f"{name} is not a function")
+        except ConfigError as error:
+            yield Problem("env.reward.custom", f"cannot be used: {error}")
+    yield from _of_map(env)
+    yield from _of_files(env)
+    yield from _of_demand(env, trains, mix)
+    if trains and not any(mix.get("automated_share", [env.automated_share])):
+        key = "training.mix" if "automated_share" in mix else "env"
+        cause = "is 0, so there would be no automated cars to train; set training=false to evaluate"
+        yield Problem(f"{key}.automated_share", cause)
+    qualities = {"env.v2x": [env.v2x], "training.mix.v2x": mix.get("v2x", ())}
+    for key, each in qualities.items():
+        for fault in filter(None, (quality.latency_fault(env.tick_s) for quality in each)):
+            yield Problem(f"{key}.latency_s", fault)
+
+
+def _of_map(env: IntersectionConfig) -> Iterator[Problem]:
+    if env.junction is not None and not (env.map or env.carla.town):
+        yield Problem("env.junction", "picks a junction of env.map, and there is none")
+    if env.carla.town and not env.town and not env.map:
+        cause = "is read from a CARLA server; for another simulator, give its file as env.map"
+        yield Problem("env.carla.town", cause)
+    if env.town:
+        for key in sorted(env.changed_from_default().keys() & {"lanes", "approach_m"}):
+            yield Problem(f"env.{key}", "shapes the built-in junction, and not env.carla.town")
+    if env.geographic_file and not env.is_geographic:
+        yield Problem(
+            "env.compass",
+            f"is carla, but env.{env.geographic_file} names its arms as a map does; set "
+            "env.compass=geographic, in which north and south change places",
+        )
+    if fault := env.layout.fault(env.arm_names):
+        yield Problem("env.lanes", fault)
+    if env.has_sumo_map and env.simulator == "carla":
+        cause = "is SUMO's, and CARLA needs OpenDRIVE, which netconvert --opendrive-output writes"
+        yield Problem("env.map", cause)
+
+
+def _of_files(env: IntersectionConfig) -> Iterator[Problem]:
+    for key in ("replay_file", "counts", "route_file"):
+        if (name := getattr(env, key)) and not is_file(name):
+            yield Problem(f"env.{key}", f"names no file; got {name!r}")
+    for key in ("counts_site", "counts_from"):
+        if getattr(env, key) is not None and not env.counts:
+            yield Problem(f"env.{key}", "picks a part of env.counts, and there is none")
+    if env.route_file and not env.has_sumo_map:
+        yield Problem("env.route_file", "needs SUMO's .net.xml or .sumocfg as env.map")
+
+
+def _of_demand(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
+    if env.is_scheduled or env.replay_file:
+        return
+    if env.flows is not None:
+        if trains and not env.mean_cars:
+            yield Problem("env.flows", "demand no cars, so there would be none to train on")
+    elif trains and not any(mix.get("rate_vph", [env.rate_vph])):
+        key = "training.mix.rate_vph" if "rate_vph" in mix else "env.rate_vph"
+        yield Problem(key, "is 0, so there would be no cars to train on")

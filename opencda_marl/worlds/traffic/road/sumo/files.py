@@ -1,0 +1,143 @@
+"""The files and the period that a `.sumocfg` names, and the one way in which SUMO's are opened.
+
+Paths are as the user would type them, so `located` finds their copies on a cluster.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.sax import SAXException
+
+from opencda_marl.errors import InputError
+from opencda_marl.extras import import_extra
+from opencda_marl.support.files import is_file, located, version_of
+from opencda_marl.worlds.traffic.road.xml_files import MOST_DEPTH, read_xml, too_deep
+
+MAX_BYTES, MOST_FILES = 200_000_000, 250
+
+
+class SumoFiles(NamedTuple):
+    network: Path
+    routes: tuple[Path, ...] = ()  # and the additional files, which may hold routes too
+    begin_s: float | None = None
+    end_s: float | None = None
+
+
+def sumolib() -> Any:
+    return import_extra("sumolib", "sumo", "reading SUMO's files")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Names the file in whatever goes wrong. sumolib checks nothing, and so may raise anything."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
+    except (ParseError, SAXException) as error:
+        raise InputError(f"{path} is not valid XML: {error}") from error
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
+        raise InputError(
+            f"{path} is not as SUMO writes it ({type(error).__name__}: {error})"
+        ) from error
+
+
+def read_network(path: Path) -> Any:
+    read_xml(path, MAX_BYTES)  # sumolib opens the file itself, and would unpack any amount
+    with reading(path):
+        network = sumolib().net.readNet(str(located(path)), withInternal=True, lxml=False)
+        for lane in (lane for edge in network.getEdges() for lane in edge.getLanes()):
+            if not all(abs(number) < 1e9 for point in lane.getShape3D() for number in point):
+                raise InputError(f"{path}: the lane {lane.getID()!r} has a place beyond 10^9 m")
+    return network
+
+
+def seconds(text: str) -> float:
+    """SUMO's times are seconds, or hours, minutes and seconds between colons."""
+    if (value := sumolib().miscutils.parseTime(text)) is None or not abs(value) < 1e9:
+        raise ValueError(f"{text!r} is not a time")
+    return value
+
+
+def elements(path: Path) -> Iterator[tuple[str, Element]]:
+    """`iterparse`'s events `start` and `end`. The root's children are dropped as they end."""
+    opened: list[Element] = []
+    with reading(path):
+        for event, element in iterparse(BytesIO(read_xml(path, MAX_BYTES)), ("start", "end")):
+            if event == "start":
+                opened.append(element)
+            else:
+                opened.pop()
+            if len(opened) > MOST_DEPTH:
+                raise too_deep(path)
+            yield event, element
+            if len(opened) == 1:
+                del opened[0][:]
+
+
+def sumo_files(map_file: str | Path, route_file: str | None = None) -> SumoFiles:
+    """Of a network or a `.sumocfg`. A `route_file` replaces the routes that it names."""
+    path = Path(map_file)
+    files = _configured(path) if path.suffix.lower() == ".sumocfg" else SumoFiles(path)
+    return files._replace(routes=(Path(route_file),)) if route_file else files
+
+
+def _configured(path: Path) -> SumoFiles:
+    options = {
+        each.tag: each.get("value", each.get("v", each.text))
+        for event, each in elements(path)
+        if event == "end"
+    }
+
+    def option(*names: str) -> str:
+        return ",".join(text for name in names if (text := (options.get(name) or "").strip()))
+
+    def files(*names: str) -> list[Path]:
+        """SUMO saves a space in a name as %20."""
+        return [beside(path, unquote(name)) for name in option(*names).split(",") if name.strip()]
+
+    if len(networks := files("net-file", "net", "n")) != 1:
+        raise InputError(f"{path} must name one net-file, and names {len(networks)}")
+    routes = files("additional-files", "additional", "a", "route-files", "routes", "r")
+    with reading(path):
+        begin, end = (
+            seconds(text) if text else None for text in (option("begin", "b"), option("end", "e"))
+        )
+    return SumoFiles(networks[0], tuple(routes), begin, None if end is None or end < 0 else end)
+
+
+def beside(path: Path, name: str) -> Path:
+    """A file that the one at `path` names."""
+    return path.parent / name.strip().replace("\\", "/")
+
+
+def every_file(map_file: str | Path, route_file: str | None = None) -> list[Path]:
+    """All that a SUMO scenario is read from, with what its files include. Some may not exist."""
+    found = [Path(map_file)]
+    if not is_file(map_file):
+        return found
+    files = sumo_files(map_file, route_file)
+    routes = list(files.routes)
+    for path in routes:  # which grows
+        routes += _includes(path, version_of(located(path))) if is_file(path) else ()
+        if len(routes) > MOST_FILES:
+            raise InputError(
+                f"{path} includes itself, or brings the route files over the limit of {MOST_FILES}"
+            )
+    return list(dict.fromkeys([*found, files.network, *routes]))
+
+
+@lru_cache(maxsize=256)
+def _includes(path: Path, _version: object) -> tuple[Path, ...]:
+    return tuple(
+        beside(path, each.get("href", ""))
+        for event, each in elements(path)
+        if event == "end" and each.tag == "include"
+    )

@@ -1,0 +1,249 @@
+"""Picks a junction or a roundabout of a SUMO network, and finds every way through it."""
+
+import heapq
+import logging
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opencda_marl.errors import InputError, suggest
+from opencda_marl.support.files import version_of
+from opencda_marl.worlds.traffic.road.opendrive.centre_lines import arms_of, centre_lines
+from opencda_marl.worlds.traffic.road.opendrive.survey import MOST_WAYS, REACH_M
+from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids, Site
+from opencda_marl.worlds.traffic.road.sumo.files import elements, read_network, reading
+
+CARS = "passenger"
+MOST_LISTED = 30
+LONGEST_WAY_M = 5000.0
+ROUNDINGS, LONGEST_CUT_M = 3, 4.0
+
+log = logging.getLogger(__name__)
+
+
+def network_in(path: Path) -> Any:
+    return _network_in(path, version_of(path))
+
+
+@lru_cache(maxsize=1)
+def _network_in(path: Path, _version: object) -> Any:
+    return read_network(path)
+
+
+def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
+    """With no id, the only roundabout, junction or set of traffic lights."""
+    network, notices = network_in(path), list[str]()
+    with reading(path):
+        nodes = _chosen(network, junction, path)
+        ways = list(_ways(network, nodes))
+        surveyed = [_measure(network, way, nodes) for way in ways]
+    names = ", ".join(sorted(node.getID() for node in nodes))
+    if not 0 < len(surveyed) <= MOST_WAYS:
+        raise InputError(
+            f"{path}: cars have {len(surveyed)} ways through {names}, not 1 to {MOST_WAYS}"
+        )
+    keeps_left = _keeps_left(path)
+    lines, centre, height = centre_lines(surveyed, notices, whole_place=True, keeps_left=keeps_left)
+    for notice in dict.fromkeys(notices):
+        log.warning("%s: %s", path, notice)
+    major = {(edge.getID(), False) for edge in _priority_roads([way[0] for way in ways])}
+    return lines, Site(centre, height, keeps_left=keeps_left, priority_arms=arms_of(major, lines))
+
+
+def _roads(edges: Sequence[Any]) -> list[Any]:
+    return [edge for edge in edges if not edge.getFunction() and edge.allows(CARS)]
+
+
+def _arms(nodes: frozenset) -> int:
+    ends = {edge.getFromNode() for node in nodes for edge in _roads(node.getIncoming())}
+    ends |= {edge.getToNode() for node in nodes for edge in _roads(node.getOutgoing())}
+    return len(ends - nodes)
+
+
+def _chosen(network: Any, junction: Ids, path: Path) -> frozenset:
+    """A junction of a roundabout stands for the whole of it."""
+    rings = (frozenset(map(network.getNode, ring.getNodes())) for ring in network.getRoundabouts())
+    places = {node.getID(): frozenset([node]) for node in network.getNodes()}
+    places |= {node.getID(): ring for ring in rings for node in ring}
+    usable = {place: name for name, place in reversed(places.items()) if _arms(place) > 2}
+    if not usable:
+        raise InputError(f"{path} has no junction that cars can drive through")
+    if junction is None:
+        rings_only = [place for place in usable if len(place) > 1]
+        lights = [place for place in usable if any("traffic_light" in n.getType() for n in place)]
+        for found in (list(usable), rings_only + lights):
+            if len(found) == 1:
+                return found[0]
+    ids = junction if isinstance(junction, tuple) else () if junction is None else (str(junction),)
+    if ids and not (unknown := [name for name in ids if name not in places]):
+        nodes = frozenset().union(*(places[name] for name in ids))
+        _require_joined(nodes, path)
+        return nodes
+    problem = f"has {len(usable)} junctions"
+    if ids:
+        problem = (
+            f"has no junction {unknown[0]}. {suggest(unknown[0], list(usable.values())[:999])}"
+        )
+    rows = [
+        "  {}: {} arms{}, at x {:.0f}, y {:.0f}".format(
+            name,
+            _arms(place),
+            ", a roundabout" * (len(place) > 1),
+            *network.getNode(name).getCoord(),
+        )
+        for place, name in sorted(usable.items(), key=lambda item: -_lanes_into(item[0]))[
+            :MOST_LISTED
+        ]
+    ]
+    raise InputError(
+        f"{path} {problem}\nChoose with env.junction=ID. The largest are:\n" + "\n".join(rows)
+    )
+
+
+def _lanes_into(nodes: frozenset) -> int:
+    return sum(edge.getLaneNumber() for node in nodes for edge in _roads(node.getIncoming()))
+
+
+def _require_joined(nodes: frozenset, path: Path) -> None:
+    reached = [min(nodes, key=lambda node: node.getID())]
+    for node in reached:
+        ends = [edge.getToNode() for edge in _roads(node.getOutgoing())]
+        ends += [edge.getFromNode() for edge in _roads(node.getIncoming())]
+        reached += [end for end in dict.fromkeys(ends) if end in nodes and end not in reached]
+    if apart := sorted(node.getID() for node in nodes.difference(reached)):
+        raise InputError(
+            f"{path}: no road joins junction {apart[0]} to {reached[0].getID()}; list the "
+            "junctions between them too"
+        )
+
+
+def _is_for_cars(connection: Any) -> bool:
+    lanes = connection.getFromLane(), connection.getToLane()
+    is_road = not any(lane.getEdge().getFunction() for lane in lanes)
+    return (
+        is_road
+        and connection.getDirection() not in "tT"
+        and all(lane.allows(CARS) for lane in lanes)
+    )
+
+
+def _ways(network: Any, nodes: frozenset) -> Iterator[list[Any]]:
+    """The connections of the shortest way from each entering lane to each leaving lane."""
+    edges = (edge for node in nodes for edge in _roads(node.getIncoming()))
+    entering = sorted(
+        (edge for edge in edges if edge.getFromNode() not in nodes), key=lambda e: e.getID()
+    )
+    for first in (lane for edge in entering for lane in edge.getLanes()):
+        order, seen = count(), set()
+        open_ways: list[tuple[float, int, Any, list[Any]]] = [(0.0, next(order), first, [])]
+        while open_ways:
+            metres, _, lane, way = heapq.heappop(open_ways)
+            if lane in seen:
+                continue
+            seen.add(lane)
+            if lane.getEdge().getToNode() not in nodes:
+                yield way
+                continue
+            for step in filter(_is_for_cars, lane.getOutgoing()):
+                onward = step.getToLane()
+                heapq.heappush(
+                    open_ways, (metres + onward.getLength(), next(order), onward, [*way, step])
+                )
+
+
+def _shape(lane: Any) -> np.ndarray:
+    """Rows of x, y, z and width in CARLA's frame, whose y is the opposite of SUMO's."""
+    return np.array([(x, -y, z, lane.getWidth()) for x, y, z in lane.getShape3D()])
+
+
+def _across(network: Any, connection: Any) -> np.ndarray:
+    """From the end of one lane to the start of the next."""
+    before, after = _shape(connection.getFromLane()), _shape(connection.getToLane())
+    parts, via = [before[-1:]], connection.getViaLaneID()
+    if not via:  # a network without internal lanes; the corners are rounded later
+        reach = np.linalg.norm(after[0, :2] - before[-1, :2]) / 3
+        for end, inner in (before[[-1, -2]], after[[0, 1]]):
+            parts.append((end + (end - inner) * reach / np.linalg.norm((end - inner)[:2]))[None])
+    while via and len(parts) < MOST_WAYS:
+        parts.append(_shape(lane := network.getLane(via)))
+        via = next((step.getViaLaneID() for step in lane.getOutgoing()), "")
+    return np.concatenate([*parts, after[:1]])
+
+
+def _measure(network: Any, way: list[Any], nodes: frozenset) -> dict[str, Any]:
+    """A way as `centre_lines` takes it."""
+    parts = [part for step in way for part in (_across(network, step), _shape(step.getToLane()))]
+    if not _along(inside := np.concatenate(parts[:-1]))[-1] < LONGEST_WAY_M:
+        raise ValueError(f"a way from {way[0].getFrom().getID()} is over {LONGEST_WAY_M:,g} m long")
+    return {
+        "approach": _arm(network, way[0].getFromLane(), nodes, leaving=False),
+        "inside": _rounded(inside),
+        "departure": _arm(network, way[-1].getToLane(), nodes, leaving=True),
+    }
+
+
+def _arm(network: Any, first: Any, nodes: frozenset, *, leaving: bool) -> dict[str, Any]:
+    """A lane, away from the junction and straight across any other."""
+    lane, way, end, seen = first, 1 if leaving else -1, "open", {first}
+    points = _shape(first)[::way]
+    while end == "open" and _along(points)[-1] < REACH_M:
+        steps = list(
+            filter(_is_for_cars, lane.getOutgoing() if leaving else lane.getIncomingConnections())
+        )
+        steps = [step for step in steps if len(steps) == 1 or step.getDirection() == "s"]
+        if not steps:
+            end = "dead"
+            continue
+        step = min(steps, key=lambda each: _along(_across(network, each))[-1])
+        lane = step.getToLane() if leaving else step.getFromLane()
+        far_end = lane.getEdge().getToNode() if leaving else lane.getEdge().getFromNode()
+        if far_end in nodes or lane in seen:
+            end = "loop"
+        seen.add(lane)
+        points = np.concatenate([points, _across(network, step)[::way], _shape(lane)[::way]])
+    points = _rounded(points)
+    along = _along(points)
+    cut = np.append(along[along < REACH_M], min(along[-1], REACH_M))
+    edge = first.getEdge()
+    return {
+        "side": (edge.getID(), leaving),
+        "lane": edge.getLaneNumber() - first.getIndex(),  # SUMO counts from the kerb
+        "points": np.column_stack([np.interp(cut, along, column) for column in points.T]),
+        "end": end if along[-1] < REACH_M else "open",
+    }
+
+
+def _along(points: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.hypot(*np.diff(points[:, :2], axis=0).T).cumsum()]
+
+
+def _rounded(points: np.ndarray) -> np.ndarray:
+    """SUMO draws a curve with a few straight pieces, at whose corners a car would crawl."""
+    points = points[np.r_[True, np.diff(_along(points)) > 0.05]]
+    for _ in range(ROUNDINGS if len(points) > 2 else 0):
+        steps = np.diff(points, axis=0)
+        cut = steps * np.minimum(0.25, LONGEST_CUT_M / np.diff(_along(points)))[:, None]
+        corners = np.stack([points[:-1] + cut, points[1:] - cut], axis=1).reshape(
+            -1, points.shape[1]
+        )
+        points = np.concatenate([points[:1], corners[1:-1], points[-1:]])
+    return points
+
+
+def _keeps_left(path: Path) -> bool:
+    """sumolib leaves this attribute of the root unread."""
+    _, root = next(elements(path))
+    return root.get("lefthand", "").lower() in ("1", "true", "yes", "on", "x")
+
+
+def _priority_roads(entries: Sequence[Any]) -> set[Any]:
+    """By the stop signs of the connections that enter, or else by their edges' priorities."""
+    edges = {step.getFrom() for step in entries}
+    if stopping := {step.getFrom() for step in entries if step.getState() == "s"}:
+        return edges - stopping
+    ranks = sorted(edge.getPriority() for edge in edges)
+    return {e for e in edges if ranks[0] < e.getPriority() >= ranks[-2:][0]}

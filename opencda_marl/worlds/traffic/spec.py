@@ -1,0 +1,169 @@
+"""The intersection's action and metrics, and the spec that joins them to its features."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from opencda_marl.contracts.spec import (
+    INTERVENTIONS,
+    ActionKind,
+    ActionSpec,
+    Metric,
+    Shown,
+    WorldSpec,
+)
+from opencda_marl.contracts.world import MEAN_RETURN
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.constants import (
+    KMH_PER_MPS,
+    TOP_SPEED_MPS,
+)
+from opencda_marl.worlds.traffic.cues import NEIGHBOUR_CHOICE, WITHOUT_PLANNER
+from opencda_marl.worlds.traffic.feature_table import (
+    BINS_WITHOUT_PLANNER,
+    CONTEXT_FEATURES,
+    CONTEXT_OF_CUES,
+    DEFAULT_BINS,
+    FEATURES,
+    FEATURES_OF_CUES,
+    nearby_feature,
+)
+
+_QUIET = partial(Metric, shown=Shown.IN_FILES)
+_SAFETY = partial(Metric, better="lower", shown=Shown.IN_REPORTS)
+METRICS = (
+    Metric("vehicles", "agents", format="{:,.0f}", shown=Shown.AFTER_A_RUN),
+    Metric("success_rate", "arrived", "agents", "Episode/success_rate", "Success", better="higher"),
+    Metric(
+        "collision_rate",
+        "crashed",
+        "agents",
+        "Episode/collision_rate",
+        "Collisions",
+        better="lower",
+    ),
+    Metric(
+        "unfinished_rate",
+        "unfinished",
+        "agents",
+        "Episode/unfinished_rate",
+        label="Unfinished",
+        better="lower",
+        shown=Shown.WHILE_TRAINING,
+    ),
+    Metric(
+        "mean_delay_s",
+        "delay_s",
+        "uncrashed",
+        "Traffic/mean_delay_s",
+        label="Mean delay",
+        format="{:.2f} s",
+        better="lower",
+        unit="seconds",
+    ),
+    Metric(
+        "throughput_vph",
+        "arrived",
+        "serving_h",
+        "Traffic/throughput_vph",
+        label="Throughput",
+        format="{:,.0f} vph",
+        better="higher",
+        shown=Shown.IN_REPORTS,
+        unit="vehicles an hour",
+    ),
+    Metric(
+        "average_speed_kmh",
+        "speed_kmh",
+        "car_steps",
+        "Traffic/average_speed_kmh",
+        label="Average speed",
+        format="{:.1f} km/h",
+        shown=Shown.AFTER_A_RUN,
+    ),
+    _SAFETY("conflict_rate", "conflicts", "agents", "Safety/conflict_rate", "Conflicts"),
+    _SAFETY(
+        "hard_braking_rate", "hard_braking", "agents", "Safety/hard_braking_rate", "Hard braking"
+    ),
+    _SAFETY(
+        "fuel_ml", "fuel_ml", "arrived", "Traffic/fuel_ml", "Fuel", "{:.1f} mL", unit="mL a car"
+    ),
+    Metric(
+        "mean_stops", "stops", "agents", None, "Stops a car", "{:.2f}", "lower", Shown.AFTER_A_RUN
+    ),
+    _QUIET(
+        "encroachment_rate", "encroachments", "agents", "Safety/encroachment_rate", better="lower"
+    ),
+    _QUIET("mean_pet_s", "pet_s", "encroachments", better="higher"),
+    _QUIET("discomfort_rate", "uncomfortable_ticks", "vehicle_ticks", better="lower"),
+    _QUIET("gridlocked_episodes", "gridlocked", format="{:,.0f}"),
+    _QUIET("vehicle_ticks", "vehicle_ticks"),
+    _QUIET("target_speed_gap_kmh", "speed_gap_kmh", "decisions", "Traffic/target_speed_gap_kmh"),
+    _QUIET("near_miss_count", "near_misses", None, "Safety/near_miss_count"),
+    _QUIET("ttc_violation_rate", "ttc_violations", "car_steps", "Safety/ttc_violation_rate"),
+    _QUIET(
+        INTERVENTIONS,
+        "overrides",
+        "decisions",
+        "Safety/intervention_rate",
+        label="Shield overrides",
+        better="lower",
+    ),
+)
+_OF_EACH_DRIVER = (
+    "vehicles",
+    "success_rate",
+    "collision_rate",
+    "mean_delay_s",
+    "hard_braking_rate",
+)
+
+
+def _by_driver(driver: str) -> Iterator[Metric]:
+    for metric in METRICS:
+        if metric.name in _OF_EACH_DRIVER:
+            yield replace(
+                metric,
+                name=f"{driver}.{metric.name}",
+                total=f"{driver}_{metric.total}",
+                per=metric.per and f"{driver}_{metric.per}",
+                tensorboard_tag=metric.tensorboard_tag and f"{driver.title()}/{metric.name}",
+                shown=Shown.IN_REPORTS,
+            )
+
+
+def _metrics(shield: bool, people: bool) -> tuple[Metric, ...]:
+    metrics = tuple(
+        replace(metric, shown=Shown.IN_REPORTS)
+        if shield and metric.name == INTERVENTIONS
+        else metric
+        for metric in METRICS
+    )
+    if not people:
+        return metrics
+    of_agents = replace(MEAN_RETURN, per="automated_agents")
+    return *metrics, *_by_driver("people"), *_by_driver("automated"), of_agents
+
+
+TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")
+
+
+def intersection_spec(env: IntersectionConfig, *, people: bool = False) -> WorldSpec:
+    """`people` says that some episodes have them, whatever `env` says."""
+    return WorldSpec(
+        features=FEATURES,
+        default_features=FEATURES_OF_CUES[env.cues],
+        action=TARGET_SPEED,
+        decision_ticks=env.decision_ticks,
+        context_features=CONTEXT_FEATURES,
+        default_context_features=CONTEXT_OF_CUES[env.cues],
+        state_feature="road_state",
+        role_feature="arm",
+        default_bins=BINS_WITHOUT_PLANNER if env.cues in WITHOUT_PLANNER else DEFAULT_BINS,
+        metrics=_metrics(env.shield, people or env.automated_share < 1),
+        success_metric="success_rate",
+        failure_metric="collision_rate",
+        nearby_feature=nearby_feature,
+        neighbour_choice=NEIGHBOUR_CHOICE[env.cues],
+        controlled_feature="speed",
+    )

@@ -1,0 +1,386 @@
+"""The intersection as a batched world: episodes, views and rewards around a simulator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opencda_marl.contracts.world import Episode, Policy, Step, World
+from opencda_marl.support.seeding import Stream, generator
+from opencda_marl.worlds.records import clear, put, widened
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.constants import VIOLATION_TTC_S
+from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
+from opencda_marl.worlds.traffic.demand.recordings import Recorded
+from opencda_marl.worlds.traffic.drivers import Vanilla
+from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.maps import road_of
+from opencda_marl.worlds.traffic.measures.gridlock import ends_in_gridlock
+from opencda_marl.worlds.traffic.measures.measuring import Measures
+from opencda_marl.worlds.traffic.observation.features import TrafficView
+from opencda_marl.worlds.traffic.observation.scene import Scene
+from opencda_marl.worlds.traffic.people.major_road import with_major_road
+from opencda_marl.worlds.traffic.people.population import Population
+from opencda_marl.worlds.traffic.rewards import (
+    TERMS,
+    Move,
+    Reward,
+    guidance_weights,
+    reported_weights,
+)
+from opencda_marl.worlds.traffic.safety.shield import Shield
+from opencda_marl.worlds.traffic.simulators import open_simulator
+from opencda_marl.worlds.traffic.spec import intersection_spec
+from opencda_marl.worlds.traffic.trips import TALLY, add_to_tallies, close_trips, trip_totals
+from opencda_marl.worlds.traffic.v2x.radio import Radio
+from opencda_marl.worlds.traffic.vehicles.active import (
+    ActiveCars,
+    find_active_cars,
+    first_open_slots,
+)
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
+from opencda_marl.worlds.traffic.vehicles.queues import Queues, index_worlds, queues_of
+
+IDS_PER_EPISODE = 1_000_000
+LONGEST_USUAL_TRIP_S = 13  # flat out; a longer route adds the rest to `stuck_after_s`
+
+
+class _Views(NamedTuple):
+    """Of the automated cars that have just acted or are on the road."""
+
+    true: TrafficView
+    heard: TrafficView  # the same view, where messages are perfect
+
+
+def _ttc_horizon_s(config: IntersectionConfig) -> float:
+    """The longest time to collision that a metric or a reward term can tell from none."""
+    limits = config.reward.thresholds
+    return max(VIOLATION_TTC_S, config.near_miss_ttc_s, limits.safe_ttc_s, limits.yielding_ttc_s)
+
+
+class IntersectionWorld(World):
+    """Each car of an episode has a slot of its own in `fleet`, from its demand to the end."""
+
+    def __init__(
+        self,
+        config: IntersectionConfig,
+        *,
+        training: bool = False,
+        mix: Mapping[str, Sequence[Any]] | None = None,
+        validation: bool = False,
+    ) -> None:
+        self.config, self._mix = config, mix or {}
+        self.num_worlds = config.worlds
+        self.road = road_of(config)
+        self.demand = TrafficDemand(
+            config, self.road, self._mix, is_test=not (training or validation)
+        )
+        has_people = min(self.demand.possible("automated_share")) < 1
+        self.spec = intersection_spec(config, people=has_people)
+        used, qualities = self.usable_routes, self.demand.possible("v2x")
+        obeyed = with_major_road(self.demand.widest, self.road, self.demand)
+        self.population = Population(self.road, obeyed, used) if has_people else None
+        self._people = {"people": obeyed.people}
+        perfect = all(quality.is_perfect for quality in qualities)
+        self._radio = None if perfect else Radio(self.road, config, qualities)
+        self._measures = Measures(self.road, used, self.num_worlds, _ttc_horizon_s(config))
+        self._shield = None
+        if config.shield:
+            widest = self.demand.widest
+            self.road.require_free_starts(widest.longest_car_m, used, "the shield")
+            self._shield = Shield(self.road, widest)
+        self._reward = Reward(reported_weights(config.reward), config.cues)
+        self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
+        self._training = training
+        self._stuck_after_s = config.stuck_after_s if training else None
+        self._seed: int | None = None
+        self._first_open: np.ndarray
+        self._queues: Queues
+        self._driver: Policy | None = None
+        self.driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
+        self.scene: Scene  # the truth behind the latest view
+        self.scene_slots: np.ndarray  # of its rows
+        self._simulator = open_simulator(config, self.road, config.max_speed_mps, used)
+
+    def reset(self, seed: int) -> TrafficView:
+        self._seed = seed
+        self._simulator.forget()
+        self.fleet = np.zeros((self.num_worlds, 0), CAR)
+        self._tally = np.zeros((self.num_worlds, 0), TALLY)
+        for part in self._parts.values():
+            part.reset()
+        self.clocks = np.zeros(self.num_worlds, np.int64)
+        self._episodes = self.first_episode + np.arange(self.num_worlds)
+        for world in range(self.num_worlds):
+            self._begin_episode(world)
+        return self._first_view()
+
+    def step(self, actions: np.ndarray) -> Step:
+        if self._seed is None:
+            raise RuntimeError("call reset(seed) before step")
+        worlds, slots = self.driving
+        rows, fleet = worlds * self.fleet.shape[1] + slots, self.fleet.reshape(-1)
+        wishes = self.spec.action.checked(actions, len(rows))[:, 0]
+        if self._shield is not None:
+            fleet["overridden"][rows] = 0
+        self._command(rows, wishes)
+        before, started = fleet.take(rows), self.clocks.take(worlds)
+        self._advance(rows, wishes)
+        if self._stuck_after_s is not None:
+            self._remove_stuck(rows, self.clocks[worlds], self._stuck_after_s)
+
+        active = find_active_cars(self.fleet, self._queues, worlds, slots)
+        everyone = self._look(active)
+        cars, automated = self.scene.cars, everyone.true.rows
+        acted = active.acted.take(automated).nonzero()[0]
+        final_view = everyone.true.only(acted)
+        after = cars.take(final_view.rows)
+        terminated = ~active.driving.take(final_view.rows)
+        ticks = np.where(terminated, after["end_tick"], self.clocks.take(worlds)) - started
+        costs = self.population.collect_costs(rows) if self.population else ()
+        move = Move(
+            before,
+            after,
+            final_view,
+            ticks * self.config.tick_s,
+            self._measures.ttc.take(rows),
+            *costs,
+        )
+        rewards = self._reward(move)
+        self._add_to_tallies(rows, after, rewards)
+        if self.population:
+            people = np.flatnonzero(cars["person"])
+            places = active.worlds[people] * self.fleet.shape[1] + active.slots[people]
+            self._add_to_tallies(places, cars.take(people), np.zeros(len(people)))
+
+        over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
+        going_on = active.driving & ~over.take(active.worlds)
+        self._note_driving(active, going_on)
+        return Step(
+            reward=self._taught(rewards, move),
+            terminated=terminated,
+            truncated=over.take(worlds) & ~terminated,
+            ticks=ticks,
+            final_view=everyone.heard.only(acted) if self._radio else final_view,
+            # A new episode starts with an empty road, so the same scene serves the next view.
+            view=everyone.heard.only(going_on.take(automated)),
+            finished=self._settled_trips(over) if self._training else None,
+            episodes=[self._next_episode(world) for world in over.nonzero()[0].tolist()],
+        )
+
+    def consult(self, driver: Policy) -> None:
+        """During the next step only, let a rule-based driver act again every `control_ticks`."""
+        self._driver = driver
+
+    def warmup_policy(self) -> Policy:
+        return Vanilla(self.config.cruise_speed_kmh)
+
+    def close(self) -> None:
+        self._simulator.close()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "seed": self._seed,
+            "fleet": self.fleet.copy(),
+            "tally": self._tally.copy(),
+            "clocks": self.clocks.copy(),
+            "episodes": self._episodes.copy(),
+            **{name: part.state_dict() for name, part in self._parts.items()},
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
+        self._seed = state["seed"]
+        self._simulator.forget()
+        self.fleet, self._tally = state["fleet"].copy(), state["tally"].copy()
+        self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
+        for name, part in self._parts.items():
+            part.load_state_dict(state[name])
+        return self._first_view()
+
+    @property
+    def usable_routes(self) -> np.ndarray:
+        return self.demand.usable_routes
+
+    @property
+    def recorded(self) -> Recorded | None:
+        return self.demand.recorded
+
+    def recording(self) -> bytes:
+        """The arrivals of the first world's episode, as a file for `env.replay_file`."""
+        cars = self.fleet[0, self.fleet["status"][0] != UNUSED]
+        cruise = self.config.cruise_speed_kmh
+        cars["recorded_speed"] = cruising_speed(cruise, cars["haste"], cars["recorded_speed"])
+        return self.demand.recording(cars)
+
+    @property
+    def _parts(self) -> dict[str, Measures | Population | Radio]:
+        """Those with a state of their own."""
+        parts = {"measures": self._measures, "people": self.population, "v2x": self._radio}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    @property
+    def _horizon(self) -> int:
+        return self.demand.ticks + self.config.drain_steps
+
+    @property
+    def _arrival_ticks(self) -> np.ndarray:
+        """For how long cars arrive in each world's episode."""
+        if not (self._training and self.config.stagger_starts):
+            return np.full(self.num_worlds, self.demand.ticks)
+        shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
+        return np.ceil(shares * self.demand.ticks).astype(np.int64)
+
+    def _taught(self, reported: np.ndarray, move: Move) -> np.ndarray:
+        """What a learner is paid. One that fears crashes before it can drive learns to stand."""
+        if self._guidance is None:
+            return reported
+        taught, weights = reported + self._guidance(move), self.config.reward
+        if waived := (1 - weights.first_failure_share) * (1 - self.progress):
+            failures = weights.collision * TERMS["collision"](move)
+            taught -= waived * (failures + weights.stuck * TERMS["stuck"](move))
+        return taught
+
+    def _settled_trips(self, over: np.ndarray) -> dict[str, float]:
+        """A trip counts once all earlier ones have ended, or crashes would be counted sooner."""
+        unsettled = self._first_open
+        self._first_open = first_open_slots(self.fleet, unsettled)
+        counts = np.where(over, self.fleet.shape[1], self._first_open) - unsettled
+        worlds = np.arange(self.num_worlds).repeat(counts)
+        slots = np.arange(len(worlds)) + (unsettled - counts.cumsum() + counts)[worlds]
+        used = self.fleet["status"][worlds, slots] != UNUSED
+        if not used.any():
+            return {}
+        worlds, rows = worlds[used], (worlds * self.fleet.shape[1] + slots)[used]
+        return trip_totals(
+            self.fleet.take(rows), self._tally.take(rows), self.clocks[worlds], self.road
+        )
+
+    def _command(self, rows: np.ndarray, wishes: np.ndarray) -> None:
+        fleet = self.fleet.reshape(-1)
+        targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
+        if self._shield is not None:
+            targets = self._shield.filter(
+                self.fleet, wishes, driving=self.driving, population=self.population
+            )
+            fleet["overridden"][rows] |= targets != wishes
+        fleet["target_speed"][rows] = targets
+
+    def _advance(self, decided: np.ndarray, wishes: np.ndarray) -> None:
+        """To the next decision. People, the shield and a consulted driver also act on the way."""
+        config, driver, queues = self.config, self._driver, self._queues
+        supervised, interval = driver is not None or self._shield is not None, config.control_ticks
+        for elapsed in range(0, config.decision_ticks, interval):
+            if elapsed and supervised:
+                self._act_between_decisions(driver, decided, wishes)
+            ticks = np.minimum(interval, self._horizon - self.clocks)
+            on_road = queues.on_road[:, : queues.counts.max()].copy(), queues.counts.copy()
+            self._simulator.advance(self.fleet, self.clocks, ticks, queues)
+            self.clocks += ticks
+            if self.population:
+                self.population.drive(self.fleet, self.clocks, queues)
+            if self._radio:
+                self._radio.deliver(self.fleet, self.clocks, queues)
+            self._measures.take(self.fleet, self._tally, self.clocks, queues, on_road)
+        self._driver = None
+
+    def _act_between_decisions(
+        self, driver: Policy | None, decided: np.ndarray, wishes: np.ndarray
+    ) -> None:
+        active = self._find_driving()
+        rows = self.driving[0] * self.fleet.shape[1] + self.driving[1]
+        if driver is not None:
+            self._command(rows, driver.act(self._look(active).heard)[:, 0])
+            return
+        held = np.full(len(rows), self.config.max_speed_mps)  # for those that have just started
+        held[np.isin(rows, decided)] = wishes[np.isin(decided, rows)]
+        self._command(rows, held)
+
+    def _remove_stuck(self, rows: np.ndarray, now: np.ndarray, after_s: float) -> None:
+        fleet = self.fleet.reshape(-1)
+        trip_s = self.road.free_flow_ticks[fleet["route"][rows]] * self.config.tick_s
+        allowed_s = after_s + np.maximum(trip_s - LONGEST_USUAL_TRIP_S, 0)
+        overdue = (now - fleet["start_tick"][rows]) * self.config.tick_s >= allowed_s
+        stuck = overdue & (fleet["status"][rows] == DRIVING)
+        fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]
+
+    def _first_view(self) -> TrafficView:
+        self._queues, self._driver = queues_of(self.fleet, self.road.routes.table), None
+        self._first_open = first_open_slots(self.fleet, np.zeros(self.num_worlds, np.int64))
+        return self._look(self._find_driving()).heard
+
+    def _find_driving(self) -> ActiveCars:
+        nobody = np.zeros(0, np.int64)
+        active = find_active_cars(self.fleet, self._queues, nobody, nobody)
+        self._note_driving(active, active.driving)
+        return active
+
+    def _note_driving(self, active: ActiveCars, driving: np.ndarray) -> None:
+        worlds, slots = active.worlds[driving], active.slots[driving]
+        if self.population:
+            people = self.fleet["person"][worlds, slots] > 0
+            worlds, slots = worlds[~people], slots[~people]
+        self.driving = worlds, slots
+
+    def _look(self, active: ActiveCars) -> _Views:
+        cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
+        ids = (self._episodes * IDS_PER_EPISODE).take(active.worlds) + active.slots
+        time_on_road = (self.clocks.take(active.worlds) - cars["start_tick"]) * self.config.tick_s
+        rows = np.arange(len(cars))
+        if self.population:
+            self.population.hide_routes(cars)
+            rows = np.flatnonzero(cars["person"] == 0)
+            ids = ids[rows]
+        self.scene = Scene(self.road, cars, active.world_starts, time_on_road)
+        self.scene_slots, true = active.slots, TrafficView(self.scene, rows, ids)
+        if self._radio is None:
+            return _Views(true, true)
+        heard, listeners = self._radio.heard(self.scene, active.slots, self.clocks)
+        return _Views(true, TrafficView(heard, listeners[rows], ids))
+
+    def _add_to_tallies(self, places: np.ndarray, cars: np.ndarray, rewards: np.ndarray) -> None:
+        """For some cars, with their places in the fleet."""
+        ttc, near_miss_s = self._measures.ttc.take(places), self.config.near_miss_ttc_s
+        add_to_tallies(self._tally.reshape(-1), places, cars, rewards, ttc, near_miss_s)
+
+    def _begin_episode(self, world: int) -> None:
+        assert self._seed is not None
+        seed, episode = self._seed, int(self._episodes[world])
+        scenario = self.demand.scenario(seed, episode)
+        cars = self.demand.cars(scenario, seed, episode)
+        if self._training and self.config.stagger_starts:
+            cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
+        self.fleet, self._tally = widened(self.fleet, len(cars)), widened(self._tally, len(cars))
+        clear(self.fleet, world)
+        clear(self._tally, world)
+        self.clocks[world] = 0
+        put(self.fleet[world], slice(len(cars)), cars)
+        self._measures.begin_episode(world)
+        if self.population:
+            rng = generator(seed, Stream.PEOPLE, episode)
+            lone_ticks = self.population.begin_episode(world, self.fleet, len(cars), scenario, rng)
+            self._tally["lone_ticks"][world, : len(cars)] = lone_ticks
+        if self._radio:
+            rng = generator(seed, Stream.MESSAGES, episode)
+            self._radio.begin_episode(world, self.fleet.shape[1], scenario.v2x, rng)
+
+    def _next_episode(self, world: int) -> Episode:
+        """Close a world's episode and begin its next."""
+        index = int(self._episodes[world])
+        used = slice(np.count_nonzero(self.fleet["status"][world] != UNUSED))
+        cars, tally = self.fleet[world, used], self._tally[world, used]
+        clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
+        totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks)
+        totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
+        if self.demand.flow_names:
+            agents["flow"] = np.array(self.demand.flow_names, object)[
+                self.fleet["flow"][world, used]
+            ]
+        self._episodes[world] += self.num_worlds
+        self._first_open[world] = 0
+        self._begin_episode(world)
+        if self._queues.behind.shape == self.fleet.shape:
+            index_worlds(self._queues, self.fleet, self.road.routes.table, world, world + 1)
+        else:
+            self._queues = queues_of(self.fleet, self.road.routes.table)
+        scenario = self.demand.scenario(self._seed or 0, index).model_copy(update=self._people)
+        return Episode(index, totals, scenario.scenario_with(self._mix), agents)

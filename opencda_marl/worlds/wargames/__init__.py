@@ -1,0 +1,1 @@
+"""The battle and the campaign, and what they share."""

@@ -1,0 +1,95 @@
+"""The engine's main loop: plays each battle tick by tick until its orders have ended."""
+
+import numpy as np
+from numba import prange
+
+from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.worlds.wargames.battle import constants as c
+from opencda_marl.worlds.wargames.battle.engine import records as r
+from opencda_marl.worlds.wargames.battle.engine.behaviours import choose_action
+from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.battle.engine.rules import play_tick
+
+NEVER = 0
+
+
+@kernel(parallel=True)
+def dispatch(
+    units: np.ndarray,
+    battles: np.ndarray,
+    terrain: np.ndarray,
+    rules: Rules,
+    pause_every: int,
+    awaited: int,
+    rewards: np.ndarray,
+    underway: np.ndarray,
+) -> None:
+    """Writes the commander's reward for each tick, and which battles have only paused.
+
+    A battle pauses at each multiple of `pause_every`, so that code outside can steer units.
+    It waits for the orders of its first `awaited` units.
+    """
+    for world in prange(len(battles)):
+        underway[world] = _play_on(
+            units[world],
+            battles[world],
+            terrain[world],
+            rules,
+            pause_every,
+            awaited,
+            rewards[world],
+        )
+
+
+@inlined
+def _play_on(
+    units: np.ndarray,
+    battle: Record,
+    ground: np.ndarray,
+    rules: Rules,
+    pause_every: int,
+    awaited: int,
+    rewards: np.ndarray,
+) -> bool:
+    underway = _orders_remain(units, battle, awaited)
+    while underway:
+        for slot in range(len(units)):
+            unit = units[slot]
+            if unit.alive:
+                unit.move, unit.rotate, unit.fire = choose_action(units, slot, battle.tick, rules)
+        elapsed = battle.tick - battle.decided_at
+        rewards[elapsed] = play_tick(units, battle, ground, rules)
+        for slot in range(len(units)):
+            _count_down(units[slot])
+        underway = _orders_remain(units, battle, awaited)
+        if pause_every != NEVER and battle.tick % pause_every == 0:
+            break
+    return underway
+
+
+@inlined
+def _orders_remain(units: np.ndarray, battle: Record, awaited: int) -> bool:
+    ticks_left = 0
+    for slot in range(awaited):
+        ticks_left += units[slot].alive * units[slot].ticks_left
+    return battle.outcome == r.ONGOING and ticks_left > 0
+
+
+@inlined
+def _count_down(unit: Record) -> None:
+    """An order ends at its cap, or as a threshold is crossed. The unit then defends."""
+    past = thresholds_past(unit.strength, unit.morale)
+    crossed, unit.past = past & ~unit.past, past
+    if unit.ticks_left:
+        unit.ticks_left = 0 if crossed & unit.endings else unit.ticks_left - 1
+        if not unit.ticks_left:
+            unit.behaviour = r.DEFEND
+
+
+@inlined
+def thresholds_past(strength: float, morale: float) -> int:
+    return (
+        r.SHAKEN * (morale < c.ROUT_MORALE)
+        | r.WEAK * (strength < c.WEAK_STRENGTH)
+        | r.RALLIED * (morale >= c.RALLIED_MORALE)
+    )

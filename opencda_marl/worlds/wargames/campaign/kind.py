@@ -1,0 +1,219 @@
+"""The campaign's answers about itself. Kernels load only when a world is built."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from opencda_marl.contracts.contest import ContestKind, Freezer, Stage
+from opencda_marl.contracts.exports import ModelInput
+from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Uses
+from opencda_marl.contracts.reports import Axis, Suggestion
+from opencda_marl.contracts.sections import FROM_STAGES, SelfPlayConfig, WorldConfig
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.world import Policy, World
+from opencda_marl.errors import ConfigError
+from opencda_marl.worlds.wargames.battle.kind import (
+    MAX_BATTALIONS,
+    MAX_BATTLES,
+    MAX_OBSERVED_AT_ONCE,
+)
+from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
+from opencda_marl.worlds.wargames.campaign.constants import (
+    ECHELONS,
+    RED_SCRIPTS,
+    SCRIPTED_ORDERS,
+    SCRIPTS,
+)
+from opencda_marl.worlds.wargames.campaign.spec import campaign_spec
+
+if TYPE_CHECKING:
+    from opencda_marl.contracts.recording import Recording
+    from opencda_marl.worlds.wargames.campaign.players import Player
+    from opencda_marl.worlds.wargames.campaign.world import CampaignWorld
+
+_OF_THE_FIELD = ("num_worlds", "n_blue", "n_red", "max_steps", "randomize_terrain")
+
+
+class Campaign(ContestKind):
+    env: CampaignConfig
+
+    Config = CampaignConfig
+    drivers = ("random", *RED_SCRIPTS)
+    drivers_limit = "gives orders only in the campaign"
+    has_replay = True
+    policy_keys = (
+        *("echelon", "decision_ticks", "n_brigades", "under_orders"),
+        *("subordinates", "scripted", "contact_radius_m"),
+    )
+    shaping_keys = ("decision_ticks", "contact_radius_m", "rewards")
+    input_files = ("subordinates", "red")
+    run_keys = ("red",)
+
+    def build(self, purpose: Purpose) -> World:
+        from opencda_marl.worlds.wargames.campaign.world import CampaignWorld
+
+        return CampaignWorld(self.env, purpose)
+
+    @cached_property
+    def spec(self) -> WorldSpec:
+        return campaign_spec(self.env)
+
+    def driver(self, name: str, world: World | None, seed: int) -> Policy:
+        if name not in RED_SCRIPTS:
+            return super().driver(name, world, seed)
+        if not self.env.commands:
+            raise ConfigError(
+                f"the driver {name} gives orders, so it needs env.echelon=brigade or division"
+            )
+        from opencda_marl.worlds.wargames.campaign.players import Script
+
+        return Script(RED_SCRIPTS.index(name) % len(SCRIPTS))
+
+    def changes_for(self, driver: str) -> dict[str, Any]:
+        """A script plays the whole side, as it does for Red."""
+        if driver not in SCRIPTS:
+            return {}
+        own = {key: getattr(CampaignConfig(), key) for key in self.policy_keys}
+        return own | {"echelon": "brigade"}
+
+    def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
+        for name in mix.get("red", ()):
+            if name not in RED_SCRIPTS:
+                scripts = ", ".join(RED_SCRIPTS)
+                yield Problem("training.mix.red", f"can hold only {scripts}; got {name!r}")
+        named = {
+            "env.red": [self.env.red],
+            "training.mix.red": mix.get("red", ()) if trains else (),
+        }
+        for key, names in named.items():
+            for name in (name for name in names if name in SCRIPTED_ORDERS):
+                if not self.env.subordinates:
+                    yield Problem(
+                        key,
+                        f"has {name}, which commands copies of Blue's learned battalions, and "
+                        "there are no env.subordinates",
+                    )
+
+    def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
+        observed = self.env.num_worlds * self.agents_per_episode * observation_size
+        yield Demand(
+            ("env", "num_worlds"), observed, MAX_OBSERVED_AT_ONCE, "observed values at once"
+        )
+
+    @property
+    def agents_per_episode(self) -> float:
+        return len(self.env.formations_of(self.env.n_blue)) - 1
+
+    @property
+    def most_worlds(self) -> int:
+        return min(MAX_BATTLES, MAX_BATTALIONS // (self.env.n_blue + self.env.n_red))
+
+    @property
+    def needs_trial(self) -> bool:
+        return False
+
+    @property
+    def title(self) -> str:
+        return f"a {self.env.echelon} in the campaign"
+
+    def axis(self) -> Axis:
+        return Axis("red", SCRIPTS, title="Against each script", metrics=("win_rate", "score"))
+
+    def recording(self, world: World) -> "Recording":
+        from opencda_marl.worlds.wargames.campaign.replay.recording import CampaignRecording
+
+        return CampaignRecording(cast("CampaignWorld", world))
+
+    @property
+    def first_preset(self) -> str:
+        return "campaign"
+
+    @property
+    def baselines(self) -> Sequence[str]:
+        return SCRIPTS
+
+    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
+        other = "nearest" if self.env.red == "mass" else "mass"
+        yield Suggestion("Against another Red", [f"env.red={other}"])
+        yield Suggestion("With larger armies", ["env.n_blue=32", "env.n_red=32"])
+
+    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
+        """`CampaignEnv` gives the default features, to agents that are not under orders."""
+        if self.env.under_orders or tuple(uses.features) != self.spec.default_features:
+            return ModelInput(scaled=True)
+        arguments = self.env.model_dump(include={"echelon", "n_brigades", "contact_radius_m"})
+        arguments |= {"decision_ticks": self.env.decision_every, "max_neighbours": max_neighbours}
+        environment = {"class": "opencda_marl.envs.CampaignEnv", "arguments": arguments}
+        return ModelInput(scaled=True, environment=environment)
+
+    def from_env(self, agent: Hashable, observation: Any) -> Any:
+        """`CampaignEnv` gives the rows that a policy on the default features reads."""
+        return observation
+
+    def to_env(self, actions: np.ndarray) -> list[Any]:
+        if self.env.commands:
+            return actions[:, 0].astype(np.int64).tolist()
+        return list(actions.astype(np.float32))
+
+    def player(self, policy: Policy, subordinates: "Player | None") -> "Player":
+        from opencda_marl.worlds.wargames.campaign.players import Player
+
+        return Player.over(self.env, policy, subordinates)
+
+    @property
+    def opponent_files(self) -> Mapping[str, str]:
+        return {} if self.env.red in RED_SCRIPTS else {"red": self.env.red}
+
+    @property
+    def without_opponent(self) -> dict[str, Any]:
+        return {"red": SCRIPTS[0]}
+
+    @property
+    def can_swap_sides(self) -> bool:
+        return self.env.n_blue == self.env.n_red
+
+    def oppose(self, world: World, player: "Player") -> None:
+        from opencda_marl.worlds.wargames.campaign.opponents import TrainedRed
+
+        cast("CampaignWorld", world).red = TrainedRed(player)
+
+    def self_play_problems(self) -> Iterator[Problem]:
+        return iter(())
+
+    def start_self_play(
+        self, world: World, learner: "Player", freezer: Freezer, settings: SelfPlayConfig
+    ) -> None:
+        from opencda_marl.worlds.wargames.campaign.opponents import CampaignLeague
+
+        campaign = cast("CampaignWorld", world)
+        league = CampaignLeague(settings, campaign.scripts or SCRIPTS[:1], learner, freezer)
+        league.beside(campaign.red)
+        campaign.red = campaign.league = league
+
+    @property
+    def subordinates(self) -> str | None:
+        return self.env.subordinates
+
+    def stage_below(self, top: WorldConfig) -> Stage:
+        echelon = ECHELONS[ECHELONS.index(self.env.echelon) - 1]
+        shared = top.model_dump(mode="json", include={*_OF_THE_FIELD, "n_brigades", "red"})
+        fixed = {"name": self.env.name, "echelon": echelon, "under_orders": True}
+        if echelon != "battalion":
+            fixed["subordinates"] = FROM_STAGES
+        elif shared["red"] in SCRIPTED_ORDERS:
+            shared["red"] = SCRIPTS[SCRIPTED_ORDERS.index(shared["red"])]
+        return Stage(echelon, shared, fixed)
+
+    def misfit(self, below: WorldConfig) -> str | None:
+        lower = ECHELONS[: ECHELONS.index(self.env.echelon)]
+        needs = f"this {self.env.echelon} needs one for a {' or a '.join(lower)} of the campaign"
+        if not isinstance(below, CampaignConfig):
+            return f"is a policy for another game, the {below.name}, but {needs}"
+        if below.echelon not in lower:
+            return f"is a policy for a {below.echelon}, but {needs}"
+        if not below.under_orders:
+            return "has not learnt to take orders; train it with env.under_orders=true"
+        return None

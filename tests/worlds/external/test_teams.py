@@ -1,0 +1,72 @@
+import pandas as pd
+import pytest
+
+import opencda_marl as marl
+from opencda_marl.errors import InputError
+from tests.helpers import brief_run, world_of
+from tests.worlds.external.shapes import HERE, Duel
+
+DUEL = f"env.name={HERE}:Duel"
+
+
+@pytest.mark.parametrize("algorithm", ["td3", "sac", "dqn", "q_learning", "mappo"])
+def test_opponents_that_see_the_same_learn_opposite_actions(algorithm, tmp_path):
+    env = Duel(continuous=algorithm in ("td3", "sac"), blue_actions=3)
+    run = brief_run(algorithm, tmp_path, env=env, timesteps=1800)
+    teams = run.evaluation["teams"]
+    assert teams["red"]["mean_return"] > 0.65
+    assert teams["blue"]["mean_return"] > -0.35
+    actions = marl.load(run.checkpoint).predict(env.reset()[0])
+    assert actions["red_1"] == pytest.approx(teams["red"]["mean_return"])
+    assert actions["blue_0"] == pytest.approx(-teams["blue"]["mean_return"])
+    assert {"teams.red.mean_return", "teams.blue.mean_return"} <= set(run.history())
+
+
+def test_a_resumed_run_of_teams_ends_as_one_that_was_never_stopped(tmp_path):
+    settings = DUEL, "training.eval_freq=0", "MARL.q_learning.epsilon_decay=1"
+    whole = brief_run("q_learning", tmp_path / "whole", *settings, timesteps=120)
+    brief_run("q_learning", tmp_path / "parts", *settings, timesteps=60)
+    parts = brief_run("q_learning", tmp_path / "parts", *settings, timesteps=120, resume=True)
+    pd.testing.assert_frame_equal(*(run.history().drop(columns="wall_s") for run in (whole, parts)))
+
+
+@pytest.mark.parametrize(
+    ("teams", "expected"),
+    [
+        ("by_name", ["red", "blue"]),
+        ("shared", []),
+        ({"first": "*_0", "second": r"red_[1-9]\d*"}, ["first", "second"]),
+        ({"v1.0": "red_*", "v1": "blue_*"}, ["v1.0", "v1"]),
+        ({"a": ["red_0", "blue_0"], "b": "red_1"}, ["a", "b"]),
+    ],
+)
+def test_teams_follow_names_or_patterns(teams, expected):
+    assert list(world_of(f"{HERE}:Duel", teams=teams).spec.teams) == expected
+
+
+@pytest.mark.parametrize(
+    ("teams", "message"),
+    [
+        ("{red: red_*}", "agent blue_0 of .*Duel in no team"),
+        ("{red: red_*, first: '*_0'}", "agent red_0 of .*Duel in the teams red and first"),
+        ("{red: red_*, blue: blue_0, green: g*}", "team green of env.teams has none"),
+        ("shared", r"Duel has agents with the action spaces Discrete\(2\) and Discrete\(3\)"),
+    ],
+)
+def test_teams_that_do_not_fit_are_named(teams, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        brief_run("dqn", tmp_path, DUEL, "env.kwargs.blue_actions=3", f"env.teams={teams}")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_teams_name_may_hold_a_dot(tmp_path):
+    run = brief_run("q_learning", tmp_path, DUEL, 'env.teams={"v1.0": red_*, v1: blue_*}')
+    assert list(run.evaluation["teams"]) == list(marl.evaluate(run)["teams"]) == ["v1.0", "v1"]
+    assert "teams.v1.0.mean_return" in run.history()
+
+
+def test_a_policy_is_tested_with_the_teams_that_it_was_trained_in(tmp_path):
+    run = brief_run("q_learning", tmp_path, DUEL, "env.teams=shared")
+    assert "teams" not in marl.evaluate(run)
+    with pytest.raises(InputError, match=r"env\.teams is by_name, but the trained policy needs"):
+        marl.evaluate(run, {"env.teams": "by_name"})

@@ -1,0 +1,195 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from opencda_marl.errors import InputError
+from opencda_marl.worlds import make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.maps import road_of
+from tests import sumo_maps
+from tests.helpers import TINY, play
+
+pytest.importorskip("sumolib")
+
+
+@pytest.fixture(scope="module")
+def crossroads(tmp_path_factory):
+    return sumo_maps.crossroads(tmp_path_factory.mktemp("crossroads"), lanes=2)
+
+
+def ends(road, movement):
+    """Where its dedicated route starts and finishes, in SUMO's frame from the centre."""
+    route = np.argmax((road.movements == movement) & road.routes.table["dedicated"])
+    points = road.routes.points[route, [0, road.routes.table["samples"][route] - 1]]
+    return points["x"] - 1j * points["y"]
+
+
+def test_a_network_keeps_its_compass_and_its_lanes(crossroads):
+    road = road_of(IntersectionConfig(map=crossroads))
+    start, finish = ends(road, "north right")
+    # Lanes are 3.2 m wide, and a right turn is from the outer one, to the west.
+    assert (start.real, finish.imag) == pytest.approx((-4.8, 4.8), abs=0.05)
+    assert start.imag > 45 > -45 > finish.real
+    dedicated = road.route_names[road.routes.table["dedicated"]].tolist()
+    assert [name for name in dedicated if name.startswith("east")] == [
+        "east_1_left_1",
+        "east_1_straight_1",
+        "east_2_straight_2",
+        "east_2_right_2",
+    ]
+
+
+def test_from_openstreetmap_through_netconvert(tmp_path):
+    (tmp_path / "town.osm").write_text(sumo_maps.openstreetmap())
+    options = "--geometry.remove", "--junctions.join", "--keep-edges.by-vclass", "passenger"
+    path = sumo_maps.netconvert(tmp_path, "--osm-files", "town.osm", *options)
+    with pytest.raises(InputError, match=r"has 2 junctions\n.*\n  1: 4 arms.*\n  5: 3 arms"):
+        road_of(IntersectionConfig(map=path))
+    road = road_of(IntersectionConfig(map=path, junction=1))
+    lanes = {(name.split("_")[0], name.split("_")[1]) for name in road.route_names}
+    assert sorted(arm for arm, _ in lanes) == ["east", "north", "north", "south", "south", "west"]
+    assert play("reservation", map=path, junction=1)["success_rate"] == 1
+
+
+def test_a_roundabout_is_one_junction_that_is_driven_anticlockwise(tmp_path):
+    road = road_of(
+        IntersectionConfig(map=(path := sumo_maps.roundabout(tmp_path)), junction="ring_east")
+    )
+    lengths = dict(zip(road.movements, road.routes.table["length"], strict=True))
+    quarter_m = np.pi * 16 / 2
+    assert len(lengths) == 12
+    assert np.diff(
+        [lengths[f"south {turn}"] for turn in ("right", "straight", "left")]
+    ) == pytest.approx([quarter_m] * 2, rel=0.03)
+    assert ends(road, "south left")[1].real < -50
+    assert play("reservation", map=path, rate_vph=500)["success_rate"] == 1
+
+
+def test_several_junctions_are_one_place_in_both_kinds_of_map(tmp_path):
+    road = road_of(IntersectionConfig(map=sumo_maps.staggered(tmp_path), junction=["a", "b"]))
+    start, finish = ends(road, "north straight")
+    assert finish.real - start.real == pytest.approx(30, abs=0.1)
+    path = sumo_maps.netconvert(
+        tmp_path,
+        "-n",
+        "n.nod.xml",
+        "-e",
+        "e.edg.xml",
+        "--no-turnarounds",
+        "--opendrive-output",
+        "map.xodr",
+    ).with_name("map.xodr")
+    ids = re.findall(r'<junction name="[ab]" id="(\d+)"', path.read_text())
+    other = road_of(IntersectionConfig(map=path, junction=ids, compass="geographic"))
+    assert sorted(other.movements) == sorted(road.movements)
+    assert np.diff(ends(other, "north straight")).real == pytest.approx(30, abs=0.5)
+    with pytest.raises(InputError, match="no road joins junction east to a"):
+        road_of(IntersectionConfig(map=tmp_path / "map.net.xml", junction=["a", "east"]))
+
+
+ROUTES = """<routes>
+  <vType id="bike" vClass="bicycle"/>
+  <route id="down" edges="from_north to_south"/>
+  <vehicle id="early" depart="25100" route="down"/>
+  <vehicle id="named" depart="25205" route="down"/>
+  <vehicle id="nested" depart="7:00:10"><route edges="from_north to_east"/></vehicle>
+  <vehicle id="cyclist" type="bike" depart="25205" route="down"/>
+  <trip id="trip" depart="25215.5" from="from_east" to="to_north"/>
+  <trip id="avoids" depart="25216" from="to_west" to="to_west"/>
+  <flow id="hourly" begin="25200" end="25500" vehsPerHour="120" from="from_south" to="to_north"/>
+  <flow id="period" begin="25000" period="100" from="from_south" to="to_west"/>
+  <flow id="number" begin="25200" end="25260" number="4" from="from_west" to="to_east"/>
+  <flow id="chance" begin="25200" end="25500" probability="0.1" from="from_west" to="to_south"/>
+</routes>"""
+CONFIG = """<configuration>
+<input><net-file value="map.net.xml"/><route-files value="r.rou.xml"/></input>
+<time><begin value="25200"/><end value="25500"/></time></configuration>"""
+
+
+def scenario(crossroads, routes=ROUTES):
+    crossroads.with_name("r.rou.xml").write_text(routes)
+    (path := crossroads.with_name("run.sumocfg")).write_text(CONFIG)
+    return path
+
+
+def test_a_sumocfg_brings_its_network_its_cars_and_its_period(crossroads, caplog):
+    world = make_world(IntersectionConfig(map=scenario(crossroads), num_worlds=40))
+    world.reset(0)
+    cars = world.fleet[0][world.fleet["status"][0] > 0]
+    found = (
+        pd.Series(cars["demand_tick"] / 20)
+        .groupby(world.road.movements[cars["route"]])
+        .agg(list)
+        .to_dict()
+    )
+    assert len(found.pop("west right")) > 10
+    assert found == {
+        "north straight": [5],
+        "north left": [10],
+        "east right": [15.5],
+        "south straight": list(range(0, 300, 30)),
+        "south left": [0, 100, 200],
+        "west straight": [0, 15, 30, 45],
+    }
+    assert (world.fleet["status"] > 0).sum() / 40 == pytest.approx(20 + 30, rel=0.05)
+    assert "From 07:00 to 07:05, about 50 vehicles" in caplog.text
+    assert "1 entries for bicycles or trains, 1 whose routes avoid the junction" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (('route="down"', 'route="up"'), "the vehicle 'named' cannot be read: no route 'up'"),
+        (("to_east", "to_nowhere"), "the network has no edge 'to_nowhere'"),
+        (('depart="25205"', 'depart="soon"'), "the vehicle 'named' cannot be read"),
+        (('number="4"', ""), "the flow 'number' lacks 'number'"),
+        (("</routes>", ""), "r.rou.xml is not valid XML"),
+    ],
+)
+def test_a_fault_in_a_route_file_is_named(crossroads, fault, message):
+    with pytest.raises(InputError, match=message):
+        make_world(IntersectionConfig(map=scenario(crossroads, ROUTES.replace(*fault))))
+
+
+def test_a_study_of_sumos_files_from_training_to_the_report_and_a_replay(cli, crossroads):
+    short = ROUTES.replace('end="25500"', 'end="25230"').replace('period="100"', 'number="0"')
+    crossroads.with_name("short.rou.xml").write_text(
+        short.replace('"25100"', '"25200"').replace('"25000"', '"25200"')
+    )
+    demand = f"env.map={crossroads}", f"env.route_file={crossroads.with_name('short.rou.xml')}"
+    status, out, err = cli("-t", "td3_guided", *TINY, *demand, "--json")
+    assert status == 0, err
+    assert json.loads(out)["evaluation"]["movements"]["west_straight"]["vehicles"] == 2 * 4
+    status, out, err = cli(
+        "compare", "reservation", "td3_guided", *demand, "evaluation.episodes=2", "--json"
+    )
+    assert status == 0, err
+    report = Path(json.loads(out)["report"])
+    assert all(
+        part in report.read_text()
+        for part in ("Level of service", "Turning volumes", "Queues against time")
+    )
+    table = pd.read_csv(report.with_suffix(".movements.csv")).set_index(["name", "arm", "turn"])
+    assert table["vehicles"]["reservation", "north", "all"] == 3
+    status, out, err = cli("watch", "vanilla", *demand, "--json")
+    page = Path(json.loads(out)["replay"]).read_text()
+    scenery = json.loads(re.search(r'application/json">(.*?)</script>', page, re.DOTALL)[1])[
+        "scenery"
+    ]
+    labels = {name: complex(-x, y) for name, x, y in scenery["arms"]}  # as the page shows them
+    assert (labels["North"].imag > 30, labels["East"].real > 30, scenery["start_s"]) == (
+        True,
+        True,
+        25200,
+    )
+
+
+def test_a_sumo_map_exports_as_a_network_alone(cli, tmp_path):
+    status, out, err = cli("export", f"env.map={sumo_maps.crossroads(tmp_path)}", "--json")
+    assert status == 0, err
+    written = json.loads(out)
+    assert (written["opendrive"], "<net" in Path(written["sumo"]).read_text()) == (None, True)
