@@ -7,7 +7,7 @@ from typing import Any
 from opencda_marl.errors import ConfigError
 
 
-def missing_extra(extra: str, wanted_by: str, cause: object) -> ConfigError:
+def _missing_extra(extra: str, wanted_by: str, cause: object) -> ConfigError:
     return ConfigError(
         f"{wanted_by} needs the {extra} extra ({cause}); in the project's folder run: "
         f"pip install '.[{extra}]', or once it is installed: pip install 'opencda-marl[{extra}]'"
@@ -18,10 +18,10 @@ def import_extra(module: str, extra: str, wanted_by: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise missing_extra(extra, wanted_by, error) from error
+        raise _missing_extra(extra, wanted_by, error) from error
 
 
-def require_extra(module: str, extra: str, needed_for: str) -> None:
-    """Without importing it."""
+def require_extra(module: str, extra: str, wanted_by: str) -> None:
+    """Check that a module is installed, without importing it."""
     if find_spec(module) is None:
-        raise missing_extra(extra, needed_for, f"No module named '{module}'")
+        raise _missing_extra(extra, wanted_by, f"No module named '{module}'")

@@ -9,17 +9,18 @@ from typing import IO
 
 PARTIAL_FILES = ".*.partial"  # what a kill during `atomic_write` leaves
 
-# On a cluster's worker, the copies of the files that a config names.
+# On a cluster's worker, this maps each path that a config names to the worker's copy of the file.
 STAND_INS: dict[str, Path] = {}
 
 
 def located(path: str | Path) -> Path:
-    """Where to read a path that a user typed. Unlike `Path`, `os.path` never raises."""
+    """Where the file is that a user's path names, with `~` expanded."""
+    # `Path.expanduser` and `Path.is_file` raise for some paths, and `os.path` does not.
     return STAND_INS.get(str(Path(path))) or Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def version_of(path: Path) -> tuple[int, ...] | None:
-    """Changes when the file does, and so can key a cache of what was read from it."""
+    """A value that changes whenever the file does, for use as the key of a cache."""
     saved = path.stat() if is_file(path) else None
     return saved and (saved.st_ino, saved.st_mtime_ns, saved.st_size)
 
@@ -30,9 +31,9 @@ def is_file(path: str | Path) -> bool:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """The file is the old one or the new one, never a part."""
+    """Write a file so that a crash leaves either the old version or the whole new one."""
     partial = path.with_name(f".{path.name}.partial")
-    with _naming(path):
+    with _path_in_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
@@ -48,7 +49,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def appending(path: Path) -> Iterator[IO[bytes]]:
-    with _naming(path):
+    with _path_in_errors(path):
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
@@ -62,8 +63,8 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """A failed write does not say which file it was."""
+def _path_in_errors(path: Path) -> Iterator[None]:
+    """Add the path to an OSError, because a failed write does not name its file."""
     try:
         yield
     except OSError as error:
@@ -77,7 +78,7 @@ def _sync_folder(folder: Path) -> None:
         try:
             os.fsync(descriptor)
         except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network disks cannot
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network disks cannot sync
                 raise
         finally:
             os.close(descriptor)

@@ -13,7 +13,7 @@ def is_forked() -> bool:
 def _after_fork() -> None:
     global _forked
     _forked = True
-    if torch := sys.modules.get("torch"):  # it would wait for the lost threads for good
+    if torch := sys.modules.get("torch"):  # torch would wait forever for the lost threads
         torch.set_num_threads(1)
 
 

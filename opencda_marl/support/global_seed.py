@@ -9,7 +9,7 @@ import numpy as np
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
-    """Seed them, and then put them back as they were."""
+    """Seed both generators for the length of a block, and then restore their state."""
     of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002

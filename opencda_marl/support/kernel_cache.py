@@ -1,14 +1,14 @@
-"""Where compiled kernels are kept.
+"""The cache of compiled kernels.
 
-numba notices an edit only in a kernel's own file, though it compiles in functions and constants
-from others. So each module's folder is named after the source of all that the module imports.
-All names are short digests, since Windows allows a path only 260 characters.
+numba notices an edit only in a kernel's own file, although it compiles in functions and constants
+from other files. Each module's kernels are therefore kept in a folder that is named after the
+source of the module and of all that it imports. Names are short digests, because Windows limits a
+path to 260 characters.
 """
 
 import hashlib
 import logging
 import os
-import pickletools
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -46,7 +46,7 @@ class _Locator:
         Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
 
     def get_source_stamp(self) -> None:
-        """The folder's name is one already."""
+        """No stamp is needed, because the folder's name changes with the source."""
 
     def get_disambiguator(self) -> str:
         return str(self._function.__code__.co_firstlineno)
@@ -60,30 +60,35 @@ class _SerialFiles(CompileResultCacheImpl):
 
 
 class _ParallelFiles(_SerialFiles):
-    """With other names, since numba's index cannot tell the two variants of a kernel apart."""
+    """Gives other file names, because numba's index cannot tell a kernel's two variants apart."""
 
 
 class SerialCache(FunctionCache):
     _impl_class = _SerialFiles
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled kernel, or None if numba has to compile it."""
+        try:
+            return super().load_overload(signature, context)
+        except Exception as error:  # a damaged pickle can raise almost anything
+            log.debug("compiling %r again, since its cache is damaged: %r", self, error)
+            self.flush()
+            return None
 
-class ParallelCache(FunctionCache):
+
+class ParallelCache(SerialCache):
     _impl_class = _ParallelFiles
 
 
 @cache
 def cache_folder(module: str) -> Path | None:
-    """Without outdated or damaged files. None if nothing can be written."""
+    """The folder for a module's kernels, or None if none can be written. Deletes older ones."""
     if (root := _root()) is None:
         return None
     sources = sorted(_with_imports(module))
     folder = root / _digest([module.encode()]) / _digest(map(_source, sources))
     for outdated in set(folder.parent.glob("*")) - {folder}:
-        shutil.rmtree(outdated, ignore_errors=True)  # another process may be at it too
-    for file in folder.glob("*.nb[ic]"):
-        if not _is_whole(file):
-            log.debug("compiling anew, since %s is damaged", file)
-            file.unlink(missing_ok=True)
+        shutil.rmtree(outdated, ignore_errors=True)  # another process may be deleting it too
     return folder
 
 
@@ -109,11 +114,13 @@ def _candidates() -> Iterator[Path]:
     if numba.config.CACHE_DIR:
         yield Path(numba.config.CACHE_DIR, install)
     yield PACKAGE / "__pycache__" / "kernels"
-    if (users := user_cache_path("opencda-marl", appauthor=False)).is_absolute():  # or no home
+    users = user_cache_path("opencda-marl", appauthor=False)
+    if users.is_absolute():  # it is relative if the user has no home folder
         yield users / install
 
 
 def _with_imports(module: str) -> set[str]:
+    """A module, and every module of this package that it imports directly or indirectly."""
     found, unread = set(), [module]
     while unread:
         if (name := unread.pop()) not in found:
@@ -133,7 +140,7 @@ def _imports(module: str) -> list[str]:
 
 @cache
 def _source(module: str) -> bytes:
-    """Empty if there is no such module."""
+    """A module's source, which is empty if there is no such module."""
     stem = PACKAGE.parent.joinpath(*module.split("."))
     files = stem.with_suffix(".py"), stem / "__init__.py"
     return b"".join(file.read_bytes() for file in files if file.is_file())
@@ -141,14 +148,3 @@ def _source(module: str) -> bytes:
 
 def _digest(parts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
-
-
-def _is_whole(file: Path) -> bool:
-    """An index holds two pickles, and a kernel one. They are parsed here, and not run."""
-    try:
-        with file.open("rb") as stream:
-            for _ in range(2 if file.suffix == ".nbi" else 1):
-                list(pickletools.genops(stream))
-    except (ValueError, OverflowError, MemoryError, OSError):
-        return False
-    return True

@@ -13,19 +13,23 @@ from opencda_marl.support.kernel_cache import ParallelCache, SerialCache, cache_
 def kernel(
     function: Callable[..., Any] | None = None, *, parallel: bool = False, **options: Any
 ) -> Any:
-    """`numba.njit`, cached. A `parallel` kernel can be called only from Python."""
+    """`numba.njit` with our own cache. A `parallel` kernel can be called only from Python."""
     if function is None:
         return partial(kernel, parallel=parallel, **options)
     return _ParallelKernel(function, options) if parallel else _compiled(function, False, options)
 
 
-# For the small functions that a simulation calls at every tick. Inlined, and with no path that
-# raises, numba can drop their reference counting.
+# A decorator for the small functions that a simulation calls at every tick. numba can drop the
+# reference counting of a function that is inlined and never raises.
 inlined = kernel(forceinline=True, error_model="numpy")
 
 
 class _ParallelKernel:
-    """Serial on one thread, which compiles sooner, and after a fork, which OpenMP aborts."""
+    """A kernel with a serial twin.
+
+    The twin runs if there is only one thread, because it compiles faster, and in a forked process,
+    where OpenMP would abort.
+    """
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
@@ -34,8 +38,8 @@ class _ParallelKernel:
         self._parallel = _compiled(function, True, options)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        alone = is_forked() or numba.config.NUMBA_NUM_THREADS == 1
-        return (self._serial if alone else self._parallel)(*arguments, **named)
+        serial = is_forked() or numba.config.NUMBA_NUM_THREADS == 1
+        return (self._serial if serial else self._parallel)(*arguments, **named)
 
 
 def _compiled(function: Callable[..., Any], parallel: bool, options: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""What a user should know of a run that goes ahead, which is milder than a warning."""
+"""Notices tell the user about a run that goes ahead. They are milder than warnings."""
 
 import logging
 

@@ -27,7 +27,7 @@ class Reference(NamedTuple):
         return cls(match[1], match[2]) if match else None
 
     def without_folder(self) -> "Reference":
-        """What still matches once the file has moved, whichever system wrote the path."""
+        """The reference with only the file's name, from a Windows or a POSIX path."""
         return Reference(PureWindowsPath(self.file).name, self.name)
 
     def __str__(self) -> str:
@@ -55,11 +55,11 @@ def map_references(value: Any, change: Callable[[Reference], Reference]) -> Any:
 def references_in(value: Any) -> list[Reference]:
     found: list[Reference] = []
 
-    def note(reference: Reference) -> Reference:
+    def collect(reference: Reference) -> Reference:
         found.append(reference)
         return reference
 
-    map_references(value, note)
+    map_references(value, collect)
     return found
 
 
@@ -79,20 +79,20 @@ def load_plugin(text: str) -> Any:
 
 def describe_failure(error: BaseException) -> str:
     """An exception from a user's code on one line, with the last place in their file."""
-    files = {module.__file__ for name, module in list(sys.modules.items()) if _is_ours(name)}
+    files = {module.__file__ for name, module in list(sys.modules.items()) if _is_plugin(name)}
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in files]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
 
 
-def _is_ours(module_name: str) -> bool:
+def _is_plugin(module_name: str) -> bool:
     return module_name.startswith("opencda_plugin_")
 
 
 def with_neighbours(plugin: Path) -> list[Path]:
     """A plugin's file, and the files beside it that it imports, however indirectly."""
     found = [plugin]
-    for file in found:  # which grows meanwhile
+    for file in found:  # the list grows as imports are found
         for imported in _IMPORT.findall(file.read_text("utf-8", "replace")):
             named = (plugin.with_name(f"{name}.py") for name in re.findall(r"\w+", imported))
             found += [each for each in named if each.is_file() and each not in found]
@@ -104,14 +104,14 @@ def _import(path: Path) -> ModuleType:
         source = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"cannot import {path}: {error.strerror}") from error
-    # Named by its content, so an edited file loads anew and `random.py` shadows nothing.
+    # The name depends on the content, so an edited file loads again and `random.py` hides nothing.
     name = f"opencda_plugin_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name in sys.modules:
         return sys.modules[name]
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # its neighbours import as they would beside a script
+    sys.path.append(str(path.parent))  # so that it can import the files beside it, as a script can
     try:
         exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:

@@ -26,19 +26,19 @@ class RunPaths:
 
     @classmethod
     def under(cls, out: Path, name: str, roots: Roots) -> "RunPaths":
-        """A root that already ends in the run's name does not get it twice."""
+        """The paths of a run. If a root already ends in the run's name, it is not added again."""
         folders = (Path(os.path.expanduser(root)) for root in roots)  # noqa: PTH111 (never raises)
         return cls(out, name, Roots(*(str(f.parent if f.name == name else f) for f in folders)))
 
     @classmethod
     def at(cls, checkpoints: Path) -> "RunPaths":
-        """Of the run whose checkpoints are in this folder. Its other roots are not known."""
+        """The run whose checkpoints are in this folder. Only its checkpoint paths are valid."""
         folder = checkpoints.absolute()
         return cls(folder.parent, folder.name, Roots("."))
 
     @classmethod
     def all_under(cls, out: Path) -> list["RunPaths"]:
-        """Found by their checkpoints, up to three folders down. Their other roots are not known."""
+        """The runs with checkpoints up to three folders down. Only those paths are valid."""
         usual = {file.parent for file in out.glob("checkpoints/*/metadata.json")}
         others = {f.parent for depth in (1, 2, 3) for f in out.glob(f"{'[!.]*/' * depth}{LATEST}")}
         return [
@@ -89,7 +89,7 @@ class RunPaths:
 
 
 def public_name(path: str) -> str:
-    """For a page that others will see: a checkpoint as its run's name, a file without folders."""
+    """Shorten a path for a report: a checkpoint to its run, an absolute path to its file name."""
     file = Path(path)
     if file.suffix == ".pth" and file.with_name("metadata.json").is_file():
         run = file.resolve().parent.name

@@ -19,7 +19,7 @@ class Section(BaseModel):
 
 
 def _number(value: Any) -> Any:
-    """Pydantic would take `true` for 1. A minus sign pasted from a paper is not a hyphen."""
+    """Refuse `true`, which pydantic reads as 1, and accept a minus sign pasted from a paper."""
     if isinstance(value, bool):
         raise ValueError("must be a number")
     return value.replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else value
@@ -57,7 +57,7 @@ def keyword(value: Any) -> Any:
 
 
 def same_setting(first: Any, second: Any) -> bool:
-    """Of values that may still be text, as `300` and 300.0 are."""
+    """Whether two values are equal, though either may still be text: "300" equals 300.0."""
     try:
         return float(first) == float(second)
     except (TypeError, ValueError, OverflowError):

@@ -29,7 +29,7 @@ def clear(records: np.ndarray, rows: Any) -> None:
 
 
 def widened(records: np.ndarray, columns: int) -> np.ndarray:
-    """With zeros added along the second axis, if it has fewer columns."""
+    """The array, padded with zeros along its second axis to at least that many columns."""
     if columns <= records.shape[1]:
         return records
     wider = np.zeros((len(records), columns, *records.shape[2:]), records.dtype)

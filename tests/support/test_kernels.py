@@ -78,6 +78,7 @@ def test_the_cache_is_used_until_another_file_is_edited_or_it_is_damaged(package
         (file,) = package.rglob(pattern)
         file.write_bytes(file.read_bytes()[:kept])
         assert python(package, CALL) == ["8", "compiled"]
+        assert python(package, CALL) == ["8", "cached"]
 
 
 def test_the_two_variants_are_kept_apart_in_paths_that_windows_allows(package):
