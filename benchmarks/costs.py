@@ -185,7 +185,7 @@ def first_step(_seed: int) -> dict[str, float]:
 
 
 def large_map(_seed: int) -> dict[str, float]:
-    from tests.maps import Arm, opendrive
+    from tests.helpers.maps import Arm, opendrive
 
     arms = [Arm(degrees, lanes=3) for degrees in (0, 90, 180, 270)]
     junctions = ((f"j{n}", 200 * complex(*divmod(n, 12)), arms) for n in range(115))

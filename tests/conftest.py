@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from types import SimpleNamespace
 
 # The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
@@ -17,6 +18,7 @@ from opencda_marl.worlds.traffic.road.road_map import default_map
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=35)
 settings.load_profile("seeded")
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 DRAWING_CHARTS = "test_compare.py", "test_for_a_paper.py", "test_study.py", "test_campaign_runs.py"
 # While one worker compiles the traffic kernels, the next has work that needs none of them, and
 # finds them cached later. The long files follow, so that no worker ends on one alone.
@@ -79,7 +81,37 @@ def _no_waiting_for_the_disk(monkeypatch):
 
 @pytest.fixture
 def forked_workers(monkeypatch):
-    from tests.helpers import ForkedWorker
+    from tests.helpers.processes import ForkedWorker
 
     stand_in = SimpleNamespace(Popen=ForkedWorker, PIPE=None)
     monkeypatch.setattr("opencda_marl.runs.sweep.local.subprocess", stand_in)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if program is None:
+        pytest.skip("there is no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file with the network off. Any error, or request for another file, fails the test."""
+    context, problems = browser.new_context(offline=True), []
+
+    def open_page(path):
+        page, address = context.new_page(), path.resolve().as_uri()
+        page.on("pageerror", problems.append)
+        page.on("dialog", problems.append)
+        page.on("console", lambda message: message.type == "error" and problems.append(message))
+        page.on("request", lambda r: r.url.startswith((address, "data:")) or problems.append(r))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []

@@ -19,7 +19,7 @@ import opencda_marl as marl
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support import kernels
 from opencda_marl.worlds.traffic.feature_table import FEATURES
-from tests.helpers import TINY, same_weights, small
+from tests.helpers.runs import TINY, same_weights, small
 
 PACKAGE = Path(marl.__file__).parent
 BUSY = [*TINY, "env.rate_vph=900", "env.lane_choice=any", "MARL.state_dim="]

@@ -14,7 +14,7 @@ from mpe2 import simple_spread_v4
 import opencda_marl as marl
 from opencda_marl.envs import BrigadeEnv, IntersectionEnv, MultiBattalionEnv
 from opencda_marl.errors import CheckpointError, InputError, SweepError
-from tests.helpers import TINY
+from tests.helpers.runs import TINY
 
 FEW = {"evaluation.episodes": 3, "evaluation.validation_episodes": 2, "env.num_worlds": 2}
 QUICK = FEW | {"training.total_timesteps": 600, "training.eval_freq": 0}

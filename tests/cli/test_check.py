@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import TINY
-from tests.maps import TEE, opendrive
+from tests.helpers.maps import TEE, opendrive
+from tests.helpers.runs import TINY
 
 
 @pytest.mark.parametrize("preset", ["vanilla", "dqn"])

@@ -20,7 +20,8 @@ from opencda_marl.cli.display import LiveDisplay
 from opencda_marl.config import resolve
 from opencda_marl.contracts.progress import TrainingStatus
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import TINY, forked
+from tests.helpers.processes import forked
+from tests.helpers.runs import TINY
 
 SCRIPT = [sys.executable, str(Path(__file__).parents[2] / "opencda.py")]
 MAIN_JOB = ["-t", "td3_simple_v4", "--marl"]

@@ -10,7 +10,8 @@ import pytest
 from opencda_marl.cli.app import main
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import TINY, forked
+from tests.helpers.processes import forked
+from tests.helpers.runs import TINY
 
 
 def hang_up():

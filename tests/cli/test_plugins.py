@@ -11,7 +11,8 @@ import torch
 from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.worlds import make_world
-from tests.helpers import FLAT_OUT, TINY, view_of
+from tests.helpers.runs import TINY
+from tests.helpers.traffic import FLAT_OUT, view_of
 
 MINE = """
 from pathlib import Path

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.worlds.traffic.spec import TARGET_SPEED
-from tests.helpers import transitions
+from tests.helpers.worlds import transitions
 
 
 def test_the_discount_follows_ticks_and_only_termination_stops_bootstrapping():

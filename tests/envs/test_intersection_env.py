@@ -11,7 +11,7 @@ from opencda_marl.envs import IntersectionEnv
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from tests.helpers import Constant
+from tests.helpers.worlds import Constant
 
 
 # Demand is random, so most episodes have fewer cars than there could be.

@@ -1,5 +1,6 @@
 from opencda_marl.evaluation.evaluator import evaluate
-from tests.helpers import PARKED, ToyWorld
+from tests.helpers.traffic import PARKED
+from tests.helpers.worlds import ToyWorld
 
 
 def test_short_episodes_are_not_favoured():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.helpers import small
+from tests.helpers.runs import small
 
 SHORT = [
     "training={total_timesteps: 600, eval_freq: 300}",

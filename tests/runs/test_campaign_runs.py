@@ -13,7 +13,7 @@ import opencda_marl as marl
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.envs import CampaignEnv
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import same_weights
+from tests.helpers.runs import same_weights
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "release_0.2" / "checkpoints"
 _MAPPO = "{n_steps: 128, batch_size: 64, hidden_dims: [8, 8], lstm_hidden: 4, update_share: 1}"

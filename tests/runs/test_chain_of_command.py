@@ -14,7 +14,7 @@ from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import same_weights
+from tests.helpers.runs import same_weights
 
 _TINY_MAPPO = "{n_steps: 64, batch_size: 64, hidden_dims: [8]}"
 SHORT = [

@@ -21,7 +21,7 @@ from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
-from tests.helpers import TINY, same_weights, small, tiny_config
+from tests.helpers.runs import TINY, same_weights, small, tiny_config
 
 SHORT = [
     "training={total_timesteps: 900, eval_freq: 200, checkpoint_freq: 300, device: cpu}",

@@ -5,7 +5,7 @@ from pathlib import Path
 from opencda_marl.config import resolve
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.resuming import origin
-from tests import sumo_maps
+from tests.helpers import sumo_maps
 
 
 def digests_before_and_after(config, edited):

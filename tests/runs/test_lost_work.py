@@ -14,7 +14,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.errors import InputError
 from opencda_marl.storage.folders import write_new
-from tests.helpers import brief_run
+from tests.helpers.runs import brief_run
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.worlds.traffic.config import CarlaConfig, RewardThresholds, V2XConfig
 from opencda_marl.worlds.traffic.config.people import SignalTiming
-from tests.helpers import tiny_config
+from tests.helpers.runs import tiny_config
 
 # Crowded and short, so that crashes, stuck cars, trims and convergence checks all occur.
 BASE = (

@@ -15,7 +15,7 @@ from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked
 from opencda_marl.support.run_paths import RunPaths
-from tests.helpers import same_weights, tiny_config
+from tests.helpers.runs import same_weights, tiny_config
 
 
 def run(out, *overrides, **flags):

@@ -11,7 +11,7 @@ from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import same_weights, tiny_config
+from tests.helpers.runs import same_weights, tiny_config
 
 
 def learner(seed=0, *overrides):

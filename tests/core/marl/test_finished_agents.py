@@ -10,7 +10,8 @@ from opencda_marl.config.presets import presets
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from tests.helpers import FLAT_OUT, PARKED, play_episode, scripted_world
+from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world
+from tests.helpers.worlds import play_episode
 
 
 @pytest.mark.parametrize("policy", [FLAT_OUT, PARKED], ids=["flat out", "parked"])

@@ -15,7 +15,7 @@ from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import same_weights
+from tests.helpers.runs import same_weights
 
 RUNS = Path(__file__).parents[2] / "fixtures" / "format_1" / "checkpoints"
 SAMPLE = RUNS / "td3" / "best_checkpoint.pth"

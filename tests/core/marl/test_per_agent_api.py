@@ -7,7 +7,8 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.vehicle_data import describe
-from tests.helpers import FLAT_OUT, same_weights, tiny_config, view_of
+from tests.helpers.runs import same_weights, tiny_config
+from tests.helpers.traffic import FLAT_OUT, view_of
 
 CLASSIC = [
     "rel_x",

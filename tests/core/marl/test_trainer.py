@@ -8,7 +8,9 @@ from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import ToyWorld, scripted_world, small, tiny_config, toy_trainer
+from tests.helpers.runs import small, tiny_config
+from tests.helpers.traffic import scripted_world
+from tests.helpers.worlds import ToyWorld, toy_trainer
 
 
 def test_a_cut_stores_the_last_observation_and_the_next_action_sees_the_first(tmp_path):

@@ -18,7 +18,7 @@ from opencda_marl.runs.sweep.sync import Changes, Watcher
 from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked
-from tests.ray_cluster import ROOT, two_nodes
+from tests.helpers.ray_cluster import ROOT, two_nodes
 
 # With `dies`, its process is killed in its first 600th step.
 WORLD = """

@@ -5,7 +5,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from tests.helpers import ToyWorld
+from tests.helpers.worlds import ToyWorld
 
 
 class Counter(gymnasium.Env):

@@ -14,7 +14,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.support.seeding import Stream, generator
-from tests.helpers import Constant, world_of
+from tests.helpers.worlds import Constant, world_of
 
 OWN = Path(__file__).with_name("own_worlds.py")
 SHORT = ["training.total_timesteps=200", "evaluation={episodes: 2, validation_episodes: 2}"]

@@ -11,7 +11,9 @@ from opencda_marl.config import resolve
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.runs import signals
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import Constant, brief_run, forked, world_of
+from tests.helpers.processes import forked
+from tests.helpers.runs import brief_run
+from tests.helpers.worlds import Constant, world_of
 from tests.worlds.external.shapes import HERE
 
 pytestmark = pytest.mark.skipif(not Path("/proc").exists(), reason="it reads Linux's /proc")

@@ -6,7 +6,8 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds.external import env_spaces
-from tests.helpers import Constant, brief_run, world_of
+from tests.helpers.runs import brief_run
+from tests.helpers.worlds import Constant, world_of
 from tests.worlds.external.shapes import HERE, Doors, LateMask, Nested, Pair
 
 

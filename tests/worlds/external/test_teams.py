@@ -3,7 +3,8 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl.errors import InputError
-from tests.helpers import brief_run, world_of
+from tests.helpers.runs import brief_run
+from tests.helpers.worlds import world_of
 from tests.worlds.external.shapes import HERE, Duel
 
 DUEL = f"env.name={HERE}:Duel"

@@ -15,7 +15,7 @@ from opencda_marl.worlds.traffic.config import RewardWeights
 from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
 from opencda_marl.worlds.traffic.kind import TRAFFIC_DRIVERS
 from opencda_marl.worlds.traffic.observation import scene
-from tests.helpers import view_of
+from tests.helpers.traffic import view_of
 
 SHORT = [
     "env={num_worlds: 2, max_steps: 100, drain_steps: 200}",

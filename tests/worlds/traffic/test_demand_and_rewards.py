@@ -6,7 +6,8 @@ from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig, RewardWeights
 from opencda_marl.worlds.traffic.demand.arrivals import draw_arrivals
 from opencda_marl.worlds.traffic.measures.conflicts import time_to_touch
-from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
+from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world
+from tests.helpers.worlds import Constant, play_episode
 
 STRAIGHT = "west_2_straight_2"
 CROSSING = [(STRAIGHT, 0), ("north_2_straight_2", 20)]

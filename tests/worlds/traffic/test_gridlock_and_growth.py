@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from opencda_marl.worlds.traffic.study.growth import queues_are_growing
-from tests.helpers import PARKED, play, traces, world_with_arrivals
+from tests.helpers.traffic import PARKED, play, traces, world_with_arrivals
 
 
 def queues(load, seconds, episodes, cycle_s=None, seed=0):

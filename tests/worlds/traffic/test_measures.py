@@ -7,15 +7,8 @@ from hypothesis import strategies as st
 from opencda_marl.worlds.traffic.measures.conflicts import shared_time, time_to_touch
 from opencda_marl.worlds.traffic.measures.ride import fuel_ml_per_s
 from opencda_marl.worlds.traffic.road.road_map import default_map
-from tests.helpers import (
-    FLAT_OUT,
-    Constant,
-    play,
-    polygon,
-    traces,
-    view_of,
-    world_with_arrivals,
-)
+from tests.helpers.traffic import FLAT_OUT, play, polygon, traces, view_of, world_with_arrivals
+from tests.helpers.worlds import Constant
 
 WEST, SOUTH = "west_2_straight_2", "south_2_straight_2"
 

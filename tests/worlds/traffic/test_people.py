@@ -18,17 +18,11 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from tests import sumo_maps
-from tests.helpers import (
-    FLAT_OUT,
-    PARKED,
-    TINY,
-    play,
-    play_episode,
-    traces,
-    world_with_arrivals,
-)
-from tests.maps import TEE, opendrive
+from tests.helpers import sumo_maps
+from tests.helpers.maps import TEE, opendrive
+from tests.helpers.runs import TINY
+from tests.helpers.traffic import FLAT_OUT, PARKED, play, traces, world_with_arrivals
+from tests.helpers.worlds import play_episode
 
 CONTROLS = ("all_way_stop", "two_way_stop", "signal")
 LINE_M = 40 - 4.6 / 2  # of a car's centre

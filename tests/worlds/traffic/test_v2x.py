@@ -8,15 +8,8 @@ from opencda_marl.worlds.traffic.cues import NEIGHBOUR_CHOICE
 from opencda_marl.worlds.traffic.feature_table import CONTEXT_OF_CUES, FEATURES
 from opencda_marl.worlds.traffic.road.road_map import default_map
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from tests.helpers import (
-    FLAT_OUT,
-    PARKED,
-    Constant,
-    play,
-    traces,
-    view_of,
-    world_with_arrivals,
-)
+from tests.helpers.traffic import FLAT_OUT, PARKED, play, traces, view_of, world_with_arrivals
+from tests.helpers.worlds import Constant
 
 WEST, EAST = "west_2_straight_2", "east_2_straight_2"
 

@@ -7,7 +7,8 @@ from opencda_marl.contracts.world import summarise
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig, RewardWeights
-from tests.helpers import FLAT_OUT, PARKED, Constant, play_episode, scripted_world
+from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world
+from tests.helpers.worlds import Constant, play_episode
 
 STRAIGHT = "west_2_straight_2"
 COLLIDING = [(STRAIGHT, 0), ("north_2_straight_2", 12)]

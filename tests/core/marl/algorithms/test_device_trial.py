@@ -10,7 +10,7 @@ from opencda_marl.config import resolve
 from opencda_marl.core.marl.algorithms import base_algorithm, device_trial
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.seeding import seeded_torch
-from tests.helpers import same_weights, small
+from tests.helpers.runs import same_weights, small
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import IntersectionEnv
 from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.worlds import make_world
-from tests.helpers import ToyWorld, same_weights, small, tiny_config, toy_trainer
+from tests.helpers.runs import same_weights, small, tiny_config
+from tests.helpers.worlds import ToyWorld, toy_trainer
 
 pytestmark = pytest.mark.parametrize("name", SECTIONS)
 

@@ -16,7 +16,8 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.worlds import make_world
-from tests.helpers import TINY, same_weights, transitions
+from tests.helpers.runs import TINY, same_weights
+from tests.helpers.worlds import transitions
 
 TOP_KMH = 65
 

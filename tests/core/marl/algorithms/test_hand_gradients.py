@@ -12,7 +12,8 @@ from opencda_marl.config import resolve
 from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.optimiser import FlatOptimiser, Optimiser
-from tests.helpers import same_weights, transitions
+from tests.helpers.runs import same_weights
+from tests.helpers.worlds import transitions
 
 
 def commander(*overrides, kind=MAPPO):

@@ -11,7 +11,9 @@ from opencda_marl.core.marl.buffers.rollout import advantages
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.distributions import CategoricalHead, ClippedGaussianHead
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
-from tests.helpers import ToyWorld, small, tiny_config, toy_trainer, transitions, view_of
+from tests.helpers.runs import small, tiny_config
+from tests.helpers.traffic import view_of
+from tests.helpers.worlds import ToyWorld, toy_trainer, transitions
 
 numbers = st.floats(-3, 3, width=32)
 steps = st.tuples(st.integers(0, 2), numbers, numbers, numbers, st.sampled_from("---TC"))

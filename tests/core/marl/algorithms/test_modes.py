@@ -12,7 +12,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.encoders.set_encoders import UsersEncoder
 from opencda_marl.core.marl.networks.modes import depends_on_mode
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import same_weights, small, tiny_config
+from tests.helpers.runs import same_weights, small, tiny_config
 
 ENCODER = f"{Path(__file__).with_name('own_learners.py')}:Regularised"
 NEURAL = ["td3", "sac", "dqn", "mappo"]

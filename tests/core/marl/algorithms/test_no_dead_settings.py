@@ -8,7 +8,8 @@ import pytest
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.worlds import make_world
-from tests.helpers import FLAT_OUT, small, tiny_config
+from tests.helpers.runs import small, tiny_config
+from tests.helpers.traffic import FLAT_OUT
 
 OTHER_VALUES = {
     "features": "[speed, turn, rel_x, rel_y, lane_position_onehot]",

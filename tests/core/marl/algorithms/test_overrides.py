@@ -6,7 +6,7 @@ import pytest
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms import ALGORITHMS
 from opencda_marl.core.marl.marl_manager import MARLManager
-from tests.helpers import same_weights, small, tiny_config
+from tests.helpers.runs import same_weights, small, tiny_config
 
 OF_ALL = ["learn", "td_target", "move_targets", "gradient_step"]
 HOOKS = [

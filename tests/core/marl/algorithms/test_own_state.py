@@ -9,7 +9,7 @@ from opencda_marl.core.marl.algorithms import ALGORITHMS
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.runs.check.checking import ContractError, check_contracts
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers import same_weights, small
+from tests.helpers.runs import same_weights, small
 
 OWN = Path(__file__).with_name("own_learners.py")
 

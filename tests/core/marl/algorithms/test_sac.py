@@ -8,7 +8,8 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.distributions import squashed_gaussian
-from tests.helpers import ToyWorld, small, tiny_config, toy_trainer
+from tests.helpers.runs import small, tiny_config
+from tests.helpers.worlds import ToyWorld, toy_trainer
 
 BEST = np.array([0.4, -0.3])
 

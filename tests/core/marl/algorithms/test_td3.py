@@ -7,7 +7,8 @@ import torch
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.worlds import make_world
-from tests.helpers import ToyWorld, same_weights, tiny_config, toy_trainer
+from tests.helpers.runs import same_weights, tiny_config
+from tests.helpers.worlds import ToyWorld, toy_trainer
 
 QUICK = [
     "training.total_timesteps=4000",

@@ -15,7 +15,8 @@ from opencda_marl.contracts.views import ArrayView
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError
-from tests.helpers import same_weights, small, tiny_config, transitions
+from tests.helpers.runs import same_weights, small, tiny_config
+from tests.helpers.worlds import transitions
 from tests.worlds.external.shapes import HERE, Doors
 
 GAMMA = 0.9

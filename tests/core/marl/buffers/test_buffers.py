@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from opencda_marl.core.marl.buffers import PrioritizedReplayBuffer, SmartReplayBuffer
 from opencda_marl.core.marl.buffers.sum_tree import SumTree
-from tests.helpers import transitions
+from tests.helpers.worlds import transitions
 
 
 def filled(kind, capacity, rows, **settings):

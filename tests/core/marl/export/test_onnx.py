@@ -19,8 +19,8 @@ from opencda_marl.core.marl.export.onnx_model import PolicyGraph
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import InputError
 from opencda_marl.worlds import make_world
-from tests.helpers import TINY, brief_run, small
-from tests.maps import TEE, opendrive
+from tests.helpers.maps import TEE, opendrive
+from tests.helpers.runs import TINY, brief_run, small
 from tests.worlds.external.shapes import HERE, Doors
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "drive_onnx.py"

@@ -20,7 +20,7 @@ from opencda_marl.envs import BrigadeEnv, DivisionEnv
 from opencda_marl.errors import CheckpointError
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.wargames.battle.config import BattalionConfig, DivisionConfig
-from tests.helpers import small
+from tests.helpers.runs import small
 from tests.worlds.wargames.battle.helpers import close
 
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (200, 22)).astype(np.float32)

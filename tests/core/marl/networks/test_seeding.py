@@ -5,7 +5,7 @@ import torch
 
 from opencda_marl.core.marl.algorithms.td3 import TD3
 from opencda_marl.core.marl.marl_manager import MARLManager
-from tests.helpers import same_weights, tiny_config
+from tests.helpers.runs import same_weights, tiny_config
 
 
 class SlowToBuild(TD3):

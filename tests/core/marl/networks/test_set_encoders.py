@@ -14,7 +14,7 @@ from opencda_marl.core.marl.networks.encoders.segment_max import rectified_max, 
 from opencda_marl.core.marl.networks.muon import Muon, orthogonalised
 from opencda_marl.errors import CheckpointError
 from opencda_marl.worlds import make_world
-from tests.helpers import TINY, small, tiny_config
+from tests.helpers.runs import TINY, small, tiny_config
 
 LAYOUT = ObservationLayout(ego_size=2, max_neighbours=4, neighbour_size=3)
 OWN = """

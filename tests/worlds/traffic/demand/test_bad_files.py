@@ -21,7 +21,7 @@ from opencda_marl.worlds.traffic.road.sumo.files import (
     read_network,
     sumo_files,
 )
-from tests.sumo_maps import crossroads
+from tests.helpers.sumo_maps import crossroads
 
 ROWS = [["TIME", "NBT", "SBT"], *([f"07:{minute:02}", 5, 6] for minute in (0, 15, 30, 45))]
 CSV = "".join(",".join(map(str, row)) + "\n" for row in ROWS).encode()

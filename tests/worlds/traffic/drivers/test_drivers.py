@@ -5,7 +5,8 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from tests.helpers import play_episode, scripted_world
+from tests.helpers.traffic import scripted_world
+from tests.helpers.worlds import play_episode
 
 WEST, NORTH = "west_2_straight_2", "north_2_straight_2"
 

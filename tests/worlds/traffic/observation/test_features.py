@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
 from opencda_marl.worlds.traffic.observation.features import MEASURES
 from opencda_marl.worlds.traffic.observation.neighbours import time_to_collision
-from tests.helpers import FLAT_OUT, play_episode, scripted_world, view_of
+from tests.helpers.traffic import FLAT_OUT, scripted_world, view_of
+from tests.helpers.worlds import play_episode
 
 EASTBOUND, NORTHBOUND = "west_2_straight_2", "north_2_straight_2"
 # They cross at (5.25, 5.25): 61.25 m along the first and 50.75 m along the second.

@@ -9,7 +9,9 @@ from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.feature_table import DEFAULT_FEATURES
-from tests.helpers import FLAT_OUT, TINY, play_episode, scripted_world, view_of
+from tests.helpers.runs import TINY
+from tests.helpers.traffic import FLAT_OUT, scripted_world, view_of
+from tests.helpers.worlds import play_episode
 
 CROSSING = "west_2_straight_2", "north_2_straight_2"
 

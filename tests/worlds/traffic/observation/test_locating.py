@@ -7,7 +7,7 @@ import pytest
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.observation.vehicle_data import VehicleDataView, describe
-from tests.sumo_maps import roundabout
+from tests.helpers.sumo_maps import roundabout
 
 T_JUNCTION = {"north": ["L", "R"], "east": ["TR"], "west": ["L", "T"]}
 

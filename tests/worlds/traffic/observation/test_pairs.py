@@ -7,7 +7,7 @@ from opencda_marl.worlds.traffic.cues import MOST_URGENT, NEAREST, SHARING_ROAD
 from opencda_marl.worlds.traffic.rewards import TERMS, Move
 from opencda_marl.worlds.traffic.road.road_map import default_map
 from opencda_marl.worlds.traffic.road.zones import NOWHERE, Zones, find_stretches
-from tests.helpers import polygon, view_of
+from tests.helpers.traffic import polygon, view_of
 
 NORTH, EAST, SOUTH = "north_2_straight_2", "east_2_straight_2", "south_2_straight_2"
 

@@ -10,13 +10,9 @@ from opencda_marl.worlds.traffic.layout import Layout
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.road.opendrive.export import built_in_opendrive
 from opencda_marl.worlds.traffic.road.road_map import default_map
-from tests.helpers import (
-    FLAT_OUT,
-    Constant,
-    play,
-    play_episode,
-)
-from tests.maps import TEE, opendrive
+from tests.helpers.maps import TEE, opendrive
+from tests.helpers.traffic import FLAT_OUT, play
+from tests.helpers.worlds import Constant, play_episode
 
 
 def turns_by_lane(**settings):

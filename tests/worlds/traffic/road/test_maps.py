@@ -12,8 +12,9 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.kind import TRAFFIC_DRIVERS
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.road.opendrive.document import parse_document
-from tests.helpers import FLAT_OUT, TINY, play
-from tests.maps import CROSSROADS, TEE, Arm, opendrive
+from tests.helpers.maps import CROSSROADS, TEE, Arm, opendrive
+from tests.helpers.runs import TINY
+from tests.helpers.traffic import FLAT_OUT, play
 
 MAPS = {
     # Far from the origin, and with the id of one of its roads.

@@ -18,9 +18,9 @@ from opencda_marl.errors import InputError
 from opencda_marl.worlds.traffic.road.opendrive.document import parse_document
 from opencda_marl.worlds.traffic.road.opendrive.geometry import Piece
 from opencda_marl.worlds.traffic.road.opendrive.reading import read_junction
-from tests.helpers import FLAT_OUT, play
-from tests.map_spellings import SPELLINGS, Junction
-from tests.maps import Arm, opendrive
+from tests.helpers.map_spellings import SPELLINGS, Junction
+from tests.helpers.maps import Arm, opendrive
+from tests.helpers.traffic import FLAT_OUT, play
 
 SAME_M = 0.11  # a route's points are 0.1 m apart
 SKEWED = Junction((10, 85, 200, 275), centre=300 - 40j)

@@ -12,9 +12,9 @@ from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.kind import Intersection
 from opencda_marl.worlds.traffic.maps import road_of
-from tests import sumo_maps
-from tests.helpers import PARKED
-from tests.maps import CROSSROADS, opendrive
+from tests.helpers import sumo_maps
+from tests.helpers.maps import CROSSROADS, opendrive
+from tests.helpers.traffic import PARKED
 
 HEADER = "start_time,end_time," + ",".join(f"{a}B{t}" for a in "NSEW" for t in "LTR")
 

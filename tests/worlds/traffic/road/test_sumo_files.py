@@ -10,8 +10,9 @@ from opencda_marl.errors import InputError
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.maps import road_of
-from tests import sumo_maps
-from tests.helpers import TINY, play
+from tests.helpers import sumo_maps
+from tests.helpers.runs import TINY
+from tests.helpers.traffic import play
 
 pytest.importorskip("sumolib")
 

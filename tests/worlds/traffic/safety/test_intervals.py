@@ -9,9 +9,9 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.drivers.traffic_light import CHANGE_S, TrafficLight
-from tests.helpers import FLAT_OUT, play
-from tests.map_spellings import Junction
-from tests.maps import Arm, opendrive
+from tests.helpers.map_spellings import Junction
+from tests.helpers.maps import Arm, opendrive
+from tests.helpers.traffic import FLAT_OUT, play
 
 MAPS = {
     "skewed": Junction((10, 85, 200, 275)).text(),

@@ -10,15 +10,8 @@ from opencda_marl.worlds.traffic.constants import SAMPLE_M, TOP_SPEED_MPS, USUAL
 from opencda_marl.worlds.traffic.safety.shield import Shield
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance, stopping_speed
-from tests.helpers import (
-    FLAT_OUT,
-    PARKED,
-    play_episode,
-    polygon,
-    route_index,
-    scripted_world,
-    view_of,
-)
+from tests.helpers.traffic import FLAT_OUT, PARKED, polygon, route_index, scripted_world, view_of
+from tests.helpers.worlds import play_episode
 
 CROSSING = [("west_2_straight_2", 0), ("north_2_straight_2", 12)]
 CHEAP = {"reward": {"hazard": 0, "idling": 0}, "num_worlds": 2, "shield": True}

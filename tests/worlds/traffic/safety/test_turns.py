@@ -8,8 +8,8 @@ import pytest
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from tests import sumo_maps
-from tests.helpers import FLAT_OUT, traces, world_with_arrivals
+from tests.helpers import sumo_maps
+from tests.helpers.traffic import FLAT_OUT, traces, world_with_arrivals
 
 
 class Erratic:

@@ -14,8 +14,9 @@ import shapely
 from opencda_marl.cli.app import main
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.carla_stand_in.launch import StandIn, lateral_errors
-from tests.helpers import TINY, forked
-from tests.maps import TEE, Arm, opendrive
+from tests.helpers.maps import TEE, Arm, opendrive
+from tests.helpers.processes import forked
+from tests.helpers.runs import TINY
 
 pytest.importorskip("carla")
 

@@ -14,8 +14,10 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.simulators.sumo import simulator as sumo_simulator
 from opencda_marl.worlds.traffic.simulators.sumo.simulator import libsumo
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from tests.helpers import FLAT_OUT, TINY, play_episode, scripted_world
-from tests.maps import TEE, opendrive
+from tests.helpers.maps import TEE, opendrive
+from tests.helpers.runs import TINY
+from tests.helpers.traffic import FLAT_OUT, scripted_world
+from tests.helpers.worlds import play_episode
 
 pytest.importorskip("libsumo")
 

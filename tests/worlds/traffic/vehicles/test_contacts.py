@@ -9,7 +9,7 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, overlap
 from opencda_marl.worlds.traffic.vehicles.cars import CRASHED, DRIVING
-from tests.helpers import polygon, view_of
+from tests.helpers.traffic import polygon, view_of
 
 boxes = st.builds(
     Box, st.floats(-4, 4), st.floats(-4, 4), st.floats(-7, 7), st.floats(0.5, 6), st.floats(0.5, 3)

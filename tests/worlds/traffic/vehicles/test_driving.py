@@ -11,7 +11,7 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.arrivals import draw_arrivals
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED
 from opencda_marl.worlds.traffic.vehicles.motion import drive, place, stopping_distance
-from tests.helpers import FLAT_OUT, PARKED, route_index, scripted_world, view_of
+from tests.helpers.traffic import FLAT_OUT, PARKED, route_index, scripted_world, view_of
 
 
 def trace(road, route, targets, speed=0.0):

@@ -8,7 +8,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.runs.check.checking import check_contracts
 from opencda_marl.worlds import BUILT_IN, make_driver, make_world
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
-from tests.helpers import small
+from tests.helpers.runs import small
 from tests.worlds.wargames.battle.helpers import CONCENTRATE, LEFT, close, twin
 
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from opencda_marl.evaluation import replay
-from tests.helpers import TINY
+from tests.helpers.runs import TINY
 
 BUSY = ["env={rate_vph: 700, max_steps: 300}"]
 DIVISION = ["experiment_division", "driver=mass_fires", "env.red=line"]

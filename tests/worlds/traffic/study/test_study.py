@@ -11,9 +11,9 @@ from opencda_marl.errors import ConfigError
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.study.service import level_of_service, service_of
-from tests.helpers import play
+from tests.helpers.traffic import play
 
-EXAMPLE = Path(__file__).parents[3] / "examples" / "counts.csv"
+EXAMPLE = Path(__file__).parents[4] / "examples" / "counts.csv"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl.errors import InputError
-from tests.helpers import TINY
+from tests.helpers.runs import TINY
 
 SHORT = ["env.max_steps=200", "evaluation.episodes=2"]
 STOP = "driver: rule_based\nenv: {automated_share: 0, people: {control: all_way_stop}, %s}\n"

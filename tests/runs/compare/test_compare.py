@@ -8,7 +8,7 @@ import pytest
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.training import train
-from tests.helpers import tiny_config
+from tests.helpers.runs import tiny_config
 
 SHORT = ["env={max_steps: 100, drain_steps: 300, decision_ticks: 20}", "evaluation.episodes=3"]
 ODD_NAME = "=1+1 <img src=x onerror=alert(1)> $x_$.yaml"
@@ -113,7 +113,7 @@ def test_bad_input_is_named_and_nothing_is_written(cli, arguments, message):
 
 
 def test_a_recording_is_one_sample_with_no_interval(cli):
-    recording = Path(__file__).parents[1] / "fixtures/release_0.2/arrivals.json"
+    recording = Path(__file__).parents[2] / "fixtures/release_0.2/arrivals.json"
     found = compared(cli, "vanilla", "reservation", f"env.replay_file={recording}", *SHORT)
     table = pd.read_csv(found["csv"])
     assert [row["evaluation"]["episodes"] for row in found["rows"]] == [1, 1]
@@ -169,6 +169,6 @@ def test_a_clear_difference_is_established_and_none_is_found_between_twins(cli):
 
 
 def test_a_size_that_a_policy_cannot_play_is_refused_before_any_test(cli):
-    shutil.copytree(Path(__file__).parents[1] / "fixtures/release_0.2", ".", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/release_0.2", ".", dirs_exist_ok=True)
     status, _, err = cli("compare", "experiment_brigade", "--against", "env.n_blue=2,3")
     assert (status, "env.n_blue=3" in err, "Playing" in err) == (2, True, False), err

@@ -1,0 +1,93 @@
+"""Junctions with chosen cars, and ways to play them."""
+
+from contextlib import closing
+
+import numpy as np
+import shapely
+from shapely import affinity
+
+from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.worlds import make_driver, make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.demand.recordings import Recorded
+from opencda_marl.worlds.traffic.observation.features import TrafficView
+from opencda_marl.worlds.traffic.observation.scene import Scene
+from opencda_marl.worlds.traffic.road.road_map import default_map
+from opencda_marl.worlds.traffic.trips import TALLY
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED
+from opencda_marl.worlds.traffic.vehicles.motion import place
+from tests.helpers.worlds import Constant
+
+FLAT_OUT, PARKED = Constant(65 / 3.6), Constant(0.0)
+
+
+def route_index(name, road=None):
+    return (road or default_map()).route_names.tolist().index(name)
+
+
+def scripted_world(arrivals, *, training=False, **settings):
+    """One world whose first episode has just these (route, tick) arrivals, and its first view."""
+    config = IntersectionConfig(**{"num_worlds": 1, "rate_vph": 0, "max_steps": 100} | settings)
+    world = make_world(config, training=training)
+    world.reset(0)
+    fleet = np.zeros((1, len(arrivals)), CAR)
+    fleet["status"] = QUEUED
+    fleet["route"] = [route_index(route) for route, _ in arrivals]
+    fleet["demand_tick"] = [tick for _, tick in arrivals]
+    state = world.state_dict() | {"fleet": fleet, "tally": np.zeros(fleet.shape, TALLY)}
+    return world, world.load_state_dict(state)
+
+
+def world_with_arrivals(arrivals, *, people=(), section=None, **settings):
+    """The same by the world's own start of an episode, so that it draws drivers and messages.
+
+    `people` are the places in `arrivals` of the cars that people drive, and `section` is
+    `env.people`.
+    """
+    usual = {"num_worlds": 1, "max_steps": 1 + max(tick for _, tick in arrivals)}
+    world = make_world(
+        IntersectionConfig(
+            **usual | {"automated_share": int(not people), "people": section or {}} | settings
+        )
+    )
+    cars = np.zeros(len(arrivals), CAR)
+    cars["status"], cars["demand_tick"] = QUEUED, [tick for _, tick in arrivals]
+    cars["route"] = [route_index(route, world.road) for route, _ in arrivals]
+    world.demand.recorded = Recorded(cars, [])
+    world.reset(0)
+    world.fleet["person"][0] = np.isin(np.arange(len(cars)), people)
+    return world, world.load_state_dict(world.state_dict())
+
+
+def traces(world, view, policy=PARKED):
+    """The first episode of a single world: [decisions, slots] of cars, and the episode."""
+    fleets = []
+    while not (step := world.step(policy.act(view))).episodes:
+        view = step.view
+        fleets.append(world.fleet[0].copy())
+    return np.array(fleets), step.episodes[0]
+
+
+def view_of(*placed):
+    """A view of cars given as (route, distance, speed)."""
+    road = default_map()
+    cars = np.zeros(len(placed), CAR)
+    for car, (route, distance, speed) in zip(cars, placed, strict=True):
+        car["status"], car["route"] = DRIVING, route_index(route)
+        car["distance"], car["speed"] = distance, speed
+        place(car, road.routes.points)
+    rows = np.arange(len(cars))
+    return TrafficView(Scene(road, cars, np.array([0, len(cars)])), rows, rows)
+
+
+def polygon(x, y, heading, length=4.6, width=1.9):
+    """A box made by Shapely, which shares no code with the kernels."""
+    box = shapely.box(-length / 2, -width / 2, length / 2, width / 2)
+    return affinity.translate(affinity.rotate(box, heading, (0, 0), use_radians=True), x, y)
+
+
+def play(driver, **settings):
+    config = IntersectionConfig(**{"num_worlds": 2, "max_steps": 400, "rate_vph": 250} | settings)
+    with closing(make_world(config)) as world:
+        policy = make_driver(driver, config, world=world) if isinstance(driver, str) else driver
+        return evaluate(world, policy, 2, seed=1).summary
