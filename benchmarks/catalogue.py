@@ -1,22 +1,9 @@
 """Every table of the docs, in the order of measuring. Tables that share runs stand together."""
 
-from benchmarks import (
-    battle,
-    campaign,
-    costs,
-    intersection,
-    kills,
-    league,
-    mixed_traffic,
-    outside,
-    peers,
-    people,
-    shield,
-    study,
-    tools,
-    training,
-    transfer,
-)
+from benchmarks.learning import kills, outside, tools
+from benchmarks.speed import costs, peers, training
+from benchmarks.traffic import intersection, mixed_traffic, people, shield, study, transfer
+from benchmarks.wargames import battle, campaign, league
 
 _TABLES = (
     *(kills.kills, shield.shield_collisions, shield.shield_cost),

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.bench import Bench, Cores
-from benchmarks.duels import contestant
 from benchmarks.pictures import line_chart
 from benchmarks.tables import DELAY, PER_CENT, Figures, Table, spread
+from benchmarks.wargames.duels import contestant
 from opencda_marl.evaluation.evaluator import evaluate
 
 EPISODES = "evaluation.episodes=128"

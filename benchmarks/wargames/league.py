@@ -4,8 +4,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.bench import Bench, run_name
-from benchmarks.duels import BATTLES, contestant, head_to_head
 from benchmarks.tables import WINS, Table
+from benchmarks.wargames.duels import BATTLES, contestant, head_to_head
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds.wargames.battle.command.order_statistics import OrderStatistics
 from opencda_marl.worlds.wargames.battle.constants import COMMAND_NAMES, OPTION_NAMES

@@ -5,8 +5,8 @@ from itertools import combinations
 
 from benchmarks import pictures
 from benchmarks.bench import Bench, Cores
-from benchmarks.duels import BATTLES, head_to_head
 from benchmarks.tables import WINS, Table
+from benchmarks.wargames.duels import BATTLES, head_to_head
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig

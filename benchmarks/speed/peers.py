@@ -6,7 +6,7 @@ from benchmarks.bench import Bench, Cores
 from benchmarks.commands import in_own_process
 from benchmarks.tables import TIME, Figures, Table, spread
 
-JOBS = "benchmarks.peer_jobs"
+JOBS = "benchmarks.speed.peer_jobs"
 ALGORITHMS = "td3", "sac", "dqn", "ppo"
 TIMES_LIBSUMO, TIMES_SB3, LEAST_RETURN = 40, 3, -200
 SIMULATORS = {
@@ -68,7 +68,7 @@ def race(bench: Bench) -> Table:
 
 
 def junction_race(bench: Bench) -> Table:
-    from benchmarks.junction_race import GOAL, racer
+    from benchmarks.speed.junction_race import GOAL, racer
 
     limits = {"`mappo`": ("ours", 100), "Stable-Baselines3's PPO": ("sb3", 300)}
     found = bench.run(racer, {key: (who, bench.size(s, 1)) for key, (who, s) in limits.items()})
