@@ -114,7 +114,7 @@ def load(
     subject = subject_of(policy, folder)
     with users_code(env, plugins, [subject]) as own:
         loaded = TrainedPolicy(naming.checkpoint_named(subject.tested, folder), own.code)
-    if loaded.config.kind.shield and not unshielded:
+    if loaded.config.kind.report.shield and not unshielded:
         raise InputError(
             f"{subject.label} was trained behind the shield, which is part of the simulator, and "
             "it may crash without it; if you provide a shield or can do without one, add "

@@ -13,8 +13,8 @@ from opencda_marl.cli.summary import next_commands, show_result
 from opencda_marl.config import resolve
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.errors import InputError
-from opencda_marl.runs.exporting import export_roads
 from opencda_marl.runs.naming import Invocation, request_for
+from opencda_marl.runs.traffic import export_roads
 from opencda_marl.runs.watching import require_replayable, watch
 
 _FORMATS = {".xodr": ("opendrive", "OpenDRIVE"), ".xml": ("sumo", "SUMO")}
@@ -79,7 +79,7 @@ def watch_command(
 def export_command(overrides: list[str], out: Path, as_json: bool) -> None:
     if names := [word for word in overrides if "=" not in word]:
         raise InputError(f"to export the policy {names[0]}, add --onnx")
-    written = export_roads(resolve("vanilla", overrides).env, out)
+    written = export_roads(resolve("vanilla", overrides), out)
     found = {"opendrive": None} | {_FORMATS[path.suffix][0]: str(path) for path in written}
     lines = (f"{_FORMATS[path.suffix][1] + ':':11}{path}" for path in written)
     print(json.dumps(found) if as_json else "\n".join(lines))

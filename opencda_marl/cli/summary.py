@@ -81,9 +81,10 @@ def next_commands(request: Request) -> dict[str, str]:
 
 def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
     config, kind = request.config, request.config.kind
+    report = kind.report
     if config.driver is not None:
-        if kind.first_preset is not None:
-            yield "Train a policy", ["-t", kind.first_preset, "--marl"]
+        if report.first_preset is not None:
+            yield "Train a policy", ["-t", report.first_preset, "--marl"]
         return
     again = ["-t", config.name, "training=false"]
     if request.checkpoint is not None and not config.trains:
@@ -92,13 +93,13 @@ def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
         again = ["--checkpoint", str(request.paths.best)]
     code = [word for file in dict.fromkeys(request.trusted_code) for word in ("--plugin", file)]
     features = config.with_default_features().MARL.settings.features or ()
-    for each in kind.suggestions(features, request.paths.best if config.trains else None):
+    for each in report.suggestions(features, request.paths.best if config.trains else None):
         yield (
             each.purpose,
             [*(["-t", each.preset] if each.preset else again + code), *each.overrides],
         )
-    yield "Beside baselines", ["compare", again[1], *kind.baselines, *code]
-    if kind.has_replay:
+    yield "Beside baselines", ["compare", again[1], *report.baselines, *code]
+    if kind.recording:
         yield "A replay", ["watch", again[1], *code]
 
 

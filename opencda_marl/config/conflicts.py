@@ -7,10 +7,10 @@ from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.schema import Config
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.validation import parse
-from opencda_marl.contracts.kind import WorldKind
+from opencda_marl.contracts.kind import KeyRoles
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.settings import keyword, same_setting
-from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD, built_in_kind
+from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD, KINDS
 
 # One quantity in two units. A later file or an override may restate it in the other.
 _RESTATED = (
@@ -22,18 +22,18 @@ _RESTATED = (
 def settle_conflicts(stack: Stack) -> None:
     """Before the schema sees them, since it may refuse two that are both there."""
     world = keyword(str(stack.get(("env", "name")) or DEFAULT_WORLD))
-    kind = built_in_kind(world) or WorldKind
-    groups = {keys: list(map(_path, keys)) for keys in (*kind.alternatives, *_RESTATED)}
+    roles = KINDS[world].key_roles if world in KINDS else KeyRoles()
+    groups = {keys: list(map(_path, keys)) for keys in (*roles.alternatives, *_RESTATED)}
     for path in (path for paths in groups.values() for path in paths):
         if stack.get(path) in (None, "") and stack.place(path).rank >= Rank.FILE:
             stack.drop(path)  # null takes back even a setting that must otherwise be a number
     for keys, paths in groups.items():
         for loser in _losers(stack, paths, world, may_restate=keys in _RESTATED):
             stack.drop(loser)
-            for key, other in kind.dependent_keys.items():
+            for key, other in roles.dependent.items():
                 if ("env", other) == loser:
                     stack.drop(("env", key))
-    for unused, cause in parse(stack).kind.unused_keys.items():
+    for unused, cause in parse(stack).kind.key_roles.unused.items():
         if _is_insisted(stack, path := _path(unused), [_path(cause)], world):
             _refuse(stack, path, _path(cause))
         if stack.place(path).rank is Rank.PRESET:

@@ -1,4 +1,4 @@
-"""Limits on what settings demand together, checked before anything is allocated."""
+"""Limits on the sizes that settings lead to, checked before anything is allocated."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from opencda_marl.config.algorithms import (
 )
 from opencda_marl.config.layers import KeyPath
 from opencda_marl.config.schema import Config
-from opencda_marl.contracts.kind import Demand
+from opencda_marl.contracts.kind import SizeLimit
 from opencda_marl.contracts.observation.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
@@ -28,40 +28,44 @@ MAX_AGENTS_TESTED = 20_000_000
 def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
     """A key, and the rest of a sentence about it."""
     settings = config.MARL.settings.resolved(spec)
-    demands = [*_of_world(config, settings.observer(spec).layout)]
+    limits = [*_of_world(config, settings.observer(spec).layout)]
     for own in spec.of_each_policy:
         layout = settings.observer(own).layout
-        demands += _of_learner(settings, layout, own, ("MARL", config.MARL.section))
-    for key, amount, limit, of in demands:
+        limits += _of_learner(settings, layout, own, ("MARL", config.MARL.section))
+    for key, amount, limit, unit in limits:
         if amount > limit:
             needed = f"{amount:,.0f}" if amount < 1e15 else "more than 10^15"
-            return key, f"would need {needed}, over the limit of {limit:,} {of}"
+            return key, f"would need {needed}, over the limit of {limit:,} {unit}"
     return None
 
 
-def _of_world(config: Config, layout: ObservationLayout) -> Iterator[Demand]:
+def _of_world(config: Config, layout: ObservationLayout) -> Iterator[SizeLimit]:
     kind = config.kind
-    yield from kind.demands(layout.size, config.training.mix)
+    yield from kind.size_limits(layout.size, config.training.mix)
     for key in ("episodes", "validation_episodes"):
-        tested = kind.agents_per_episode * getattr(config.evaluation, key)
-        yield Demand(("evaluation", key), tested, MAX_AGENTS_TESTED, "agents' records")
+        tested = kind.report.episodes.agents * getattr(config.evaluation, key)
+        yield SizeLimit(("evaluation", key), tested, MAX_AGENTS_TESTED, "agents' records")
 
 
 def _of_learner(
     settings: AlgorithmConfig, layout: ObservationLayout, spec: WorldSpec, section: KeyPath
-) -> Iterator[Demand]:
+) -> Iterator[SizeLimit]:
     row_gb = 2 * 4 * layout.size / 1e9  # an observation and the next, in float32
     if isinstance(settings, ReplayConfig | QLearningConfig):
-        yield Demand((*section, "memory_size"), settings.memory_size * row_gb, MAX_MEMORY_GB, "GB")
+        yield SizeLimit(
+            (*section, "memory_size"), settings.memory_size * row_gb, MAX_MEMORY_GB, "GB"
+        )
     if isinstance(settings, MAPPOConfig):
-        yield Demand((*section, "n_steps"), 3 * settings.n_steps * row_gb, MAX_MEMORY_GB, "GB")
+        yield SizeLimit((*section, "n_steps"), 3 * settings.n_steps * row_gb, MAX_MEMORY_GB, "GB")
     if isinstance(settings, QLearningConfig):
         entries = _table_entries(settings, spec)
-        yield Demand((*section, "features"), entries, MAX_TABLE_ENTRIES, "entries in the Q-table")
+        yield SizeLimit(
+            (*section, "features"), entries, MAX_TABLE_ENTRIES, "entries in the Q-table"
+        )
     if isinstance(settings, NetworkConfig):
         width = settings.lstm_hidden if layout.max_neighbours else 0
         encoder = 4 * width**2 * (2 * settings.lstm_layers - 1)
-        yield Demand((*section, "lstm_hidden"), encoder, MAX_WEIGHTS, "weights in a network")
+        yield SizeLimit((*section, "lstm_hidden"), encoder, MAX_WEIGHTS, "weights in a network")
         rows, key = (
             (settings.n_steps, "n_steps")
             if isinstance(settings, MAPPOConfig)
@@ -70,10 +74,10 @@ def _of_learner(
         for name in ("hidden_dims", "critic_hidden_dims"):
             hidden = getattr(settings, name, None) or ()
             weights = sum(a * b for a, b in pairwise([layout.size + width, *hidden]))
-            yield Demand((*section, name), weights, MAX_WEIGHTS, "weights in a network")
+            yield SizeLimit((*section, name), weights, MAX_WEIGHTS, "weights in a network")
             gates = 4 if settings.encoder in ("lstm", "gru") else 2
             active = rows * (sum(hidden) + gates * width * layout.max_neighbours)
-            yield Demand((*section, key), active, MAX_ACTIVATIONS, "activations at once")
+            yield SizeLimit((*section, key), active, MAX_ACTIVATIONS, "activations at once")
 
 
 def _table_entries(settings: QLearningConfig, spec: WorldSpec) -> int:

@@ -4,7 +4,7 @@ from opencda_marl.config.messages import refuse
 from opencda_marl.config.schema import Config
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.validation import validate
-from opencda_marl.contracts.kind import Uses
+from opencda_marl.contracts.kind import PolicyNeeds
 from opencda_marl.support.notices import notice
 
 
@@ -12,18 +12,18 @@ def meeting_requirements(stack: Stack, *, is_trained: bool) -> Config:
     """With `is_trained`, weights have already fixed what agents see."""
     config = validate(stack)
     if config.driver is not None:
-        for key, value in config.kind.changes_for(config.driver).items():
-            if not (key in config.kind.inherited_keys and stack.is_chosen(("env", key))):
+        for key, value in config.kind.env_for_driver(config.driver).items():
+            if not (key in config.kind.key_roles.inherited and stack.is_chosen(("env", key))):
                 stack.decide(("env", key), value, f"the driver {config.driver}")
         config = validate(stack)
-    while unmet := config.kind.requirement(Uses() if is_trained else _uses(config)):
+    while unmet := config.kind.requirement(PolicyNeeds() if is_trained else _needs(config)):
         path, was = ("env", unmet.key), getattr(config.env, unmet.key)
-        optional = ("env", *(unmet.optional or ()))
+        switch = ("env", *unmet.switch)
         fixed = is_trained or stack.is_chosen(path)
-        if unmet.optional and (fixed or config.driver) and not stack.is_chosen(optional):
+        if unmet.switch and (fixed or config.driver) and not stack.is_chosen(switch):
             if not config.driver and not is_trained:
                 notice(f"{unmet.needed_by} is off, since env.{unmet.key} is {was}")
-            stack.decide(optional, 0, unmet.needed_by)
+            stack.decide(switch, 0, unmet.needed_by)
         elif fixed:
             refuse(stack, path, f"is {was}, but {unmet.needed_by} needs {unmet.value}")
         else:
@@ -35,11 +35,11 @@ def meeting_requirements(stack: Stack, *, is_trained: bool) -> Config:
     return _with_usual_episodes(config, stack)
 
 
-def _uses(config: Config) -> Uses:
+def _needs(config: Config) -> PolicyNeeds:
     if config.driver is not None:
-        return Uses(driver=config.driver)
+        return PolicyNeeds(driver=config.driver)
     settings = config.MARL.settings
-    return Uses(settings.features or (), getattr(settings, "context_features", None) or ())
+    return PolicyNeeds(settings.features or (), getattr(settings, "context_features", None) or ())
 
 
 def _with_usual_episodes(config: Config, stack: Stack) -> Config:
@@ -47,7 +47,7 @@ def _with_usual_episodes(config: Config, stack: Stack) -> Config:
     rank = stack.place(("evaluation", "episodes")).rank
     is_default = config.evaluation.episodes == type(config.evaluation)().episodes
     unchosen = rank is Rank.PRESET or (rank is Rank.STORED and is_default)
-    if not (unchosen and (episodes := config.kind.usual_episodes)):
+    if not (unchosen and (episodes := config.kind.report.episodes.default_count)):
         return config
     evaluation = config.evaluation.model_copy(update={"episodes": episodes})
     return config.model_copy(update={"evaluation": evaluation})

@@ -16,6 +16,7 @@ from opencda_marl.config.sources import Source, anchored, read_sources
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.stored import Stored, adopt, code_named_in
 from opencda_marl.config.validation import parse
+from opencda_marl.contracts.kind import PolicyNeeds
 from opencda_marl.support.notices import notice
 from opencda_marl.support.plugins import is_reference
 
@@ -119,7 +120,7 @@ def _with_stored(
     if draft.trains:
         return sources
     stored, kept = Layer.of(trained.config, _TRAINED), Layer()
-    for key in draft.kind.trained_defaults:
+    for key in draft.kind.key_roles.kept_in_tests:
         for path in stored.leaves(("env", *key.split("."))):
             if not is_reference(path[-1]):  # testing needs none of a reward's code
                 kept.put(path, stored.get(path), _TRAINED)
@@ -129,10 +130,10 @@ def _with_stored(
 def _take_policy(stack: Stack, trained: Stored, plugins: Sequence[str]) -> None:
     """Weights go on seeing what they learnt on. Those that are tested bring their network too."""
     draft, env = parse(stack), trained.config["env"]
-    unmet = draft.kind.requirement_of(env)
+    unmet = draft.kind.requirement(PolicyNeeds(trained_env=env))
     if unmet is not None and stack.is_chosen(path := ("env", unmet.key)):
         refuse(stack, path, f"is {stack.get(path)}, but {unmet.needed_by} needs {unmet.value}")
-    for key in env.keys() & draft.kind.inherited_keys:
+    for key in env.keys() & draft.kind.key_roles.inherited:
         stack.decide(("env", key), env[key], _TRAINED)
     if draft.trains:
         return

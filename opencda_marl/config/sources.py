@@ -17,11 +17,11 @@ from opencda_marl.worlds.kinds import KINDS
 
 MAX_BASES = 20
 
-_FILES = [
-    *(("env", key) for kind in KINDS for key in kind.input_files),
+_FILES = {
+    *(("env", key) for kind in KINDS.values() for key in kind.input_files),
     ("training", "load_checkpoint"),
-]
-_FILES_OR_NAMES = [("env", key) for kind in KINDS for key in getattr(kind, "run_keys", ())]
+}
+_FILES_OR_NAMES = [("env", key) for kind in KINDS.values() for key in getattr(kind, "run_keys", ())]
 
 
 class Source(NamedTuple):

@@ -13,6 +13,7 @@ from opencda_marl.worlds.kinds import DEFAULT_WORLD, KINDS
 
 _MIX = ("training", "mix")
 _OF_ONE_WORLD = ("features", "context_features", "bins")
+_DEPENDENT_KEYS = {pair for kind in KINDS.values() for pair in kind.key_roles.dependent.items()}
 
 
 class Rank(IntEnum):
@@ -84,7 +85,7 @@ class Stack(Layer):
         env = layer.get(("env",))
         env = env if isinstance(env, dict) else {}
         yield from ((*_MIX, key) for key in env)  # so that training uses the value too
-        for key, other in (pair for kind in KINDS for pair in kind.dependent_keys.items()):
+        for key, other in _DEPENDENT_KEYS:
             if (earlier := self.get(("env", other))) and env.get(other, earlier) != earlier:
                 yield "env", key
         mappo = "MARL", "mappo"

@@ -64,9 +64,8 @@ def read_stored(stored: Any) -> dict[str, Any]:
 def without_local_keys(stored: Mapping[str, Any]) -> dict[str, Any]:
     """A file from elsewhere does not decide where results are written or sent."""
     kept = Layer.of({key: stored[key] for key in stored.keys() - {"folders", "wandb"}}, "")
-    for key in (
-        key for kind in KINDS for key in kind.local_keys if stored["env"]["name"] in kind.sections()
-    ):
+    kind = KINDS.get(stored["env"]["name"])
+    for key in kind.key_roles.local if kind else ():
         kept.pop(("env", *key.split(".")))
     return kept.values
 

@@ -193,11 +193,10 @@ def _problems_of_world(config: Config) -> Iterator[Problem]:
         except InputError as error:
             yield Problem("driver", f"cannot be used: {error}")
     elif driver is not None and driver not in kind.drivers:
-        unknown = f"must be one of {', '.join(kind.drivers)} or file.py:name; got {driver!r}"
-        elsewhere = (
-            f"{driver} {other.drivers_limit}" for other in KINDS if driver in other.drivers
-        )
-        yield Problem("driver", next(elsewhere, unknown))
+        cause = f"must be one of {', '.join(kind.drivers)} or file.py:name; got {driver!r}"
+        if worlds := [name for name, other in KINDS.items() if driver in other.drivers]:
+            cause += f", which drives only where env.name is {' or '.join(worlds)}"
+        yield Problem("driver", cause)
     if config.training.self_play.snapshots and not isinstance(kind, ContestKind):
         yield Problem("training.self_play.snapshots", "is only for battles and the campaign")
     if config.training.self_play.snapshots and isinstance(kind, ContestKind) and config.trains:

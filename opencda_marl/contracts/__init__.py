@@ -1,7 +1,8 @@
 """What worlds, learners and reports agree on. These names are all that a new world needs."""
 
-from opencda_marl.contracts.kind import Demand, Problem, Purpose, WorldKind
-from opencda_marl.contracts.reports import Axis, Breakdown, Suggestion
+from opencda_marl.contracts.codec import Codec
+from opencda_marl.contracts.kind import KeyRoles, Problem, Purpose, Resources, SizeLimit, WorldKind
+from opencda_marl.contracts.reports import Axis, Breakdown, Details, Report, Suggestion
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import (
     ActionKind,
@@ -23,15 +24,20 @@ __all__ = [
     "ArrayView",
     "Axis",
     "Breakdown",
+    "Codec",
     "Column",
-    "Demand",
+    "Details",
     "Episode",
     "Feature",
+    "KeyRoles",
     "Metric",
     "Policy",
     "Problem",
     "Purpose",
+    "Report",
+    "Resources",
     "Shown",
+    "SizeLimit",
     "Step",
     "Suggestion",
     "Team",

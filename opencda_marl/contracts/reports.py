@@ -1,9 +1,13 @@
-"""What a world adds to a comparison and to the end of a run."""
+"""What a world adds to a test, to a comparison and to the end of a run."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from opencda_marl.contracts.world import Episode
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,10 @@ class Axis:
     most_episodes: int | None = None  # at each value; by default as many as the test has
     also: Mapping[str, Any] = field(default_factory=dict)  # other keys to set at every value
     unreported: Sequence[str] = ()  # the metrics that `also` makes meaningless
+
+    def changes_at(self, value: Any) -> dict[str, Any]:
+        """The `env` keys to set for one of the values."""
+        return {self.key: value, **self.also}
 
 
 @dataclass(frozen=True)
@@ -103,3 +111,55 @@ class Appendix:
     tables: Sequence[Table]
     charts: Sequence[Chart]
     sheets: Mapping[str, Any]  # DataFrames, each for a CSV file with that ending to its name
+
+
+class Episodes(NamedTuple):
+    """What a test must know of a world's episodes."""
+
+    agents: float = 0  # in each, roughly; 0 if that is not known
+    default_count: int | None = None  # for episodes too long for the usual `evaluation.episodes`
+    all_alike: bool = False  # so that many of them are still one sample
+
+
+class Report:
+    """How one `env` section is tested, compared and shown. Every member has a default."""
+
+    note: str = ""  # it stands under the report's table
+    shield: bool | None = None  # whether a safety filter overrides actions; None if there is none
+    knowledge: Mapping[str, str] = {}  # what the agents may know; it is stated for each policy
+    baselines: Sequence[str] = ()  # the drivers that are worth comparing a policy with
+    first_preset: str | None = None  # a preset that trains in this world
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self.title: str = env.name
+
+    @cached_property
+    def episodes(self) -> Episodes:
+        return Episodes()
+
+    def axis(self) -> Axis | None:
+        return None
+
+    def breakdown(self) -> Breakdown | None:
+        return None
+
+    def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
+        """What a test found beyond the metrics. `driver` is None for a learned policy."""
+        return Details()
+
+    def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
+        """Further parts of a comparison's report, from each policy's details."""
+        return None
+
+    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
+        """For a policy on these features. `trained` is its file, if it has just been trained."""
+        yield Suggestion("Other test episodes", ["evaluation.seed=1"])
+
+    def driver_label(self, driver: str) -> str:
+        """The name under which a driver's result is reported."""
+        return driver
+
+    def equal_terms(self, envs: Sequence[Any], user_keys: Collection[str]) -> dict[str, Any]:
+        """The `env` changes that make a comparison fair. The user has set the whole `user_keys`."""
+        return {}

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from opencda_marl.contracts.formats import grouped
-from opencda_marl.contracts.kind import Uses
+from opencda_marl.contracts.kind import PolicyNeeds
 from opencda_marl.contracts.observation.observer import Observer, Scaler
 from opencda_marl.contracts.observation.sourced import RowSource
 from opencda_marl.contracts.world import Episode, summarise
@@ -54,7 +54,7 @@ class IntersectionEnv(ParallelEnv):
             )
         self._arguments = {"features": features, "max_neighbours": max_neighbours, **settings}
         self._arguments["context_features"] = context_features
-        config = _checked(settings, Uses(features or (), context_features or ()))
+        config = _checked(settings, PolicyNeeds(features or (), context_features or ()))
         self._world = IntersectionWorld(config)
         spec = self._world.spec
         chosen = spec.default_features if features is None else features
@@ -164,22 +164,22 @@ class IntersectionEnv(ParallelEnv):
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
 
 
-def _checked(settings: Mapping[str, Any], uses: Uses) -> IntersectionConfig:
+def _checked(settings: Mapping[str, Any], needs: PolicyNeeds) -> IntersectionConfig:
     """By the rules of a config's `env` section, in which every setting is the caller's own."""
     kind = Intersection(IntersectionConfig(**{**settings, "num_worlds": 1}))
     given = {f"env.{key}" for key, value in settings.items() if value is not None}
     if settings.keys() >= IntersectionConfig.model_fields.keys() - {"name", "num_worlds"}:
         given &= {f"env.{key}" for key in kind.env.changed_from_default()}  # a whole config's
-    for keys in (*kind.alternatives, *kind.unused_keys.items()):
+    for keys in (*kind.key_roles.alternatives, *kind.key_roles.unused.items()):
         if len(both := [key.removeprefix("env.") for key in keys if key in given]) > 1:
             raise ConfigError(f"{both[0]} cannot be used beside {both[1]}; remove one of them")
     for key, cause in kind.problems(trains=False, mix={}):
         raise ConfigError(f"{key} {cause}")
-    if (unmet := kind.requirement(uses)) is None:
+    if (unmet := kind.requirement(needs)) is None:
         return kind.env
     if "cues" in settings:
         raise ConfigError(f"cues is {kind.env.cues}, but {unmet.needed_by} needs {unmet.value}")
-    return _checked({**settings, "cues": unmet.value}, uses)
+    return _checked({**settings, "cues": unmet.value}, needs)
 
 
 def _name(agent_id: int) -> str:

@@ -31,10 +31,10 @@ class Entry:
     evaluation: Mapping[str, float | None]
     estimates: Estimates
     swept: Mapping[Any, Estimates]  # by the value of the comparison's swept key
-    breakdown: Mapping[str, float] = field(default_factory=dict)  # see `WorldKind.breakdown`
+    breakdown: Mapping[str, float] = field(default_factory=dict)  # see `Report.breakdown`
     curves: Sequence[Curve] = ()  # one for each run
     seeds: int = 1
-    knowledge: Mapping[str, str] = field(default_factory=dict)  # see `WorldKind.knowledge`
+    knowledge: Mapping[str, str] = field(default_factory=dict)  # see `Report.knowledge`
     details: Details = field(default_factory=Details)
     totals: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each test episode
     runs: Sequence["Entry"] = ()  # of a group of seeds

@@ -17,15 +17,9 @@ from opencda_marl.runs.policy import TrainedPolicy
 from opencda_marl.storage.folders import write_new
 from opencda_marl.support.files import is_file
 from opencda_marl.support.seeding import Stream, derive_seed
-from opencda_marl.worlds import EnvConfig, kind_of
 
 CHECKED_ROWS, CHECKED_STEPS, CHECKED_WORLDS = 2000, 200, 4
 _EXPORTING = threading.Lock()  # torch's tracer changes state that all threads share
-
-
-def export_roads(env: EnvConfig, out: Path) -> list[Path]:
-    stem, files = kind_of(env).export()
-    return write_new(out / "maps" / stem, files)
 
 
 def export_onnx(policy: TrainedPolicy, out: Path) -> dict[str, Any]:
@@ -46,8 +40,8 @@ def _export(policy: TrainedPolicy, out: Path) -> dict[str, Any]:
     graphs = {
         team: PolicyGraph(own, kind) for team, own in (manager.teams or {"": manager}).items()
     }
-    about = {"opencda-marl": __version__, "run": name, "world": kind.title}
-    about |= {"shield": "not included"} if kind.shield else {}
+    about = {"opencda-marl": __version__, "run": name, "world": kind.report.title}
+    about |= {"shield": "not included"} if kind.report.shield else {}
     views, files = _played(policy), dict[str, bytes]()
     for place, (team, graph) in enumerate(graphs.items()):
         own = _seen_by(team, manager.spec, views) if team else views
@@ -89,8 +83,8 @@ def _playable(config: Config) -> Config:
     kind = config.kind
     if isinstance(kind, ContestKind):
         return config.with_env(**kind.without_opponent)
-    if not all(map(is_file, kind.named_files())):
+    if not all(map(is_file, kind.resources.files)):
         fields = type(config.env).model_fields
-        keys = *kind.input_files, *kind.site_keys, *kind.dependent_keys
+        keys = *kind.input_files, *kind.key_roles.site, *kind.key_roles.dependent
         config = config.with_env(**{key: fields[key].default for key in keys})
-    return config.with_env(**config.kind.without_server() or {})
+    return config.with_env(**config.kind.resources.offline or {})

@@ -117,7 +117,7 @@ def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
     if not isinstance(name, str | RunPaths):
         return name
     if (run := run_named(name, out) if isinstance(name, str) else name) is None:
-        if any(name in kind.drivers for kind in KINDS):
+        if any(name in kind.drivers for kind in KINDS.values()):
             raise InputError(f"{name} is a rule, and has no weights to load or export")
         is_path = _is_checkpoint(name)
         raise CheckpointError(
@@ -135,7 +135,7 @@ def with_opponent_found(config: Config, out: Path) -> Config:
         if is_file(name := kind.opponent_files[key]):
             continue
         if (run := run_named(name, out)) is None or not run.best.exists():
-            known = [*kind.baselines, *(each.name for each in RunPaths.all_under(out))]
+            known = [*kind.report.baselines, *(each.name for each in RunPaths.all_under(out))]
             raise InputError(
                 f"env.{key} is {name!r}, which is not a script, a checkpoint file or a trained "
                 f"run under {out}. {suggest(name, known)}"

@@ -23,15 +23,16 @@ class TrainedPolicy:
         self.checkpoint, self.code = checkpoint, code
         self._manager = frozen_manager(checkpoint, code.plugins)
         self.config, self._kind = self._manager.config, self._manager.config.kind
-        self.spec = self._kind.spec  # now, while an environment passed as `env=` is at hand
+        self._codec = self._kind.codec  # now, while an environment passed as `env=` is at hand
+        self.spec = self._codec.spec
 
     def predict(self, observation: Any, info: Any = None) -> Any:
         """The best action, as the environment takes it. A dict by agent gives a dict.
 
         Pass the environment's `info` too if it holds the action mask.
         """
-        if (by_agent := self._kind.by_agent(observation)) is not None:
-            return self._kind.joined(self._actions(by_agent, info))
+        if (by_agent := self._codec.by_agent(observation)) is not None:
+            return self._actions(by_agent, info)
         agent = getattr(observation, "agent", None)
         return self._actions({agent: observation}, {agent: info})[agent]
 
@@ -39,14 +40,14 @@ class TrainedPolicy:
         """For all agents of a batched `World`, in that world's units."""
         return self._manager.act(view)
 
-    def _actions(self, by_agent: Mapping[Hashable, Any], infos: Any) -> dict[Hashable, Any]:
+    def _actions(self, by_agent: Mapping[Hashable, Any], infos: Any) -> Any:
         actions = dict.fromkeys(by_agent)
         for team, rows, agents in self._observed(by_agent, infos):
             manager = self._manager.teams[team] if team else self._manager
             chosen = manager.spec.action.to_world(manager.algorithm.act(rows, explore=False))
-            own = self._kind.team_to_env(team, chosen) if team else self._kind.to_env(chosen)
+            own = self._codec.to_env(chosen, team)
             actions.update(zip(agents, own, strict=True))
-        return self._kind.permitted(actions, by_agent, infos)
+        return self._codec.joined(actions, by_agent, infos)
 
     def _observed(
         self, by_agent: Mapping[Hashable, Any], infos: Any
@@ -55,8 +56,7 @@ class TrainedPolicy:
         try:
             for agent, seen in by_agent.items():
                 team = self._manager.team_of(agent)
-                record = self._kind.from_env(agent, seen)
-                teams[team][agent] = self._kind.with_info(record, agent, infos)
+                teams[team][agent] = self._codec.from_env(agent, seen, infos)
             for team, records in teams.items():
                 manager = self._manager.teams[team] if team else self._manager
                 yield team, manager.extractor.observe_agents(records, records), list(records)
@@ -64,4 +64,4 @@ class TrainedPolicy:
             raise InputError(f"cannot act on this observation: {error}") from error
 
     def __repr__(self) -> str:
-        return f"<TrainedPolicy {self.config.MARL.algorithm} for {self._kind.title}>"
+        return f"<TrainedPolicy {self.config.MARL.algorithm} for {self._kind.report.title}>"

@@ -12,15 +12,13 @@ from opencda_marl.contracts.world import World
 from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.errors import InputError
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.resuming import resume_point
-from opencda_marl.runs.testing import Contestant, evaluation_world, require_recordable
+from opencda_marl.runs.testing import Contestant, evaluation_world
+from opencda_marl.runs.traffic import require_runnable
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import require_writable
-
-FEWEST_AGENTS_IN_A_WORLD = 0.01  # at the intersection, about four cars an hour
-MAX_SPARSE_STEPS = 100_000
 
 
 class StartingPoint(NamedTuple):
@@ -31,7 +29,7 @@ class StartingPoint(NamedTuple):
 
 
 def starting_point(request: Request, below: Checkpoint | None = None) -> StartingPoint:
-    _require_enough_agents(request.config)
+    require_runnable(request)
     _require_lasting_opponent(request)
     manager = MARLManager(request.config)
     algorithm = manager.algorithm
@@ -42,7 +40,6 @@ def starting_point(request: Request, below: Checkpoint | None = None) -> Startin
         (carrier := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
     stages = [] if below or carrier else stage_configs(request.config)
     require_writable(*request.paths.folders)
-    require_recordable(request)
     return StartingPoint(manager, earlier, carrier, stages)
 
 
@@ -56,7 +53,7 @@ def training_worlds(
         config.env, training=True, mix=mix, plugins=code, below=below, learner=manager
     )
     yield world
-    if kind.has_one_copy:
+    if kind.resources.has_one_copy:
         yield world
         return
     validation = config.evaluation
@@ -71,13 +68,13 @@ def rehearse(request: Request) -> None:
     if not request.config.trains:
         contestant = Contestant(request)
         require_writable(request.paths.metrics)
-        require_recordable(request)
+        require_runnable(request)
         contestant.rehearse()
         return
     manager, _, carrier, stages = starting_point(request)
     if stages:  # the worlds above the lowest need subordinates that are not trained yet
         rehearse(Request(stages[0], request.out, fresh=request.fresh, plugins=request.plugins))
-    elif (offline := request.config.kind.without_server()) is not None:
+    elif (offline := request.config.kind.resources.offline) is not None:
         below = subordinates_for(request.config.env, carrier)
         one_world = replace(request, config=request.config.with_env(num_worlds=1, **offline))
         for world in training_worlds(one_world, manager, below):
@@ -91,15 +88,3 @@ def _require_lasting_opponent(request: Request) -> None:
             raise InputError(
                 f"env.{key} is a file of the run that this would replace; choose another --name"
             )
-
-
-def _require_enough_agents(config: Config) -> None:
-    """Only agents' decisions use up the budget, so nearly empty worlds would seem to hang."""
-    agents = config.kind.agents_at_once(config.training.mix)
-    if not 0 < agents < max(1, FEWEST_AGENTS_IN_A_WORLD * config.env.num_worlds):
-        return
-    if config.training.total_timesteps / agents > MAX_SPARSE_STEPS:
-        raise ConfigError(
-            f"there is too little demand to train on: all worlds together hold {agents:.2g} "
-            "agents at a time; raise the demand"
-        )

@@ -35,7 +35,7 @@ class Request:
     @property
     def input_files(self) -> dict[str, Path]:
         """The maps, recordings, weights and code that it names, by the name that it uses."""
-        named = (*self.config.kind.named_files(), self.checkpoint, *self.trusted_code)
+        named = (*self.config.kind.resources.files, self.checkpoint, *self.trusted_code)
         return {str(Path(name)): located(name) for name in named if name and is_file(name)}
 
     @property

@@ -138,7 +138,7 @@ def initial_weights(request: Request) -> str | None:
 
 def changed_keys(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
     was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
-    incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.incidental_keys}
+    incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.key_roles.incidental}
     keys = (was.keys() | now.keys()) - incidental
     return {key: (was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key)}
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from opencda_marl.config import Config
@@ -23,8 +22,9 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.runs.request import Request, Result
+from opencda_marl.runs.traffic import record_first_episode, require_runnable
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from opencda_marl.storage.folders import locked, require_writable, write_new
+from opencda_marl.storage.folders import locked, require_writable
 from opencda_marl.support.seeding import Stream, derive_seed
 from opencda_marl.worlds import make_driver
 
@@ -36,15 +36,9 @@ def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) ->
     contestant = Contestant(request)
     if save:
         require_writable(request.paths.metrics)
-    require_recordable(request)
+    require_runnable(request)
     with closing(contestant.world()) as world, locked(request.paths) if save else nullcontext():
         return _test(contestant, world, reporter, save)
-
-
-def require_recordable(request: Request) -> None:
-    """Before the test whose first episode it is to hold."""
-    if file := request.config.kind.record_file:
-        require_writable((request.out / Path(file).expanduser()).parent)
 
 
 def score_best(request: Request, reporter: Reporter) -> Result:
@@ -72,7 +66,7 @@ class Contestant:
     @property
     def source(self) -> str:
         if self.checkpoint is None:
-            return self.config.kind.driven_by(str(self.config.driver))
+            return self.config.kind.report.driver_label(str(self.config.driver))
         return str(self.checkpoint.source)
 
     @property
@@ -87,20 +81,20 @@ class Contestant:
 
     def rehearse(self) -> None:
         """Raises what a test would raise before its first step, but contacts no server."""
-        if (offline := self.config.kind.without_server()) is not None:
+        if (offline := self.config.kind.resources.offline) is not None:
             with closing(self.world(1, **offline)) as world:
                 self.policy_for(world)
 
     def play(self, world: World, policy: Policy, episodes: int, reporter: Reporter) -> Evaluation:
         """The first test episodes."""
-        with on_one_thread(self.config.kind.needs_every_core):
+        with on_one_thread(self.config.kind.resources.needs_every_core):
             return evaluate(world, policy, episodes, self.test_seed, reporter.testing)
 
     def details(self, evaluation: Evaluation) -> Details:
         """Its figures also state what the policy knew."""
-        kind = self.config.kind
-        found = kind.details(evaluation.episodes, self.config.driver)
-        return replace(found, figures={**found.figures, **kind.knowledge})
+        report = self.config.kind.report
+        found = report.details(evaluation.episodes, self.config.driver)
+        return replace(found, figures={**found.figures, **report.knowledge})
 
     def policy_for(self, world: World) -> Policy:
         if self.config.driver is None:
@@ -136,7 +130,7 @@ def evaluation_world(
     validation: bool = False,
 ) -> World:
     """As many worlds as play the episodes in even rounds, whatever number training uses."""
-    rounds = -(-episodes // config.kind.most_worlds)
+    rounds = -(-episodes // config.kind.resources.most_worlds)
     env = config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
     return open_world(env, mix=mix, plugins=plugins, below=below, validation=validation)
 
@@ -150,11 +144,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         evaluation = with_returns_against_random(
             evaluation, world, policy.teams, contestant.test_seed, reporter.testing
         )
-    if file := config.kind.record_file:
-        path = request.out / Path(file).expanduser()
-        content = config.kind.test_record(world.unwrapped, contestant.test_seed)
-        (written,) = write_new(path.with_suffix(""), {path.suffix: content})
-        reporter.note(f"Recorded the first episode in {written}")
+    record_first_episode(request, world, contestant.test_seed, reporter)
     tested, details = contestant.source, contestant.details(evaluation)
     evaluation = _with_every_script(evaluation, contestant, reporter)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)

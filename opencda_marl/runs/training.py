@@ -38,7 +38,7 @@ def train(
     begun = earlier is not None or stopped_before_saving(request, algorithm.config)
     start = {} if request.resume and earlier else origin(request)
 
-    with on_one_thread(request.config.kind.needs_every_core), ExitStack() as stack:
+    with on_one_thread(request.config.kind.resources.needs_every_core), ExitStack() as stack:
         if stages:
             stack.enter_context(locked(paths))
             below = _train_stages(request, stages, reporter, tested)
@@ -118,7 +118,7 @@ def _train_stages(
 
 
 def _stage_title(config: Config, place: int, stages: list[Config]) -> str:
-    return f"Stage {place + 1} of {len(stages) + 1}: {config.kind.title}"
+    return f"Stage {place + 1} of {len(stages) + 1}: {config.kind.report.title}"
 
 
 def _stands_on(stage: Request, below: Checkpoint | None) -> bool:

@@ -159,7 +159,7 @@ class Checkpoint:
             raise CheckpointError(f"{self.source} was trained with {trained}, not {wanted}")
         self.stored.require_same_world(config)
         then, now = self.config["env"], config.plain()["env"]
-        for key in config.kind.inherited_keys:
+        for key in config.kind.key_roles.inherited:
             if then.get(key, now[key]) != now[key]:
                 raise CheckpointError(
                     f"{self.source} was trained with env.{key} {then[key]}, "

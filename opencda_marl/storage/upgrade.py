@@ -15,7 +15,7 @@ from typing import Any
 from opencda_marl.config.stored import read_stored, unopened
 from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD
-from opencda_marl.worlds.wargames.battle.kind import Battle
+from opencda_marl.worlds.wargames.battle.config import ECHELONS
 
 FORMAT_VERSION = 4  # of checkpoints and metadata
 
@@ -123,7 +123,7 @@ def _upgrade_records(world: Stored, name: str) -> None:
 
         world.setdefault("measures", {"cleared": LONG_AGO})
         records = {"fleet": CAR, "tally": TALLY}
-    elif name in Battle.sections():
+    elif name in ECHELONS:
         from opencda_marl.worlds.wargames.battle.engine.records import BATTLE, UNIT
 
         records = {"units": UNIT, "battles": BATTLE}

@@ -18,12 +18,19 @@ from opencda_marl.worlds.external.config import (
 from opencda_marl.worlds.external.kind import External
 from opencda_marl.worlds.external.supplied import require_supplied, supplied
 from opencda_marl.worlds.traffic.kind import Intersection
+from opencda_marl.worlds.wargames.battle.config import ECHELONS
 from opencda_marl.worlds.wargames.battle.kind import Battle
 from opencda_marl.worlds.wargames.campaign.kind import Campaign
 
-KINDS: tuple[type[WorldKind], ...] = (Intersection, Battle, Campaign)  # the first is the default
-BUILT_IN = {name: section for kind in KINDS for name, section in kind.sections().items()}
-DEFAULT_WORLD = next(iter(BUILT_IN))
+# By `env.name`, each built-in kind with its default settings. They are not validated, because
+# building every schema would slow each start down.
+KINDS: dict[str, WorldKind] = {
+    "intersection": Intersection(Intersection.Config.model_construct()),
+    **{name: Battle(section.model_construct(name=name)) for name, section in ECHELONS.items()},
+    "campaign": Campaign(Campaign.Config.model_construct()),
+}
+BUILT_IN: dict[str, type[WorldConfig]] = {name: type(kind.env) for name, kind in KINDS.items()}
+DEFAULT_WORLD = "intersection"
 WITHOUT_IMPORTS = {"imports": False}  # the context in which a stored config is validated
 
 
@@ -33,8 +40,8 @@ def kind_of(env: WorldConfig) -> WorldKind:
 
 def kind_named(name: str) -> type[WorldKind]:
     """This imports a user's file."""
-    if built_in := built_in_kind(name):
-        return built_in
+    if name in KINDS:
+        return type(KINDS[name])
     named: object
     if name.startswith(PYTHON):
         named = require_supplied(name)
@@ -43,13 +50,9 @@ def kind_named(name: str) -> type[WorldKind]:
     return named if isinstance(named, type) and issubclass(named, WorldKind) else External
 
 
-def built_in_kind(name: str) -> type[WorldKind] | None:
-    return next((kind for kind in KINDS if name in kind.sections()), None)
-
-
 def built_in_successes() -> list[Metric]:
     """Each kind's measure of success."""
-    specs = (kind(kind.Config.model_validate({})).spec for kind in KINDS)
+    specs = (kind.spec for kind in KINDS.values())
     return [m for spec in specs for m in spec.metrics if m.name == spec.success_metric]
 
 

@@ -23,7 +23,7 @@ class ObservationExtractor:
         self.config = config.with_default_features(spec)
         self._observer = self.config.MARL.settings.observer(spec)
         self.layout = self._observer.layout
-        self._kind = self.config.kind
+        self._codec = self.config.kind.codec
         self._recent: dict[Hashable, np.ndarray] = {}
 
     @property
@@ -41,8 +41,8 @@ class ObservationExtractor:
 
     def extract(self, vehicle_data: Mapping[str, Any]) -> np.ndarray:
         """[state_dim]: the ego features of one agent, taken by itself."""
-        record = self._kind.as_record(vehicle_data) or vehicle_data
-        return self._observer.ego(self._kind.view_of_records([record]))[0]
+        record = self._codec.as_record(vehicle_data) or vehicle_data
+        return self._observer.ego(self._codec.view_of([record]))[0]
 
     def observe_agent(self, multi_agent_obs: Mapping[Any, Any], agent_id: Any) -> np.ndarray:
         """[layout.size]: one agent's observation, from `vehicle_data` dicts or a ready vector."""
@@ -54,7 +54,7 @@ class ObservationExtractor:
         self, multi_agent_obs: Mapping[Any, Any], agents: Iterable[Any]
     ) -> np.ndarray:
         """[agents, layout.size]. Each scene is measured once for all of them."""
-        given = {key: self._kind.as_record(seen) for key, seen in multi_agent_obs.items()}
+        given = {key: self._codec.as_record(seen) for key, seen in multi_agent_obs.items()}
         described = {key: record for key, record in given.items() if record is not None}
         scenes: dict[int, dict[Any, np.ndarray]] = {}
         rows = []
@@ -72,7 +72,7 @@ class ObservationExtractor:
         return np.array(rows, np.float32).reshape(len(rows), self.layout.size)
 
     def _measure(self, records: Mapping[Any, Mapping[str, Any]]) -> np.ndarray:
-        view = self._kind.view_of_records(list(records.values()))
+        view = self._codec.view_of(list(records.values()))
         # A caller's own loop passes the same scene once for each agent.
         if view.fingerprint not in self._recent:
             if len(self._recent) == REMEMBERED_SCENES:

@@ -129,7 +129,7 @@ class MARLManager:
         """None where all agents share one policy."""
         if not self.teams:
             return None
-        if (team := self._kind.team_of(agent)) not in self.teams:
+        if (team := self._kind.codec.team_of(agent)) not in self.teams:
             raise ValueError(f"agent {agent!r} is in none of the teams {', '.join(self.teams)}")
         return team
 

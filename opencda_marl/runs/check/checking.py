@@ -47,7 +47,7 @@ def check_contracts(config: Config) -> Iterator[str]:
     manager = MARLManager(learning_sooner(config))
     untrained = _fingerprints(manager)
     with ExitStack() as stack:
-        alone = config.kind.has_one_copy
+        alone = config.kind.resources.has_one_copy
         env = config.env.model_copy(update={"num_worlds": 1 if alone else WORLDS})
         code = code_named_in(config.plain())
         world = twin = stack.enter_context(closing(open_world(env, plugins=code)))

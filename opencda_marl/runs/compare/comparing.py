@@ -67,7 +67,7 @@ def _with_played_settings(
         if isinstance(value, dict):
             value = config.env.label_of(key)
         own = {} if isinstance(value, list) else {key: value}
-        return public_settings({**own, **config.env.scenario, **config.kind.knowledge})
+        return public_settings({**own, **config.env.scenario, **config.kind.report.knowledge})
 
     played = {(name, None): settings(each.config) for name, each in contestants.items()}
     for value, at in varied.items():
@@ -93,11 +93,11 @@ def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Co
 def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     """With the points of the world's own axis."""
     entry = _tested(name, contestant, reporter)
-    config, kind = contestant.config, contestant.config.kind
+    config, report = contestant.config, contestant.config.kind.report
     swept, verdicts = {}, dict(entry.verdicts)
-    if (axis := kind.axis()) is not None:
+    if (axis := report.axis()) is not None:
         for value in axis.values:
-            changes = kind.along_axis(axis, value)
+            changes = axis.changes_at(value)
             evaluation, found = _play(contestant, changes, _episodes_along(axis, config), reporter)
             swept[value] = {key: found[key] for key in found if key not in axis.unreported}
             verdicts[value] = contestant.details(evaluation).verdicts
@@ -119,19 +119,19 @@ def _played_against(
 
 def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     reporter.note(f"Playing {name}")
-    config, kind = contestant.config, contestant.config.kind
+    config, report = contestant.config, contestant.config.kind.report
     evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
     details = contestant.details(evaluation)
     return Entry(
         name,
         contestant.source,
-        kind.shield,
+        report.shield,
         evaluation.summary,
         estimates,
         {},
-        _broken_down(evaluation, kind.breakdown()),
+        _broken_down(evaluation, report.breakdown()),
         curves_of(contestant),
-        knowledge=kind.knowledge,
+        knowledge=report.knowledge,
         details=details,
         verdicts={None: details.verdicts},
         totals=totals_by_episode(evaluation),
@@ -142,8 +142,8 @@ def comparison_of(
     entries: Sequence[Entry], contestants: Mapping[str, Contestant], reporter: Reporter
 ) -> Comparison:
     configs = [contestant.config for contestant in contestants.values()]
-    config, kind = configs[0], configs[0].kind
-    axis = kind.axis()
+    config, report = configs[0], configs[0].kind.report
+    axis = report.axis()
     declared = _declared(configs)
     unmeasured = {
         m.name: Estimate(None) for m in declared if any(m.name in e.estimates for e in entries)
@@ -152,7 +152,8 @@ def comparison_of(
     own = [
         key
         for key in dict.fromkeys(key for scenario in scenarios for key in scenario)
-        if key not in ("shield", *kind.knowledge) and len({str(s.get(key)) for s in scenarios}) > 1
+        if key not in ("shield", *report.knowledge)
+        and len({str(s.get(key)) for s in scenarios}) > 1
     ]
     entries = [
         replace(
@@ -168,7 +169,7 @@ def comparison_of(
         scenario={
             name: value
             for name, value in public_settings(config.env.scenario).items()
-            if name not in ("shield", *kind.knowledge, *own)
+            if name not in ("shield", *report.knowledge, *own)
         },
         episodes=_episodes(config),
         seed=config.evaluation.seed,
@@ -177,9 +178,9 @@ def comparison_of(
         tournament=round_robin(contestants, reporter),
         declared=declared,
         axis=axis,
-        breakdown=kind.breakdown(),
-        note=kind.report_note,
-        appendix=kind.appendix({entry.name: entry.details for entry in entries}),
+        breakdown=report.breakdown(),
+        note=report.note,
+        appendix=report.appendix({entry.name: entry.details for entry in entries}),
         sources={name: _source(contestant) for name, contestant in contestants.items()},
     )
 
@@ -209,7 +210,8 @@ def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
     """A world's echelons can differ in the keys that they have."""
     env, scenario = config.env, config.env.scenario
     values = {key: env.label_of(key) for key in keys if hasattr(env, key)}
-    for rivals in config.kind.alternatives:  # a default that another key replaces says nothing
+    for rivals in config.kind.key_roles.alternatives:
+        # A key that another one replaces still holds its default, which must not be shown.
         names = {key.removeprefix("env.") for key in rivals}
         values |= dict.fromkeys(names & values.keys()) if names & scenario.keys() else {}
     values |= {key: value for key, value in scenario.items() if key in keys}
@@ -218,7 +220,7 @@ def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
 
 
 def _episodes(config: Config) -> int:
-    return 1 if config.kind.repeats_one_episode else config.evaluation.episodes
+    return 1 if config.kind.report.episodes.all_alike else config.evaluation.episodes
 
 
 def _episodes_along(axis: Axis, config: Config) -> int:
@@ -231,7 +233,7 @@ def _play(
     with closing(contestant.world(episodes, **change)) as world:
         evaluation = contestant.play(world, contestant.policy_for(world), episodes, reporter)
     estimates = over_episodes(world.spec, evaluation)
-    if contestant.config.kind.repeats_one_episode:
+    if contestant.config.kind.report.episodes.all_alike:
         estimates = {name: Estimate(found.value) for name, found in estimates.items()}
     return evaluation, estimates
 

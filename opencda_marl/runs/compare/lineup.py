@@ -21,7 +21,7 @@ from opencda_marl.runs.naming import (
 )
 from opencda_marl.runs.request import Request
 from opencda_marl.support.plugins import is_reference
-from opencda_marl.worlds.kinds import BUILT_IN, KINDS
+from opencda_marl.worlds.kinds import DEFAULT_WORLD, KINDS
 
 
 class Against(NamedTuple):
@@ -108,8 +108,8 @@ def _is_bare(name: Tested, out: Path) -> bool:
 def _is_driver(name: str, worlds: Sequence[Config]) -> bool:
     name = name.removesuffix(WITH_SHIELD)
     if name in presets():  # which are for the built-in worlds
-        return any(name in c.kind.drivers and c.env.name not in BUILT_IN for c in worlds)
-    built_in = any(name in kind.drivers for kind in KINDS)
+        return any(name in c.kind.drivers and c.env.name not in KINDS for c in worlds)
+    built_in = any(name in kind.drivers for kind in KINDS.values())
     return built_in or is_reference(name) or any(name in c.kind.drivers for c in worlds)
 
 
@@ -118,5 +118,6 @@ def _drives_in(driver: str, config: Config) -> bool:
 
 
 def _first_preset_for(driver: str) -> str:
-    kind = next((kind for kind in KINDS if driver in kind.drivers), KINDS[0])
-    return str(kind(kind.Config.model_validate({})).first_preset)
+    worlds = [name for name, kind in KINDS.items() if driver in kind.drivers] or [DEFAULT_WORLD]
+    kind = type(KINDS[worlds[0]])
+    return str(kind(kind.Config.model_validate({})).report.first_preset)

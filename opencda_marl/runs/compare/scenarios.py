@@ -22,7 +22,7 @@ def by_precedence(configs: Mapping[str, Config]) -> list[str]:
     def rank(label: str) -> tuple[bool, int, str, str]:
         config = configs[label]
         changed = config.env.changed_from_default().keys() & config.env.scenario.keys()
-        particular = len(changed - {*config.kind.policy_keys, *config.kind.longest_keys})
+        particular = len(changed - {*config.kind.policy_keys, *config.kind.key_roles.longest})
         return config.driver is not None, -particular, config.name, label
 
     return sorted(configs, key=rank)
@@ -38,12 +38,12 @@ def on_one_scenario(
     """
     host = by_precedence(configs)[0]
     for (one, first), (other, second) in pairwise(configs.items()):
-        if second.kind.shared_keys(first.env) is None:
+        if _shared_keys(second, first) is None:
             raise different_worlds(other, second, one, first)
     configs = in_one_compass(configs)
     kind, written = configs[host].kind, {label: configs[label] for label in sorted(files)}
     env = dict(configs[host].env) | _agreed(written, files)
-    for key in kind.longest_keys:
+    for key in kind.key_roles.longest:
         stating = [config for label, config in written.items() if files[label].get(("env", key))]
         env[key] = max(getattr(config.env, key) for config in stating or configs.values())
     test = dict(configs[host].evaluation) | _agreed_test(written, files)
@@ -61,14 +61,14 @@ def on_equal_terms(
     configs: Sequence[Config], insisted: Collection[str]
 ) -> Callable[[Config], Config]:
     """Gives a config what its world says must be alike for all. `insisted` are the user's keys."""
-    terms = configs[0].kind.equal_terms([config.env for config in configs], insisted)
+    terms = configs[0].kind.report.equal_terms([config.env for config in configs], insisted)
     overrides = [Override.of(f"env.{key}", value) for key, value in terms.items()]
     return lambda config: _checked(config, overrides) if overrides else config
 
 
 def on_scenario(name: str, config: Config, first_name: str, first: Config) -> Config:
     """For the runs of a sweep, whose first sets the scenario."""
-    if config.kind.shared_keys(first.env) is None:
+    if _shared_keys(config, first) is None:
         raise different_worlds(name, config, first_name, first)
     return _on(config, dict(first.env), dict(first.evaluation), first)
 
@@ -76,12 +76,21 @@ def on_scenario(name: str, config: Config, first_name: str, first: Config) -> Co
 def different_worlds(name: str, config: Config, first_name: str, first: Config) -> InputError:
     return InputError(
         f"cannot compare policies from different worlds: '{first_name}' is for "
-        f"{first.kind.title}, and '{name}' for {config.kind.title}"
+        f"{first.kind.report.title}, and '{name}' for {config.kind.report.title}"
     )
 
 
+def _shared_keys(config: Config, other: Config) -> set[str] | None:
+    """The `env` keys that a config takes from the other's scenario; None if they cannot meet."""
+    kind = config.kind
+    if config.env.name == other.env.name:
+        return type(config.env).model_fields.keys() - {"name", "num_worlds", *kind.policy_keys}
+    arena = kind.key_roles.arena
+    return set(arena.keys) if arena and arena == other.kind.key_roles.arena else None
+
+
 def _on(config: Config, env: Mapping[str, Any], test: Mapping[str, Any], host: Config) -> Config:
-    moved = config.with_env(**{key: env[key] for key in config.kind.shared_keys(host.env) or ()})
+    moved = config.with_env(**{key: env[key] for key in _shared_keys(config, host) or ()})
     moved = moved.with_training(mix={})
     return _checked(
         moved.model_copy(update={"evaluation": config.evaluation.model_copy(update=test)})
@@ -101,12 +110,10 @@ def _agreed(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[s
     agreed: dict[str, Any] = {}
     first: dict[str, str] = {}
     for label, config in configs.items():
-        kind, shared = config.kind, config.kind.shared_keys(config.env) or set()
-        shared -= {*kind.shaping_keys, *kind.longest_keys, *kind.incidental_keys}
+        roles, shared = config.kind.key_roles, _shared_keys(config, config) or set()
+        shared -= {*roles.shaping, *roles.longest, *roles.incidental}
         for stated in sorted(shared.intersection(files[label].get(("env",)) or ())):
-            for key in sorted(
-                shared.intersection(_with_rivals(stated, config)) - {*kind.site_keys}
-            ):
+            for key in sorted(shared.intersection(_with_rivals(stated, config)) - {*roles.site}):
                 value = getattr(config.env, key)
                 if key in agreed and not _same(key, agreed[key], value, config):
                     _refuse(first[key], _where(files[label], "env", stated))
@@ -128,10 +135,10 @@ def _agreed_test(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> d
 
 def _with_rivals(key: str, config: Config) -> set[str]:
     """The key, those that it takes the place of, and those that depend on any of them."""
-    kind = config.kind
-    groups = (keys for keys in kind.alternatives if f"env.{key}" in keys)
+    roles = config.kind.key_roles
+    groups = (keys for keys in roles.alternatives if f"env.{key}" in keys)
     keys = {key, *(each.removeprefix("env.") for keys in groups for each in keys)}
-    return keys | {dependent for dependent, of in kind.dependent_keys.items() if of in keys}
+    return keys | {dependent for dependent, of in roles.dependent.items() if of in keys}
 
 
 def _same(key: str, one: Any, other: Any, config: Config) -> bool:
@@ -142,7 +149,7 @@ def _same(key: str, one: Any, other: Any, config: Config) -> bool:
 
 def _sites(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[str, dict[str, Any]]:
     """By label. The other names take the files' site if those agree, and else keep their own."""
-    keys = next(iter(configs.values())).kind.site_keys
+    keys = next(iter(configs.values())).kind.key_roles.site
     if not any(file.is_chosen(("env", key)) for file in files.values() for key in keys):
         return {}
     own = {label: {key: getattr(c.env, key) for key in keys} for label, c in configs.items()}
@@ -154,7 +161,7 @@ def _announce(own: Mapping[str, Config], shared: Mapping[str, Config]) -> None:
     """Says where a trained policy is tested in another scenario than its own."""
     for label, config in own.items():
         was, now = config.env.scenario, shared[label].env.scenario
-        keys = sorted((was.keys() | now.keys()) - {*config.kind.longest_keys})
+        keys = sorted((was.keys() | now.keys()) - {*config.kind.key_roles.longest})
         moved = [key for key in keys if was.get(key) != now.get(key)]
         if moved and config.driver is None:
             notice(f"'{label}' plays the comparison's {', '.join(moved)}, and not its own")

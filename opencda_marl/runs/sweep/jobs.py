@@ -68,7 +68,7 @@ class Job:
 
     @property
     def exclusive(self) -> bool:
-        return self.request.config.kind.exclusive
+        return self.request.config.kind.resources.exclusive
 
     def finish(self, reporter: Reporter) -> Any:
         """Its `Entry`."""
@@ -112,7 +112,7 @@ def plan(
             values[run] = {each.key: each.typed_in(config.plain()) for each in varied}
     first_name, first = next(iter(configs.items()))
     for run, config in configs.items():
-        if config.kind.arena != first.kind.arena:
+        if config.kind.key_roles.arena != first.kind.key_roles.arena:
             raise different_worlds(run, config, first_name, first)
     keys = (*(options[0].key for options in choices if options[1:]), "training.seed")
     return [

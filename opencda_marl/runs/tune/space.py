@@ -124,7 +124,7 @@ class Space:
     def _require_tunable(self, key: str, changed: str) -> None:
         """A search would only find the easiest test, or the luckiest seed."""
         section, _, rest = changed.partition(".")
-        shaping = "num_worlds", *self.base.kind.shaping_keys
+        shaping = "num_worlds", *self.base.kind.key_roles.shaping
         follows_features = changed == "env.cues" and not key.startswith("env.")
         of_task = section == "env" and rest.partition(".")[0] not in shaping
         if (of_task and not follows_features) or f"{changed}.".startswith(_OF_THE_MEASUREMENT):

@@ -60,7 +60,7 @@ def search(
 ) -> Found:
     """The trials are runs under `tuning/NAME`, all with the config's own seed."""
     folder = base.out / "tuning" / base.config.name
-    exclusive = base.config.kind.exclusive
+    exclusive = base.config.kind.resources.exclusive
     with open_pool(address, at_once, reporter, exclusive=exclusive) as pool, ExitStack() as stack:
         try_out([Job(replace(base, out=folder), base.config)], elsewhere=pool.is_remote)
         stack.enter_context(locked(RunPaths(folder.parent, folder.name, Roots(".", ".", "."))))

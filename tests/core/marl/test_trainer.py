@@ -65,7 +65,7 @@ def test_a_world_that_never_has_an_agent_does_not_loop_for_ever(tmp_path, monkey
     monkeypatch.setattr(trainer_module, "MAX_STEPS_WITHOUT_AGENTS", 50)
     with pytest.raises(ConfigError, match="too little demand to train on"):
         train(Request(tiny_config("env.rate_vph=0.01"), tmp_path), Reporter())
-    monkeypatch.setattr("opencda_marl.runs.preparing.MAX_SPARSE_STEPS", float("inf"))
+    monkeypatch.setattr("opencda_marl.runs.traffic.MAX_SPARSE_STEPS", float("inf"))
     with pytest.raises(RunError, match="no agent has appeared"):
         train(Request(tiny_config("env.rate_vph=1e-9"), tmp_path), Reporter())
 

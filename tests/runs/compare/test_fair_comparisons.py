@@ -25,7 +25,7 @@ def runs(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _no_sweep_of_demand(monkeypatch, tmp_path):
-    monkeypatch.setattr("opencda_marl.worlds.traffic.kind.DEMANDS_VPH", (100.0,))
+    monkeypatch.setattr("opencda_marl.worlds.traffic.kind.report.DEMANDS_VPH", (100.0,))
     monkeypatch.chdir(tmp_path)
 
 

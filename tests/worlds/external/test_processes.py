@@ -44,7 +44,7 @@ def test_one_simulator_in_a_process_gives_its_true_return(setting, tmp_path):
 )
 def test_copies_get_processes_if_they_share_state(name, apart):
     config = resolve("cartpole_dqn", [f"env.name={HERE}:{name}", "MARL.algorithm=mappo"])
-    assert config.kind.needs_every_core is apart
+    assert config.kind.resources.needs_every_core is apart
 
 
 def test_copies_that_are_kept_in_one_process_all_the_same_get_a_warning(caplog):

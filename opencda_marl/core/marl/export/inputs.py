@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opencda_marl.contracts.kind import Uses, WorldKind
+from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.observation.observer import Scaler, find_feature
 from opencda_marl.contracts.spec import ACTION_MASK, Column, DerivedFeature, Feature
 from opencda_marl.contracts.world import View
@@ -26,7 +26,7 @@ class Inputs:
         context = getattr(settings, "context_features", None) if layout.max_neighbours else None
         self._ego = {name: find_feature(name, settings.features_of(spec)) for name in names}
         self._context = {name: find_feature(name, spec.context_features) for name in context or ()}
-        self.form = kind.model_input(Uses(names, context or ()), layout.max_neighbours)
+        self.form = kind.codec.model_input(names, context or (), layout.max_neighbours)
         if self._context and not self.form.scaled:
             raise InputError(
                 "a policy that reads neighbours can be exported only at the intersection, or in "

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from opencda_marl.contracts.kind import Demand, Mix
+from opencda_marl.contracts.kind import Mix, SizeLimit
 from opencda_marl.support.files import is_file, located, version_of
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.recording_file import timed_events
@@ -37,12 +37,12 @@ def size_of(env: IntersectionConfig) -> Size:
     return _on_map(env, env.map)
 
 
-def limits_of(env: IntersectionConfig, mix: Mix) -> Iterator[Demand]:
+def limits_of(env: IntersectionConfig, mix: Mix) -> Iterator[SizeLimit]:
     sizes = [size_of(env), *_sizes_in(env, mix)]
     key = "replay_file" if env.replay_file else "tick_s"
-    yield Demand(("env", key), sizes[0].ticks, MAX_TICKS, "ticks of arrivals in an episode")
+    yield SizeLimit(("env", key), sizes[0].ticks, MAX_TICKS, "ticks of arrivals in an episode")
     cars = max(size.cars for size in sizes) * env.num_worlds
-    yield Demand(("env", "num_worlds"), cars, MAX_CARS_AT_ONCE, "cars at once")
+    yield SizeLimit(("env", "num_worlds"), cars, MAX_CARS_AT_ONCE, "cars at once")
 
 
 def agents_at_once(env: IntersectionConfig, mix: Mix) -> float:

@@ -1,16 +1,17 @@
 """The battle's answers about itself. Kernels load only when a world is built."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from opencda_marl.contracts.codec import Codec, ModelInput, Record
 from opencda_marl.contracts.contest import ContestKind, Freezer, Stage
-from opencda_marl.contracts.exports import ModelInput
-from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Uses
-from opencda_marl.contracts.reports import Axis, Suggestion
+from opencda_marl.contracts.kind import Arena, KeyRoles, Mix, Problem, Purpose, Resources, SizeLimit
+from opencda_marl.contracts.reports import Axis, Episodes, Report, Suggestion
 from opencda_marl.contracts.sections import FROM_STAGES, SelfPlayConfig, WorldConfig
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
 from opencda_marl.contracts.views import RecordsView
@@ -19,7 +20,6 @@ from opencda_marl.support.files import is_file
 from opencda_marl.worlds.wargames.battle.config import (
     CHECKPOINT_KEYS,
     ECHELON_BELOW,
-    ECHELONS,
     BattalionConfig,
     BattleConfig,
     BrigadeConfig,
@@ -44,31 +44,96 @@ FIRST_PRESETS = {
 }
 
 
+class BattleReport(Report):
+    baselines = ("random",)
+
+    def __init__(self, env: BattleConfig) -> None:
+        super().__init__(env)
+        self.title = "a {}v{} {}".format(*env.sides, env.name)
+        self.episodes = Episodes(agents=env.sides[0] // env.battalions_commanded)
+        self.first_preset = FIRST_PRESETS[env.name]
+
+    def axis(self) -> Axis:
+        return Axis(
+            "red",
+            SCRIPT_NAMES,
+            title="Against each Red",
+            metrics=("win_rate", "loss_rate"),
+            also=dict.fromkeys(self.env.frozen_red),
+        )
+
+    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
+        env = self.env
+        yield from super().suggestions(features, trained)
+        yield Suggestion(
+            "Against another Red", [f"env.red={'veteran' if env.red == 'line' else 'line'}"]
+        )
+        plays_red = env.name in ECHELON_ABOVE and set(CHAIN_FEATURES).isdisjoint(features)
+        if trained and plays_red and env.sides == (2, 2):
+            above, red = ECHELON_ABOVE[env.name], f"env.{env.name}_checkpoint={trained}"
+            yield Suggestion(f"Train a {above} against it", [red], FIRST_PRESETS[above])
+
+
+class BattleCodec(Codec):
+    def model_input(
+        self, features: Sequence[str], context_features: Sequence[str], max_neighbours: int
+    ) -> ModelInput:
+        from opencda_marl.worlds.wargames.battle.observation.tensor_features import (
+            DERIVED,
+            derived_features,
+        )
+
+        if not set(features) <= {"observation", *DERIVED}:
+            return ModelInput()
+        return ModelInput(feature="observation", derive=partial(derived_features, self.env))
+
+    def as_record(self, observation: Any) -> Record | None:
+        if not isinstance(observation, Mapping) and np.shape(observation) == (
+            len(observation_low(self.env)),
+        ):
+            return {"observation": observation}
+        return super().as_record(observation)
+
+    def view_of(self, records: Sequence[Record]) -> RecordsView:
+        from opencda_marl.worlds.wargames.battle.observation.views import BattleRecordsView
+
+        return BattleRecordsView(self.env, records)
+
+    def from_env(self, agent: Hashable, observation: Any, infos: Any) -> Any:
+        return observation if isinstance(observation, Mapping) else {"observation": observation}
+
+    def to_env(self, actions: np.ndarray, team: str | None = None) -> list[Any]:
+        discrete = self.spec.action.kind is ActionKind.DISCRETE
+        return list(actions.astype(np.int64 if discrete else np.float32))
+
+
 class Battle(ContestKind):
     env: BattleConfig
 
     Config = BrigadeConfig
     drivers = BATTLE_DRIVERS
-    drivers_limit = "gives orders only in a battle"
-    has_replay = True
-    policy_keys = (
+    policy_keys: tuple[str, ...] = (
         *("decision_ticks", "temporal_ratio", "bearing_frame"),
         *("subordinates", "under_orders", "order_weight"),
     )
     input_files = (*CHECKPOINT_KEYS, "subordinates")
-    alternatives = tuple(
-        (red, *(f"env.{key}" for key in CHECKPOINT_KEYS)) for red in ("env.red", "training.mix.red")
-    )
 
-    @classmethod
-    def sections(cls) -> Mapping[str, type[WorldConfig]]:
-        return ECHELONS
+    def __init__(self, env: BattleConfig) -> None:
+        super().__init__(env)
+        if isinstance(env, BrigadeConfig):  # in a division, it sets the size of the sides
+            self.policy_keys += ("n_brigades",)
 
     @property
-    def shaping_keys(self) -> tuple[str, ...]:  # type: ignore[override]
-        """A frozen Red brigade's options last as long as Blue's."""
+    def key_roles(self) -> KeyRoles:
+        # A frozen Red brigade's options last as long as Blue's, so that ratio is part of the task.
         own_clock = () if "brigade_checkpoint" in self.env.frozen_red else ("temporal_ratio",)
-        return "decision_ticks", *own_clock, "bearing_frame", "order_weight"
+        checkpoints = [f"env.{key}" for key in CHECKPOINT_KEYS]
+        of_the_field = BattleConfig.model_fields.keys() - WorldConfig.model_fields.keys()
+        return KeyRoles(
+            shaping=("decision_ticks", *own_clock, "bearing_frame", "order_weight"),
+            arena=Arena(self.env.sides, of_the_field),
+            alternatives=[(red, *checkpoints) for red in ("env.red", "training.mix.red")],
+        )
 
     def build(self, purpose: Purpose) -> World:
         from opencda_marl.worlds.wargames.battle.building import battle_world
@@ -91,100 +156,29 @@ class Battle(ContestKind):
             if "red" in mix:
                 yield Problem("training.mix.red", f"has no effect while env.{key} plays Red")
 
-    def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
-        observed = self.env.num_worlds * self.agents_per_episode * observation_size
-        yield Demand(
+    def size_limits(self, observation_size: int, mix: Mix) -> Iterator[SizeLimit]:
+        observed = self.env.num_worlds * self.report.episodes.agents * observation_size
+        yield SizeLimit(
             ("env", "num_worlds"), observed, MAX_OBSERVED_AT_ONCE, "observed values at once"
         )
 
     @property
-    def agents_per_episode(self) -> float:
-        return self.env.sides[0] // self.env.battalions_commanded
+    def resources(self) -> Resources:
+        most = min(MAX_BATTLES, MAX_BATTALIONS // sum(self.env.sides))
+        return replace(super().resources, most_worlds=most, needs_trial=bool(self.env.frozen_red))
 
-    @property
-    def most_worlds(self) -> int:
-        return min(MAX_BATTLES, MAX_BATTALIONS // sum(self.env.sides))
+    @cached_property
+    def report(self) -> Report:
+        return BattleReport(self.env)
 
-    @property
-    def needs_trial(self) -> bool:
-        return bool(self.env.frozen_red)
-
-    @property
-    def title(self) -> str:
-        return "a {}v{} {}".format(*self.env.sides, self.env.name)
-
-    @property
-    def arena(self) -> Hashable:
-        return self.env.sides
-
-    def shared_keys(self, other: WorldConfig) -> set[str] | None:
-        if self.env.name == other.name:
-            own = {"n_brigades"} if isinstance(self.env, BrigadeConfig) else set()
-            return (super().shared_keys(other) or set()) - own
-        # Echelons may meet on one field, and each keeps its own way of stating the sides.
-        if isinstance(other, BattleConfig) and other.sides == self.env.sides:
-            return BattleConfig.model_fields.keys() - WorldConfig.model_fields.keys()
-        return None
-
-    def axis(self) -> Axis:
-        return Axis(
-            "red",
-            SCRIPT_NAMES,
-            title="Against each Red",
-            metrics=("win_rate", "loss_rate"),
-            also=dict.fromkeys(self.env.frozen_red),
-        )
+    @cached_property
+    def codec(self) -> Codec:
+        return BattleCodec(self.env, self.spec)
 
     def recording(self, world: World) -> "Recording":
         from opencda_marl.worlds.wargames.battle.replay.recording import BattleRecording
 
         return BattleRecording(cast("BattleWorld", world))
-
-    @property
-    def first_preset(self) -> str:
-        return FIRST_PRESETS[self.env.name]
-
-    @property
-    def baselines(self) -> Sequence[str]:
-        return ("random",)
-
-    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
-        env = self.env
-        yield from super().suggestions(features, trained)
-        yield Suggestion(
-            "Against another Red", [f"env.red={'veteran' if env.red == 'line' else 'line'}"]
-        )
-        plays_red = env.name in ECHELON_ABOVE and set(CHAIN_FEATURES).isdisjoint(features)
-        if trained and plays_red and env.sides == (2, 2):
-            above, red = ECHELON_ABOVE[env.name], f"env.{env.name}_checkpoint={trained}"
-            yield Suggestion(f"Train a {above} against it", [red], FIRST_PRESETS[above])
-
-    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
-        from opencda_marl.worlds.wargames.battle.observation.tensor_features import (
-            DERIVED,
-            derived_features,
-        )
-
-        if not set(uses.features) <= {"observation", *DERIVED}:
-            return ModelInput()
-        return ModelInput(feature="observation", derive=partial(derived_features, self.env))
-
-    def as_record(self, seen: Any) -> Mapping[str, Any] | None:
-        if not isinstance(seen, Mapping) and np.shape(seen) == (len(observation_low(self.env)),):
-            return {"observation": seen}
-        return super().as_record(seen)
-
-    def view_of_records(self, records: Sequence[Mapping[str, Any]]) -> RecordsView:
-        from opencda_marl.worlds.wargames.battle.observation.views import BattleRecordsView
-
-        return BattleRecordsView(self.env, records)
-
-    def from_env(self, agent: Hashable, observation: Any) -> Any:
-        return observation if isinstance(observation, Mapping) else {"observation": observation}
-
-    def to_env(self, actions: np.ndarray) -> list[Any]:
-        discrete = self.spec.action.kind is ActionKind.DISCRETE
-        return list(actions.astype(np.int64 if discrete else np.float32))
 
     def player(self, policy: Policy, subordinates: "Player | None") -> "Player":
         from opencda_marl.worlds.wargames.battle.command.chain import Player

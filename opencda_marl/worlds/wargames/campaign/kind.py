@@ -1,16 +1,17 @@
 """The campaign's answers about itself. Kernels load only when a world is built."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from opencda_marl.contracts.codec import Codec, ModelInput
 from opencda_marl.contracts.contest import ContestKind, Freezer, Stage
-from opencda_marl.contracts.exports import ModelInput
-from opencda_marl.contracts.kind import Demand, Mix, Problem, Purpose, Uses
-from opencda_marl.contracts.reports import Axis, Suggestion
+from opencda_marl.contracts.kind import KeyRoles, Mix, Problem, Purpose, Resources, SizeLimit
+from opencda_marl.contracts.reports import Axis, Episodes, Report, Suggestion
 from opencda_marl.contracts.sections import FROM_STAGES, SelfPlayConfig, WorldConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
@@ -37,18 +38,55 @@ if TYPE_CHECKING:
 _OF_THE_FIELD = ("num_worlds", "n_blue", "n_red", "max_steps", "randomize_terrain")
 
 
+class CampaignReport(Report):
+    baselines = SCRIPTS
+    first_preset = "campaign"
+
+    def __init__(self, env: CampaignConfig) -> None:
+        super().__init__(env)
+        self.title = f"a {env.echelon} in the campaign"
+        self.episodes = Episodes(agents=len(env.formations_of(env.n_blue)) - 1)
+
+    def axis(self) -> Axis:
+        return Axis("red", SCRIPTS, title="Against each script", metrics=("win_rate", "score"))
+
+    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
+        other = "nearest" if self.env.red == "mass" else "mass"
+        yield Suggestion("Against another Red", [f"env.red={other}"])
+        yield Suggestion("With larger armies", ["env.n_blue=32", "env.n_red=32"])
+
+
+class CampaignCodec(Codec):
+    def model_input(
+        self, features: Sequence[str], context_features: Sequence[str], max_neighbours: int
+    ) -> ModelInput:
+        """`CampaignEnv` gives the default features, to agents that are not under orders."""
+        if self.env.under_orders or tuple(features) != self.spec.default_features:
+            return ModelInput(scaled=True)
+        arguments = self.env.model_dump(include={"echelon", "n_brigades", "contact_radius_m"})
+        arguments |= {"decision_ticks": self.env.decision_every, "max_neighbours": max_neighbours}
+        environment = {"class": "opencda_marl.envs.CampaignEnv", "arguments": arguments}
+        return ModelInput(scaled=True, environment=environment)
+
+    def from_env(self, agent: Hashable, observation: Any, infos: Any) -> Any:
+        """`CampaignEnv` gives the rows that a policy on the default features reads."""
+        return observation
+
+    def to_env(self, actions: np.ndarray, team: str | None = None) -> list[Any]:
+        if self.env.commands:
+            return actions[:, 0].astype(np.int64).tolist()
+        return list(actions.astype(np.float32))
+
+
 class Campaign(ContestKind):
     env: CampaignConfig
 
     Config = CampaignConfig
     drivers = ("random", *RED_SCRIPTS)
-    drivers_limit = "gives orders only in the campaign"
-    has_replay = True
     policy_keys = (
         *("echelon", "decision_ticks", "n_brigades", "under_orders"),
         *("subordinates", "scripted", "contact_radius_m"),
     )
-    shaping_keys = ("decision_ticks", "contact_radius_m", "rewards")
     input_files = ("subordinates", "red")
     run_keys = ("red",)
 
@@ -72,9 +110,9 @@ class Campaign(ContestKind):
 
         return Script(RED_SCRIPTS.index(name) % len(SCRIPTS))
 
-    def changes_for(self, driver: str) -> dict[str, Any]:
+    def env_for_driver(self, name: str) -> dict[str, Any]:
         """A script plays the whole side, as it does for Red."""
-        if driver not in SCRIPTS:
+        if name not in SCRIPTS:
             return {}
         own = {key: getattr(CampaignConfig(), key) for key in self.policy_keys}
         return own | {"echelon": "brigade"}
@@ -97,66 +135,33 @@ class Campaign(ContestKind):
                         "there are no env.subordinates",
                     )
 
-    def demands(self, observation_size: int, mix: Mix) -> Iterator[Demand]:
-        observed = self.env.num_worlds * self.agents_per_episode * observation_size
-        yield Demand(
+    def size_limits(self, observation_size: int, mix: Mix) -> Iterator[SizeLimit]:
+        observed = self.env.num_worlds * self.report.episodes.agents * observation_size
+        yield SizeLimit(
             ("env", "num_worlds"), observed, MAX_OBSERVED_AT_ONCE, "observed values at once"
         )
 
     @property
-    def agents_per_episode(self) -> float:
-        return len(self.env.formations_of(self.env.n_blue)) - 1
+    def key_roles(self) -> KeyRoles:
+        return KeyRoles(shaping=("decision_ticks", "contact_radius_m", "rewards"))
 
     @property
-    def most_worlds(self) -> int:
-        return min(MAX_BATTLES, MAX_BATTALIONS // (self.env.n_blue + self.env.n_red))
+    def resources(self) -> Resources:
+        most = min(MAX_BATTLES, MAX_BATTALIONS // (self.env.n_blue + self.env.n_red))
+        return replace(super().resources, most_worlds=most, needs_trial=False)
 
-    @property
-    def needs_trial(self) -> bool:
-        return False
+    @cached_property
+    def report(self) -> Report:
+        return CampaignReport(self.env)
 
-    @property
-    def title(self) -> str:
-        return f"a {self.env.echelon} in the campaign"
-
-    def axis(self) -> Axis:
-        return Axis("red", SCRIPTS, title="Against each script", metrics=("win_rate", "score"))
+    @cached_property
+    def codec(self) -> Codec:
+        return CampaignCodec(self.env, self.spec)
 
     def recording(self, world: World) -> "Recording":
         from opencda_marl.worlds.wargames.campaign.replay.recording import CampaignRecording
 
         return CampaignRecording(cast("CampaignWorld", world))
-
-    @property
-    def first_preset(self) -> str:
-        return "campaign"
-
-    @property
-    def baselines(self) -> Sequence[str]:
-        return SCRIPTS
-
-    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
-        other = "nearest" if self.env.red == "mass" else "mass"
-        yield Suggestion("Against another Red", [f"env.red={other}"])
-        yield Suggestion("With larger armies", ["env.n_blue=32", "env.n_red=32"])
-
-    def model_input(self, uses: Uses, max_neighbours: int) -> ModelInput:
-        """`CampaignEnv` gives the default features, to agents that are not under orders."""
-        if self.env.under_orders or tuple(uses.features) != self.spec.default_features:
-            return ModelInput(scaled=True)
-        arguments = self.env.model_dump(include={"echelon", "n_brigades", "contact_radius_m"})
-        arguments |= {"decision_ticks": self.env.decision_every, "max_neighbours": max_neighbours}
-        environment = {"class": "opencda_marl.envs.CampaignEnv", "arguments": arguments}
-        return ModelInput(scaled=True, environment=environment)
-
-    def from_env(self, agent: Hashable, observation: Any) -> Any:
-        """`CampaignEnv` gives the rows that a policy on the default features reads."""
-        return observation
-
-    def to_env(self, actions: np.ndarray) -> list[Any]:
-        if self.env.commands:
-            return actions[:, 0].astype(np.int64).tolist()
-        return list(actions.astype(np.float32))
 
     def player(self, policy: Policy, subordinates: "Player | None") -> "Player":
         from opencda_marl.worlds.wargames.campaign.players import Player

@@ -8,9 +8,9 @@ import pytest
 
 from opencda_marl.errors import InputError
 from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.runs.traffic import road_files
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.kind import Intersection
 from opencda_marl.worlds.traffic.maps import road_of
 from tests.helpers import sumo_maps
 from tests.helpers.maps import CROSSROADS, opendrive
@@ -49,7 +49,7 @@ def mirrored(text):
 
 @pytest.mark.parametrize(("control", "lanes"), [("two_way_stop", 1), ("signal", 1), ("signal", 3)])
 def test_a_left_hand_map_gives_the_results_of_its_mirror(tmp_path, control, lanes):
-    text = Intersection(IntersectionConfig(lanes=lanes)).export()[1][".xodr"].decode()
+    text = road_files(IntersectionConfig(lanes=lanes))[".xodr"]
     north, south, east, west = (10, 20, 70), (40, 10, 90), (120, 300, 0), (60, 250, 20)
     results = []
     for name, content, volumes in (
@@ -65,8 +65,8 @@ def test_a_left_hand_map_gives_the_results_of_its_mirror(tmp_path, control, lane
 
 def test_sumos_side_is_its_attribute_and_survives_an_export(tmp_path):
     path = sumo_maps.crossroads(tmp_path, "--lefthand")
-    exported = Intersection(IntersectionConfig(map=path)).export()[1][".net.xml"]
-    (again := tmp_path / "again.net.xml").write_bytes(exported)
+    exported = road_files(IntersectionConfig(map=path))[".net.xml"]
+    (again := tmp_path / "again.net.xml").write_text(exported)
     (unsaid := tmp_path / "unsaid.net.xml").write_text(
         path.read_text().replace('lefthand="true"', "")
     )

@@ -8,8 +8,6 @@ from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import load_plugin
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 
-DEMAND_KEYS = ("env.flows", "env.replay_file", "env.counts", "env.route_file")
-
 
 def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
     for name in env.reward.custom:

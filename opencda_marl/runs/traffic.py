@@ -1,0 +1,93 @@
+"""What the commands do only at the intersection. Other worlds pass through unchanged."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from opencda_marl.config import Config
+from opencda_marl.contracts.progress import Reporter
+from opencda_marl.contracts.world import World
+from opencda_marl.errors import ConfigError, InputError
+from opencda_marl.extras import require_extra
+from opencda_marl.runs.request import Request
+from opencda_marl.storage.folders import require_writable, write_new
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.demand.size import agents_at_once
+
+if TYPE_CHECKING:
+    from opencda_marl.worlds.traffic.world import IntersectionWorld
+
+FEWEST_AGENTS_IN_A_WORLD = 0.01  # about four cars an hour
+MAX_SPARSE_STEPS = 100_000
+
+
+def require_runnable(request: Request) -> None:
+    """Refuses a run that would fail only at its test, or that would seem to hang."""
+    config, env = request.config, request.config.env
+    if not isinstance(env, IntersectionConfig):
+        return
+    if env.simulator == "carla":
+        require_extra("carla", "carla", "env.simulator=carla")
+    if path := _record_file(request):
+        require_writable(path.parent)
+    if config.trains:
+        # Only decisions use up the budget, so nearly empty roads would take very many steps.
+        agents = agents_at_once(env, config.training.mix)
+        is_sparse = 0 < agents < max(1, FEWEST_AGENTS_IN_A_WORLD * env.num_worlds)
+        if is_sparse and config.training.total_timesteps / agents > MAX_SPARSE_STEPS:
+            raise ConfigError(
+                f"there is too little demand to train on: all worlds together hold {agents:.2g} "
+                "agents at a time; raise the demand"
+            )
+
+
+def record_first_episode(request: Request, world: World, seed: int, reporter: Reporter) -> None:
+    """Writes its arrivals to `env.record_file`, if that is set."""
+    if path := _record_file(request):
+        world.reset(seed)
+        content = cast("IntersectionWorld", world).recording()
+        (written,) = write_new(path.with_suffix(""), {path.suffix: content})
+        reporter.note(f"Recorded the first episode in {written}")
+
+
+def _record_file(request: Request) -> Path | None:
+    env = request.config.env
+    if isinstance(env, IntersectionConfig) and env.record_file:
+        return request.out / Path(env.record_file).expanduser()
+    return None
+
+
+def road_findings(config: Config) -> Iterator[str]:
+    """What `check` says of the simulator and the map."""
+    if not isinstance(env := config.env, IntersectionConfig):
+        return
+    if env.simulator == "carla":
+        yield "everything but the CARLA server, which only a run contacts"
+    if env.map or isinstance(env.lanes, dict):
+        from opencda_marl.worlds.traffic.maps import road_of
+
+        yield road_of(env).description
+
+
+def export_roads(config: Config, out: Path) -> list[Path]:
+    if not isinstance(env := config.env, IntersectionConfig):
+        raise InputError(f"only the intersection has roads, and this world is {env.name}")
+    stem = Path(env.map).stem.removesuffix(".net") if env.map else env.name
+    files = {suffix: text.encode() for suffix, text in road_files(env).items()}
+    return write_new(out / "maps" / stem, files)
+
+
+def road_files(env: IntersectionConfig) -> dict[str, str]:
+    """By suffix: the OpenDRIVE that a CARLA server is sent, and the network that SUMO drives on."""
+    from opencda_marl.worlds.traffic.demand.arrivals import usable_routes
+    from opencda_marl.worlds.traffic.maps import road_of
+    from opencda_marl.worlds.traffic.road.opendrive.export import built_in_opendrive
+    from opencda_marl.worlds.traffic.simulators.sumo.network import Network
+
+    road = road_of(env)
+    network = Network.of(road, usable_routes(env, road.routes.table))
+    opendrive = road.site.opendrive or built_in_opendrive(road.site.layout)
+    files = {".xodr": opendrive, ".net.xml": network.xml()}
+    if env.has_sumo_map:
+        del files[".xodr"]
+    return files

@@ -1,0 +1,143 @@
+"""The intersection's answers about itself. Kernels load only when a world is built."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+from opencda_marl.contracts.kind import (
+    KeyRoles,
+    Mix,
+    PolicyNeeds,
+    Problem,
+    Purpose,
+    Requirement,
+    Resources,
+    SizeLimit,
+    WorldKind,
+)
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.world import Policy, World
+from opencda_marl.worlds.traffic.config import MOST_WORLDS, IntersectionConfig
+from opencda_marl.worlds.traffic.demand import size
+from opencda_marl.worlds.traffic.kind.codec import TrafficCodec
+from opencda_marl.worlds.traffic.kind.problems import problems_of
+from opencda_marl.worlds.traffic.kind.report import TrafficReport
+from opencda_marl.worlds.traffic.kind.requirements import level_of_driver, unmet_requirement
+from opencda_marl.worlds.traffic.road.sumo.files import every_file
+from opencda_marl.worlds.traffic.spec import intersection_spec
+
+if TYPE_CHECKING:
+    from opencda_marl.contracts.recording import Recording
+    from opencda_marl.worlds.traffic.world import IntersectionWorld
+
+TRAFFIC_DRIVERS = (
+    "vanilla",
+    "behavior",
+    "rule_based",
+    "traffic_light",
+    "all_way_stop",
+    "reservation",
+    "gap_rule",
+)
+DEMAND_KEYS = ("env.flows", "env.replay_file", "env.counts", "env.route_file")
+SERVER_KEYS = ("carla.host", "carla.port", "carla.timeout", "carla.reconnects", "carla.rendering")
+
+
+class Intersection(WorldKind):
+    env: IntersectionConfig
+
+    Config = IntersectionConfig
+    drivers = TRAFFIC_DRIVERS
+    policy_keys = (
+        "shield",
+        "decision_ticks",
+        "cruise_speed_kmh",
+        "cues",
+        "automated_share",
+        "people",
+    )
+    input_files = ("map", "replay_file", "counts", "route_file")
+
+    def build(self, purpose: Purpose) -> World:
+        from opencda_marl.worlds.traffic.world import IntersectionWorld
+
+        return IntersectionWorld(
+            self.env, training=purpose.training, mix=purpose.mix, validation=purpose.validation
+        )
+
+    @cached_property
+    def spec(self) -> WorldSpec:
+        return intersection_spec(self.env)
+
+    def driver(self, name: str, world: World | None, seed: int) -> Policy:
+        from opencda_marl.worlds.traffic.drivers import DRIVERS, junction_controller
+        from opencda_marl.worlds.traffic.drivers.controlled import Consulted
+
+        if name not in DRIVERS:
+            return junction_controller(name, world)
+        driver = DRIVERS[name](self.env.cruise_speed_kmh)
+        return Consulted(driver, cast(Any, world)) if hasattr(world, "consult") else driver
+
+    def env_for_driver(self, name: str) -> dict[str, Any]:
+        return {"cues": level_of_driver(name)}
+
+    def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
+        return problems_of(self.env, trains, mix)
+
+    def size_limits(self, observation_size: int, mix: Mix) -> Iterator[SizeLimit]:
+        return size.limits_of(self.env, mix)
+
+    def requirement(self, needs: PolicyNeeds) -> Requirement | None:
+        return unmet_requirement(self.env, needs)
+
+    @property
+    def key_roles(self) -> KeyRoles:
+        env = self.env
+        unused = {"env.lane_choice": "env.replay_file"} if env.replay_file else {}
+        if env.is_scheduled and not (env.counts or env.route_file):
+            unused = dict.fromkeys(("env.rate_vph", "training.mix.rate_vph"), "env.map")
+        return KeyRoles(
+            inherited=("cues",),
+            kept_in_tests=("shield", "decision_ticks", "reward", "compass", "people.major"),
+            local=("record_file", "carla.host"),
+            incidental=("record_file", *SERVER_KEYS, *([] if env.names_arms else ["compass"])),
+            shaping=("reward", "decision_ticks", "stagger_starts", "stuck_after_s"),
+            site=("map", "junction", "lanes", "approach_m", "route_file"),
+            longest=("drain_steps",),
+            dependent={"junction": "map", "counts_site": "counts", "counts_from": "counts"},
+            alternatives=(
+                ("env.rate_vph", *DEMAND_KEYS),
+                ("training.mix.rate_vph", *DEMAND_KEYS),
+                ("training.mix.lane_choice", "env.replay_file"),
+                ("env.lanes", "env.map"),
+                ("env.approach_m", "env.map"),
+            ),
+            unused=unused,
+        )
+
+    @property
+    def resources(self) -> Resources:
+        env, usual = self.env, super().resources
+        sumo_files = every_file(env.map, env.route_file) if env.map and env.has_sumo_map else ()
+        in_carla = env.simulator == "carla"
+        offline = {"simulator": "embedded"} if in_carla else {}
+        return Resources(
+            files=[*usual.files, *map(str, sumo_files)],
+            most_worlds=MOST_WORLDS.get(env.simulator, usual.most_worlds),
+            exclusive=in_carla,
+            offline=None if env.town and not env.map else offline,  # only a server has its towns
+            needs_trial=False,
+        )
+
+    @cached_property
+    def report(self) -> TrafficReport:
+        return TrafficReport(self.env)
+
+    @cached_property
+    def codec(self) -> TrafficCodec:
+        return TrafficCodec(self.env, self.spec)
+
+    def recording(self, world: World) -> "Recording":
+        from opencda_marl.worlds.traffic.replay.recording import TrafficRecording
+
+        return TrafficRecording(cast("IntersectionWorld", world))

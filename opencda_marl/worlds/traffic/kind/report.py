@@ -1,0 +1,147 @@
+"""How the intersection is tested, compared and shown."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from opencda_marl.contracts.reports import (
+    Appendix,
+    Axis,
+    Breakdown,
+    Details,
+    Episodes,
+    Report,
+    Suggestion,
+)
+from opencda_marl.contracts.world import Episode
+from opencda_marl.worlds.traffic.config import IntersectionConfig, RewardWeights
+from opencda_marl.worlds.traffic.config.flows import Flow
+from opencda_marl.worlds.traffic.demand.size import size_of
+
+DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
+EPISODES_FOR_EACH_DEMAND = 12
+REPEATS_OF_A_SCHEDULE = 10
+
+
+@dataclass(frozen=True)
+class DemandAxis(Axis):
+    """Its values are the rate of the busiest flow, and the other flows keep their proportions."""
+
+    flows: Sequence[Flow] = ()
+
+    def changes_at(self, value: Any) -> dict[str, Any]:
+        changes = super().changes_at(value)
+        if self.flows:
+            scale = value / max(flow.rate_vph for flow in self.flows)
+            changes["flows"] = tuple(
+                flow.model_copy(update={"rate_vph": flow.rate_vph * scale}) for flow in self.flows
+            )
+        return changes
+
+
+class TrafficReport(Report):
+    env: IntersectionConfig
+
+    note = (
+        "Where no car crashed, the figure beneath is an upper bound on the share that would. "
+        "Delay leaves out the cars that crashed."
+    )
+
+    def __init__(self, env: IntersectionConfig) -> None:
+        super().__init__(env)
+        self.shield = env.shield
+        self.knowledge = {"cues": env.cues if env.automated_share else "none"}
+        if env.automated_share < 1:
+            self.first_preset = "mappo_mixed"
+            self.baselines = f"people_{env.people.control}", "reservation"
+        else:
+            self.first_preset = "td3_simple_v4"
+            self.baselines = "traffic_light", "gap_rule", "reservation"
+
+    @cached_property
+    def episodes(self) -> Episodes:
+        env = self.env
+        by_chance = env.vary_vehicles or env.automated_share < 1 or not env.v2x.is_perfect
+        return Episodes(
+            agents=size_of(env).cars,
+            default_count=REPEATS_OF_A_SCHEDULE if env.is_scheduled else None,
+            all_alike=bool(env.replay_file) and not by_chance,
+        )
+
+    def axis(self) -> Axis | None:
+        """A recording or a schedule has one demand, and flows without cars cannot be scaled."""
+        flows = self.env.flows
+        if (
+            self.env.replay_file
+            or self.env.is_scheduled
+            or (flows is not None and not self.env.mean_cars)
+        ):
+            return None
+        return DemandAxis(
+            "rate_vph",
+            DEMANDS_VPH,
+            title="Against demand",
+            label="Demand, vehicles an hour in each lane" + " of the busiest flow" * bool(flows),
+            metrics=("success_rate", "collision_rate", "mean_delay_s", "throughput_vph"),
+            logarithmic=("mean_delay_s",),
+            most_episodes=EPISODES_FOR_EACH_DEMAND,
+            # The costly reward terms play no part in what is charted.
+            also={"reward": RewardWeights(hazard=0, idling=0)},
+            unreported=("mean_return",),
+            flows=flows or (),
+        )
+
+    def breakdown(self) -> Breakdown:
+        return Breakdown(
+            of="delay_s",
+            by="movement",
+            title="Delay by movement",
+            label="Mean delay, seconds",
+            note="A car that never finished counts with its time so far.",
+            log_range=(0.2, 30),
+        )
+
+    def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
+        from opencda_marl.worlds.traffic.study.details import details_of
+
+        found = details_of(self.env, episodes, driver)
+        return replace(found, kept=(self.env, found.kept))  # each policy may have its own junction
+
+    def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
+        studied = {name: each.kept for name, each in details.items() if each.kept[0].is_scheduled}
+        if not studied:
+            return None
+        from opencda_marl.worlds.traffic.study.appendix import study_appendix
+
+        envs = {name: env for name, (env, _) in studied.items()}
+        return study_appendix(envs, {name: service for name, (_, service) in studied.items()})
+
+    def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
+        heavier = "env.rate_vph=500", "env.lane_choice=any"
+        if self.env.is_scheduled:
+            yield from super().suggestions(features, trained)
+        elif self.env.automated_share < 1:
+            yield Suggestion(
+                "Fewer automated cars", [f"env.automated_share={self.env.automated_share / 2:g}"]
+            )
+        else:
+            yield Suggestion("Heavier traffic, with lane changes", heavier)
+
+    def driver_label(self, driver: str) -> str:
+        return driver if self.env.automated_share else "people"
+
+    def equal_terms(
+        self, envs: Sequence[IntersectionConfig], user_keys: Collection[str]
+    ) -> dict[str, Any]:
+        """One speed limit for people and automated cars: the people's, unless the user sets it."""
+        peoples = [env.people.speed_kmh for env in envs if env.automated_share < 1]
+        if not peoples or not any(env.automated_share for env in envs):
+            return {}
+        if "env.max_speed_kmh" not in user_keys:
+            limit = min(self.env.max_speed_kmh, max(peoples))
+            return {"max_speed_kmh": limit}
+        limits = {env.max_speed_kmh for env in envs}
+        follows = "env.people.speed_kmh" not in user_keys and len(limits) == 1
+        return {"people.speed_kmh": max(*limits, 10)} if follows else {}
