@@ -45,6 +45,6 @@ def _requirements(env: IntersectionConfig, needs: PolicyNeeds) -> Iterator[Requi
 
 
 def _level_of(role: str, name: str) -> str:
-    from opencda_marl.worlds.traffic.probe import level_of
+    from opencda_marl.worlds.traffic.kind.probe import level_of
 
     return level_of(role, name)
