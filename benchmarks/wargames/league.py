@@ -6,8 +6,8 @@ from pathlib import Path
 from benchmarks.bench import Bench, run_name
 from benchmarks.tables import WINS, Table
 from benchmarks.wargames.duels import BATTLES, contestant, head_to_head
+from benchmarks.wargames.order_statistics import OrderStatistics
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.worlds.wargames.battle.command.order_statistics import OrderStatistics
 from opencda_marl.worlds.wargames.battle.constants import COMMAND_NAMES, OPTION_NAMES
 
 LARGER = "env.n_blue=4 env.n_red=4 env.num_worlds=256"
@@ -91,6 +91,6 @@ def _orders(bench: Bench, chain: str) -> Table:
 def order_statistics(words: list[str], battles: int, runs: Path, seed: int) -> dict[str, float]:
     player, watcher = contestant(words, runs, seed), OrderStatistics()
     with closing(player.world(battles)) as world:
-        world.field.onlookers.append(watcher)
+        world.field.controllers.append(watcher)
         evaluate(world, player.policy_for(world), battles, player.test_seed)
     return {name: value or 0.0 for name, value in watcher.summary().items()}

@@ -6,12 +6,12 @@ from opencda_marl.contracts.contest import ContestKind, Stage
 from opencda_marl.contracts.sections import FROM_STAGES
 from opencda_marl.errors import ConfigError
 
-# What a stage does not take from the run: it picks its best by its own world, and starts afresh.
+# A stage starts afresh and has its own budget, so it does not inherit these `training` keys.
 _OWN_TRAINING = ("load_checkpoint", "self_play", "total_episodes", "total_timesteps", "eval_freq")
 
 
 def stage_configs(config: Config) -> list[Config]:
-    """From the bottom up. Each is a run of its own, on the same field as the top."""
+    """The stages' configs from the bottom up. Each is a run of its own, on the same field."""
     stages, above = [], config.kind
     while isinstance(above, ContestKind) and above.subordinates == FROM_STAGES:
         stage = above.stage_below(config.env)
@@ -21,8 +21,8 @@ def stage_configs(config: Config) -> list[Config]:
             raise ConfigError(
                 f"stages.{stage.name}: {str(error).removeprefix('config: ')}"
             ) from error
-        if cause := above.misfit(below.env):
-            raise ConfigError(f"the stage '{stage.name}' {cause}")
+        if problem := above.subordinate_problem(below.env):
+            raise ConfigError(f"the stage '{stage.name}' {problem}")
         stages.append(below)
         above = below.kind
     return stages[::-1]

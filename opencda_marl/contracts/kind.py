@@ -27,9 +27,6 @@ class Purpose:
 
     training: bool = False  # training aids are allowed, and results are not reported
     mix: Mix = field(default_factory=dict)  # `env` values to draw anew for each episode
-    # In a contest, the loaded forms of the checkpoints that the config names.
-    opponent: Any = None
-    subordinates: Any = None
     validation: bool = False  # it is played often, to choose among checkpoints
 
 

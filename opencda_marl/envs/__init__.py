@@ -11,10 +11,8 @@ if TYPE_CHECKING:
     from opencda_marl.envs.commander_envs import BrigadeEnv as BrigadeEnv
     from opencda_marl.envs.commander_envs import DivisionEnv as DivisionEnv
     from opencda_marl.envs.intersection_env import IntersectionEnv as IntersectionEnv
-    from opencda_marl.worlds.wargames.battle.command.options import Option as Option
-    from opencda_marl.worlds.wargames.battle.command.options import (
-        default_options as default_options,
-    )
+    from opencda_marl.worlds.wargames.battle.options import Option as Option
+    from opencda_marl.worlds.wargames.battle.options import default_options as default_options
 
 _LOADED_ON_USE = {
     "IntersectionEnv": "envs.intersection_env",
@@ -22,8 +20,8 @@ _LOADED_ON_USE = {
     "CampaignEnv": "envs.campaign_env",
     "BrigadeEnv": "envs.commander_envs",
     "DivisionEnv": "envs.commander_envs",
-    "Option": "worlds.wargames.battle.command.options",
-    "default_options": "worlds.wargames.battle.command.options",
+    "Option": "worlds.wargames.battle.options",
+    "default_options": "worlds.wargames.battle.options",
 }
 
 for _name in ("Brigade", "Division"):

@@ -7,24 +7,20 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from opencda_marl.envs.battle_view import METADATA, OneBattle, box
-from opencda_marl.worlds.wargames.battle.command.options import Option
+from opencda_marl.envs.wargame_env import METADATA, SingleGame, box
 from opencda_marl.worlds.wargames.battle.config import (
     BrigadeConfig,
     CommanderConfig,
     DivisionConfig,
 )
 from opencda_marl.worlds.wargames.battle.constants import COMMAND_NAMES
-from opencda_marl.worlds.wargames.battle.opponents.red import (
-    FrozenBattalions,
-    FrozenBrigades,
-    ScriptedRed,
-)
+from opencda_marl.worlds.wargames.battle.opponents import battalion_player, brigade_player
+from opencda_marl.worlds.wargames.battle.options import Option
 from opencda_marl.worlds.wargames.battle.spec import OBSERVATION_IN_FRAME, observation_low
 from opencda_marl.worlds.wargames.battle.worlds import CommanderWorld
 
 
-class _CommanderEnv(gymnasium.Env):
+class _CommanderEnv(SingleGame, gymnasium.Env):
     """A step's reward is the plain sum over its `info["ticks"]` ticks."""
 
     metadata = METADATA
@@ -32,43 +28,38 @@ class _CommanderEnv(gymnasium.Env):
     def __init__(
         self, config: CommanderConfig, options: Sequence[Option] | None, render_mode: str | None
     ) -> None:
-        for key in config.frozen_red:
+        for key in config.opponent_files:
             raise ValueError(f"{key} is a config key; here, load the file and pass its policy")
         if config.subordinates:
             raise ValueError("subordinates is a config key; here, scripts carry out the orders")
-        self.config, self.render_mode = config, render_mode
-        self._world = CommanderWorld(config, options=options)
-        self.field = self._world.field
-        self._battle = OneBattle(self.field, render_mode)
+        self.config, self._world = config, CommanderWorld(config, {}, options)
+        super().__init__(self._world.field, config.red, render_mode)
         self.n_blue, self.n_red = config.sides
         self.max_steps, self.temporal_ratio = config.max_steps, config.temporal_ratio
         self.options = self._world.playbook.options
         self.n_options = len(self.options)
         self.observation_space = box(observation_low(config))
-        # Stable-Baselines3 saves the space with a model, which thereby records its frame.
+        # Stable-Baselines3 saves the space with a model, so the model's file records its frame.
         vars(self.observation_space)["bearing_frame"] = config.bearing_frame
         self.action_space = spaces.MultiDiscrete([self.n_options] * config.formations)
 
     def set_battalion_policy(self, policy: Any) -> None:
         """Freeze a policy in place and let it play Red's battalions; None restores the script."""
-        self._world.red = ScriptedRed() if policy is None else FrozenBattalions(policy, self.config)
+        self._world.set_opponent(None if policy is None else battalion_player(policy, self.config))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._battle.begin(self.np_random, self.config.red)
+        self._begin(self.np_random)
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        self._battle.require_ongoing()
+        self._require_ongoing()
         reward = float(self._world.carry_out(self._world.orders.checked_one(action)[None]).sum())
-        info = self._battle.info() | {"ticks": int(self.field.step_ticks[0])}
-        truncated = self._battle.out_of_time
-        return self._observe(), reward, bool(self._battle.over and not truncated), truncated, info
-
-    def render(self) -> Any:
-        return self._battle.render()
+        info = self._info() | {"ticks": int(self._world.field.step_ticks[0])}
+        truncated = self._out_of_time
+        return self._observe(), reward, self._over and not truncated, truncated, info
 
     def _observe(self) -> np.ndarray:
         return self._world.look().feature(OBSERVATION_IN_FRAME[self.config.bearing_frame])[0]
@@ -127,11 +118,11 @@ class DivisionEnv(_CommanderEnv):
 
     def set_brigade_policy(self, policy: Any) -> None:
         """Freeze a policy in place and let it lead each Red brigade; None restores the script."""
-        self._world.red = ScriptedRed() if policy is None else FrozenBrigades(policy, self.config)
+        self._world.set_opponent(None if policy is None else brigade_player(policy, self.config))
 
     def translate(self, commands: Any) -> np.ndarray:
         """The option that each battalion gets."""
-        return self._world.translate(self._world.orders.checked_one(commands).astype(np.int64))
+        return self._world.translate(self._world.orders.checked_one(commands))
 
 
 def _one_world(settings: dict[str, Any], red_random: bool) -> dict[str, Any]:

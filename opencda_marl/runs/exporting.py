@@ -62,8 +62,8 @@ def _seen_by(team: str, spec: WorldSpec, views: list[View]) -> list[View]:
 
 def _played(policy: TrainedPolicy) -> list[View]:
     """What the policy sees in the first test episodes."""
-    from opencda_marl.core.marl.frozen.chain import subordinates_for
     from opencda_marl.runs.testing import evaluation_world
+    from opencda_marl.runs.worlds import subordinates_for
 
     config = _playable(policy.config)
     below = subordinates_for(config.env, policy.checkpoint)

@@ -9,14 +9,13 @@ from opencda_marl.config import Config
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.world import World
-from opencda_marl.core.marl.frozen import open_world
-from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import InputError
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.resuming import resume_point
 from opencda_marl.runs.testing import Contestant, evaluation_world
 from opencda_marl.runs.traffic import require_runnable
+from opencda_marl.runs.worlds import open_world, subordinates_for
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import require_writable
 

@@ -13,8 +13,6 @@ from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Details
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.core.marl.checkpoint import CheckpointManager
-from opencda_marl.core.marl.frozen import open_world
-from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
@@ -23,6 +21,7 @@ from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.runs.request import Request, Result
 from opencda_marl.runs.traffic import record_first_episode, require_runnable
+from opencda_marl.runs.worlds import open_world, subordinates_for
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked, require_writable
 from opencda_marl.support.seeding import Stream, derive_seed
@@ -169,7 +168,7 @@ def _with_every_script(
     """Adds the same episodes against each scripted opponent, since a weak one says little."""
     config, summary = contestant.config, dict(tested.summary)
     kind = config.kind
-    for script, changes in kind.yardsticks.items() if isinstance(kind, ContestKind) else ():
+    for script, changes in kind.scripted_opponents.items() if isinstance(kind, ContestKind) else ():
         played = tested
         if any(getattr(config.env, key) != value for key, value in changes.items()):
             with closing(contestant.world(**changes)) as world:

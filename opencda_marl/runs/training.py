@@ -7,7 +7,6 @@ from dataclasses import replace
 from opencda_marl.config import Config
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.core.marl.checkpoint import CheckpointManager
-from opencda_marl.core.marl.frozen.chain import subordinates_for
 from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
@@ -20,6 +19,7 @@ from opencda_marl.runs.resuming import (
 )
 from opencda_marl.runs.signals import Stopped, deferred_signals
 from opencda_marl.runs.testing import score_best
+from opencda_marl.runs.worlds import subordinates_for
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked, move_aside
 

@@ -34,14 +34,10 @@ def make_world(
     *,
     training: bool = False,
     mix: Mapping[str, Sequence[Any]] | None = None,
-    red_policy: Any = None,
-    subordinates: Any = None,
     validation: bool = False,
 ) -> World:
     """A world for evaluation or, with `training`, one that may use training aids and a mix."""
-    build = partial(
-        kind_of(env).build, Purpose(training, mix or {}, red_policy, subordinates, validation)
-    )
+    build = partial(kind_of(env).build, Purpose(training, mix or {}, validation))
     return build() if env.name in BUILT_IN else guarded(env.name, build)
 
 

@@ -17,11 +17,11 @@ from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.algorithms.brief import learning_sooner
 from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
-from opencda_marl.core.marl.frozen import open_world
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import tag_update
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import InputError, RunError
+from opencda_marl.runs.worlds import open_world
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support.global_seed import global_seed
 from opencda_marl.support.plugins import describe_failure

@@ -3,21 +3,21 @@
 from collections.abc import Mapping
 from contextlib import closing
 from itertools import permutations
+from typing import cast
 
 import numpy as np
 
-from opencda_marl.contracts.contest import ContestKind
+from opencda_marl.contracts.contest import ContestKind, ContestWorld, Player
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.core.marl.frozen.chain import player_of
 from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.runs.testing import Contestant
 
 MOST_FIELDS = 250
-MOST_PLAYERS = 12  # the battles grow with its square
+MOST_PLAYERS = 12  # the number of battles grows with the square of this
 
 
 def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> Tournament | None:
-    """None unless two can meet."""
+    """Returns None unless at least two of the contestants can play both sides."""
     able = {
         name: contestant
         for name, contestant in contestants.items()
@@ -40,12 +40,13 @@ def round_robin(contestants: Mapping[str, Contestant], reporter: Reporter) -> To
 
 
 def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> np.ndarray:
-    """[2, fields]: where Blue won, and where Red did."""
-    ours, theirs = blue.config.kind, red.config.kind
-    assert isinstance(ours, ContestKind)
-    assert isinstance(theirs, ContestKind)
-    with closing(blue.world(fields, **ours.without_opponent)) as world:
-        below = player_of(red.below, red.request.trusted_code)
-        ours.oppose(world.unwrapped, theirs.player(red.policy_for(world), below))
+    """[2, fields]: whether Blue won on each field, and whether Red did."""
+    from opencda_marl.core.marl.frozen.chain import load_player
+
+    scripted_red = cast(ContestKind, blue.config.kind).without_opponent
+    with closing(blue.world(fields, **scripted_red)) as world:
+        below = load_player(red.below, red.request.trusted_code) if red.below else None
+        opponent = Player(red.config.env, red.policy_for(world), below)
+        cast(ContestWorld, world.unwrapped).set_opponent(opponent)
         played = blue.play(world, blue.policy_for(world), fields, reporter)
     return np.array([[e.totals[key] for e in played.episodes] for key in ("won", "lost")])

@@ -1,4 +1,4 @@
-"""A chain of command in checkpoints, and as the players that a contest takes."""
+"""Our own checkpoints and snapshots as policies that only act."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -6,19 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from opencda_marl.config import Config
-from opencda_marl.config.stored import adopt, unopened
-from opencda_marl.contracts.contest import ContestKind
-from opencda_marl.contracts.sections import FROM_STAGES
+from opencda_marl.config.stored import adopt
+from opencda_marl.contracts.contest import Player
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from opencda_marl.support.files import located
-from opencda_marl.support.plugins import short_name
-from opencda_marl.worlds import EnvConfig, kind_of
 
 
 def acting_manager(config: Config) -> MARLManager:
-    """On the CPU, and blind to what only a critic would read."""
+    """A manager on the CPU that does not compute the critic's state."""
     manager = MARLManager(config.with_training(device="cpu", precision="float32"))
     manager.skip_critic_state()
     return manager
@@ -31,61 +26,22 @@ def frozen_manager(checkpoint: Checkpoint, plugins: Sequence[str]) -> MARLManage
     return manager
 
 
-def subordinates_for(env: EnvConfig, carrier: Checkpoint | None) -> Checkpoint | None:
-    """What `env.subordinates` names. A `carrier` that was trained over those has them itself."""
-    kind = kind_of(env)
-    if not isinstance(kind, ContestKind) or kind.subordinates is None:
-        return None
-    if carrier is not None and carrier.config["env"].get("subordinates") == kind.subordinates:
-        below = carrier.subordinates()
-    elif kind.subordinates == FROM_STAGES:
-        raise CheckpointError(
-            f"env.subordinates is {FROM_STAGES}, and there is no trained run to take them from; "
-            "train this run first, or name their checkpoint"
-        )
-    else:
-        below = Checkpoint.read(located(kind.subordinates))
-    if cause := kind.misfit(unopened(below.config).env):
-        raise CheckpointError(f"{below.source} {cause}")
-    return below
-
-
-def player_of(checkpoint: Checkpoint | None, plugins: Sequence[str]) -> Any:
-    """With everyone under it."""
-    if checkpoint is None:
-        return None
+def load_player(checkpoint: Checkpoint, plugins: Sequence[str]) -> Player:
+    """A checkpoint's policy, with the chain of command that the checkpoint holds."""
     manager = frozen_manager(checkpoint, plugins)
-    kind = manager.config.kind
-    assert isinstance(kind, ContestKind)
-    return kind.player(manager, player_of(subordinates_for(kind.env, checkpoint), plugins))
-
-
-def opposing_side(env: EnvConfig, plugins: Sequence[str]) -> Any:
-    """The player in a checkpoint that the config names for the whole other side, or None."""
-    kind = kind_of(env)
-    if not isinstance(kind, ContestKind):
-        return None
-    for key in kind.opponent_files.keys() & kind.run_keys:
-        checkpoint = Checkpoint.read(located(kind.opponent_files[key]))
-        if (game := checkpoint.config["env"]["name"]) != env.name:
-            raise CheckpointError(
-                f"env.{key}: {checkpoint.source} was trained in another game, the "
-                f"{short_name(game)}, and cannot play the {env.name}"
-            )
-        return player_of(checkpoint, plugins)
-    return None
+    commands = checkpoint.config["env"].get("subordinates")
+    below = load_player(checkpoint.subordinates(), plugins) if commands else None
+    return Player(manager.config.env, manager, below)
 
 
 @dataclass(frozen=True)
-class Snapshots:
-    """Freezes a learner for self-play."""
-
+class LearnerSnapshots:
     learner: MARLManager
 
-    def weights(self) -> dict[str, Any]:
+    def copy_weights(self) -> dict[str, Any]:
         return copy.deepcopy(self.learner.algorithm.saved_policy())
 
-    def policy(self, weights: Mapping[str, Any]) -> MARLManager:
+    def policy_with(self, weights: Mapping[str, Any]) -> MARLManager:
         manager = acting_manager(self.learner.config)
         manager.algorithm.load_policy(weights)
         return manager

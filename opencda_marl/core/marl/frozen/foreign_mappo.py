@@ -6,20 +6,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
 from opencda_marl.core.marl.frozen.inputs import as_rows
-from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.plugins import describe_failure
 
 
 class MAPPOPolicy(nn.Module):
-    """Its parameters have that format's names. Actions are unclipped."""
+    """Its parameters have the names that the format gives them. Its actions are not clipped."""
 
     def __init__(
         self,
@@ -35,7 +33,6 @@ class MAPPOPolicy(nn.Module):
         self.obs_dim, self.action_dim, self.state_dim = obs_dim, action_dim, state_dim
         self.n_agents, self.share_parameters = n_agents, share_parameters
         self.source: Path | None = None
-        self.sides = (None if share_parameters else n_agents, None)
         if share_parameters:
             self.actor = _Actor(obs_dim, actor_hidden_sizes, action_dim)
         else:
@@ -53,13 +50,6 @@ class MAPPOPolicy(nn.Module):
         choice: Normal = actor(torch.from_numpy(rows))
         actions = choice.mean if deterministic else choice.sample()
         return actions.reshape(*batch, -1), choice.log_prob(actions).sum(dim=1).reshape(batch)
-
-    def act_for_sides(self, observations: np.ndarray) -> np.ndarray:
-        """From [worlds, battalions, obs_dim], each battalion's action by its own actor."""
-        if self.share_parameters:
-            return self.act(observations, deterministic=True)[0].numpy()
-        slots = range(self.n_agents)
-        return np.stack([self.act(observations[:, n], n, True)[0].numpy() for n in slots], axis=1)
 
     def get_value(self, state: Tensor) -> Tensor:
         return self.critic(state)
@@ -102,7 +92,7 @@ def read_foreign_mappo(content: Any, path: Path, n_agents: int | None) -> MAPPOP
         obs_dim, *actor_hidden = layer_sizes(weights, f"{first}.trunk", stride=3)
         state_dim, *critic_hidden = layer_sizes(weights, "critic.trunk", stride=3)
         sizes = obs_dim, len(weights[f"{first}.action_mean.bias"]), state_dim
-        with seeded_torch(0):  # leaves the caller's generator as it was
+        with torch.random.fork_rng(devices=[]):  # leaves the caller's generator as it was
             policy = MAPPOPolicy(
                 *sizes, len(actors) or n_agents or 1, not actors, actor_hidden, critic_hidden
             )
@@ -116,7 +106,7 @@ def read_foreign_mappo(content: Any, path: Path, n_agents: int | None) -> MAPPOP
 
 
 def layer_sizes(weights: dict[str, Tensor], prefix: str, stride: int) -> list[int]:
-    """The input's and each layer's width, where every `stride`-th module is linear."""
+    """The widths of the input and of each layer. Every `stride`-th module is a linear layer."""
     sizes = [weights[f"{prefix}.0.weight"].shape[1]]
     while (name := f"{prefix}.{stride * (len(sizes) - 1)}.weight") in weights:
         sizes.append(len(weights[name]))

@@ -1,9 +1,11 @@
-"""The files that may play the other side of a battle: our checkpoints, and foreign ones."""
+"""Loads the files that can play Red: our checkpoints, and those of other projects."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from opencda_marl.contracts.contest import Player
+from opencda_marl.core.marl.frozen.chain import load_player
 from opencda_marl.core.marl.frozen.foreign_mappo import MAPPOPolicy, read_foreign_mappo
 from opencda_marl.core.marl.frozen.foreign_ppo import PPOPolicy, is_ppo_archive, read_foreign_ppo
 from opencda_marl.core.marl.frozen.own import BattalionPolicy, BrigadePolicy
@@ -11,8 +13,8 @@ from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.tensor_file import load_tensors
 from opencda_marl.support.files import located
-from opencda_marl.worlds import EnvConfig
-from opencda_marl.worlds.wargames.battle.config import BattleConfig, DivisionConfig
+from opencda_marl.support.plugins import short_name
+from opencda_marl.worlds.wargames.battle.opponents import battalion_player, brigade_player
 from opencda_marl.worlds.wargames.battle.spec import OBSERVATION_IN_FRAME
 
 
@@ -57,12 +59,18 @@ def load_frozen_brigade_policy(
     return policy.requires_grad_(False).eval()
 
 
-def opponent_for(env: EnvConfig, plugins: Sequence[str]) -> Any:
-    """The policy in the file that the config names; None if a script plays."""
-    if isinstance(env, DivisionConfig) and env.brigade_checkpoint:
-        return load_frozen_brigade_policy(
-            env.brigade_checkpoint, env.red_bearing_frame, plugins=plugins
+def load_opponent(env: Any, plugins: Sequence[str]) -> Player:
+    """The player in the file that a wargame's `env` section names for Red."""
+    ((key, file),) = env.opponent_files.items()
+    if key == "battalion_checkpoint":
+        return battalion_player(load_frozen_battalion_policy(file, plugins=plugins), env)
+    if key == "brigade_checkpoint":
+        policy = load_frozen_brigade_policy(file, env.red_bearing_frame, plugins=plugins)
+        return brigade_player(policy, env)
+    checkpoint = Checkpoint.read(located(file))
+    if (game := checkpoint.config["env"]["name"]) != env.name:
+        raise CheckpointError(
+            f"env.{key}: {checkpoint.source} was trained in another game, the "
+            f"{short_name(game)}, and cannot play the {env.name}"
         )
-    if isinstance(env, BattleConfig) and env.battalion_checkpoint:
-        return load_frozen_battalion_policy(env.battalion_checkpoint, plugins=plugins)
-    return None
+    return load_player(checkpoint, plugins)

@@ -1,4 +1,7 @@
-"""Our own checkpoints, of any algorithm, behind the calls that Red's policies offer."""
+"""Our own checkpoints as the public loaders return them, with `act` or `predict` for callers.
+
+A world calls neither. It takes the checkpoint's `player`, which reads views as it did in training.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from opencda_marl.contracts.contest import Player
 from opencda_marl.core.marl.frozen.chain import frozen_manager
 from opencda_marl.core.marl.frozen.inputs import as_rows
 from opencda_marl.core.marl.networks.ppo import MAPPONetworks
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from opencda_marl.worlds.wargames.battle.config import BattalionConfig, BattleConfig
 from opencda_marl.worlds.wargames.battle.observation.views import BattleView
 from opencda_marl.worlds.wargames.battle.spec import (
     CHAIN_FEATURES,
@@ -25,7 +28,7 @@ from opencda_marl.worlds.wargames.battle.spec import (
 
 
 class _Trained(nn.Module):
-    """Takes its echelon's observations, and derives from them the features that it learnt on."""
+    """A checkpoint whose features can all be derived from its echelon's observation."""
 
     def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str], echelon: str) -> None:
         super().__init__()
@@ -34,9 +37,8 @@ class _Trained(nn.Module):
             raise CheckpointError(f"{self.source} is a policy for the {world}, not the {echelon}")
         self._manager = frozen_manager(checkpoint, plugins)
         self.networks = getattr(self._manager.algorithm, "online", None)
-        assert isinstance(self._manager.config.env, BattleConfig)
-        self.env = self._manager.config.env
-        self.obs_dim = len(observation_low(self.env))
+        self.player = Player(self._manager.config.env, self._manager)
+        self.obs_dim = len(observation_low(self.player.env))
         self.features = self._manager.extractor.config.MARL.settings.features or ()
         if CRITIC_STATE in self.features:
             raise CheckpointError(f"{self.source} acts on the whole state, which Red is not shown")
@@ -47,11 +49,11 @@ class _Trained(nn.Module):
             )
 
     def _choose(self, observations: Any, deterministic: bool) -> tuple[np.ndarray, ...]:
-        """The learner's inputs and actions, then the actions as a caller expects them."""
+        """The algorithm's inputs, its actions, and those actions in the world's units."""
         rows, batch = as_rows(observations, self.obs_dim)
-        # [worlds, battalions] tells who fights together, and a commander is alone in its world.
+        # In a batch of shape [worlds, battalions], each world's battalions fight together.
         together = batch[1] if len(batch) == 2 else 1
-        view = BattleView.of(self.env, rows, np.arange(len(rows)) // together)
+        view = BattleView.of(self.player.env, rows, np.arange(len(rows)) // together)
         inputs = self._manager.extractor.observe(view)
         # Only MAPPO's exploration is a distribution that belongs to the policy.
         explore = not deterministic and isinstance(self.networks, MAPPONetworks)
@@ -63,9 +65,7 @@ class _Trained(nn.Module):
 class BattalionPolicy(_Trained):
     def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str]) -> None:
         super().__init__(checkpoint, plugins, "battalion")
-        assert isinstance(self.env, BattalionConfig)
-        self.sides, self.decision_ticks = self.env.sides, self.env.decision_ticks
-        self.n_agents, self.state_dim = self.env.n_blue, len(state_low(self.env))
+        self.n_agents, self.state_dim = self.player.env.n_blue, len(state_low(self.player.env))
         self.action_dim = self._manager.spec.action.size
 
     @torch.no_grad()
@@ -79,19 +79,13 @@ class BattalionPolicy(_Trained):
             log_probability = networks.head.log_probability(networks.actor(inputs), chosen)
         return actions.float(), log_probability.reshape(actions.shape[:-1])
 
-    def act_for_sides(self, observations: np.ndarray) -> np.ndarray:
-        return self._choose(observations, deterministic=True)[-1]
-
 
 class BrigadePolicy(_Trained):
-    takes_batches = True
-
     def __init__(self, checkpoint: Checkpoint, plugins: Sequence[str]) -> None:
         super().__init__(checkpoint, plugins, "brigade")
         in_world_frame = OBSERVATION_IN_FRAME["world"] in self.features
-        if in_world_frame and {OBSERVATION_IN_FRAME["heading"], *RANKED_FEATURES} & {
-            *self.features
-        }:
+        from_heading = {OBSERVATION_IN_FRAME["heading"], *RANKED_FEATURES}
+        if in_world_frame and from_heading.intersection(self.features):
             raise CheckpointError(f"{self.source} takes bearings in both frames; Red is shown one")
         self.bearing_frame = "world" if in_world_frame else "heading"
 

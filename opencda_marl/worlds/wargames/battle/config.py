@@ -1,10 +1,11 @@
 """The `env` sections of the three echelons."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from abc import abstractmethod
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from opencda_marl.contracts.sections import FROM_STAGES, StageConfig, WorldConfig
+from opencda_marl.contracts.sections import FROM_STAGES, StageConfig
 from opencda_marl.support.settings import (
     AnyCase,
     File,
@@ -14,10 +15,12 @@ from opencda_marl.support.settings import (
     Share,
     Worlds,
 )
+from opencda_marl.worlds.wargames.common.config import WargameConfig
 
 MAX_SIDE = 256
 CHECKPOINT_KEYS = ("battalion_checkpoint", "brigade_checkpoint")
-_OF_THE_POLICY = ("bearing_frame", "subordinates", "order_weight")  # and not of the scenario
+_NOT_IN_SCENARIO = ("bearing_frame", "subordinates", "order_weight")
+_NAME = "The echelon at which the agents act: `battalion`, `brigade` or `division`."
 ECHELON_BELOW = {"brigade": "battalion", "division": "brigade"}
 
 Side = Annotated[PositiveCount, Field(le=MAX_SIDE)]
@@ -34,9 +37,7 @@ OrderWeight = Annotated[
 ]
 
 
-class BattleConfig(WorldConfig):
-    MIXABLE: ClassVar[tuple[str, ...]] = ("red",)
-
+class BattleConfig(WargameConfig):
     num_worlds: Worlds = 32
     red: Script = Field(
         "stationary",
@@ -74,39 +75,24 @@ class BattleConfig(WorldConfig):
     )
 
     @property
-    def sides(self) -> tuple[int, int]:
-        """How many battalions Blue and Red have."""
-        raise NotImplementedError
-
-    @property
-    def decision_every(self) -> int:
-        """In ticks; with fixed options, at most."""
-        raise NotImplementedError
-
-    @property
     def battalions_commanded(self) -> int:
-        """By one agent."""
+        """The number of battalions that one agent decides for."""
         return 1
 
     @property
-    def takes_orders(self) -> bool:
-        return bool(getattr(self, "under_orders", False))
-
-    @property
-    def frozen_red(self) -> dict[str, str]:
-        """The checkpoint that plays Red in place of a script, by its key; empty if none does."""
+    def opponent_files(self) -> dict[str, str]:
         return {key: path for key in CHECKPOINT_KEYS if (path := getattr(self, key, None))}
 
     @property
     def scenario(self) -> dict[str, Any]:
-        red = next(iter(self.frozen_red.values()), self.red)
+        red = next(iter(self.opponent_files.values()), self.red)
         n_blue, n_red = self.sides
         usual = {"red": red, "n_blue": n_blue, "n_red": n_red, "max_steps": self.max_steps}
-        return usual | self.changed_from_default(*usual, *CHECKPOINT_KEYS, *_OF_THE_POLICY)
+        return usual | self.changed_from_default(*usual, *CHECKPOINT_KEYS, *_NOT_IN_SCENARIO)
 
     @model_validator(mode="after")
     def _has_one_red(self) -> Self:
-        given = [*(["red"] if self.red != "stationary" else []), *self.frozen_red]
+        given = [*(["red"] if self.red != "stationary" else []), *self.opponent_files]
         if len(given) > 1:
             raise ValueError(f"has both {given[0]} and {given[1]}, and only one can play Red")
         return self
@@ -122,10 +108,7 @@ class _TwoSides(BattleConfig):
 
 
 class BattalionConfig(_TwoSides):
-    name: Annotated[Literal["battalion"], AnyCase] = Field(
-        "battalion",
-        description="The echelon at which the agents act: `battalion`, `brigade` or `division`.",
-    )
+    name: Annotated[Literal["battalion"], AnyCase] = Field("battalion", description=_NAME)
     decision_ticks: PositiveCount = Field(
         1, le=100, description="The number of ticks between two decisions of a battalion."
     )
@@ -166,8 +149,13 @@ class CommanderConfig(BattleConfig):
         return self.temporal_ratio
 
     @property
+    def pause_every(self) -> int:
+        """A fixed option can end at any tick."""
+        return self.temporal_ratio if self.subordinates else 1
+
+    @property
     def commanders(self) -> int:
-        """Blue's agents in one battle."""
+        """The number of Blue's agents in one battle."""
         return 1
 
     @property
@@ -176,21 +164,17 @@ class CommanderConfig(BattleConfig):
 
     @property
     def battalions_each(self) -> int:
-        """In a formation that gets one order."""
+        """The number of battalions in each formation, all of which get the same order."""
         return self.battalions_commanded // self.formations
 
     @property
+    @abstractmethod
     def formations(self) -> int:
-        """How many orders the commander gives at a time."""
-        raise NotImplementedError
+        """The number of orders that the commander gives at a time."""
 
 
 class BrigadeConfig(_TwoSides, CommanderConfig):
-    name: Annotated[Literal["brigade"], AnyCase] = Field(
-        "brigade",
-        description="The echelon at which the agents act: `battalion`, `brigade` or `division`.",
-    )
-
+    name: Annotated[Literal["brigade"], AnyCase] = Field("brigade", description=_NAME)
     n_brigades: Side = Field(
         1,
         description="The number of brigade commanders. Each is an agent that leads an equal share "
@@ -224,10 +208,7 @@ class BrigadeConfig(_TwoSides, CommanderConfig):
 
 
 class DivisionConfig(CommanderConfig):
-    name: Annotated[Literal["division"], AnyCase] = Field(
-        "division",
-        description="The echelon at which the agents act: `battalion`, `brigade` or `division`.",
-    )
+    name: Annotated[Literal["division"], AnyCase] = Field("division", description=_NAME)
     n_brigades: Side = Field(
         2, description="The number of Blue brigades that the division's commander leads."
     )
@@ -258,7 +239,6 @@ class DivisionConfig(CommanderConfig):
         description="A checkpoint whose frozen brigade policy leads each Red brigade, in place of "
         "the `red` script.",
     )
-
     red_bearing_frame: Frame | None = Field(
         None,
         description="The `bearing_frame` in which a Stable-Baselines3 brigade that plays Red was "

@@ -1,48 +1,32 @@
-"""`Battlefield`: the state of a batch of battles, and the calls that reset and step them."""
+"""`Battlefield`: the state of a batch of battles, and how players and ticks change it."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from opencda_marl.worlds.records import as_raw, clear
-from opencda_marl.worlds.wargames.battle.config import BattleConfig
-from opencda_marl.worlds.wargames.battle.constants import CELLS, SCRIPT_NAMES
+from opencda_marl.contracts.contest import Player
+from opencda_marl.worlds.records import as_raw
+from opencda_marl.worlds.wargames.battle.config import BattalionConfig, BattleConfig
+from opencda_marl.worlds.wargames.battle.constants import SCRIPT_NAMES
+from opencda_marl.worlds.wargames.battle.engine import records
 from opencda_marl.worlds.wargames.battle.engine.deployment import deploy
-from opencda_marl.worlds.wargames.battle.engine.dispatcher import NEVER, dispatch
-from opencda_marl.worlds.wargames.battle.engine.records import (
-    BATTLE,
-    GROUND,
-    STATIONARY,
-    STEERED,
-    UNIT,
-    Rules,
-)
+from opencda_marl.worlds.wargames.battle.engine.dispatcher import dispatch
+from opencda_marl.worlds.wargames.battle.observation import echelons
 from opencda_marl.worlds.wargames.battle.observation.situation import Situation
+from opencda_marl.worlds.wargames.battle.options import default_playbook
+from opencda_marl.worlds.wargames.common.engine.records import Rules
+from opencda_marl.worlds.wargames.common.field import Field, steer
 
 
-class Controller:
-    """Code outside the kernel that has a say in a step."""
+class Battlefield(Field):
+    """A step lasts until Blue's orders have ended, and Red's too if the field `waits_for_red`."""
 
-    pause_every = NEVER
-    holds_step = True  # if any does not, the step ends with Blue's orders and Red's run on
+    UNIT, BATTLE = records.UNIT, records.BATTLE
+    SCRIPTS, FIRST_SCRIPT = SCRIPT_NAMES, records.STATIONARY
 
-    def begin(self, field: "Battlefield") -> None:
-        """Called once, before the step's first tick."""
-
-    def resume(self, field: "Battlefield", underway: np.ndarray) -> None:
-        """Called before the first tick too, and after each pause, with the battles that go on."""
-
-    def end(self, field: "Battlefield") -> None:
-        """Called once, after the step's last tick."""
-
-
-class Battlefield:
     def __init__(self, config: BattleConfig) -> None:
-        self.n_blue, self.n_red = config.sides
-        self.rules = Rules(
-            self.n_blue,
+        rules = Rules(
+            config.sides[0],
             config.map_width,
             config.map_height,
             config.max_steps,
@@ -50,56 +34,40 @@ class Battlefield:
             config.hill_speed_factor,
             config.visibility_radius,
         )
-        self.units = np.zeros((config.num_worlds, self.n_blue + self.n_red), UNIT)
-        self.battles = np.zeros(config.num_worlds, BATTLE)
-        self.terrain = np.zeros((config.num_worlds, CELLS, CELLS), GROUND)
-        self.onlookers: list[Controller] = []  # take part in every step, after the others
+        super().__init__(config, rules)
+        self.waits_for_red = False
+        self.reward_by_tick = np.zeros((config.num_worlds, 0))  # the commander's, in the last step
 
-    @property
-    def blue(self) -> np.ndarray:
-        return self.units[:, : self.n_blue]
+    def decide(self, player: Player, worlds: np.ndarray, *, red: bool) -> None:
+        """Red is shown the field with the sides swapped, so it plays exactly as Blue does."""
+        env, side = player.env, self.red if red else self.blue
+        steers = isinstance(env, BattalionConfig)
+        if steers or player.below is not None:
+            due = worlds[self.battles["tick"][worlds] % env.decision_every == 0]
+        else:  # it commands fixed options, and decides again once all of them have ended
+            due = worlds[~(side["alive"] * side["ticks_left"])[worlds].any(axis=1)]
+        if not len(due):
+            return
+        assert player.policy is not None
+        situation = self.situation(due).swapped() if red else self.situation(due)
+        if steers:
+            rows, slots = np.nonzero(side["alive"][due])
+            view = echelons.battalions_view(env, situation, rows, slots, ids=slots)
+            steer(side, (due[rows], slots), player.policy.act(view))
+        else:
+            view = echelons.commanders_view(env, situation, np.arange(len(due) * env.commanders))
+            self.give_orders(player, player.policy.act(view), side, due)
 
-    @property
-    def red(self) -> np.ndarray:
-        return self.units[:, self.n_blue :]
-
-    def deploy(
-        self, worlds: np.ndarray, episodes: np.ndarray, seed: int, scripts: Sequence[str]
+    def give_orders(
+        self, commander: Player, actions: np.ndarray, side: np.ndarray, worlds: np.ndarray
     ) -> None:
-        """Begin these episodes. Each draws Red's script from those named."""
-        clear(self.units, worlds)
-        self.battles[worlds] = 0
-        self.battles["episode"][worlds] = episodes
-        codes = np.array([STATIONARY + SCRIPT_NAMES.index(name) for name in scripts])
-        deploy(self.units, self.battles, self.terrain, self.rules, worlds, seed % 2**63, codes)
-
-    def play(self, controllers: Sequence[Controller] = ()) -> np.ndarray:
-        """Until every order has ended. Returns the commander's rewards, [worlds, ticks]."""
-        self.units["reward"], self.battles["decided_at"] = 0, self.battles["tick"]
-        controllers = [*controllers, *self.onlookers]
-        for controller in controllers:
-            controller.begin(self)
-        awaited = self.n_blue + self.n_red * all(each.holds_step for each in controllers)
-        longest = min(self.units["ticks_left"][:, :awaited].max(), self.rules.max_steps)
-        rewards = np.zeros((len(self.battles), longest))
-        pause_every = math.gcd(*(controller.pause_every for controller in controllers))
-        underway = np.ones(len(self.battles), bool)
-        while underway.any():
-            for controller in controllers:
-                controller.resume(self, underway)
-            dispatch(
-                self.units,
-                self.battles,
-                self.terrain,
-                self.rules,
-                pause_every,
-                awaited,
-                rewards,
-                underway,
-            )
-        for controller in controllers:
-            controller.end(self)
-        return rewards
+        """Pass a commander's actions to its subordinates or, if it has none, start its options."""
+        env, orders = commander.env, actions.reshape(len(worlds), -1).astype(np.int64)
+        orders = orders.repeat(env.battalions_each, axis=1)
+        if commander.below is None:
+            default_playbook(env.temporal_ratio).give(side, orders, worlds)
+        else:
+            side[order_column(commander.below.env)][worlds] = orders
 
     @property
     def step_ticks(self) -> np.ndarray:
@@ -107,23 +75,26 @@ class Battlefield:
         return self.battles["tick"] - self.battles["decided_at"]
 
     def situation(self, worlds: np.ndarray | slice = slice(None)) -> Situation:
-        """A copy, which later ticks leave alone."""
+        """A copy of the state, which later ticks do not change."""
         units = as_raw(self.units)[worlds]
-        units = (units.copy() if isinstance(worlds, slice) else units).view(UNIT)
+        units = (units.copy() if isinstance(worlds, slice) else units).view(self.UNIT)
         return Situation(units, self.battles["tick"][worlds].copy(), self.rules)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).copy() for name in ("units", "battles", "terrain")}
+    def _set_up(self, worlds: np.ndarray, seed: int, scripts: np.ndarray) -> None:
+        deploy(self.units, self.battles, self.terrain, self.rules, worlds, seed, scripts)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name in ("units", "battles", "terrain"):
-            getattr(self, name)[:] = state[name]
+    def _play_step(self, pause_every: int) -> Iterator[np.ndarray]:
+        self.units["reward"], self.battles["decided_at"] = 0, self.battles["tick"]
+        awaited = self.n_blue + self.n_red * self.waits_for_red
+        longest = min(self.units["ticks_left"][:, :awaited].max(), self.rules.max_steps)
+        self.reward_by_tick = np.zeros((len(self.battles), longest))
+        state = self.units, self.battles, self.terrain, self.rules
+        underway = np.ones(len(self.battles), bool)
+        while len(worlds := underway.nonzero()[0]):
+            yield worlds
+            dispatch(*state, pause_every, awaited, self.reward_by_tick, underway)
 
 
-def steer(units: np.ndarray, which: Any, actions: np.ndarray, ticks: int = 0) -> None:
-    """Hold actions until told otherwise or, with `ticks`, as an order that a step waits for."""
-    units["behaviour"][which] = STEERED
-    for column, name in enumerate(("move", "rotate", "fire")):
-        units[name][which] = actions[..., column]
-    if ticks:
-        units["ticks_left"][which], units["endings"][which] = ticks, 0
+def order_column(subordinate: BattleConfig) -> str:
+    """The field of a unit's record that holds what this echelon has been told."""
+    return "order" if isinstance(subordinate, BattalionConfig) else "command"

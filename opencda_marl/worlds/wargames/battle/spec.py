@@ -4,16 +4,13 @@ A checkpoint stores features by name, so a released name keeps its meaning and r
 """
 
 from math import pi
-from typing import Any
 
 from opencda_marl.contracts.spec import (
     ActionKind,
     ActionSpec,
     Column,
     Feature,
-    Metric,
     Relabelling,
-    Shown,
     WorldSpec,
 )
 from opencda_marl.worlds.wargames.battle import constants as c
@@ -23,34 +20,17 @@ from opencda_marl.worlds.wargames.battle.config import (
     CommanderConfig,
     DivisionConfig,
 )
+from opencda_marl.worlds.wargames.common.constants import FIRE_RANGE_M
+from opencda_marl.worlds.wargames.common.spec import METRICS, PRIMITIVE_ACTION
 
-PRIMITIVE_ACTION = ActionSpec(ActionKind.CONTINUOUS, (-1.0, -1.0, 0.0), (1.0, 1.0, 1.0))
-
-# A commander's observation is a feature for each frame, so that a checkpoint records its own.
+# Each bearing frame has a feature of its own, so a checkpoint's features say which it learnt in.
 OBSERVATION_IN_FRAME = {"heading": "observation", "world": "world_frame_observation"}
 CRITIC_STATE = "engagements"
 
-
-def _of_battles(name: str, total: str, label: str, **showing: Any) -> Metric:
-    return Metric(name, total, "episodes", f"Episode/{name}", label, "{:.1%}", **showing)
-
-
-METRICS = (
-    _of_battles("win_rate", "won", "Wins", better="higher"),
-    _of_battles("loss_rate", "lost", "Losses", better="lower"),
-    _of_battles("draw_rate", "drawn", "Draws"),
-    _of_battles(
-        "blue_strength_left", "blue_strength", "Blue's strength left", shown=Shown.AFTER_A_RUN
-    ),
-    _of_battles(
-        "red_strength_left", "red_strength", "Red's strength left", shown=Shown.AFTER_A_RUN
-    ),
-)
-
-_AS_IT_IS = Column("", -1, 1)
-_CLOSE_RANGE = Column("m", 0, 2 * c.FIRE_RANGE_M)
-ENGAGEMENT = (*(Column("", 0, 1),) * 2, Column("", 0, 0.5), _CLOSE_RANGE, *(_AS_IT_IS,) * 3)
-# Which order is right hangs on the range more finely than one scale shows.
+_UNSCALED = Column("", -1, 1)
+_CLOSE_RANGE = Column("m", 0, 2 * FIRE_RANGE_M)
+ENGAGEMENT = (*(Column("", 0, 1),) * 2, Column("", 0, 0.5), _CLOSE_RANGE, *(_UNSCALED,) * 3)
+# The best order depends finely on the range, so the distance is given on three scales.
 THREAT_DETAILS = (
     *(Column("m", near, far) for near, far in ((120, 220), (190, 350), (300, 600), (-100, 100))),
     Column("rad", -pi / 4, pi / 4),
@@ -59,11 +39,11 @@ THREAT_DETAILS = (
 )
 RANKED_FEATURES = ("ranked_observation", "ranked_threats", "ranking")
 _LEFT_FOR_RIGHT = Relabelling("ranking", c.REFLECTED_ORDERS)
-# These need more than the echelon's observation.
+# These features cannot be computed from the echelon's observation.
 CHAIN_FEATURES = ("order", "surroundings", "surroundings_ranking")
 _IN_A_CHAIN = Relabelling("surroundings_ranking", c.REFLECTED_ORDERS)
 
-# The least value of each entry; the greatest is 1.
+# The lower bound of each entry. Every upper bound is 1.
 _OWN_LOW = (0, 0, -1, -1, 0, 0)
 _CONTACT_LOW = (0, -1, -1, 0, 0)
 
@@ -86,7 +66,7 @@ def brigade_size(battalions: int) -> int:
 
 
 def commander_blocks(env: CommanderConfig) -> tuple[int, int]:
-    """How many sectors it sees, and how many values tell a formation's status."""
+    """The number of sectors that a commander sees, and of values in a formation's status."""
     return (c.N_THEATRE_SECTORS, 3) if isinstance(env, DivisionConfig) else (c.N_SECTORS, 2)
 
 
@@ -106,7 +86,7 @@ def orders_action(formations: int, choices: int = len(c.OPTION_NAMES)) -> Action
 
 
 def battle_spec(env: BattleConfig) -> WorldSpec:
-    observation = (_AS_IT_IS,) * len(observation_low(env))
+    observation = (_UNSCALED,) * len(observation_low(env))
     features = {
         CRITIC_STATE: Feature(
             "The state that MAPPO's centralised critic sees. For every battalion of both "
@@ -155,13 +135,13 @@ def _order_names(env: BattleConfig) -> tuple[str, ...]:
 
 
 def _chain_features(env: BattleConfig) -> dict[str, Feature]:
-    block, orders = (_AS_IT_IS,) * surroundings_size(*env.sides), len(c.OPTION_NAMES)
+    block, orders = (_UNSCALED,) * surroundings_size(*env.sides), len(c.OPTION_NAMES)
     features = {
         "surroundings": Feature(
             "The state of each battalion that the agent controls, with up to four nearest "
             "enemies and three nearest allies of each. The last value is the share of "
             "`env.max_steps` that has passed.",
-            (*block * env.battalions_commanded, _AS_IT_IS),
+            (*block * env.battalions_commanded, _UNSCALED),
         )
     }
     if isinstance(env, CommanderConfig) and env.subordinates:
@@ -176,7 +156,7 @@ def _chain_features(env: BattleConfig) -> dict[str, Feature]:
             "The order that the agent is under, as a one-hot code. A battalion also gets "
             "the directions in which it should move and face. It exists only with "
             "`env.under_orders`.",
-            (_AS_IT_IS,) * (orders + 5 * isinstance(env, BattalionConfig)),
+            (_UNSCALED,) * (orders + 5 * isinstance(env, BattalionConfig)),
         )
     return features
 
@@ -197,12 +177,12 @@ def _battalion_features(observation: tuple[Column, ...], others: int) -> dict[st
             "Five values for the nearest visible enemy: its distance (up to 400 m), the "
             "cosine and sine of its bearing from this battalion's heading, its strength and its "
             "morale.",
-            (_CLOSE_RANGE, *(_AS_IT_IS,) * 4),
+            (_CLOSE_RANGE, *(_UNSCALED,) * 4),
         ),
         "relative_bearings": Feature(
             "The cosine and sine of the bearing of each other battalion, measured from "
             "this battalion's heading.",
-            (_AS_IT_IS,) * 2 * others,
+            (_UNSCALED,) * 2 * others,
         ),
     }
 

@@ -1,138 +1,49 @@
 """The battle as a batched world for battalion, brigade or division agents, who play Blue."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from opencda_marl.contracts.world import Episode, Step, World
-from opencda_marl.worlds.wargames.battle.command.options import Option, default_options
-from opencda_marl.worlds.wargames.battle.command.orders import BlueOrders, Playbook
-from opencda_marl.worlds.wargames.battle.config import (
-    MAX_SIDE,
-    BattalionConfig,
-    BattleConfig,
-    CommanderConfig,
-)
-from opencda_marl.worlds.wargames.battle.constants import SCRIPT_NAMES
-from opencda_marl.worlds.wargames.battle.engine.records import ONGOING, STATIONARY, WINNERS
-from opencda_marl.worlds.wargames.battle.field import Battlefield, Controller, steer
-from opencda_marl.worlds.wargames.battle.observation.echelons import (
-    battalions_view,
-    commanders_view,
-)
-from opencda_marl.worlds.wargames.battle.observation.views import BattleView
-from opencda_marl.worlds.wargames.battle.opponents.league import League
-from opencda_marl.worlds.wargames.battle.opponents.red import ScriptedRed
-from opencda_marl.worlds.wargames.battle.spec import (
-    battle_spec,
-    orders_action,
-)
+from opencda_marl.contracts.contest import Player
+from opencda_marl.contracts.kind import Mix
+from opencda_marl.contracts.world import Step, View
+from opencda_marl.worlds.wargames.battle import controllers
+from opencda_marl.worlds.wargames.battle.config import MAX_SIDE, BattalionConfig, CommanderConfig
+from opencda_marl.worlds.wargames.battle.field import Battlefield
+from opencda_marl.worlds.wargames.battle.observation import echelons
+from opencda_marl.worlds.wargames.battle.opponents import LockstepPlayer
+from opencda_marl.worlds.wargames.battle.options import Option, Playbook, default_options
+from opencda_marl.worlds.wargames.battle.spec import battle_spec, orders_action
+from opencda_marl.worlds.wargames.common.engine.records import ONGOING
+from opencda_marl.worlds.wargames.common.field import ChainOfCommand, names_of, steer
+from opencda_marl.worlds.wargames.common.world import Columns, WargameWorld
 
 
-class _Row(Mapping[str, np.ndarray]):
-    """One battle's part of some columns, cut out only if it is asked for."""
+class BattleWorld(WargameWorld):
+    field: Battlefield
 
-    def __init__(self, columns: Mapping[str, np.ndarray], row: int) -> None:
-        self._columns, self._row = columns, row
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._columns[name][self._row]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
-
-
-class BattleWorld(World):
-    """The time limit terminates: progress is observed, so there is no value beyond it."""
-
-    def __init__(self, config: BattleConfig, mix: Mapping[str, Sequence[Any]] | None) -> None:
-        self.config = config
+    def __init__(self, config: Any, mix: Mix) -> None:
+        super().__init__(config, Battlefield(config), controllers.ScriptedRed(), mix)
         self.spec = battle_spec(config)
-        self.num_worlds = config.num_worlds
-        self.field = Battlefield(config)
-        self.red: Controller = ScriptedRed()
-        self.league: League | None = None
-        self.scripts = (mix or {}).get("red", [config.red])
-        self._seed: int | None = None
+        self._superior = controllers.RandomSuperior(config) if config.takes_orders else None
+        if self._superior is not None:
+            self.field.controllers.append(self._superior)
 
-    @abstractmethod
-    def look(self) -> BattleView:
-        """Of the agents that act next."""
-
-    @abstractmethod
-    def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
-        """Of finished battles, [battles, agents] columns that include `reward` and `ticks`."""
-
-    def reset(self, seed: int) -> BattleView:
-        self._seed, worlds = seed, np.arange(self.num_worlds)
-        if self.league is not None:
-            self.league.reset()
-        self._deploy(worlds, self.first_episode + worlds)
-        return self.look()
-
-    def state_dict(self) -> dict[str, Any]:
-        league = {} if self.league is None else {"league": self.league.state_dict()}
-        return {"seed": self._seed, **self.field.state_dict(), **league}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> BattleView:
-        self._seed = state["seed"]
-        self.field.load_state_dict(state)
-        if self.league is not None:
-            self.league.load_state_dict(state["league"])
-        return self.look()
+    def set_opponent(self, player: Player | None) -> None:
+        """None gives Red back to its script."""
+        self.field.waits_for_red = isinstance(player, LockstepPlayer)
+        if player is None:
+            self.opponent, self.red = None, controllers.ScriptedRed()
+        elif self.field.waits_for_red:
+            self.opponent, self.red = player, controllers.LockstepRed(player)
+        else:
+            super().set_opponent(player)
 
     def _deploy(self, worlds: np.ndarray, episodes: np.ndarray) -> None:
-        assert self._seed is not None
-        self.field.deploy(worlds, episodes, self._seed, self.scripts)
-        if self.league is not None:
-            self.league.draw(self.field.battles, worlds, self._seed)
-
-    def _require_reset(self) -> None:
-        if self._seed is None:
-            raise RuntimeError("call reset(seed) before step")
-
-    def _next_episodes(self) -> list[Episode]:
-        """Close the battles that are over, and begin the next in their worlds."""
-        field, over = self.field, np.flatnonzero(self.field.battles["outcome"] != ONGOING)
-        if not len(over):
-            return []
-        battles, winners = field.battles[over], np.array(WINNERS)[field.battles["outcome"][over]]
-        units = field.situation(over).units
-        agents = self._agents(units[:, : field.n_blue], battles)
-        agents["winner"] = winners[:, None].repeat(agents["reward"].shape[1], axis=1)
-        strength = units["strength"] * units["alive"]
-        columns = {
-            "agents": np.full(len(over), agents["reward"].shape[1]),
-            "reward": agents["reward"].sum(axis=1),
-            "ticks": battles["tick"],
-            "agent_ticks": agents["ticks"].sum(axis=1),
-            "won": (winners == "blue").astype(int),
-            "lost": (winners == "red").astype(int),
-            "drawn": (winners == "draw").astype(int),
-            "blue_strength": strength[:, : field.n_blue].mean(axis=1),
-            "red_strength": strength[:, field.n_blue :].mean(axis=1),
-        }
-        totals = zip(*(column.tolist() for column in columns.values()), strict=True)
-        scenario, scripted = self.config.scenario, isinstance(self.red, ScriptedRed | League)
-        names = (*SCRIPT_NAMES, "snapshot")
-        scenarios = [scenario | {"red": name} if scripted else scenario for name in names]
-        indices = battles["episode"].tolist()
-        scripts = np.where(battles["snapshot"], -1, battles["script"] - STATIONARY).tolist()
-        episodes = [
-            Episode(
-                index, dict(zip(columns, sums, strict=True)), scenarios[script], _Row(agents, n)
-            )
-            for n, (index, script, sums) in enumerate(zip(indices, scripts, totals, strict=True))
-        ]
-        if self.league is not None:
-            self.league.record(battles)
-        self._deploy(over, battles["episode"] + self.num_worlds)
-        return episodes
+        super()._deploy(worlds, episodes)
+        if self._superior is not None:
+            self._superior.give_orders(self.field)
 
 
 class BattalionWorld(BattleWorld):
@@ -140,34 +51,30 @@ class BattalionWorld(BattleWorld):
 
     config: BattalionConfig
 
-    def look(self) -> BattleView:
+    def look(self) -> View:
         return self._view(self.field.blue["alive"] > 0)
 
     def step(self, actions: np.ndarray) -> Step:
         self._require_reset()
         blue, acting = self.field.blue, self.field.blue["alive"] > 0
-        actions = self.spec.action.checked(actions, acting.sum())
-        steer(blue, acting, actions, self.config.decision_ticks)
-        before = blue["ticks"][acting]
+        steer(blue, acting, self.spec.action.checked(actions, acting.sum()))
+        blue["ticks_left"], before = self.config.decision_ticks, blue["ticks"][acting]
         self.field.play([self.red])
         over = self.field.battles["outcome"] != ONGOING
-        terminated = ((blue["alive"] == 0) | over[:, None])[acting]
+        ended = ((blue["alive"] == 0) | over[:, None])[acting]
         reward, ticks = blue["reward"][acting], blue["ticks"][acting] - before
         final_view, episodes = self._view(acting), self._next_episodes()
-        view = self.look() if terminated.any() else final_view
-        return Step(
-            reward, terminated, np.zeros_like(terminated), ticks, final_view, view, episodes
-        )
+        view = self.look() if ended.any() else final_view
+        return Step(reward, ended, np.zeros_like(ended), ticks, final_view, view, episodes)
 
-    def _view(self, shown: np.ndarray) -> BattleView:
+    def _view(self, shown: np.ndarray) -> View:
         worlds, slots = np.nonzero(shown)
         ids = self.field.battles["episode"][worlds] * MAX_SIDE + slots
-        return battalions_view(self.config, self.field.situation(), worlds, slots, ids)
+        return echelons.battalions_view(self.config, self.field.situation(), worlds, slots, ids)
 
-    def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
-        names = np.array([f"blue_{slot}" for slot in range(blue.shape[1])])
+    def _agent_columns(self, worlds: np.ndarray, blue: np.ndarray) -> Columns:
         return {
-            "agent": np.broadcast_to(names, blue.shape),
+            "agent": np.broadcast_to(names_of(self.field.n_blue), blue.shape),
             "reward": blue["earned"],
             "ticks": blue["ticks"],
             "survived": blue["alive"] > 0,
@@ -176,47 +83,65 @@ class BattalionWorld(BattleWorld):
 
 
 class CommanderWorld(BattleWorld):
-    """The one agent orders each battalion of a brigade, or each brigade of a division."""
+    """The one agent picks an option for each battalion of a brigade, or for each brigade."""
 
     config: CommanderConfig
 
     def __init__(
-        self,
-        config: CommanderConfig,
-        mix: Mapping[str, Sequence[Any]] | None = None,
-        options: Sequence[Option] | None = None,
+        self, config: CommanderConfig, mix: Mix, options: Sequence[Option] | None = None
     ) -> None:
         super().__init__(config, mix)
         built_in = default_options(config.temporal_ratio, self.field.n_blue)
         self.playbook = Playbook(built_in if options is None else options)
         self.orders = orders_action(config.formations, len(self.playbook.options))
 
-    def look(self) -> BattleView:
+    def look(self) -> View:
         ids = self.field.battles["episode"].copy()
-        return commanders_view(self.config, self.field.situation(), ids)
+        return echelons.commanders_view(self.config, self.field.situation(), ids)
 
     def translate(self, commands: np.ndarray) -> np.ndarray:
-        """An option for each battalion: a formation's command goes to all of its own."""
-        return commands.repeat(self.field.n_blue // self.config.formations, axis=-1)
+        """The option of each battalion, which is the command that its formation got."""
+        return commands.astype(np.int64).repeat(self.config.battalions_each, axis=-1)
 
-    def carry_out(self, actions: np.ndarray) -> np.ndarray:
-        """One macro-step, after which finished battles stay as they are. Rewards are by tick."""
-        commands = self.orders.checked(actions, self.num_worlds).astype(np.int64)
-        return self.field.play([BlueOrders(self.playbook, self.translate(commands)), self.red])
+    def carry_out(self, commands: np.ndarray) -> np.ndarray:
+        """Play one macro-step without starting new battles. Returns [agents, ticks] rewards."""
+        blue = controllers.BlueOptions(self.playbook, self.translate(commands))
+        self.field.play([blue, self.red])
+        return self.field.reward_by_tick
 
     def step(self, actions: np.ndarray) -> Step:
         self._require_reset()
-        by_tick = self.carry_out(actions)
-        over, ticks = self.field.battles["outcome"] != ONGOING, self.field.step_ticks
+        field, each = self.field, self.config.commanders
+        by_tick = self.carry_out(self.orders.checked(actions, self.num_worlds * each))
+        reward, ticks = by_tick.sum(axis=1), field.step_ticks.repeat(each)
+        over = (field.battles["outcome"] != ONGOING).repeat(each)
         final_view, episodes = self.look(), self._next_episodes()
         view = self.look() if episodes else final_view
-        reward = by_tick.sum(axis=1)
         return Step(reward, over, np.zeros_like(over), ticks, final_view, view, episodes, by_tick)
 
-    def _agents(self, blue: np.ndarray, battles: np.ndarray) -> dict[str, np.ndarray]:
+    def _agent_columns(self, worlds: np.ndarray, blue: np.ndarray) -> Columns:
+        battles, each = self.field.battles[worlds, None], self.config.commanders
         return {
-            "agent": np.full((len(battles), 1), self.config.name),
-            "reward": battles["earned"][:, None],
-            "ticks": battles["tick"][:, None],
-            "survivors": blue["alive"].sum(axis=1, keepdims=True),
+            "agent": np.full((len(worlds), each), self.config.name),
+            "reward": battles["earned"].repeat(each, axis=1),
+            "ticks": battles["tick"].repeat(each, axis=1),
+            "survivors": blue["alive"].reshape(len(worlds), each, -1).sum(axis=2),
         }
+
+
+class ChainWorld(CommanderWorld):
+    """Commanders give orders to learned subordinates on a fixed clock, and share one reward."""
+
+    def look(self) -> View:
+        ids = self.field.battles["episode"][:, None] * MAX_SIDE + np.arange(self.config.commanders)
+        return echelons.commanders_view(self.config, self.field.situation(), ids.ravel())
+
+    def carry_out(self, commands: np.ndarray) -> np.ndarray:
+        field = self.field
+        field.give_orders(self.blue, commands, field.blue, np.arange(self.num_worlds))
+        field.blue["ticks_left"] = self.config.temporal_ratio
+        field.play([ChainOfCommand(self.blue, red=False), self.red])
+        by_tick = field.reward_by_tick.repeat(self.config.commanders, axis=0)
+        if self._superior is not None:
+            by_tick[:, 0] -= self._superior.penalty.reshape(len(by_tick), -1).mean(axis=1)
+        return by_tick

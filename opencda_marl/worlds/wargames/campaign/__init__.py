@@ -1,1 +1,1 @@
-"""The campaign: two armies, five objectives and fog, on the battle's rules of combat."""
+"""The campaign: two armies, five objectives and fog, with the shared rules of combat."""

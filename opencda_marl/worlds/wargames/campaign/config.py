@@ -1,12 +1,12 @@
 """The campaign's `env` section."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from opencda_marl.contracts.sections import FROM_STAGES, WorldConfig
+from opencda_marl.contracts.sections import FROM_STAGES
 from opencda_marl.support.settings import (
     AnyCase,
     File,
@@ -18,12 +18,13 @@ from opencda_marl.support.settings import (
     keyword,
 )
 from opencda_marl.worlds.wargames.campaign.constants import MAX_SIDE, ORDER_TICKS, RED_SCRIPTS
+from opencda_marl.worlds.wargames.common.config import WargameConfig
 
 BATTALION_TICKS = 5
 
 
 def _script_or_run(name: Any) -> Any:
-    """A run's name keeps its spelling, and may be a number."""
+    """A script's name may be in any case. A run's name keeps its case, and may be a number."""
     if keyword(name) in RED_SCRIPTS:
         return keyword(name)
     return str(name) if isinstance(name, Path) or type(name) is int else name
@@ -81,9 +82,7 @@ class CampaignRewards(Section):
     )
 
 
-class CampaignConfig(WorldConfig):
-    MIXABLE: ClassVar[tuple[str, ...]] = ("red",)
-
+class CampaignConfig(WargameConfig):
     name: Annotated[Literal["campaign"], AnyCase] = Field(
         "campaign", description="The name of the world: `campaign`."
     )
@@ -146,6 +145,14 @@ class CampaignConfig(WorldConfig):
     rewards: CampaignRewards = CampaignRewards()
 
     @property
+    def sides(self) -> tuple[int, int]:
+        return self.n_blue, self.n_red
+
+    @property
+    def opponent_files(self) -> dict[str, str]:
+        return {} if self.red in RED_SCRIPTS else {"red": self.red}
+
+    @property
     def commands(self) -> bool:
         return self.echelon != "battalion"
 
@@ -154,12 +161,12 @@ class CampaignConfig(WorldConfig):
         return self.decision_ticks or (ORDER_TICKS if self.commands else BATTALION_TICKS)
 
     def brigades_of(self, battalions: int) -> np.ndarray:
-        """On a side of that size, the first slot of each brigade, and then the size."""
+        """The first slot of each brigade on a side of that size, followed by the size."""
         count = min(self.n_brigades, battalions)
         return np.arange(count + 1) * battalions // count
 
     def formations_of(self, battalions: int) -> np.ndarray:
-        """The same for the formations that each get an action, and so count as an agent."""
+        """The same for the agents, each of which decides for one formation."""
         if self.echelon == "division":
             return self.brigades_of(battalions)
         return np.arange(battalions + 1)

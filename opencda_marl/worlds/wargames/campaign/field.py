@@ -1,32 +1,33 @@
-"""`CampaignField`: the state of a batch of campaigns, and the calls that change it."""
+"""`CampaignField`: the state of a batch of campaigns, and how players and ticks change it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from opencda_marl.contracts.contest import Player
 from opencda_marl.worlds.records import clear, get
-from opencda_marl.worlds.wargames.battle.constants import CELLS
-from opencda_marl.worlds.wargames.battle.engine.records import GROUND, ONGOING, Rules
-from opencda_marl.worlds.wargames.battle.field import steer
 from opencda_marl.worlds.wargames.campaign import constants as c
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
+from opencda_marl.worlds.wargames.campaign.engine import records
 from opencda_marl.worlds.wargames.campaign.engine.deployment import deploy
-from opencda_marl.worlds.wargames.campaign.engine.records import BATTLE, OBJECTIVE, UNIT
 from opencda_marl.worlds.wargames.campaign.engine.rules import advance
-from opencda_marl.worlds.wargames.campaign.observation.views import Rows, Situation
+from opencda_marl.worlds.wargames.campaign.observation.views import CampaignView, Rows, Situation
+from opencda_marl.worlds.wargames.common.engine.records import ONGOING, Rules
+from opencda_marl.worlds.wargames.common.field import Field, steer
 
 HILL_SPEED_FACTOR = 0.5
-_ARRAYS = ("units", "battles", "objectives", "terrain")
 
 
-class CampaignField:
+class CampaignField(Field):
     """With `ends_when_settled`, a campaign stops as soon as its winner cannot change."""
 
+    UNIT, BATTLE, SCRIPTS = records.UNIT, records.BATTLE, c.RED_SCRIPTS
+    ARRAYS = (*Field.ARRAYS, "objectives")
+
     def __init__(self, config: CampaignConfig, ends_when_settled: bool = False) -> None:
-        self.n_blue, self.n_red, worlds = config.n_blue, config.n_red, config.num_worlds
-        self.rules = Rules(
-            self.n_blue,
+        rules = Rules(
+            config.n_blue,
             c.FIELD_M,
             c.FIELD_M,
             config.max_steps,
@@ -34,24 +35,12 @@ class CampaignField:
             HILL_SPEED_FACTOR,
             c.SIGHT_M,
         )
-        self.units = np.zeros((worlds, self.n_blue + self.n_red), UNIT)
-        self.battles = np.zeros(worlds, BATTLE)
-        self.objectives = np.zeros((worlds, c.OBJECTIVES), OBJECTIVE)
-        self.terrain = np.zeros((worlds, CELLS, CELLS), GROUND)
-        self._ends_when_settled = ends_when_settled
-
-    def deploy(
-        self, worlds: np.ndarray, episodes: np.ndarray, seed: int, scripts: Sequence[int] = (0,)
-    ) -> None:
-        """Begin these episodes. Each draws Red's script from those given."""
-        clear(self.units, worlds)
-        clear(self.objectives, worlds)
-        self.battles[worlds] = 0
-        self.battles["episode"][worlds] = episodes
-        deploy(*self._arrays, self.rules, worlds, seed % 2**63, np.array(scripts))
+        super().__init__(config, rules)
+        self.objectives = np.zeros((config.num_worlds, c.OBJECTIVES), records.OBJECTIVE)
+        self._step_ticks, self._ends_when_settled = config.decision_every, ends_when_settled
 
     def advance(self, ticks: int) -> None:
-        advance(*self._arrays, self.rules, ticks, self._ends_when_settled)
+        advance(*self.situation[:3], self.terrain, self.rules, ticks, self._ends_when_settled)
 
     @property
     def underway(self) -> np.ndarray:
@@ -59,7 +48,7 @@ class CampaignField:
 
     @property
     def situation(self) -> Situation:
-        """Not a copy, so it is for those who act at once."""
+        """The state itself and not a copy, so it must be read before the next tick."""
         return Situation(self.units, self.battles, self.objectives, self.rules)
 
     def copy_of(self, worlds: np.ndarray) -> Situation:
@@ -67,7 +56,7 @@ class CampaignField:
         return Situation(units, battles, objectives, self.rules)
 
     def agents(self, env: CampaignConfig, worlds: np.ndarray, *, red: bool) -> Rows:
-        """Those of an echelon on one side. A commander outlives its battalions."""
+        """The agents of an echelon on one side. A commander stays even if its battalions fall."""
         start, size = (self.n_blue, self.n_red) if red else (0, self.n_blue)
         if not env.commands:
             rows, slots = np.nonzero(self.units["alive"][worlds, start : start + size])
@@ -76,27 +65,37 @@ class CampaignField:
         firsts, stops = (np.tile(each, len(worlds)) for each in (bounds[:-1], bounds[1:]))
         return Rows(worlds.repeat(len(bounds) - 1), firsts, stops)
 
-    def steer(self, battalions: Rows, actions: np.ndarray) -> None:
-        steer(self.units, (battalions.world, battalions.first), actions)
+    def decide(self, player: Player, worlds: np.ndarray, *, red: bool) -> None:
+        due = worlds[self.battles["tick"][worlds] % player.env.decision_every == 0]
+        if len(due) and len((agents := self.agents(player.env, due, red=red)).world):
+            assert player.policy is not None
+            view = CampaignView(player.env, self.situation, agents)
+            self.give_orders(player, agents, player.policy.act(view))
 
-    def give(self, formations: Rows, objectives: np.ndarray, *notes: str) -> None:
-        """Each battalion of a formation notes the objective as its `order`, `command` or both."""
-        own = objectives[:, 0].astype(np.int64)
-        blues = np.where(formations.first < self.n_blue, own, np.take(c.AS_BLUE_NUMBERS_THEM, own))
-        rows, slots = members(formations)
-        for note in notes:
-            self.units[note][formations.world[rows], slots] = blues[rows]
+    def give_orders(self, player: Player, agents: Rows, actions: np.ndarray) -> None:
+        """Steer battalions, or send formations to objectives."""
+        if not player.env.commands:
+            steer(self.units, (agents.world, agents.first), actions)
+            return
+        own = actions[:, 0].astype(np.int64)
+        objectives = np.where(agents.first < self.n_blue, own, np.take(c.AS_BLUE_NUMBERS_THEM, own))
+        rows, slots = members(agents)
+        if player.env.echelon == "division":
+            self.units["command"][agents.world[rows], slots] = objectives[rows]
+        if player.below is None or not player.below.env.commands:  # no brigade stands between
+            self.units["order"][agents.world[rows], slots] = objectives[rows]
 
-    def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).copy() for name in _ARRAYS}
+    def _set_up(self, worlds: np.ndarray, seed: int, scripts: np.ndarray) -> None:
+        clear(self.objectives, worlds)
+        deploy(*self.situation[:3], self.terrain, self.rules, worlds, seed, scripts)
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name in _ARRAYS:
-            getattr(self, name)[:] = state[name]
-
-    @property
-    def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, name) for name in _ARRAYS]
+    def _play_step(self, pause_every: int) -> Iterator[np.ndarray]:
+        stretch = math.gcd(pause_every, self._step_ticks)
+        for _ in range(0, self._step_ticks, stretch):
+            if not len(underway := self.underway):
+                return
+            yield underway
+            self.advance(stretch)
 
 
 def members(formations: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -1,26 +1,20 @@
-"""The campaign's answers about itself. Kernels load only when a world is built."""
+"""The campaign's `WorldKind`. Kernels load only when a world is built."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opencda_marl.contracts.codec import Codec, ModelInput
-from opencda_marl.contracts.contest import ContestKind, Freezer, Stage
-from opencda_marl.contracts.kind import KeyRoles, Mix, Problem, Purpose, Resources, SizeLimit
+from opencda_marl.contracts.contest import Stage
+from opencda_marl.contracts.kind import KeyRoles, Mix, Problem, Purpose
 from opencda_marl.contracts.reports import Axis, Episodes, Report, Suggestion
-from opencda_marl.contracts.sections import FROM_STAGES, SelfPlayConfig, WorldConfig
+from opencda_marl.contracts.sections import FROM_STAGES, WorldConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.errors import ConfigError
-from opencda_marl.worlds.wargames.battle.kind import (
-    MAX_BATTALIONS,
-    MAX_BATTLES,
-    MAX_OBSERVED_AT_ONCE,
-)
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
 from opencda_marl.worlds.wargames.campaign.constants import (
     ECHELONS,
@@ -29,13 +23,12 @@ from opencda_marl.worlds.wargames.campaign.constants import (
     SCRIPTS,
 )
 from opencda_marl.worlds.wargames.campaign.spec import campaign_spec
+from opencda_marl.worlds.wargames.common.kind import TAKES_NO_ORDERS, WargameKind
 
 if TYPE_CHECKING:
     from opencda_marl.contracts.recording import Recording
-    from opencda_marl.worlds.wargames.campaign.players import Player
-    from opencda_marl.worlds.wargames.campaign.world import CampaignWorld
 
-_OF_THE_FIELD = ("num_worlds", "n_blue", "n_red", "max_steps", "randomize_terrain")
+_FIELD_KEYS = ("num_worlds", "n_blue", "n_red", "max_steps", "randomize_terrain")
 
 
 class CampaignReport(Report):
@@ -78,7 +71,7 @@ class CampaignCodec(Codec):
         return list(actions.astype(np.float32))
 
 
-class Campaign(ContestKind):
+class Campaign(WargameKind):
     env: CampaignConfig
 
     Config = CampaignConfig
@@ -122,33 +115,18 @@ class Campaign(ContestKind):
             if name not in RED_SCRIPTS:
                 scripts = ", ".join(RED_SCRIPTS)
                 yield Problem("training.mix.red", f"can hold only {scripts}; got {name!r}")
-        named = {
-            "env.red": [self.env.red],
-            "training.mix.red": mix.get("red", ()) if trains else (),
-        }
-        for key, names in named.items():
-            for name in (name for name in names if name in SCRIPTED_ORDERS):
-                if not self.env.subordinates:
-                    yield Problem(
-                        key,
-                        f"has {name}, which commands copies of Blue's learned battalions, and "
-                        "there are no env.subordinates",
-                    )
-
-    def size_limits(self, observation_size: int, mix: Mix) -> Iterator[SizeLimit]:
-        observed = self.env.num_worlds * self.report.episodes.agents * observation_size
-        yield SizeLimit(
-            ("env", "num_worlds"), observed, MAX_OBSERVED_AT_ONCE, "observed values at once"
-        )
+        mixed = mix.get("red", ()) if trains else ()
+        for key, name in (("env.red", self.env.red), *(("training.mix.red", n) for n in mixed)):
+            if name in SCRIPTED_ORDERS and not self.env.subordinates:
+                yield Problem(
+                    key,
+                    f"has {name}, which commands copies of Blue's learned battalions, and "
+                    "there are no env.subordinates",
+                )
 
     @property
     def key_roles(self) -> KeyRoles:
         return KeyRoles(shaping=("decision_ticks", "contact_radius_m", "rewards"))
-
-    @property
-    def resources(self) -> Resources:
-        most = min(MAX_BATTLES, MAX_BATTALIONS // (self.env.n_blue + self.env.n_red))
-        return replace(super().resources, most_worlds=most, needs_trial=False)
 
     @cached_property
     def report(self) -> Report:
@@ -158,53 +136,18 @@ class Campaign(ContestKind):
     def codec(self) -> Codec:
         return CampaignCodec(self.env, self.spec)
 
-    def recording(self, world: World) -> "Recording":
+    def recording(self, world: Any) -> "Recording":
         from opencda_marl.worlds.wargames.campaign.replay.recording import CampaignRecording
 
-        return CampaignRecording(cast("CampaignWorld", world))
-
-    def player(self, policy: Policy, subordinates: "Player | None") -> "Player":
-        from opencda_marl.worlds.wargames.campaign.players import Player
-
-        return Player.over(self.env, policy, subordinates)
-
-    @property
-    def opponent_files(self) -> Mapping[str, str]:
-        return {} if self.env.red in RED_SCRIPTS else {"red": self.env.red}
+        return CampaignRecording(world)
 
     @property
     def without_opponent(self) -> dict[str, Any]:
         return {"red": SCRIPTS[0]}
 
-    @property
-    def can_swap_sides(self) -> bool:
-        return self.env.n_blue == self.env.n_red
-
-    def oppose(self, world: World, player: "Player") -> None:
-        from opencda_marl.worlds.wargames.campaign.opponents import TrainedRed
-
-        cast("CampaignWorld", world).red = TrainedRed(player)
-
-    def self_play_problems(self) -> Iterator[Problem]:
-        return iter(())
-
-    def start_self_play(
-        self, world: World, learner: "Player", freezer: Freezer, settings: SelfPlayConfig
-    ) -> None:
-        from opencda_marl.worlds.wargames.campaign.opponents import CampaignLeague
-
-        campaign = cast("CampaignWorld", world)
-        league = CampaignLeague(settings, campaign.scripts or SCRIPTS[:1], learner, freezer)
-        league.beside(campaign.red)
-        campaign.red = campaign.league = league
-
-    @property
-    def subordinates(self) -> str | None:
-        return self.env.subordinates
-
     def stage_below(self, top: WorldConfig) -> Stage:
         echelon = ECHELONS[ECHELONS.index(self.env.echelon) - 1]
-        shared = top.model_dump(mode="json", include={*_OF_THE_FIELD, "n_brigades", "red"})
+        shared = top.model_dump(mode="json", include={*_FIELD_KEYS, "n_brigades", "red"})
         fixed = {"name": self.env.name, "echelon": echelon, "under_orders": True}
         if echelon != "battalion":
             fixed["subordinates"] = FROM_STAGES
@@ -212,13 +155,11 @@ class Campaign(ContestKind):
             shared["red"] = SCRIPTS[SCRIPTED_ORDERS.index(shared["red"])]
         return Stage(echelon, shared, fixed)
 
-    def misfit(self, below: WorldConfig) -> str | None:
+    def subordinate_problem(self, below: WorldConfig) -> str | None:
         lower = ECHELONS[: ECHELONS.index(self.env.echelon)]
         needs = f"this {self.env.echelon} needs one for a {' or a '.join(lower)} of the campaign"
         if not isinstance(below, CampaignConfig):
             return f"is a policy for another game, the {below.name}, but {needs}"
         if below.echelon not in lower:
             return f"is a policy for a {below.echelon}, but {needs}"
-        if not below.under_orders:
-            return "has not learnt to take orders; train it with env.under_orders=true"
-        return None
+        return None if below.under_orders else TAKES_NO_ORDERS

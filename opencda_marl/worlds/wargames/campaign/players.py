@@ -1,18 +1,15 @@
-"""Policies and scripts that play a side, each echelon on its own clock."""
+"""The campaign's scripts as players. They play Red, and fill the gaps in a chain of command."""
 
-import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from opencda_marl.contracts.world import Policy
+from opencda_marl.contracts.contest import Player
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
-from opencda_marl.worlds.wargames.campaign.constants import ORDER_TICKS
-from opencda_marl.worlds.wargames.campaign.engine.scripts import VARIED
-from opencda_marl.worlds.wargames.campaign.field import CampaignField
-from opencda_marl.worlds.wargames.campaign.observation.views import CampaignView, Rows
+from opencda_marl.worlds.wargames.campaign.constants import SCRIPTS
+from opencda_marl.worlds.wargames.campaign.engine.scripts import REDS_SCRIPT, VARIED
+from opencda_marl.worlds.wargames.common.field import ChainOfCommand, Field
 
 
 @dataclass(frozen=True)
@@ -25,66 +22,32 @@ class Script:
         return view.orders_by(self.rule)
 
 
-@dataclass(frozen=True)
-class Player:
-    """A policy with the world that it learnt in, and the player that takes its orders.
+class ScriptedRed(ChainOfCommand):
+    """Under `nearest_orders` and `mass_orders`, the learned `battalions` carry out the orders."""
 
-    A script stands in for each echelon that the chain lacks. `policy` is None for the agents of
-    a world, whose actions come from outside.
-    """
+    def __init__(self, battalions: Player | None = None) -> None:
+        self._script = Player(CampaignConfig(echelon="brigade"), Script(REDS_SCRIPT), battalions)
+        super().__init__(self._script, red=True)
 
-    env: CampaignConfig
-    policy: Policy | None
-    below: "Player | None" = None
+    def resume(self, field: Field, underway: np.ndarray) -> None:
+        field.decide(self._script, underway, red=True)
+        if self._script.below is not None:
+            learned = field.battles["script"][underway] >= len(SCRIPTS)
+            field.decide(self._script.below, underway[learned], red=True)
 
-    @classmethod
-    def over(cls, env: CampaignConfig, policy: Policy | None, below: "Player | None") -> "Player":
-        """Without the echelons that `env.scripted` names."""
-        return cls(env, policy, below and below._without(env.scripted))
 
-    def _without(self, echelons: tuple[str, ...]) -> "Player | None":
-        below = self.below and self.below._without(echelons)
-        return below if self.env.echelon in echelons else replace(self, below=below)
+def without_scripted(player: Player) -> Player:
+    """A chain of command without the echelons that an `env.scripted` above them names."""
+    below, scripted = None, {name for each in player.chain for name in each.env.scripted}
+    for each in reversed(player.chain[1:]):
+        if each.env.echelon not in scripted:
+            below = replace(each, below=below)
+    return replace(player, below=below)
 
-    @property
-    def pause_every(self) -> int:
-        below = self.below.pause_every if self.below else ORDER_TICKS
-        return math.gcd(self.env.decision_every, below)
 
-    @property
-    def battalions(self) -> "Player | None":
-        """The learned ones at the foot of this chain."""
-        return self if not self.env.commands else self.below and self.below.battalions
-
-    def play(self, field: CampaignField, worlds: np.ndarray, *, red: bool) -> None:
-        """In those of these worlds where it is due to, and then those below it."""
-        self.decide(field, worlds, red=red)
-        if self.below is not None:
-            self.below.play(field, worlds, red=red)
-
-    def decide(self, field: CampaignField, worlds: np.ndarray, *, red: bool) -> None:
-        due = worlds[field.battles["tick"][worlds] % self.env.decision_every == 0]
-        if len(due) and len((agents := field.agents(self.env, due, red=red)).world):
-            assert self.policy is not None
-            view = CampaignView(self.env, field.situation, agents)
-            self.carry_out(field, agents, self.policy.act(view))
-
-    def await_orders(self, field: CampaignField, worlds: np.ndarray, *, red: bool) -> None:
-        """At the head of a side, one that takes orders gets them from a script."""
-        if self.env.under_orders:
-            self._superior.decide(field, worlds, red=red)
-
-    def carry_out(self, field: CampaignField, agents: Rows, actions: np.ndarray) -> None:
-        if not self.env.commands:
-            field.steer(agents, actions)
-        elif self.env.echelon == "brigade":
-            field.give(agents, actions, "order")
-        elif self.below is not None and self.below.env.commands:
-            field.give(agents, actions, "command")
-        else:
-            field.give(agents, actions, "command", "order")
-
-    @cached_property
-    def _superior(self) -> "Player":
-        division = CampaignConfig(echelon="division", n_brigades=self.env.n_brigades)
-        return Player(division, Script(VARIED), self)
+def with_superior(player: Player) -> Player:
+    """A player that takes orders needs a scripted division above it to head a side."""
+    if not player.env.under_orders:
+        return player
+    division = CampaignConfig(echelon="division", n_brigades=player.env.n_brigades)
+    return Player(division, Script(VARIED), player)

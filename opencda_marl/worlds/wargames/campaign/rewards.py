@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from opencda_marl.worlds.wargames.battle.constants import STEP_M
-from opencda_marl.worlds.wargames.battle.engine.records import BLUE_WON, RED_WON
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
 from opencda_marl.worlds.wargames.campaign.constants import FIELD_M
 from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, RED
 from opencda_marl.worlds.wargames.campaign.field import CampaignField, members
 from opencda_marl.worlds.wargames.campaign.observation.views import Rows
+from opencda_marl.worlds.wargames.common.constants import STEP_M
+from opencda_marl.worlds.wargames.common.engine.records import BLUE_WON, RED_WON
 
 _TALLIES = ("dealt", "suffered", "captured", "forfeited", "followed_order", "followed_command")
 
 
-class Ledger:
-    """Opened as a step begins, and read once it has ended."""
+class StepRewards:
+    """Create one as a step begins, and read it once the step has ended."""
 
     def __init__(
         self, env: CampaignConfig, field: CampaignField, agents: Rows, progress: float = 1.0
@@ -33,10 +33,10 @@ class Ledger:
 
     @property
     def ticks(self) -> np.ndarray:
-        """How many each agent has lived through."""
+        """The number of ticks for which each agent took part in the step."""
         return self._clock_now() - self._clock
 
-    def rewards(self) -> np.ndarray:
+    def earned(self) -> np.ndarray:
         env, field, agents, side = self._env, self._field, self._agents, self._side
         weights, battles = env.rewards, field.battles
 
@@ -64,7 +64,7 @@ class Ledger:
         return self._field.units["ticks"][self._battalions]
 
     def _standing_now(self) -> np.ndarray:
-        """For each agent, its side's leads in score and in strength, weighted."""
+        """For each agent, the weighted sum of its side's leads in score and in strength."""
         field, weights, side = self._field, self._env.rewards, self._side
         blue, red = (
             part.sum(axis=1) for part in np.hsplit(field.units["strength"], [field.n_blue])
@@ -80,7 +80,7 @@ class Ledger:
         return np.bincount(self._rows, by_battalion, len(sizes)) / sizes
 
     def _places(self) -> np.ndarray:
-        """Of the agents' battalions, as x + iy."""
+        """The positions of the agents' battalions, as x + iy."""
         units = self._field.units
         return units["x"][self._battalions] + 1j * units["y"][self._battalions]
 

@@ -18,17 +18,16 @@ from opencda_marl.contracts.spec import (
     Shown,
     WorldSpec,
 )
-from opencda_marl.worlds.wargames.battle.spec import METRICS as BATTLE_METRICS
-from opencda_marl.worlds.wargames.battle.spec import PRIMITIVE_ACTION
 from opencda_marl.worlds.wargames.campaign import constants as c
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
+from opencda_marl.worlds.wargames.common import spec as common
 
 CONTACT_M = 600.0  # where a contact's distance is clipped
 FAR_M = 1500.0
 LONG_AGO_TICKS = 300.0
 
 _SHARE, _SIGNED = Column("", 0, 1), Column("", -1, 1)
-_AIM = Column("rad", -1, 1)  # a bearing, finely where it is nearly ahead
+_AIM = Column("rad", -1, 1)  # a bearing, clipped so that small angles stand out
 _CONTACT, _FAR = Column("m", 0, CONTACT_M), Column("m", 0, FAR_M)
 _SPREAD, _AGO = Column("m", 0, 600), Column("ticks", 0, LONG_AGO_TICKS)
 _BATTALIONS = Column("battalions", 0, 8)
@@ -123,7 +122,7 @@ class Objectives(ActionSpec):
 ORDER_ACTION = Objectives(ActionKind.DISCRETE, (0,), (c.OBJECTIVES - 1,))
 
 METRICS = (
-    *BATTLE_METRICS,
+    *common.METRICS,
     Metric("score", "score", "episodes", "Campaign/score", better="higher"),
     Metric("red_score", "red_score", "episodes", label="Red's score", shown=Shown.IN_REPORTS),
     Metric(
@@ -153,7 +152,7 @@ def campaign_spec(env: CampaignConfig) -> WorldSpec:
     return WorldSpec(
         features,
         ("status", "nearest_enemy", *(("order",) if "order" in features else sees)),
-        ORDER_ACTION if env.commands else PRIMITIVE_ACTION,
+        ORDER_ACTION if env.commands else common.PRIMITIVE_ACTION,
         decision_ticks=env.decision_every,
         context_features={
             "unit": _feature(

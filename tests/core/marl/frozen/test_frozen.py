@@ -13,11 +13,11 @@ from opencda_marl.config import resolve
 from opencda_marl.core.marl.frozen import (
     load_frozen_battalion_policy,
     load_frozen_brigade_policy,
-    open_world,
 )
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import BrigadeEnv, DivisionEnv
 from opencda_marl.errors import CheckpointError
+from opencda_marl.runs.worlds import open_world
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.wargames.battle.config import BattalionConfig, DivisionConfig
 from tests.helpers.runs import small
@@ -113,7 +113,8 @@ def test_our_battalion_policy_plays_red_exactly_as_it_plays_blue(tmp_path, algor
     situation = world.field.situation()
     close(situation.swapped().state(), situation.state())
     assert np.abs(situation.state() - start)[:, :-1].max() > 0.1
-    policy = world.red.policy
+    assert not any(p.requires_grad for p in world.opponent.policy.algorithm.online.parameters())
+    policy = load_frozen_battalion_policy(path)
     assert [p.requires_grad for p in policy.parameters()].count(False) > 5
     assert not any(p.requires_grad for p in policy.parameters())
     assert [part.shape for part in policy.act(OBSERVATIONS)] == [(200, 3), (200,)]
@@ -160,8 +161,8 @@ def test_a_ppo_brigade_is_shown_the_bearings_that_it_learnt_on(tmp_path, trained
     )
     live = DivisionEnv(brigade_policy=PPO.load(path), red_bearing_frame=told)._world
     for each in (world, live):
-        seen, predict = [], each.red.policy.predict
-        each.red.policy.predict = lambda rows, seen=seen, predict=predict, **how: (
+        seen, predict = [], each.opponent.policy.model.predict
+        each.opponent.policy.model.predict = lambda rows, seen=seen, predict=predict, **how: (
             seen.append(rows) or predict(rows, **how)
         )
         each.reset(0)
@@ -174,7 +175,9 @@ def test_a_frozen_brigade_is_asked_once_for_all_worlds_and_gets_no_gradient(tmp_
     ppo_zip(path := tmp_path / "ppo.zip")
     world = open_world(DivisionConfig(num_worlds=5, brigade_checkpoint=path))
     outputs = []
-    world.red.policy.action_net.register_forward_hook(lambda *call: outputs.append(call[2]))
+    world.opponent.policy.model.action_net.register_forward_hook(
+        lambda *call: outputs.append(call[2])
+    )
     world.reset(0)
     world.step(np.zeros((5, 2)))
     assert [(len(logits), logits.requires_grad) for logits in outputs] == [(10, False)]

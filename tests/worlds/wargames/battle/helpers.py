@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from opencda_marl.worlds.wargames.battle.engine.chance import ROUT, roll
 from opencda_marl.worlds.wargames.battle.engine.dispatcher import thresholds_past
+from opencda_marl.worlds.wargames.common.engine.combat import ROUT, roll
 from tests.worlds.wargames.battle.reference import Battle, Unit
 
 EAST, NORTH, WEST = 0.0, math.pi / 2, math.pi

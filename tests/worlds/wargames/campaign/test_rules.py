@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opencda_marl.worlds import make_driver
-from opencda_marl.worlds.wargames.battle.engine.chance import ROUT, roll
 from opencda_marl.worlds.wargames.campaign.constants import SCRIPTS
-from opencda_marl.worlds.wargames.campaign.results import scores
+from opencda_marl.worlds.wargames.common.engine.combat import ROUT, roll
 from tests.worlds.wargames.campaign.helpers import FIRE, FORWARD, play, rigged, scripted, world_of
 from tests.worlds.wargames.campaign.reference import twin
 
@@ -32,7 +31,7 @@ def test_scripted_campaigns_match_a_plain_implementation(seed, blue, red, n_blue
         np.testing.assert_allclose(found, expected, atol=1e-4)
         holders = [{"blue": 1, None: 0, "red": -1}[each.holder] for each in plain.objectives]
         assert field.objectives[0]["holder"].tolist() == holders
-        assert scores(field.situation)[:, 0] * 501 == pytest.approx([*plain.score.values()])
+        assert field.situation.scores()[:, 0] * 501 == pytest.approx([*plain.score.values()])
 
 
 def test_each_field_is_laid_out_by_the_rules():

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from opencda_marl.config import resolve
+from opencda_marl.contracts.contest import Player
 from opencda_marl.runs.check.checking import check_contracts
 from opencda_marl.worlds import make_driver
-from opencda_marl.worlds.wargames.campaign.rewards import Ledger
+from opencda_marl.worlds.wargames.campaign.rewards import StepRewards
 from tests.worlds.wargames.campaign.helpers import FIRE, FORWARD, play, rigged, scripted, world_of
 
 NOTHING = {"win": 0, "score": 0, "combat": 0}
@@ -68,10 +69,10 @@ def test_approach_pays_for_closing_on_an_objective_and_fades():
     env = rigged([(300, 400, 0)], FAR_RED, rewards=NOTHING | {"approach": 1})
     rows, paid = env.field.agents(env.config, np.zeros(1, np.int64), red=False), []
     for progress in (0, 0.25, 0.5, 1):
-        ledger = Ledger(env.config, env.field, rows, progress)
-        env.field.steer(rows, FORWARD[None])
+        rewards = StepRewards(env.config, env.field, rows, progress)
+        env.field.give_orders(Player(env.config, None), rows, FORWARD[None])
         env.field.advance(2)
-        paid += ledger.rewards().tolist()
+        paid += rewards.earned().tolist()
     assert paid == pytest.approx([2, 1.5, 1, 0])
 
 

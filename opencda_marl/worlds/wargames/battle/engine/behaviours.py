@@ -1,25 +1,22 @@
-"""Chooses a scripted unit's action at each tick, for the six drills and the four opponents."""
+"""Chooses a scripted unit's action at each tick, for the six options and the four scripts."""
 
 import math
 
 import numpy as np
 
 from opencda_marl.support.kernels import inlined
-from opencda_marl.worlds.wargames.battle import constants as c
 from opencda_marl.worlds.wargames.battle.engine import records as r
-from opencda_marl.worlds.wargames.battle.engine.chance import FIRE, MOVE, ROTATE, roll
-from opencda_marl.worlds.wargames.battle.engine.geometry import (
+from opencda_marl.worlds.wargames.common.engine.combat import FIRE, MOVE, ROTATE, close_in, roll
+from opencda_marl.worlds.wargames.common.engine.geometry import (
     ALL_ROUND,
     NOBODY,
     nearest_enemy,
     sighting,
     turn_towards,
 )
-from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.common.engine.records import STEERED, Action, Rules
 
-Action = tuple[float, float, float]
-
-# Move, rotate and fire of each drill, and of `stationary`. `concentrate_fire` also tracks.
+# The action of each option, and then of `stationary`. `concentrate_fire` also turns to the enemy.
 FIXED_ACTIONS = (
     (0.8, 0.0, 0.2),
     (0.0, 0.0, 1.0),
@@ -34,13 +31,15 @@ FIXED_ACTIONS = (
 @inlined
 def choose_action(units: np.ndarray, slot: int, tick: int, rules: Rules) -> Action:
     unit = units[slot]
-    if unit.behaviour == r.STEERED:
+    if unit.behaviour == STEERED:
         return unit.move, unit.rotate, unit.fire
     if unit.behaviour == r.RANDOM:
         move, rotate = 2 * roll(unit, tick, MOVE) - 1, 2 * roll(unit, tick, ROTATE) - 1
         return move, rotate, roll(unit, tick, FIRE)
     if unit.behaviour == r.LINE or unit.behaviour == r.VETERAN:
-        return close_in(unit, units[nearest_enemy(units, slot, rules.n_blue, math.inf, ALL_ROUND)])
+        enemy = units[nearest_enemy(units, slot, rules.n_blue, math.inf, ALL_ROUND)]
+        speed, distant_fire = (1.0, 1.0) if unit.behaviour == r.VETERAN else (0.8, 0.2)
+        return close_in(unit, enemy, speed, distant_fire)
     move, rotate, fire = FIXED_ACTIONS[unit.behaviour]
     if unit.behaviour == r.CONCENTRATE:
         seen = nearest_enemy(units, slot, rules.n_blue, rules.visibility_radius, ALL_ROUND)
@@ -48,12 +47,3 @@ def choose_action(units: np.ndarray, slot: int, tick: int, rules: Rules) -> Acti
             _, ahead, left = sighting(unit, units[seen])
             rotate = turn_towards(ahead, left)
     return move, rotate, fire
-
-
-@inlined
-def close_in(unit: Record, enemy: Record) -> Action:
-    speed, distant_fire = (1.0, 1.0) if unit.behaviour == r.VETERAN else (0.8, 0.2)
-    distance, ahead, left = sighting(unit, enemy)
-    distant = distance > c.SCRIPT_STANDOFF_M
-    move = speed if distant and ahead > c.SCRIPT_ADVANCE_COS else 0.0
-    return move, turn_towards(ahead, left), distant_fire if distant else 1.0

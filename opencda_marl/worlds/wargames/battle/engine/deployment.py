@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.chance import subkey, uniform
 from opencda_marl.worlds.wargames.battle import constants as c
-from opencda_marl.worlds.wargames.battle.engine.geometry import ground_under
-from opencda_marl.worlds.wargames.battle.engine.records import RALLIED, Record, Rules
+from opencda_marl.worlds.wargames.battle.engine.records import RALLIED
+from opencda_marl.worlds.wargames.common.engine.geometry import ground_under
+from opencda_marl.worlds.wargames.common.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.common.engine.terrain import shape_terrain
 
-_HILLS, _WOODS, _PLACES, _LUCK, _SCRIPT = range(5)
+_PLACES, _LUCK, _SCRIPT = range(2, 5)  # subkeys of a battle's key; the terrain uses 0 and 1
 
 
 @kernel
@@ -23,7 +25,7 @@ def deploy(
     seed: int,
     scripts: np.ndarray,
 ) -> None:
-    """Fill these worlds, which are zero apart from their episodes' indices."""
+    """Set up these worlds, whose records must be zero except for `episode`."""
     for world in worlds:
         key = subkey(seed, battles[world].episode)
         battles[world].script = scripts[subkey(key, _SCRIPT) % len(scripts)]
@@ -45,31 +47,3 @@ def _place(unit: Record, is_blue: bool, rules: Rules, key: int) -> None:
     facing = 1 if is_blue else -1
     unit.cos, unit.sin = facing * math.cos(heading), facing * math.sin(heading)
     unit.alive, unit.strength, unit.morale, unit.past = 1, 1.0, 1.0, RALLIED
-
-
-@inlined
-def shape_terrain(ground: np.ndarray, key: int) -> None:
-    elevation, cover = np.zeros((c.CELLS, c.CELLS)), np.zeros((c.CELLS, c.CELLS))
-    for hill in range(c.HILLS):
-        _add_gaussian(elevation, subkey(subkey(key, _HILLS), hill), 1.0)
-    for wood in range(c.WOODS):
-        wood_key = subkey(subkey(key, _WOODS), wood)
-        _add_gaussian(cover, wood_key, uniform(wood_key, 3, *c.WOOD_COVER))
-    peak = elevation.max()
-    for row in range(c.CELLS):
-        for column in range(c.CELLS):
-            ground[row, column].elevation = elevation[row, column] / peak
-            ground[row, column].cover = min(cover[row, column], 1.0)
-
-
-@inlined
-def _add_gaussian(grid: np.ndarray, key: int, height: float) -> None:
-    sigma = uniform(key, 2, *c.FEATURE_SIGMA)
-    profiles = np.empty((2, c.CELLS))
-    for axis in range(2):
-        centre = uniform(key, axis, *c.FEATURE_CENTRE)
-        for cell in range(c.CELLS):
-            profiles[axis, cell] = math.exp(-((((cell + 0.5) / c.CELLS - centre) / sigma) ** 2) / 2)
-    for row in range(c.CELLS):
-        for column in range(c.CELLS):
-            grid[row, column] += height * profiles[0, row] * profiles[1, column]

@@ -7,10 +7,9 @@ from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.wargames.battle import constants as c
 from opencda_marl.worlds.wargames.battle.engine import records as r
 from opencda_marl.worlds.wargames.battle.engine.behaviours import choose_action
-from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
 from opencda_marl.worlds.wargames.battle.engine.rules import play_tick
-
-NEVER = 0
+from opencda_marl.worlds.wargames.common.constants import ROUT_MORALE
+from opencda_marl.worlds.wargames.common.engine.records import ONGOING, Record, Rules
 
 
 @kernel(parallel=True)
@@ -24,10 +23,10 @@ def dispatch(
     rewards: np.ndarray,
     underway: np.ndarray,
 ) -> None:
-    """Writes the commander's reward for each tick, and which battles have only paused.
+    """Play each battle until the orders of its first `awaited` units have ended.
 
-    A battle pauses at each multiple of `pause_every`, so that code outside can steer units.
-    It waits for the orders of its first `awaited` units.
+    Unless `pause_every` is 0, a battle also stops at each multiple of it, so that Python can steer
+    units; `underway` is then true for it. `rewards` gets the commander's reward for each tick.
     """
     for world in prange(len(battles)):
         underway[world] = _play_on(
@@ -62,7 +61,7 @@ def _play_on(
         for slot in range(len(units)):
             _count_down(units[slot])
         underway = _orders_remain(units, battle, awaited)
-        if pause_every != NEVER and battle.tick % pause_every == 0:
+        if pause_every and battle.tick % pause_every == 0:
             break
     return underway
 
@@ -72,7 +71,7 @@ def _orders_remain(units: np.ndarray, battle: Record, awaited: int) -> bool:
     ticks_left = 0
     for slot in range(awaited):
         ticks_left += units[slot].alive * units[slot].ticks_left
-    return battle.outcome == r.ONGOING and ticks_left > 0
+    return battle.outcome == ONGOING and ticks_left > 0
 
 
 @inlined
@@ -89,7 +88,7 @@ def _count_down(unit: Record) -> None:
 @inlined
 def thresholds_past(strength: float, morale: float) -> int:
     return (
-        r.SHAKEN * (morale < c.ROUT_MORALE)
+        r.SHAKEN * (morale < ROUT_MORALE)
         | r.WEAK * (strength < c.WEAK_STRENGTH)
         | r.RALLIED * (morale >= c.RALLIED_MORALE)
     )

@@ -11,20 +11,21 @@ from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.chance import subkey
 from opencda_marl.worlds.wargames.battle import constants as c
 from opencda_marl.worlds.wargames.battle.engine import records as r
-from opencda_marl.worlds.wargames.battle.engine.geometry import ALL_ROUND, NOBODY, nearest_enemy
-from opencda_marl.worlds.wargames.battle.engine.records import Rules
+from opencda_marl.worlds.wargames.common.constants import STEP_M
+from opencda_marl.worlds.wargames.common.engine.geometry import ALL_ROUND, NOBODY, nearest_enemy
+from opencda_marl.worlds.wargames.common.engine.records import Rules
 
-CLOSE_ENOUGH_M = 50.0  # to the enemy in an advance
-RALLIED_M = 25.0  # to the middle of its side, from where all guns pick the same target
-EASING_M = 25.0  # over which a battalion may slow down as it gets there
+CLOSE_ENOUGH_M = 50.0  # an advance stops this far from the enemy
+RALLIED_M = 25.0  # to concentrate fire, battalions gather this close to the middle of their side
+EASING_M = 25.0  # a battalion slows down over this distance before it stops
 FACING_WEIGHT = 0.3
 ORDER_TICKS = 40  # how long a random order stands in a subordinate's training
-_ORDERS = -2  # a position in a unit's luck that no tick uses
+_ORDERS = -2  # a subkey of a unit's random key that no tick uses
 
 
 @kernel
 def intents(units: np.ndarray, orders: np.ndarray, rules: Rules) -> np.ndarray:
-    """[worlds, n_blue, 2] of x + iy: the share of full speed to move at, and the way to face."""
+    """[worlds, n_blue, 2] of x + iy: the ordered velocity (1 is full speed) and heading."""
     found = np.zeros((len(units), rules.n_blue, 2), np.complex128)
     for world in range(len(units)):
         army, middle, alive = units[world], 0j, 0
@@ -57,10 +58,10 @@ def _towards(offset: complex, near_m: float) -> complex:
 
 
 def shortfall(intent: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Of each battalion, in ticks. It is 0 for moving as ordered, with the enemy ahead."""
+    """How far each battalion fell short of its order, in ticks. It is 0 if it obeyed exactly."""
     course, front = intent[..., 0], intent[..., 1]
     ticks = after["ticks"] - before["ticks"]
-    moved = (after["x"] - before["x"] + 1j * (after["y"] - before["y"])) / c.STEP_M
+    moved = (after["x"] - before["x"] + 1j * (after["y"] - before["y"])) / STEP_M
     facing = after["cos"] * front.real + after["sin"] * front.imag
     return np.abs(moved - ticks * course) + FACING_WEIGHT * ticks * (1 - facing)
 
@@ -74,7 +75,7 @@ def order_features(intent: np.ndarray, orders: np.ndarray, headings: np.ndarray)
 
 @kernel
 def random_orders(blue: np.ndarray, ticks: np.ndarray, formation: int) -> np.ndarray:
-    """For formations of that many battalions. Half the time a whole side has the same order."""
+    """An order for each group of `formation` battalions. Half the time, all get the same one."""
     orders = np.empty(blue.shape, np.int64)
     for world in range(len(blue)):
         side = subkey(blue[world, 0].luck, _ORDERS)

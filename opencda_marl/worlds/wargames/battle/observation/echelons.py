@@ -58,4 +58,6 @@ def commanders_view(config: CommanderConfig, situation: Situation, ids: np.ndarr
             return situation.division(config.n_brigades, config.red_brigades, frame)
         return situation.brigades(config.commanders, frame).reshape(len(ids), -1)
 
-    return BattleView(config, ids, np.arange(len(ids)) // config.commanders, measure)
+    # Without subordinates, a commander was trained alone in its world, and it is shown so.
+    together = config.commanders if config.subordinates else 1
+    return BattleView(config, ids, np.arange(len(ids)) // together, measure)

@@ -6,7 +6,7 @@ import numpy as np
 
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.wargames.battle import constants as c
-from opencda_marl.worlds.wargames.battle.engine.geometry import (
+from opencda_marl.worlds.wargames.common.engine.geometry import (
     ALL_ROUND,
     NOBODY,
     nearest_enemy,
@@ -14,7 +14,7 @@ from opencda_marl.worlds.wargames.battle.engine.geometry import (
     strip,
     turned,
 )
-from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.common.engine.records import Record, Rules
 
 
 @kernel
@@ -72,7 +72,7 @@ def write_sectors(rows: np.ndarray, units: np.ndarray, rules: Rules) -> None:
 
 @kernel
 def write_threats(rows: np.ndarray, units: np.ndarray, rules: Rules, world_frame: bool) -> None:
-    """Each Blue unit's nearest enemy, whatever the fog."""
+    """Each Blue unit's nearest enemy, even if the fog hides it."""
     for world in range(len(units)):
         army = units[world]
         for slot in range(rules.n_blue):
@@ -88,18 +88,18 @@ def write_threats(rows: np.ndarray, units: np.ndarray, rules: Rules, world_frame
 
 @kernel
 def merge_brigades(brigades: np.ndarray, units: np.ndarray, brigade_of: np.ndarray) -> None:
-    """Each brigade as one unit with the means of its live battalions; `alive` counts those."""
+    """Write each brigade as one unit with the means of its live battalions. `alive` counts them."""
     for world in range(len(units)):
         for slot in range(units.shape[1]):
             if units[world, slot].alive:
-                _enlist(brigades[world, brigade_of[slot]], units[world, slot])
+                _add_battalion(brigades[world, brigade_of[slot]], units[world, slot])
         for brigade in brigades[world]:
             heading = math.atan2(brigade.sin, brigade.cos)
             brigade.cos, brigade.sin = math.cos(heading), math.sin(heading)
 
 
 @kernel
-def _enlist(brigade: Record, unit: Record) -> None:
+def _add_battalion(brigade: Record, unit: Record) -> None:
     brigade.alive += 1
     brigade.x += (unit.x - brigade.x) / brigade.alive
     brigade.y += (unit.y - brigade.y) / brigade.alive

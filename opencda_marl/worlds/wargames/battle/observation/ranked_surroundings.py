@@ -16,9 +16,9 @@ from opencda_marl.worlds.wargames.battle.observation.surroundings import (
 class RankedSurroundings:
     """Each array has a row for each commander of each world."""
 
-    surroundings: np.ndarray  # the most threatened first, reflected so that its ally is to the left
+    surroundings: np.ndarray  # the most threatened battalion comes first, with its ally to the left
     labels: np.ndarray  # each formation's rank, then whether it is reflected
-    command: np.ndarray  # from above, one-hot
+    command: np.ndarray  # the division's command, one-hot
 
     @classmethod
     def of(cls, situation: Situation, commanders: int, formations: int) -> "RankedSurroundings":

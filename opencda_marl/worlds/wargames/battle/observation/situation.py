@@ -6,7 +6,7 @@ import numpy as np
 
 from opencda_marl.worlds.records import as_raw
 from opencda_marl.worlds.wargames.battle import constants as c
-from opencda_marl.worlds.wargames.battle.engine.records import UNIT, Rules
+from opencda_marl.worlds.wargames.battle.engine.records import UNIT
 from opencda_marl.worlds.wargames.battle.observation import layouts
 from opencda_marl.worlds.wargames.battle.observation.surroundings import write_surroundings
 from opencda_marl.worlds.wargames.battle.spec import (
@@ -15,18 +15,19 @@ from opencda_marl.worlds.wargames.battle.spec import (
     state_size,
     surroundings_size,
 )
+from opencda_marl.worlds.wargames.common.engine.records import Rules
 
 
 @dataclass(frozen=True)
 class Situation:
-    """Observations are float32, and are Blue's."""
+    """Its methods return what Blue observes, as float32."""
 
     units: np.ndarray
     ticks: np.ndarray
     rules: Rules
 
     def swapped(self, *, rotated: bool = True) -> "Situation":
-        """With Red as Blue. `rotated` gives the field a half turn, so that left stays left."""
+        """The same battles with Red as Blue. `rotated` also turns the field by half a turn."""
         n_red = self.units.shape[1] - self.rules.n_blue
         units = np.roll(as_raw(self.units), n_red, axis=1).view(UNIT)
         if rotated:
@@ -62,7 +63,7 @@ class Situation:
         return rows
 
     def engagements(self) -> np.ndarray:
-        """Ranked and reflected, like a commander's features."""
+        """The critic's state, which is sorted and reflected like a commander's features."""
         rows = np.zeros((*self.units.shape, len(ENGAGEMENT)), np.float32)
         layouts.write_engagements(rows, self.units, self.rules)
         strength, distance, sin = rows[..., 0], rows[..., 3], rows[..., 5]

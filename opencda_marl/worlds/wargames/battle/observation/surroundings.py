@@ -1,7 +1,7 @@
 """What each battalion has around it, nearest first, for policies in a chain of command.
 
-A battalion sees it along its own heading, and through the fog. A commander sees the whole field
-along each battalion's line to its nearest enemy, since that is what its orders are relative to.
+A battalion measures directions from its heading, and fog hides distant enemies from it. A commander
+sees every unit, and measures from each battalion's line to its nearest enemy, as its orders do.
 """
 
 import math
@@ -10,17 +10,17 @@ import numpy as np
 
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.wargames.battle import constants as c
-from opencda_marl.worlds.wargames.battle.engine.geometry import (
+from opencda_marl.worlds.wargames.common.engine.geometry import (
     ALL_ROUND,
     NOBODY,
     nearest_enemy,
     sighting,
     turned,
 )
-from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.common.engine.records import Record, Rules
 
 OWN, ENEMY, ALLY = c.SURROUNDINGS_SIZES
-THREAT_DISTANCE = 2  # its place in a block
+THREAT_DISTANCE = 2  # the column of a battalion's block that holds it
 SPAN_M, FAR_M = 300.0, 900.0
 FIGHTING_M, FIGHTING_SPAN_M = 170.0, 90.0  # the ranges at which a few metres matter
 
@@ -74,7 +74,7 @@ def _write_place(
 ) -> None:
     dx, dy = other.x - unit.x, other.y - unit.y
     scale = max(SPAN_M, math.hypot(dx, dy) / 2)
-    # Near ones are told apart finely, and a far one keeps its direction.
+    # The scale grows with the distance, so that tanh keeps the direction of a distant unit.
     row[at], row[at + 1] = other.strength, math.tanh((dx * cos + dy * sin) / scale)
     row[at + 2] = math.tanh((dy * cos - dx * sin) / scale)
 
@@ -87,7 +87,7 @@ def _room_behind(unit: Record, cos: float, sin: float, rules: Rules) -> float:
 
 
 def sideways_columns(n_blue: int, n_red: int) -> list[int]:
-    """Those of a block whose sign a reflection changes. The first ally's is last."""
+    """The columns of a block whose sign a reflection changes. The nearest ally's comes last."""
     enemies, allies = min(n_red, c.ENEMIES_SHOWN), min(n_blue - 1, c.ALLIES_SHOWN)
     of_allies = [OWN + ENEMY * enemies + ALLY * ally + 2 for ally in reversed(range(allies))]
     return [4, *(OWN + ENEMY * enemy + 2 for enemy in range(enemies)), *of_allies]

@@ -4,11 +4,11 @@ import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.chance import subkey, uniform
-from opencda_marl.worlds.wargames.battle.engine.deployment import shape_terrain
-from opencda_marl.worlds.wargames.battle.engine.geometry import ground_under
-from opencda_marl.worlds.wargames.battle.engine.records import VETERAN, Record, Rules
 from opencda_marl.worlds.wargames.campaign import constants as c
 from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, NO_ORDER, RED
+from opencda_marl.worlds.wargames.common.engine.geometry import ground_under
+from opencda_marl.worlds.wargames.common.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.common.engine.terrain import shape_terrain
 
 _TERRAIN, _OBJECTIVES, _BLUE, _RED, _SCRIPT, _LUCK = range(6)
 
@@ -24,7 +24,7 @@ def deploy(
     seed: int,
     scripts: np.ndarray,
 ) -> None:
-    """Fill these worlds, which are zero apart from their episodes' indices."""
+    """Set up these worlds, whose records must be zero except for `episode`."""
     for world in worlds:
         battle, army = battles[world], units[world]
         key = subkey(seed, battle.episode)
@@ -41,7 +41,7 @@ def deploy(
 
 @inlined
 def _lay_out(objectives: np.ndarray, key: int) -> int:
-    """Returns their points in all."""
+    """Place the objectives, and return the sum of their points."""
     centre = objectives[0]
     centre.x, centre.y = c.FIELD_M / 2, c.FIELD_M / 2
     total = centre.points = 1 + subkey(key, 0) % c.MOST_POINTS
@@ -59,7 +59,7 @@ def _lay_out(objectives: np.ndarray, key: int) -> int:
 
 @kernel
 def _form_up(army: np.ndarray, side: int, key: int) -> None:
-    """From its right wing to its left, so that a brigade is a run of slots."""
+    """Place an army from its right wing to its left, so that a brigade is a run of slots."""
     places = np.empty(len(army))
     for slot in range(len(army)):
         places[slot] = uniform(subkey(key, slot), 0, *c.START_Y)
@@ -73,7 +73,7 @@ def _form_up(army: np.ndarray, side: int, key: int) -> None:
 @inlined
 def _place(unit: Record, side: int, y: float, key: int) -> None:
     unit.x, unit.y = _on_field(uniform(key, 1, *c.START_X), side), _on_field(y, side)
-    unit.alive, unit.luck, unit.behaviour = 1, subkey(key, 2), VETERAN
+    unit.alive, unit.luck = 1, subkey(key, 2)
     unit.cos, unit.strength, unit.morale = side, 1.0, 1.0
     unit.order = unit.command = NO_ORDER
     # The enemy knows only the middle of the zone in which it starts.

@@ -12,7 +12,7 @@ def _fields(kind: str, *names: str) -> list[tuple[str, str]]:
 
 UNIT = np.dtype(
     [
-        # What the battle's rules of movement, fire and morale read and write
+        # What the shared rules of movement, fire and morale read and write
         *_fields("i8", "alive", "luck", "behaviour", "target"),
         *_fields("f8", "x", "y", "cos", "sin", "strength", "morale", "cover"),
         *_fields("f8", "move", "rotate", "fire", "shot", "incoming", "loss"),
@@ -36,11 +36,11 @@ UNIT = np.dtype(
 BATTLE = np.dtype(
     [
         *_fields("i8", "episode", "luck", "tick", "outcome"),
-        ("script", "i8"),  # Red's, as a place in RED_SCRIPTS
+        ("script", "i8"),  # Red's script, as an index into RED_SCRIPTS
         ("snapshot", "i8"),  # in self-play, Red's place in the pool, from 1; 0 for the script
-        *_fields("i8", "blue_points", "red_points"),  # whole, so that a draw is exact
-        ("points", "i8"),  # of all objectives together
-        ("final_lead", "f8"),  # Blue's, if no other objective changes hands
+        *_fields("i8", "blue_points", "red_points"),  # integers, so that a draw is exact
+        ("points", "i8"),  # the sum over all objectives
+        ("final_lead", "f8"),  # Blue's lead at the end, if no objective changes hands again
     ]
 )
 
@@ -48,7 +48,7 @@ OBJECTIVE = np.dtype(
     [*_fields("f8", "x", "y", "worth"), *_fields("i8", "points", "holder", "taken_at")]
 )
 
-# Some neighbouring battalions of one side, taken as one.
+# A formation is a run of neighbouring battalions of one side, summarised as one unit.
 FORMATION = np.dtype(
     [
         *_fields("i8", "world", "side", "first", "stop"),

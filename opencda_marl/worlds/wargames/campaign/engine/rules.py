@@ -1,20 +1,20 @@
-"""The ticks of a campaign: the battle's combat, and then fog, holding, the score and the result."""
+"""The ticks of a campaign: the combat, and then fog, holding, the score and the result."""
 
 import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.wargames.battle.constants import STEP_M
-from opencda_marl.worlds.wargames.battle.engine import records as r
-from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
-from opencda_marl.worlds.wargames.battle.engine.rules import dealt, move_and_fire, stays
 from opencda_marl.worlds.wargames.campaign import constants as c
-from opencda_marl.worlds.wargames.campaign.engine.geometry import distance, squared_distance
 from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, NO_ORDER, RED
 from opencda_marl.worlds.wargames.campaign.engine.scripts import march_or_fight
+from opencda_marl.worlds.wargames.common.constants import STEP_M
+from opencda_marl.worlds.wargames.common.engine import records as r
+from opencda_marl.worlds.wargames.common.engine.combat import dealt, move_and_fire, stays
+from opencda_marl.worlds.wargames.common.engine.geometry import distance, squared_distance
+from opencda_marl.worlds.wargames.common.engine.records import Record, Rules
 
 ARRIVED_M = 100.0  # well inside the objective, so that the reward does not keep units on its rim
-OBEDIENT_PACE = 0.25  # of full speed towards the objective; a hilltop leaves a unit 0.5
+OBEDIENT_PACE = 0.25  # the share of full speed that counts as marching; a hilltop allows 0.5
 
 
 @kernel(parallel=True)
@@ -54,7 +54,7 @@ def _play_tick(
         if units[slot].alive:
             _note_obedience(units[slot], BLUE if slot < rules.n_blue else RED, objectives)
     _count_losses(units, battle.tick)
-    _look_out(units, battle.tick + 1, rules.n_blue)
+    _update_sightings(units, battle.tick + 1, rules.n_blue)
     for number in range(c.OBJECTIVES):
         _contest(objectives[number], number, units, battle, rules)
     battle.tick += 1
@@ -77,9 +77,9 @@ def _note_obedience(unit: Record, side: int, objectives: np.ndarray) -> None:
 
 @inlined
 def _progress(unit: Record, side: int, objective: Record, was_away: float) -> float:
-    """On the way, the share of full speed at which it closed. There, 1 while its side holds it.
+    """The share of full speed at which a unit closed on an objective, or 1 if it holds it.
 
-    Merely standing there earns nothing, or both sides would share the ground out of range.
+    Standing on it without holding it earns nothing, or both sides would sit there out of range.
     """
     away = distance(unit, objective)
     if away <= ARRIVED_M:
@@ -106,7 +106,7 @@ def _count_losses(units: np.ndarray, tick: int) -> None:
 
 
 @inlined
-def _look_out(units: np.ndarray, tick: int, n_blue: int) -> None:
+def _update_sightings(units: np.ndarray, tick: int, n_blue: int) -> None:
     for slot in range(len(units)):
         units[slot].seen = 0
     for blue in range(n_blue):
@@ -125,7 +125,7 @@ def _look_out(units: np.ndarray, tick: int, n_blue: int) -> None:
 def _contest(
     objective: Record, number: int, units: np.ndarray, battle: Record, rules: Rules
 ) -> None:
-    """It goes to a side that is alone on it, and scores for its holder."""
+    """Give an objective to a side that is alone on it, and score it for its holder."""
     blue, red = 0, 0
     for slot in range(rules.n_blue):
         blue += _is_on(units[slot], objective)
@@ -143,7 +143,7 @@ def _contest(
 
 @kernel
 def _credit(objective: Record, bit: int, units: np.ndarray, n_blue: int, gain: float) -> None:
-    """Those who take it share the gain, and those who had taken it the loss."""
+    """The units that take an objective share the gain, and those that had taken it the loss."""
     for first, stop, change in ((0, n_blue, gain), (n_blue, len(units), -gain)):
         sharing = 0
         for slot in range(first, stop):
@@ -164,7 +164,7 @@ def _is_on(unit: Record, objective: Record) -> int:
 
 @inlined
 def _outcome(units: np.ndarray, battle: Record, objectives: np.ndarray, rules: Rules) -> int:
-    """Known at the last tick, or sooner if the side behind could not catch up whatever it did."""
+    """The result is known at the last tick, or as soon as the side behind cannot catch up."""
     held, blue_left, red_left = 0, 0, 0
     for number in range(c.OBJECTIVES):
         held += objectives[number].holder * objectives[number].points

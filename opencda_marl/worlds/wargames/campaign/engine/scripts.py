@@ -1,4 +1,4 @@
-"""The fixed yardsticks: two rules that give orders, and the battalion that carries them out."""
+"""The scripted opponents: two rules that give orders, and the battalion that carries them out."""
 
 import math
 
@@ -6,24 +6,30 @@ import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.chance import subkey
-from opencda_marl.worlds.wargames.battle.constants import SCRIPT_ADVANCE_COS
-from opencda_marl.worlds.wargames.battle.engine.behaviours import Action, close_in
-from opencda_marl.worlds.wargames.battle.engine.geometry import (
+from opencda_marl.worlds.wargames.campaign import constants as c
+from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, NO_ORDER
+from opencda_marl.worlds.wargames.common.constants import SCRIPT_ADVANCE_COS
+from opencda_marl.worlds.wargames.common.engine.combat import close_in
+from opencda_marl.worlds.wargames.common.engine.geometry import (
     ALL_ROUND,
     NOBODY,
+    distance,
     nearest_enemy,
     sighting,
     turn_towards,
 )
-from opencda_marl.worlds.wargames.battle.engine.records import Record
-from opencda_marl.worlds.wargames.campaign import constants as c
-from opencda_marl.worlds.wargames.campaign.engine.geometry import distance, renumbered
-from opencda_marl.worlds.wargames.campaign.engine.records import NO_ORDER
+from opencda_marl.worlds.wargames.common.engine.records import Action, Record
 
 NEAREST, MASS, AT_RANDOM = range(3)
-REDS_OWN = 3  # the one that each battle has drawn
-VARIED = 4  # each battle and side draws one of the first three, to train subordinates under
-RANDOM_ORDER_SPELLS = 3  # a random order stands for this many rounds of orders
+REDS_SCRIPT = 3  # the script that each episode has drawn for Red
+VARIED = 4  # each side draws one of the first three in each episode; subordinates train under it
+RANDOM_ORDER_ROUNDS = 3  # a random order stands for this many rounds of orders
+
+
+@inlined
+def renumbered(objective: int, side: int) -> int:
+    """Convert a side's own number for an objective to Blue's number, or back."""
+    return objective if side == BLUE else c.AS_BLUE_NUMBERS_THEM[objective]
 
 
 @inlined
@@ -32,7 +38,7 @@ def march_or_fight(units: np.ndarray, slot: int, objectives: np.ndarray, n_blue:
     if unit.seen:  # sight is mutual, so an unseen unit has no enemy near
         enemy = nearest_enemy(units, slot, n_blue, c.SCRIPT_ENGAGES_M, ALL_ROUND)
         if enemy != NOBODY:
-            return close_in(unit, units[enemy])
+            return close_in(unit, units[enemy], 1.0, 1.0)
     if unit.order == NO_ORDER:
         return 0.0, 0.0, 0.0
     away, ahead, left = sighting(unit, objectives[unit.order])
@@ -50,13 +56,13 @@ def scripted_orders(
     for row, own in enumerate(rows):
         battle, rule = battles[own.world], script
         luck = subkey(battle.luck, own.side)
-        if script == REDS_OWN:
+        if script == REDS_SCRIPT:
             rule = battle.script % len(c.SCRIPTS)
         elif script == VARIED:
             rule = luck % (AT_RANDOM + 1)
         if rule == AT_RANDOM:
             key = subkey(luck, own.first - own.first_friend)
-            spell = (battle.tick // c.ORDER_TICKS + key % 64) // RANDOM_ORDER_SPELLS
+            spell = (battle.tick // c.ORDER_TICKS + key % 64) // RANDOM_ORDER_ROUNDS
             orders[row] = subkey(key, spell) % c.OBJECTIVES
         else:
             orders[row] = _most_wanted(own, units[own.world], objectives[own.world], rule)
@@ -65,7 +71,7 @@ def scripted_orders(
 
 @inlined
 def _most_wanted(own: Record, units: np.ndarray, objectives: np.ndarray, rule: int) -> int:
-    """A side that holds everything chooses among all."""
+    """The best objective that the side does not hold, or the best of all if it holds every one."""
     best, most = 0, (False, -math.inf)
     for number in range(c.OBJECTIVES):
         objective = objectives[renumbered(number, own.side)]

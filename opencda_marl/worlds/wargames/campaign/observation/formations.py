@@ -1,14 +1,14 @@
-"""A run of battalions taken as one body, which is what an agent decides for."""
+"""Summarises a formation, which is the run of battalions that one agent decides for."""
 
 import math
 
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.wargames.battle.engine.records import Record
 from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, RED
+from opencda_marl.worlds.wargames.common.engine.records import Record
 
-GHOST_WEIGHT = 1e-9  # so that a formation with nobody left stays where its battalions fell
+LEAST_WEIGHT = 1e-9  # so that a formation with nobody left stays where its battalions fell
 
 
 @kernel
@@ -22,20 +22,20 @@ def describe(units: np.ndarray, n_blue: int, rows: np.ndarray) -> None:
         own.x, own.y, own.spread, own.strength = body(army, own.first, own.stop)
         cos = sin = morale = 0.0
         for slot in range(own.first, own.stop):
-            unit, weight = army[slot], army[slot].strength + GHOST_WEIGHT
+            unit, weight = army[slot], army[slot].strength + LEAST_WEIGHT
             cos, sin = cos + weight * unit.cos, sin + weight * unit.sin
             morale += unit.strength * unit.morale
         length = math.sqrt(cos * cos + sin * sin)
         own.cos, own.sin = (cos / length, sin / length) if length else (float(own.side), 0.0)
-        own.morale = morale / max(own.strength, GHOST_WEIGHT)
+        own.morale = morale / max(own.strength, LEAST_WEIGHT)
 
 
 @inlined
 def body(units: np.ndarray, first: int, stop: int) -> tuple[float, float, float, float]:
-    """The middle of some battalions, their spread about it, and their strength in all."""
+    """The middle of some battalions, their spread about it, and their total strength."""
     x = y = squares = total = strength = 0.0
     for slot in range(first, stop):
-        unit, weight = units[slot], units[slot].strength + GHOST_WEIGHT
+        unit, weight = units[slot], units[slot].strength + LEAST_WEIGHT
         x, y, total = x + weight * unit.x, y + weight * unit.y, total + weight
         squares += weight * (unit.x**2 + unit.y**2)
         strength += unit.strength

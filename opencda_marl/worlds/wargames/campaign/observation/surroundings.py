@@ -8,12 +8,11 @@ import math
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.wargames.battle.engine.geometry import sighting
-from opencda_marl.worlds.wargames.battle.engine.records import Record
 from opencda_marl.worlds.wargames.campaign.constants import FIELD_M, SCRIPT_ENGAGES_M
-from opencda_marl.worlds.wargames.campaign.engine.geometry import squared_distance
 from opencda_marl.worlds.wargames.campaign.observation.formations import is_outside, nearness
 from opencda_marl.worlds.wargames.campaign.spec import CONTACT_M
+from opencda_marl.worlds.wargames.common.engine.geometry import sighting, squared_distance
+from opencda_marl.worlds.wargames.common.engine.records import Record
 
 
 @kernel
@@ -64,13 +63,10 @@ def measure_nearest_enemy(units: np.ndarray, rows: np.ndarray, found: np.ndarray
 def measure_neighbours(
     units: np.ndarray, rows: np.ndarray, radius_m: float, found: np.ndarray
 ) -> np.ndarray:
-    """Friends and then enemies, each from the farthest. Returns their numbers."""
+    """Write friends and then enemies, each from the farthest, and return how many there are."""
     limit, counts = found.shape[1], np.zeros(len(rows), np.int64)
-    enemies, friends, squares = (
-        np.empty(limit, np.int64),
-        np.empty(limit, np.int64),
-        np.empty(limit),
-    )
+    enemies, friends = np.empty(limit, np.int64), np.empty(limit, np.int64)
+    squares = np.empty(limit)
     for row, own in enumerate(rows):
         army = units[own.world]
         hostile = _nearest(own, army, True, radius_m, enemies, squares, limit - limit // 2)
@@ -94,7 +90,7 @@ def _nearest(
     squares: np.ndarray,
     most: int,
 ) -> int:
-    """Sorts the nearest friends or visible enemies into `slots`, and returns their number."""
+    """Sorts the nearest friends or visible enemies into `slots`, and returns their count."""
     first, stop = (
         (own.first_enemy, own.stop_enemy) if hostile else (own.first_friend, own.stop_friend)
     )

@@ -1,6 +1,6 @@
 """The wider picture: both armies and the objectives.
 
-Of the enemy, only `measure_state` reads more than what the side has seen.
+Only `measure_state` reads enemies that the side has not seen.
 """
 
 import math
@@ -8,18 +8,13 @@ import math
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.wargames.battle.engine.geometry import sighting
-from opencda_marl.worlds.wargames.battle.engine.records import Record
 from opencda_marl.worlds.wargames.campaign import constants as c
-from opencda_marl.worlds.wargames.campaign.engine.geometry import (
-    distance,
-    renumbered,
-    squared_distance,
-)
 from opencda_marl.worlds.wargames.campaign.engine.records import NO_ORDER
-from opencda_marl.worlds.wargames.campaign.engine.scripts import MASS
+from opencda_marl.worlds.wargames.campaign.engine.scripts import MASS, renumbered
 from opencda_marl.worlds.wargames.campaign.observation.formations import body, is_outside, nearness
 from opencda_marl.worlds.wargames.campaign.spec import FAR_M
+from opencda_marl.worlds.wargames.common.engine.geometry import distance, sighting, squared_distance
+from opencda_marl.worlds.wargames.common.engine.records import Record
 
 AROUND_M = 300.0
 MEMORY_TICKS = 75.0  # the age at which a sighting counts half
@@ -132,7 +127,7 @@ def _count_friends(
 def _count_enemies(
     own: Record, units: np.ndarray, objective: Record, tick: int, seen: Record
 ) -> None:
-    """Where they were last seen, and the less the longer ago that was."""
+    """Count enemies where they were last seen. An older sighting has less weight."""
     near = facing = on_way = distances = total = 0.0
     way_x, way_y = objective.x - own.x, objective.y - own.y
     way_squared = max(way_x**2 + way_y**2, 1e-9)
@@ -156,7 +151,7 @@ def _count_enemies(
 
 @inlined
 def _faces(cosine: float) -> float:
-    """1 for dead ahead, and a half at about 23 degrees."""
+    """This is 1 for straight ahead, and a half at about 23 degrees."""
     return max(cosine, 0.0) ** 8
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.worlds.wargames.battle.engine.records import Rules
 from opencda_marl.worlds.wargames.campaign import spec
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
 from opencda_marl.worlds.wargames.campaign.constants import MAX_SIDE, OBJECTIVES
-from opencda_marl.worlds.wargames.campaign.engine.records import FORMATION
+from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, FORMATION, RED
 from opencda_marl.worlds.wargames.campaign.engine.scripts import scripted_orders
 from opencda_marl.worlds.wargames.campaign.observation import surroundings, theatre
 from opencda_marl.worlds.wargames.campaign.observation.formations import describe
+from opencda_marl.worlds.wargames.common.engine.records import Rules
 
 
 class Situation(NamedTuple):
@@ -23,9 +23,21 @@ class Situation(NamedTuple):
     objectives: np.ndarray
     rules: Rules
 
+    def scores(self, *, projected: bool = False) -> np.ndarray:
+        """[2, worlds]: Blue's and Red's shares of all the points that an episode offers.
+
+        `projected` adds what each side will still score if no objective changes hands.
+        """
+        _, battles, objectives, rules = self
+        points = np.stack([battles["blue_points"], battles["red_points"]])
+        if projected:
+            held = objectives["points"] * (objectives["holder"] == np.array([[[BLUE]], [[RED]]]))
+            points = points + held.sum(axis=2) * (rules.max_steps - battles["tick"])
+        return points / (battles["points"] * rules.max_steps)
+
 
 class Rows(NamedTuple):
-    """Formations, each as its world and a run of that world's slots."""
+    """Formations. Each has a world, and the slots from `first` up to `stop` in that world."""
 
     world: np.ndarray
     first: np.ndarray
@@ -34,7 +46,7 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class CampaignView:
-    env: CampaignConfig  # of the policy that it is for
+    env: CampaignConfig  # the config of the policy that reads this view
     situation: Situation
     shown: Rows
 
@@ -96,7 +108,7 @@ class CampaignView:
 
 @dataclass(frozen=True)
 class PartOfView:
-    """Two parts of one view share its observations."""
+    """Some rows of a view. The view is observed only once for all its parts."""
 
     whole: CampaignView
     rows: np.ndarray

@@ -1,23 +1,23 @@
-"""A campaign as an image: the battle's picture, with sight, objectives, orders and the score."""
+"""A campaign as an image: the field's picture, with sight, objectives, orders and the score."""
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from opencda_marl.worlds.wargames.battle.replay.picture import LONGER_SIDE_PX, SIDE_COLOURS, picture
 from opencda_marl.worlds.wargames.campaign import constants as c
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig
 from opencda_marl.worlds.wargames.campaign.engine.records import BLUE, NEITHER, NO_ORDER, RED
 from opencda_marl.worlds.wargames.campaign.observation.views import Situation
-from opencda_marl.worlds.wargames.campaign.results import scores
+from opencda_marl.worlds.wargames.common.replay.picture import LONGER_SIDE_PX, SIDE_COLOURS, picture
 
-LETTERS = "ABCDE"  # of the objectives, by Blue's numbers
+LETTERS = "ABCDE"  # the objectives' names, in the order of Blue's numbers
 SCALE = LONGER_SIDE_PX / c.FIELD_M
 HOLDER_COLOURS = {BLUE: SIDE_COLOURS["blue"], RED: SIDE_COLOURS["red"], NEITHER: (90, 90, 90)}
 _FOG, _FOG_OPACITY, _SIGHT_OPACITY = (40, 44, 52), 70, 22
 
 
-def brigades_of(blue: CampaignConfig, red: CampaignConfig, n_blue: int, n_red: int) -> np.ndarray:
-    """For each slot, the first slot of its brigade."""
+def brigades_of(blue: CampaignConfig, red: CampaignConfig) -> np.ndarray:
+    """For each slot, the first slot of its brigade. `red` is the config of Red's policy."""
+    n_blue, n_red = blue.sides
     bounds = np.append(blue.brigades_of(n_blue)[:-1], n_blue + red.brigades_of(n_red))
     return bounds[:-1].repeat(np.diff(bounds))
 
@@ -39,14 +39,9 @@ def campaign_picture(situation: Situation, ground: np.ndarray, brigades: np.ndar
         middle, aim = places[live & (brigades == first)].mean(), aims[units["command"][first]]
         _arrow(pen, middle, aim, (*HOLDER_COLOURS[int(sides[first])], 70), 6)
     for slot in np.flatnonzero(live & (units["order"] != NO_ORDER)):
-        _arrow(
-            pen,
-            places[slot],
-            aims[units["order"][slot]],
-            (*HOLDER_COLOURS[int(sides[slot])], 200),
-            1,
-        )
-    blue, red = scores(situation)[:, 0]
+        colour = HOLDER_COLOURS[int(sides[slot])]
+        _arrow(pen, places[slot], aims[units["order"][slot]], (*colour, 200), 1)
+    blue, red = situation.scores()[:, 0]
     pen.rectangle((0, 0, 215, 22), (255, 255, 255, 200))
     headline = f"tick {situation.battles['tick'][0]}   Blue {blue:.3f}   Red {red:.3f}"
     pen.text((6, 4), headline, "black", font_size=13)
@@ -54,7 +49,7 @@ def campaign_picture(situation: Situation, ground: np.ndarray, brigades: np.ndar
 
 
 def _pixels(records: np.ndarray) -> np.ndarray:
-    """As x + iy, with y downwards."""
+    """Positions in the image as x + iy, with y downwards."""
     return SCALE * (records["x"] + 1j * (c.FIELD_M - records["y"]))
 
 

@@ -1,7 +1,7 @@
 // The rest of a unit's row: strength and morale (%), whether it hits, its order and its brigade's
 // (an objective, or -1), and whether the enemy sees it.
 function scene(replay) {
-  const { land, units, objectives, holders, scores, colours, range, arc, holding, sight } = replay.scenery;
+  const { land, units, brigades, objectives, holders, scores, colours, range, arc, holding, sight } = replay.scenery;
   const [, , size] = replay.extent, viewer = document.getElementById("fog");
   const sideOf = ({ id }) => units[id].side, layer = document.createElement("canvas");
   const table = document.querySelector("#units table"), header = table.insertRow();
@@ -70,12 +70,12 @@ function scene(replay) {
   }
 
   function drawOrders(pen, present, pixel) {
-    const brigades = new Map();
+    const commanded = new Map();
     for (const unit of present) {
-      const { brigade } = units[unit.id];
-      if (unit.rest[4] >= 0) brigades.set(brigade, [...(brigades.get(brigade) ?? []), unit]);
+      const brigade = brigades[unit.id];
+      if (unit.rest[4] >= 0) commanded.set(brigade, [...(commanded.get(brigade) ?? []), unit]);
     }
-    for (const members of brigades.values()) {
+    for (const members of commanded.values()) {
       const mean = (axis) => members.reduce((sum, unit) => sum + unit[axis], 0) / members.length;
       drawArrow(pen, { x: mean("x"), y: mean("y") }, objectives[members[0].rest[4]], colours[sideOf(members[0])] + "46", 7, pixel);
     }

@@ -9,14 +9,9 @@ from scipy import stats
 from opencda_marl.envs import MultiBattalionEnv
 from opencda_marl.worlds.chance import subkey
 from opencda_marl.worlds.wargames.battle.config import BattalionConfig
-from opencda_marl.worlds.wargames.battle.engine.records import (
-    BLUE_WON,
-    LINE,
-    ONGOING,
-    RED_WON,
-    VETERAN,
-)
+from opencda_marl.worlds.wargames.battle.engine.records import LINE, VETERAN
 from opencda_marl.worlds.wargames.battle.field import Battlefield
+from opencda_marl.worlds.wargames.common.engine.records import BLUE_WON, ONGOING, RED_WON
 from tests.worlds.wargames.battle.helpers import EAST, NORTH, WEST, close, rigged, twin
 
 FIRE, IDLE = (0, 0, 1), (0, 0, 0)

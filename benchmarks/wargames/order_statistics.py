@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from opencda_marl.worlds.wargames.battle.constants import STEP_M
-from opencda_marl.worlds.wargames.battle.engine import records as r
-from opencda_marl.worlds.wargames.battle.field import Battlefield, Controller
+from opencda_marl.worlds.wargames.battle.field import Battlefield
+from opencda_marl.worlds.wargames.common.constants import STEP_M
+from opencda_marl.worlds.wargames.common.field import Controller
 
 
 class OrderStatistics(Controller):
@@ -26,10 +26,10 @@ class OrderStatistics(Controller):
         self._before = units, ticks
 
     def end(self, field: Battlefield) -> None:
-        self.resume(field, field.battles["outcome"] == r.ONGOING)
+        self.resume(field, np.arange(0))
 
     def summary(self) -> dict[str, float | None]:
-        """Shares of full speed, along and across the line to the enemy; and of shots joined."""
+        """The speeds along and across the line to the enemy, and the share of joint shots."""
         sums = self._sums
         speeds = {name: sums[name] / sums["ticks"] for name in ("closing", "leftwards", "speed")}
         return speeds | {"same_target": sums["alike"] / sums["pairs"] if sums["pairs"] else None}

@@ -1,4 +1,4 @@
-"""A battle as an image: hills in ochre, woods in green, each unit with its fire arc."""
+"""A field as an image: hills in ochre, woods in green, and each unit with its fire arc."""
 
 import math
 from collections.abc import Iterable
@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image, ImageDraw
 
-from opencda_marl.worlds.wargames.battle.constants import FIRE_ARC_RAD, FIRE_RANGE_M
-from opencda_marl.worlds.wargames.battle.engine.records import Record, Rules
+from opencda_marl.worlds.wargames.common.constants import FIRE_ARC_RAD, FIRE_RANGE_M
+from opencda_marl.worlds.wargames.common.engine.records import Record, Rules
 
 LONGER_SIDE_PX = 500
 FRONT_PX = 13  # half a battalion's line at full strength

@@ -3,12 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.contracts.sections import SelfPlayConfig
+from benchmarks.wargames.order_statistics import OrderStatistics
+from opencda_marl.contracts.contest import Player
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.evaluation.ratings import Tournament, elo_ratings
 from opencda_marl.worlds import make_driver, make_world
-from opencda_marl.worlds.wargames.battle.command.chain import Player, RedPlayer
-from opencda_marl.worlds.wargames.battle.command.order_statistics import OrderStatistics
 from opencda_marl.worlds.wargames.battle.config import (
     BattalionConfig,
     BrigadeConfig,
@@ -18,7 +16,6 @@ from opencda_marl.worlds.wargames.battle.constants import OPTION_NAMES, REFLECTE
 from opencda_marl.worlds.wargames.battle.engine import records as r
 from opencda_marl.worlds.wargames.battle.observation.ranked_surroundings import RankedSurroundings
 from opencda_marl.worlds.wargames.battle.observation.situation import Situation
-from opencda_marl.worlds.wargames.battle.opponents.league import FIRST_SNAPSHOT, League
 
 
 class Obedient:
@@ -59,7 +56,9 @@ def chain():
 
 def division_world(below, **settings):
     env = DivisionConfig(**{"subordinates": "stages", "num_worlds": 8, "max_steps": 90} | settings)
-    return make_world(env, subordinates=below)
+    world = make_world(env)
+    world.set_subordinates(below)
+    return world
 
 
 def test_each_echelon_decides_on_its_own_clock_for_all_worlds_at_once():
@@ -69,11 +68,23 @@ def test_each_echelon_decides_on_its_own_clock_for_all_worlds_at_once():
     assert (brigade.policy.calls, brigade.below.policy.calls) == (3, 6)
 
 
+@pytest.mark.parametrize(
+    ("keys", "call"),
+    [
+        ({"subordinates": "stages"}, "set_subordinates"),
+        ({"brigade_checkpoint": "x"}, "set_opponent"),
+    ],
+)
+def test_a_world_does_not_start_without_the_players_that_its_config_names(keys, call):
+    with pytest.raises(ValueError, match=f"call {call} first"):
+        make_world(DivisionConfig(**keys)).reset(0)
+
+
 def test_commands_reach_the_battalions_with_their_meaning():
     statistics = {}
     for order in OPTION_NAMES:
         world = division_world(chain(), randomize_terrain=False, red="line")
-        world.field.onlookers.append(watcher := OrderStatistics())
+        world.field.controllers.append(watcher := OrderStatistics())
         evaluate(world, make_driver(order, world.config), 8, seed=0)
         statistics[order] = watcher.summary()
     assert statistics["advance_sector"]["closing"] > 0.8
@@ -146,8 +157,10 @@ def test_a_player_fights_as_red_exactly_as_it_does_as_blue(echelon):
         env = DivisionConfig(
             num_worlds=1, randomize_terrain=False, map_width=600, map_height=300, **kind
         )
-        world = make_world(env, subordinates=below)
-        world.red = RedPlayer(Player(env, red, below))
+        world = make_world(env)
+        if below:
+            world.set_subordinates(below)
+        world.set_opponent(Player(env, red, below))
         world.reset(4)
         if ends:
             world.field.units[:] = world.field.situation().swapped().units
@@ -160,62 +173,3 @@ def test_a_player_fights_as_red_exactly_as_it_does_as_blue(echelon):
     assert first["blue_strength"] == pytest.approx(second["red_strength"])
     assert first["red_strength"] == pytest.approx(second["blue_strength"])
     assert first["blue_strength"] + first["red_strength"] < 1.9
-
-
-class Counter:
-    taken = 0
-
-    def weights(self):
-        self.taken += 1
-        return {"number": self.taken}
-
-    def policy(self, weights):
-        return weights["number"]
-
-
-def battles(count, outcome, script=r.STATIONARY, snapshot=0):
-    finished = np.zeros(count, r.BATTLE)
-    finished["outcome"], finished["script"], finished["snapshot"] = outcome, script, snapshot
-    return finished
-
-
-def test_the_league_favours_those_it_loses_to_and_drops_the_snapshot_it_beats():
-    settings = SelfPlayConfig(snapshots=2, snapshot_episodes=10_000, share=0.4)
-    league = League(settings, ["line", "veteran"], Player(BrigadeConfig(), None), Counter())
-    assert league.chances().tolist() == [0, 0, 0.5, 0.5, 0, 0]
-    league.record(battles(10_000, r.BLUE_WON, r.LINE))
-    league.record(battles(10_000, r.RED_WON, r.VETERAN))
-    league.record(battles(4000, r.DRAWN, snapshot=1))
-    league.record(battles(4000, r.BLUE_WON, snapshot=2))
-    line, veteran, hard, easy = league.chances()[2:]
-    assert (veteran > 10 * line > 0, hard > 5 * easy > 0) == (True, True)
-    assert hard + easy == pytest.approx(0.4)
-
-    drawn = battles(20_000, r.ONGOING)
-    league.draw(drawn, np.arange(len(drawn)), seed=0)
-    rivals = np.where(
-        drawn["snapshot"], FIRST_SNAPSHOT - 1 + drawn["snapshot"], drawn["script"] - r.STATIONARY
-    )
-    assert np.bincount(rivals) / len(drawn) == pytest.approx(league.chances(), abs=0.01)
-    league.record(battles(2000, r.BLUE_WON, r.LINE))
-    assert league.state_dict()["weights"] == [{"number": 1}, {"number": 3}]
-
-
-def test_elo_ratings_are_those_that_made_the_results():
-    true = np.array([1300.0, 1450, 1750])
-    chance = 1 / (1 + 10 ** ((true - true[:, None]) / 400))
-    assert elo_ratings(1e6 * chance, 10**6) == pytest.approx(true, abs=0.01)
-    assert elo_ratings(np.zeros((2, 2)), 100).tolist() == [1500, 1500]
-    assert np.ptp(elo_ratings(np.array([[0, 500.0], [0, 0]]), 500)) == pytest.approx(
-        400 * np.log10(1001)
-    )
-
-    covered = 0
-    for seed in range(4):
-        upper = np.random.default_rng(seed).binomial(2, chance[..., None], (3, 3, 100))
-        wins = np.where(np.triu(np.ones((3, 3)), 1)[..., None], upper, 2 - upper.transpose(1, 0, 2))
-        ratings = Tournament(list("abc"), wins).elo.values()
-        covered += sum(
-            low < value < high for (_, low, high), value in zip(ratings, true, strict=True)
-        )
-    assert covered >= 10  # of 12

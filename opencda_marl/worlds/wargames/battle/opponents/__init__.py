@@ -1,1 +1,0 @@
-"""Who plays Red: scripts, frozen policies and the self-play league."""

@@ -1,0 +1,1 @@
+"""The compiled rules of terrain, movement, fire and morale."""

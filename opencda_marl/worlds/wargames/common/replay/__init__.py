@@ -1,0 +1,1 @@
+"""The parts of a replay that both wargames have."""
