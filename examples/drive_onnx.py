@@ -8,6 +8,7 @@ import onnxruntime
 
 from opencda_marl.envs import IntersectionEnv
 
+onnxruntime.disable_telemetry_events()
 session = onnxruntime.InferenceSession(sys.argv[1])
 description = json.loads(session.get_modelmeta().custom_metadata_map["description"])
 env = IntersectionEnv(**description["environment"]["arguments"])

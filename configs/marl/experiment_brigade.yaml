@@ -22,7 +22,6 @@ MARL:
     clip_param: 0.2
     entropy_coef: 0.005
     max_grad_norm: 0.5
-    numpy_gradients: true  # on minibatches this small, autograd costs more than the arithmetic
 
 training:
   total_timesteps: 500000

@@ -554,12 +554,6 @@ class MAPPOConfig(NetworkConfig):
         description="Whether one shared network scores each choice from that choice's own "
         "features. It applies where a world has such features, as the campaign has for objectives.",
     )
-    numpy_gradients: bool = Field(
-        False,
-        description="Whether to compute gradients in NumPy, which is faster for small networks "
-        "with discrete actions on a CPU. Other networks, and subclasses of MAPPO, still use "
-        "autograd.",
-    )
 
     @model_validator(mode="after")
     def _has_one_trunk_to_share(self) -> Self:

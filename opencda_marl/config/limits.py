@@ -16,6 +16,7 @@ from opencda_marl.config.schema import Config
 from opencda_marl.contracts.kind import SizeLimit
 from opencda_marl.contracts.observation.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, WorldSpec
+from opencda_marl.contracts.teams import team_specs
 from opencda_marl.contracts.transitions import ObservationLayout
 
 MAX_MEMORY_GB = 16
@@ -29,7 +30,7 @@ def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
     """A key, and the rest of a sentence about it."""
     settings = config.MARL.settings.resolved(spec)
     limits = [*_of_world(config, settings.observer(spec).layout)]
-    for own in spec.of_each_policy:
+    for own in team_specs(spec).values():
         layout = settings.observer(own).layout
         limits += _of_learner(settings, layout, own, ("MARL", config.MARL.section))
     for key, amount, limit, unit in limits:

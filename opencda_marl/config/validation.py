@@ -23,6 +23,7 @@ from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.kind import Problem
 from opencda_marl.contracts.observation.observer import find_feature
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
+from opencda_marl.contracts.teams import team_specs
 from opencda_marl.errors import ConfigError, InputError, suggest
 from opencda_marl.support.plugins import is_reference
 from opencda_marl.worlds import env_section, make_driver, world_spec
@@ -61,7 +62,7 @@ def validate(stack: Stack) -> Config:
         and _drop_speed_changes(stack, marl.section)
     ):
         return validate(stack)
-    for own in spec.of_each_policy:
+    for own in team_specs(spec).values():
         _check_action(settings, own.action, stack, ("MARL", marl.section))
     _check_sizes(marl, settings, spec, stack)
     for key, cause in _problems_of_world(config):

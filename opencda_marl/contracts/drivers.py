@@ -8,8 +8,8 @@ import numpy as np
 
 from opencda_marl.contracts.observation.isolation import groups_of
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
-from opencda_marl.contracts.teams import ByTeam
-from opencda_marl.contracts.world import Policy, View
+from opencda_marl.contracts.teams import ByTeam, team_specs
+from opencda_marl.contracts.world import View
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
 from opencda_marl.support.seeding import Stream, generator
@@ -32,11 +32,11 @@ class RandomActions:
         return self.action.to_world(self.action.sample(len(view.agent_ids), self.rng, allowed))
 
 
-def random_policy(spec: WorldSpec, seed: int) -> Policy:
+def random_policy(spec: WorldSpec, seed: int) -> ByTeam:
     """It keeps to each team's actions, and to the masks."""
     rng = generator(seed, Stream.EXPLORATION)
-    policies = [RandomActions(own.action, rng, own.mask_feature) for own in spec.of_each_policy]
-    return ByTeam(spec, dict(zip(spec.teams, policies, strict=True))) if spec.teams else policies[0]
+    teams = team_specs(spec).items()
+    return ByTeam(spec, {t: RandomActions(own.action, rng, own.mask_feature) for t, own in teams})
 
 
 class UsersDriver:

@@ -187,16 +187,6 @@ class Relabelling:
     feature: str
     reflected_choices: tuple[int, ...]  # what each choice becomes when reflected
 
-    def to_ranked(self, labels: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self._reflect(labels, np.take_along_axis(actions, labels[:, :-1].argsort(), axis=1))
-
-    def from_ranked(self, labels: np.ndarray, ranked: np.ndarray) -> np.ndarray:
-        ranks = labels[:, :-1].argsort().argsort()
-        return self._reflect(labels, np.take_along_axis(ranked, ranks, axis=1))
-
-    def _reflect(self, labels: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return np.where(labels[:, -1:] > 0, np.take(self.reflected_choices, actions), actions)
-
 
 ACTION_MASK = "action_mask"  # the usual name of a world's `mask_feature`
 
@@ -299,7 +289,3 @@ class WorldSpec:
     order_names: tuple[str, ...] = ()
     # The feature that has a block of like columns for each choice of a one-entry discrete action.
     choice_feature: str | None = None
-
-    @property
-    def of_each_policy(self) -> list["WorldSpec"]:
-        return [team.spec for team in self.teams.values()] or [self]

@@ -10,10 +10,16 @@ from opencda_marl.contracts.spec import Metric, Shown, Team, WorldSpec
 from opencda_marl.contracts.world import Policy, View
 
 TEAM = "team"  # the feature
+EVERYONE = ""  # the one team of a world that declares none
+
+Rows = np.ndarray | slice
 
 
 def team_by_name(agent: Hashable) -> str:
-    """`red_0` is in `red`, and a word is a team by itself. Other numbered agents are one team."""
+    """`red_0` is in the team `red`, and a name without digits is a team by itself.
+
+    All other agents are in the team `agent`.
+    """
     name = str(agent)
     stem, _, number = name.rpartition("_")
     if stem and number.isdecimal():
@@ -22,7 +28,7 @@ def team_by_name(agent: Hashable) -> str:
 
 
 def return_of(team: str, per: str | None = None) -> Metric:
-    """It needs the episode totals `reward.TEAM` and, unless it is `per` another, `agents.TEAM`."""
+    """A team's mean return: the total `reward.TEAM` divided by `agents.TEAM`, or by `per`."""
     return Metric(
         f"teams.{team}.mean_return",
         f"reward.{team}",
@@ -35,7 +41,7 @@ def return_of(team: str, per: str | None = None) -> Metric:
 
 
 def against_random(team: str) -> Metric:
-    """The same when all other teams act at random. It comes from episodes of its own."""
+    """A team's mean return in further episodes, in which all other teams act at random."""
     label = f"Return of {team} against random play"
     name = f"teams.{team}.return_against_random"
     return Metric(name, name, label=label, better="higher", shown=Shown.AFTER_A_RUN)
@@ -67,12 +73,31 @@ class TeamView:
         return found[self.members], counts[self.members]
 
 
-def team_views(spec: WorldSpec, view: View) -> Iterator[tuple[str, TeamView]]:
-    """Of the teams that have a live agent."""
+def team_specs(spec: WorldSpec) -> dict[str, WorldSpec]:
+    """The world as each team's policy knows it."""
+    return {name: team.spec for name, team in spec.teams.items()} or {EVERYONE: spec}
+
+
+def team_views(spec: WorldSpec, view: View) -> Iterator[tuple[str, Rows, View]]:
+    """Each team's name, its rows and its view. A named team with no live agent is left out."""
+    if not spec.teams:
+        yield EVERYONE, slice(None), view
+        return
     places = view.feature(TEAM)[:, 0]
     for place, (name, team) in enumerate(spec.teams.items()):
         if len(members := np.flatnonzero(places == place)):
-            yield name, TeamView(view, members, team)
+            yield name, members, TeamView(view, members, team)
+
+
+def joined_actions(
+    spec: WorldSpec, view: View, by_team: Sequence[tuple[Rows, np.ndarray]]
+) -> np.ndarray:
+    """All agents' actions from each team's. An action that is shorter than others is padded."""
+    dtype = np.result_type(int, *(own for _, own in by_team))
+    actions = np.zeros((len(view.agent_ids), spec.action.size), dtype)
+    for rows, own in by_team:
+        actions[rows, : own.shape[1]] = own
+    return actions
 
 
 @dataclass(frozen=True)
@@ -83,7 +108,6 @@ class ByTeam:
     teams: Mapping[str, Policy]
 
     def act(self, view: View) -> np.ndarray:
-        actions = np.zeros((len(view.agent_ids), self.spec.action.size))
-        for name, own in team_views(self.spec, view):
-            actions[own.members, : own.team.spec.action.size] = self.teams[name].act(own)
-        return actions
+        views = team_views(self.spec, view)
+        chosen = [(rows, self.teams[name].act(own)) for name, rows, own in views]
+        return joined_actions(self.spec, view, chosen)

@@ -42,7 +42,7 @@ class ObservationLayout:
 
     def split(self, rows: Any) -> tuple[Any, Any, Any]:
         """Ego features, neighbours and counts of an array or tensor of rows that have a context."""
-        shape = (len(rows), self.max_neighbours, self.neighbour_size)
+        shape = (rows.shape[0], self.max_neighbours, self.neighbour_size)
         neighbours = rows[:, self.ego_size + 1 : self.local_size].reshape(shape)
         return rows[:, : self.ego_size], neighbours, rows[:, self.ego_size]
 
@@ -56,7 +56,8 @@ class ObservationLayout:
         if not self.fits(values):
             longer = f", or {self.local_size} with the context" if self.max_neighbours else ""
             raise ValueError(
-                f"expected {self.ego_size} ego features{longer}; got shape {values.shape}"
+                f"expected {self.ego_size} ego features{longer}; got shape {values.shape}. A plain "
+                "array must hold the policy's own features and number of neighbours"
             )
         if not np.isfinite(values).all():
             raise ValueError("the observation contains NaN or infinity")

@@ -11,7 +11,7 @@ from pettingzoo import ParallelEnv
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.kind import PolicyNeeds
 from opencda_marl.contracts.observation.observer import Observer, Scaler
-from opencda_marl.contracts.observation.sourced import RowSource
+from opencda_marl.contracts.observation.sourced import SourcedRow
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.errors import ConfigError
 from opencda_marl.worlds.traffic.config import IntersectionConfig
@@ -22,11 +22,7 @@ from opencda_marl.worlds.traffic.observation.road_state import road_state
 from opencda_marl.worlds.traffic.observation.vehicle_data import describe
 from opencda_marl.worlds.traffic.world import IDS_PER_EPISODE, IntersectionWorld
 
-_BUILT_ANEW = "_world", "_view", "_observer", "_source"
-_ADVICE = (
-    "pass the observation itself or env.vehicle_data(), or build IntersectionEnv with the policy's "
-    "cues, features and max_neighbours"
-)
+_BUILT_ANEW = "_world", "_view", "_observer"
 
 
 class IntersectionEnv(ParallelEnv):
@@ -61,7 +57,7 @@ class IntersectionEnv(ParallelEnv):
         context = spec.default_context_features if context_features is None else context_features
         self._observer = Observer(spec, chosen, context, max_neighbours)
         # A caller who names the features means the numbers as they are.
-        self._source = RowSource(self._observer.inputs, _ADVICE) if features is None else None
+        self._adapts_to_policy = features is None
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
         self.agents: list[str] = []
@@ -152,9 +148,10 @@ class IntersectionEnv(ParallelEnv):
 
     def _observations(self, view: TrafficView, data: Mapping[str, Any]) -> dict[str, np.ndarray]:
         rows = dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
-        if self._source is None:
+        if not self._adapts_to_policy:
             return rows
-        return {agent: self._source.row(values, data, agent) for agent, values in rows.items()}
+        inputs = self._observer.inputs
+        return {agent: SourcedRow.of(row, inputs, data, agent) for agent, row in rows.items()}
 
     def _most_cars(self) -> int:
         """Ten standard deviations above the mean demand."""

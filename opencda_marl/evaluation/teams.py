@@ -1,4 +1,4 @@
-"""A yardstick for teams that play against one another."""
+"""Scoring each team against opponents that act at random."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -21,16 +21,16 @@ def with_returns_against_random(
     seed: int,
     on_progress: Callable[[int, int], None] = lambda done, wanted: None,
 ) -> Evaluation:
-    """A return between learning opponents measures both, so each also meets random ones.
+    """Add each team's return against random opponents, unless the teams are allies.
 
-    `together` is how the teams did against one another on that seed. Allies need no more.
+    A return against opponents that also learn says as much about them as about the team.
+    `together` is the result of the teams against one another, on the same seed.
     """
-    if not teams or _are_allies(world.spec, together):
+    if not world.spec.teams or _are_allies(world.spec, together):
         return together
     summary = dict(together.summary)
     for name, policy in teams.items():
         others = random_policy(world.spec, seed)
-        assert isinstance(others, ByTeam)
         mixed = ByTeam(world.spec, {**others.teams, name: policy})
         alone = evaluate(world, mixed, len(together.episodes), seed, on_progress)
         summary[against_random(name).name] = alone.summary[return_of(name).name]

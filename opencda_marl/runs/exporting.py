@@ -37,24 +37,22 @@ def _export(policy: TrainedPolicy, out: Path) -> dict[str, Any]:
 
     manager = frozen_manager(policy.checkpoint, policy.code.plugins)
     name, kind = manager.config.name, manager.config.kind
-    graphs = {
-        team: PolicyGraph(own, kind) for team, own in (manager.teams or {"": manager}).items()
-    }
+    graphs = {team: PolicyGraph(own, kind) for team, own in manager.teams.items()}
     about = {"opencda-marl": __version__, "run": name, "world": kind.report.title}
     about |= {"shield": "not included"} if kind.report.shield else {}
     views, files = _played(policy), dict[str, bytes]()
     for place, (team, graph) in enumerate(graphs.items()):
-        own = _seen_by(team, manager.spec, views) if team else views
+        own = _seen_by(team, manager.spec, views)
         model, description = onnx_model(graph, own, about | ({"team": team} if team else {}))
         stem = team and f".{team if team.isidentifier() else place}"
         files |= {f"{stem}.onnx": model, f"{stem}.json": json.dumps(description, indent=2).encode()}
     paths = iter(write_new(out / "exports" / name, files))
     written = {team: {"onnx": next(paths), "description": next(paths)} for team in graphs}
-    return next(iter(written.values())) | ({"teams": written} if manager.teams else {})
+    return next(iter(written.values())) | ({"teams": written} if manager.spec.teams else {})
 
 
 def _seen_by(team: str, spec: WorldSpec, views: list[View]) -> list[View]:
-    found: list[View] = [own for v in views for name, own in team_views(spec, v) if name == team]
+    found = [own for v in views for name, _, own in team_views(spec, v) if name == team]
     if not found:
         raise InputError(f"no agent of the team {team} appeared, so its model cannot be checked")
     return found

@@ -42,24 +42,23 @@ class TrainedPolicy:
 
     def _actions(self, by_agent: Mapping[Hashable, Any], infos: Any) -> Any:
         actions = dict.fromkeys(by_agent)
-        for team, rows, agents in self._observed(by_agent, infos):
-            manager = self._manager.teams[team] if team else self._manager
-            chosen = manager.spec.action.to_world(manager.algorithm.act(rows, explore=False))
-            own = self._codec.to_env(chosen, team)
-            actions.update(zip(agents, own, strict=True))
+        for team, agents, rows in self._observed(by_agent, infos):
+            chosen = self._codec.to_env(self._manager.teams[team].act_on(rows), team)
+            actions.update(zip(agents, chosen, strict=True))
         return self._codec.joined(actions, by_agent, infos)
 
     def _observed(
         self, by_agent: Mapping[Hashable, Any], infos: Any
-    ) -> Iterator[tuple[str | None, np.ndarray, list[Hashable]]]:
-        teams: defaultdict[str | None, dict[Hashable, Any]] = defaultdict(dict)
+    ) -> Iterator[tuple[str, list[Hashable], np.ndarray]]:
+        """Each team's name, its agents and their scaled observations."""
+        teams: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)
         try:
             for agent, seen in by_agent.items():
                 team = self._manager.team_of(agent)
                 teams[team][agent] = self._codec.from_env(agent, seen, infos)
             for team, records in teams.items():
-                manager = self._manager.teams[team] if team else self._manager
-                yield team, manager.extractor.observe_agents(records, records), list(records)
+                extractor = self._manager.teams[team].extractor
+                yield team, list(records), extractor.observe_agents(records, records)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"cannot act on this observation: {error}") from error
 

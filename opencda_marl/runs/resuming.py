@@ -24,7 +24,6 @@ _INCIDENTAL = {
     "training.precision",
     "training.load_checkpoint",  # compared as the initial weights
     "logging.level",
-    "MARL.mappo.numpy_gradients",
 }
 _BUDGET = {"training.total_timesteps", "training.total_episodes"}
 # --resume may also change how long the run goes on, and how it is saved and tested.

@@ -13,7 +13,7 @@ from opencda_marl.config import Config
 from opencda_marl.config.stored import Stored
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.storage.tensor_file import NOT_FROM_1X, from_tensors, load_tensors, to_tensors
-from opencda_marl.storage.upgrade import FORMAT_VERSION, upgrade
+from opencda_marl.storage.upgrade import FORMAT_VERSION, upgrade, upgrade_experience
 from opencda_marl.support.files import atomic_write, located
 from opencda_marl.support.plugins import describe_failure, short_name
 
@@ -23,7 +23,7 @@ _ITS_OWN_CONFIG = (
     "To use the checkpoint's own config, give --checkpoint without -t, or in Python build "
     "MARLManager(opencda_marl.load(CHECKPOINT).config)"
 )
-_MISFITS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
+_STATE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError)
 _FIELD_TYPES = {
     **dict.fromkeys(("config", "policies"), dict),
     **dict.fromkeys(("timesteps", "updates", "episodes"), int),
@@ -59,6 +59,7 @@ class Checkpoint:
     learner: dict[str, Any] | None = None  # optimisers, memory and random streams
     trainer: dict[str, Any] | None = None  # worlds and metrics
     source: Path | None = None
+    stored_version: int = FORMAT_VERSION
 
     @classmethod
     def of(
@@ -86,7 +87,7 @@ class Checkpoint:
         return Stored(self.config, self.source)
 
     def subordinates(self) -> "Checkpoint":
-        """The echelon under it, which it carries."""
+        """The echelon under it, whose weights it holds."""
         with self.must_fit():
             below = self.policies[SUBORDINATES]
             return Checkpoint(below["config"], below["policies"], 0, 0, 0, source=self.source)
@@ -125,18 +126,19 @@ class Checkpoint:
                     raise TypeError(f"its {name} is a {type(stored[name]).__name__}")
             stored["score"] = stored["score"] and [float(entry) for entry in stored["score"]]
             stored = upgrade(stored, version)
-            return cls(**{name: stored[name] for name in _FIELD_TYPES}, source=path)
-        except _MISFITS as error:
+            fields = {name: stored[name] for name in _FIELD_TYPES}
+            return cls(**fields, source=path, stored_version=version)
+        except _STATE_ERRORS as error:
             raise CheckpointError(f"{path} is damaged: {describe_failure(error)}") from error
 
     @contextmanager
     def must_fit(self) -> Iterator[None]:
-        """Blames this file for what goes wrong in taking up its state."""
+        """Report an error in loading this checkpoint's state as a fault of the file."""
         try:
             yield
         except InputError:
             raise
-        except _MISFITS as error:
+        except _STATE_ERRORS as error:
             cause = error if type(error) is ValueError else describe_failure(error)
             raise CheckpointError(f"{self.source} does not fit this config: {cause}") from error
 
@@ -150,7 +152,9 @@ class Checkpoint:
             raise CheckpointError(f"{error}. {_ITS_OWN_CONFIG}") from error
         if self.learner is not None and not weights_only:
             with self.must_fit():
-                learner.load_state_dict(self.learner)
+                learner.load_state_dict(
+                    upgrade_experience(self.learner, self.stored_version, learner)
+                )
 
     def _require_fit(self, config: Config) -> None:
         names = self.config["MARL"]["algorithm"], config.MARL.algorithm

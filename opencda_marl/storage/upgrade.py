@@ -5,6 +5,7 @@
 | 1 | Cues, and some of the state that makes resuming exact |
 | 2 | People, messages, teams and action masks |
 | 3 | Its defaults were a planner's cues and CARLA's compass, and a rush had no intensity |
+| 4 | Experience held actions in place of choices, and MAPPO had `numpy_gradients` |
 """
 
 import copy
@@ -12,12 +13,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from opencda_marl.config.stored import read_stored, unopened
 from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 
-FORMAT_VERSION = 4  # of checkpoints and metadata
+FORMAT_VERSION = 5  # of checkpoints and metadata
 
 _SUCCESSES = ("success_rate", "win_rate")
 
@@ -27,17 +30,55 @@ Stored = dict[str, Any]
 def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
     """A checkpoint's content, a run's metadata, or anything else that holds a `config`."""
     stored = dict(stored)
-    if version < FORMAT_VERSION:
+    if version < 4:
         _upgrade_metadata(stored)
         for holder in _config_holders(stored):
             holder["config"] = _upgraded_config(holder["config"])
         if stored.get("learner") is not None:
             _upgrade_learner(stored["learner"], stored["config"])
+    if version < 5:
+        for holder in _config_holders(stored):
+            holder["config"] = _without("numpy_gradients", holder["config"])
         if stored.get("trainer") is not None:
             _upgrade_trainer(stored["trainer"], stored["config"])
     for holder in _config_holders(stored):
         holder["config"] = read_stored(holder["config"])
     return stored | {"format_version": FORMAT_VERSION}
+
+
+def upgrade_experience(state: Mapping[str, Any], version: int, learner: Any) -> Mapping[str, Any]:
+    """A checkpoint's `learner` state, whose buffers only the live learner can interpret."""
+    if version >= 5:
+        return state
+    if "teams" in state:
+        teams = learner.teams.items()
+        return {"teams": {n: upgrade_experience(state["teams"][n], version, a) for n, a in teams}}
+    if not hasattr(learner, "nearest_choices"):  # a user's own, which keeps what it likes
+        return state
+    # TD3 and SAC, which have target networks and no levels, always stored their choices.
+    holds_actions = hasattr(learner, "levels") or "target" not in state
+
+    def upgraded(part: Any) -> Any:
+        if not isinstance(part, Mapping):
+            return part
+        if "next_observation" not in part:
+            return {name: upgraded(value) for name, value in part.items()}
+        rows = dict(part)
+        for name in ("observation", "next_observation"):  # masks were not always read
+            rows[name] = np.pad(
+                rows[name], ((0, 0), (0, learner.layout.size - rows[name].shape[1]))
+            )
+        if holds_actions:
+            rows["action"] = learner.nearest_choices(rows["observation"], rows["action"])
+        return rows
+
+    return upgraded(state)
+
+
+def _without(key: str, config: Any) -> Any:
+    if not isinstance(config, dict):
+        return config
+    return {name: _without(key, value) for name, value in config.items() if name != key}
 
 
 def _config_holders(stored: Stored) -> Iterator[Stored]:

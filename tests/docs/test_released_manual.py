@@ -34,6 +34,7 @@ FLAGS = {
     "export": "--onnx --plugin",
 }
 RENAMED = {"opencda_marl.contracts.Demand": "opencda_marl.contracts.SizeLimit"}
+REMOVED = {"`MARL.mappo`": {"numpy_gradients"}}  # the changelog gives each one's upgrade step
 NEEDS_A_FILE = re.compile(r"\.(py|xodr|xml|sumocfg|pth|json|csv)\b|\.\.")
 
 
@@ -51,7 +52,7 @@ def test_every_key_feature_and_metric_is_still_in_the_reference():
         for section in re.split(r"\n###? ", reference())
     }
     gone = {title: set(was.split()) - now[title] for title, was in MANUAL["reference"].items()}
-    assert {title: names for title, names in gone.items() if names} == {}
+    assert {title: names for title, names in gone.items() if names} == REMOVED
 
 
 @pytest.mark.parametrize(("name", "arguments"), MANUAL["names"].items())
@@ -81,6 +82,7 @@ def test_every_command_has_known_flags_and_valid_settings(cli, page):
         if preset and not NEEDS_A_FILE.search(command):
             flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
             settings = [word for word in words if "=" in word and word not in flagged]
+            settings = [word for word in settings if "numpy_gradients" not in word]
             resolve(preset, [choices[-1] for choices in read_choices(settings)])
 
 

@@ -4,12 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import opencda_marl as marl
 from opencda_marl.config.algorithms import SECTIONS
+from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import InputError
+from opencda_marl.storage.checkpoint_file import Checkpoint
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -165,3 +168,14 @@ def test_a_policy_that_learnt_behind_the_shield_does_not_lose_it_unasked(cli, tm
     assert (status, "--unshielded" in err, Path("exports").exists()) == (2, True, False)
     short = "training=false", "env.max_steps=60", "evaluation.episodes=1", "--json"
     assert json.loads(cli("-t", "mappo", "--name", "shielded", *short)[1])["scenario"]["shield"]
+
+
+@pytest.mark.parametrize("run", ["dqn", "mappo", "experiment_brigade"])
+def test_stored_actions_become_the_choices_that_give_them(run):
+    file = FIXTURES / "release_0.3" / "checkpoints" / run / "latest_checkpoint.pth"
+    checkpoint, learner = Checkpoint.read(file), MARLManager(marl.load(file).config).algorithm
+    checkpoint.restore(learner)
+    rows, stored = learner.buffer.contents(), checkpoint.learner["buffer"]["rows"]["action"]
+    assert len(np.unique(stored)) > 2
+    actions = learner.decision_of(rows.observation, rows.action).actions
+    assert actions == pytest.approx(stored, abs=0.25 if run == "dqn" else 0)  # a warm-up's speeds

@@ -1,44 +1,84 @@
-"""The learners of all teams, as the one learner that the trainer and a checkpoint know."""
+"""One team's features and algorithm, and the algorithms of several teams as one."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
+
+import numpy as np
 
 from opencda_marl.config import Config
-from opencda_marl.core.marl.metrics import tag_update
+from opencda_marl.contracts.spec import WorldSpec
+from opencda_marl.contracts.teams import Rows
+from opencda_marl.contracts.transitions import Transitions
+from opencda_marl.contracts.world import Policy, Step, View
+from opencda_marl.core.marl.algorithms import make_algorithm
+from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm, Decision
+from opencda_marl.core.marl.extractor import ObservationExtractor
+from opencda_marl.errors import RunError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 
-if TYPE_CHECKING:
-    from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
+
+class TeamLearner:
+    """It observes, acts and learns for the agents that share one policy."""
+
+    def __init__(self, config: Config, spec: WorldSpec) -> None:
+        self.spec = config.MARL.settings.narrowed(spec)
+        self.extractor = ObservationExtractor(config, self.spec)
+        self.algorithm = make_algorithm(self.extractor.config, self.extractor.layout, self.spec)
+
+    def act(self, view: View) -> np.ndarray:
+        return self.act_on(self.extractor.observe(view))
+
+    def act_on(self, observations: np.ndarray) -> np.ndarray:
+        """Without exploration, in the world's units."""
+        return self.spec.action.to_world(self.algorithm.act(observations, explore=False))
+
+    def decide(self, view: View, warmup_policy: Policy | None) -> Decision:
+        observations = self.extractor.observe(view)
+        if warmup_policy is not None and self.algorithm.warming_up:
+            return Decision(observations, self.spec.action.to_learner(warmup_policy.act(view)))
+        return self.algorithm.decide(observations)
+
+    def record(self, decision: Decision, step: Step, rows: Rows, final_view: View) -> None:
+        """`rows` are this team's in the step, and `final_view` is its part of the step's."""
+        reward = step.reward if step.reward_by_tick is None else step.reward_by_tick
+        transitions = Transitions.build(
+            agent_id=final_view.agent_ids,
+            observation=decision.observations,
+            action=decision.actions,
+            reward=reward[rows],
+            next_observation=self.extractor.observe(final_view),
+            terminated=step.terminated[rows],
+            truncated=step.truncated[rows],
+            ticks=step.ticks[rows],
+            gamma=self.algorithm.gamma,
+        )
+        self.algorithm.observe(transitions, decision)
+
+    def update(self) -> dict[str, float]:
+        updates = self.algorithm.updates
+        report = self.algorithm.update() or {}
+        if not isinstance(report, dict):
+            raise RunError(f"update() must return a dict; got a {type(report).__name__}")
+        self.algorithm.updates = updates + bool(report)  # a user's algorithm need not count them
+        return report
 
 
-class Member(Protocol):
-    """A team's manager."""
+class JointAlgorithm:
+    """What the trainer and a checkpoint see of several teams: summed counts, and nested state."""
 
-    algorithm: "BaseAlgorithm"
-
-    def update(self) -> dict[str, float]: ...
-
-
-class TeamLearners:
-    """Timesteps and updates are the teams' sums. Each team learns when its own update is due."""
-
-    def __init__(self, config: Config, teams: Mapping[str, Member]) -> None:
-        self.config, self._teams = config, teams
-        self._learners = {name: team.algorithm for name, team in teams.items()}
-        self._first = next(iter(self._learners.values()))
+    def __init__(self, config: Config, teams: Mapping[str, BaseAlgorithm]) -> None:
+        self.config, self.teams = config, teams
+        self._first = next(iter(teams.values()))
         self.device, self.precision = self._first.device, self._first.precision
-        self.require_finite = self._first.require_finite
-        self.tensorboard_tags: dict[str, str] = {}
-        self._due = dict.fromkeys(teams, 0)
 
     @property
     def timesteps(self) -> int:
-        return sum(learner.timesteps for learner in self._learners.values())
+        return sum(algorithm.timesteps for algorithm in self.teams.values())
 
     @property
     def updates(self) -> int:
-        return sum(learner.updates for learner in self._learners.values())
+        return sum(algorithm.updates for algorithm in self.teams.values())
 
     @property
     def episodes(self) -> int:
@@ -46,59 +86,35 @@ class TeamLearners:
 
     @property
     def progress(self) -> float:
-        return max(learner.progress for learner in self._learners.values())
+        return self._first.progress
 
     @progress.setter
     def progress(self, share: float) -> None:
-        for learner in self._learners.values():
-            learner.progress = share
-
-    def updates_due(self) -> int:
-        self._due = {name: learner.updates_due() for name, learner in self._learners.items()}
-        return max(self._due.values())
-
-    def update(self) -> dict[str, float]:
-        """By TensorBoard tag, which ends in the team. Unless asked what is due, all teams learn."""
-        report: dict[str, float] = {}
-        for name in [name for name, due in self._due.items() if due] or self._teams:
-            learner, self._due[name] = self._learners[name], max(self._due[name] - 1, 0)
-            info = learner.get_training_info() or {}
-            if own := self._teams[name].update():
-                tagged = tag_update(own, info, learner.tensorboard_tags)
-                report |= {f"{tag}/{name}": value for tag, value in tagged.items()}
-        self.tensorboard_tags |= {tag: tag for tag in report}
-        return report
-
-    def end_episode(self) -> None:
-        for learner in self._learners.values():
-            learner.end_episode()
-
-    def reset_episode(self) -> None:
-        for learner in self._learners.values():
-            learner.reset_episode()
+        for algorithm in self.teams.values():
+            algorithm.progress = share
 
     def get_training_info(self) -> dict[str, Any]:
-        teams = {name: learner.get_training_info() for name, learner in self._learners.items()}
+        teams = {name: algorithm.get_training_info() for name, algorithm in self.teams.items()}
         counts = {"timesteps": self.timesteps, "updates": self.updates, "episodes": self.episodes}
         return {"algorithm": self.config.MARL.algorithm, **counts, "teams": teams}
 
     def saved_policy(self) -> dict[str, Any]:
-        return {"teams": {name: learner.saved_policy() for name, learner in self._learners.items()}}
+        return {"teams": {name: algorithm.saved_policy() for name, algorithm in self.teams.items()}}
 
     def load_policy(self, saved: Mapping[str, Any]) -> None:
         stored = saved.get("teams", {})
-        if stored.keys() != self._learners.keys():
+        if stored.keys() != self.teams.keys():
             has = f"the teams {', '.join(stored)}" if stored else "one policy for all agents"
-            raise ValueError(f"it has {has}, and here the teams are {', '.join(self._learners)}")
-        for name, learner in self._learners.items():
-            learner.load_policy(stored[name])
+            raise ValueError(f"it has {has}, and here the teams are {', '.join(self.teams)}")
+        for name, algorithm in self.teams.items():
+            algorithm.load_policy(stored[name])
 
     def state_dict(self) -> dict[str, Any]:
-        return {"teams": {name: learner.state_dict() for name, learner in self._learners.items()}}
+        return {"teams": {name: algorithm.state_dict() for name, algorithm in self.teams.items()}}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        for name, learner in self._learners.items():
-            learner.load_state_dict(state["teams"][name])
+        for name, algorithm in self.teams.items():
+            algorithm.load_state_dict(state["teams"][name])
 
     def save(self, path: str | Path) -> None:
         Checkpoint.of(self).write(Path(path))

@@ -9,7 +9,7 @@ from opencda_marl.contracts.progress import Reporter, Stopwatch, TrainingStatus
 from opencda_marl.contracts.world import World, metrics_of
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.metrics import TrainingMetrics, tag_update
+from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.evaluation.ranking import main_place, ranking_score
@@ -43,7 +43,7 @@ class Trainer:
         self._warmup_policy = world.warmup_policy()
         self._steps_without_agents = 0
         self._validation_due = False
-        self._paused: dict[str, Any] | None = None  # the state of a world that validation borrows
+        self._paused: dict[str, Any] | None = None  # the training world's, while validation uses it
         self._reported_at = -math.inf
 
     @property
@@ -75,7 +75,7 @@ class Trainer:
             self._learn()
             now, settings = self.algorithm.timesteps, self.settings
             self._validation_due |= _passed(settings.eval_freq, before, now)
-            # A world that validation borrows is free only between two episodes.
+            # If validation has to use the training world, it waits for an episode's end.
             free = (
                 self.validation_world is not self.world or self.metrics.episodes > episodes_before
             )
@@ -132,16 +132,14 @@ class Trainer:
             raise RunError(f"no agent has appeared for {MAX_STEPS_WITHOUT_AGENTS:,} steps")
 
     def _learn(self) -> None:
-        """An update has the rate of the moment when its data began, so the last one's is not 0."""
+        """Schedules advance after an update, so that the last one's learning rate is not 0."""
         algorithm = self.algorithm
         algorithm.progress = min(algorithm.progress, self._progress)  # a budget may have grown
         with self.stopwatch.measure("learning"):
-            for _ in range(due := algorithm.updates_due()):
-                info, report = algorithm.get_training_info(), self.manager.update()
-                tagged = tag_update(report, info or {}, algorithm.tensorboard_tags)
-                algorithm.require_finite(tagged)
-                self.metrics.record_update(tagged, algorithm.timesteps)
-        if due or self.finished:
+            reports = list(self.manager.learn())
+            for report in reports:
+                self.metrics.record_update(report, algorithm.timesteps)
+        if reports or self.finished:
             algorithm.progress = self._progress
 
     def _validate(self) -> None:

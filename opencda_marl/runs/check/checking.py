@@ -18,7 +18,6 @@ from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
 from opencda_marl.core.marl.algorithms.brief import learning_sooner
 from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.metrics import tag_update
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.runs.worlds import open_world
@@ -142,7 +141,8 @@ def _learning(manager: MARLManager, world: World) -> None:
     _train(manager, world)
     reported = manager.algorithm.updates > 0
     _require(reported, f"update() reported nothing in {MAX_TIMESTEPS:,} timesteps")
-    manager.algorithm.end_episode()
+    for learner in _learners(manager):
+        learner.end_episode()
 
 
 def _train(manager: MARLManager, world: World) -> None:
@@ -151,15 +151,12 @@ def _train(manager: MARLManager, world: World) -> None:
     last_timestep = algorithm.timesteps + MAX_TIMESTEPS
     for _ in range(MAX_TIMESTEPS):
         decision = manager.explore(view)
-        if not manager.teams:  # the world itself checks each team's
+        if not world.spec.teams:  # the world itself checks each team's
             world.spec.action.checked(decision.world_actions, len(view.agent_ids))
         step = world.step(decision.world_actions)
         manager.record(decision, step)
         view = step.view
-        for _ in range(algorithm.updates_due()):
-            info, report = algorithm.get_training_info(), manager.update()
-            _require(isinstance(report, dict), "update() must return a dict")
-            algorithm.require_finite(tag_update(report, info or {}, algorithm.tensorboard_tags))
+        list(manager.learn())
         learnt = all(learner.updates >= last for learner, last in last_updates)
         if learnt or algorithm.timesteps >= last_timestep:
             return
@@ -209,7 +206,7 @@ def _resuming(manager: MARLManager, world: World, changed: set[Attribute]) -> No
 
 
 def _learners(manager: MARLManager) -> list[BaseAlgorithm]:
-    return [team.algorithm for team in manager.teams.values()] or [manager.algorithm]
+    return [team.algorithm for team in manager.teams.values()]
 
 
 def _fingerprints(manager: MARLManager) -> Fingerprints:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.contracts.spec import ActionKind
-from opencda_marl.contracts.teams import TEAM, ByTeam
+from opencda_marl.contracts.teams import TEAM, ByTeam, team_specs
 from opencda_marl.contracts.views import ArrayView
 from opencda_marl.contracts.world import Policy, Step, World
 from opencda_marl.support.seeding import Stream, generator
@@ -71,7 +71,7 @@ class ExternalWorld(World):
         rng = generator(self._seed, Stream.EXPLORATION)
         held = [
             HeldRandom(own.action, rng) if own.action.kind is ActionKind.CONTINUOUS else None
-            for own in self.spec.of_each_policy
+            for own in team_specs(self.spec).values()
         ]
         self._warmups = list(filter(None, held))
         if not self.spec.teams:
@@ -138,7 +138,7 @@ class ExternalWorld(World):
         if np.shape(actions) != (shape := (rows, self.spec.action.size)):
             raise ValueError(f"expected actions of shape {shape}, got {np.shape(actions)}")
         members: list[Any] = [None] * rows
-        for place, own in enumerate(self.spec.of_each_policy):
+        for place, own in enumerate(team_specs(self.spec).values()):
             at = np.flatnonzero(view.feature(TEAM) == place)
             checked = own.action.checked(np.asarray(actions)[at, : own.action.size], len(at))
             for row, member in zip(at, as_actions(spaces[place], checked), strict=True):

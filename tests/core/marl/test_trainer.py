@@ -73,7 +73,7 @@ def test_a_world_that_never_has_an_agent_does_not_loop_for_ever(tmp_path, monkey
 def test_the_last_update_still_has_a_learning_rate(tmp_path):
     two_rollouts = *small("mappo"), "training.total_timesteps=256"
     trainer = toy_trainer(lambda: ToyWorld([4] * 4), tmp_path, *two_rollouts)
-    update, rates = trainer.manager.update, []
-    trainer.manager.update = lambda: rates.append(1 - trainer.algorithm.progress) or update()
+    update, rates = trainer.algorithm.update, []
+    trainer.algorithm.update = lambda: rates.append(1 - trainer.algorithm.progress) or update()
     trainer.train()
     assert rates == [1, 0.5]

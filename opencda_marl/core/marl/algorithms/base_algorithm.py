@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,20 @@ from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.support.seeding import Stream, generator
 
 
+class Decision(NamedTuple):
+    """What acting computed for some agents. It comes back to the learner with their transitions."""
+
+    observations: np.ndarray
+    actions: np.ndarray  # in the learner's units
+    choices: np.ndarray | None = None  # what the policy chose; None if someone else acted
+    scores: np.ndarray | None = None  # network outputs that learning would otherwise compute again
+
+
 class BaseAlgorithm(ABC):
     """A learner. The seven abstract methods serve one agent at a time, and are enough to train.
 
     The trainer calls the batched methods, which here fall back on those seven. `BatchedAlgorithm`
-    turns that round, and is the base of the built-in learners.
+    works the other way round.
     """
 
     Settings: ClassVar[type[AlgorithmConfig]] = PerAgentConfig
@@ -51,7 +60,7 @@ class BaseAlgorithm(ABC):
         self.progress = 0.0  # the share of its budget that a trainer had used at the last update
         self.exploration_rng = generator(config.training.seed, Stream.EXPLORATION)
         self._lives: dict[Hashable, int] = {}
-        self._fresh_ids = count(-1, -1)  # negative, so never one of a world's
+        self._fresh_ids = count(-1, -1)  # negative, so they never clash with a world's
         self._timesteps_to_learn_from = 0
 
     # One agent at a time. States are scaled rows; actions are public (km/h at the intersection).
@@ -92,6 +101,10 @@ class BaseAlgorithm(ABC):
         except ValueError as error:
             raise RunError(f"{self.config.MARL.algorithm}: {error}") from error
 
+    def decide(self, observations: np.ndarray) -> Decision:
+        """Act with exploration, for the trainer."""
+        return Decision(observations, self.act(observations, explore=True))
+
     def remember(self, transitions: Transitions) -> None:
         """Keep what is needed of at most one transition for each agent."""
         self._timesteps_to_learn_from += transitions.rows
@@ -113,14 +126,14 @@ class BaseAlgorithm(ABC):
         self.episodes = episodes + 1  # whether or not the subclass counts them too
 
     def weights(self) -> dict[str, Any]:
-        """What acting, or starting a new run from this one, needs."""
+        """What is needed to act, or to start a new run from this one."""
         return saved_files(self.save)
 
     def load_weights(self, weights: Mapping[str, Any]) -> None:
         load_from_files(self.load, weights)
 
     def saved_policy(self) -> dict[str, Any]:
-        """What every checkpoint holds, also one that is not for carrying on."""
+        """The part of a checkpoint that is kept even if the run cannot resume from it."""
         return self.weights()
 
     def load_policy(self, saved: Mapping[str, Any]) -> None:
@@ -131,7 +144,8 @@ class BaseAlgorithm(ABC):
         """Whether experience should still come from another policy."""
         return False
 
-    def observe(self, transitions: Transitions) -> None:
+    def observe(self, transitions: Transitions, decision: Decision | None = None) -> None:
+        """Count and keep what followed a `decision`, or actions that the caller chose."""
         self.timesteps += transitions.rows
         self.remember(transitions)
 
@@ -169,7 +183,7 @@ class BaseAlgorithm(ABC):
             del self._lives[agent_id]
 
     def state_dict(self) -> dict[str, Any]:
-        """All besides `weights` that carrying on exactly needs. Subclasses extend it."""
+        """What an exact resume needs besides `weights`. Subclasses extend it."""
         return {
             "timesteps": self.timesteps,
             "updates": self.updates,

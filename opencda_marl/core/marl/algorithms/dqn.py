@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from opencda_marl.config.algorithms import DQNConfig
-from opencda_marl.core.marl.algorithms.choices import Choices
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
-from opencda_marl.core.marl.networks import context_mlp
-from opencda_marl.core.marl.networks.actors import masked
+from opencda_marl.core.marl.networks.actors import context_mlp, masked
+from opencda_marl.core.marl.policies.action_maps import Levels
+from opencda_marl.core.marl.policies.greedy import GreedyPolicy, epsilon_greedy, random_levels
 
 
 class DQN(OffPolicyAlgorithm[nn.Sequential]):
@@ -29,8 +30,8 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
     }
 
     @cached_property
-    def choices(self) -> Choices:
-        return Choices(self.spec.action, self.settings, self.config)
+    def levels(self) -> Levels:
+        return Levels(self.spec.action, self.settings.speed_actions_mps, self.config)
 
     def build_networks(self) -> nn.Sequential:
         settings = self.settings
@@ -38,19 +39,21 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
             self.layout,
             settings.lstm_hidden,
             settings.hidden_dims,
-            len(self.choices),
+            len(self.levels),
             **settings.encoding,
         )
+
+    def build_policy(self, networks: nn.Sequential) -> GreedyPolicy:
+        return GreedyPolicy(networks, self.levels, self.layout)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         return {"critic": ([self.online], self.settings.learning_rate)}
 
     def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
         """A step towards the target; at every `target_update_freq`-th, also a target update."""
-        taken = self.tensor(self.choices.nearest(batch.action.cpu().numpy()))
         with self.autocast():
             target = self.td_target(batch)
-            q = self.online(batch.observation).gather(1, taken[:, None]).squeeze(1)
+            q = self.online(batch.observation).gather(1, batch.action).squeeze(1)
         # Squared, not Huber: a rare crash must count in full, or its risk is underrated.
         losses = functional.mse_loss(q, target, reduction="none")
         report = self.gradient_step("critic", (batch.weight * losses).mean())
@@ -74,19 +77,15 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
         settings = self.settings
         return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
 
-    def random_actions(self, rows: int) -> np.ndarray:
-        return self.choices.actions(self.exploration_rng.integers(len(self.choices), size=rows))
+    def random_decision(self, observations: np.ndarray) -> Decision:
+        allowed, rng = self.layout.allowed(observations), self.exploration_rng
+        chosen = random_levels(len(self.levels), len(observations), allowed, rng)
+        return self.decision_of(observations, chosen)
 
-    def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        chosen = (
-            masked(self.online(observations), observations, self.layout).argmax(1).cpu().numpy()
-        )
-        if explore:
-            allowed = self.layout.allowed(observations.cpu().numpy())
-            chosen = self.choices.epsilon_greedy(
-                chosen, self.epsilon, self.exploration_rng, allowed
-            )
-        return self.choices.actions(chosen)
+    def noisy_choices(self, observations: Tensor) -> np.ndarray:
+        best = self.policy.choose(observations).cpu().numpy()
+        allowed = self.layout.allowed(observations.cpu().numpy())
+        return epsilon_greedy(best, len(self.levels), allowed, self.epsilon, self.exploration_rng)
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"epsilon": self.epsilon}

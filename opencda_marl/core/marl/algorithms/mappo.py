@@ -22,23 +22,17 @@ from opencda_marl.config import Config
 from opencda_marl.config.algorithms import MAPPOConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
-from opencda_marl.core.marl.algorithms.dense_ppo import DensePPO, same_figures, suits
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.algorithms.neural import NeuralAlgorithm
-from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
-from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.rollout import (
     RolloutBuffer,
     advantages,
     draw_by_advantage,
     successors,
 )
-from opencda_marl.core.marl.networks import ValueNetwork
-from opencda_marl.core.marl.networks.distributions import MergedChoicesHead
-from opencda_marl.core.marl.networks.optimiser import FlatOptimiser
-from opencda_marl.core.marl.networks.ppo import MAPPONetworks
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
+from opencda_marl.core.marl.policies.ppo import MAPPONetworks, PPOPolicy, ppo_policy
 from opencda_marl.errors import ConfigError
-from opencda_marl.support.notices import notice
 from opencda_marl.support.seeding import Stream, generator
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
@@ -56,6 +50,7 @@ class Rollout(NamedTuple):
 class MAPPO(NeuralAlgorithm[MAPPONetworks]):
     Settings = MAPPOConfig
     settings: MAPPOConfig
+    policy: PPOPolicy
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
         name: f"MAPPO/{name}"
         for name in ("entropy", "approx_kl", "clip_fraction", "value_mean", "explained_variance")
@@ -66,21 +61,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         self.buffer = RolloutBuffer()
         self._returns = RunningMoments()
         self._shuffle_rng = generator(config.training.seed, Stream.REPLAY)
-        self._changes = SpeedChanges.if_set(self.settings, layout, spec)
-        # With a shared trunk, acting gives the values too, which spares a pass over the rollout.
-        self._acted: tuple[np.ndarray, np.ndarray] | None = None
-        self._scores: list[np.ndarray] = []
-        self._dense: DensePPO | None = None
-        self._dense_is_checked = False
-        if self.settings.numpy_gradients and self._suits_numpy():
-            assert isinstance(self.online.critic, ValueNetwork)
-            self._optimisers = self._build_optimisers(FlatOptimiser)
-            self._dense = DensePPO(self.online.actor[1], self.online.critic, self.settings)
-
-    def _suits_numpy(self) -> bool:
-        """`DensePPO` knows this class's losses only, and a subclass may change any of them."""
-        plain = type(self) is MAPPO and self.device.type == "cpu" and self.precision == "float32"
-        return plain and suits(self.layout, self.spec.action, self.settings)
+        self._scores: list[np.ndarray] = []  # from the decisions of this rollout
 
     def build_networks(self) -> MAPPONetworks:
         roles = 1
@@ -89,6 +70,9 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
                 raise ConfigError("MARL.mappo.share_policy can be false only at the intersection")
             roles += int(self.spec.features[self.spec.role_feature].columns[0].high)
         return MAPPONetworks(self.layout, self.spec.action, self.settings, roles)
+
+    def build_policy(self, networks: MAPPONetworks) -> PPOPolicy:
+        return ppo_policy(networks, self.spec, self.settings)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         online, settings = self.online, self.settings
@@ -99,38 +83,22 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             "critic": ([online.critic], settings.learning_rate_critic),
         }
 
-    @torch.inference_mode()
-    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
-        if explore and self.settings.share_trunk:
+    def explore(self, observations: np.ndarray) -> Decision:
+        if self.settings.share_trunk:  # the values come almost free, and spare a pass later
             outputs, values = self.online(self.tensor(observations))
-            self._acted = observations, torch.column_stack([outputs, values]).cpu().numpy()
+            scores = torch.column_stack([outputs, values])
         else:
-            outputs = self.online.policy(self.tensor(observations))
-        if self._changes is not None and not explore:
-            assert isinstance(self.online.head, MergedChoicesHead)
-            return self._changes.mean(observations, self.online.head.chances(outputs).cpu().numpy())
-        rng = self.exploration_rng if explore else None
-        return self._as_actions(observations, self.online.head.choose(outputs, rng).cpu().numpy())
+            outputs, scores = self.online.actor_outputs(self.tensor(observations)), None
+        choices = self.online.head.choose(outputs, self.exploration_rng)
+        return self.decision_of(observations, choices, scores)
 
-    def _as_actions(self, observations: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        if self._changes is not None:
-            return self._changes.of_choices(observations, chosen)
-        if (relabelling := self.spec.relabelling) and self.layout.labels:
-            return relabelling.from_ranked(observations[:, self.layout.labels], chosen)
-        return chosen
-
-    def _as_chosen(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        if self._changes is not None:
-            return self._changes.choices_that_give(observations, actions)
-        if (relabelling := self.spec.relabelling) and self.layout.labels:
-            return relabelling.to_ranked(observations[:, self.layout.labels], actions)
-        return actions
+    def observe(self, transitions: Transitions, decision: Decision | None = None) -> None:
+        super().observe(transitions, decision)
+        if decision is not None and decision.scores is not None:
+            self._scores.append(decision.scores)
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(transitions)
-        acted, self._acted = self._acted, None
-        if acted is not None and transitions.observation is acted[0]:
-            self._scores.append(acted[1])
 
     def updates_due(self) -> int:
         return int(len(self.buffer) >= self.settings.n_steps)
@@ -139,14 +107,12 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         if not self.updates_due():
             return {}
         rollout, report = self.prepare(self.buffer.drain(copy=False))
-        if self._dense is not None and not self._dense_is_checked:
-            self._check_numpy(rollout)
         series = defaultdict(list)
         played = copy.deepcopy(self.online).train() if self._has_modes else None
         epochs = (self._minibatches(rollout) for _ in range(self.settings.ppo_epochs))
         for step, batch in enumerate(chain.from_iterable(epochs)):
             if played is not None:
-                batch = self._replayed(played, batch, step)
+                batch = self._with_same_dropout(played, batch, step)
             with self.training_mode(step):
                 for name, value in self.learn(batch).items():
                     series[name].append(value)
@@ -172,19 +138,19 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             yield Rollout(*batch)
 
     @torch.no_grad()
-    def _replayed(self, played: MAPPONetworks, batch: Rollout, step: int) -> Rollout:
-        """With pi_old under this step's dropout and batch statistics, so the ratio starts at 1.
+    def _with_same_dropout(self, played: MAPPONetworks, batch: Rollout, step: int) -> Rollout:
+        """Compute pi_old again with this step's dropout and batch statistics.
 
-        Otherwise their noise would count as a change of policy, and be clipped.
+        The ratio then starts at 1. Otherwise their noise would count as a change of policy.
         """
         with self.training_mode(step), self.autocast():
-            outputs = played.policy(batch.observation)
+            outputs = played.actor_outputs(batch.observation)
         return batch._replace(log_probability=played.head.log_probability(outputs, batch.action))
 
     def _score(self, rows: Transitions) -> tuple[Tensor, np.ndarray, np.ndarray]:
         """The actor's outputs, the values and the next values, by the networks that played."""
         kept, self._scores = self._scores, []
-        if sum(map(len, kept)) != rows.rows:
+        if sum(map(len, kept)) != rows.rows:  # acting did not score every row
             outputs, scored = self.online(self.tensor(rows.observation))
             after = self.online.critic(self.tensor(rows.next_observation))
             return outputs, scored.cpu().numpy(), after.cpu().numpy()
@@ -218,15 +184,13 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             online.critic.rescale(self._returns.mean, self._returns.deviation)
         if self.settings.normalize_advantage and rows.rows > 1:
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        action = self.tensor(self._as_chosen(rows.observation, rows.action))
+        action = self.policy.outcomes(observation, self.tensor(rows.action))
         log_probability = online.head.log_probability(outputs, action)
         targets = (self.tensor(column.astype(np.float32)) for column in (advantage, returns))
         return Rollout(observation, action, log_probability, *targets), report
 
     def learn(self, batch: Rollout) -> dict[str, float]:
         """One step of the clipped surrogate and one of the critic, or one step of their sum."""
-        if self._dense is not None:
-            return self._learn_in_numpy(self._dense, batch)
         online, settings, weight = self.online, self.settings, batch.weight
         with self.autocast():
             outputs, values = online(batch.observation)
@@ -243,39 +207,12 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         else:
             report = self.gradient_step("critic", critic_loss)
             report |= self.gradient_step("actor", actor_loss)
-        return report | {
-            "entropy": entropy.item(),
-            "approx_kl": (ratio - 1 - log_ratio).mean().item(),
-            "clip_fraction": (ratio != clipped).float().mean().item(),
-        }
-
-    def _check_numpy(self, rollout: Rollout) -> None:
-        """Go back to autograd if `learn` was edited, as the NumPy formulas do not follow that."""
-        batch = Rollout(*(column[: self.settings.batch_size] for column in rollout[:-1]))
-        shift = torch.linspace(-1, 1, len(batch.action))  # so that some ratios are clipped
-        batch = batch._replace(log_probability=batch.log_probability + shift)
-        weights = copy.deepcopy(self.weights())
-        steps = {part: optimiser.state_dict() for part, optimiser in self._optimisers.items()}
-        reports = []
-        for dense in (None, self._dense):
-            self._dense = dense
-            reports.append(self.learn(batch))
-            self.load_weights(weights)
-            for part, optimiser in self._optimisers.items():
-                optimiser.load_state_dict(steps[part])
-        self._dense_is_checked = True
-        if not same_figures(*reports):
-            self._dense = None
-            notice("MAPPO's losses are not those of numpy_gradients, so autograd is used")
-
-    def _learn_in_numpy(self, dense: DensePPO, batch: Rollout) -> dict[str, float]:
-        """The same two steps, under `numpy_gradients`."""
-        critic, actor, report = dense.gradients(*batch[:-1])
-        return {
-            **self.gradient_step_along("critic", *critic),
-            **self.gradient_step_along("actor", *actor),
-            **report,
-        }
+        with torch.no_grad():
+            return report | {
+                "entropy": entropy.item(),
+                "approx_kl": (ratio - 1 - log_ratio).mean().item(),
+                "clip_fraction": (ratio != clipped).count_nonzero().item() / len(ratio),
+            }
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"buffer_size": len(self.buffer)}
@@ -290,7 +227,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self.buffer.load_state_dict(with_mask_columns(state["buffer"], self.layout))
+        self.buffer.load_state_dict(state["buffer"])
         self._scores = [] if state["scores"] is None else [state["scores"]]
         self._returns = RunningMoments(**state["returns"])
         self._shuffle_rng.bit_generator.state = state["shuffle_rng"]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,12 +12,13 @@ from opencda_marl.config import Config
 from opencda_marl.config.algorithms import NetworkConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
+from opencda_marl.core.marl.algorithms.policy_algorithm import PolicyAlgorithm
 from opencda_marl.core.marl.hardware import uses_bfloat16
 from opencda_marl.core.marl.networks.modes import depends_on_mode, in_mode
 from opencda_marl.core.marl.networks.muon import Muon
 from opencda_marl.core.marl.networks.optimiser import Optimiser
 from opencda_marl.core.marl.networks.seeding import seeded_torch
+from opencda_marl.core.marl.policies.base import PolicyModule
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.seeding import Stream, derive_seed
 
@@ -26,17 +26,22 @@ Networks = TypeVar("Networks", bound=nn.Module)
 OPTIMISERS = {"adam": Optimiser, "muon": Muon}
 
 
-class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
+class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
     settings: NetworkConfig
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
         with seeded_torch(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
-        # Others stay in training mode, which cuDNN's LSTM needs, and are spared the switching.
+        self.policy = self.build_policy(self.online)
+        # Networks without dropout or the like stay in training mode, which cuDNN's LSTM needs.
         self._has_modes = depends_on_mode(self.online)
         self.online.train(not self._has_modes)
-        self._optimisers = self._build_optimisers(OPTIMISERS[self.settings.optimiser])
+        optimiser = OPTIMISERS[self.settings.optimiser]
+        self._optimisers = {
+            part: optimiser(modules, rate, self.settings.max_grad_norm)
+            for part, (modules, rate) in self.trained_parts().items()
+        }
         size = sum(parameter.numel() for parameter in self.online.parameters())
         if uses_bfloat16(config.training.precision, self.device, size):
             self.precision = "bfloat16"
@@ -45,25 +50,16 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
     def build_networks(self) -> Networks: ...
 
     @abstractmethod
+    def build_policy(self, networks: Networks) -> PolicyModule: ...
+
+    @abstractmethod
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         """Each optimiser's modules and learning rate, by the name that `gradient_step` takes."""
 
-    def _build_optimisers(self, kind: type[Optimiser]) -> dict[str, Optimiser]:
-        return {
-            part: kind(modules, rate, self.settings.max_grad_norm)
-            for part, (modules, rate) in self.trained_parts().items()
-        }
-
     def gradient_step(self, part: str, loss: Tensor) -> dict[str, float]:
         """One clipped Adam step of a part alone. Reports its loss and gradient norm."""
-        return self._step(part, loss.item(), self._optimisers[part].backward(loss))
-
-    def gradient_step_along(self, part: str, loss: float, gradient: np.ndarray) -> dict[str, float]:
-        """The same, with a gradient that was worked out by hand."""
-        return self._step(part, loss, self._optimisers[part].take(gradient))
-
-    def _step(self, part: str, loss: float, grad_norm: float) -> dict[str, float]:
-        report = {f"{part}_loss": loss, f"{part}_grad_norm": grad_norm}
+        grad_norm = self._optimisers[part].backward(loss)
+        report = {f"{part}_loss": loss.item(), f"{part}_grad_norm": grad_norm}
         self.require_finite(report)
         self._optimisers[part].step(self.rate_share(self.settings.final_lr_share))
         return report
@@ -86,9 +82,6 @@ class NeuralAlgorithm(BatchedAlgorithm, Generic[Networks]):
         if self.precision != "bfloat16":
             return nullcontext()
         return torch.autocast(self.device.type, torch.bfloat16)
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
 
     def weights(self) -> dict[str, Any]:
         return dict(self.online.state_dict())

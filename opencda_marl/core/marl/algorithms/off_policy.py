@@ -14,10 +14,9 @@ from opencda_marl.config import Config
 from opencda_marl.config.algorithms import ReplayConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.algorithms.neural import Networks, NeuralAlgorithm
-from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.buffers import make_buffer
-from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.support.seeding import Stream, generator
@@ -27,7 +26,7 @@ class Batch(NamedTuple):
     """Replayed rows. Each spans up to `n_step` decisions of one agent."""
 
     observation: Tensor
-    action: Tensor
+    action: Tensor  # the policy's choice, before its action map
     reward: Tensor  # the discounted sum over those decisions, in `reward_unit`s
     next_observation: Tensor
     discount: Tensor  # gamma to the power of the ticks spanned; 0 after a termination
@@ -53,12 +52,10 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         self._returns = NStepReturns(self.settings.n_step)
         self._rewards = RunningMoments()
         self._update_rng = generator(config.training.seed, Stream.SMOOTHING)
-        self._changes = SpeedChanges.if_set(self.settings, layout, spec)
-        self._acted: tuple[np.ndarray, np.ndarray] | None = None
 
     @abstractmethod
-    def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        """The policy's own actions."""
+    def noisy_choices(self, observations: Tensor) -> Tensor | np.ndarray:
+        """The policy's choices with exploration."""
 
     @abstractmethod
     def learn(self, batch: Batch) -> tuple[dict[str, float], Tensor]:
@@ -73,31 +70,16 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         """The reward that the networks see as 1."""
         return self._rewards.root_mean_square if self.settings.normalize_rewards else 1.0
 
-    def random_actions(self, rows: int) -> np.ndarray:
-        return self.spec.action.sample(rows, self.exploration_rng)
+    def explore(self, observations: np.ndarray) -> Decision:
+        if self.warming_up:
+            return self.random_decision(observations)
+        return self.decision_of(observations, self.noisy_choices(self.tensor(observations)))
 
-    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
-        if explore and self.warming_up:
-            if (allowed := self.layout.allowed(observations)) is not None:
-                return self.spec.action.sample(len(allowed), self.exploration_rng, allowed)
-            return self.random_actions(len(observations))
-        with torch.inference_mode():
-            chosen = self.choose(self.tensor(observations), explore=explore)
-        if self._changes is None:
-            return chosen
-        if explore:
-            self._acted = observations, chosen
-        return self._changes.of_shares(observations, chosen)
+    def random_decision(self, observations: np.ndarray) -> Decision:
+        actions = self.spec.action.sample(len(observations), self.exploration_rng)
+        return Decision(observations, actions)
 
     def remember(self, transitions: Transitions) -> None:
-        if self._changes is not None:
-            # At rest every braking gives a target of 0, so the target cannot tell which it was.
-            acted, self._acted = self._acted, None
-            if acted is not None and transitions.observation is acted[0]:
-                action = acted[1]
-            else:
-                action = self._changes.shares_that_give(transitions.observation, transitions.action)
-            transitions = transitions._replace(action=action)
         self._rewards.add(transitions.reward)
         self.buffer.add(self._returns.push(transitions))
 
@@ -159,8 +141,8 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
         self.target.load_state_dict(state["target"])
-        self.buffer.load_state_dict(with_mask_columns(state["buffer"], self.layout))
-        self._returns.load_state_dict(with_mask_columns(state["returns"], self.layout))
+        self.buffer.load_state_dict(state["buffer"])
+        self._returns.load_state_dict(state["returns"])
         self._rewards = RunningMoments(**state["rewards"])
         self._update_rng.bit_generator.state = state["update_rng"]
 

@@ -9,20 +9,22 @@ from opencda_marl.config import Config
 from opencda_marl.config.algorithms import QLearningConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
-from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
-from opencda_marl.core.marl.algorithms.binning import Binning
-from opencda_marl.core.marl.algorithms.choices import Choices
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
+from opencda_marl.core.marl.algorithms.policy_algorithm import PolicyAlgorithm
 from opencda_marl.core.marl.buffers import RolloutBuffer, SmartReplayBuffer
-from opencda_marl.core.marl.buffers.masks import with_mask_columns
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.hardware import pick_device
+from opencda_marl.core.marl.policies.action_maps import Levels
+from opencda_marl.core.marl.policies.greedy import epsilon_greedy
+from opencda_marl.core.marl.policies.table import Binning, TablePolicy
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.seeding import Stream, generator
 
 
-class QLearning(BatchedAlgorithm):
+class QLearning(PolicyAlgorithm):
     Settings = QLearningConfig
     settings: QLearningConfig
+    policy: TablePolicy
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
         "q_mean": "Q_values/Q_mean",
         "epsilon": "Q_learning/epsilon",
@@ -31,10 +33,10 @@ class QLearning(BatchedAlgorithm):
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
         self.device = pick_device("cpu")
-        self.choices = Choices(spec.action, self.settings, config)
+        self.levels = Levels(spec.action, self.settings.speed_actions_mps, config)
         self.binning = Binning(spec, self.settings)
-        self.table = np.zeros((self.binning.states, len(self.choices)))
-        self.visits = np.zeros(self.table.shape, np.int64)
+        self.policy = TablePolicy(self.binning, self.levels, layout)
+        self.table, self.visits = self.policy.table, self.policy.visits
         self.buffer = RolloutBuffer()
         self._returns = NStepReturns(self.settings.n_step)
         rng = generator(config.training.seed, Stream.REPLAY)
@@ -49,23 +51,13 @@ class QLearning(BatchedAlgorithm):
         settings = self.settings
         return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
 
-    def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
-        states, rng = self.binning(observations), self.exploration_rng
-        if not explore:
-            # An untried action's 0 is a starting value, not an estimate.
-            tried = np.where(self.visits[states] > 0, self.table[states], np.finfo(float).min)
-            return self.choices.actions(self._masked(tried, observations).argmax(axis=1))
-        values, allowed = (
-            self._masked(self.table[states], observations),
-            self.layout.allowed(observations),
-        )
+    def explore(self, observations: np.ndarray) -> Decision:
+        values, rng = self.policy.values(observations), self.exploration_rng
         tied = values == values.max(axis=1, keepdims=True)
-        best = (tied * rng.random(values.shape)).argmax(axis=1)
-        return self.choices.actions(self.choices.epsilon_greedy(best, self.epsilon, rng, allowed))
-
-    def _masked(self, values: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        best = (tied * rng.random(values.shape)).argmax(axis=1, keepdims=True)
         allowed = self.layout.allowed(observations)
-        return values if allowed is None else np.where(allowed, values, -np.inf)
+        chosen = epsilon_greedy(best, len(self.levels), allowed, self.epsilon, rng)
+        return self.decision_of(observations, chosen)
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(self._returns.push(transitions))
@@ -89,12 +81,10 @@ class QLearning(BatchedAlgorithm):
         return report
 
     def _learn(self, rows: Transitions, *, fresh: bool) -> dict[str, float]:
-        """k rows of one entry move it as far as k single steps would."""
+        """An entry that k rows update moves as far as it would in k single steps."""
         table, visits = self.table.reshape(-1), self.visits.reshape(-1)
-        taken = self.binning(rows.observation) * len(self.choices)
-        taken += self.choices.nearest(rows.action)
-        following = rows.next_observation
-        best_next = self._masked(self.table[self.binning(following)], following).max(axis=1)
+        taken = self.binning(rows.observation) * len(self.levels) + rows.action[:, 0]
+        best_next = self.policy.values(rows.next_observation).max(axis=1)
         errors = rows.reward + rows.discount * best_next - table[taken]
         report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(table[taken].mean())}
         self.require_finite(report)
@@ -126,6 +116,6 @@ class QLearning(BatchedAlgorithm):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self.buffer.load_state_dict(with_mask_columns(state["buffer"], self.layout))
-        self.memory.load_state_dict(with_mask_columns(state["memory"], self.layout))
-        self._returns.load_state_dict(with_mask_columns(state["returns"], self.layout))
+        self.buffer.load_state_dict(state["buffer"])
+        self.memory.load_state_dict(state["memory"])
+        self._returns.load_state_dict(state["returns"])

@@ -6,34 +6,26 @@ actor loss = alpha * log pi(a|s) - min(Q1(s, a), Q2(s, a))                    a 
 temperature loss = log alpha * (entropy - target entropy)
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from opencda_marl.config.algorithms import SACConfig
 from opencda_marl.contracts.spec import ActionKind
-from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
-from opencda_marl.core.marl.networks.actor_critic import ActorCriticNetworks
-from opencda_marl.core.marl.networks.distributions import squashed_gaussian
-
-
-class SACNetworks(ActorCriticNetworks):
-    """The actor gives a mean and a log standard deviation for each entry of the action."""
-
-    def __init__(self, layout: ObservationLayout, actions: int, settings: SACConfig) -> None:
-        super().__init__(layout, actions, 2 * actions, settings)
-        log_alpha = nn.Parameter(torch.tensor(math.log(settings.init_alpha)))
-        self.temperature = nn.ParameterDict({"log_alpha": log_alpha})
+from opencda_marl.core.marl.policies.actor_critic import (
+    SACNetworks,
+    SACPolicy,
+    continuous_action_map,
+)
 
 
 class SAC(OffPolicyAlgorithm[SACNetworks]):
     Settings = SACConfig
     settings: SACConfig
+    policy: SACPolicy
     action_kinds = frozenset({ActionKind.CONTINUOUS})
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
         "q1_mean": "Q_values/Q1_mean",
@@ -44,6 +36,10 @@ class SAC(OffPolicyAlgorithm[SACNetworks]):
 
     def build_networks(self) -> SACNetworks:
         return SACNetworks(self.layout, self.action_dim, self.settings)
+
+    def build_policy(self, networks: SACNetworks) -> SACPolicy:
+        action_map = continuous_action_map(self.layout, self.spec, self.settings)
+        return SACPolicy(networks, action_map, self.settings)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         online, settings = self.online, self.settings
@@ -78,14 +74,14 @@ class SAC(OffPolicyAlgorithm[SACNetworks]):
         """The smaller of the target critics' values at a sampled action, plus its entropy."""
         noise = self.noise(len(next_observation))
         with self.evaluation_mode():
-            action, log_density = self.sample(self.online.encoder(next_observation), noise)
+            action, log_density = self.policy.sample(self.online.encoder(next_observation), noise)
         values = self.target.critic(self.target.encoder(next_observation), action)
         return torch.minimum(*values) - self.alpha * log_density
 
     def improve_actor(self, state: Tensor) -> dict[str, float]:
         """A step of the actor, then one of the temperature."""
         with self.autocast():
-            action, log_density = self.sample(state, self.noise(len(state)))
+            action, log_density = self.policy.sample(state, self.noise(len(state)))
             value = torch.minimum(*self.online.critic(state, action))
         entropy = -log_density.mean().item()
         report = self.gradient_step("actor", (self.alpha * log_density - value).mean())
@@ -99,16 +95,9 @@ class SAC(OffPolicyAlgorithm[SACNetworks]):
     def alpha(self) -> Tensor:
         return self.online.temperature["log_alpha"].detach().exp()
 
-    def sample(self, state: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Reparameterised actions, and their log densities."""
-        mean, log_std = self.online.actor(state).chunk(2, dim=1)
-        log_std = log_std.clamp(self.settings.log_std_min, self.settings.log_std_max)
-        return squashed_gaussian(mean, log_std, noise)
-
-    def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        state = self.online.encoder(observations)
-        noise = self.noise(len(state), self.exploration_rng) if explore else state.new_zeros(())
-        return self.sample(state, noise)[0].cpu().numpy()
+    def noisy_choices(self, observations: Tensor) -> Tensor:
+        noise = self.noise(len(observations), self.exploration_rng)
+        return self.policy.sample(self.online.encoder(observations), noise)[0]
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"alpha": self.alpha.item()}

@@ -9,19 +9,25 @@ actor loss = -Q1(s, actor(s))                            delayed, as are the tar
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from opencda_marl.config import Config
 from opencda_marl.config.algorithms import TD3Config
-from opencda_marl.contracts.spec import ActionKind
+from opencda_marl.contracts.spec import ActionKind, WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
-from opencda_marl.core.marl.networks.actor_critic import ActorCriticNetworks
+from opencda_marl.core.marl.policies.actor_critic import (
+    ActorCriticNetworks,
+    TD3Policy,
+    continuous_action_map,
+)
 
 
 class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
     Settings = TD3Config
     settings: TD3Config
+    policy: TD3Policy
     action_kinds = frozenset({ActionKind.CONTINUOUS})
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
         "q1_mean": "Q_values/Q1_mean",
@@ -29,8 +35,18 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         "exploration_noise": "TD3/exploration_noise",
     }
 
+    def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
+        super().__init__(config, layout, spec)
+        self.online_policy = self.build_policy(self.online)
+        self.target_policy = self.build_policy(self.target)
+        self.policy = self.target_policy if self.settings.average_policy else self.online_policy
+
     def build_networks(self) -> ActorCriticNetworks:
         return ActorCriticNetworks(self.layout, self.action_dim, self.action_dim, self.settings)
+
+    def build_policy(self, networks: ActorCriticNetworks) -> TD3Policy:
+        action_map = continuous_action_map(self.layout, self.spec, self.settings)
+        return TD3Policy(networks, action_map, self.settings.actor_gain)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         online, settings = self.online, self.settings
@@ -64,14 +80,13 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         """The smaller of the target critics' values, at the target actor's smoothed action."""
         state, clip = self.target.encoder(next_observation), self.settings.noise_clip
         smoothing = (self.settings.policy_noise * self.noise(len(state))).clamp(-clip, clip)
-        action = (self.settings.actor_gain * self.target.actor(state)).tanh()
-        action = (action + smoothing).clamp(-1, 1)
+        action = (self.target_policy.unsquashed(state).tanh() + smoothing).clamp(-1, 1)
         return torch.minimum(*self.target.critic(state, action))
 
     def improve_actor(self, state: Tensor) -> dict[str, float]:
         """The deterministic policy gradient, through the first critic."""
         with self.autocast():
-            unsquashed = self.settings.actor_gain * self.online.actor(state)
+            unsquashed = self.online_policy.unsquashed(state)
             value = self.online.critic.first(state, unsquashed.tanh())
         # Deep in the tanh's flat ends the actor would get no gradient to come back with.
         saturation = self.settings.saturation_penalty * unsquashed.square().mean()
@@ -82,23 +97,15 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         settings = self.settings
         return self.decayed(settings.exploration_noise, settings.noise_decay, settings.min_noise)
 
-    def choose(self, observations: Tensor, *, explore: bool) -> np.ndarray:
-        networks = self.online if explore else self._policy
-        state = networks.encoder(observations)
-        actions = (self.settings.actor_gain * networks.actor(state)).tanh()
-        if explore:
-            actions += self.exploration_noise * self.noise(len(actions), self.exploration_rng)
-        return actions.clamp(-1, 1).cpu().numpy()
+    def noisy_choices(self, observations: Tensor) -> Tensor:
+        noise = self.exploration_noise * self.noise(len(observations), self.exploration_rng)
+        return (self.online_policy.choose(observations) + noise).clamp(-1, 1)
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"exploration_noise": self.exploration_noise}
 
-    @property
-    def _policy(self) -> ActorCriticNetworks:
-        return self.target if self.settings.average_policy else self.online
-
     def weights(self) -> dict[str, Any]:
-        return dict(self._policy.state_dict())
+        return dict(self.policy.networks.state_dict())
 
     def state_dict(self) -> dict[str, Any]:
         apart = {"online": self.online.state_dict()} if self.settings.average_policy else {}

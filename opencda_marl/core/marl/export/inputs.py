@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.observation.observer import Scaler, find_feature
 from opencda_marl.contracts.spec import ACTION_MASK, Column, DerivedFeature, Feature
 from opencda_marl.contracts.world import View
-from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.team_learners import TeamLearner
 from opencda_marl.errors import InputError
 
 OBSERVATION, ROLE = "observation", "role"
 
 
 class Inputs:
-    def __init__(self, manager: MARLManager, kind: WorldKind) -> None:
-        self._manager, spec, layout = manager, manager.spec, manager.extractor.layout
-        settings, self._layout = manager.extractor.config.MARL.settings, layout
+    def __init__(self, team: TeamLearner, kind: WorldKind) -> None:
+        self._team, spec, layout = team, team.spec, team.extractor.layout
+        settings, self._layout = team.extractor.config.MARL.settings, layout
         names = settings.features or ()
         context = getattr(settings, "context_features", None) if layout.max_neighbours else None
         self._ego = {name: find_feature(name, settings.features_of(spec)) for name in names}
@@ -40,8 +41,19 @@ class Inputs:
         self._others = {name: feature for name, feature in others.items() if feature}
         self.names = [OBSERVATION, *self._others]
 
-    def scaled(self, observation: Tensor) -> Tensor:
-        """The rows that the networks take."""
+    def rows(self, given: Mapping[str, Tensor]) -> Tensor:
+        """What the policy takes. The state that only a critic reads is left at 0."""
+        own, state_size = self._own_view(given[OBSERVATION]), self._layout.state_size
+        ending = []
+        if ROLE in given:
+            (column,) = self._team.spec.features[self._others[ROLE]].columns
+            ending.append(_scaled(given[ROLE], [column]))
+            state_size -= ending[-1].shape[1]
+        if ACTION_MASK in given:
+            ending.append((given[ACTION_MASK] == 0).float())
+        return torch.cat([functional.pad(own, (0, state_size)), *ending], dim=1)
+
+    def _own_view(self, observation: Tensor) -> Tensor:
         if self.form.scaled:
             return observation
         if self.form.derive is not None:
@@ -51,7 +63,7 @@ class Inputs:
 
     def of(self, view: View) -> dict[str, np.ndarray]:
         if self.form.scaled:
-            rows = self._manager.extractor.observe(view)[:, : self._layout.local_size]
+            rows = self._team.extractor.observe(view)[:, : self._layout.local_size]
         else:
             rows = np.column_stack([_measured(view, *each) for each in self._given.items()])
         others = {name: view.feature(feature) for name, feature in self._others.items()}
@@ -60,7 +72,7 @@ class Inputs:
         }
 
     def description(self) -> dict[str, Any]:
-        layout, features = self._layout, self._manager.spec.features
+        layout, features = self._layout, self._team.spec.features
         width = layout.local_size if self.form.scaled else len(_columns(self._given))
         observation = _input(width, self._given) | {"scaled": self.form.scaled}
         if self._context:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,11 +16,11 @@ from torch import Tensor, nn
 from torch.torch_version import TorchVersion
 
 from opencda_marl.contracts.kind import WorldKind
-from opencda_marl.contracts.spec import ACTION_MASK, ActionKind
+from opencda_marl.contracts.spec import ActionKind
 from opencda_marl.contracts.world import View
-from opencda_marl.core.marl.export.greedy import greedy_graph
-from opencda_marl.core.marl.export.inputs import OBSERVATION, ROLE, Inputs
-from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.export.inputs import Inputs
+from opencda_marl.core.marl.policies.table import TablePolicy
+from opencda_marl.core.marl.team_learners import TeamLearner
 from opencda_marl.errors import InputError
 from opencda_marl.support.plugins import describe_failure
 
@@ -41,20 +42,28 @@ def require_recent_exporter() -> None:
 
 
 class PolicyGraph(nn.Module):
-    def __init__(self, manager: MARLManager, kind: WorldKind) -> None:
+    """An algorithm's `policy`, from an environment's observations to its actions."""
+
+    def __init__(self, team: TeamLearner, kind: WorldKind) -> None:
         super().__init__()
-        if (greedy := greedy_graph(manager.algorithm)) is None:
-            name = manager.config.MARL.algorithm
-            what = "a Q-table" if name == "q_learning" else "an algorithm of your own"
+        name, policy = team.algorithm.config.MARL.algorithm, getattr(team.algorithm, "policy", None)
+        if isinstance(policy, TablePolicy):
+            raise InputError(f"{name} is a Q-table, and only networks export to ONNX")
+        if not isinstance(policy, nn.Module):
             raise InputError(
-                f"{name} is {what}; only td3, sac, dqn, mappo and their subclasses export to ONNX"
+                f"{name} cannot be exported until it has the attribute `policy`, a torch module "
+                "from observations to actions"
             )
-        self.greedy, self.inputs, self.manager = greedy, Inputs(manager, kind), manager
+        self.policy, self.inputs, self.team = policy, Inputs(team, kind), team
 
     def forward(self, *given: Tensor) -> Tensor:
-        named = dict(zip(self.inputs.names, given, strict=True))
-        rows = self.inputs.scaled(named[OBSERVATION])
-        return self.greedy(rows, named.get(ACTION_MASK), named.get(ROLE))
+        actions = self.policy(self.inputs.rows(dict(zip(self.inputs.names, given, strict=True))))
+        action = self.team.spec.action
+        low, high = torch.tensor([action.low, action.high], dtype=torch.float32)
+        if action.kind is ActionKind.CONTINUOUS:
+            return (low + (actions + 1) / 2 * (high - low)) * action.public_scale
+        actions = actions + low.long()
+        return actions[:, 0] if action.size == 1 else actions
 
 
 def onnx_model(
@@ -64,7 +73,7 @@ def onnx_model(
     seen = [graph.inputs.of(view) for view in views]
     given = {name: np.concatenate([each[name] for each in seen]) for name in graph.inputs.names}
     model = _traced(graph, given)
-    expected = np.concatenate([graph.manager.act(view) for view in views])
+    expected = np.concatenate([graph.team.act(view) for view in views])
     description = {
         "format_version": FORMAT_VERSION,
         **about,
@@ -105,21 +114,24 @@ def _traced(graph: PolicyGraph, given: Mapping[str, np.ndarray]) -> Any:
 def _checked(
     graph: PolicyGraph, model: bytes, given: Mapping[str, np.ndarray], expected: np.ndarray
 ) -> dict[str, Any]:
-    runtime, action = import_module("onnxruntime"), graph.manager.spec.action
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read as the library loads
+    runtime, action = import_module("onnxruntime"), graph.team.spec.action
     runtime.disable_telemetry_events()
     (found,) = runtime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, given)
+    if found.size != expected.size:
+        raise InputError(f"the policy gives shape {found.shape}, and not {expected.shape}")
     errors = np.abs(found.reshape(expected.shape) - expected * action.public_scale)
     allowed = TOLERANCE * np.subtract(action.high, action.low) * action.public_scale
     if (wrong := (~(errors <= allowed)).any(axis=1)).mean() > MOST_TIES:
         raise InputError(
             f"the ONNX model would act unlike the policy on {wrong.sum()} of {len(wrong)} "
-            "observations; a subclass that changes how the policy acts cannot be exported"
+            "observations; only what the algorithm's `policy` module does is exported"
         )
     return {"observations": len(errors), "largest_difference": float(errors.max())}
 
 
 def _action(graph: PolicyGraph) -> dict[str, Any]:
-    spec = graph.manager.spec
+    spec = graph.team.spec
     action, discrete = spec.action, spec.action.kind is ActionKind.DISCRETE
     return {
         "shape": ["N"] if discrete and action.size == 1 else ["N", action.size],

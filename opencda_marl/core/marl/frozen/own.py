@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from opencda_marl.contracts.contest import Player
 from opencda_marl.core.marl.frozen.chain import frozen_manager
 from opencda_marl.core.marl.frozen.inputs import as_rows
-from opencda_marl.core.marl.networks.ppo import MAPPONetworks
+from opencda_marl.core.marl.policies.ppo import MAPPONetworks
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.worlds.wargames.battle.observation.views import BattleView

@@ -34,9 +34,14 @@ def masked(scores: Tensor, observations: Tensor, layout: ObservationLayout) -> T
 class ByRole(nn.ModuleList):
     """One network for each role, chosen by the one-hot columns that end a row's state."""
 
-    mask_size = 0  # the columns after them
+    def __init__(self, networks: Sequence[nn.Module], layout: ObservationLayout) -> None:
+        super().__init__(networks)
+        self._layout = layout
 
     def forward(self, observations: Tensor) -> Tensor:
-        roles = observations[:, -len(self) - self.mask_size :][:, : len(self)].argmax(dim=1)
-        outputs = [network(observations[roles == role]) for role, network in enumerate(self)]
-        return torch.cat(outputs)[roles.argsort(stable=True).argsort()]
+        roles = self._layout.state(observations)[:, -len(self) :].argmax(dim=1)
+        if torch.compiler.is_compiling():  # a graph's shapes cannot depend on the data
+            outputs = torch.stack([network(observations) for network in self], dim=1)
+            return outputs[torch.arange(roles.shape[0]), roles]
+        parts = [network(observations[roles == role]) for role, network in enumerate(self)]
+        return torch.cat(parts)[roles.argsort(stable=True).argsort()]

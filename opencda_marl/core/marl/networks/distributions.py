@@ -23,8 +23,8 @@ def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Ten
 class ClippedGaussianHead(nn.Module):
     """A Gaussian clipped to [-1, 1], whose tails are the probabilities of the bounds.
 
-    So the action that the world took has an exact likelihood, and no unclipped sample needs
-    storing (Fujita and Maeda, 2018).
+    The action that the world took thus has an exact likelihood, and the sample need not be stored
+    as it was before clipping (Fujita and Maeda, 2018).
     """
 
     def __init__(self, size: int, std: float) -> None:
@@ -52,10 +52,13 @@ class ClippedGaussianHead(nn.Module):
 class CategoricalHead(nn.Module):
     """An independent categorical distribution for each entry of the action."""
 
+    _starts: Tensor  # the column of each entry's first logit
+
     def __init__(self, choices: Sequence[int]) -> None:
         super().__init__()
         self.inputs = sum(choices)
         self._choices = list(choices)
+        self.register_buffer("_starts", torch.tensor([0, *choices[:-1]]).cumsum(0), False)
 
     def choose(self, logits: Tensor, rng: np.random.Generator | None) -> Tensor:
         if rng is not None:
@@ -63,22 +66,23 @@ class CategoricalHead(nn.Module):
         return torch.stack([part.argmax(dim=1) for part in logits.split(self._choices, 1)], dim=1)
 
     def log_probability(self, logits: Tensor, actions: Tensor) -> Tensor:
-        starts = actions.new_tensor(np.cumsum([0, *self._choices[:-1]]))
-        return self._normalised(logits).gather(1, actions + starts).sum(dim=1)
+        return self._normalised(logits).gather(1, actions + self._starts).sum(dim=1)
 
     def entropy(self, logits: Tensor) -> Tensor:
         logs = self._normalised(logits)
         return -(logs.exp() * logs).sum(dim=1).mean()
 
     def _normalised(self, logits: Tensor) -> Tensor:
+        if len(set(self._choices)) == 1:
+            return logits.unflatten(1, (len(self._choices), -1)).log_softmax(2).flatten(1)
         return torch.cat([part.log_softmax(1) for part in logits.split(self._choices, 1)], dim=1)
 
 
 class MergedChoicesHead(CategoricalHead):
     """One choice among several, some of which may come to the same action.
 
-    A stored action is a mask of the choices that give it, and its probability is their sum. The
-    last choice starts as the likeliest.
+    `log_probability` takes a mask of the choices that give the action, and sums their
+    probabilities. The last choice starts as the likeliest.
     """
 
     def __init__(self, choices: int) -> None:

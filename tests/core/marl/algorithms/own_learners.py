@@ -89,6 +89,18 @@ class WithoutItsValue(WithMemory):
         pass
 
 
+class Damper(WithMemory):
+    """It pushes against a pendulum's speed."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.policy = nn.Linear(3, 1, bias=False).requires_grad_(False)
+        self.policy.weight[:] = torch.tensor([0, 0, -1])
+
+    def select_action(self, state, training=True):
+        return 2 * self.policy(torch.tensor(state)).item()
+
+
 class Regularised(nn.Module):
     def __init__(self, ego_size, neighbour_size, hidden_size):
         super().__init__()

@@ -8,8 +8,10 @@ import torch
 
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
+from opencda_marl.contracts.teams import EVERYONE
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.checkpoint import CheckpointManager
-from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.marl_manager import JointDecision, MARLManager
 from opencda_marl.envs import IntersectionEnv
 from opencda_marl.errors import ConfigError, RunError
 from opencda_marl.worlds import make_world
@@ -93,7 +95,8 @@ def test_one_episode_is_stored_alike_through_dicts_and_through_the_batched_path(
         speeds = rng.uniform(12, 18, (len(view.agent_ids), 1))
         actions = world.spec.action.to_learner(speeds)
         step = world.step(speeds)
-        batched.record(batched.explore(view)._replace(actions=actions), step)
+        decision = Decision(batched.extractor.observe(view), actions)
+        batched.record(JointDecision({EVERYONE: decision}, speeds), step)
         view = step.view
         if len(speeds):
             before, kmh = env.vehicle_data(), dict(zip(env.agents, 3.6 * speeds[:, 0], strict=True))
@@ -126,7 +129,7 @@ def test_a_loaded_learner_carries_on_exactly(tmp_path, name):
     assert play(first, 30)
     checkpoints = CheckpointManager(config, tmp_path)
     checkpoints.save(first.algorithm, episode=1, reward=0.0)
-    assert torch.load(checkpoints.paths.latest, weights_only=True)["format_version"] == 4
+    assert torch.load(checkpoints.paths.latest, weights_only=True)["format_version"] == 5
     second = MARLManager(tiny_config(*small(name), "env.rate_vph=2000", "training.seed=1"))
     checkpoints.load(second.algorithm)
     assert play(first, 30, seed=1) == play(second, 30, seed=1) != []

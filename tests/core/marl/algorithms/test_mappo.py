@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical
 
+from opencda_marl.config import resolve
 from opencda_marl.contracts.spec import ActionKind, ActionSpec
-from opencda_marl.core.marl.algorithms.mappo import Rollout
+from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 from opencda_marl.core.marl.buffers.rollout import advantages
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.distributions import CategoricalHead, ClippedGaussianHead
@@ -146,3 +147,45 @@ def test_each_head_finds_the_best_action_at_any_reward_scale(tmp_path, action, b
     trainer.metrics.record_episode = lambda *_: None
     trainer.train()
     assert trainer.algorithm.select_action([0], training=False) == pytest.approx(best, abs=0.1)
+
+
+def commander(*overrides, kind=MAPPO):
+    built = MARLManager(resolve("experiment_brigade", ["training.device=cpu", *overrides]))
+    return kind(built.algorithm.config, built.algorithm.layout, built.algorithm.spec)
+
+
+def updated(learner, rows=512):
+    seen = np.random.default_rng(0).uniform(-1, 1, (rows, learner.layout.size)).astype(np.float32)
+    steps = transitions(seen[:, 0], np.arange(rows))
+    action = learner.act(seen, explore=True)
+    learner.observe(steps._replace(observation=seen, action=action, next_observation=seen))
+    return learner.update()
+
+
+def test_an_edit_to_the_loss_takes_effect(monkeypatch):
+    plain, step = updated(commander()), MAPPO.gradient_step
+    monkeypatch.setattr(MAPPO, "gradient_step", lambda self, part, loss: step(self, part, loss + 9))
+    assert updated(commander())["actor_loss"] == pytest.approx(plain["actor_loss"] + 9, abs=1e-3)
+
+
+def test_a_subclass_that_adds_a_loss_term_gets_its_gradient():
+    def last_bias(learner):
+        return learner.online.actor[1][-1].bias
+
+    def with_a_penalty(self, part, loss):
+        penalty = 3 * last_bias(self).sum() if part == "actor" else 0
+        return MAPPO.gradient_step(self, part, loss + penalty)
+
+    penalised_kind, unclipped = (
+        type("P", (MAPPO,), {"gradient_step": with_a_penalty}),
+        "max_grad_norm=1e6",
+    )
+    plain, penalised = (
+        commander(f"MARL.mappo.{unclipped}", kind=kind) for kind in (MAPPO, penalised_kind)
+    )
+    seen = torch.randn(8, plain.layout.size, generator=torch.Generator().manual_seed(0))
+    action = torch.zeros(8, plain.action_dim, dtype=torch.int64)
+    played = plain.online.head.log_probability(plain.online.actor(seen), action).detach()
+    for learner in (plain, penalised):
+        learner.learn(Rollout(seen, action, played, *torch.ones(2, 8)))
+    torch.testing.assert_close(last_bias(penalised).grad, last_bias(plain).grad + 3)

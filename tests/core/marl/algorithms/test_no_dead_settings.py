@@ -105,9 +105,8 @@ def other_value(key, value):
     return (value // 2 if value > 1 else 3) if isinstance(value, int) else value / 2 or 0.5
 
 
-# `numpy_gradients` must change nothing but the speed; test_hand_gradients.py covers it.
 # `score_choices` needs a world whose choices have features; test_choice_scorer.py has one.
-ELSEWHERE = "numpy_gradients", "score_choices"
+ELSEWHERE = ("score_choices",)
 KEYS = [(n, key) for n in SECTIONS for key in SECTIONS[n].model_fields if key not in ELSEWHERE]
 
 

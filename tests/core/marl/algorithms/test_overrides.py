@@ -24,7 +24,7 @@ def updated_twice(name, kind):
         Transitions.build(
             agent_id=np.arange(rows),
             observation=seen,
-            action=learner.random_actions(rows),
+            action=learner.act(seen, explore=True),
             reward=ones,
             next_observation=seen,
             terminated=ones == 0,
@@ -52,3 +52,16 @@ def test_an_override_is_called_and_reaches_the_original(name, hook):
     learner = updated_twice(name, recording(base, hook, calls))
     assert calls
     assert same_weights(learner.weights(), updated_twice(name, base).weights())
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_the_actions_of_a_subclass_s_own_act_are_the_ones_taken(name):
+    class Parked(ALGORITHMS[name]):
+        def act(self, observations, *, explore):
+            return 0 * super().act(observations, explore=explore) - 1
+
+    built = MARLManager(tiny_config(*small(name))).algorithm
+    learner = Parked(built.config, built.layout, built.spec)
+    seen = np.zeros((50, built.layout.size), np.float32)
+    assert (built.decide(seen).actions > -1).any()
+    assert (learner.decide(seen).actions == -1).all()

@@ -56,7 +56,7 @@ def test_the_temperature_settles_where_the_entropy_is_its_target(tmp_path):
 def test_the_target_is_the_smaller_critic_plus_the_entropy_bonus():
     sac = MARLManager(tiny_config(*small("sac"), "MARL.sac.init_alpha=0.5")).algorithm
     ones, observations = torch.ones(3), torch.zeros(3, sac.layout.size)
-    sac.sample = lambda state, noise: (ones[:, None], -4 * ones)
+    sac.policy.sample = lambda state, noise: (ones[:, None], -4 * ones)
     sac.target.critic.forward = lambda state, action: (7 * ones, 6 * ones)
     target = sac.td_target(Batch(observations, ones[:, None], ones, observations, ones / 2, ones))
     assert target.tolist() == pytest.approx([1 + (6 + 0.5 * 4) / 2] * 3)

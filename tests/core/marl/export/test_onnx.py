@@ -47,6 +47,9 @@ def scrambled(preset, *overrides):
         f"dqn | {BUSY}",
         f"mappo | {BUSY} | MARL.mappo.encoder=attention",
         f"mappo_guided | {BUSY} | MARL.mappo.share_policy=false",
+        f"mappo | {BUSY} | MARL.mappo.encoder=lstm",
+        f"mappo | {BUSY}",
+        "campaign | env.subordinates= | training.mix.red=[mass]",
         "experiment_mappo_2v2",
         "experiment_brigade | env.n_blue=3",
         "experiment_division",
@@ -55,19 +58,65 @@ def scrambled(preset, *overrides):
     ],
     ids=lambda setting: setting.replace(f" | {BUSY}", ""),
 )
-def test_the_graph_acts_as_the_policy_does(setting):
+def test_the_graph_acts_as_the_policy_does(setting, monkeypatch):
     manager = scrambled(*setting.split(" | "))
-    graph, action, seen = PolicyGraph(manager, manager.config.kind), manager.spec.action, []
+    (team,) = manager.teams.values()
+    graph, action, seen = PolicyGraph(team, manager.config.kind), manager.spec.action, []
     with closing(make_world(manager.config.env)) as world, torch.no_grad():
         view = world.reset(0)
         for _ in range(40):
             if len(view.agent_ids):
-                found = graph(*map(torch.from_numpy, graph.inputs.of(view).values())).numpy()
+                with monkeypatch.context() as patch:  # the paths that tracing takes
+                    patch.setattr(torch.compiler, "is_compiling", lambda: True)
+                    found = graph(*map(torch.from_numpy, graph.inputs.of(view).values())).numpy()
                 expected = manager.act(view) * action.public_scale
                 assert found.reshape(expected.shape) == pytest.approx(expected, abs=2e-3)
                 seen += found.ravel().tolist()
             view = world.step(manager.act(view)).view
     assert len(set(seen)) > 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "td3_simple_v4 | MARL.td3={hidden_dims: [8], lstm_hidden: 8}",
+        "td3_guided | MARL.td3={encoder: lstm, lstm_layers: 2, hidden_dims: [8], lstm_hidden: 8}",
+        "sac | MARL.sac.encoder=gru",
+        "mappo | MARL.mappo.encoder=attention",
+        "mappo_guided | MARL.mappo.share_policy=false",
+        "experiment_brigade | env.n_blue=3",
+        "campaign | env.subordinates= | training.mix.red=[mass]",
+    ],
+)
+def test_the_model_acts_as_the_policy_does_for_many_rows_and_for_one(setting):
+    preset, *overrides = setting.split(" | ")
+    at_a_junction = resolve(preset).env.name == "intersection"
+    manager, views = scrambled(preset, *overrides, *[BUSY] * at_a_junction), []
+    with closing(make_world(manager.config.env)) as world:
+        view = world.reset(0)
+        while len(views) < 20:
+            views += [view] * bool(len(view.agent_ids))
+            view = world.step(manager.act(view)).view
+    graph = PolicyGraph(*manager.teams.values(), manager.config.kind)
+    model, description = onnx_model.onnx_model(graph, views, {})
+    assert description["check"]["largest_difference"] < 2e-3
+    # The first car has no neighbours.
+    first = {name: rows[:1] for name, rows in graph.inputs.of(views[0]).items()}
+    (found,) = onnxruntime.InferenceSession(model).run(None, first)
+    expected = manager.act(views[0])[0] * manager.spec.action.public_scale
+    assert found.ravel() == pytest.approx(expected, abs=2e-3)
+
+
+def test_an_algorithm_of_your_own_exports_its_policy_module(tmp_path):
+    own = Path(__file__).parents[1] / "algorithms" / "own_learners.py"
+    world = "env.name=gymnasium:Pendulum-v1"
+    run = brief_run("sac", tmp_path, world, f"MARL.algorithm={own}:Damper")
+    session = onnxruntime.InferenceSession(marl.export(run, out=tmp_path)["onnx"])
+    (torque,) = session.run(None, {"observation": np.float32([[1, 0, 4], [1, 0, -8]])})
+    assert torque.ravel() == pytest.approx([-1, 2])
+    run = brief_run("sac", tmp_path, world, f"MARL.algorithm={own}:WithMemory")
+    with pytest.raises(InputError, match="until it has the attribute `policy`"):
+        marl.export(run, out=tmp_path)
 
 
 def test_the_example_drives_without_torch_as_the_policy_does(cli):

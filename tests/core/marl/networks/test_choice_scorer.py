@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from opencda_marl.config import resolve
-from opencda_marl.core.marl.export.greedy import greedy_graph
 from opencda_marl.core.marl.marl_manager import MARLManager
 
 
@@ -36,8 +35,9 @@ def test_it_learns_to_take_the_choice_whose_own_feature_is_highest(share_trunk):
     rows = random_rows(algorithm.layout, 256)
     best = rows[:, algorithm.layout.choices].unflatten(1, (5, -1))[:, :, 3].argmax(dim=1)
     for _ in range(40):
-        loss = torch.nn.functional.cross_entropy(algorithm.online.policy(rows[:200]), best[:200])
+        loss = torch.nn.functional.cross_entropy(
+            algorithm.online.actor_outputs(rows[:200]), best[:200]
+        )
         algorithm.gradient_step("actor", loss)
     chosen = algorithm.act(rows[200:].numpy(), explore=False)[:, 0]
     assert np.mean(chosen == best[200:].numpy()) > 0.6
-    assert greedy_graph(algorithm)(rows[200:], None, None).tolist() == chosen.tolist()

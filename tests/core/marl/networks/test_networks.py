@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.networks import INPUT_GAIN, ContextEncoder
+from opencda_marl.core.marl.networks.encoders.encoder import INPUT_GAIN, ContextEncoder
 from opencda_marl.core.marl.networks.optimiser import Optimiser
 
 LAYOUT = ObservationLayout(ego_size=2, max_neighbours=4, neighbour_size=3)

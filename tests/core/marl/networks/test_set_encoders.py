@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import opencda_marl as marl
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.networks import ContextEncoder
-from opencda_marl.core.marl.networks.encoders.segment_max import rectified_max, scattered_max
+from opencda_marl.core.marl.networks.encoders.encoder import ContextEncoder
+from opencda_marl.core.marl.networks.encoders.packed_max import max_over_real
 from opencda_marl.core.marl.networks.muon import Muon, orthogonalised
 from opencda_marl.errors import CheckpointError
 from opencda_marl.worlds import make_world
@@ -41,12 +41,20 @@ class Narrow(Sum):
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=8))
 def test_the_kernel_gives_the_maxima_and_gradients_of_torch(counts):
-    rng = torch.Generator().manual_seed(0)
-    values = torch.randn(sum(counts), 5, generator=rng, requires_grad=True)
-    slopes, counts = torch.randn(len(counts), 5, generator=rng), torch.tensor(counts)
-    ours, plain = (pool(values, counts) for pool in (rectified_max, scattered_max))
-    assert torch.equal(ours, plain)
-    assert torch.equal(*(torch.autograd.grad(each, values, slopes)[0] for each in (ours, plain)))
+    torch.manual_seed(0)
+    network, neighbours = torch.nn.Linear(3, 4), torch.randn(len(counts), 5, 3)
+    real, slopes = torch.arange(5) < torch.tensor(counts)[:, None], torch.randn(len(counts), 4)
+    expected = torch.stack(
+        [
+            torch.cat([network(rows[:count]), torch.zeros(1, 4)]).amax(dim=0)
+            for rows, count in zip(neighbours, counts, strict=True)
+        ]
+    )
+    wanted = torch.autograd.grad(expected, network.weight, slopes)
+    for padded in (False, True):  # inputs that need a gradient take the path of a GPU
+        found = max_over_real(network, neighbours.requires_grad_(padded), real)
+        torch.testing.assert_close(found, expected)
+        torch.testing.assert_close(torch.autograd.grad(found, network.weight, slopes), wanted)
 
 
 @pytest.mark.parametrize("kind", ["max_pool", "attention"])

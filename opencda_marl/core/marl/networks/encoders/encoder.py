@@ -2,10 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.networks.encoders.lstm_gates import LSTMGates
+from opencda_marl.core.marl.networks.encoders.packed_lstm import last_states
 from opencda_marl.core.marl.networks.encoders.set_encoders import SET_ENCODERS, UsersEncoder
 from opencda_marl.support.plugins import is_reference
 
@@ -17,9 +16,7 @@ INPUT_GAIN = 3.0
 class ContextEncoder(nn.Module):
     """Ego features, followed by a summary of the agent's neighbours.
 
-    An LSTM runs over neighbours, not time. It is stepped by hand because most rows are padding
-    and the first state is zero: skipping both costs a fraction of `nn.LSTM`, with equal results.
-    Stacked layers and GRUs are left to torch.
+    A recurrent network runs over neighbours, not over time.
     """
 
     def __init__(
@@ -57,44 +54,23 @@ class ContextEncoder(nn.Module):
         if not self.layout.max_neighbours:
             return ego
         own, neighbours, counts = self.layout.split(observations)
-        if self.pool is not None:
-            real = torch.arange(neighbours.shape[1], device=counts.device) < counts[:, None]
-            return torch.cat([ego, self.pool(own, neighbours, real)], dim=1)
-        if self.stack is not None:
-            last = counts[:, None] == 1 + torch.arange(neighbours.shape[1], device=counts.device)
-            return torch.cat([ego, (self.stack(neighbours)[0] * last[..., None]).sum(1)], dim=1)
-        assert self.cell is not None
-        # Longest first, so that the agents still reading at each step are a leading slice.
-        counts, order = counts.sort(descending=True, stable=True)
         places = torch.arange(self.layout.max_neighbours, device=counts.device)
-        readers = (counts[:, None] > places).sum(0).tolist()
-        states = _last_states(self.cell, neighbours[order], readers, self.fused)
-        return torch.cat([ego, states.index_select(0, order.argsort())], dim=1)
+        if self.pool is not None:
+            summary = self.pool(own, neighbours, places < counts[:, None])
+        elif self.cell is not None and not torch.compiler.is_compiling():
+            summary = last_states(self.cell, neighbours, counts, self.fused)
+        else:
+            last = 1 + places == counts[:, None]
+            summary = (self._every_state(neighbours) * last[..., None]).sum(1)
+        return torch.cat([ego, summary], dim=1)
 
-
-def _last_states(cell: nn.LSTMCell, neighbours: Tensor, readers: list[int], fused: bool) -> Tensor:
-    bias = cell.bias_ih + cell.bias_hh
-    hidden = memory = neighbours.new_zeros(len(neighbours), cell.hidden_size)
-    finished = []
-    for place, rows in enumerate(filter(None, readers)):
-        hidden, done = hidden.split([rows, len(hidden) - rows])
-        finished.append(done)
-        if type(cell) is not nn.LSTMCell:  # a subclass may have a step of its own
-            hidden, memory = cell(neighbours[:rows, place], (hidden, memory[:rows]))
-            continue
-        gates = functional.linear(neighbours[:rows, place], cell.weight_ih, bias)
-        if place:
-            gates = torch.addmm(gates, hidden, cell.weight_hh.T)
-        if fused and gates.device.type == "cpu" and gates.dtype == torch.float32:
-            hidden, memory = LSTMGates.apply(gates, memory[:rows])
-            continue
-        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=1)
-        written = input_gate.sigmoid() * _tanh(candidate)
-        memory = written.addcmul(forget_gate.sigmoid(), memory[:rows]) if place else written
-        hidden = output_gate.sigmoid() * _tanh(memory)
-    return torch.cat([hidden, *reversed(finished)])
-
-
-def _tanh(values: Tensor) -> Tensor:
-    """Through the sigmoid, which torch computes several times faster on AMD processors."""
-    return 2 * torch.sigmoid(2 * values) - 1 if values.dtype == torch.float32 else values.tanh()
+    def _every_state(self, neighbours: Tensor) -> Tensor:
+        """By torch's own recurrence, whose shapes do not depend on the data."""
+        if self.stack is not None:
+            return self.stack(neighbours)[0]
+        assert self.cell is not None
+        state, outputs = None, []
+        for neighbour in neighbours.unbind(1):
+            state = self.cell(neighbour, state)
+            outputs.append(state[0])
+        return torch.stack(outputs, dim=1)

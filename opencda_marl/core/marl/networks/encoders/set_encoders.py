@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from opencda_marl.core.marl.networks.encoders.segment_max import packed, rectified_max
+from opencda_marl.core.marl.networks.encoders.packed_max import max_over_real
 from opencda_marl.core.marl.networks.modes import in_mode
 from opencda_marl.errors import ConfigError, InputError, RunError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
@@ -33,13 +33,13 @@ class MaxPool(nn.Module):
         self.embedding = _embedding(neighbour_size, hidden_size)
 
     def forward(self, ego: Tensor, neighbours: Tensor, real: Tensor) -> Tensor:
-        return rectified_max(self.embedding(packed(neighbours, real)), real.sum(dim=1))
+        return max_over_real(self.embedding, neighbours, real)
 
 
 class Attention(nn.Module):
-    """The ego features ask, and the neighbours answer (Leurent and Mercat, 2019).
+    """Queries come from the ego features, and keys and values from the neighbours.
 
-    A head may also attend to nobody, which gives zeros.
+    This follows Leurent and Mercat (2019). A head may also attend to nobody, which gives zeros.
     """
 
     def __init__(self, ego_size: int, neighbour_size: int, hidden_size: int) -> None:
@@ -51,9 +51,9 @@ class Attention(nn.Module):
 
     def forward(self, ego: Tensor, neighbours: Tensor, real: Tensor) -> Tensor:
         agents, places = real.nonzero(as_tuple=True)
-        values, queries = self.embedding(packed(neighbours, real)).relu(), self.query(ego)
+        values, queries = self.embedding(neighbours[agents, places]).relu(), self.query(ego)
         matches = (queries[agents] * self.key(values)).unflatten(1, (self.heads, -1))
-        scores = ego.new_full((len(ego), real.shape[1] + 1, self.heads), -math.inf)
+        scores = ego.new_full((real.shape[0], real.shape[1] + 1, self.heads), -math.inf)
         scores[:, -1] = 0  # nobody
         scores[agents, places] = matches.sum(dim=2).float() / math.sqrt(matches.shape[2])
         weights = scores.softmax(dim=1)[agents, places]
@@ -92,6 +92,8 @@ class UsersEncoder(nn.Module):
             ) from error
 
     def forward(self, ego: Tensor, neighbours: Tensor, real: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():  # a graph cannot hold the checks
+            return self.own(ego, neighbours, real)
         wanted = len(ego), self._width
         if not len(ego):
             return ego.new_zeros(wanted)

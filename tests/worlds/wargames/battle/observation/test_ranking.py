@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.policies.action_maps import Relabelled
 from opencda_marl.worlds import BUILT_IN, make_world
 from tests.worlds.wargames.battle.helpers import LEFT, RIGHT, close
 
@@ -27,15 +28,12 @@ def test_a_reflected_and_reordered_field_has_the_same_features_and_orders(order,
     for name in ("ranked_observation", "ranked_threats", "engagements"):
         np.testing.assert_allclose(after.feature(name), before.feature(name), atol=1e-3)
 
-    relabelling, ranked = (
-        world.spec.relabelling,
-        np.random.default_rng(seed).integers(6, size=(4, 3)),
-    )
-    given_before, given_after = (
-        relabelling.from_ranked(view.feature("ranking"), ranked) for view in (before, after)
-    )
-    assert np.array_equal(given_after, REFLECTED[given_before[:, order]])
-    assert np.array_equal(relabelling.to_ranked(after.feature("ranking"), given_after), ranked)
+    orders = Relabelled(world.spec.relabelling, slice(None))
+    ranked = torch.tensor(np.random.default_rng(seed).integers(6, size=(4, 3)))
+    labels = [torch.tensor(view.feature("ranking")) for view in (before, after)]
+    given_before, given_after = (orders(each, ranked) for each in labels)
+    assert np.array_equal(given_after, REFLECTED[given_before.numpy()[:, order]])
+    assert np.array_equal(orders.nearest_choices(labels[1], given_after), ranked)
 
 
 def test_mappo_scores_an_order_as_the_choice_that_it_made():

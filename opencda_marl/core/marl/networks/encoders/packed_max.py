@@ -1,39 +1,33 @@
-"""The maximum over each agent's neighbours, whose rows lie end to end with no padding."""
+"""The maximum of a network's outputs over each agent's neighbours.
+
+On a CPU, kernels pack the real rows end to end, so that no time goes on padding. A GPU and an
+exported model work on the padded rows, whose shapes do not depend on the data.
+"""
 
 from typing import Any
 
 import numpy as np
 import torch
 from numba import prange
-from torch import Tensor
+from torch import Tensor, nn
 
 from opencda_marl.support.kernels import kernel
 
 
-def packed(neighbours: Tensor, real: Tensor) -> Tensor:
+def max_over_real(network: nn.Module, neighbours: Tensor, real: Tensor) -> Tensor:
+    """[agents, width]: the maximum of 0 and the network's outputs for an agent's neighbours."""
+    if not neighbours.is_cpu or neighbours.requires_grad or torch.compiler.is_compiling():
+        return (network(neighbours).relu() * real[..., None]).amax(dim=1)
+    # torch's own scatter is several times slower than the matrix products before it.
+    return _RectifiedMax.apply(network(_packed(neighbours, real)).float(), real.sum(dim=1))
+
+
+def _packed(neighbours: Tensor, real: Tensor) -> Tensor:
     """`neighbours[real]`, where each agent's real rows come first."""
-    if neighbours.device.type != "cpu" or neighbours.requires_grad:
-        return neighbours[real]
     counts = real.sum(dim=1).numpy()
     rows = neighbours.new_empty(int(counts.sum()), neighbours.shape[2])
     _pack(neighbours.numpy(), counts, counts.cumsum(), rows.numpy())
     return rows
-
-
-def rectified_max(values: Tensor, counts: Tensor) -> Tensor:
-    """[agents, width]: the maximum of 0 and an agent's `counts[agent]` rows of `values`.
-
-    torch's own scatter is several times slower on a CPU than the matrix products around it.
-    """
-    if values.device.type == "cpu" and values.dtype == torch.float32:
-        return _RectifiedMax.apply(values, counts)
-    return scattered_max(values, counts)
-
-
-def scattered_max(values: Tensor, counts: Tensor) -> Tensor:
-    """The same in plain torch, for any device and precision."""
-    agents = torch.repeat_interleave(counts, output_size=len(values))[:, None].expand_as(values)
-    return values.new_zeros(len(counts), values.shape[1]).scatter_reduce(0, agents, values, "amax")
 
 
 class _RectifiedMax(torch.autograd.Function):
