@@ -116,8 +116,8 @@ METRIC_MEANINGS = {
     "mean_delay_s": "The mean time in seconds that a car lost against a lone car driving flat out, "
     "including time in the queue. Crashed cars are left out, and unfinished cars count with their "
     "time so far.",
-    "throughput_vph": "The number of finished trips per hour, timed up to the last finished trip "
-    "of each episode.",
+    "throughput_vph": "The number of finished trips per hour, timed over the period of "
+    "arrivals, or until the last car that finished had entered the map if that is later.",
     "average_speed_kmh": "The speed in km/h of all cars, averaged over the ends of all decisions.",
     "conflict_rate": "The share of `vehicles` that came within 1.5 s of touching another car, if "
     "both had kept their speed along their routes. See [measures](measures.md).",

@@ -12,7 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from opencda_marl.config import ConfigSource
-from opencda_marl.config.overrides import Override, Overrides, read_choices, read_overrides, spelt
+from opencda_marl.config.overrides import (
+    Override,
+    Overrides,
+    choices_text,
+    read_choices,
+    read_overrides,
+)
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, SweepError
 from opencda_marl.extras import require_extra
@@ -22,11 +28,11 @@ from opencda_marl.runs.arguments import (
     FilePath,
     config_source,
     count,
+    identify,
+    identify_all,
     if_given,
     reporter_for,
     scenario_values,
-    subject_of,
-    subjects_of,
     users_code,
 )
 from opencda_marl.runs.compare.commands import command_line, named_config, names_and_labels
@@ -40,6 +46,7 @@ from opencda_marl.worlds.external.supplied import supplying
 
 if TYPE_CHECKING:
     from opencda_marl.evaluation.reports.table import ResultTable
+    from opencda_marl.runs.sweep.pool import Pool
     from opencda_marl.runs.tune.tuning import Tuned
 
 __all__ = [
@@ -77,14 +84,12 @@ def train(
     or with a function that makes one. An unfinished run of the same name and config carries on;
     any other run of that name is moved aside.
     """
-    with users_code(env, plugins) as own:
-        settings = [*own.overrides, *read_overrides(overrides), *if_given("training.seed", seed)]
+    with users_code(env, plugins) as code:
+        settings = [*code.overrides, *read_overrides(overrides), *if_given("training.seed", seed)]
         weights = None if checkpoint is None else Path(checkpoint)
         source, folder = config_source(config), naming.output_folder(out)
         request = naming.request_for(
-            naming.Invocation(
-                source, settings, folder, name, weights, resume, fresh, own.code.plugins
-            )
+            naming.Invocation(source, settings, folder, name, weights, resume, fresh, code.plugins)
         )
         if not request.config.trains:
             raise InputError(
@@ -111,12 +116,12 @@ def load(
     The shield is part of the world, so a policy that learnt behind it needs `unshielded=True`.
     """
     folder = naming.output_folder(out)
-    subject = subject_of(policy, folder)
-    with users_code(env, plugins, [subject]) as own:
-        loaded = TrainedPolicy(naming.checkpoint_named(subject.tested, folder), own.code)
+    given = identify(policy, folder)
+    with users_code(env, plugins, [given]) as code:
+        loaded = TrainedPolicy(naming.checkpoint_named(given.source, folder), code)
     if loaded.config.kind.report.shield and not unshielded:
         raise InputError(
-            f"{subject.label} was trained behind the shield, which is part of the simulator, and "
+            f"{given.label} was trained behind the shield, which is part of the simulator, and "
             "it may crash without it; if you provide a shield or can do without one, add "
             "--unshielded, or unshielded=True in Python"
         )
@@ -166,20 +171,18 @@ def compare(
     folder, settings = naming.output_folder(out), read_overrides(overrides)
     require_writable(folder / "reports")
     varied = [] if against is None else scenario_values(against)
-    subjects = subjects_of(policies, folder)
-    with users_code(env, plugins, subjects) as own:
-        named = {subject.label: subject.tested for subject in subjects}
-        requests, along = lineup(
-            named, [*own.overrides, *settings], folder, own.code.plugins, varied
-        )
+    given = identify_all(policies, folder)
+    with users_code(env, plugins, given) as code:
+        named = {each.label: each.source for each in given}
+        requests, along = lineup(named, [*code.overrides, *settings], folder, code.plugins, varied)
         from opencda_marl.evaluation.reports.table import result_table
         from opencda_marl.runs.compare import comparing, report_files
 
         comparison = comparing.compare(requests, reporter_for(progress), along)
-    names, labels = names_and_labels(subjects, folder)
-    axis = spelt(varied) if varied else None
-    options = {"against": axis, "label": labels, "out": folder, "plugin": own.code.plugins}
-    command = command_line(["compare", *names, *own.overrides, *settings], **options)
+    names, labels = names_and_labels(given, folder)
+    axis = choices_text(varied) if varied else None
+    options = {"against": axis, "label": labels, "out": folder, "plugin": code.plugins}
+    command = command_line(["compare", *names, *code.overrides, *settings], **options)
     comparison = replace(comparison, command=command)
     page, csv, *_ = report_files.write_report(comparison, folder)
     return result_table(comparison, page, csv, {})
@@ -198,11 +201,10 @@ def watch(
     """Write the replay of one test episode under `out`, as an HTML page or a GIF."""
     from opencda_marl.runs import watching
 
-    require_writable(naming.output_folder(out) / "replays")
+    folder = naming.output_folder(out)
+    require_writable(folder / "replays")
     with _request(policy, read_overrides(overrides), env, out, plugins) as request:
-        return watching.watch(
-            request, count("episode", episode, 0), gif=gif, out=naming.output_folder(out)
-        )
+        return watching.watch(request, count("episode", episode, 0), gif=gif, out=folder)
 
 
 def sweep(
@@ -225,22 +227,21 @@ def sweep(
     is one value. `ray` is the address of a running Ray cluster, or "auto". If any run fails, the
     others are still compared, and `SweepError` is raised with their table.
     """
-    folder, reporter = naming.output_folder(out), reporter_for(progress)
+    folder = naming.output_folder(out)
     require_writable(folder / "reports")
-    at_once = None if jobs is None else count("jobs", jobs, 1)
-    with users_code(env, plugins) as own:
-        choices = _choices(own.overrides, overrides, seed)
-        request = partial(Request, out=folder, plugins=own.code.plugins)
+    pool = _pool(ray, jobs, progress)
+    with users_code(env, plugins) as code:
+        choices = _choices(code.overrides, overrides, seed)
+        request = partial(Request, out=folder, plugins=code.plugins)
         planned = plan(config_source(config), choices, count("seeds", seeds, 1), request, name)
-        from opencda_marl.runs.sweep.sweeping import run_jobs, table_of
+        from opencda_marl.runs.sweep.sweeping import run_sweep
 
-        outcomes = run_jobs(planned, at_once, ray, reporter)
-        options = {"seeds": seeds, "name": name, "out": folder, "plugin": own.code.plugins}
-        command = command_line(["sweep", named_config(config), *map(spelt, choices)], **options)
-        table = table_of(planned, outcomes, reporter, command)
-    if table is None or outcomes.failures:
-        message = f"{len(outcomes.failures)} of {len(planned)} runs failed"
-        raise SweepError(f"{message}; the same sweep tries them again", outcomes.failures, table)
+        words = ["sweep", named_config(config), *map(choices_text, choices)]
+        command = command_line(words, seeds=seeds, name=name, out=folder, plugin=code.plugins)
+        table, failures = run_sweep(planned, pool, command)
+    if table is None or failures:
+        message = f"{len(failures)} of {len(planned)} runs failed; the same sweep tries them again"
+        raise SweepError(message, failures, table)
     return table
 
 
@@ -266,23 +267,21 @@ def tune(
     """
     from opencda_marl.runs.tune.space import Space
 
-    folder, reporter = naming.output_folder(out), reporter_for(progress)
+    folder = naming.output_folder(out)
     require_writable(folder / "reports", folder / "tuning")
     trials, seeds = count("trials", trials, 1, MOST_RUNS), count("seeds", seeds, 1, MOST_RUNS)
-    at_once = None if jobs is None else count("jobs", jobs, 1)
-    with users_code(env, plugins) as own:
-        choices = _choices(own.overrides, overrides, seed)
+    pool = _pool(ray, jobs, progress)
+    with users_code(env, plugins) as code:
+        choices = _choices(code.overrides, overrides, seed)
         space = Space(config_source(config), choices, name, folder)
         require_extra("optuna", "tune", "tune")
-        from opencda_marl.runs.tune.tuning import search, trained_anew
+        from opencda_marl.runs.tune import tuning
 
-        request = partial(Request, out=folder, plugins=own.code.plugins)
-        found = search(space, trials, request(space.base), at_once, ray, reporter)
+        words = ["tune", named_config(config), *map(choices_text, choices)]
         options = {"trials": trials, "seeds": seeds, "name": name, "out": folder}
-        command = command_line(
-            ["tune", named_config(config), *map(spelt, choices)], **options, plugin=own.code.plugins
-        )
-        return trained_anew(found, seeds, request, at_once, ray, reporter, command)
+        command = command_line(words, **options, plugin=code.plugins)
+        base = Request(space.base, folder, plugins=code.plugins)
+        return tuning.tune(space, trials, seeds, base, pool, command)
 
 
 def export(
@@ -308,12 +307,16 @@ def export(
         return export_onnx(loaded, naming.output_folder(out))
 
 
-def _choices(own: Sequence[Override], given: Overrides, seed: int | None) -> list[list[Override]]:
-    return [
-        *read_choices(own),
-        *read_choices(given),
-        *read_choices(if_given("training.seed", seed)),
-    ]
+def _choices(env: Sequence[Override], given: Overrides, seed: int | None) -> list[list[Override]]:
+    """For each key, the values to try."""
+    layers = env, given, if_given("training.seed", seed)
+    return [choices for layer in layers for choices in read_choices(layer)]
+
+
+def _pool(ray: str | None, jobs: int | None, progress: bool | Reporter) -> "Pool":
+    from opencda_marl.runs.sweep.pool import Pool
+
+    return Pool(ray, None if jobs is None else count("jobs", jobs, 1), reporter_for(progress))
 
 
 @contextmanager
@@ -325,7 +328,7 @@ def _request(
     plugins: Sequence[FilePath],
 ) -> Iterator[Request]:
     folder = naming.output_folder(out)
-    subject = subject_of(policy, folder)
-    with users_code(env, plugins, [subject]) as own:
-        settings = [*own.overrides, *overrides]
-        yield requests_to_test({"": subject.tested}, settings, folder, own.code.plugins)[""]
+    given = identify(policy, folder)
+    with users_code(env, plugins, [given]) as code:
+        settings = [*code.overrides, *overrides]
+        yield requests_to_test({"": given.source}, settings, folder, code.plugins)[""]

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,41 +10,13 @@ from typing import Annotated
 
 import typer
 
-from opencda_marl import __version__
-from opencda_marl.cli.exits import exit_status_for_errors
+import opencda_marl as marl
+from opencda_marl.cli.exits import exit_status_for_errors, stdout_to_stderr
 from opencda_marl.cli.help import WithExamples
+from opencda_marl.cli.options import Debug, Gui, Jobs, Json, Name, Out, Overrides, Plugins, Ray
+from opencda_marl.errors import InputError, SweepError
 
 SUBCOMMANDS = ("list", "check", "compare", "watch", "sweep", "tune", "export")
-
-# Each command's own text explains its arguments, since Typer would list their Python types.
-Overrides = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE", hidden=True)]
-_Name = Annotated[str, typer.Argument(metavar="NAME", hidden=True)]
-Out = Annotated[
-    Path,
-    typer.Option(
-        metavar="DIR",
-        help="Keep runs and results here, not in the current folder.",
-        show_default=False,
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-Debug = Annotated[bool, typer.Option("--debug", "-d", help="Show the debug log and tracebacks.")]
-Gui = Annotated[bool, typer.Option("--gui", help="Write the replay and open it in a browser.")]
-Plugins = Annotated[
-    list[str] | None,
-    typer.Option("--plugin", metavar="FILE", help="Allow a stored run to import this Python file."),
-]
-Jobs = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="The number of runs at a time; by default one for each core."),
-]
-Ray = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ADDRESS",
-        help="Train on the Ray cluster at HOST:PORT; --ray alone finds a local one.",
-    ),
-]
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 default_command, subcommands = (
@@ -63,7 +36,7 @@ def _with_seed(overrides: list[str] | None, seed: str | None) -> list[str]:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(__version__)
+        typer.echo(marl.__version__)
         raise typer.Exit
 
 
@@ -132,12 +105,12 @@ def list_command(out: Out = Path(), as_json: Json = False, debug: Debug = False)
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_listing
 
-        show_listing(out.expanduser(), as_json)
+        show_listing(out, as_json)
 
 
 @subcommands.command(cls=WithExamples)
 def check(
-    name: _Name,
+    name: Name,
     overrides: Overrides = None,
     as_json: Json = False,
     debug: Debug = False,
@@ -149,11 +122,13 @@ def check(
     NAME is a preset, a YAML file or a run, and each KEY=VALUE changes one of its keys. A world or
     an algorithm of your own is also played briefly, to see that it works. Nothing is written.
     """
-    atexit.register(gc.freeze)  # the last collections take a second, and have no file to flush
+    # Skipping the garbage collection at exit saves a second, and `check` has no file to flush.
+    atexit.register(gc.freeze)
     with exit_status_for_errors(debug):
         from opencda_marl.cli.listing import show_config
+        from opencda_marl.runs.naming import Invocation
 
-        show_config(name, overrides or [], as_json, out, tuple(plugins or ()))
+        show_config(Invocation(name, overrides, out, plugins=tuple(plugins or ())), as_json)
 
 
 @subcommands.command(cls=WithExamples)
@@ -180,15 +155,29 @@ def compare(
     its tables as LaTeX and its numbers as CSV beside it.
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.compare_command import compare_command
+        from opencda_marl.cli.comparisons import labelled, show_comparison
+        from opencda_marl.cli.display import open_display
+        from opencda_marl.runs.naming import names_something
 
-        what = words, out.expanduser(), tuple(plugins or ()), as_json
-        compare_command(*what, against=against or (), labels=labels or ())
+        if against and len(against) > 1:
+            raise InputError("give --against once; a chart has one x axis")
+        # A run's name may hold `=` too, so a word is an override only if it names nothing.
+        overrides = [word for word in words if "=" in word and not names_something(word, out)]
+        with open_display(as_json) as display:
+            table = marl.compare(
+                labelled([word for word in words if word not in overrides], labels or ()),
+                overrides,
+                against=against[0] if against else None,
+                out=out,
+                plugins=plugins or (),
+                progress=display,
+            )
+        show_comparison(table, as_json)
 
 
 @subcommands.command(cls=WithExamples)
 def watch(
-    name: _Name,
+    name: Name,
     overrides: Overrides = None,
     episode: Annotated[
         int, typer.Option(metavar="N", help="The test episode, counted from 0.")
@@ -206,15 +195,20 @@ def watch(
     its scenario. The replay is an HTML page in replays/, and it works offline.
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.run_command import watch_command
+        from opencda_marl.cli.run_command import open_in_browser
 
-        what = name, overrides or [], out.expanduser(), tuple(plugins or ())
-        watch_command(*what, episode=episode, gif=gif, gui=gui, as_json=as_json)
+        with stdout_to_stderr(as_json):
+            replay = marl.watch(
+                name, overrides, episode=episode, gif=gif, out=out, plugins=plugins or ()
+            )
+        print(json.dumps({"replay": str(replay)}) if as_json else f"Replay: {replay}")
+        if gui:
+            open_in_browser(replay)
 
 
 @subcommands.command(cls=WithExamples)
 def sweep(
-    scenario: _Name,
+    scenario: Name,
     overrides: Overrides = None,
     seeds: Annotated[
         int, typer.Option(metavar="N", help="The number of seeds for each combination of values.")
@@ -241,16 +235,32 @@ def sweep(
     values is trained with each seed. Runs that are already trained are kept.
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.sweep_command import sweep_command
+        from opencda_marl.cli.comparisons import show_comparison
+        from opencda_marl.cli.display import open_display
 
-        settings = _with_seed(overrides, seed)
-        what = scenario, settings, seeds, out.expanduser(), tuple(plugins or ())
-        sweep_command(*what, name=name, at_once=jobs, address=ray, as_json=as_json)
+        try:
+            with open_display(as_json, quiet=True) as display:
+                table = marl.sweep(
+                    scenario,
+                    _with_seed(overrides, seed),
+                    seeds=seeds,
+                    out=out,
+                    name=name,
+                    jobs=jobs,
+                    ray=ray,
+                    plugins=plugins or (),
+                    progress=display,
+                )
+        except SweepError as error:
+            if error.table is not None:
+                show_comparison(error.table, as_json, failed=error.failures)
+            raise
+        show_comparison(table, as_json, failed={})
 
 
 @subcommands.command(cls=WithExamples)
 def tune(
-    scenario: _Name,
+    scenario: Name,
     overrides: Overrides = None,
     trials: Annotated[int, typer.Option(metavar="N", help="The number of configs to try.")] = 20,
     seeds: Annotated[
@@ -275,11 +285,23 @@ def tune(
     Trials see only validation episodes, and poor ones end early. The same command carries on.
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.tune_command import tune_command
+        from opencda_marl.cli.comparisons import show_tuned
+        from opencda_marl.cli.display import open_display
 
-        settings = _with_seed(overrides, seed)
-        where = {"out": out, "name": name, "jobs": jobs, "ray": ray, "plugins": plugins or ()}
-        tune_command(scenario, settings, as_json, trials=trials, seeds=seeds, **where)
+        with open_display(as_json, quiet=True) as display:
+            tuned = marl.tune(
+                scenario,
+                _with_seed(overrides, seed),
+                trials=trials,
+                seeds=seeds,
+                out=out,
+                name=name,
+                jobs=jobs,
+                ray=ray,
+                plugins=plugins or (),
+                progress=display,
+            )
+        show_tuned(tuned, as_json)
 
 
 @subcommands.command(cls=WithExamples)
@@ -300,14 +322,12 @@ def export(
     description of its inputs. Without it, each KEY=VALUE changes the junction, which goes to maps/.
     """
     with exit_status_for_errors(debug):
-        from opencda_marl.cli.run_command import export_command, onnx_command
+        from opencda_marl.cli.run_command import export_junction, export_policy
 
         if onnx:
-            onnx_command(
-                overrides or [], out.expanduser(), tuple(plugins or ()), as_json, unshielded
-            )
+            export_policy(overrides or [], out, plugins or (), as_json, unshielded)
         else:
-            export_command(overrides or [], out.expanduser(), as_json)
+            export_junction(overrides or [], out, as_json)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

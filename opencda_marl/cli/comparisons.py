@@ -1,6 +1,9 @@
-"""How `compare`, `sweep` and `tune` print a comparison."""
+"""How `compare`, `sweep` and `tune` label and print a comparison."""
 
+import fnmatch
 import json
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,21 +15,56 @@ from rich.text import Text
 from opencda_marl.contracts.formats import grouped, scenario_text
 from opencda_marl.contracts.spec import INTERVENTIONS, Metric, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
+from opencda_marl.errors import InputError
 
 if TYPE_CHECKING:
     from opencda_marl.evaluation.comparison import Comparison
     from opencda_marl.evaluation.entries import Entry
     from opencda_marl.evaluation.ratings import Tournament
+    from opencda_marl.evaluation.reports.table import ResultTable
+    from opencda_marl.runs.tune.tuning import Tuned
 
 _MOST_COLUMNS = 3  # these fit a terminal, and the report has the rest
 
 
-def show_comparison(
-    comparison: "Comparison", page: Path, table: Path, as_json: bool, **more: Any
-) -> None:
-    """`more` goes into the JSON."""
+def labelled(names: Sequence[str], labels: Sequence[str]) -> dict[str, str]:
+    """Applies each `--label NAME=TEXT`, and returns the names by label.
+
+    NAME may be a pattern, and if it matches several names, their labels are numbered.
+    """
+    texts = dict(zip(names, names, strict=True))
+    for label in labels:
+        # A name and a text may both hold `=`, so the longest name that fits is meant.
+        splits = [(label[:at], label[at + 1 :]) for at, sign in enumerate(label) if sign == "="]
+        exact = [([name], text) for name, text in splits if name in texts]
+        matched = [(fnmatch.filter(texts, pattern), text) for pattern, text in splits]
+        chosen, text = next((each for each in (*exact[::-1], *matched) if each[0]), ([], ""))
+        if not text.strip():
+            raise InputError(f"--label takes NAME=TEXT for one of {', '.join(texts)}; got {label}")
+        texts |= {name: f"{text} {n}" if chosen[1:] else text for n, name in enumerate(chosen, 1)}
+    for text, uses in Counter(texts.values()).items():
+        if uses > 1:
+            raise InputError(f"{uses} rows would have the label {text}")
+    return {text: name for name, text in texts.items()}
+
+
+def show_tuned(tuned: "Tuned", as_json: bool) -> None:
+    table = tuned.table
+    if as_json:
+        found = {"best": tuned.best, "config": str(tuned.config), "evaluation": tuned.evaluation}
+        more = {"runs": list(table["name"]), "report": str(table.report), "trials": tuned.trials}
+        print(json.dumps(found | more, allow_nan=False))
+        return
+    show_comparison(table, as_json=False)
+    print("Best:  ", *(f"{key}={value}" for key, value in tuned.best.items()))
+    print(f"Config: {tuned.config}")
+
+
+def show_comparison(table: "ResultTable", as_json: bool, **more: Any) -> None:
+    """`more` holds further entries for the JSON."""
+    comparison = table.comparison
     if not as_json:
-        _show(comparison, page, table)
+        _show(comparison, table.report, table.csv)
         return
     rows, groups = (
         [
@@ -52,7 +90,7 @@ def show_comparison(
             "win_matrix": tournament.win_rates,
             "elo": {name: rating._asdict() for name, rating in tournament.elo.items()},
         }
-    print(json.dumps({**found, "report": str(page), "csv": str(table)}, allow_nan=False))
+    print(json.dumps(found | {"report": str(table.report), "csv": str(table.csv)}, allow_nan=False))
 
 
 def _against(entry: "Entry") -> dict[str, Any]:
@@ -83,7 +121,7 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
         console.print(note)
     if comparison.entries[0].against:
         console.print(f"{metrics[0].label} against {comparison.swept_key}")
-        console.print(_along(comparison, metrics[0]))
+        console.print(_against_table(comparison, metrics[0]))
     if (tournament := comparison.tournament) is not None:
         console.print(f"Wins over one another, in {tournament.battles} battles on both sides")
         console.print(_win_matrix(tournament))
@@ -93,7 +131,7 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     console.print(f"PDF and LaTeX: {page.with_suffix('')}", soft_wrap=True)
 
 
-def _along(comparison: "Comparison", metric: Metric) -> Table:
+def _against_table(comparison: "Comparison", metric: Metric) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("Policy", overflow="fold")
     for value in comparison.entries[0].swept:

@@ -1,9 +1,7 @@
 """Progress on stderr: a live panel on a terminal, plain lines anywhere else."""
 
-import os
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -13,6 +11,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from opencda_marl.cli.exits import stdout_to_stderr
 from opencda_marl.contracts.formats import shown
 from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 from opencda_marl.contracts.spec import Shown
@@ -20,40 +19,23 @@ from opencda_marl.runs.reporting import NotesOnly, PlainDisplay, stderr_console,
 
 
 @contextmanager
-def stdout_kept_free(wanted: bool = True) -> Iterator[None]:
-    """For JSON: meanwhile, what a user's code or its simulator prints goes to stderr."""
-    if not wanted:
-        yield
-        return
-    sys.stdout.flush()
-    stdout = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(stdout, 1)
-        os.close(stdout)
-
-
-@contextmanager
-def open_display(quiet: bool = False) -> Iterator[Reporter]:
-    console = stderr_console()
-    if quiet:
-        yield NotesOnly(console)
-        return
-    if not console.is_terminal or console.is_dumb_terminal:
-        yield PlainDisplay(console)
-        return
-    display = LiveDisplay(console)
-    with Live(
-        console=console,
-        get_renderable=display.render,
-        refresh_per_second=2,
-        transient=True,
-        redirect_stdout=False,
-    ):
-        yield display
+def open_display(as_json: bool, quiet: bool = False) -> Iterator[Reporter]:
+    with stdout_to_stderr(as_json):
+        console = stderr_console()
+        if quiet:
+            yield NotesOnly(console)
+        elif not console.is_terminal or console.is_dumb_terminal:
+            yield PlainDisplay(console)
+        else:
+            display = LiveDisplay(console)
+            with Live(
+                console=console,
+                get_renderable=display.render,
+                refresh_per_second=2,
+                transient=True,
+                redirect_stdout=False,
+            ):
+                yield display
 
 
 class LiveDisplay(PlainDisplay):
@@ -102,7 +84,7 @@ class LiveDisplay(PlainDisplay):
     def _score_table(self) -> Table:
         table = Table("", box=None, pad_edge=False)
         seen = {name: value for scores in self._scores.values() for name, value in scores.items()}
-        metrics = [m for m in shown(self._metrics(seen), Shown.WHILE_TRAINING) if m.name in seen]
+        metrics = [m for m in shown(self._metrics, Shown.WHILE_TRAINING) if m.name in seen]
         for metric in metrics:
             table.add_column(metric.label, justify="right")
         for label, summary in self._scores.items():

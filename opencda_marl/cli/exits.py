@@ -1,4 +1,4 @@
-"""From exceptions to one message and an exit status."""
+"""Guards a command's output, and turns its exceptions into one message and an exit status."""
 
 import errno
 import logging
@@ -25,7 +25,7 @@ from opencda_marl.runs.signals import (
 )
 
 RUN_FAILED, BAD_INPUT = 1, 2
-LEAVING_S = 4  # that an interrupted run has for closing its worlds
+CLOSING_S = 4  # the time that an interrupted run gets to close its worlds
 
 
 class _StderrHandler(logging.Handler):
@@ -37,7 +37,7 @@ class _StderrHandler(logging.Handler):
 
 
 class _Output:
-    """stdout or stderr. Once its pipe or terminal has closed, it calls `on_close` and is mute."""
+    """Wraps stdout or stderr. If its reader goes away, it calls `on_close` and drops all text."""
 
     def __init__(self, stream: TextIO, on_close: Callable[[], None]) -> None:
         self._stream, self._on_close = stream, on_close
@@ -64,7 +64,25 @@ class _Output:
 
 
 @contextmanager
-def _stopping_when_told_or_unread() -> Iterator[None]:
+def stdout_to_stderr(wanted: bool = True) -> Iterator[None]:
+    """Keeps what a user's code or its simulator prints out of a command's JSON or YAML."""
+    if not wanted:
+        yield
+        return
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Turns SIGTERM, SIGHUP and a closed stdout or stderr into `Stopped`."""
     handled = termination_signals() if on_main_thread() else []
     earlier = {number: signal.signal(number, _terminate) for number in handled}
     stop = partial(signal.raise_signal, signal.SIGTERM) if handled else lambda: None
@@ -79,31 +97,31 @@ def _stopping_when_told_or_unread() -> Iterator[None]:
 
 
 @contextmanager
-def _ending_a_hang() -> Iterator[None]:
+def _exiting_a_hang() -> Iterator[None]:
     """Python runs no handler while a simulator's own code hangs, so a thread counts Ctrl-Cs."""
     if not on_main_thread():
         yield
         return
-    heard, told = socket.socketpair()
-    told.setblocking(False)
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
     done = threading.Event()
 
     def listen() -> None:
-        with heard:
-            numbers = chain.from_iterable(iter(partial(heard.recv, 1), b""))
+        with reader:
+            numbers = chain.from_iterable(iter(partial(reader.recv, 1), b""))
             interrupts = (number for number in numbers if number == signal.SIGINT)
-            if len(list(islice(interrupts, 2))) == 2 and not done.wait(GRACE_S + LEAVING_S):
+            if len(list(islice(interrupts, 2))) == 2 and not done.wait(GRACE_S + CLOSING_S):
                 os.write(2, f"{NOT_SAVED}\n".encode())
                 os._exit(128 + signal.SIGINT)
 
-    earlier = signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False)
+    earlier = signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
     threading.Thread(target=listen, daemon=True).start()
     try:
         yield
     finally:
         done.set()
         signal.set_wakeup_fd(earlier)
-        told.close()
+        writer.close()
 
 
 @contextmanager
@@ -112,18 +130,18 @@ def exit_status_for_errors(debug: bool) -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG if debug else logging.WARNING)
     try:
-        with _ending_a_hang(), _stopping_when_told_or_unread():
+        with _exiting_a_hang(), _stopping_cleanly():
             yield
     except InputError as error:
-        _leave(f"error: {error}", BAD_INPUT, debug)
+        _exit_with(f"error: {error}", BAD_INPUT, debug)
     except MemoryError as error:  # Python's own has no message
-        _leave(f"error: out of memory. {error}".strip(), RUN_FAILED, debug)
+        _exit_with(f"error: out of memory. {error}".strip(), RUN_FAILED, debug)
     except (RunError, OSError) as error:
-        _leave(f"error: {error}", RUN_FAILED, debug)
+        _exit_with(f"error: {error}", RUN_FAILED, debug)
     except Stopped as stop:
-        _leave(str(stop), stop.exit_status, debug)
+        _exit_with(str(stop), stop.exit_status, debug)
     except KeyboardInterrupt:
-        _leave("Interrupted.", 128 + signal.SIGINT, debug)
+        _exit_with("Interrupted.", 128 + signal.SIGINT, debug)
     finally:
         logger.removeHandler(handler)
 
@@ -132,7 +150,7 @@ def _terminate(number: int, _frame: object) -> NoReturn:
     raise Stopped(number, "Terminated.")
 
 
-def _leave(message: str, status: int, debug: bool) -> NoReturn:
+def _exit_with(message: str, status: int, debug: bool) -> NoReturn:
     details = traceback.format_exc() if debug else ""
     _Output(sys.stderr, lambda: None).write(f"{details}{message}\n")
     sys.exit(status)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import yaml
 from rich.console import Console
 from rich.table import Table
 
-from opencda_marl.cli.display import stdout_kept_free
+from opencda_marl.cli.exits import stdout_to_stderr
 from opencda_marl.config.presets import presets
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.contracts.spec import Metric
@@ -23,15 +22,9 @@ from opencda_marl.support.run_paths import RunPaths
 from opencda_marl.worlds.kinds import built_in_successes
 
 
-def show_config(
-    name: str,
-    overrides: Sequence[str],
-    as_json: bool,
-    out: Path = Path(),
-    plugins: tuple[str, ...] = (),
-) -> None:
-    with stdout_kept_free():
-        request = request_for(Invocation(name, overrides, out, plugins=plugins))
+def show_config(invocation: Invocation, as_json: bool) -> None:
+    with stdout_to_stderr():
+        request = request_for(invocation)
         from opencda_marl.runs.preparing import rehearse
 
         for finding in findings(request.config):
@@ -79,7 +72,7 @@ def show_listing(out: Path, as_json: bool) -> None:
 
 
 def _description(preset: Path) -> str:
-    """Without loading the config, which would open its world."""
+    """Reads only the file, because resolving the config would open its world."""
     try:
         return str(read_file(preset).values.get("description", "")).strip().partition("\n")[0]
     except ConfigError as error:

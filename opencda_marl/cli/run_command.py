@@ -1,17 +1,18 @@
-"""The default command, `watch` and `export`."""
+"""The default command, which trains and tests, and `export`."""
 
 import json
 import logging
 import time
 import webbrowser
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from opencda_marl import api
-from opencda_marl.cli.display import open_display, stdout_kept_free
-from opencda_marl.cli.summary import next_commands, show_result
+from opencda_marl.cli.display import open_display
+from opencda_marl.cli.exits import stdout_to_stderr
+from opencda_marl.cli.summary import show_result
 from opencda_marl.config import resolve
-from opencda_marl.contracts.world import metrics_of
 from opencda_marl.errors import InputError
 from opencda_marl.runs.naming import Invocation, request_for
 from opencda_marl.runs.traffic import export_roads
@@ -26,7 +27,7 @@ def run_command(
     invocation: Invocation, as_json: bool, *, record: bool = False, gui: bool = False
 ) -> None:
     started = time.perf_counter()
-    with stdout_kept_free(as_json):
+    with stdout_to_stderr(as_json):
         request = request_for(invocation)
     if record or gui:
         require_replayable(request.config)
@@ -34,7 +35,7 @@ def run_command(
     if level == "debug":
         logging.getLogger("opencda_marl").setLevel(logging.DEBUG)
     log.debug("config: %s", json.dumps(request.config.plain()))
-    with stdout_kept_free(as_json), open_display(quiet=level not in ("debug", "info")) as display:
+    with open_display(as_json, quiet=level not in ("debug", "info")) as display:
         if request.config.trains:
             from opencda_marl.runs.training import train
 
@@ -52,31 +53,12 @@ def run_command(
         extra = {"wall_s": round(wall_s, 3)} | ({"replay": str(replay)} if replay else {})
         print(json.dumps(vars(result) | extra, allow_nan=False))
     else:
-        metrics = metrics_of(request.config.kind.spec)
-        show_result(result, wall_s, next_commands(request), replay, metrics)
+        show_result(request, result, wall_s, replay)
     if gui and replay:
-        _open(replay)
+        open_in_browser(replay)
 
 
-def watch_command(
-    name: str,
-    overrides: list[str],
-    out: Path,
-    plugins: tuple[str, ...],
-    *,
-    episode: int,
-    gif: bool,
-    gui: bool,
-    as_json: bool,
-) -> None:
-    with stdout_kept_free(as_json):
-        replay = api.watch(name, overrides, episode=episode, gif=gif, out=out, plugins=plugins)
-    print(json.dumps({"replay": str(replay)}) if as_json else f"Replay: {replay}")
-    if gui:
-        _open(replay)
-
-
-def export_command(overrides: list[str], out: Path, as_json: bool) -> None:
+def export_junction(overrides: list[str], out: Path, as_json: bool) -> None:
     if names := [word for word in overrides if "=" not in word]:
         raise InputError(f"to export the policy {names[0]}, add --onnx")
     written = export_roads(resolve("vanilla", overrides), out)
@@ -85,12 +67,12 @@ def export_command(overrides: list[str], out: Path, as_json: bool) -> None:
     print(json.dumps(found) if as_json else "\n".join(lines))
 
 
-def onnx_command(
-    words: list[str], out: Path, plugins: tuple[str, ...], as_json: bool, unshielded: bool
+def export_policy(
+    words: list[str], out: Path, plugins: Sequence[str], as_json: bool, unshielded: bool
 ) -> None:
     if len(words) != 1:
         raise InputError("--onnx takes one trained run or checkpoint, as in: export mappo --onnx")
-    with stdout_kept_free(as_json):
+    with stdout_to_stderr(as_json):
         written = api.export(words[0], out=out, plugins=plugins, unshielded=unshielded)
     if as_json:
         print(json.dumps(written, default=str))
@@ -99,6 +81,6 @@ def onnx_command(
         print(f"Model:       {files['onnx']}\nDescription: {files['description']}")
 
 
-def _open(replay: Path) -> None:
+def open_in_browser(replay: Path) -> None:
     if not webbrowser.open(replay.resolve().as_uri()):
         log.warning("found no browser; open %s yourself", replay)

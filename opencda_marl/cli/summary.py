@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich import box
@@ -12,35 +12,20 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from opencda_marl.contracts.contest import against_script
-from opencda_marl.contracts.formats import (
-    by_group,
-    clock,
-    scenario_text,
-    shown,
-    undeclared,
-    ungrouped,
-)
-from opencda_marl.contracts.spec import Metric, Shown
+from opencda_marl.contracts.formats import by_group, clock, scenario_text, shown, ungrouped
+from opencda_marl.contracts.spec import Shown
 from opencda_marl.contracts.teams import against_random
+from opencda_marl.contracts.world import metrics_of
 from opencda_marl.runs.request import Request, Result
 from opencda_marl.worlds import DEFAULT_WORLD
 
 
-def show_result(
-    result: Result,
-    wall_s: float,
-    commands: dict[str, str],
-    replay: Path | None = None,
-    metrics: Sequence[Metric] = (),
-) -> None:
+def show_result(request: Request, result: Result, wall_s: float, replay: Path | None) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
     figures = ungrouped(result.evaluation)
     teams = [against_random(team) for team in result.evaluation.get("teams", ())]
     scripts = [against_script(name) for name in result.evaluation.get("against", ())]
-    numbers = (
-        name for name in figures if name.count(".") < 2 and not isinstance(figures[name], list)
-    )
-    every = (*metrics, *teams, *scripts) if metrics else undeclared(numbers)
+    every = (*metrics_of(request.config.kind.spec), *teams, *scripts)
     groups = by_group(m for m in shown(every, Shown.AFTER_A_RUN) if m.name in figures)
     headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
@@ -64,12 +49,12 @@ def show_result(
     for note in result.evaluation.get("notes", ()):
         console.print(f"{note}\n", style="bold")
     console.print("Next:", style="bold")
-    for purpose, command in commands.items():
+    for purpose, command in _next_commands(request).items():
         console.print(f"  # {purpose}", style="dim")
         console.print(f"  {command}")
 
 
-def next_commands(request: Request) -> dict[str, str]:
+def _next_commands(request: Request) -> dict[str, str]:
     program, config = _program(), request.config
     out = [] if request.out == Path() else ["--out", str(request.out)]
     commands = {purpose: [*program, *words, *out] for purpose, words in _suggested(request)}
@@ -80,8 +65,7 @@ def next_commands(request: Request) -> dict[str, str]:
 
 
 def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
-    config, kind = request.config, request.config.kind
-    report = kind.report
+    config, report = request.config, request.config.kind.report
     if config.driver is not None:
         if report.first_preset is not None:
             yield "Train a policy", ["-t", report.first_preset, "--marl"]
@@ -94,12 +78,10 @@ def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
     code = [word for file in dict.fromkeys(request.trusted_code) for word in ("--plugin", file)]
     features = config.with_default_features().MARL.settings.features or ()
     for each in report.suggestions(features, request.paths.best if config.trains else None):
-        yield (
-            each.purpose,
-            [*(["-t", each.preset] if each.preset else again + code), *each.overrides],
-        )
+        start = ["-t", each.preset] if each.preset else [*again, *code]
+        yield each.purpose, [*start, *each.overrides]
     yield "Beside baselines", ["compare", again[1], *report.baselines, *code]
-    if kind.recording:
+    if config.kind.recording:
         yield "A replay", ["watch", again[1], *code]
 
 
@@ -111,7 +93,7 @@ def _program() -> list[str]:
 
 
 def _python() -> list[str]:
-    """This interpreter, as the user's shell will find it; `make` activates no environment."""
+    """The command for this interpreter, which under `make` is not the shell's `python`."""
     if shutil.which("python") == sys.executable:
         return ["python"]
     inside = Path(sys.executable).is_relative_to(Path.cwd())

@@ -1,4 +1,4 @@
-"""Settings that cannot both hold. A preset's gives way, and two of the user's are refused."""
+"""Settings that exclude one another. A preset's is dropped, and two of the user's are an error."""
 
 from collections.abc import Sequence
 from typing import NoReturn
@@ -20,55 +20,55 @@ _RESTATED = (
 
 
 def settle_conflicts(stack: Stack) -> None:
-    """Before the schema sees them, since it may refuse two that are both there."""
+    """This runs before the schema sees the settings, since it would refuse some of the pairs."""
     world = keyword(str(stack.get(("env", "name")) or DEFAULT_WORLD))
     roles = KINDS[world].key_roles if world in KINDS else KeyRoles()
     groups = {keys: list(map(_path, keys)) for keys in (*roles.alternatives, *_RESTATED)}
     for path in (path for paths in groups.values() for path in paths):
         if stack.get(path) in (None, "") and stack.place(path).rank >= Rank.FILE:
-            stack.drop(path)  # null takes back even a setting that must otherwise be a number
+            stack.drop(path)  # so null also unsets a key that must otherwise be a number
     for keys, paths in groups.items():
-        for loser in _losers(stack, paths, world, may_restate=keys in _RESTATED):
-            stack.drop(loser)
+        for overruled in _overruled(stack, paths, world, may_restate=keys in _RESTATED):
+            stack.drop(overruled)
             for key, other in roles.dependent.items():
-                if ("env", other) == loser:
+                if ("env", other) == overruled:
                     stack.drop(("env", key))
     for unused, cause in parse(stack).kind.key_roles.unused.items():
-        if _is_insisted(stack, path := _path(unused), [_path(cause)], world):
+        if _is_explicit(stack, path := _path(unused), [_path(cause)], world):
             _refuse(stack, path, _path(cause))
         if stack.place(path).rank is Rank.PRESET:
             stack.drop(path)
 
 
-def _losers(
+def _overruled(
     stack: Stack, paths: Sequence[KeyPath], world: str, *, may_restate: bool
 ) -> list[KeyPath]:
     given = sorted((path for path in paths if stack.get(path) is not None), key=stack.place)
     if len(given) < 2:
         return []
-    insisted = [path for path in given if _is_insisted(stack, path, given, world)]
-    winner = (insisted or given)[-1]
-    for rival in insisted[:-1]:
-        if not may_restate or stack.place(rival) == stack.place(winner):
-            _refuse(stack, winner, rival)
+    explicit = [path for path in given if _is_explicit(stack, path, given, world)]
+    winner = (explicit or given)[-1]
+    for other in explicit[:-1]:
+        if not may_restate or stack.place(other) == stack.place(winner):
+            _refuse(stack, winner, other)
     return [path for path in given if stack.place(path) < stack.place(winner)]
 
 
-def _is_insisted(stack: Stack, path: KeyPath, rivals: Sequence[KeyPath], world: str) -> bool:
-    """A file that lists every key, as `check` prints them, does not choose the defaults."""
+def _is_explicit(stack: Stack, path: KeyPath, others: Sequence[KeyPath], world: str) -> bool:
+    """Whether the user chose it. A default in a file that lists every key is no choice."""
     if not stack.is_chosen(path):
         return False
     place = stack.place(path)
-    if place.rank is Rank.OVERRIDE or all(stack.place(r) < place for r in rivals if r != path):
+    if place.rank is Rank.OVERRIDE or all(stack.place(r) < place for r in others if r != path):
         return True
     defaults = Config.model_validate({"env": {"name": world}} if world in BUILT_IN else {})
     return not same_setting(stack.get(path), Layer(defaults.model_dump()).get(path))
 
 
 def _refuse(stack: Stack, path: KeyPath, other: KeyPath) -> NoReturn:
-    key, rival = ".".join(path), ".".join(other)
+    key, other_key = ".".join(path), ".".join(other)
     raise ConfigError(
-        f"{stack.origin(path)}: {key} cannot be used beside {rival} ({stack.origin(other)}); "
+        f"{stack.origin(path)}: {key} cannot be used beside {other_key} ({stack.origin(other)}); "
         "remove one of them, or set it to null"
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from opencda_marl.contracts.formats import ungrouped
 from opencda_marl.errors import ConfigError
 
 KeyPath = tuple[str, ...]
@@ -61,6 +62,18 @@ class Layer:
 
 def nested(path: KeyPath, value: Any) -> dict[str, Any]:
     return {path[0]: nested(path[1:], value) if path[1:] else value}
+
+
+def value_at(values: dict[str, Any], key: str) -> Any:
+    """The value of a dotted key, or None."""
+    return Layer(values).get(tuple(key.split(".")))
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Both values of each dotted key in which two nested dicts differ."""
+    first, second = ungrouped(one), ungrouped(other)
+    pairs = {key: (first.get(key), second.get(key)) for key in first | second}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def _copy(value: Any) -> Any:

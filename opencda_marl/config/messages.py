@@ -56,7 +56,7 @@ def parsed(model: type[Model], values: Any, stack: Layer, prefix: KeyPath = ()) 
 
 
 def _without_branches(problem: Mapping[str, Any], values: Any) -> list[str | int]:
-    """Its location, less the names that pydantic gives to the alternatives of a union."""
+    """The problem's location, without the names that pydantic gives to a union's members."""
     kept = []
     for key in problem["loc"]:
         if (isinstance(values, Mapping) and key in values) or (
@@ -72,7 +72,7 @@ def _without_branches(problem: Mapping[str, Any], values: Any) -> list[str | int
 class _Place(NamedTuple):
     keys: KeyPath
     text: str
-    section: type[BaseModel]  # the innermost that holds it
+    section: type[BaseModel]  # the innermost section that holds the key
 
 
 def _place(model: type[BaseModel], location: Sequence[str | int]) -> _Place:
@@ -130,7 +130,7 @@ def _nearest_key(unknown: KeyPath, model: type[BaseModel]) -> str:
     """Prefer the same name in another section: the key is more often misplaced than misspelt."""
     key = unknown[-1]
     elsewhere = [path for path in key_paths(Config) if path[-1] == key]
-    # Not a key of another algorithm or world: moving it there would not help.
+    # A key of one algorithm's section is not suggested for another's, as that would not help.
     if elsewhere and unknown not in elsewhere and len(unknown) < 3:
         return f"Did you mean {' or '.join(repr('.'.join(path)) for path in elsewhere)}?"
     return suggest(key, model.model_fields)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from opencda_marl.config.layers import KeyPath, Layer, nested
+from opencda_marl.config.layers import KeyPath, Layer, nested, value_at
 from opencda_marl.config.yaml_reader import MAX_DEPTH, read_value, split_key
 from opencda_marl.errors import ConfigError, InputError
 
@@ -45,9 +45,9 @@ class Override:
     def layer(self) -> Layer:
         return Layer.of(nested(tuple(self.key.split(".")), self.value), f"override '{self}'")
 
-    def typed_in(self, plain: Mapping[str, Any]) -> bool | float | str:
-        """As the config that it went into has typed it; a list or a section as it was written."""
-        value = Layer.of(plain, "").get(tuple(self.key.split(".")))
+    def typed_in(self, plain: dict[str, Any]) -> bool | float | str:
+        """Its value as a number or a flag if the config made it one, and otherwise its text."""
+        value = value_at(plain, self.key)
         return value if isinstance(value, int | float) else self.text.strip().strip(_QUOTES)
 
 
@@ -67,7 +67,7 @@ def read_choices(overrides: Overrides) -> list[list[Override]]:
     return [_split(each) if isinstance(each, str) else [each] for each in _listed(overrides)]
 
 
-def spelt(choices: Sequence[Override]) -> str:
+def choices_text(choices: Sequence[Override]) -> str:
     """One key's choices as `KEY=A,B`."""
     return f"{choices[0].key}={','.join(each.text for each in choices)}"
 
@@ -113,7 +113,7 @@ def _split(override: str) -> list[Override]:
 
 
 def _split_at_commas(text: str) -> Iterator[str]:
-    """But not at those within brackets or quotes."""
+    """Commas inside brackets or quotes do not split."""
     depth, quote, start, escaped = 0, "", 0, False
     for at, letter in enumerate(text):
         if quote:
@@ -130,7 +130,7 @@ def _split_at_commas(text: str) -> Iterator[str]:
 
 
 def _plain(value: Any) -> Any:
-    """For what JSON has no type of its own."""
+    """Converts a range, an array or a path for JSON."""
     if isinstance(value, range):
         return list(value)
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)

@@ -8,8 +8,8 @@ from opencda_marl.contracts.kind import PolicyNeeds
 from opencda_marl.support.notices import notice
 
 
-def meeting_requirements(stack: Stack, *, is_trained: bool) -> Config:
-    """With `is_trained`, weights have already fixed what agents see."""
+def with_requirements_met(stack: Stack, *, is_trained: bool) -> Config:
+    """With `is_trained`, a checkpoint has fixed what the agents see, so no key can be raised."""
     config = validate(stack)
     if config.driver is not None:
         for key, value in config.kind.env_for_driver(config.driver).items():
@@ -32,7 +32,7 @@ def meeting_requirements(stack: Stack, *, is_trained: bool) -> Config:
             )
             stack.decide(path, unmet.value, unmet.needed_by)
         config = validate(stack)
-    return _with_usual_episodes(config, stack)
+    return _with_default_episodes(config, stack)
 
 
 def _needs(config: Config) -> PolicyNeeds:
@@ -42,10 +42,11 @@ def _needs(config: Config) -> PolicyNeeds:
     return PolicyNeeds(settings.features or (), getattr(settings, "context_features", None) or ())
 
 
-def _with_usual_episodes(config: Config, stack: Stack) -> Config:
-    """A stored config holds the default like any other value, and that is no choice either."""
+def _with_default_episodes(config: Config, stack: Stack) -> Config:
+    """Uses the world's own number of test episodes, unless the user has chosen one."""
     rank = stack.place(("evaluation", "episodes")).rank
     is_default = config.evaluation.episodes == type(config.evaluation)().episodes
+    # A stored config spells out every default, so there the default value is no choice.
     unchosen = rank is Rank.PRESET or (rank is Rank.STORED and is_default)
     if not (unchosen and (episodes := config.kind.report.episodes.default_count)):
         return config

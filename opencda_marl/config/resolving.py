@@ -10,9 +10,9 @@ from opencda_marl.config.foreign.compass import into_one_compass
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.messages import refuse
 from opencda_marl.config.overrides import Override, Overrides, read_overrides
-from opencda_marl.config.requirements import meeting_requirements
+from opencda_marl.config.requirements import with_requirements_met
 from opencda_marl.config.schema import Config
-from opencda_marl.config.sources import Source, anchored, read_sources
+from opencda_marl.config.sources import Source, read_sources, with_paths_found
 from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.config.stored import Stored, adopt, code_named_in
 from opencda_marl.config.validation import parse
@@ -52,7 +52,7 @@ def resolve(
         plugins = [*code_named_in(draft.plain()), *plugins]
         stack = _stacked(_with_stored(sources, trained, draft, plugins), draft.name, trained)
         _take_policy(stack, trained, plugins)
-    config = meeting_requirements(stack, is_trained=trained is not None)
+    config = with_requirements_met(stack, is_trained=trained is not None)
     if sources.unused:
         notice(f"these keys have no effect here: {', '.join(sources.unused)}")
     return config
@@ -67,10 +67,10 @@ def chosen_in(source: ConfigSource) -> Stack:
 
 
 class _Sources(NamedTuple):
-    """In the schema's own spelling, from the bottom up."""
+    """The layers from the bottom up, translated into this project's spelling."""
 
     bases: list[Source]  # presets, or a stored config
-    implied: list[Source]  # by another project's spelling
+    implied: list[Source]  # what another project's spelling implies
     users: list[Source]
     unused: list[str]  # keys that were accepted and have no effect
 
@@ -81,7 +81,7 @@ def _translated(
     given = [Source(override.layer, Rank.OVERRIDE) for override in overrides]
     if isinstance(source, Stored):
         named = [*(name for each in given for name in code_named_in(each.layer.values)), *plugins]
-        beneath = [Source(source.adopted(named), Rank.STORED)]
+        beneath = [Source(source.trusted_layer(named), Rank.STORED)]
     elif isinstance(source, Config):
         beneath = [Source(Layer.of(source.plain(), "config"), Rank.STORED)]
     else:
@@ -89,7 +89,7 @@ def _translated(
     written = [*beneath, *given]
     translation = translate([each.layer for each in written])
     sources = [
-        each._replace(layer=anchored(layer, each.folder))
+        each._replace(layer=with_paths_found(layer, each.folder))
         for each, layer in zip(written, translation.layers, strict=True)
     ]
     return _Sources(
@@ -114,9 +114,11 @@ def _stacked(sources: _Sources, name: str | None, stored: Stored | None) -> Stac
 def _with_stored(
     sources: _Sources, trained: Stored, draft: Config, plugins: Sequence[str]
 ) -> _Sources:
-    """With the stored settings that hold unless the user says otherwise."""
+    """Adds the checkpoint's settings that hold unless the user sets others."""
     if trained.replaces_presets:
-        return sources._replace(bases=[Source(trained.adopted(plugins), Rank.STORED)], implied=[])
+        return sources._replace(
+            bases=[Source(trained.trusted_layer(plugins), Rank.STORED)], implied=[]
+        )
     if draft.trains:
         return sources
     stored, kept = Layer.of(trained.config, _TRAINED), Layer()
@@ -128,7 +130,7 @@ def _with_stored(
 
 
 def _take_policy(stack: Stack, trained: Stored, plugins: Sequence[str]) -> None:
-    """Weights go on seeing what they learnt on. Those that are tested bring their network too."""
+    """Takes a checkpoint's inherited `env` keys and, for a test, its whole `MARL` section."""
     draft, env = parse(stack), trained.config["env"]
     unmet = draft.kind.requirement(PolicyNeeds(trained_env=env))
     if unmet is not None and stack.is_chosen(path := ("env", unmet.key)):

@@ -83,7 +83,7 @@ class MARLConfig(Section):
 
     @property
     def settings_class(self) -> type[AlgorithmConfig]:
-        """This imports a user's algorithm."""
+        """For a user's own algorithm, this imports its file."""
         if self.algorithm in SECTIONS:
             return SECTIONS[self.algorithm]
         declared = getattr(load_plugin(self.algorithm), "Settings", None)
@@ -346,7 +346,7 @@ class Config(Section):
         return self.model_copy(update={"env": self.env.model_copy(update=changes)})
 
     def with_training(self, **changes: Any) -> "Config":
-        """The same for `training` values."""
+        """A copy with other `training` values, which are not validated."""
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":

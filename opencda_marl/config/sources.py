@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
 
 def read_sources(source: Mapping[str, Any] | Path | str) -> list[Source]:
-    """Bases first."""
+    """The deepest base comes first, and the source itself last."""
     if isinstance(source, Mapping):
         chain, named, path = [Source(Layer.of(source, "config"), Rank.FILE)], [], Path("config")
     else:
@@ -59,17 +59,17 @@ def _read(path: Path) -> Source:
     return Source(read_file(path), Rank.PRESET if is_preset(path) else Rank.FILE, path.parent)
 
 
-def anchored(layer: Layer, folder: Path) -> Layer:
-    """Find code and checkpoints beside the config that names them, or else from here."""
+def with_paths_found(layer: Layer, folder: Path) -> Layer:
+    """Looks for each named file beside the config first, and then in the working directory."""
 
-    def anchor(reference: Reference) -> Reference:
+    def found(reference: Reference) -> Reference:
         file = Path(os.path.expanduser(reference.file))  # noqa: PTH111 (never raises)
         return Reference(
             str((folder / file if is_file(folder / file) else file).absolute()), reference.name
         )
 
     for key in layer.values.keys() - {"name", "description", "_base_"}:
-        layer.values[key] = map_references(layer.values[key], anchor)
+        layer.values[key] = map_references(layer.values[key], found)
     for path in _FILES:
         file = layer.get(path)
         is_name = path in _FILES_OR_NAMES and not Path(str(file)).suffix

@@ -1,4 +1,4 @@
-"""Layers merged into one, with a record of whose each setting is."""
+"""Layers merged into one, with a record of which layer each setting came from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,12 +12,12 @@ from opencda_marl.support.settings import keyword
 from opencda_marl.worlds.kinds import DEFAULT_WORLD, KINDS
 
 _MIX = ("training", "mix")
-_OF_ONE_WORLD = ("features", "context_features", "bins")
+_WORLD_SPECIFIC = ("features", "context_features", "bins")
 _DEPENDENT_KEYS = {pair for kind in KINDS.values() for pair in kind.key_roles.dependent.items()}
 
 
 class Rank(IntEnum):
-    """Only a file's and an override's settings are the user's. The others give way to them."""
+    """Files and overrides are the user's own settings, and win over the other two."""
 
     PRESET = 0
     STORED = 1
@@ -26,7 +26,7 @@ class Rank(IntEnum):
 
 
 class Place(NamedTuple):
-    """Later places are greater. All overrides share one, so their order drops none of them."""
+    """A later layer has a greater place. All overrides share one, so their order is irrelevant."""
 
     rank: Rank
     height: int = 0
@@ -50,12 +50,12 @@ class Stack(Layer):
         self.places |= dict.fromkeys(layer.leaves(), place)
 
     def decide(self, path: KeyPath, value: Any, origin: str) -> None:
-        """Replace whatever stands there with a value that is no longer the user's."""
+        """Sets a value for the user, so that the key no longer counts as chosen."""
         self.drop(path)
         self.put(path, value, origin)
 
     def drop(self, path: KeyPath, beneath: Place | None = None) -> None:
-        """A key or a whole section, or those of its keys that were set before a place."""
+        """Removes a key or a section. With `beneath`, it removes only what lower layers set."""
         for leaf in list(self.leaves(path)):
             if beneath is None or self.place(leaf) < beneath:
                 self.places.pop(leaf, None)
@@ -66,7 +66,7 @@ class Stack(Layer):
                         self.origins.pop(leaf[:depth], None)
 
     def place(self, path: KeyPath) -> Place:
-        """Of a section, that of its latest key."""
+        """A section has the place of its latest key."""
         found = (self.places[leaf] for leaf in self.leaves(path) if leaf in self.places)
         return max(found, default=Place(Rank.PRESET))
 
@@ -74,17 +74,17 @@ class Stack(Layer):
         return self.get(path) is not None and self.place(path).rank >= Rank.FILE
 
     def _obsolete(self, layer: Layer) -> Iterator[KeyPath]:
-        """So that one word swaps the world, the algorithm or the opponent of a preset."""
+        """The lower layers' keys that this layer outdates, as when it changes `env.name`."""
         if self._is_replaced(layer, ("MARL", "algorithm"), "td3"):
             yield from (("MARL", "state_dim"), ("MARL", "custom"))
         if self._is_replaced(layer, ("env", "name"), DEFAULT_WORLD):
             yield from (path[:2] for path in self.leaves(("env",)) if path[1:] != ("num_worlds",))
             yield from (_MIX, ("training", "self_play"))
             yield from (("MARL", "state_dim"), ("MARL", "action_dim"))
-            yield from (("MARL", s, key) for s in (*SECTIONS, "custom") for key in _OF_ONE_WORLD)
+            yield from (("MARL", s, key) for s in (*SECTIONS, "custom") for key in _WORLD_SPECIFIC)
         env = layer.get(("env",))
         env = env if isinstance(env, dict) else {}
-        yield from ((*_MIX, key) for key in env)  # so that training uses the value too
+        yield from ((*_MIX, key) for key in env)  # so that a value for `env` also holds in training
         for key, other in _DEPENDENT_KEYS:
             if (earlier := self.get(("env", other))) and env.get(other, earlier) != earlier:
                 yield "env", key

@@ -13,8 +13,8 @@ from opencda_marl.support.plugins import Reference, map_references, references_i
 from opencda_marl.worlds.external.config import foreign_module
 from opencda_marl.worlds.kinds import BUILT_IN, KINDS, WITHOUT_IMPORTS
 
-# Settings that give the weights their meaning without showing in their shapes.
-MEANINGS = (
+# These settings say what a policy's inputs and outputs mean. Other values may fit the same shapes.
+POLICY_SETTINGS = (
     *("features", "context_features", "max_neighbours", "nearby", "bins"),
     *("speed_actions_mps", "speed_changes_mps", "min_action", "max_action"),
 )
@@ -25,25 +25,25 @@ _MAY_NAME_CODE = ("env", "MARL", "driver")
 class Stored:
     config: Mapping[str, Any]  # as `read_stored` gives it
     path: Path | None
-    replaces_presets: bool = False  # they may have changed since its run began
+    replaces_presets: bool = False  # set if the presets may have changed since its run began
 
-    def adopted(self, named: Iterable[str]) -> Layer:
+    def trusted_layer(self, named: Iterable[str]) -> Layer:
         return Layer.of(adopt(self.config, named, self.path), str(self.path or "config"))
 
     def require_same_world(self, config: Config) -> None:
-        """Among the built-in worlds, where equal sizes would be a coincidence."""
+        """Only built-in worlds are compared. A user's may have been renamed, and still fit."""
         trained, wanted = self.config["env"]["name"], config.env.name
         if trained != wanted and {trained, wanted} <= BUILT_IN.keys():
             raise CheckpointError(f"{self.path} is for the {trained}, not the {wanted}")
 
-    def require_same_inputs(self, config: Config, keys: Collection[str] = MEANINGS) -> None:
+    def require_same_inputs(self, config: Config, keys: Collection[str] = POLICY_SETTINGS) -> None:
         stored, given = (
             map_references(
                 marl.get(marl["algorithm"], marl.get("custom")), Reference.without_folder
             )
             for marl in (self.config["MARL"], config.plain()["MARL"])
         )
-        for key in filter(keys.__contains__, MEANINGS):
+        for key in filter(keys.__contains__, POLICY_SETTINGS):
             if stored.get(key) != given.get(key):
                 raise CheckpointError(
                     f"{self.path} was trained with {key} {stored.get(key)}, "
@@ -52,17 +52,17 @@ class Stored:
 
 
 def unopened(stored: Any) -> Config:
-    """By the schema alone, so that nothing that it names is imported or opened."""
+    """Validates by the schema alone, so that nothing that it names is imported or opened."""
     return Config.model_validate(stored, context=WITHOUT_IMPORTS)
 
 
 def read_stored(stored: Any) -> dict[str, Any]:
-    """With today's defaults filled in."""
+    """The stored config with every missing key filled in."""
     return unopened(stored).plain()
 
 
 def without_local_keys(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A file from elsewhere does not decide where results are written or sent."""
+    """Drops the keys that say where results go, since the file may be a stranger's."""
     kept = Layer.of({key: stored[key] for key in stored.keys() - {"folders", "wandb"}}, "")
     kind = KINDS.get(stored["env"]["name"])
     for key in kind.key_roles.local if kind else ():

@@ -11,7 +11,7 @@ def shown(metrics: Iterable[Metric], where: Shown) -> list[Metric]:
 
 
 def undeclared(names: Iterable[str]) -> list[Metric]:
-    """Stand-ins for metrics of which a caller has given only the values."""
+    """Default metrics for names that have a value and no declaration."""
     return [Metric(name, name) for name in names]
 
 
@@ -27,13 +27,13 @@ def clock(seconds: float) -> str:
 
 
 def scenario_text(scenario: Mapping[str, object]) -> str:
-    """As overrides would spell it."""
+    """The scenario as `key=value` words."""
     spelt = (str(v).lower() if isinstance(v, bool) else v for v in scenario.values())
     return " ".join(f"{key}={value}" for key, value in zip(scenario, spelt, strict=True))
 
 
 def grouped(summary: Mapping[str, Any]) -> dict[str, Any]:
-    """With figures named like `people.vehicles` or `teams.red.mean_return` in nested dicts."""
+    """Nests figures with names like `people.vehicles` or `teams.red.mean_return` in dicts."""
     found: dict[str, Any] = {}
     for name, value in summary.items():
         outer, _, own = name.rpartition(".")
@@ -56,7 +56,7 @@ def ungrouped(figures: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def by_group(metrics: Iterable[Metric]) -> dict[str, dict[str, Metric]]:
-    """By their group and their own name. Those of no group, or of a team, are under ""."""
+    """Metrics by group, and then by name. Ungrouped metrics and a team's are in the group ""."""
     groups: dict[str, dict[str, Metric]] = {"": {}}
     for metric in metrics:
         group, own = metric.name.split(".") if metric.name.count(".") == 1 else ("", metric.name)

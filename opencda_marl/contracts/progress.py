@@ -25,14 +25,14 @@ class TrainingStatus:
 
     @property
     def budget(self) -> tuple[int, int, str]:
-        """How much of it is spent, its size and its unit."""
+        """The amount spent, the total and their unit."""
         if self.total_episodes is not None:
             return min(self.episodes, self.total_episodes), self.total_episodes, "episodes"
         return min(self.timesteps, self.total_timesteps), self.total_timesteps, "timesteps"
 
 
 class Reporter:
-    """Hears everything and shows nothing. Displays override what they need."""
+    """Receives a run's events and ignores them. A display overrides those that it shows."""
 
     def note(self, message: str) -> None:
         """Something the user should read."""

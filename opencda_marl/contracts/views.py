@@ -59,7 +59,7 @@ class RecordsView:
 
 
 def _plain(value: Any) -> Any:
-    """Without arrays, whose text is rounded and cut short."""
+    """Turns arrays into lists, because an array's `repr` is rounded and cut short."""
     if isinstance(value, float | int | str):
         return value
     if isinstance(value, Mapping):

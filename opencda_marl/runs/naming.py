@@ -41,7 +41,7 @@ class Invocation:
 
 
 def request_for(invocation: Invocation, *, loaded: "Checkpoint | None" = None) -> Request:
-    """`loaded` is the content of its checkpoint, where the caller has already read it."""
+    """`loaded` is its checkpoint, if the caller has already read that."""
     scenario, out = invocation.scenario, output_folder(invocation.out)
     file = invocation.checkpoint and invocation.checkpoint.expanduser()
     if file is None and _is_checkpoint(scenario):
@@ -83,9 +83,13 @@ def request_for(invocation: Invocation, *, loaded: "Checkpoint | None" = None) -
 
 
 def request_to_test(
-    name: Tested, overrides: Sequence[Override], out: Path, plugins: tuple[str, ...]
+    name: Tested,
+    overrides: Sequence[Override],
+    out: Path,
+    plugins: tuple[str, ...],
+    loaded: "Checkpoint | None" = None,
 ) -> Request:
-    """Here a trained policy is meant, so a run comes before the preset of the same name."""
+    """A test needs a trained policy, so here a run wins over a preset of the same name."""
     overrides = [*overrides, Override.of("MARL.training", False)]
     if isinstance(name, str):
         if name.endswith(WITH_SHIELD) and not run_named(name, out):
@@ -94,24 +98,25 @@ def request_to_test(
         name = name if is_file(name) else run_named(name, out) or name
     blank = Invocation(None, overrides, out, plugins=plugins)
     if isinstance(name, str):
-        request = request_for(replace(blank, scenario=name))
+        request = request_for(replace(blank, scenario=name), loaded=loaded)
     elif isinstance(name, RunPaths):
-        request = request_for(replace(blank, scenario=_stored_run(name), out=name.out))
+        stored = replace(blank, scenario=_stored_run(name), out=name.out)
+        request = request_for(stored, loaded=loaded)
     else:
         request = request_for(replace(blank, checkpoint=name.source), loaded=name)
     if request.config.driver is None:
         return request
-    return replace(request, checkpoint=None, chain=request.checkpoint)
+    return replace(request, checkpoint=None, subordinates_file=request.checkpoint)
 
 
 def first_weights(draft: Config) -> Stored | None:
-    """For `resolve`, where a config is only ever trained from its start."""
+    """The `checkpoint` for `resolve` in a sweep or a search: that of `load_checkpoint`, if any."""
     file = Request(draft).checkpoint
     return None if file is None else _read(file).stored
 
 
 def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
-    """A file, or a run's best."""
+    """Reads a checkpoint file, or the best checkpoint of a run."""
     if isinstance(name, str) and is_file(name):
         return _read(Path(name))
     if not isinstance(name, str | RunPaths):
@@ -150,7 +155,7 @@ def names_something(name: str, out: Path) -> bool:
 
 
 def config_file_named(name: Tested) -> str | None:
-    """If the name is that of a config file, and not of a preset, a run or a checkpoint."""
+    """The name if it is a config file, and None for a preset, a run or a checkpoint."""
     file = name.removesuffix(WITH_SHIELD) if isinstance(name, str) else ""
     return file if is_file(file) and not _is_checkpoint(file) and file not in presets() else None
 
@@ -182,7 +187,7 @@ def _read(file: Path) -> "Checkpoint":
 
 
 def _checkpoint_of(request: Request) -> "Checkpoint | None":
-    """The weights that it starts from, or tests. Testing reports a run that has none."""
+    """The weights that it trains from or tests. If there are none, the test will say so."""
     if request.checkpoint is not None and request.checkpoint != request.paths.best:
         return _read(request.checkpoint)
     if not request.paths.best.exists() or (request.config.trains and not request.checkpoint):
@@ -193,15 +198,15 @@ def _checkpoint_of(request: Request) -> "Checkpoint | None":
 
 
 def _stored_run(run: RunPaths) -> Stored:
-    """Under its present name, since it may have been moved aside."""
+    """A run's config under the run's present name, since it may have been moved aside."""
     if "config" not in (metadata := read_metadata(run)):
         raise CheckpointError(f"{run.metadata} holds no config")
-    is_from_elsewhere = metadata.get("release") != __version__
-    return Stored(metadata["config"] | {"name": run.name}, run.metadata, is_from_elsewhere)
+    is_of_another_release = metadata.get("release") != __version__
+    return Stored(metadata["config"] | {"name": run.name}, run.metadata, is_of_another_release)
 
 
 def _resumed(run: RunPaths) -> Stored | None:
     try:
         return _stored_run(run)
     except CheckpointError:
-        return None  # resuming reports it, and needs only the checkpoint
+        return None  # a run can resume without its metadata, and reports the damage then

@@ -1,17 +1,18 @@
 """Progress as plain lines on stderr."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
 
 from rich.console import Console
 
-from opencda_marl.contracts.formats import clock, progress_line, undeclared
+from opencda_marl.contracts.formats import clock, progress_line
 from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 from opencda_marl.contracts.spec import Metric
 
 PLAIN_LINE_EVERY_S = 15
-PACE_REPORTS = 300  # about a minute
+RECENT_REPORTS = 300  # speeds are averaged over these, which span about a minute
 
 
 def stderr_console() -> Console:
@@ -32,7 +33,8 @@ class NotesOnly(Reporter):
 class PlainDisplay(NotesOnly):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._history: deque[TrainingStatus] = deque(maxlen=PACE_REPORTS)
+        self._history: deque[TrainingStatus] = deque(maxlen=RECENT_REPORTS)
+        self._metrics: Sequence[Metric] = ()
         self._printed_at = time.monotonic()
         self._tested: tuple[int, int] | None = None
 
@@ -41,54 +43,39 @@ class PlainDisplay(NotesOnly):
         self._begin_stage()
 
     def training(self, status: TrainingStatus) -> None:
-        if self._tested is not None:
+        if self._tested is not None:  # training that follows a test is the next stage's
             self._begin_stage()
         if self._history and self._history[-1].converged_at != status.converged_at:
             self.note(f"Converged at episode {status.converged_at}")
         self._history.append(status)
+        self._metrics = status.metrics
         self._show_training(status)
 
     def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
-        self.note(f"Validation at {timesteps:,}: {self._figures(summary)}" + " (best)" * is_best)
+        figures = progress_line(self._metrics, summary)
+        self.note(f"Validation at {timesteps:,}: {figures}" + " (best)" * is_best)
 
     def testing(self, done: int, episodes: int) -> None:
         if self._tested is None:
             self.note(f"Testing on {episodes} episode{'s' * (episodes != 1)}")
         self._tested = done, episodes
 
-    def _metrics(self, summary: Summary) -> Sequence[Metric]:
-        return (self._history and self._history[-1].metrics) or undeclared(summary)
-
-    def _figures(self, summary: Summary) -> str:
-        return progress_line(self._metrics(summary), summary)
-
     def _begin_stage(self) -> None:
-        """Training after a test is that of the next stage."""
         self._history.clear()
         self._tested = None
 
     def _show_training(self, status: TrainingStatus) -> None:
         if time.monotonic() - self._printed_at >= PLAIN_LINE_EVERY_S:
             self._printed_at = time.monotonic()
-            parts = (
-                self._progress(status),
-                self._speed(),
-                self._figures(status.recent),
-                time_shares(status),
-            )
+            figures = progress_line(self._metrics, status.recent)
+            parts = self._progress(status), self._speed(), figures, time_shares(status)
             self.note(" | ".join(filter(None, parts)))
 
-    def _rates(self) -> tuple[float, float]:
-        """Timesteps and updates a second, lately."""
-        first, last = self._history[0], self._history[-1]
-        seconds = sum(last.seconds.values()) - sum(first.seconds.values())
-        if seconds <= 0:
-            return 0.0, 0.0
-        timesteps, updates = last.timesteps - first.timesteps, last.updates - first.updates
-        return timesteps / seconds, updates / seconds
-
     def _speed(self) -> str:
-        return "{:,.0f} timesteps/s, {:,.0f} updates/s".format(*self._rates())
+        first, last = self._history[0], self._history[-1]
+        seconds = sum(last.seconds.values()) - sum(first.seconds.values()) or math.inf
+        timesteps, updates = last.timesteps - first.timesteps, last.updates - first.updates
+        return f"{timesteps / seconds:,.0f} timesteps/s, {updates / seconds:,.0f} updates/s"
 
     def _progress(self, status: TrainingStatus) -> str:
         (done, total, unit), first = status.budget, self._history[0]
@@ -97,9 +84,8 @@ class PlainDisplay(NotesOnly):
         lately = done - first.budget[0]
         if not lately or status.updates == first.updates:
             return text
-        return (
-            f"{text}, {clock((total - done) * (gone - sum(first.seconds.values())) / lately)} left"
-        )
+        seconds_each = (gone - sum(first.seconds.values())) / lately
+        return f"{text}, {clock((total - done) * seconds_each)} left"
 
 
 def time_shares(status: TrainingStatus) -> str:

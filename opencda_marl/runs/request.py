@@ -21,8 +21,8 @@ class Request:
     resume: bool = False
     fresh: bool = False
     plugins: tuple[str, ...] = ()  # code that a checkpoint may use, besides what the config names
-    chain: Path | None = None  # the checkpoint whose subordinates a driver commands
-    loaded: "Checkpoint | None" = None  # its content, where the caller has already read it
+    subordinates_file: Path | None = None  # the checkpoint whose subordinates a driver commands
+    loaded: "Checkpoint | None" = None  # the checkpoint to test, if it has already been read
 
     def __post_init__(self) -> None:
         if self.checkpoint is None and (named := self.config.training.load_checkpoint):

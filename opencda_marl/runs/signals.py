@@ -19,14 +19,14 @@ class Stopped(KeyboardInterrupt):
 
 
 def termination_signals() -> list[int]:
-    """`nohup` has SIGHUP ignored, and it stays so. Windows has none."""
+    """SIGHUP is left out if `nohup` has it ignored, and on Windows, which has none."""
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         return [signal.SIGTERM, signal.SIGHUP]
     return [signal.SIGTERM]
 
 
 def on_main_thread() -> bool:
-    """Only that one may set what a signal does."""
+    """Only the main thread may set a signal's handler."""
     return threading.current_thread() is threading.main_thread()
 
 
@@ -62,7 +62,7 @@ def deferred_signals() -> Iterator[list[int]]:
 
 
 def _interrupt_main_thread() -> None:
-    if hasattr(signal, "pthread_kill"):  # which also ends a wait in the system
+    if hasattr(signal, "pthread_kill"):  # unlike `raise_signal`, it also interrupts a system call
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     else:
         signal.raise_signal(signal.SIGINT)

@@ -114,7 +114,7 @@ def _checkpoint(request: Request) -> Checkpoint:
 
 def _carrier(request: Request) -> Checkpoint | None:
     """A driver gives its orders to the subordinates that its run has trained."""
-    kind, path = request.config.kind, request.chain or request.paths.best
+    kind, path = request.config.kind, request.subordinates_file or request.paths.best
     if not (isinstance(kind, ContestKind) and kind.subordinates):
         return None
     return request.loaded or (Checkpoint.read(path) if path.exists() else None)

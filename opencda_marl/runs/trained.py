@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from opencda_marl.config.overrides import Override
 from opencda_marl.errors import CheckpointError
 from opencda_marl.runs.request import Request, Result
 from opencda_marl.storage.metadata import run_id
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class UserCode:
-    """What a run needs of its user, and its files cannot or may not supply."""
+    """The user's code that a run needs. Its files cannot hold it, or may not import it unasked."""
 
     make_env: Callable[..., Any] | None = None
     plugins: tuple[str, ...] = ()
+    overrides: tuple[Override, ...] = ()  # they make a config use `make_env`
 
 
-# By run id. What this process has trained with, its caller need not pass again.
+# By run id, the code that this process has trained with, so that it need not be passed again.
 _TRAINED_WITH: dict[str, UserCode] = {}
 
 
@@ -34,7 +36,7 @@ def remember_code(request: Request) -> None:
 
 
 def remembered_code(checkpoints: Path) -> UserCode:
-    """Of the run whose checkpoints are in this folder."""
+    """The code of the run whose checkpoints are in this folder."""
     return _TRAINED_WITH.get(run_id(RunPaths.at(checkpoints)), UserCode())
 
 

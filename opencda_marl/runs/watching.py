@@ -1,9 +1,7 @@
 """Writing the replay of one test episode."""
 
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from opencda_marl.config import Config
 from opencda_marl.contracts.formats import scenario_text
@@ -12,18 +10,13 @@ from opencda_marl.runs.request import Request
 from opencda_marl.storage.folders import write_new
 from opencda_marl.support.run_paths import public_name, public_settings
 
-if TYPE_CHECKING:
-    from opencda_marl.contracts.recording import Recording
-    from opencda_marl.contracts.world import World
 
-
-def require_replayable(config: Config) -> "Callable[[World], Recording]":
-    if (record := config.kind.recording) is None:
+def require_replayable(config: Config) -> None:
+    if config.kind.recording is None:
         raise InputError(
             f"replays are of the built-in worlds and of kinds that define one, and this is "
             f"{config.env.name}"
         )
-    return record
 
 
 def watch(
@@ -31,14 +24,15 @@ def watch(
 ) -> Path:
     """The file goes under `out`, or else under the request's."""
     config = request.config
-    record = require_replayable(config)
+    require_replayable(config)
+    assert config.kind.recording is not None
     from opencda_marl.evaluation.replay import as_gif, as_page, play
     from opencda_marl.runs.testing import Contestant
 
     contestant = Contestant(request)
     with closing(contestant.world(episodes=1)) as world:
         world.first_episode = episode
-        recording = record(world.unwrapped)
+        recording = config.kind.recording(world.unwrapped)
         play(recording, world, contestant.policy_for(world), contestant.test_seed)
     stem = (out or request.out) / "replays" / f"{config.name}-{episode}"
     if gif:

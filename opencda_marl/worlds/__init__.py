@@ -44,7 +44,7 @@ def make_world(
 def make_driver(
     name: str, env: EnvConfig | None = None, seed: int = 0, world: World | None = None
 ) -> Policy:
-    """A rule-based policy. One that controls a whole world needs the `world` it is for."""
+    """A rule-based policy. One that controls a whole junction needs the `world` it drives in."""
     kind = kind_of(env or default_env())
     if is_reference(name):
         return UsersDriver(name, kind.spec.action)

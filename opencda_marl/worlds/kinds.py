@@ -39,7 +39,7 @@ def kind_of(env: WorldConfig) -> WorldKind:
 
 
 def kind_named(name: str) -> type[WorldKind]:
-    """This imports a user's file."""
+    """For a user's own world, this imports its file."""
     if name in KINDS:
         return type(KINDS[name])
     named: object
@@ -51,7 +51,7 @@ def kind_named(name: str) -> type[WorldKind]:
 
 
 def built_in_successes() -> list[Metric]:
-    """Each kind's measure of success."""
+    """The metric by which each built-in world measures success."""
     specs = (kind.spec for kind in KINDS.values())
     return [m for spec in specs for m in spec.metrics if m.name == spec.success_metric]
 
@@ -66,7 +66,7 @@ def env_section(env: Any, imports: bool = True) -> type[WorldConfig]:
     if not imports and (from_python or is_reference(name)):
         return UnopenedConfig
     if from_python and supplied() is None and isinstance(env, Mapping) and "spaces" in env:
-        return SuppliedConfig  # enough for a policy to act
+        return SuppliedConfig  # the stored spaces are enough for a policy to act
     if (kind := kind_named(name)) is not External:
         return kind.Config
     return SuppliedConfig if from_python else ExternalConfig

@@ -18,6 +18,7 @@ from rich.console import Console
 from opencda_marl.cli.app import main
 from opencda_marl.cli.display import LiveDisplay
 from opencda_marl.config import resolve
+from opencda_marl.contracts import Metric
 from opencda_marl.contracts.progress import TrainingStatus
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers.processes import forked
@@ -141,7 +142,8 @@ def test_the_live_display_shows_progress_rates_speed_and_where_the_time_goes():
     display = LiveDisplay(console)
     display.training(TrainingStatus(0, 4000, 0, 0, {}, {}, None))
     rates, seconds = {"success_rate": 0.9, "collision_rate": 0.1}, {"acting": 5, "learning": 15}
-    display.training(TrainingStatus(1000, 4000, 40, 3, rates, seconds, None))
+    metrics = [Metric(name, name) for name in rates]
+    display.training(TrainingStatus(1000, 4000, 40, 3, rates, seconds, None, metrics=metrics))
     console.print(display.render())
     for text in ("1,000 of 4,000", "1:00 left", "50 timesteps/s", "90.00%", "learning 75%"):
         assert text in console.file.getvalue()

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.runs.arguments import Subject
+from opencda_marl.runs.arguments import GivenPolicy
 from opencda_marl.support.run_paths import RunPaths, public_name
 
 
 def command_line(words: Iterable[object], **options: Any) -> str:
-    """As typed in the output folder, and without this machine's paths, since others will see it.
+    """The command as one would type it in the output folder.
 
-    An option that is None is left out, and a list repeats it.
+    Reports are shared, so absolute paths are shortened. An option whose value is None is left out,
+    and one whose value is a list is repeated.
     """
     flags = [
         word
@@ -27,7 +28,7 @@ def command_line(words: Iterable[object], **options: Any) -> str:
 
 
 def _public(word: str) -> str:
-    """Each absolute path in a word such as `FILE`, `KEY=FILE,FILE` or `FILE=LABEL`."""
+    """Shortens each absolute path in a word such as `FILE`, `KEY=FILE,FILE` or `FILE=LABEL`."""
 
     def shortened(part: re.Match[str]) -> str:
         return public_name(part[0]) if Path(part[0]).is_absolute() else part[0]
@@ -36,17 +37,17 @@ def _public(word: str) -> str:
 
 
 def named_config(config: object) -> str:
-    """A dict has no name, and a report holds its resolved form."""
+    """A dict has no name, so it gets a placeholder. The report holds the resolved config."""
     return os.fspath(config) if isinstance(config, str | os.PathLike) else "CONFIG.yaml"
 
 
-def names_and_labels(subjects: Sequence[Subject], out: Path) -> tuple[list[str], list[str]]:
-    names = [_name(subject, out) for subject in subjects]
-    labelled = zip(names, (subject.label for subject in subjects), strict=True)
+def names_and_labels(given: Sequence[GivenPolicy], out: Path) -> tuple[list[str], list[str]]:
+    names = [_name(each, out) for each in given]
+    labelled = zip(names, (each.label for each in given), strict=True)
     return names, [f"{name}={label}" for name, label in labelled if name != label]
 
 
-def _name(subject: Subject, out: Path) -> str:
-    if isinstance(tested := subject.tested, RunPaths):
-        return tested.name if tested.out.resolve() == out.resolve() else str(tested.best)
-    return tested if isinstance(tested, str) else str(tested.source)
+def _name(policy: GivenPolicy, out: Path) -> str:
+    if isinstance(source := policy.source, RunPaths):
+        return source.name if source.out.resolve() == out.resolve() else str(source.best)
+    return source if isinstance(source, str) else str(source.source)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from opencda_marl.config import Config
-from opencda_marl.config.layers import Layer
+from opencda_marl.config.layers import value_at
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Axis, Breakdown
@@ -34,12 +34,15 @@ from opencda_marl.worlds import world_spec
 def compare(
     requests: Mapping[str, Request], reporter: Reporter, against: Against | None = None
 ) -> Comparison:
-    """By label, and already on one scenario."""
+    """The `requests` are by label, and `lineup` has put them on one scenario."""
     contestants = _contestants(requests)
     if against is None:
         entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
         return comparison_of(entries, contestants, reporter)
-    varied = {value: _able(each, against.key, value) for value, each in against.requests.items()}
+    varied = {
+        value: _checked_contestants(each, against.key, value)
+        for value, each in against.requests.items()
+    }
     entries = [
         _played_against(name, contestant, {v: each[name] for v, each in varied.items()}, reporter)
         for name, contestant in contestants.items()
@@ -60,10 +63,10 @@ def _with_played_settings(
     contestants: Mapping[str, Contestant],
     varied: Mapping[Any, Mapping[str, Contestant]],
 ) -> Comparison:
-    """For each row of the CSV file, all that the varied key changes in it."""
+    """Notes the settings that each row of the CSV file was really played with."""
 
     def settings(config: Config) -> dict[str, Any]:
-        value = Layer(config.plain()).get(("env", *key.split(".")))
+        value = value_at(config.plain(), f"env.{key}")
         if isinstance(value, dict):
             value = config.env.label_of(key)
         own = {} if isinstance(value, list) else {key: value}
@@ -79,8 +82,10 @@ def _contestants(requests: Mapping[str, Request]) -> dict[str, Contestant]:
     return {name: Contestant(request) for name, request in requests.items()}
 
 
-def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Contestant]:
-    """Refuses a value that any of them cannot be tested under."""
+def _checked_contestants(
+    requests: Mapping[str, Request], key: str, value: Any
+) -> dict[str, Contestant]:
+    """Refuses a value of the key at which any of the policies cannot be tested."""
     try:
         contestants = _contestants(requests)
         for contestant in contestants.values():
@@ -91,7 +96,7 @@ def _able(requests: Mapping[str, Request], key: str, value: Any) -> dict[str, Co
 
 
 def entry_of(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
-    """With the points of the world's own axis."""
+    """Tests one policy, and again at each value of the world's own axis."""
     entry = _tested(name, contestant, reporter)
     config, report = contestant.config, contestant.config.kind.report
     swept, verdicts = {}, dict(entry.verdicts)
@@ -149,17 +154,14 @@ def comparison_of(
         m.name: Estimate(None) for m in declared if any(m.name in e.estimates for e in entries)
     }
     scenarios = [each.env.scenario for each in configs]
-    own = [
-        key
-        for key in dict.fromkeys(key for scenario in scenarios for key in scenario)
-        if key not in ("shield", *report.knowledge)
-        and len({str(s.get(key)) for s in scenarios}) > 1
-    ]
+    stated = ("shield", *report.knowledge)  # in each policy's row
+    keys = dict.fromkeys(key for scenario in scenarios for key in scenario if key not in stated)
+    differing = [key for key in keys if len({str(each.get(key)) for each in scenarios}) > 1]
     entries = [
         replace(
             entry,
             estimates=unmeasured | entry.estimates,
-            knowledge={**entry.knowledge, **_as_text(each, own)},
+            knowledge={**entry.knowledge, **_as_text(each, differing)},
         )
         for entry, each in zip(entries, configs, strict=True)
     ]
@@ -169,7 +171,7 @@ def comparison_of(
         scenario={
             name: value
             for name, value in public_settings(config.env.scenario).items()
-            if name not in ("shield", *report.knowledge, *own)
+            if name not in (*stated, *differing)
         },
         episodes=_episodes(config),
         seed=config.evaluation.seed,
@@ -192,13 +194,13 @@ def _source(contestant: Contestant) -> dict[str, Any]:
         return found
     file = checkpoint.source
     if file is not None and file.resolve() != contestant.request.paths.best.resolve():
-        configs["tested"]["training"]["load_checkpoint"] = str(file)  # its name finds no run
+        configs["tested"]["training"]["load_checkpoint"] = str(file)  # its name would not find it
     digest = hashlib.sha256(file.read_bytes()).hexdigest() if file and file.exists() else None
     return found | {"configs": configs | {"trained": checkpoint.config}, "sha256": digest}
 
 
 def _declared(configs: Sequence[Config]) -> list[Metric]:
-    """Every metric that any of them has, as prominent as any of them makes it."""
+    """The metrics of all the configs, each with the highest `shown` that any gives it."""
     metrics: dict[str, Metric] = {}
     for metric in (metric for config in configs for metric in metrics_of(world_spec(config.env))):
         if metric.name not in metrics or metric.shown > metrics[metric.name].shown:
@@ -207,12 +209,12 @@ def _declared(configs: Sequence[Config]) -> list[Metric]:
 
 
 def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
-    """A world's echelons can differ in the keys that they have."""
+    """The values of those keys that the config has; echelons of one world have different keys."""
     env, scenario = config.env, config.env.scenario
     values = {key: env.label_of(key) for key in keys if hasattr(env, key)}
-    for rivals in config.kind.key_roles.alternatives:
+    for alternatives in config.kind.key_roles.alternatives:
         # A key that another one replaces still holds its default, which must not be shown.
-        names = {key.removeprefix("env.") for key in rivals}
+        names = {key.removeprefix("env.") for key in alternatives}
         values |= dict.fromkeys(names & values.keys()) if names & scenario.keys() else {}
     values |= {key: value for key, value in scenario.items() if key in keys}
     texts = {key: "none" if v is None else v for key, v in public_settings(values).items()}

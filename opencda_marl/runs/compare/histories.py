@@ -10,23 +10,22 @@ from opencda_marl.evaluation.entries import Curve
 from opencda_marl.runs.testing import Contestant
 
 CURVE_POINTS = 100
-POINTS_FOR_AN_OPPONENT = 25  # each has only a part of the episodes
+POINTS_FOR_AN_OPPONENT = 25  # fewer, since each opponent has only some of the episodes
 
 
 def curves_of(contestant: Contestant) -> list[Curve]:
-    """Only for a run's own checkpoint, and while its CSV files are there."""
+    """There is no curve for a lone checkpoint, or for a run whose CSV files are gone."""
     paths, source = contestant.request.paths, contestant.checkpoint and contestant.checkpoint.source
-    steady = (paths.metrics / "progress.csv").exists()
-    files = [
-        paths.metrics / f"{n}.csv" for n in ("progress" if steady else "episodes", "evaluations")
-    ]
+    has_progress = (paths.metrics / "progress.csv").exists()
+    names = "progress.csv" if has_progress else "episodes.csv", "evaluations.csv"
+    files = [paths.metrics / name for name in names]
     own = source and source.resolve().parent == paths.checkpoints.resolve()
     if not (own and all(file.exists() for file in files)):
         return []
     try:
         episodes, evaluations = (pd.read_csv(file) for file in files)
         curve = Curve(
-            episodes.groupby(_stretches(episodes, CURVE_POINTS)).mean(numeric_only=True),
+            episodes.groupby(_bins(episodes, CURVE_POINTS)).mean(numeric_only=True),
             evaluations[evaluations["kind"] == "validation"],
             _by_opponent(episodes, contestant.config.kind.spec),
             _choices(paths.metrics / "orders.csv"),
@@ -36,16 +35,16 @@ def curves_of(contestant: Contestant) -> list[Curve]:
     return [curve]
 
 
-def _stretches(episodes: pd.DataFrame, count: int) -> pd.Series:
+def _bins(episodes: pd.DataFrame, count: int) -> pd.Series:
     return (episodes["timesteps"] * count // (1 + episodes["timesteps"].max())).rename(None)
 
 
 def _by_opponent(episodes: pd.DataFrame, spec: WorldSpec) -> pd.DataFrame | None:
     if spec.opponent_key not in episodes or spec.success_metric not in episodes:
         return None
-    stretches = _stretches(episodes, POINTS_FOR_AN_OPPONENT)
-    results = episodes.groupby([stretches, spec.opponent_key])[spec.success_metric].mean()
-    return results.unstack().assign(timesteps=episodes.groupby(stretches)["timesteps"].mean())
+    bins = _bins(episodes, POINTS_FOR_AN_OPPONENT)
+    results = episodes.groupby([bins, spec.opponent_key])[spec.success_metric].mean()
+    return results.unstack().assign(timesteps=episodes.groupby(bins)["timesteps"].mean())
 
 
 def _choices(file: Path) -> pd.DataFrame | None:

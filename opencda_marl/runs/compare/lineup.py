@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opencda_marl.config import Config
 from opencda_marl.config.overrides import Override
@@ -23,6 +23,9 @@ from opencda_marl.runs.request import Request
 from opencda_marl.support.plugins import is_reference
 from opencda_marl.worlds.kinds import DEFAULT_WORLD, KINDS
 
+if TYPE_CHECKING:
+    from opencda_marl.storage.checkpoint_file import Checkpoint
+
 
 class Against(NamedTuple):
     """A scenario key that the user varies."""
@@ -38,21 +41,23 @@ def lineup(
     plugins: tuple[str, ...],
     varied: Sequence[Override] = (),
 ) -> tuple[dict[str, Request], Against | None]:
-    """By label. The order of the names changes none of the requests."""
+    """Returns the request for each label, which does not depend on the order of the names."""
     if not named:
         raise InputError("name what to compare, as in: compare mappo traffic_light reservation")
     files = {label: config_file_named(name) for label, name in named.items()}
     chosen = {label: chosen_in(file) for label, file in files.items() if file}
+    loaded: dict[str, Checkpoint | None] = {}  # so that each file is read once for all values
     tables = []
     for changes in ([], *([override] for override in varied)):
-        requests = requests_to_test(named, [*overrides, *changes], out, plugins)
+        requests = requests_to_test(named, [*overrides, *changes], out, plugins, loaded)
+        loaded = {label: request.loaded for label, request in requests.items()}
         configs = {label: request.config for label, request in requests.items()}
         shared = on_one_scenario(configs, chosen, announce=not changes)
         tables.append({label: replace(requests[label], config=shared[label]) for label in named})
     everyone = [request.config for table in tables for request in table.values()]
     users = [*(override.layer for override in (*overrides, *varied)), *chosen.values()]
-    insisted = {".".join(path) for layer in users for path in layer.leaves()}
-    terms = on_equal_terms(everyone, insisted)
+    user_keys = {".".join(path) for layer in users for path in layer.leaves()}
+    terms = on_equal_terms(everyone, user_keys)
     main, *along = (
         {label: replace(request, config=terms(request.config)) for label, request in table.items()}
         for table in tables
@@ -66,18 +71,25 @@ def lineup(
 
 
 def requests_to_test(
-    named: Mapping[str, Tested], overrides: Sequence[Override], out: Path, plugins: tuple[str, ...]
+    named: Mapping[str, Tested],
+    overrides: Sequence[Override],
+    out: Path,
+    plugins: tuple[str, ...],
+    loaded: "Mapping[str, Checkpoint | None] | None" = None,
 ) -> dict[str, Request]:
-    """Each in its own scenario. A driver that has no preset borrows that of another name."""
+    """Each in its own scenario. A driver that has no preset borrows the scenario of another."""
 
-    def request(name: Tested, *more: Override) -> Request:
-        return request_to_test(name, [*overrides, *more], out, plugins)
+    def request(name: Tested, label: str | None, *more: Override) -> Request:
+        checkpoint = loaded.get(label) if loaded and label else None
+        return request_to_test(name, [*overrides, *more], out, plugins, checkpoint)
 
     bare = {label: str(name) for label, name in named.items() if _is_bare(name, out)}
-    requests = {label: request(name) for label, name in named.items() if label not in bare}
+    requests = {label: request(name, label) for label, name in named.items() if label not in bare}
     worlds = [each.config for each in requests.values()]
     drivers = {label: name for label, name in bare.items() if _is_driver(name, worlds)}
-    requests |= {label: request(name) for label, name in bare.items() if label not in drivers}
+    requests |= {
+        label: request(name, label) for label, name in bare.items() if label not in drivers
+    }
     hosts = by_precedence({label: each.config for label, each in requests.items()})
     for label, name in drivers.items():
         driver = name.removesuffix(WITH_SHIELD)
@@ -86,19 +98,20 @@ def requests_to_test(
         if isinstance(host, str) and not run_named(host, out):
             host = host.removesuffix(WITH_SHIELD)
         shield = [Override.of("env.shield", True)] * (name != driver)
-        requests[label] = request(host, Override.of("driver", driver), *shield)
+        host_label = able[0] if able else None
+        requests[label] = request(host, host_label, Override.of("driver", driver), *shield)
     return {label: requests[label] for label in named}
 
 
 def _value_of(override: Override, configs: Sequence[Config]) -> bool | float | str:
-    """Typed by a config that took it, since a policy may keep its own."""
+    """The value with the type that a config gives it. Some configs may have kept their own."""
     values = [override.typed_in(config.plain()) for config in configs]
     asked = str(override.value).lower()
     return next((value for value in values if str(value).lower() == asked), values[0])
 
 
 def _is_bare(name: Tested, out: Path) -> bool:
-    """Whether it can only be a preset or a driver."""
+    """Whether it names no file or run, so that it can only be a preset or a driver."""
     if not isinstance(name, str) or names_something(name, out):
         return False
     name = name.removesuffix(WITH_SHIELD)
@@ -107,7 +120,7 @@ def _is_bare(name: Tested, out: Path) -> bool:
 
 def _is_driver(name: str, worlds: Sequence[Config]) -> bool:
     name = name.removesuffix(WITH_SHIELD)
-    if name in presets():  # which are for the built-in worlds
+    if name in presets():  # a user's world may have a driver with the name of a preset
         return any(name in c.kind.drivers and c.env.name not in KINDS for c in worlds)
     built_in = any(name in kind.drivers for kind in KINDS.values())
     return built_in or is_reference(name) or any(name in c.kind.drivers for c in worlds)
@@ -118,6 +131,6 @@ def _drives_in(driver: str, config: Config) -> bool:
 
 
 def _first_preset_for(driver: str) -> str:
-    worlds = [name for name, kind in KINDS.items() if driver in kind.drivers] or [DEFAULT_WORLD]
-    kind = type(KINDS[worlds[0]])
-    return str(kind(kind.Config.model_validate({})).report.first_preset)
+    kind = next((kind for kind in KINDS.values() if driver in kind.drivers), KINDS[DEFAULT_WORLD])
+    usual = type(kind)(kind.Config.model_validate({}))  # of a battle's echelons, the brigade
+    return str(usual.report.first_preset)

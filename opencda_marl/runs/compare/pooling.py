@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def pooled_by_seed(
     entries: Sequence[Entry], contestants: Sequence[Contestant]
 ) -> tuple[list[Entry], list[Entry]]:
-    """Groups of runs whose configs differ only in the seed, and those with the other entries."""
+    """Pools runs that differ only in their seed. Returns the groups, and the table's rows."""
     alike: defaultdict[str, dict[int, Entry]] = defaultdict(dict)
     for entry, contestant in zip(entries, contestants, strict=True):
         if contestant.checkpoint is not None:
@@ -46,7 +46,7 @@ def pooled_by_seed(
 
 
 def _history(checkpoint: Checkpoint) -> list[Any]:
-    """What tells runs of one config apart, as far as the metadata beside the file says."""
+    """What can still differ between runs of one config: first weights, input files and state."""
     source = checkpoint.source
     if source is None or not source.with_name("metadata.json").is_file():
         return [None, [], True]

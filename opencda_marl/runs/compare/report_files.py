@@ -29,7 +29,7 @@ File = tuple[str, bytes]
 
 
 def write_report(comparison: Comparison, out: Path) -> list[Path]:
-    """The HTML file, its table as a CSV file, and then all other files."""
+    """Returns the paths of the HTML file, of its table as CSV, and then of all other files."""
     all_tables, charts = list(tables(comparison)), list(charts_of(comparison))
     sheets = comparison.appendix.sheets if comparison.appendix else {}
     in_folder = [
@@ -89,7 +89,7 @@ def _provenance(comparison: Comparison) -> Iterator[File]:
 
 
 def _portable(value: Any) -> Any:
-    """With the paths below the working directory as seen from there."""
+    """Makes the paths below the working directory relative."""
     if isinstance(value, dict):
         return {_portable(key): _portable(item) for key, item in value.items()}
     if isinstance(value, list):

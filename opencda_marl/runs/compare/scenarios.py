@@ -17,13 +17,13 @@ _OF_THE_TEST = ("episodes", "seed")
 
 
 def by_precedence(configs: Mapping[str, Config]) -> list[str]:
-    """Trained policies before drivers, then the most changed scenario, then the alphabet."""
+    """Sorts labels: trained policies first, then by how many keys they change, then by name."""
 
     def rank(label: str) -> tuple[bool, int, str, str]:
         config = configs[label]
         changed = config.env.changed_from_default().keys() & config.env.scenario.keys()
-        particular = len(changed - {*config.kind.policy_keys, *config.kind.key_roles.longest})
-        return config.driver is not None, -particular, config.name, label
+        changes = len(changed - {*config.kind.policy_keys, *config.kind.key_roles.longest})
+        return config.driver is not None, -changes, config.name, label
 
     return sorted(configs, key=rank)
 
@@ -31,15 +31,15 @@ def by_precedence(configs: Mapping[str, Config]) -> list[str]:
 def on_one_scenario(
     configs: Mapping[str, Config], files: Mapping[str, Stack], *, announce: bool = True
 ) -> dict[str, Config]:
-    """`files` holds what the user wrote, for the labels that are config files.
+    """Puts all configs on one scenario. `files` holds what the user wrote in config files.
 
-    What a file sets holds for all, and the rest comes from the name that takes precedence. Only
-    the site may differ: each file keeps its own, if any of them describes one.
+    A key that one file sets applies to all policies, and the other keys come from the first policy
+    of `by_precedence`. Only the site may differ: if files describe sites, each keeps its own.
     """
     host = by_precedence(configs)[0]
     for (one, first), (other, second) in pairwise(configs.items()):
         if _shared_keys(second, first) is None:
-            raise different_worlds(other, second, one, first)
+            raise _different_worlds(other, second, one, first)
     configs = in_one_compass(configs)
     kind, written = configs[host].kind, {label: configs[label] for label in sorted(files)}
     env = dict(configs[host].env) | _agreed(written, files)
@@ -49,7 +49,7 @@ def on_one_scenario(
     test = dict(configs[host].evaluation) | _agreed_test(written, files)
     sites = _sites(configs, files)
     shared = {
-        label: _on(config, env | sites.get(label, {}), test, configs[host])
+        label: _moved(config, env | sites.get(label, {}), test, configs[host])
         for label, config in configs.items()
     }
     if announce:
@@ -58,22 +58,23 @@ def on_one_scenario(
 
 
 def on_equal_terms(
-    configs: Sequence[Config], insisted: Collection[str]
+    configs: Sequence[Config], user_keys: Collection[str]
 ) -> Callable[[Config], Config]:
-    """Gives a config what its world says must be alike for all. `insisted` are the user's keys."""
-    terms = configs[0].kind.report.equal_terms([config.env for config in configs], insisted)
+    """Returns a function that gives a config the settings which make the comparison fair."""
+    terms = configs[0].kind.report.equal_terms([config.env for config in configs], user_keys)
     overrides = [Override.of(f"env.{key}", value) for key, value in terms.items()]
-    return lambda config: _checked(config, overrides) if overrides else config
+    return lambda config: _resolved_again(config, overrides) if overrides else config
 
 
-def on_scenario(name: str, config: Config, first_name: str, first: Config) -> Config:
-    """For the runs of a sweep, whose first sets the scenario."""
-    if _shared_keys(config, first) is None:
-        raise different_worlds(name, config, first_name, first)
-    return _on(config, dict(first.env), dict(first.evaluation), first)
+def on_scenario_of(first: Config, config: Config) -> Config:
+    """For the runs of a sweep. Unlike a comparison, it cannot move a run to another arena."""
+    other_arena = config.kind.key_roles.arena != first.kind.key_roles.arena
+    if other_arena or _shared_keys(config, first) is None:
+        raise _different_worlds(config.name, config, first.name, first)
+    return _moved(config, dict(first.env), dict(first.evaluation), first)
 
 
-def different_worlds(name: str, config: Config, first_name: str, first: Config) -> InputError:
+def _different_worlds(name: str, config: Config, first_name: str, first: Config) -> InputError:
     return InputError(
         f"cannot compare policies from different worlds: '{first_name}' is for "
         f"{first.kind.report.title}, and '{name}' for {config.kind.report.title}"
@@ -89,16 +90,16 @@ def _shared_keys(config: Config, other: Config) -> set[str] | None:
     return set(arena.keys) if arena and arena == other.kind.key_roles.arena else None
 
 
-def _on(config: Config, env: Mapping[str, Any], test: Mapping[str, Any], host: Config) -> Config:
+def _moved(config: Config, env: Mapping[str, Any], test: Mapping[str, Any], host: Config) -> Config:
     moved = config.with_env(**{key: env[key] for key in _shared_keys(config, host) or ()})
     moved = moved.with_training(mix={})
-    return _checked(
+    return _resolved_again(
         moved.model_copy(update={"evaluation": config.evaluation.model_copy(update=test)})
     )
 
 
-def _checked(config: Config, overrides: Sequence[Override] = ()) -> Config:
-    """As any stored config is before a test, which turns off reward terms above its cues."""
+def _resolved_again(config: Config, overrides: Sequence[Override] = ()) -> Config:
+    """Resolves it as a stored config, which switches off reward terms that its cues forbid."""
     stored = Stored(config.with_default_features().plain(), None)
     episodes = Override.of("evaluation.episodes", config.evaluation.episodes)
     changes = [Override.of("MARL.training", False), episodes, *overrides]
@@ -113,7 +114,9 @@ def _agreed(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[s
         roles, shared = config.kind.key_roles, _shared_keys(config, config) or set()
         shared -= {*roles.shaping, *roles.longest, *roles.incidental}
         for stated in sorted(shared.intersection(files[label].get(("env",)) or ())):
-            for key in sorted(shared.intersection(_with_rivals(stated, config)) - {*roles.site}):
+            for key in sorted(
+                shared.intersection(_with_alternatives(stated, config)) - {*roles.site}
+            ):
                 value = getattr(config.env, key)
                 if key in agreed and not _same(key, agreed[key], value, config):
                     _refuse(first[key], _where(files[label], "env", stated))
@@ -133,7 +136,7 @@ def _agreed_test(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> d
     return agreed
 
 
-def _with_rivals(key: str, config: Config) -> set[str]:
+def _with_alternatives(key: str, config: Config) -> set[str]:
     """The key, those that it takes the place of, and those that depend on any of them."""
     roles = config.kind.key_roles
     groups = (keys for keys in roles.alternatives if f"env.{key}" in keys)
@@ -148,7 +151,7 @@ def _same(key: str, one: Any, other: Any, config: Config) -> bool:
 
 
 def _sites(configs: Mapping[str, Config], files: Mapping[str, Stack]) -> dict[str, dict[str, Any]]:
-    """By label. The other names take the files' site if those agree, and else keep their own."""
+    """Each label's site. If all files have the same site, the other policies get it too."""
     keys = next(iter(configs.values())).kind.key_roles.site
     if not any(file.is_chosen(("env", key)) for file in files.values() for key in keys):
         return {}

@@ -30,8 +30,8 @@ from opencda_marl.runs.sweep.worker import (
     NOTE,
     THREAD_LIMITS,
     Message,
-    Messenger,
     PackedJob,
+    WorkerReporter,
     attempt,
 )
 from opencda_marl.storage.folders import locked
@@ -40,10 +40,10 @@ from opencda_marl.support.plugins import describe_failure
 
 FILES, QUIET = "files", "quiet"
 CONNECT_S, POLL_S = 10, 2.0
-GPU_PARTS = 10_000  # in which Ray counts a resource
+GPU_PARTS = 10_000  # Ray counts a resource in ten-thousandths
 
 
-class RemoteRun(Messenger):
+class RemoteRun(WorkerReporter):
     """A Ray actor. It trains in a folder of its own, and sends back what changes at each save."""
 
     def __init__(self) -> None:
@@ -61,7 +61,7 @@ class RemoteRun(Messenger):
         if version != __version__:
             return FAILED, f"its worker has opencda-marl {__version__}, and the sweep {version}"
         os.environ |= dict.fromkeys(THREAD_LIMITS, "1")
-        if not has_gpu:  # Ray would let it see those that it has given to others
+        if not has_gpu:  # Ray would let this run see the GPUs that it has given to others
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         threading.Thread(target=self._run, args=(packed, files, inputs), daemon=True).start()
         return NOTE, f"Started on {socket.gethostname()}, in process {os.getpid()}"
@@ -91,14 +91,14 @@ class RemoteRun(Messenger):
                 self._watcher.changes()
                 outcome = attempt(job.under(self._out), self)
                 self.saved()
-        except Exception as error:  # or the sweep would wait for good
+        except Exception as error:  # without a message, the sweep would wait forever
             outcome = FAILED, f"its worker failed: {describe_failure(error)}"
         self._send(outcome)
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """To a cluster that is already running; this never starts one."""
+    """Connects to a cluster that is already running, and never starts one."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     for name, value in (("py_gcs_connect_timeout_s", CONNECT_S), ("NUM_REDIS_GET_RETRIES", 1)):
         os.environ.setdefault(f"RAY_{name}", str(value))
@@ -185,7 +185,7 @@ class _Actors:
                 yield job, (kind, content)
 
     def stop(self) -> None:
-        """What each run last sent back is already here."""
+        """Nothing is lost but the time since each run's last save, whose files are here."""
         for _, actor in self._running.values():
             self._ray.kill(actor)
 

@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opencda_marl.config import Config, ConfigSource, resolve
-from opencda_marl.config.layers import Layer
+from opencda_marl.config.layers import value_at
 from opencda_marl.config.overrides import Override
 from opencda_marl.config.stages import stage_configs
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import ConfigError, InputError
-from opencda_marl.runs.compare.scenarios import different_worlds, on_scenario
+from opencda_marl.runs.compare.scenarios import on_scenario_of
 from opencda_marl.runs.naming import first_weights, with_opponent_found
 from opencda_marl.runs.request import Request
 
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from opencda_marl.evaluation.entries import Entry
 
 MOST_RUNS = 1000
-LONGEST_NAME = 45  # which leaves room for the seed, and for a stage's suffix
-RETRIES = 2  # of a run whose worker is lost
+LONGEST_NAME = 45  # this leaves room for the seed, and for a stage's suffix
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Job:
         return self.request.config.name
 
     @property
-    def values(self) -> str:
+    def variant(self) -> str:
         """Its name without the seed, which all runs of the same values share."""
         return self.name.rpartition("-")[0]
 
@@ -54,24 +53,16 @@ class Job:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The value of each varied key. One in another spelling is only in the run's name."""
-        plain = Layer.of(self.request.config.plain(), "")
-        return {
-            key: value
-            for key in self.varied
-            if (value := plain.get(tuple(key.split(".")))) is not None
-        }
+        """The value of each varied key, except those written in another project's spelling."""
+        plain = self.request.config.plain()
+        return {key: value for key in self.varied if (value := value_at(plain, key)) is not None}
 
     @property
     def tested(self) -> Request:
         return replace(self.request, config=self.common, checkpoint=self.request.paths.best)
 
-    @property
-    def exclusive(self) -> bool:
-        return self.request.config.kind.resources.exclusive
-
     def finish(self, reporter: Reporter) -> Any:
-        """Its `Entry`."""
+        """Trains the run, unless that is already done, and returns its `Entry`."""
         from opencda_marl.runs.compare.comparing import entry_of
         from opencda_marl.runs.resuming import finished_as_configured
         from opencda_marl.runs.testing import Contestant
@@ -110,35 +101,30 @@ def plan(
                 raise InputError(f"two runs would both be named '{run}'; list each value once")
             configs[run] = config.with_training(seed=seed).model_copy(update={"name": run})
             values[run] = {each.key: each.typed_in(config.plain()) for each in varied}
-    first_name, first = next(iter(configs.items()))
-    for run, config in configs.items():
-        if config.kind.key_roles.arena != first.kind.key_roles.arena:
-            raise different_worlds(run, config, first_name, first)
     keys = (*(options[0].key for options in choices if options[1:]), "training.seed")
-    return [
-        Job(template(config), on_scenario(run, config, first_name, first), keys, values[run])
-        for run, config in configs.items()
-    ]
+    jobs = [Job(template(config), config, keys, values[run]) for run, config in configs.items()]
+    return on_first_scenario(jobs)
 
 
-def try_out(jobs: Sequence[Job], *, elsewhere: bool = False) -> dict[str, str]:
-    """By run, why it cannot start. An invalid setting is raised, as is the cause if none can.
+def dry_run_jobs(jobs: Sequence[Job], *, on_cluster: bool = False) -> dict[str, str]:
+    """Returns why each run that cannot start is refused.
 
-    Runs that train `elsewhere` may want a GPU that this machine lacks.
+    It raises instead for an invalid setting, or if no run can start. Runs `on_cluster` are tried on
+    the CPU, since they may ask for a GPU that this machine lacks.
     """
     from opencda_marl.runs.preparing import rehearse
 
     causes: dict[str, InputError] = {}
-    for values, job in {job.values: job for job in jobs}.items():
+    for variant, job in {job.variant: job for job in jobs}.items():
         try:
-            rehearse(replace(on_cpu(job.request) if elsewhere else job.request, fresh=True))
+            rehearse(replace(on_cpu(job.request) if on_cluster else job.request, fresh=True))
         except ConfigError:
             raise
         except InputError as error:
-            causes[values] = error
-    if all(job.values in causes for job in jobs):
-        raise causes[jobs[0].values]
-    return {job.name: str(causes[job.values]) for job in jobs if job.values in causes}
+            causes[variant] = error
+    if all(job.variant in causes for job in jobs):
+        raise causes[jobs[0].variant]
+    return {job.name: str(causes[job.variant]) for job in jobs if job.variant in causes}
 
 
 def on_cpu(request: Request) -> Request:
@@ -146,9 +132,9 @@ def on_cpu(request: Request) -> Request:
 
 
 def on_first_scenario(jobs: Sequence[Job]) -> list[Job]:
-    """For those that are left once others have failed."""
-    name, first = jobs[0].name, jobs[0].request.config
-    return [replace(j, common=on_scenario(j.name, j.request.config, name, first)) for j in jobs]
+    """Has every job tested in the scenario of the first."""
+    first = jobs[0].request.config
+    return [replace(job, common=on_scenario_of(first, job.request.config)) for job in jobs]
 
 
 def _label(name: str, varied: Sequence[Override]) -> str:
@@ -160,7 +146,6 @@ def _label(name: str, varied: Sequence[Override]) -> str:
     return f"{plain[: LONGEST_NAME - 7]}_{hashlib.sha256(label.encode()).hexdigest()[:6]}"
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    entries: Mapping[str, "Entry"]  # by run, of those that finished
-    failures: Mapping[str, str]
+class Outcomes(NamedTuple):
+    entries: dict[str, "Entry"]  # by run, of those that finished
+    failures: dict[str, str]

@@ -21,16 +21,16 @@ from opencda_marl.runs.sweep.scheduler import OnEnd, schedule
 from opencda_marl.runs.sweep.worker import (
     LOST,
     NOTE,
+    THREAD_LIMITS,
     Message,
-    Messenger,
     PackedJob,
+    WorkerReporter,
     attempt,
-    one_thread_each,
 )
 
 POLL_S = 0.2
 
-# Ctrl-C reaches the workers too, but it is for the sweep to pass on.
+# Workers ignore Ctrl-C, because the sweep stops them itself.
 _PROGRAM = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
     f"from {__name__} import _work; _work()"
@@ -60,11 +60,13 @@ class _Processes:
     def start(self, job: Job) -> None:
         packed = pickle.dumps(PackedJob.of(job))
         search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
+        # One thread each, so that a result does not depend on how many runs share the machine.
+        threads = dict.fromkeys(THREAD_LIMITS, "1")
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | one_thread_each() | {"PYTHONPATH": search_path} | self._gpu_for(job),
+            env={**threads, **os.environ, "PYTHONPATH": search_path, **self._gpu_for(job)},
         )
         assert process.stdin is not None
         listener = threading.Thread(target=self._listen, args=(job, process), daemon=True)
@@ -78,13 +80,13 @@ class _Processes:
         with suppress(queue.Empty):
             job, message = self._inbox.get(timeout=POLL_S)
             if message[0] != NOTE:
-                _hang_up(self._running.pop(job.name)[0])
+                _close_pipe(self._running.pop(job.name)[0])
                 self._gpus.pop(job.name, None)
             yield job, message
 
     def stop(self) -> None:
         for pipe, _ in self._running.values():
-            _hang_up(pipe)
+            _close_pipe(pipe)
 
     def close(self) -> None:
         self.stop()
@@ -104,7 +106,7 @@ class _Processes:
         assert process.stdout is not None
         last: Message | None = None
         try:
-            with process.stdout, suppress(EOFError, pickle.UnpicklingError):  # it died in mid-word
+            with process.stdout, suppress(EOFError, pickle.UnpicklingError):  # if the worker died
                 while (message := pickle.load(process.stdout))[0] == NOTE:
                     self._inbox.put((job, message))
                 last = message
@@ -113,13 +115,13 @@ class _Processes:
             self._inbox.put((job, last or (LOST, f"its process ended with status {status}")))
 
 
-def _hang_up(pipe: IO[bytes]) -> None:
+def _close_pipe(pipe: IO[bytes]) -> None:
     with suppress(BrokenPipeError):
         pipe.close()
 
 
 def _work() -> None:
-    orders, answers = os.dup(0), os.fdopen(os.dup(1), "wb")
+    job_pipe, answers = os.dup(0), os.fdopen(os.dup(1), "wb")
     # On Windows, a thread that waits on standard input blocks the loading of libraries like SciPy.
     with Path(os.devnull).open("rb") as nothing:
         os.dup2(nothing.fileno(), 0)
@@ -129,13 +131,13 @@ def _work() -> None:
         pickle.dump(message, answers)
         answers.flush()
 
-    with os.fdopen(orders, "rb", closefd=False) as pipe:
+    with os.fdopen(job_pipe, "rb", closefd=False) as pipe:
         job = pickle.load(pipe)
-    threading.Thread(target=_stop_when_hung_up_on, args=(orders,), daemon=True).start()
-    send(attempt(job, Messenger(send)))
+    threading.Thread(target=_stop_when_closed, args=(job_pipe,), daemon=True).start()
+    send(attempt(job, WorkerReporter(send)))
 
 
-def _stop_when_hung_up_on(pipe: int) -> None:
-    """Which is also what happens when the sweep is killed. A run that is training saves first."""
+def _stop_when_closed(pipe: int) -> None:
+    """The pipe also closes if the sweep is killed. A run that is training saves first."""
     os.read(pipe, 1)
     signal.raise_signal(signal.SIGTERM)

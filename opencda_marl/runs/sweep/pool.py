@@ -1,37 +1,33 @@
 """Where the jobs of a sweep or a search run: on a Ray cluster, or on this machine."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 
+from opencda_marl.config import Config
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.runs.sweep.cluster import connected, run_on_ray
-from opencda_marl.runs.sweep.jobs import Job, Outcomes
+from opencda_marl.runs.sweep.jobs import Outcomes
 from opencda_marl.runs.sweep.local import cores, run_locally
-from opencda_marl.runs.sweep.scheduler import OnEnd
 
 
 @dataclass(frozen=True)
 class Pool:
-    ray: Any  # None on this machine
-    at_once: int | None  # on a cluster, None means one for each of its CPUs
+    address: str | None  # of the cluster, or None for this machine
+    at_once: int | None  # None means one run for each core
     reporter: Reporter
 
-    @property
-    def is_remote(self) -> bool:
-        return self.ray is not None
+    def limited_for(self, configs: Iterable[Config]) -> "Pool":
+        """A world with a single server can serve only one run at a time."""
+        exclusive = any(config.kind.resources.exclusive for config in configs)
+        return replace(self, at_once=1) if exclusive else self
 
-    def run(self, jobs: Iterable[Job], on_end: OnEnd | None = None) -> Outcomes:
-        if self.is_remote:
-            return run_on_ray(self.ray, jobs, self.at_once, self.reporter, on_end)
-        return run_locally(jobs, self.at_once or cores(), self.reporter, on_end)
-
-
-@contextmanager
-def open_pool(
-    address: str | None, at_once: int | None, reporter: Reporter, *, exclusive: bool
-) -> Iterator[Pool]:
-    """An `exclusive` world serves one run at a time."""
-    with nullcontext() if address is None else connected(address) as ray:
-        yield Pool(ray, 1 if exclusive else at_once, reporter)
+    @contextmanager
+    def opened(self) -> Iterator[Callable[..., Outcomes]]:
+        """Gives a function `run(jobs, on_end=None)`."""
+        if self.address is None:
+            yield partial(run_locally, at_once=self.at_once or cores(), reporter=self.reporter)
+        else:
+            with connected(self.address) as ray:
+                yield partial(run_on_ray, ray, at_once=self.at_once, reporter=self.reporter)

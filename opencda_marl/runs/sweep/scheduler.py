@@ -6,8 +6,10 @@ from typing import Any, Protocol
 
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.runs.signals import Stopped, deferred_signals
-from opencda_marl.runs.sweep.jobs import RETRIES, Job, Outcomes
+from opencda_marl.runs.sweep.jobs import Job, Outcomes
 from opencda_marl.runs.sweep.worker import DONE, FAILED, LOST, NOTE, Message
+
+RETRIES = 2  # of a run whose worker is lost
 
 
 class Workers(Protocol):
@@ -29,7 +31,7 @@ OnEnd = Callable[[Job, Message], None]
 def schedule(
     jobs: Iterable[Job], workers: Workers, reporter: Reporter, on_end: OnEnd | None = None
 ) -> Outcomes:
-    """A job is drawn only when a worker is free, so it may follow from what `on_end` has heard."""
+    """Takes a job only when a worker is free, so a search can base it on earlier results."""
     unstarted, lost, running, losses = iter(jobs), deque[Job](), 0, Counter[str]()
     ended: dict[str, dict[str, Any]] = {DONE: {}, FAILED: {}}
     with deferred_signals() as signals:

@@ -1,11 +1,11 @@
 """Keeping a copy of a run's folders on a machine that shares no disk with it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from opencda_marl.errors import RunError
-from opencda_marl.support.files import atomic_write
+from opencda_marl.support.files import atomic_write, version_of
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Changes:
     removed: list[str]
 
     def apply(self, out: Path) -> None:
-        """In an order that leaves a run that can be resumed, wherever it is cut off."""
+        """Writes the files in such an order that the run can be resumed after any of them."""
         for name in sorted(self.written, key=_order):
             with atomic_write(_under(out, name)) as file:
                 file.write(self.written[name])
@@ -29,25 +29,20 @@ class Watcher:
 
     def __init__(self, out: Path, folders: Iterable[Path]) -> None:
         self._out, self._folders = out, list(folders)
-        self._seen: dict[str, tuple[int, ...]] = {}
+        self._seen: Mapping[str, object] = {}
 
     def changes(self) -> Changes:
         files = (
             path for folder in self._folders for path in folder.rglob("[!.]*") if path.is_file()
         )
-        now = {path.relative_to(self._out).as_posix(): _version(path) for path in files}
+        now = {path.relative_to(self._out).as_posix(): version_of(path) for path in files}
         changed = [name for name, version in now.items() if self._seen.get(name) != version]
         removed, self._seen = sorted(self._seen.keys() - now.keys()), now
         return Changes({name: (self._out / name).read_bytes() for name in changed}, removed)
 
 
-def _version(path: Path) -> tuple[int, ...]:
-    found = path.stat()
-    return found.st_ino, found.st_mtime_ns, found.st_size
-
-
 def _order(name: str) -> tuple[bool, bool]:
-    """Rows before the checkpoint that counts on them, and that before the word that all is done."""
+    """CSV files first, then the checkpoint that needs their rows, and the metadata last."""
     return name.endswith("metadata.json"), name.endswith("latest_checkpoint.pth")
 
 

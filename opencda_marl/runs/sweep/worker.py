@@ -1,16 +1,15 @@
 """A worker's side of a sweep: what it is sent, what it does, and what it says."""
 
-import os
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from opencda_marl.config import Config
-from opencda_marl.contracts.formats import progress_line, undeclared
+from opencda_marl.contracts.formats import progress_line
 from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.errors import InputError, RunError
@@ -28,13 +27,13 @@ Message = tuple[str, Any]
 
 @dataclass(frozen=True)
 class PackedJob:
-    """A job that can travel. Its configs are plain, since their classes may be in a user's file."""
+    """A job that can be pickled. Its configs are dicts, as their classes may be the user's."""
 
     configs: tuple[dict[str, Any], dict[str, Any]]
     request: dict[str, Any]  # its other fields
     factory: bytes  # of the environment that a Python caller passed, if any
-    kind: type[Job] = Job
-    own: dict[str, Any] = field(default_factory=dict)  # the job's other fields
+    job_type: type[Job]
+    others: dict[str, Any]  # the job's other fields
 
     @classmethod
     def of(cls, job: Job) -> "PackedJob":
@@ -46,10 +45,9 @@ class PackedJob:
                 "that makes the environment from plain values"
             ) from error
         fields = {key: value for key, value in vars(job.request).items() if key != "config"}
-        own = {key: value for key, value in vars(job).items() if key not in ("request", "common")}
-        return cls(
-            (job.request.config.plain(), job.common.plain()), fields, factory, type(job), own
-        )
+        others = {k: value for k, value in vars(job).items() if k not in ("request", "common")}
+        configs = job.request.config.plain(), job.common.plain()
+        return cls(configs, fields, factory, type(job), others)
 
     @property
     def out(self) -> Path:
@@ -61,11 +59,13 @@ class PackedJob:
     def finish(self, reporter: Reporter) -> Any:
         with supplying(pickle.loads(self.factory)):
             config, common = map(Config.model_validate, self.configs)
-            return self.kind(Request(config, **self.request), common, **self.own).finish(reporter)
+            return self.job_type(Request(config, **self.request), common, **self.others).finish(
+                reporter
+            )
 
 
-class Messenger(Reporter):
-    """A worker's side of the display."""
+class WorkerReporter(Reporter):
+    """Sends a run's notes to the sweep, which shows them."""
 
     def __init__(self, send: Callable[[Message], None]) -> None:
         self._send = send
@@ -78,20 +78,15 @@ class Messenger(Reporter):
         self._metrics = status.metrics
 
     def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
-        figures = progress_line(self._metrics or undeclared(summary), summary)
+        figures = progress_line(self._metrics, summary)
         self.note(f"Validation at {timesteps:,}: {figures}")
 
 
-def attempt(job: Job | PackedJob, reporter: Reporter) -> Message:
-    """Whatever goes wrong is this run's failure, and no other's."""
+def attempt(job: PackedJob, reporter: Reporter) -> Message:
+    """Turns any exception into a message, so that the other runs go on."""
     try:
         return DONE, job.finish(reporter)
     except (InputError, RunError, OSError, Stopped) as error:
         return FAILED, str(error)
     except Exception as error:
         return FAILED, describe_failure(error)
-
-
-def one_thread_each() -> dict[str, str]:
-    """So that a run's result does not depend on how many run beside it. The user's limits stand."""
-    return {name: os.environ.get(name, "1") for name in THREAD_LIMITS}

@@ -1,6 +1,6 @@
-"""What Optuna advises: the values to try next, and when to give up on a trial.
+"""Asks Optuna which values to try next, and when to prune a trial.
 
-Its study is built anew from the trials for each question, so a worker can ask too.
+The study is built anew from the trials for each question, so a worker can ask too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,23 +21,23 @@ from opencda_marl.runs.tune.space import Range, Space
 from opencda_marl.runs.tune.trials import Trial
 from opencda_marl.support.seeding import Stream, derive_seed, generator
 
-RANDOM_TRIALS = 6  # before the sampler follows its model
-MOST_DRAWS = 100_000  # a narrow range of real numbers runs out too, once they are rounded
+RANDOM_TRIALS = 6  # the first trials are random, and later ones follow the sampler's model
+MOST_DRAWS = 100_000  # values are rounded, so even a narrow range of real numbers can run out
 TRIALS_BEFORE_PRUNING = 3
-SPARED_SHARE = 1 / 3  # of a trial's validations, in which it is never pruned
+WARMUP_SHARE = 1 / 3  # a trial is never pruned in this first share of its validations
 
-# Optuna ignores a failed trial, and would try its values again. One pruned at once ranks last.
+# A failed trial is passed on as pruned. Optuna would ignore it otherwise, and try its values again.
 _STATES = {"complete": TrialState.COMPLETE, "running": TrialState.RUNNING}
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 def next_values(space: Space, trials: Sequence[Trial]) -> dict[str, Any]:
-    """Never those of an earlier trial, which with the one seed would only repeat its result."""
-    values, tried = _advised(space, trials), [trial.values for trial in trials]
+    """Values that no trial has had. All trials share a seed, so a repeat would add nothing."""
+    values, tried = _sampled(space, trials), [trial.values for trial in trials]
     rng = generator(space.base.training.seed, Stream.SEARCH, len(trials))
     keys = list(space.keys)
-    # A random walk from the advice, so that what it finds is mostly near it.
+    # If the sample has been tried, change one key at a time, to stay near it.
     for _ in range(MOST_DRAWS):
         if values not in tried:
             break
@@ -54,32 +54,32 @@ def _drawn(options: Range | list[str], rng: np.random.Generator) -> Any:
     return _rounded(rng.uniform(options.low, options.high), options)
 
 
-def _advised(space: Space, trials: Sequence[Trial]) -> dict[str, Any]:
+def _sampled(space: Space, trials: Sequence[Trial]) -> dict[str, Any]:
     """The first trial keeps the config's own values where it can."""
     distributions = {key: _distribution(options) for key, options in space.keys.items()}
     seed = derive_seed(space.base.training.seed, Stream.SEARCH, len(trials)) % 2**32
     sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.add_trials(_frozen(trial, distributions) for trial in trials)
+    study.add_trials(_as_optuna(trial, distributions) for trial in trials)
     if not trials:
         study.enqueue_trial(space.starting_values())
     drawn = study.ask(distributions).params
     return {key: _rounded(drawn[key], options) for key, options in space.keys.items()}
 
 
-def should_prune(scores: Sequence[float], rivals: Sequence[Trial]) -> bool:
+def should_prune(scores: Sequence[float], others: Sequence[Trial]) -> bool:
     """Whether its best so far is below the median of the complete trials' at the same point."""
-    complete = [rival for rival in rivals if rival.state == "complete"]
-    spared = int(SPARED_SHARE * max((len(rival.scores) for rival in complete), default=0))
-    pruner = optuna.pruners.MedianPruner(TRIALS_BEFORE_PRUNING, n_warmup_steps=spared)
+    complete = [other for other in others if other.state == "complete"]
+    warmup = int(WARMUP_SHARE * max((len(other.scores) for other in complete), default=0))
+    pruner = optuna.pruners.MedianPruner(TRIALS_BEFORE_PRUNING, n_warmup_steps=warmup)
     study = optuna.create_study(direction="maximize", pruner=pruner)
-    study.add_trials(_frozen(rival, {}) for rival in complete)
+    study.add_trials(_as_optuna(other, {}) for other in complete)
     trial = study.ask()
     trial.report(max(scores), len(scores) - 1)
     return trial.should_prune()
 
 
-def _frozen(trial: Trial, distributions: Mapping[str, BaseDistribution]) -> Any:
+def _as_optuna(trial: Trial, distributions: Mapping[str, BaseDistribution]) -> Any:
     return optuna.trial.create_trial(
         state=_STATES.get(trial.state, TrialState.PRUNED),
         params={key: trial.values[key] for key in distributions},
@@ -98,7 +98,7 @@ def _distribution(options: Range | list[str]) -> BaseDistribution:
 
 
 def _rounded(value: Any, options: Range | list[str]) -> Any:
-    """To a number that one could type."""
+    """Rounds to five significant digits, so that the value is easy to type."""
     if not isinstance(options, Range) or options.whole:
         return value
     return min(max(float(f"{value:.5g}"), options.low), options.high)

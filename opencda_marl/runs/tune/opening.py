@@ -36,7 +36,7 @@ def trial_request(space: Space, trial: Trial, base: Request) -> Request:
 
 
 def _continued(space: Space, log: TrialLog, base: Request) -> Space | None:
-    """The space in which new trials would be like the logged ones, if this command means that."""
+    """The space in which to continue the logged search, or None if this is another search."""
     config = log.search["config"]
     if log.search["keys"] != json.loads(json.dumps(space.keys)):
         return None

@@ -2,19 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from opencda_marl.config import Config, ConfigSource, resolve
-from opencda_marl.config.layers import Layer
-from opencda_marl.config.overrides import Override, spelt
+from opencda_marl.config.layers import differences, value_at
+from opencda_marl.config.overrides import Override, choices_text
 from opencda_marl.config.stored import Stored
 from opencda_marl.errors import InputError
 from opencda_marl.runs.naming import first_weights, with_opponent_found
 
-LOGARITHMIC_FROM = 10  # the ratio of a range's ends
-# More validations would give a trial more chances of a lucky one.
+LOGARITHMIC_FROM = 10  # a range is searched on a log scale if its ends have at least this ratio
+# These keys change how a trial is scored. Even `eval_freq` does: more validations mean more luck.
 _OF_THE_MEASUREMENT = ("evaluation.", "training.mix.", "training.seed.", "training.eval_freq.")
 
 _NUMBER = r"[-+]?(?:\d[\d_]*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -75,7 +75,7 @@ class Space:
             if any(configs.count(config) > 1 for config in configs):
                 raise InputError(f"two of the values of {key} mean the same")
             # Another project's spelling, or a whole section, may hide what a key changes.
-            for changed in {name for other in others for name in _differences(first, other)}:
+            for changed in {name for other in others for name in differences(first, other)}:
                 self._require_tunable(key, changed)
             if isinstance(options, Range):
                 whole = isinstance(self.typed({key: options.low})[key], int)
@@ -97,16 +97,16 @@ class Space:
         return math.prod(each)
 
     def typed(self, values: Values) -> dict[str, Any]:
-        """As the config has them."""
+        """The values with the types that the config gives them."""
         plain = self.config(values).plain()
-        found = {key: Layer.of(plain, "").get(tuple(key.split("."))) for key in values}
+        found = {key: value_at(plain, key) for key in values}
         return {key: values[key] if value is None else value for key, value in found.items()}
 
     def starting_values(self) -> dict[str, Any]:
-        """The config's own, for the keys whose range or choices hold them."""
-        plain, start = Layer(self.base.plain()), dict[str, Any]()
+        """The config's own value of each key, where the range or the choices include it."""
+        plain, start = self.base.plain(), dict[str, Any]()
         for key, options in self.keys.items():
-            own = plain.get(tuple(key.split(".")))
+            own = value_at(plain, key)
             if not isinstance(options, Range):
                 for text in options:
                     if self.config({key: text}) == self.base:
@@ -118,11 +118,11 @@ class Space:
     def _override(self, key: str, value: Any) -> Override:
         if isinstance(value, str):
             return self._by_text[key, value]
-        # A whole number is given as one, since a key of integers takes no other.
+        # An integer key would refuse a float, even a whole one.
         return Override.of(key, int(value) if float(value).is_integer() else value)
 
     def _require_tunable(self, key: str, changed: str) -> None:
-        """A search would only find the easiest test, or the luckiest seed."""
+        """Refuses keys for which a search would only find the easiest test or the luckiest seed."""
         section, _, rest = changed.partition(".")
         shaping = "num_worlds", *self.base.kind.key_roles.shaping
         follows_features = changed == "env.cues" and not key.startswith("env.")
@@ -132,14 +132,6 @@ class Space:
                 f"{key} changes what a trial is measured on, so it cannot be tuned; use sweep, or "
                 "compare --against"
             )
-
-
-def _differences(one: Any, other: Any, path: str = "") -> Iterator[str]:
-    if isinstance(one, dict) and isinstance(other, dict):
-        for key in one.keys() | other.keys():
-            yield from _differences(one.get(key), other.get(key), f"{path}.{key}".lstrip("."))
-    elif one != other:
-        yield path
 
 
 def _range(override: Override) -> Range | None:
@@ -157,5 +149,5 @@ def _range(override: Override) -> Range | None:
 def _texts(choices: Sequence[Override]) -> list[str]:
     texts = [each.text for each in choices]
     if len(set(texts)) < len(texts):
-        raise InputError(f"{spelt(choices)} has a value twice")
+        raise InputError(f"{choices_text(choices)} has a value twice")
     return texts

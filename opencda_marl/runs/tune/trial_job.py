@@ -22,7 +22,7 @@ class _PrunedError(Exception):
 @dataclass(frozen=True, kw_only=True)
 class TrialJob(Job):
     trial: Trial
-    rivals: Sequence[Trial]  # as they stood when it began
+    others: Sequence[Trial]  # the search's trials when this one began
 
     def finish(self, reporter: Reporter) -> Trial:
         state = "complete"
@@ -46,13 +46,13 @@ class _Pruner(Reporter):
     def validated(self, timesteps: int, summary: Summary, is_best: bool) -> None:
         request, training = self._job.request, self._job.request.config.training
         spent = training.total_episodes is None and timesteps >= training.total_timesteps
-        # A stage below the top has validations of its own, which are not among these.
-        if not spent and (scores := _scores(request)) and should_prune(scores, self._job.rivals):
+        # There are no scores yet while the lower stages of a chain of command are training.
+        if not spent and (scores := _scores(request)) and should_prune(scores, self._job.others):
             raise _PrunedError
 
 
 def _scores(request: Request) -> list[float]:
-    """From the run's file, which also has those from before an interruption."""
+    """Read from the run's file, which also holds the validations before an interruption."""
     if not (file := request.paths.metrics / "evaluations.csv").exists():
         return []
     rows = pd.read_csv(file).query("kind == 'validation'").astype(object)

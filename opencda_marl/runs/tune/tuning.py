@@ -1,14 +1,13 @@
 """A search from its first trial to the test of its best config."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
-from opencda_marl.config import Config
 from opencda_marl.config.overrides import Override
 from opencda_marl.contracts.formats import grouped, scenario_text
 from opencda_marl.contracts.progress import Reporter
@@ -16,9 +15,9 @@ from opencda_marl.errors import InputError, RunError, SweepError
 from opencda_marl.evaluation.reports.table import ResultTable
 from opencda_marl.evaluation.statistics import Estimate, over_seeds
 from opencda_marl.runs.request import Request
-from opencda_marl.runs.sweep.jobs import LONGEST_NAME, Job, plan, try_out
-from opencda_marl.runs.sweep.pool import open_pool
-from opencda_marl.runs.sweep.sweeping import run_jobs, table_of
+from opencda_marl.runs.sweep.jobs import LONGEST_NAME, Job, dry_run_jobs, plan
+from opencda_marl.runs.sweep.pool import Pool
+from opencda_marl.runs.sweep.sweeping import run_sweep
 from opencda_marl.runs.sweep.worker import DONE, FAILED, Message
 from opencda_marl.runs.tune.advice import next_values
 from opencda_marl.runs.tune.opening import open_search, trial_request
@@ -32,13 +31,6 @@ from opencda_marl.support.run_paths import Roots, RunPaths
 _TUNED = "-tuned"
 
 
-class Found(NamedTuple):
-    best: dict[str, Any]
-    config: Config
-    file: Path
-    trials: Sequence[Trial]
-
-
 @dataclass(frozen=True)
 class Tuned:
     """What `tune` returns."""
@@ -50,23 +42,10 @@ class Tuned:
     trials: list[dict[str, Any]]
 
 
-def search(
-    space: Space,
-    trials: int,
-    base: Request,
-    at_once: int | None,
-    address: str | None,
-    reporter: Reporter,
-) -> Found:
-    """The trials are runs under `tuning/NAME`, all with the config's own seed."""
+def tune(space: Space, trials: int, seeds: int, base: Request, pool: Pool, command: str) -> Tuned:
+    """`base` holds the output folder and the plugins for all runs."""
     folder = base.out / "tuning" / base.config.name
-    exclusive = base.config.kind.resources.exclusive
-    with open_pool(address, at_once, reporter, exclusive=exclusive) as pool, ExitStack() as stack:
-        try_out([Job(replace(base, out=folder), base.config)], elsewhere=pool.is_remote)
-        stack.enter_context(locked(RunPaths(folder.parent, folder.name, Roots(".", ".", "."))))
-        space, log = open_search(space, replace(base, out=folder), reporter)
-        study = _Study(space, log, replace(base, out=folder), reporter)
-        pool.run(study.jobs(trials), study.record)
+    space, log = _search(space, trials, replace(base, out=folder), pool)
     if (best := best_of(log.trials)) is None:
         raise RunError(f"no trial finished; the first failed with: {log.trials[0].cause}")
     name = base.config.name[: LONGEST_NAME - len(_TUNED)] + _TUNED
@@ -75,8 +54,28 @@ def search(
         yaml.safe_dump(
             config.plain(), stream, sort_keys=False, allow_unicode=True, encoding="utf-8"
         )
-    reporter.note(f"The best is trial {best.number}, and its config is {file}")
-    return Found(space.typed(best.values), config, file, log.trials)
+    pool.reporter.note(f"The best is trial {best.number}, and its config is {file}")
+    # The best trial was partly chosen for its luck, so its config is judged on new seeds.
+    next_seed = Override.of("training.seed", config.training.seed + 1)
+    template = partial(Request, out=base.out, plugins=base.plugins)
+    table, failures = run_sweep(plan(config, [[next_seed]], seeds, template), pool, command)
+    if table is None or failures:
+        message = f"the best config, {file}, failed on {len(failures)} of {seeds} seeds"
+        raise SweepError(message, failures, table)
+    evaluation = _over_seeds([entry.evaluation for entry in table.comparison.entries])
+    every_trial = [trial.model_dump() for trial in log.trials]
+    return Tuned(space.typed(best.values), file, grouped(evaluation), table, every_trial)
+
+
+def _search(space: Space, trials: int, base: Request, pool: Pool) -> tuple[Space, TrialLog]:
+    """Each trial is a run under `base.out`, and all have the config's own seed."""
+    with pool.limited_for([base.config]).opened() as run:
+        dry_run_jobs([Job(base, base.config)], on_cluster=pool.address is not None)
+        with locked(RunPaths(base.out.parent, base.out.name, Roots(".", ".", "."))):
+            space, log = open_search(space, base, pool.reporter)
+            study = _Study(space, log, base, pool.reporter)
+            run(study.jobs(trials), on_end=study.record)
+    return space, log
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class _Study:
     reporter: Reporter
 
     def jobs(self, trials: int) -> Iterator[Job]:
-        """Those that were interrupted, and then new ones."""
+        """The trials that were interrupted, and then new ones."""
         interrupted = [trial for trial in self.log.trials if trial.state == "running"]
         if self.space.size < trials:
             self.reporter.note(f"There are only {self.space.size} combinations to try")
@@ -97,10 +96,10 @@ class _Study:
             trial = interrupted.pop(0) if interrupted else self._new_trial()
             try:
                 request = trial_request(self.space, trial, self.base)
-            except InputError as error:  # values that are valid apart need not be so together
+            except InputError as error:  # values may be valid one by one, and not together
                 self._ended(trial, (FAILED, str(error)))
                 continue
-            yield TrialJob(request, request.config, trial=trial, rivals=tuple(self.log.trials))
+            yield TrialJob(request, request.config, trial=trial, others=tuple(self.log.trials))
 
     @property
     def _has_untried_values(self) -> bool:
@@ -123,30 +122,6 @@ class _Study:
         result = trial.cause or f"best validation {max(trial.scores):.4g}"
         values = scenario_text(trial.values)
         self.reporter.note(f"Trial {trial.number} ({values}): {trial.state}, {result}")
-
-
-def trained_anew(
-    found: Found,
-    seeds: int,
-    template: Callable[[Config], Request],
-    at_once: int | None,
-    address: str | None,
-    reporter: Reporter,
-    command: str,
-) -> Tuned:
-    """On seeds that no trial had. The best trial's own score is flattered by its selection."""
-    next_seed = Override.of("training.seed", found.config.training.seed + 1)
-    jobs = plan(found.config, [[next_seed]], seeds, template)
-    outcomes = run_jobs(jobs, at_once, address, reporter)
-    table = table_of(jobs, outcomes, reporter, command)
-    if table is None or outcomes.failures:
-        message = (
-            f"the best config, {found.file}, failed on {len(outcomes.failures)} of {seeds} seeds"
-        )
-        raise SweepError(message, outcomes.failures, table)
-    evaluation = _over_seeds([entry.evaluation for entry in table.comparison.entries])
-    trials = [trial.model_dump() for trial in found.trials]
-    return Tuned(found.best, found.file, grouped(evaluation), table, trials)
 
 
 def _over_seeds(runs: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:

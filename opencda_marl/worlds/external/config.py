@@ -64,7 +64,7 @@ class ExternalConfig(WorldConfig):
     clip_observations: bool = Field(
         False, description="Whether an observation is clipped to the bounds of its `Box`."
     )
-    _memory: "Memory" = PrivateAttr(default_factory=lambda: Memory())
+    _cache: "_Cache" = PrivateAttr(default_factory=lambda: _Cache())
 
     @field_validator("teams", mode="before")
     @classmethod
@@ -96,28 +96,28 @@ class ExternalConfig(WorldConfig):
         return {"env": self.name} | self.changed_from_default("spaces", "processes", *POLICY_KEYS)
 
     def remembered(self, what: str, find: Callable[[], Found]) -> Found:
-        """Found once for this section and its copies, since an environment can be slow to open."""
+        """Calls `find` once for this section and its copies, as opening an environment is slow."""
         key = what, self.name, repr(self.kwargs), self.action_masks
-        if key not in self._memory.found:
-            self._memory.found[key] = find()
-        return self._memory.found[key]
+        if key not in self._cache.found:
+            self._cache.found[key] = find()
+        return self._cache.found[key]
 
     def notice(self, message: str) -> None:
-        """Said once, however many worlds are built."""
+        """Gives a notice once, however many worlds are built."""
         self.remembered(message, lambda: notice(message))
 
 
-class Memory:
-    """No part of a config's value: all are equal, and none is pickled."""
+class _Cache:
+    """A cache inside a config. It does not affect the config's equality, and is not pickled."""
 
     def __init__(self) -> None:
         self.found: dict[Hashable, Any] = {}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Memory)
+        return isinstance(other, _Cache)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Memory, ()
+        return _Cache, ()
 
 
 def _as_patterns(patterns: Any) -> str | tuple[str, ...]:

@@ -26,16 +26,15 @@ from opencda_marl.worlds.external.wrappers.conventions import UnreadableError
 
 
 class NothingAllowedError(UnreadableError):
-    """Which is no fault once the agent has finished."""
+    """A mask forbids every action. That is harmless once the agent has finished."""
 
 
 class Encoding:
-    """Where agents' observation spaces differ, each fills a block of its own and sets a flag.
+    """If agents' observation spaces differ, each space gets its own columns and a one-hot flag.
 
-    An agent's state is the environment's own. If it has none, or one that only joins the agents'
-    observations, it is the other agents' observations: unlike a fixed order, that means the same
-    to every agent of a shared critic. Where they are too many, or not known in advance, it is the
-    mean of the live agents' observations.
+    The critic's state is the environment's `state()`. If there is none, or if it only joins the
+    agents' observations, each agent's state is the observations of the other agents. If there are
+    too many agents, or they are not known in advance, it is the mean of the live ones'.
     """
 
     def __init__(self, found: Spaces, config: ExternalConfig) -> None:
@@ -49,8 +48,8 @@ class Encoding:
         flags = [Column("", 0, 1)] * len(blocks) if len(blocks) > 1 else []
         columns = (*(column for block in blocks for column in block), *flags)
         self._width = len(columns)
-        seated = found.agents if found.joinable(name) else ()
-        self._seats = {agent: seat for seat, agent in enumerate(seated)}
+        joined = found.agents if found.joinable(name) else ()
+        self._place_in_state = {agent: place for place, agent in enumerate(joined)}
         features = {OBSERVATION: Feature("What the environment shows the agent", columns)}
         alone = found.all_agents_known and len(found.agents) == 1
         if not alone or self._state_space is not None:
@@ -60,7 +59,7 @@ class Encoding:
         self._actions = [spaces.action_spec(space, name) for space in self.teams.action_spaces]
         own = [_spec(features, action, masked) for action in self._actions]
         self.spec = own[0] if len(own) == 1 else self._spec_of_teams(own)
-        if found.tuples:  # Gymnasium has one return for an episode, and so has the literature
+        if found.tuples:  # papers on such environments report the sum of the agents' returns
             of_teams = [return_of(team, per="episodes") for team in self.spec.teams]
             self.spec = replace(
                 self.spec, metrics=(replace(MEAN_RETURN, per="episodes"), *of_teams)
@@ -161,23 +160,26 @@ class Encoding:
         return row
 
     def states(self, env: Any, rows: Mapping[Hashable, np.ndarray]) -> dict[Hashable, np.ndarray]:
-        """For each agent of which there is an observation row; empty if the spec has no state."""
+        """The state for each agent in `rows`. It is empty if the spec has no state."""
         if self.spec.state_feature is None or not rows:
             return {}
         if self._state_space is not None:
             return dict.fromkeys(rows, spaces.flatten(self._state_space, env.state()))
-        if not self._seats:
+        if not self._place_in_state:
             mean: np.ndarray = np.mean(list(rows.values()), axis=0)
             return dict.fromkeys(rows, mean)
-        seated = np.zeros((len(self._seats), self._width))
-        seated[[self._seats[agent] for agent in rows]] = list(rows.values())
-        return {agent: np.delete(seated, self._seats[agent], axis=0).ravel() for agent in rows}
+        everyone = np.zeros((len(self._place_in_state), self._width))
+        everyone[[self._place_in_state[agent] for agent in rows]] = list(rows.values())
+        return {
+            agent: np.delete(everyone, self._place_in_state[agent], axis=0).ravel()
+            for agent in rows
+        }
 
     def _state_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         if self._state_space is not None:
             return tuple(self._columns(self._state_space, f"the state of {self._name}"))
-        if self._seats:
-            return columns * (len(self._seats) - 1)
+        if self._place_in_state:
+            return columns * (len(self._place_in_state) - 1)
         return tuple(replace(column, categorical=False) for column in columns)
 
     def _columns(self, space: Any, owner: str) -> list[Column]:
@@ -200,7 +202,7 @@ def _spec(features: Mapping[str, Feature], action: ActionSpec, masked: bool) -> 
 
 
 def _enclosing(actions: Sequence[ActionSpec]) -> ActionSpec:
-    """Wide enough for each of them, once it is padded with zeros."""
+    """An action spec that holds the action of any team, once that is padded with zeros."""
     if len(set(actions)) == 1:
         return actions[0]
     size = max(action.size for action in actions)

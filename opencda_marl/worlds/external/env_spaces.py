@@ -3,7 +3,6 @@
 import copy
 import json
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,18 +20,18 @@ STEPS_TO_FIND_A_MASK = 32
 
 @dataclass(frozen=True)
 class Spaces:
-    observations: list[Space]  # each different one, without its text
+    observations: list[Space]  # each distinct space once, without its text members
     agents: dict[Hashable, int]  # the index of each agent's observation space
     all_agents_known: bool
-    actions: list[Space]  # of each agent in turn
-    state: Space | None  # None too where it would only join the agents' observations
+    actions: list[Space]  # one for each agent
+    state: Space | None  # None also if it is only the agents' observations side by side
     masked: bool = False  # it gives action masks
     tuples: bool = False  # it is a Gymnasium environment with an entry for each agent
-    text: tuple[str, ...] = ()  # the members that are left out
+    text: tuple[str, ...] = ()  # the names of the text members, which are left out
 
     @classmethod
     def of(cls, env: Any, name: str, look_for_masks: bool = False) -> "Spaces":
-        """Of a PettingZoo parallel environment, which this resets, and plays to look for masks."""
+        """Resets a PettingZoo parallel environment, and with `look_for_masks` plays a few steps."""
         first, infos = read_reset(env.reset(seed=0))
         known = list(getattr(env, "possible_agents", ()))
         if not (agents := known or list(env.agents)):
@@ -59,8 +58,7 @@ class Spaces:
             if np.array_equal(np.concatenate(joined), flatten(found.state, env.state())):
                 found = replace(found, state=None)
         if look_for_masks and not found.masked and any(map(is_discrete, found.actions)):
-            with suppress(Exception):  # the run meets the same failure, and reports it
-                return replace(found, masked=_shows_a_mask(env))
+            return replace(found, masked=_shows_a_mask(env))
         return found
 
     def joinable(self, name: str) -> bool:
@@ -70,7 +68,7 @@ class Spaces:
         return self.all_agents_known and 0 < len(self.agents) * width <= MAX_JOINED_STATE_SIZE
 
     def as_json(self) -> str:
-        """Equal action spaces are written once, and the rare facts only if one holds."""
+        """Equal action spaces are written once. `masked` and `tuples` are left out if false."""
         agents = [[a if isinstance(a, int) else str(a), at] for a, at in self.agents.items()]
         actions = [_plain(space) for space in self.actions]
         action = actions[0] if actions.count(actions[0]) == len(actions) else actions
@@ -89,7 +87,7 @@ class Spaces:
 
 
 def _shows_a_mask(env: Any) -> bool:
-    """In random play that is the same every time, as the answer shapes what a learner stores."""
+    """Plays at random to find a mask. It uses fixed seeds, so that every run gets one answer."""
     for seed in range(1, STEPS_TO_FIND_A_MASK + 1):
         if env.agents:
             own = {agent: copy.copy(env.action_space(agent)) for agent in env.agents}

@@ -101,7 +101,7 @@ def _build(config: ExternalConfig) -> World:
             "can be wrong; set env.processes=true or env.num_worlds=1"
         )
     world = _external_world(config)
-    _explain(world)
+    _give_notices(world)
     return world
 
 
@@ -126,11 +126,11 @@ def _own_world(config: ExternalConfig) -> World | None:
 
 
 def _open_copies(config: ExternalConfig, stack: ExitStack) -> list[Any]:
-    """The `stack` closes them."""
+    """Opens `num_worlds` environments, which the `stack` will close."""
     if config.kwargs and config.name.startswith(PYTHON):
         raise ConfigError("env.kwargs do not reach an env= from Python; set them in its factory")
-    apart = uses_processes(config)
-    if apart and config.num_worlds > MAX_PROCESSES:
+    in_processes = uses_processes(config)
+    if in_processes and config.num_worlds > MAX_PROCESSES:
         raise ConfigError(
             f"env.num_worlds is {config.num_worlds}, over the limit of {MAX_PROCESSES} processes"
         )
@@ -138,8 +138,8 @@ def _open_copies(config: ExternalConfig, stack: ExitStack) -> list[Any]:
     envs: list[Any] = []
     stack.callback(close_all, envs)
     for _ in range(config.num_worlds):
-        envs.append(CopyInProcess(make, config) if apart else make())
-    for started in envs if apart else ():
+        envs.append(CopyInProcess(make, config) if in_processes else make())
+    for started in envs if in_processes else ():
         started.answer()
     return envs
 
@@ -149,7 +149,7 @@ def _open_one(config: ExternalConfig, factory: Callable[..., Any] | None) -> Any
         return _parallel(_constructor(config.name)(**config.kwargs), config.name)
 
 
-def _explain(world: ExternalWorld) -> None:
+def _give_notices(world: ExternalWorld) -> None:
     config, encoding = world.config, world.encoding
     if text := encoding.found.text:
         config.notice(
@@ -184,7 +184,7 @@ def _from_registry(env_id: str, /, **kwargs: Any) -> Any:
     from pettingzoo.env_registry.exceptions import PettingZooRegistryError
 
     if env_id.startswith("mpe/") and find_spec("mpe2"):
-        importlib.import_module("mpe2")  # which registers them
+        importlib.import_module("mpe2")  # importing it registers its environments
     try:
         kind, spec = "parallel", pettingzoo.spec("parallel", env_id)
     except PettingZooRegistryError:
@@ -193,7 +193,7 @@ def _from_registry(env_id: str, /, **kwargs: Any) -> Any:
 
 
 def _import_users_module(module: str) -> ModuleType:
-    """An installed one, or one in the working directory."""
+    """Imports a module that is installed, or that lies in the working directory."""
     here = str(Path.cwd())
     sys.path.append(here)
     try:
@@ -224,7 +224,7 @@ def _checked(env: Any, name: str) -> Any:
 
 
 def describe(env: Any) -> tuple[Callable[..., Any], dict[str, str]]:
-    """For an environment, a factory or a class: what makes copies, and its `env` keys."""
+    """Returns a function that makes copies of a caller's `env`, and the `env` keys for it."""
     if isinstance(env, type) and issubclass(env, World | WorldKind):
         return env, {"name": PYTHON + env.__name__}
     if isinstance(env, str):

@@ -7,13 +7,13 @@ from typing import Any
 
 from opencda_marl.errors import ConfigError
 
-# For each thread, so that calls side by side do not get one another's.
+# Each thread has its own, so that calls in parallel do not get one another's environment.
 _SUPPLIED: ContextVar[Callable[..., Any] | None] = ContextVar("supplied", default=None)
 
 
 @contextmanager
 def supplying(make: Callable[..., Any] | None) -> Iterator[None]:
-    """Meanwhile an `env.name` that begins with `python:` means this factory or class."""
+    """Within this context, an `env.name` that begins with `python:` means `make`."""
     token = _SUPPLIED.set(make)
     try:
         yield

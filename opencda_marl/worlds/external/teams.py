@@ -16,7 +16,7 @@ NAMES_SHOWN = 6
 
 
 class Teams:
-    """One team means one policy for everybody."""
+    """Groups agents as `env.teams` says. Agents of one name but different actions stay apart."""
 
     def __init__(self, actions: Mapping[Hashable, Space], config: ExternalConfig) -> None:
         self._rule, self._name = config.teams, config.name
@@ -44,7 +44,7 @@ class Teams:
         }
 
     def place_of(self, agent: Hashable) -> int:
-        """Also of an agent that the environment had not announced."""
+        """The index of an agent's team, even if the environment had not listed that agent."""
         if agent in self._places:
             return self._places[agent]
         if (team := self._named_for(agent)) in self.members:

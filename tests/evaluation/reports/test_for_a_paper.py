@@ -14,9 +14,9 @@ import pytest
 import yaml
 
 import opencda_marl as marl
+from opencda_marl.cli.comparisons import labelled
 from opencda_marl.contracts.reports import Table
 from opencda_marl.evaluation.reports.latex import latex_table
-from opencda_marl.runs.arguments import labelled
 
 ODD = r"_50% of $x$ & \alpha"
 SHORT = {"env.max_steps": 100, "env.decision_ticks": 20, "evaluation.episodes": 12}

@@ -33,7 +33,7 @@ class Life:
     steps: int = 0
     team: int = 0
     mask: np.ndarray | None = None
-    unread_mask: Any = None  # one that appeared too late to be a feature
+    unread_mask: Any = None  # a mask that first appeared after the features were fixed
 
 
 class Stepped(NamedTuple):
@@ -85,7 +85,7 @@ class EnvCopy:
     def begin(
         self, encoding: Encoding, seed: int, index: int, first_id: int, stride: int
     ) -> np.ndarray:
-        """From there on, it plays every `stride`-th episode and gives every `stride`-th id."""
+        """Starts episode `index`. Later episodes and ids go up in steps of `stride`."""
         self._encoding, self._layout = encoding, row_layout(encoding.spec)
         self._seed, self._next_id, self._stride = seed, first_id, stride
         return self._reset(index)

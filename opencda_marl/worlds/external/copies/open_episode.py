@@ -1,4 +1,4 @@
-"""What lets an environment that cannot be saved be played again to where it stood."""
+"""An environment cannot be saved, so a checkpoint keeps the actions that replay its episode."""
 
 import zlib
 from dataclasses import dataclass, field

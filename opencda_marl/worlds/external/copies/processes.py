@@ -23,8 +23,8 @@ from opencda_marl.worlds.external.config import ExternalConfig
 from opencda_marl.worlds.external.copies.env_copy import EnvCopy
 from opencda_marl.worlds.external.guard import opening
 
-CLOSING_S = 3  # that an environment has for closing, before it is killed
-LOOK_EVERY_S = 0.5
+CLOSING_S = 3  # the time that an environment gets to close before it is killed
+POLL_S = 0.5
 # A fork starts at once, and knows the environments that the caller has registered.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
@@ -50,14 +50,14 @@ class CopyInProcess:
     def answer(self) -> Any:
         try:
             # A simulator that the process started may keep the pipe open after its death.
-            while not self._pipe.poll(LOOK_EVERY_S):
+            while not self._pipe.poll(POLL_S):
                 if not self._process.is_alive():
                     raise EOFError
             answer, error, where = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join(CLOSING_S)
             raise WorldLostError(
-                f"a worker process of {self._name} died ({_fate(self._process.exitcode)})"
+                f"a worker process of {self._name} died ({_exit_cause(self._process.exitcode)})"
             ) from None
         self._asked = False
         if error is not None:
@@ -65,9 +65,9 @@ class CopyInProcess:
         return answer
 
     def hang_up(self) -> None:
-        """Let it begin to close. One in the middle of a step may be hung, and gets less time."""
+        """Tells the process to close. One in mid-step may be hung, so it gets less time."""
         if self._deadline is None:
-            self._deadline = time.monotonic() + (LOOK_EVERY_S if self._asked else CLOSING_S)
+            self._deadline = time.monotonic() + (POLL_S if self._asked else CLOSING_S)
             with suppress(ConnectionError):
                 self._pipe.send(None)
 
@@ -84,7 +84,7 @@ class CopyInProcess:
 
 def _serve(pipe: Any, make: Callable[[], Any], config: ExternalConfig) -> None:
     _detach()
-    _wait_for_a_free_core()
+    _use_batch_scheduling()
     np.random.seed()  # noqa: NPY002 (or forked copies that draw from it would all play alike)
     try:
         with opening(config.name):
@@ -103,7 +103,7 @@ def _serve(pipe: Any, make: Callable[[], Any], config: ExternalConfig) -> None:
 
 
 def _detach() -> None:
-    """Ctrl-C is for the run to act on. This process, and all that it starts, ends with the run."""
+    """Leaves Ctrl-C to the run, and makes this process and its children end with the run."""
     if hasattr(os, "setsid"):
         os.setsid()
     signal.set_wakeup_fd(-1)
@@ -114,8 +114,8 @@ def _detach() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-def _wait_for_a_free_core() -> None:
-    """A worker that is woken would else displace the run before it has asked the others."""
+def _use_batch_scheduling() -> None:
+    """Otherwise a woken worker takes the run's core before the run has woken the others."""
     if hasattr(os, "SCHED_BATCH"):
         with suppress(OSError):  # some sandboxes forbid it, which costs only speed
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -124,9 +124,9 @@ def _wait_for_a_free_core() -> None:
 def _end_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
-    # Later forks hold its sentinel open, but an orphan also gets another parent.
+    # `is_alive` can miss the parent's death, because later forks keep its pipe open.
     while parent.is_alive() and (os.name != "posix" or os.getppid() == parent.pid):
-        parent.join(LOOK_EVERY_S)
+        parent.join(POLL_S)
     _kill_group(os.getpid())
     os._exit(1)
 
@@ -137,7 +137,7 @@ def _kill_group(leader: int) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
-def _fate(status: int | None) -> str:
+def _exit_cause(status: int | None) -> str:
     if status is not None and status < 0:
         return f"killed by signal {-status}"
     return f"exit status {status}"

@@ -1,4 +1,4 @@
-"""What `reset` and `step` return, in today's convention or in the one before it."""
+"""What `reset` and `step` return, in Gymnasium's convention or in that of the older Gym."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ TIMED_OUT = "TimeLimit.truncated"  # how a four-value step tells a time limit fr
 
 
 class UnreadableError(ValueError):
-    """Its text follows "NAME gave"."""
+    """An environment returned something unusable. The text completes "NAME gave ..."."""
 
 
 def read_reset(result: Any) -> tuple[Any, Any]:
@@ -35,7 +35,7 @@ def read_step(result: Any) -> tuple[Any, Any, Any, Any, Any]:
 
 
 def one_number(value: Any, what: str) -> float:
-    """Also from an array with one element."""
+    """Reads a number, or an array with one element."""
     if isinstance(value, float | int):
         return float(value)
     array = np.asarray(value)
