@@ -25,11 +25,11 @@ from opencda_marl.worlds.kinds import built_in_successes
 def show_config(invocation: Invocation, as_json: bool) -> None:
     with stdout_to_stderr():
         request = request_for(invocation)
-        from opencda_marl.runs.preparing import rehearse
+        from opencda_marl.runs.preparing import dry_run
 
         for finding in findings(request.config):
             print(f"ok: {finding}", file=sys.stderr)
-        rehearse(request)
+        dry_run(request)
     config = request.config.with_default_features().plain()
     if as_json:
         print(json.dumps(config, ensure_ascii=False))

@@ -1,4 +1,4 @@
-"""All that a run does before it writes anything. `check` and a sweep rehearse the same steps."""
+"""All that a run does before it writes anything. `check` and a sweep do the same as a dry run."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,34 +22,34 @@ from opencda_marl.storage.folders import require_writable
 
 class StartingPoint(NamedTuple):
     manager: MARLManager
-    earlier: Checkpoint | None  # that it carries on from
-    carrier: Checkpoint | None  # that, or its first weights; it may hold subordinates
-    stages: list[Config]  # to train first
+    resumed: Checkpoint | None  # the checkpoint that the run carries on from
+    loaded: Checkpoint | None  # `resumed`, or else the run's first weights
+    stages: list[Config]  # the lower echelons, which are trained first
 
 
-def starting_point(request: Request, below: Checkpoint | None = None) -> StartingPoint:
+def starting_point(request: Request, subordinates: Checkpoint | None = None) -> StartingPoint:
     require_runnable(request)
-    _require_lasting_opponent(request)
+    _require_opponent_elsewhere(request)
     manager = MARLManager(request.config)
     algorithm = manager.algorithm
-    carrier = earlier = resume_point(request, algorithm.config)
-    if earlier is not None:
-        earlier.restore(algorithm)
+    loaded = resumed = resume_point(request, algorithm.config)
+    if resumed is not None:
+        resumed.restore(algorithm)
     elif request.checkpoint is not None:
-        (carrier := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
-    stages = [] if below or carrier else stage_configs(request.config)
+        (loaded := Checkpoint.read(request.checkpoint)).restore(algorithm, weights_only=True)
+    stages = [] if subordinates or loaded else stage_configs(request.config)
     require_writable(*request.paths.folders)
-    return StartingPoint(manager, earlier, carrier, stages)
+    return StartingPoint(manager, resumed, loaded, stages)
 
 
 def training_worlds(
-    request: Request, manager: MARLManager, below: Checkpoint | None
+    request: Request, manager: MARLManager, subordinates: Checkpoint | None
 ) -> Iterator[World]:
-    """For training, and for validation."""
+    """Yields the world to train in, and then the one to validate in."""
     config, kind = request.config, request.config.kind
     code, mix = request.trusted_code, config.training.mix
     world = open_world(
-        config.env, training=True, mix=mix, plugins=code, below=below, learner=manager
+        config.env, training=True, mix=mix, plugins=code, subordinates=subordinates, learner=manager
     )
     yield world
     if kind.resources.has_one_copy:
@@ -58,29 +58,29 @@ def training_worlds(
     validation = config.evaluation
     mixed = mix if validation.validate_on_mix else None
     yield evaluation_world(
-        config, validation.validation_episodes, code, below, mixed, validation=True
+        config, validation.validation_episodes, code, subordinates, mixed, validation=True
     )
 
 
-def rehearse(request: Request) -> None:
+def dry_run(request: Request) -> None:
     """Raises what the run would raise before its first step, but contacts no server."""
     if not request.config.trains:
         contestant = Contestant(request)
         require_writable(request.paths.metrics)
         require_runnable(request)
-        contestant.rehearse()
+        contestant.dry_run()
         return
-    manager, _, carrier, stages = starting_point(request)
+    manager, _, loaded, stages = starting_point(request)
     if stages:  # the worlds above the lowest need subordinates that are not trained yet
-        rehearse(Request(stages[0], request.out, fresh=request.fresh, plugins=request.plugins))
+        dry_run(Request(stages[0], request.out, fresh=request.fresh, plugins=request.plugins))
     elif (offline := request.config.kind.resources.offline) is not None:
-        below = subordinates_for(request.config.env, carrier)
+        subordinates = subordinates_for(request.config.env, loaded)
         one_world = replace(request, config=request.config.with_env(num_worlds=1, **offline))
-        for world in training_worlds(one_world, manager, below):
+        for world in training_worlds(one_world, manager, subordinates):
             world.close()
 
 
-def _require_lasting_opponent(request: Request) -> None:
+def _require_opponent_elsewhere(request: Request) -> None:
     kind, own = request.config.kind, request.paths.checkpoints.resolve()
     for key, path in kind.opponent_files.items() if isinstance(kind, ContestKind) else ():
         if Path(path).expanduser().resolve().is_relative_to(own):

@@ -41,7 +41,7 @@ def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) ->
 
 
 def score_best(request: Request, reporter: Reporter) -> Result:
-    """From the file, as a later evaluation would, so that both give the same figures."""
+    """Tests the best checkpoint from its file, so that a later test gives the same figures."""
     contestant = Contestant(replace(request, checkpoint=request.paths.best))
     with closing(contestant.world()) as world:
         return _test(contestant, world, reporter, save=True)
@@ -60,7 +60,9 @@ class Contestant:
             self.manager.skip_critic_state()
         elif request.checkpoint is not None:
             raise InputError(f"the {self.config.driver} driver takes no --checkpoint")
-        self.below = subordinates_for(self.config.env, self.checkpoint or _carrier(request))
+        self.subordinates = subordinates_for(
+            self.config.env, self.checkpoint or _holder_of_subordinates(request)
+        )
 
     @property
     def source(self) -> str:
@@ -73,24 +75,24 @@ class Contestant:
         return derive_seed(self.config.evaluation.seed, Stream.TEST)
 
     def world(self, episodes: int | None = None, **env_changes: Any) -> World:
-        """For that many episodes; by default, the test's."""
+        """A world sized for that many episodes, or by default for those of the test."""
         config = self.config.with_env(**env_changes)
         episodes = episodes or config.evaluation.episodes
-        return evaluation_world(config, episodes, self.request.trusted_code, self.below)
+        return evaluation_world(config, episodes, self.request.trusted_code, self.subordinates)
 
-    def rehearse(self) -> None:
+    def dry_run(self) -> None:
         """Raises what a test would raise before its first step, but contacts no server."""
         if (offline := self.config.kind.resources.offline) is not None:
             with closing(self.world(1, **offline)) as world:
                 self.policy_for(world)
 
     def play(self, world: World, policy: Policy, episodes: int, reporter: Reporter) -> Evaluation:
-        """The first test episodes."""
+        """Plays the first `episodes` of the test."""
         with on_one_thread(self.config.kind.resources.needs_every_core):
             return evaluate(world, policy, episodes, self.test_seed, reporter.testing)
 
     def details(self, evaluation: Evaluation) -> Details:
-        """Its figures also state what the policy knew."""
+        """The world's own details, with what the policy was allowed to know among the figures."""
         report = self.config.kind.report
         found = report.details(evaluation.episodes, self.config.driver)
         return replace(found, figures={**found.figures, **report.knowledge})
@@ -112,7 +114,7 @@ def _checkpoint(request: Request) -> Checkpoint:
     return CheckpointManager(request.config, request.out).read("best")
 
 
-def _carrier(request: Request) -> Checkpoint | None:
+def _holder_of_subordinates(request: Request) -> Checkpoint | None:
     """A driver gives its orders to the subordinates that its run has trained."""
     kind, path = request.config.kind, request.subordinates_file or request.paths.best
     if not (isinstance(kind, ContestKind) and kind.subordinates):
@@ -124,14 +126,16 @@ def evaluation_world(
     config: Config,
     episodes: int,
     plugins: Sequence[str] = (),
-    below: Checkpoint | None = None,
+    subordinates: Checkpoint | None = None,
     mix: Mix | None = None,
     validation: bool = False,
 ) -> World:
-    """As many worlds as play the episodes in even rounds, whatever number training uses."""
+    """A world with enough copies to play the episodes in as few equal rounds as possible."""
     rounds = -(-episodes // config.kind.resources.most_worlds)
     env = config.env.model_copy(update={"num_worlds": -(-episodes // rounds)})
-    return open_world(env, mix=mix, plugins=plugins, below=below, validation=validation)
+    return open_world(
+        env, mix=mix, plugins=plugins, subordinates=subordinates, validation=validation
+    )
 
 
 def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) -> Result:
@@ -145,7 +149,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         )
     record_first_episode(request, world, contestant.test_seed, reporter)
     tested, details = contestant.source, contestant.details(evaluation)
-    evaluation = _with_every_script(evaluation, contestant, reporter)
+    evaluation = _with_scripted_opponents(evaluation, contestant, reporter)
     timesteps, updates = (checkpoint.timesteps, checkpoint.updates) if checkpoint else (0, 0)
     label = "best" if checkpoint and checkpoint.source == request.paths.best else tested
     if save:
@@ -162,7 +166,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
     )
 
 
-def _with_every_script(
+def _with_scripted_opponents(
     tested: Evaluation, contestant: Contestant, reporter: Reporter
 ) -> Evaluation:
     """Adds the same episodes against each scripted opponent, since a weak one says little."""

@@ -27,27 +27,32 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    request: Request, reporter: Reporter, below: Checkpoint | None = None, *, tested: bool = True
+    request: Request,
+    reporter: Reporter,
+    subordinates: Checkpoint | None = None,
+    *,
+    tested: bool = True,
 ) -> Result:
     """Everything that can be refused is checked before anything is written.
 
-    `below` is a stage's trained subordinates. A run that is not `tested` has no evaluation.
+    A stage is given its `subordinates`. Without `tested`, the result has no evaluation.
     """
-    manager, earlier, carrier, stages = starting_point(request, below)
+    manager, resumed, loaded, stages = starting_point(request, subordinates)
     algorithm, paths = manager.algorithm, request.paths
-    begun = earlier is not None or stopped_before_saving(request, algorithm.config)
-    start = {} if request.resume and earlier else origin(request)
+    begun = resumed is not None or stopped_before_saving(request, algorithm.config)
+    start = {} if request.resume and resumed else origin(request)
 
     with on_one_thread(request.config.kind.resources.needs_every_core), ExitStack() as stack:
         if stages:
             stack.enter_context(locked(paths))
-            below = _train_stages(request, stages, reporter, tested)
+            subordinates = _train_stages(request, stages, reporter, tested)
             reporter.stage(_stage_title(request.config, len(stages), stages))
-        below = below or subordinates_for(request.config.env, carrier)
-        del carrier
+        subordinates = subordinates or subordinates_for(request.config.env, loaded)
+        del loaded
         in_use = stack.enter_context(ExitStack())
         worlds = [
-            in_use.enter_context(closing(w)) for w in training_worlds(request, manager, below)
+            in_use.enter_context(closing(w))
+            for w in training_worlds(request, manager, subordinates)
         ]
         if not stages:
             stack.enter_context(locked(paths))
@@ -56,18 +61,18 @@ def train(
             reporter.note(f"The earlier run is now '{aside.name}': {kept}")
         with deferred_signals() as signals:
             reporter.note(f"Training '{paths.name}' on {algorithm.device} in {algorithm.precision}")
-            checkpoints = CheckpointManager(request.config, request.out, below)
+            checkpoints = CheckpointManager(request.config, request.out, subordinates)
             metrics = TrainingMetrics(request.config, request.out, manager.spec)
             trainer = Trainer(manager, worlds[0], worlds[1], checkpoints, metrics, reporter)
-            if earlier is not None:
-                with earlier.must_fit():
-                    trainer.load_state_dict(earlier.trainer or {})
-                if earlier.source != paths.latest:
-                    earlier.write(paths.latest)
+            if resumed is not None:
+                with resumed.must_fit():
+                    trainer.load_state_dict(resumed.trainer or {})
+                if resumed.source != paths.latest:
+                    resumed.write(paths.latest)
                 reporter.note(_resuming(trainer))
             elif begun:
                 metrics.rewind_to(metrics.state_dict(), timesteps=0)
-            del earlier  # it holds a second copy of the replay buffer
+            del resumed  # it holds a second copy of the replay buffer
             checkpoints.describe(algorithm, finished=False, **start)
             with closing(metrics):
                 trainer.train(should_stop=lambda: bool(signals))
@@ -102,31 +107,31 @@ def train(
 def _train_stages(
     request: Request, stages: list[Config], reporter: Reporter, tested: bool
 ) -> Checkpoint | None:
-    """From the bottom up. A stage that an interrupted command had finished is kept."""
-    below = None
+    """Trains them from the lowest up, and keeps any that an interrupted command had finished."""
+    subordinates = None
     for place, config in enumerate(stages):
         reporter.stage(_stage_title(config, place, stages))
         stage = Request(config, request.out, fresh=request.fresh, plugins=request.plugins)
-        if not _stands_on(stage, below):
+        if not _fits_subordinates(stage, subordinates):
             stage = replace(stage, fresh=True)
         if stage.fresh or not finished_as_configured(stage):
-            train(stage, reporter, below, tested=tested)
+            train(stage, reporter, subordinates, tested=tested)
         else:
             reporter.note(f"'{config.name}' is already trained")
-        below = Checkpoint.read(stage.paths.best)
-    return below
+        subordinates = Checkpoint.read(stage.paths.best)
+    return subordinates
 
 
 def _stage_title(config: Config, place: int, stages: list[Config]) -> str:
     return f"Stage {place + 1} of {len(stages) + 1}: {config.kind.report.title}"
 
 
-def _stands_on(stage: Request, below: Checkpoint | None) -> bool:
-    """Whether what a stage has saved, if anything, was trained over these subordinates."""
-    if below is None or not stage.paths.latest.exists():
+def _fits_subordinates(stage: Request, subordinates: Checkpoint | None) -> bool:
+    """False if the stage has a checkpoint that was trained with other subordinates."""
+    if subordinates is None or not stage.paths.latest.exists():
         return True
     saved = CheckpointManager(stage.config, stage.out).read("latest")
-    return saved.subordinates().config == below.config
+    return saved.subordinates().config == subordinates.config
 
 
 def _resuming(trainer: Trainer) -> str:

@@ -21,19 +21,19 @@ def open_world(
     training: bool = False,
     mix: Mix | None = None,
     plugins: Sequence[str] = (),
-    below: Checkpoint | None = None,
+    subordinates: Checkpoint | None = None,
     learner: MARLManager | None = None,
     validation: bool = False,
 ) -> World:
-    """`below` stands in for the file of the subordinates. A `learner` may ask for self-play."""
+    """`subordinates` replaces the file that the config names. A `learner` may use self-play."""
     world = make_world(env, training=training, mix=mix, validation=validation)
     if not isinstance(kind := kind_of(env), ContestKind):
         return world
     from opencda_marl.core.marl.frozen import chain, opponents
 
     contest = cast(ContestWorld, world.unwrapped)
-    if below := below or subordinates_for(env, None):
-        contest.set_subordinates(chain.load_player(below, plugins))
+    if subordinates := subordinates or subordinates_for(env, None):
+        contest.set_subordinates(chain.load_player(subordinates, plugins))
     if kind.opponent_files:
         opponent = opponents.load_opponent(env, plugins)  # so that a bad file is always refused
         if world.spec.opponent_key not in (mix or {}):  # a mix of scripts takes its place
@@ -49,14 +49,14 @@ def subordinates_for(env: EnvConfig, loaded: Checkpoint | None) -> Checkpoint | 
     if not isinstance(kind, ContestKind) or kind.subordinates is None:
         return None
     if loaded is not None and loaded.config["env"].get("subordinates") == kind.subordinates:
-        below = loaded.subordinates()
+        subordinates = loaded.subordinates()
     elif kind.subordinates == FROM_STAGES:
         raise CheckpointError(
             f"env.subordinates is {FROM_STAGES}, and there is no trained run to take them from; "
             "train this run first, or name their checkpoint"
         )
     else:
-        below = Checkpoint.read(located(kind.subordinates))
-    if problem := kind.subordinate_problem(unopened(below.config).env):
-        raise CheckpointError(f"{below.source} {problem}")
-    return below
+        subordinates = Checkpoint.read(located(kind.subordinates))
+    if problem := kind.subordinate_problem(unopened(subordinates.config).env):
+        raise CheckpointError(f"{subordinates.source} {problem}")
+    return subordinates

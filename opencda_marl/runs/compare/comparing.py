@@ -89,7 +89,7 @@ def _checked_contestants(
     try:
         contestants = _contestants(requests)
         for contestant in contestants.values():
-            contestant.rehearse()
+            contestant.dry_run()
     except InputError as error:
         raise InputError(f"cannot test with env.{key}={value}: {error}") from error
     return contestants

@@ -45,7 +45,9 @@ def duel(blue: Contestant, red: Contestant, fields: int, reporter: Reporter) -> 
 
     scripted_red = cast(ContestKind, blue.config.kind).without_opponent
     with closing(blue.world(fields, **scripted_red)) as world:
-        below = load_player(red.below, red.request.trusted_code) if red.below else None
+        below = (
+            load_player(red.subordinates, red.request.trusted_code) if red.subordinates else None
+        )
         opponent = Player(red.config.env, red.policy_for(world), below)
         cast(ContestWorld, world.unwrapped).set_opponent(opponent)
         played = blue.play(world, blue.policy_for(world), fields, reporter)

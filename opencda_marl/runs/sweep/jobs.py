@@ -112,12 +112,12 @@ def dry_run_jobs(jobs: Sequence[Job], *, on_cluster: bool = False) -> dict[str, 
     It raises instead for an invalid setting, or if no run can start. Runs `on_cluster` are tried on
     the CPU, since they may ask for a GPU that this machine lacks.
     """
-    from opencda_marl.runs.preparing import rehearse
+    from opencda_marl.runs.preparing import dry_run
 
     causes: dict[str, InputError] = {}
     for variant, job in {job.variant: job for job in jobs}.items():
         try:
-            rehearse(replace(on_cpu(job.request) if on_cluster else job.request, fresh=True))
+            dry_run(replace(on_cpu(job.request) if on_cluster else job.request, fresh=True))
         except ConfigError:
             raise
         except InputError as error:

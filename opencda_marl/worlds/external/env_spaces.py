@@ -88,15 +88,21 @@ class Spaces:
 
 def _shows_a_mask(env: Any) -> bool:
     """Plays at random to find a mask. It uses fixed seeds, so that every run gets one answer."""
+    live = list(env.agents)
     for seed in range(1, STEPS_TO_FIND_A_MASK + 1):
-        if env.agents:
-            own = {agent: copy.copy(env.action_space(agent)) for agent in env.agents}
+        if live:
+            own = {agent: copy.copy(env.action_space(agent)) for agent in live}
             for place, space in enumerate(own.values()):
                 space.seed(seed * len(own) + place)
-            seen, *_, infos = read_step(env.step({a: space.sample() for a, space in own.items()}))
+            actions = {agent: space.sample() for agent, space in own.items()}
+            seen, _, terminated, truncated, infos = read_step(env.step(actions))
+            # As in a run, a finished agent acts no more, even if the environment still lists it.
+            listed = (a for a in dict.fromkeys([*live, *env.agents]) if a in env.agents)
+            live = [a for a in listed if not (terminated.get(a) or truncated.get(a))]
         else:
             seen, infos = read_reset(env.reset(seed=seed))
-        if any(mask_in(seen.get(agent), infos.get(agent)) is not None for agent in env.agents):
+            live = list(env.agents)
+        if any(mask_in(seen.get(agent), (infos or {}).get(agent)) is not None for agent in live):
             return True
     return False
 
