@@ -61,6 +61,10 @@ class Recording(ABC):
     @abstractmethod
     def _scenery(self) -> dict[str, Any]: ...
 
+    def asset(self, name: str) -> str:
+        """The text of `scene.js` or `legend.html`."""
+        return (self.assets / name).read_text(encoding="utf-8")
+
     def kept(self, stride: int) -> list[int]:
         return sorted({*range(0, len(self.frames), stride), len(self.frames) - 1})
 

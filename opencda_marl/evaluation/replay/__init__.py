@@ -27,7 +27,7 @@ def as_page(recording: Recording, name: str, caption: str) -> bytes:
     """A long or crowded episode keeps every second frame, or fewer, until it fits."""
     texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
     for part in ("scene.js", "legend.html"):
-        texts[part.partition(".")[0]] = (recording.assets / part).read_text(encoding="utf-8")
+        texts[part.partition(".")[0]] = recording.asset(part)
     # Up to a point a page may grow, since with frames seconds apart things cut every corner.
     seconds = recording.frames[-1].tick / recording.ticks_per_second
     most_bytes = int(MAX_PAGE_BYTES * np.clip(seconds / SECONDS_IN_A_PAGE, 1, MOST_PAGES))

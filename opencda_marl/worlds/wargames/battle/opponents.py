@@ -55,11 +55,13 @@ def brigade_player(policy: Any, config: DivisionConfig) -> Player:
     return LockstepPlayer(player.env.model_copy(update=army | options), player.policy)
 
 
-@dataclass(frozen=True)
 class ForeignBattalions:
     """`model.act(observations, deterministic=True)` gives actions and log-probabilities."""
 
-    model: Any
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        # A torch module is given tensors of its weights' type, on their device.
+        self._weight = next(iter(_weights(model)), None)
 
     def act(self, view: View) -> np.ndarray:
         rows, slots = view.feature("observation"), view.agent_ids
@@ -71,9 +73,10 @@ class ForeignBattalions:
         return actions
 
     def _actions(self, rows: Any, **actor: int) -> np.ndarray:
-        if weights := _weights(self.model):
-            rows = weights[0].new_tensor(rows)
-        actions = np.array(self.model.act(rows, deterministic=True, **actor)[0].tolist())
+        if self._weight is not None:
+            rows = self._weight.new_tensor(rows)
+        actions = self.model.act(rows, deterministic=True, **actor)[0]
+        actions = actions.numpy(force=True) if hasattr(actions, "numpy") else np.asarray(actions)
         if actions.size != 3 * len(rows):
             raise ValueError(
                 f"{_name(self.model)} gave actions of shape {actions.shape}, not {len(rows), 3}"

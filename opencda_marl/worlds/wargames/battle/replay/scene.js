@@ -1,15 +1,7 @@
 // The rest of a unit's row: strength and morale (%), whether it hits, its order and its command.
 function scene(replay) {
-  const { land, units, colours, orders, commands, range, arc } = replay.scenery;
-  const [, , width, height] = replay.extent;
-  const table = document.querySelector("#units table"), header = table.insertRow();
-  for (const title of ["Unit", "Order", "Strength", "Morale"]) header.appendChild(document.createElement("th")).textContent = title;
-  const cells = units.map(({ name, side }) => {
-    const row = table.insertRow();
-    Object.assign(row.insertCell(), { textContent: name, style: `color: ${colours[side]}` });
-    return [row.insertCell(), row.insertCell(), row.insertCell()];
-  });
-  cells.forEach(([order]) => (order.style.whiteSpace = "pre-line"));
+  const { units, colours, orders, commands, range, arc } = replay.scenery;
+  const setRow = unitTable(replay.scenery);
 
   function drawArc(pen, { id, x, y, heading, rest: [, , hits] }) {
     pen.fillStyle = colours[units[id].side] + (hits ? "46" : "18");
@@ -42,22 +34,17 @@ function scene(replay) {
 
   function describe(present) {
     const rows = new Map(present.map(({ id, rest }) => [id, rest]));
-    cells.forEach((row, id) => {
+    units.forEach((_, id) => {
       const [strength, morale, , order, command] = rows.get(id) ?? [];
       const chain = [commands[command], orders[order]].filter(Boolean).join("\n→ ");
-      const texts = rows.has(id) ? [chain, `${strength}%`, `${morale}%`] : ["gone", "", ""];
-      row.forEach((cell, column) => (cell.textContent = texts[column]));
+      setRow(id, rows.has(id) ? [chain, `${strength}%`, `${morale}%`] : ["gone", "", ""]);
     });
   }
 
   return {
     clock: (tick) => `tick ${Math.floor(tick)}`,
     draw(pen, present, tick, pixel) {
-      const [across, up] = [width / land[0].length, height / land.length];
-      land.forEach((row, j) => row.forEach((colour, i) => {
-        pen.fillStyle = colour;
-        pen.fillRect(i * across, j * up, across + pixel, up + pixel);
-      }));
+      drawLand(pen, replay, pixel);
       for (const unit of present) drawArc(pen, unit);
       for (const unit of present) drawUnit(pen, unit, pixel);
       describe(present);

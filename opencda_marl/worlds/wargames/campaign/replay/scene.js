@@ -1,16 +1,10 @@
 // The rest of a unit's row: strength and morale (%), whether it hits, its order and its brigade's
 // (an objective, or -1), and whether the enemy sees it.
 function scene(replay) {
-  const { land, units, brigades, objectives, holders, scores, colours, range, arc, holding, sight } = replay.scenery;
+  const { units, brigades, objectives, holders, scores, colours, range, arc, holding, sight } = replay.scenery;
   const [, , size] = replay.extent, viewer = document.getElementById("fog");
   const sideOf = ({ id }) => units[id].side, layer = document.createElement("canvas");
-  const table = document.querySelector("#units table"), header = table.insertRow();
-  for (const title of ["Unit", "Order", "Strength", "Morale"]) header.appendChild(document.createElement("th")).textContent = title;
-  const cells = units.map(({ name, side }) => {
-    const row = table.insertRow();
-    Object.assign(row.insertCell(), { textContent: name, style: `color: ${colours[side]}` });
-    return [row.insertCell(), row.insertCell(), row.insertCell()];
-  });
+  const setRow = unitTable(replay.scenery);
   viewer.onchange = () => draw();
 
   function disc(pen, { x, y }, radius) {
@@ -107,23 +101,20 @@ function scene(replay) {
     const [blue, red] = scores[Math.floor(tick)];
     document.getElementById("score").textContent = `Score so far: Blue ${blue.toFixed(3)}, Red ${red.toFixed(3)}`;
     const rows = new Map(present.map((unit) => [unit.id, unit]));
-    cells.forEach((row, id) => {
+    units.forEach((_, id) => {
       const unit = rows.get(id), [strength, morale, , order, command] = unit?.rest ?? [];
       const [given, passed] = [objectives[command]?.name, objectives[order]?.name];
       const told = given && given !== passed ? `${passed} (brigade: ${given})` : passed ?? "";
       const texts = !unit ? ["gone", "", ""] : shown.includes(unit) ? [own.includes(unit) ? told : "", `${strength}%`, `${morale}%`] : ["unseen", "", ""];
-      row.forEach((cell, column) => (cell.textContent = texts[column]));
+      setRow(id, texts);
     });
   }
 
   return {
     clock: (tick) => `tick ${Math.floor(tick)}`,
     draw(pen, present, tick, pixel) {
-      const cell = size / land.length, [, held] = holders.findLast(([at]) => at <= tick);
-      land.forEach((row, j) => row.forEach((colour, i) => {
-        pen.fillStyle = colour;
-        pen.fillRect(i * cell, j * cell, cell + pixel, cell + pixel);
-      }));
+      const [, held] = holders.findLast(([at]) => at <= tick);
+      drawLand(pen, replay, pixel);
       const own = present.filter((unit) => !viewer.value || sideOf(unit) === viewer.value);
       const shown = present.filter((unit) => own.includes(unit) || unit.rest[5]);
       drawFog(pen, present);

@@ -1,6 +1,7 @@
 """Records one episode of a wargame, with a frame for each tick."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ class WargameRecording(Recording, Controller):
     @abstractmethod
     def _fate(self, unit: Record) -> str:
         """The words that follow a unit's name when it leaves the field."""
+
+    def asset(self, name: str) -> str:
+        shared = Path(__file__).with_name("shared.js").read_text(encoding="utf-8")
+        return (shared if name == "scene.js" else "") + super().asset(name)
 
     def start(self) -> None:
         self._ground = self.world.field.terrain[0].copy()
