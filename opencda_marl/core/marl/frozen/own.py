@@ -76,7 +76,7 @@ class BattalionPolicy(_Trained):
         inputs, chosen, actions = (torch.tensor(a) for a in self._choose(obs, deterministic))
         log_probability = torch.zeros(len(inputs))
         if isinstance(networks := self.networks, MAPPONetworks):
-            log_probability = networks.head.log_probability(networks.actor(inputs), chosen)
+            log_probability = networks.head.log_probability(networks.actor_outputs(inputs), chosen)
         return actions.float(), log_probability.reshape(actions.shape[:-1])
 
 

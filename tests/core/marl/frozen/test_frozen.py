@@ -1,6 +1,7 @@
 import json
 import os
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from opencda_marl.runs.worlds import open_world
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.wargames.battle.config import BattalionConfig, DivisionConfig
 from tests.helpers.runs import small
-from tests.worlds.wargames.battle.helpers import close
+from tests.worlds.wargames.battle.helpers import close, play_out
 
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (200, 22)).astype(np.float32)
 
@@ -129,6 +130,19 @@ def test_our_brigade_policy_keeps_its_frame_and_its_orders(tmp_path, frame):
     assert (policy.bearing_frame, state) == (frame, None)
     assert orders.tolist() == manager.act(view).tolist()
     assert len(np.unique(orders)) > 1
+
+
+@pytest.mark.parametrize("frame", ["heading", "world"])
+def test_our_brigade_leads_each_red_brigade_as_its_predict_would(tmp_path, frame):
+    ours(path := tmp_path / "own.pth", "experiment_brigade", f"env.bearing_frame={frame}")
+    policy = load_frozen_brigade_policy(path)
+    only_predict = SimpleNamespace(predict=policy.predict, bearing_frame=frame)
+    traces = [
+        [step[0] for step in play_out(DivisionEnv(brigade_policy=red), lambda _: [0, 5], seed=0)]
+        for red in (policy, only_predict, None)
+    ]
+    close(traces[0], traces[1])
+    assert not np.allclose(traces[0][0], traces[2][0])
 
 
 @pytest.mark.parametrize("kwargs", [{}, {"net_arch": [9], "activation_fn": torch.nn.ReLU}])
