@@ -23,7 +23,8 @@ from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError, SweepError
 from opencda_marl.extras import require_extra
 from opencda_marl.runs import naming
-from opencda_marl.runs.arguments import (
+from opencda_marl.runs.compare.lineup import lineup, requests_to_test
+from opencda_marl.runs.python.arguments import (
     AnyPolicy,
     FilePath,
     config_source,
@@ -35,12 +36,11 @@ from opencda_marl.runs.arguments import (
     scenario_values,
     users_code,
 )
-from opencda_marl.runs.compare.commands import command_line, named_config, names_and_labels
-from opencda_marl.runs.compare.lineup import lineup, requests_to_test
-from opencda_marl.runs.policy import TrainedPolicy
+from opencda_marl.runs.python.commands import command_line, named_config, names_and_labels
+from opencda_marl.runs.python.policy import TrainedPolicy
+from opencda_marl.runs.python.trained import Run, remember_code
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.sweep.jobs import MOST_RUNS, plan
-from opencda_marl.runs.trained import Run, remember_code
 from opencda_marl.storage.folders import require_writable
 from opencda_marl.worlds.external.supplied import supplying
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO, cast
 
 from opencda_marl.errors import InputError, RunError
-from opencda_marl.runs.signals import (
+from opencda_marl.support.signals import (
     GRACE_S,
     NOT_SAVED,
     Stopped,

@@ -15,7 +15,6 @@ from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.errors import CheckpointError, ConfigError
-from opencda_marl.runs.check.findings import findings
 from opencda_marl.runs.naming import Invocation, request_for
 from opencda_marl.storage.metadata import read_metadata
 from opencda_marl.support.run_paths import RunPaths
@@ -25,6 +24,7 @@ from opencda_marl.worlds.kinds import built_in_successes
 def show_config(invocation: Invocation, as_json: bool) -> None:
     with stdout_to_stderr():
         request = request_for(invocation)
+        from opencda_marl.runs.checking import findings
         from opencda_marl.runs.preparing import dry_run
 
         for finding in findings(request.config):

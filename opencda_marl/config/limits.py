@@ -27,7 +27,7 @@ MAX_AGENTS_TESTED = 20_000_000
 
 
 def first_breach(config: Config, spec: WorldSpec) -> tuple[KeyPath, str] | None:
-    """A key, and the rest of a sentence about it."""
+    """The key to blame for the first limit that is exceeded, and the cause."""
     settings = config.MARL.settings.resolved(spec)
     limits = [*_of_world(config, settings.observer(spec).layout)]
     for own in team_specs(spec).values():

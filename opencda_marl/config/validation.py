@@ -35,7 +35,7 @@ _CHANGES = "speed_changes_mps"
 
 
 def parse(stack: Layer) -> Config:
-    """By the schema alone."""
+    """Validates by the schema alone, which opens no world."""
     env = stack.values.get("env", {})
     with _blaming(stack, ("env", "name")):
         section = env_section(env)
@@ -75,7 +75,7 @@ def validate(stack: Stack) -> Config:
 
 
 def _drop_speed_changes(stack: Stack, section: str) -> bool:
-    """A preset's give way to another world, or to features without the speed."""
+    """Drops a preset's `speed_changes_mps`, as the policy does not see its speed."""
     paths = (("MARL", name, _CHANGES) for name in (*SECTIONS, "custom"))
     given = [path for path in paths if stack.get(path) is not None]
     for path in given:
@@ -196,7 +196,7 @@ def _problems_of_world(config: Config) -> Iterator[Problem]:
     elif driver is not None and driver not in kind.drivers:
         cause = f"must be one of {', '.join(kind.drivers)} or file.py:name; got {driver!r}"
         if worlds := [name for name, other in KINDS.items() if driver in other.drivers]:
-            cause += f", which drives only where env.name is {' or '.join(worlds)}"
+            cause += f", which drives only in these worlds: {', '.join(worlds)}"
         yield Problem("driver", cause)
     if config.training.self_play.snapshots and not isinstance(kind, ContestKind):
         yield Problem("training.self_play.snapshots", "is only for battles and the campaign")

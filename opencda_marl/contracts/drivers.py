@@ -1,4 +1,4 @@
-"""The baseline that fits every world."""
+"""The drivers that fit every world: random actions, and a user's own rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class RandomActions:
 
 
 def random_policy(spec: WorldSpec, seed: int) -> ByTeam:
-    """It keeps to each team's actions, and to the masks."""
+    """Random actions from each team's own action space, among those that a mask allows."""
     rng = generator(seed, Stream.EXPLORATION)
     teams = team_specs(spec).items()
     return ByTeam(spec, {t: RandomActions(own.action, rng, own.mask_feature) for t, own in teams})
@@ -42,8 +42,8 @@ def random_policy(spec: WorldSpec, seed: int) -> ByTeam:
 class UsersDriver:
     """A function from a view to actions, or a class with `act`, named as `file.py:name`.
 
-    Each group of agents has an instance of a class to itself, since what one remembers is knowledge
-    too. An instance whose group has gone serves a later one, as making one may be slow.
+    Each group of agents gets its own instance of a class, so no knowledge leaks between groups.
+    An instance whose group has gone is used again, since making one may be slow.
     """
 
     def __init__(self, name: str, action: ActionSpec) -> None:

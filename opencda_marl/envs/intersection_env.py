@@ -8,6 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from opencda_marl.config.conflicts import settle_conflicts
+from opencda_marl.config.layers import Layer
+from opencda_marl.config.messages import parsed
+from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.contracts.formats import grouped
 from opencda_marl.contracts.kind import PolicyNeeds
 from opencda_marl.contracts.observation.observer import Observer, Scaler
@@ -162,14 +166,11 @@ class IntersectionEnv(ParallelEnv):
 
 
 def _checked(settings: Mapping[str, Any], needs: PolicyNeeds) -> IntersectionConfig:
-    """By the rules of a config's `env` section, in which every setting is the caller's own."""
-    kind = Intersection(IntersectionConfig(**{**settings, "num_worlds": 1}))
-    given = {f"env.{key}" for key, value in settings.items() if value is not None}
-    if settings.keys() >= IntersectionConfig.model_fields.keys() - {"name", "num_worlds"}:
-        given &= {f"env.{key}" for key in kind.env.changed_from_default()}  # a whole config's
-    for keys in (*kind.key_roles.alternatives, *kind.key_roles.unused.items()):
-        if len(both := [key.removeprefix("env.") for key in keys if key in given]) > 1:
-            raise ConfigError(f"{both[0]} cannot be used beside {both[1]}; remove one of them")
+    """Checks the settings as it would those of a config file, and raises `cues` if need be."""
+    stack = Stack()
+    stack.add(Layer.of({"env": {**settings, "num_worlds": 1}}, "IntersectionEnv"), Rank.FILE)
+    settle_conflicts(stack)
+    kind = Intersection(parsed(IntersectionConfig, stack.values["env"], stack, ("env",)))
     for key, cause in kind.problems(trains=False, mix={}):
         raise ConfigError(f"{key} {cause}")
     if (unmet := kind.requirement(needs)) is None:

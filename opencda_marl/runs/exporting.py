@@ -1,4 +1,4 @@
-"""Writing a world or a policy as files for other programs."""
+"""Writing a policy as ONNX models, which are checked on observations from its world."""
 
 import json
 import threading
@@ -13,7 +13,7 @@ from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.teams import team_views
 from opencda_marl.contracts.world import View
 from opencda_marl.errors import InputError
-from opencda_marl.runs.policy import TrainedPolicy
+from opencda_marl.runs.python.policy import TrainedPolicy
 from opencda_marl.storage.folders import write_new
 from opencda_marl.support.files import is_file
 from opencda_marl.support.seeding import Stream, derive_seed
@@ -23,7 +23,7 @@ _EXPORTING = threading.Lock()  # torch's tracer changes state that all threads s
 
 
 def export_onnx(policy: TrainedPolicy, out: Path) -> dict[str, Any]:
-    """A model for each team, of which the first is also the result's own."""
+    """Writes a model for each team. The first team's paths also stand at the result's top."""
     from opencda_marl.core.marl.export.onnx_model import require_recent_exporter
 
     require_recent_exporter()
@@ -64,8 +64,10 @@ def _played(policy: TrainedPolicy) -> list[View]:
     from opencda_marl.runs.worlds import subordinates_for
 
     config = _playable(policy.config)
-    below = subordinates_for(config.env, policy.checkpoint)
-    with closing(evaluation_world(config, CHECKED_WORLDS, policy.code.plugins, below)) as world:
+    subordinates = subordinates_for(config.env, policy.checkpoint)
+    with closing(
+        evaluation_world(config, CHECKED_WORLDS, policy.code.plugins, subordinates)
+    ) as world:
         view = world.reset(derive_seed(config.evaluation.seed, Stream.TEST))
         views, rows = list[View](), 0
         while len(views) < CHECKED_STEPS and rows < CHECKED_ROWS:

@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from opencda_marl.config import Config
+from opencda_marl.config.layers import differences
 from opencda_marl.config.schema import WandbConfig
 from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.errors import CheckpointError, InputError
@@ -16,7 +17,7 @@ from opencda_marl.support.plugins import with_neighbours
 
 log = logging.getLogger(__name__)
 
-# These do not make it another run.
+# A change to these keys does not make it another run.
 _INCIDENTAL = {
     "name",
     "description",
@@ -42,7 +43,7 @@ _ADJUSTABLE = {
 
 
 def resume_point(request: Request, config: Config) -> Checkpoint | None:
-    """The checkpoint to carry on from, or None to start anew. `config` names its features."""
+    """The checkpoint to carry on from, or None to start anew. `config` must list its features."""
     paths = request.paths
     saved = paths.latest.exists() or bool(paths.episodes())
     if request.resume and not saved and not stopped_before_saving(request, config):
@@ -92,12 +93,12 @@ def finished_as_configured(request: Request) -> bool:
         return False
     if edited_inputs(request):
         return False
-    # The metadata's, since --resume may have changed the budget after the best was saved.
+    # The metadata has the latest config: --resume may have changed it after the best was saved.
     return not changed_keys(metadata.get("config", {}), request.config.with_default_features())
 
 
 def _is_unfinished(request: Request) -> bool:
-    """From the same weights and files. Without metadata, the checkpoint's config alone decides."""
+    """Whether the run is unfinished, and began from the same weights and input files."""
     metadata, weights = _metadata(request), initial_weights(request)
     same = metadata.get("initial_weights", weights) == weights
     return same and not metadata.get("finished") and not edited_inputs(request)
@@ -105,7 +106,9 @@ def _is_unfinished(request: Request) -> bool:
 
 def origin(request: Request) -> dict[str, Any]:
     """For the metadata: what a run starts from, besides its config."""
-    own = request.paths.checkpoints.resolve()  # where `--checkpoint` may point, to start again
+    own = (
+        request.paths.checkpoints.resolve()
+    )  # `--checkpoint` may name the run's own, which changes
     files = request.input_files
     for plugin in [file for file in files.values() if file.suffix == ".py"]:
         files |= {str(file): file for file in with_neighbours(plugin) if file != plugin}
@@ -118,7 +121,7 @@ def origin(request: Request) -> dict[str, Any]:
 
 
 def edited_inputs(request: Request) -> list[str]:
-    """A file that has no digest counts as unchanged."""
+    """The input files that changed since the run began. One without a digest has not."""
     then, now = _metadata(request).get("inputs", {}), origin(request)["inputs"]
     return [name for name, digest in now.items() if then.get(name, digest) != digest]
 
@@ -136,15 +139,7 @@ def initial_weights(request: Request) -> str | None:
 
 
 def changed_keys(earlier: Mapping[str, Any], config: Config) -> dict[str, tuple[Any, Any]]:
-    was, now = (dict(_flattened(plain)) for plain in (earlier, config.plain()))
+    """The earlier and the present value of each key that would make it another run."""
     incidental = _INCIDENTAL | {f"env.{key}" for key in config.kind.key_roles.incidental}
-    keys = (was.keys() | now.keys()) - incidental
-    return {key: (was.get(key), now.get(key)) for key in keys if was.get(key) != now.get(key)}
-
-
-def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in section.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+    changed = differences(earlier, config.plain())
+    return {key: values for key, values in changed.items() if key not in incidental}

@@ -17,11 +17,11 @@ from opencda_marl.runs.resuming import (
     origin,
     stopped_before_saving,
 )
-from opencda_marl.runs.signals import Stopped, deferred_signals
 from opencda_marl.runs.testing import score_best
 from opencda_marl.runs.worlds import subordinates_for
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked, move_aside
+from opencda_marl.support.signals import Stopped, deferred_signals
 
 log = logging.getLogger(__name__)
 

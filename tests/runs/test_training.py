@@ -10,11 +10,11 @@ from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.runs.request import Request
-from opencda_marl.runs.signals import Stopped
 from opencda_marl.runs.training import train
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked
 from opencda_marl.support.run_paths import RunPaths
+from opencda_marl.support.signals import Stopped
 from tests.helpers.runs import same_weights, tiny_config
 
 

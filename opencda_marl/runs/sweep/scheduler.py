@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.runs.signals import Stopped, deferred_signals
 from opencda_marl.runs.sweep.jobs import Job, Outcomes
 from opencda_marl.runs.sweep.worker import DONE, FAILED, LOST, NOTE, Message
+from opencda_marl.support.signals import Stopped, deferred_signals
 
 RETRIES = 2  # of a run whose worker is lost
 

@@ -14,9 +14,9 @@ from opencda_marl.contracts.progress import Reporter, Summary, TrainingStatus
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.errors import InputError, RunError
 from opencda_marl.runs.request import Request
-from opencda_marl.runs.signals import Stopped
 from opencda_marl.runs.sweep.jobs import Job
 from opencda_marl.support.plugins import describe_failure
+from opencda_marl.support.signals import Stopped
 from opencda_marl.worlds.external.supplied import supplied, supplying
 
 NOTE, DONE, FAILED, LOST = "note", "done", "failed", "lost"

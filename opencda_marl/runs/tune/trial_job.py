@@ -11,7 +11,7 @@ from opencda_marl.runs.request import Request
 from opencda_marl.runs.resuming import finished_as_configured
 from opencda_marl.runs.sweep.jobs import Job
 from opencda_marl.runs.training import train
-from opencda_marl.runs.tune.advice import should_prune
+from opencda_marl.runs.tune.sampling import should_prune
 from opencda_marl.runs.tune.trials import Trial
 
 

@@ -19,8 +19,8 @@ from opencda_marl.runs.sweep.jobs import LONGEST_NAME, Job, dry_run_jobs, plan
 from opencda_marl.runs.sweep.pool import Pool
 from opencda_marl.runs.sweep.sweeping import run_sweep
 from opencda_marl.runs.sweep.worker import DONE, FAILED, Message
-from opencda_marl.runs.tune.advice import next_values
-from opencda_marl.runs.tune.opening import open_search, trial_request
+from opencda_marl.runs.tune.resuming import open_search, trial_request
+from opencda_marl.runs.tune.sampling import next_values
 from opencda_marl.runs.tune.space import Space
 from opencda_marl.runs.tune.trial_job import TrialJob
 from opencda_marl.runs.tune.trials import Trial, TrialLog, best_of

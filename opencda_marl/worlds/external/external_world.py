@@ -20,13 +20,13 @@ from opencda_marl.worlds.external.encoding import Encoding
 from opencda_marl.worlds.external.spaces import as_actions
 from opencda_marl.worlds.external.warmup import HeldRandom
 
-ROUNDING = 1e-6  # of a range, by which an observation may pass its bound unremarked
+ROUNDING = 1e-6  # the share of its range by which an observation may exceed a bound without notice
 
 
 class ExternalWorld(World):
     """`envs` are environments, or copies in processes of their own."""
 
-    resumes_exactly = False  # until loading has played the open episodes again, and they agreed
+    resumes_exactly = False  # loading sets it, if the open episodes replay as they were saved
 
     def __init__(self, envs: Sequence[Any], config: ExternalConfig, masked: bool) -> None:
         self.config = config
@@ -49,22 +49,25 @@ class ExternalWorld(World):
     def step(self, actions: np.ndarray) -> Step:
         if self._view is None:
             raise RuntimeError("call reset(seed) before step")
-        members, ends = self._members(self._view, actions), np.cumsum(self._counts).tolist()
-        shares = [slice(end - count, end) for end, count in zip(ends, self._counts, strict=True)]
-        stepped: list[Stepped] = self._on_each("step", [(members[own],) for own in shares])
+        members, ends = self._env_actions(self._view, actions), np.cumsum(self._counts).tolist()
+        of_copy = [slice(end - count, end) for end, count in zip(ends, self._counts, strict=True)]
+        stepped: list[Stepped] = self._on_each("step", [(members[own],) for own in of_copy])
         taken = np.array(actions, np.float64)
         reward, *flags = np.array([row for each in stepped for row in each.outcomes]).T
         final_view, episodes = self._as_view([each.final_rows for each in stepped]), []
         for place, each in enumerate(stepped):
             if each.episode is None:
-                self._open[place].add(taken[shares[place]], each.rows)
+                self._open[place].add(taken[of_copy[place]], each.rows)
                 continue
             episodes.append(replace(each.episode, scenario=self._scenario))
             self._episodes[place] += self.num_worlds
             self._open[place] = OpenEpisode.starting_with(each.rows)
-        self._remark_on(final_view, stepped)
+        self._give_notices(final_view, stepped)
         terminated, truncated = (flag > 0 for flag in flags)
-        ticks, view = np.ones(len(reward), np.int64), self._look([each.rows for each in stepped])
+        ticks, view = (
+            np.ones(len(reward), np.int64),
+            self._set_view([each.rows for each in stepped]),
+        )
         return Step(reward, terminated, truncated, ticks, final_view, view, episodes)
 
     def warmup_policy(self) -> Policy | None:
@@ -93,12 +96,12 @@ class ExternalWorld(World):
         for policy, saved in zip(self._warmups, state["warmups"], strict=False):
             policy.load_state_dict(saved)
         self._open = [OpenEpisode.from_state(saved) for saved in state["open"]]
-        rows = self._played_again() if self._open else None
+        rows = self._replayed() if self._open else None
         self.resumes_exactly = rows is not None
         if rows is None:
             rows = self._begin(range(self._lives, self._lives + self.num_worlds))
             self._open = [OpenEpisode.starting_with(own) for own in rows]
-        return self._look(rows)
+        return self._set_view(rows)
 
     def close(self) -> None:
         copies, self._copies = self._copies, []
@@ -111,14 +114,14 @@ class ExternalWorld(World):
         ]
         return self._on_each("begin", starts)
 
-    def _played_again(self) -> list[np.ndarray] | None:
-        """Each copy's rows after its open episode's actions; None if one goes another way."""
+    def _replayed(self) -> list[np.ndarray] | None:
+        """Replays the open episodes, and returns each copy's rows, or None if one differs."""
         rows = self._begin(episode.first_id for episode in self._open)
         for place, (copy, episode) in enumerate(zip(self._copies, self._open, strict=True)):
             for actions, expected in zip(episode.actions, episode.checksums, strict=False):
                 if checksum(rows[place]) != expected:
                     return None
-                copy.ask("step", self._members(self._as_view([rows[place]]), actions))
+                copy.ask("step", self._env_actions(self._as_view([rows[place]]), actions))
                 rows[place] = copy.answer().rows
             if episode.checksums[-1:] != [checksum(rows[place])]:
                 return None
@@ -130,7 +133,7 @@ class ExternalWorld(World):
             copy.ask(method, *own)
         return [copy.answer() for copy in copies]
 
-    def _members(self, view: ArrayView, actions: np.ndarray) -> list[Any]:
+    def _env_actions(self, view: ArrayView, actions: np.ndarray) -> list[Any]:
         """Each agent's action as a member of its space."""
         spaces, rows = self.encoding.teams.action_spaces, len(view.agent_ids)
         if not self.spec.teams:
@@ -145,7 +148,7 @@ class ExternalWorld(World):
                 members[row] = member
         return members
 
-    def _look(self, rows: Sequence[np.ndarray]) -> ArrayView:
+    def _set_view(self, rows: Sequence[np.ndarray]) -> ArrayView:
         self._counts, self._view = [len(own) for own in rows], self._as_view(rows)
         self._lives = max(self._lives, int(self._view.agent_ids.max()) + 1)
         return self._view
@@ -156,7 +159,7 @@ class ExternalWorld(World):
         worlds = np.arange(len(rows)).repeat([len(own) for own in rows])
         return ArrayView(joined[:, 0].astype(np.int64), features, worlds)
 
-    def _remark_on(self, view: ArrayView, stepped: Sequence[Stepped]) -> None:
+    def _give_notices(self, view: ArrayView, stepped: Sequence[Stepped]) -> None:
         config = self.config
         if config.action_masks is None and any(each.unread_mask for each in stepped):
             config.notice(
@@ -177,7 +180,7 @@ class ExternalWorld(World):
 
 
 def close_all(copies: Sequence[Any]) -> None:
-    """Every one, even if some fail. Processes are told first, so that they all end at once."""
+    """Closes them all, even if some fail. Processes are told first, so they end together."""
     with ExitStack() as stack:
         for copy in copies:
             stack.callback(copy.close)

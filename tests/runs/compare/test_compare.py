@@ -90,7 +90,7 @@ def test_battle_baselines_play_the_first_names_echelon_and_reports_are_kept(cli)
             "compare vanilla hold.yaml",
             "different worlds: 'vanilla' is for intersection, and 'hold.yaml' for a 2v2 brigade",
         ),
-        ("compare vanilla random", "only where env.name is battalion or"),
+        ("compare vanilla random", "only in these worlds: battalion,"),
         ("compare vanila", "Did you mean 'vanilla'"),
         ("compare vanilla --out hold.yaml/below", "hold.yaml/below"),
         ("compare hold.PTH", "no such checkpoint"),

@@ -13,8 +13,8 @@ from opencda_marl.config.overrides import read_choices
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.sweep import local
 from opencda_marl.runs.sweep.worker import PackedJob, attempt
-from opencda_marl.runs.tune.advice import next_values, should_prune
-from opencda_marl.runs.tune.opening import open_search
+from opencda_marl.runs.tune.resuming import open_search
+from opencda_marl.runs.tune.sampling import next_values, should_prune
 from opencda_marl.runs.tune.space import Range, Space
 from opencda_marl.runs.tune.trials import Trial, best_of
 from tests.worlds.external.shapes import HERE

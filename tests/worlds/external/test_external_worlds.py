@@ -178,7 +178,7 @@ def test_an_episode_past_the_limit_of_steps_starts_again(monkeypatch, steps, exa
         ("env.name=cartpole", "must be intersection, gymnasium:ID"),
         ("env.kwargs.colour=red", "colour"),
         ("env.rate_vph=5", "env.rate_vph is not a known key"),
-        ("driver=vanilla", "drives only where env.name is intersection"),
+        ("driver=vanilla", "drives only in these worlds: intersection"),
         ("env.name=gymnasium:Pendulum-v1", "dqn cannot take continuous actions"),
         ("MARL.algorithm=sac", "sac cannot take discrete actions, which gymnasium:CartPole-v1"),
         (f"env.name={OWN}:Worded", "Worded has the unsupported observation space Text"),

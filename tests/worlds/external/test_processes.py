@@ -9,8 +9,8 @@ import pytest
 from opencda_marl.cli.app import main
 from opencda_marl.config import resolve
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.runs import signals
 from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.support import signals
 from tests.helpers.processes import forked
 from tests.helpers.runs import brief_run
 from tests.helpers.worlds import Constant, world_of

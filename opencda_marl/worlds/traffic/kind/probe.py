@@ -19,6 +19,7 @@ from opencda_marl.worlds.traffic.vehicles.motion import place
 
 
 def level_of(role: str, name: str) -> str:
+    """The level of cues that a user's "driver", "feature" or "reward term" needs."""
     view = _busy_junction()
     cars = view.scene.cars
     try:

@@ -7,7 +7,7 @@ import pytest
 from opencda_marl.config import resolve
 from opencda_marl.core.marl.algorithms import ALGORITHMS
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.runs.check.checking import ContractError, check_contracts
+from opencda_marl.runs.checking import ContractError, check_contracts
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers.runs import same_weights, small
 

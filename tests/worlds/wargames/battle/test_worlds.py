@@ -5,7 +5,7 @@ from opencda_marl.config import resolve
 from opencda_marl.core.marl.marl_manager import Decision, MARLManager
 from opencda_marl.errors import ConfigError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.runs.check.checking import check_contracts
+from opencda_marl.runs.checking import check_contracts
 from opencda_marl.worlds import BUILT_IN, make_driver, make_world
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 from tests.helpers.runs import small

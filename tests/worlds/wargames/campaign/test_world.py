@@ -5,7 +5,7 @@ import pytest
 
 from opencda_marl.config import resolve
 from opencda_marl.contracts.contest import Player
-from opencda_marl.runs.check.checking import check_contracts
+from opencda_marl.runs.checking import check_contracts
 from opencda_marl.worlds import make_driver
 from opencda_marl.worlds.wargames.campaign.rewards import StepRewards
 from tests.worlds.wargames.campaign.helpers import FIRE, FORWARD, play, rigged, scripted, world_of

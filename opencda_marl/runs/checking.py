@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from opencda_marl.config import Config
+from opencda_marl.config.stages import stage_configs
 from opencda_marl.config.stored import code_named_in
 from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.contracts.world import Step, View, World, summarise
@@ -20,6 +21,7 @@ from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import InputError, RunError
+from opencda_marl.runs.traffic import road_findings
 from opencda_marl.runs.worlds import open_world
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support.global_seed import global_seed
@@ -31,7 +33,7 @@ MAX_STEPS = 20_000
 MAX_TIMESTEPS = 50_000
 UPDATES = 3
 
-Attribute = tuple[int, str]  # the place of a team, and a name in its learner
+Attribute = tuple[int, str]  # the index of a team, and the name of an attribute of its learner
 Fingerprints = dict[Attribute, bytes]
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,15 @@ log = logging.getLogger(__name__)
 
 class ContractError(InputError):
     """A user's world or algorithm breaks a contract."""
+
+
+def findings(config: Config) -> Iterator[str]:
+    """Yields each thing that `check` finds in order, and raises at the first that is not."""
+    for stage in stage_configs(config):
+        yield f"the stage '{stage.name}', of {stage.training.total_timesteps:,} timesteps"
+    if config.kind.resources.needs_trial or code_named_in(config.plain()):
+        yield from check_contracts(config)
+    yield from road_findings(config)
 
 
 def check_contracts(config: Config) -> Iterator[str]:
@@ -54,12 +65,12 @@ def check_contracts(config: Config) -> Iterator[str]:
             twin = stack.enter_context(closing(open_world(env, plugins=code)))
         name, algorithm = config.env.name, config.MARL.algorithm
         checks: dict[str, Callable[[], None]] = {
-            f"{name} keeps track of its agents and ends its episodes": lambda: _lives(world),
-            f"{name} repeats itself for a seed": lambda: _seeding(world, twin),
-            f"{name} carries on from a saved state": lambda: _world_state(world, twin),
-            f"{algorithm} acts within bounds and updates": lambda: _learning(manager, world),
+            f"{name} keeps track of its agents and ends its episodes": lambda: _check_lives(world),
+            f"{name} repeats itself for a seed": lambda: _check_seeding(world, twin),
+            f"{name} carries on from a saved state": lambda: _check_world_state(world, twin),
+            f"{algorithm} acts within bounds and updates": lambda: _check_learning(manager, world),
             f"{algorithm} acts alike after saving and loading, and keeps its state": lambda: (
-                _saving(manager, world, untrained)
+                _check_saving(manager, world, untrained)
             ),
         }
         for contract, check in checks.items():
@@ -93,7 +104,7 @@ def _trace(world: World, view: View) -> list[bytes]:
     ]
 
 
-def _lives(world: World) -> None:
+def _check_lives(world: World) -> None:
     ended: set[int] = set()
     indices: list[int] = []
     for view, step in _random_steps(world, world.reset(0), MAX_STEPS):
@@ -115,12 +126,12 @@ def _lives(world: World) -> None:
     raise ContractError(f"episodes 0 to {WORLDS} did not all end within {MAX_STEPS:,} steps")
 
 
-def _seeding(world: World, twin: World) -> None:
+def _check_seeding(world: World, twin: World) -> None:
     same = _trace(world, world.reset(1)) == _trace(twin, twin.reset(1))
     _require(same, "the same seed and actions gave other observations or rewards")
 
 
-def _world_state(world: World, twin: World) -> None:
+def _check_world_state(world: World, twin: World) -> None:
     *_, (_, step) = _random_steps(world, world.reset(2), COMPARED_STEPS)
     twin.reset(3)
     restored = _trace(twin, twin.load_state_dict(_copied(world.state_dict())))
@@ -130,14 +141,14 @@ def _world_state(world: World, twin: World) -> None:
 
 
 def _copied(state: dict) -> dict:
-    """Through a file, which allows only what a checkpoint can hold."""
+    """Copies a state through a file, so that it fails if a checkpoint could not hold it."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "state.pth")
         Checkpoint(Config().plain(), {}, 0, 0, 0, trainer=state).write(path)
         return Checkpoint.read(path).trainer or {}
 
 
-def _learning(manager: MARLManager, world: World) -> None:
+def _check_learning(manager: MARLManager, world: World) -> None:
     _train(manager, world)
     reported = manager.algorithm.updates > 0
     _require(reported, f"update() reported nothing in {MAX_TIMESTEPS:,} timesteps")
@@ -170,17 +181,17 @@ def _reloaded(manager: MARLManager, seed: int) -> MARLManager:
     return loaded
 
 
-def _saving(manager: MARLManager, world: World, untrained: Fingerprints) -> None:
+def _check_saving(manager: MARLManager, world: World, untrained: Fingerprints) -> None:
     changed = _differing(_fingerprints(manager), untrained)
     loaded = _reloaded(manager, manager.config.training.seed ^ 1)
     for view, _ in _random_steps(world, world.reset(5), COMPARED_STEPS):
         same = np.allclose(manager.act(view), loaded.act(view))
         _require(same, "a loaded copy chose other actions without exploring")
-    _resuming(manager, world, changed)
+    _check_resuming(manager, world, changed)
 
 
-def _resuming(manager: MARLManager, world: World, changed: set[Attribute]) -> None:
-    """An attribute that is not saved may be a mere note, so both copies learn on to find out."""
+def _check_resuming(manager: MARLManager, world: World, changed: set[Attribute]) -> None:
+    """An unsaved attribute may not matter, so both copies train on to see whether they part."""
     before = _fingerprints(manager)
     manager.update()
     trained = _fingerprints(manager)

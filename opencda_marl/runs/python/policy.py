@@ -8,7 +8,7 @@ import numpy as np
 
 from opencda_marl.contracts.world import View
 from opencda_marl.errors import InputError
-from opencda_marl.runs.trained import UserCode
+from opencda_marl.runs.python.trained import UserCode
 
 if TYPE_CHECKING:
     from opencda_marl.storage.checkpoint_file import Checkpoint

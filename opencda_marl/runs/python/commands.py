@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from opencda_marl.runs.arguments import GivenPolicy
+from opencda_marl.runs.python.arguments import GivenPolicy
 from opencda_marl.support.run_paths import RunPaths, public_name
 
 

@@ -13,9 +13,9 @@ from opencda_marl.config.overrides import Override, read_choices
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.errors import InputError
 from opencda_marl.runs.naming import WITH_SHIELD, Tested, run_named
-from opencda_marl.runs.policy import TrainedPolicy
+from opencda_marl.runs.python.policy import TrainedPolicy
+from opencda_marl.runs.python.trained import Run, UserCode, remembered_code
 from opencda_marl.runs.reporting import PlainDisplay, stderr_console
-from opencda_marl.runs.trained import Run, UserCode, remembered_code
 from opencda_marl.support.run_paths import public_name
 from opencda_marl.worlds.external.supplied import supplying
 
