@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from opencda_marl.config import resolve
-from opencda_marl.core.marl.marl_manager import Decision, MARLManager
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
+from opencda_marl.core.marl.marl_manager import JointDecision, MARLManager
 from opencda_marl.errors import ConfigError
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.runs.checking import check_contracts
@@ -45,9 +46,8 @@ def test_a_commander_is_discounted_by_ticks_inside_and_across_options():
     while not battle.winner:
         orders = np.array([[CONCENTRATE] * 2 if expected else [LEFT] * 2])
         step = world.step(orders)
-        manager.record(
-            Decision(view.agent_ids, manager.extractor.observe(view), orders, orders), step
-        )
+        decision = Decision(manager.extractor.observe(view), orders, choices=orders)
+        manager.record(JointDecision(dict.fromkeys(manager.teams, decision), orders), step)
         rewards, view = battle.macro_step(orders[0], "line"), step.view
         within = sum(reward * 0.999**tick for tick, reward in enumerate(rewards))
         expected.append((within, 0 if battle.winner else 0.999 ** len(rewards)))
