@@ -116,8 +116,8 @@ def test_each_key_changes_the_battle(key, value):
         ("experiment_brigade", "env.n_blu=3", "Did you mean 'n_blue'"),
         ("experiment_brigade", "env.n_red=257", "at most 256"),
         ("experiment_brigade", "env.battalion_checkpoint=gone.pt", "names no file; got 'gone.pt'"),
-        ("experiment_brigade", "driver=vanilla", "only where env.name is intersection"),
-        ("td3_simple_v4", "driver=withdraw", "only where env.name is battalion or brigade"),
+        ("experiment_brigade", "driver=vanilla", "only in these worlds: intersection"),
+        ("td3_simple_v4", "driver=withdraw", "only in these worlds: battalion, brigade"),
         ("experiment_division", "env.n_blue=6", "n_blue 6, but 2 brigades of 2 make 4"),
         (
             "experiment_division",
