@@ -61,7 +61,7 @@ class CsvLog:
             raise self._unreadable(error) from error
 
     def _rows(self) -> Iterator[dict[str, str]]:
-        """Without a line that a crash cut short."""
+        """The rows of the file, without any line that a crash cut short."""
         if not self.path.exists():
             return
         with self.path.open(encoding="utf-8-sig", newline="") as file:

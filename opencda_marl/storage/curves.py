@@ -63,14 +63,14 @@ class Curves:
 
     @contextmanager
     def _naming_the_folder(self) -> Iterator[None]:
-        """A failed write does not say where it was."""
+        """Add the folder to a write error, which TensorBoard raises without a path."""
         try:
             yield
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._paths.tensorboard)) from error
 
     def _start_wandb(self) -> Any:
-        """It gets the config and the curves: no error reports, console, code or machine data."""
+        """Send only the config and the curves: no errors, console, code or machine data."""
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
@@ -131,5 +131,5 @@ class PooledPoints:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._sums, self._plotted_at = dict(state["sums"]), state["plotted_at"]
-        if self._episodes:  # it may have been saved in timesteps
+        if self._episodes:  # a resumed run may have changed its budget from timesteps to episodes
             self._plotted_at = min(self._plotted_at, self._episodes())

@@ -20,7 +20,7 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 
 
 def require_writable(*folders: Path) -> None:
-    """Before the work whose results they are to hold. Nothing is left behind."""
+    """Fail early if results cannot be written there. The check creates no folder."""
     for folder in folders:
         try:
             nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
@@ -74,7 +74,10 @@ def make_room(paths: RunPaths, *, only_checkpoints: bool = False) -> None:
 
 
 def write_new(stem: Path, by_suffix: Mapping[str, bytes]) -> list[Path]:
-    """Files that share a name, which gets a number if it is taken. `/FILE` goes in a folder."""
+    """Write `stem + suffix` for each suffix, and number the stem if that name is taken.
+
+    A suffix such as `/FILE` makes the stem a folder.
+    """
     names = (f"{stem.name}_{number}" if number > 1 else stem.name for number in count(1))
     candidates = ([stem.parent / (name + suffix) for suffix in by_suffix] for name in names)
     stem.parent.mkdir(parents=True, exist_ok=True)

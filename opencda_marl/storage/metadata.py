@@ -23,7 +23,7 @@ def read_metadata(paths: RunPaths) -> dict[str, Any]:
 
 
 def run_id(paths: RunPaths) -> str:
-    """Empty where there is no run. Whatever goes on to read a damaged one reports it."""
+    """Empty if there is no run or its metadata is damaged, which a later read reports."""
     try:
         return str(read_metadata(paths).get("id", ""))
     except CheckpointError:
@@ -35,4 +35,4 @@ def is_managed(paths: RunPaths) -> bool:
     try:
         return "finished" in read_metadata(paths)
     except CheckpointError:
-        return True  # it may have, so nothing may be written over it
+        return True  # assume so, which keeps the run from being overwritten

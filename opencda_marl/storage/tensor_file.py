@@ -32,7 +32,7 @@ def load_tensors(path: Path, member: io.BytesIO | None = None) -> Any:
             _verify_archive(zipfile.ZipFile(file), most_bytes)
             file.seek(0)
             content = torch.load(file, map_location="cpu", weights_only=True)
-        _require_modest(content, most_bytes)
+        _require_bounded_size(content, most_bytes)
     except pickle.UnpicklingError as error:
         raise CheckpointError(
             f"{path} holds pickled Python objects, which could run code; it was not loaded. "
@@ -55,8 +55,8 @@ def _verify_archive(archive: zipfile.ZipFile, most_bytes: int) -> None:
         raise zipfile.BadZipFile(f"bad checksum in {damaged}")
 
 
-def _require_modest(content: Any, most_bytes: int) -> None:
-    """A list may hold another many times over, and a tensor may repeat one number."""
+def _require_bounded_size(content: Any, most_bytes: int) -> None:
+    """A small file can expand hugely, by repeating a list or by a tensor with a stride of 0."""
     waiting, values, tensor_bytes = [content], 1, 0
     while waiting:
         value = waiting.pop()

@@ -14,15 +14,15 @@ from opencda_marl.contracts.world import View
 
 
 class Groups(NamedTuple):
-    """A view's agents, split. One may also have a row in another's group, as that one knows it."""
+    """A view's agents in groups. A group may also hold rows for what it knows of other agents."""
 
     view: View  # with the rows of one group after another
     starts: np.ndarray  # of each group, and the end of the last
     keys: np.ndarray  # a number for each group, the same from step to step
-    agents: np.ndarray  # the row that answers for each agent of the view that was split
+    agents: np.ndarray  # for each agent of the original view, its own row in `view`
 
     def gather(self, answer: Callable[[int, View], np.ndarray]) -> np.ndarray:
-        """From an array for each group, by its key and its view, a row for each agent."""
+        """Call `answer(key, view)` for each group, and return one row for each agent."""
         return np.concatenate([answer(key, part) for key, part in self._parts()])[self.agents]
 
     def _parts(self) -> Iterator[tuple[int, View]]:

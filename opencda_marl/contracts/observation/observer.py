@@ -104,9 +104,9 @@ class Observer:
         self._mask = spec.mask_feature
         if context_features and max_neighbours:
             self._context = _Selection(context_features, spec.context_features, one_hot)
-        # What an agent sees for itself, which two observers must share to share a row.
         self._choice = [spec.neighbour_choice] if spec.neighbour_choice else []
         context = self._context and (*context_features, max_neighbours, *self._choice)
+        # Two observers give the same rows, apart from the critic's state, if these are equal.
         self.inputs = (*features,), context, one_hot
         self._latest: tuple[View | None, np.ndarray] = None, np.zeros(0)
         controlled = self.ego.columns_of(spec.controlled_feature or "")
@@ -125,13 +125,14 @@ class Observer:
         )
 
     def skip_critic_state(self) -> None:
-        """Leave it at 0, for a policy that only acts. One with an actor for each role needs it."""
+        """Leave the critic's state at 0, unless it holds the role that picks an actor."""
         self._measures_state = self._role is not None
 
     def observe(self, view: View) -> np.ndarray:
         """[N, layout.size]: a row for each agent of a view."""
         if (whole := getattr(view, "whole", None)) is None:
             return self._observe(view)
+        # A step's two views are parts of one whole, which is measured only once.
         seen, rows = self._latest
         if seen is not whole:
             self._latest = _, rows = whole, self._observe(whole)

@@ -32,7 +32,7 @@ class CheckpointManager:
     def __init__(
         self, config: ConfigSource, out: str | Path = ".", below: Checkpoint | None = None
     ) -> None:
-        """Every file that it writes carries the chain of command `below`."""
+        """`below` holds a commander's subordinates, which are saved in each of its checkpoints."""
         self._below = below
         self._saved: str | None = None  # the id of the run that it last saved
         self.config = resolve(config)
@@ -85,9 +85,9 @@ class CheckpointManager:
         )
 
     def save_if_best(self, algorithm: Learner, score: Sequence[float], main: int = 0) -> bool:
-        """Scores are compared entry by entry, and `prefer_later` adds to the `main` one.
+        """Scores are compared entry by entry, with `prefer_later` added to the entry at `main`.
 
-        The best holds weights only, so it is small.
+        The best checkpoint holds only weights, so it is small.
         """
         score = [float(entry) for entry in score]
         if self._best is not None:
@@ -112,7 +112,7 @@ class CheckpointManager:
         return checkpoint
 
     def read(self, mode: str = "latest") -> Checkpoint:
-        """The newest good checkpoint stands in for a damaged one, with a warning."""
+        """If that checkpoint is damaged, warn and read the newest one that is not."""
         if mode not in ("latest", "best"):
             raise ValueError(f"mode must be 'latest' or 'best'; got {mode!r}")
         candidates = [self.paths.latest, *self.paths.episodes()]
@@ -152,7 +152,7 @@ class CheckpointManager:
 
     @cached_property
     def _best(self) -> dict[str, Any] | None:
-        """From the file itself, so that a resumed run cannot replace it with a worse one."""
+        """The score is read from the file, so that a resumed run cannot save a worse one."""
         if not self.paths.best.exists():
             return None
         try:

@@ -13,7 +13,7 @@ FAILURE_TOLERANCE = 1.1
 
 
 class ConvergenceDetector:
-    """Converged means steady returns and success, failures not rising, and not failing steadily."""
+    """A run has converged when its returns are steady, it succeeds, and failures are not rising."""
 
     def __init__(self, settings: ConvergenceConfig) -> None:
         self.settings = settings
@@ -23,7 +23,7 @@ class ConvergenceDetector:
         self._window: deque[Sequence[Any]] = deque(maxlen=settings.window)
 
     def add(self, mean_return: float, success: float | None, failure: float | None) -> None:
-        """Rates are None in a world that has no notion of them."""
+        """`success` and `failure` are rates, or None in a world that does not define them."""
         self._episodes += 1
         self._window.append((mean_return, success, failure))
         if len(self._first_returns) < self.settings.window:
@@ -62,5 +62,5 @@ class ConvergenceDetector:
 
 
 def _steady(values: Sequence[float], limit: float) -> bool:
-    """The coefficient of variation is under the limit; multiplied out, as the mean may be 0."""
+    """Whether the coefficient of variation is under the limit. It does not divide by the mean."""
     return bool(np.std(values) < limit * abs(fmean(values)))

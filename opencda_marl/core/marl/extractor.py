@@ -35,7 +35,7 @@ class ObservationExtractor:
         return self._observer.observe(view)
 
     def skip_critic_state(self) -> None:
-        """For acting alone. A user's own algorithm may act on that state, so it keeps it."""
+        """Stop measuring the critic's state. A user's algorithm keeps it, as it may act on it."""
         if self.config.MARL.section != "custom":
             self._observer.skip_critic_state()
 

@@ -1,4 +1,4 @@
-"""A learning curve at a steady pace, for worlds whose episodes outlast their agents by far."""
+"""A learning curve from agents as they finish, for worlds whose episodes are very long."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class FinishedAgents:
     def add(
         self, totals: Mapping[str, float], before: float, progress: float
     ) -> dict[str, float | None] | None:
-        """A point, if one has fallen due as the spent share of the budget rose to `progress`."""
+        """A point, if one is due. `before` and `progress` are shares of the training budget."""
         self._totals.update(totals)
         self._is_due |= int(progress * POINTS) > int(before * POINTS)
         if not self._is_due or self._totals["agents"] < (FEWEST_AGENTS if progress < 1 else 1):

@@ -17,7 +17,7 @@ BFLOAT16_FROM_PARAMETERS = 100_000  # a smaller network spends its time outside 
 
 
 def pick_device(wanted: str) -> torch.device:
-    """`auto` is the CPU, until `make_algorithm` has found a GPU to be faster."""
+    """`auto` means the CPU here. `make_algorithm` asks for a GPU if it finds one faster."""
     device = torch.device("cpu" if wanted == "auto" else wanted)
     if device.type == "cuda" and (device.index or 0) >= (found := torch.cuda.device_count()):
         raise ConfigError(f"training.device is {wanted}, but torch finds {found} CUDA devices")
@@ -25,14 +25,14 @@ def pick_device(wanted: str) -> torch.device:
 
 
 def visible_gpus() -> list[str]:
-    """As `CUDA_VISIBLE_DEVICES` names them."""
+    """The GPUs that torch can use, as `CUDA_VISIBLE_DEVICES` names them."""
     count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     return named.split(",")[:count] if named else list(map(str, range(count)))
 
 
 @contextmanager
 def on_one_thread(wanted: bool) -> Iterator[None]:
-    """torch's threads spin for a while after each operation."""
+    """torch's idle threads keep spinning, which slows a world that runs in other processes."""
     if not wanted:
         yield
         return

@@ -83,7 +83,7 @@ class TrainingMetrics:
         return summarise(self.spec, episodes) if episodes else {}
 
     def record_episode(self, episode: Episode, timesteps: int, wall_s: float = 0.0) -> None:
-        """For a user's own loop, which must not write into a run that `train` made."""
+        """For a user's own loop. A run of this name that `train` made is first moved aside."""
         if not self.episodes and is_managed(self.paths):
             make_room(self.paths)
         self.record_episodes([episode], timesteps, wall_s)
@@ -91,7 +91,7 @@ class TrainingMetrics:
         self._curves.flush()  # a caller's own loop may never `sync` or `close`
 
     def record_episodes(self, episodes: Sequence[Episode], timesteps: int, wall_s: float) -> None:
-        self._unwritten += [self._take_in(episode, timesteps, wall_s) for episode in episodes]
+        self._unwritten += [self._add_episode(episode, timesteps, wall_s) for episode in episodes]
         if len(self._unwritten) >= self.config.training.metrics_episodes:
             self._write_episodes()
 
@@ -102,7 +102,7 @@ class TrainingMetrics:
         progress: tuple[float, float],
         wall_s: float,
     ) -> None:
-        """What a step's `finished` holds. `progress` is the budget's share before and after it."""
+        """Record `Step.finished`. `progress` is the budget's share before and after the step."""
         if (point := self._finished.add(totals, *progress)) is None:
             return
         self._curves.plot(
@@ -114,7 +114,7 @@ class TrainingMetrics:
     def record_orders(
         self, actions: np.ndarray, timesteps: int, progress: tuple[float, float]
     ) -> None:
-        """In a world whose actions are orders."""
+        """Record how often each order is given, in a world whose actions are orders."""
         if self.spec.order_names and (shares := self._orders.add(actions, *progress)):
             self._curves.plot({f"Orders/{name}": s for name, s in shares.items()}, timesteps)
             row = {"timesteps": timesteps, **shares, "format_version": CSV_FORMAT_VERSION}
@@ -131,7 +131,7 @@ class TrainingMetrics:
             self._episode_log.append(*rows)
 
     def sync(self) -> None:
-        """Before a checkpoint, so that the disk holds every row and point that it counts on."""
+        """Write every row and point to disk. Call it before saving a checkpoint."""
         self._write_episodes()
         self._curves.flush()
         sync(self._episode_log.path)
@@ -139,7 +139,7 @@ class TrainingMetrics:
         sync(self._order_log.path)
         sync(self._evaluation_log.path)
 
-    def _take_in(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
+    def _add_episode(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
         """Count and plot an episode, and return its row."""
         self.episodes += 1
         self._recent.append(episode.totals)
@@ -212,7 +212,7 @@ class TrainingMetrics:
         }
 
     def rewind_to(self, state: Mapping[str, Any], timesteps: int) -> None:
-        """Take up a saved state, and forget what was logged after it: that will happen again."""
+        """Load a saved state, and delete what was logged after it, as that will be repeated."""
         self.episodes = state["episodes"]
         self._recent.extend(state["recent"])
         self.convergence.load_state_dict(state["convergence"])

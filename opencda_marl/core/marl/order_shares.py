@@ -13,7 +13,7 @@ class OrderShares:
         self._names, self._counts = names, np.zeros(len(names), np.int64)
 
     def add(self, orders: np.ndarray, before: float, progress: float) -> dict[str, float] | None:
-        """A point, if one has fallen due as the spent share of the budget rose to `progress`."""
+        """A point, if one is due. `before` and `progress` are shares of the training budget."""
         self._counts += np.bincount(orders.astype(np.int64).ravel(), minlength=len(self._names))
         if int(progress * POINTS) == int(before * POINTS) or not self._counts.any():
             return None

@@ -143,7 +143,7 @@ class Trainer:
             algorithm.progress = self._progress
 
     def _validate(self) -> None:
-        """On worlds and a random stream of its own, so that it leaves training untouched."""
+        """Validation has its own worlds and random stream, so it does not change training."""
         settings, timesteps = self.manager.config.evaluation, self.algorithm.timesteps
         seed = derive_seed(settings.seed, Stream.VALIDATION)
         self._validation_due = True

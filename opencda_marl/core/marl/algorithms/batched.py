@@ -21,8 +21,8 @@ OWN_FILES = "own_files"
 class BatchedAlgorithm(BaseAlgorithm):
     """A subclass writes the batched methods and `update`.
 
-    The per-agent methods are those with one row, so a caller's own loop and the trainer run the
-    same code.
+    The per-agent methods call the batched ones with one row, so a caller's own loop and the
+    trainer run the same code.
     """
 
     Settings: ClassVar[type[AlgorithmConfig]] = AlgorithmConfig
@@ -75,7 +75,7 @@ class BatchedAlgorithm(BaseAlgorithm):
         self.observe_one(state, action, reward, next_state, done, truncated, ticks, agent_id)
 
     def reset_episode(self) -> None:
-        """End a caller's episode: every life still open is cut off here."""
+        """End a caller's episode. Every agent that has not finished counts as truncated."""
         self._lives.clear()
         self.end_episode()
 
@@ -113,7 +113,7 @@ class BatchedAlgorithm(BaseAlgorithm):
 
     @contextmanager
     def _within_a_checkpoint(self) -> Iterator[None]:
-        """It holds the rest already, so `super().save` and `super().load` have nothing to do."""
+        """Make `super().save` and `super().load` do nothing, as the checkpoint has the weights."""
         self._own_files_only = True
         try:
             yield

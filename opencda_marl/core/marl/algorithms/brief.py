@@ -1,4 +1,4 @@
-"""A config for trying a learner out."""
+"""A config for a short trial of a learner."""
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import MAPPOConfig, ReplayConfig
@@ -7,7 +7,7 @@ MOST_TIMESTEPS = 1024  # before the first update
 
 
 def learning_sooner(config: Config) -> Config:
-    """A preset's rollout or warm-up may be longer than the whole trial."""
+    """Shorten the rollout or the warm-up, which may be longer than the whole trial."""
     settings = config.MARL.settings
     if not isinstance(settings, MAPPOConfig | ReplayConfig):
         return config

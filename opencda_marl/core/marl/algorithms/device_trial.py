@@ -22,7 +22,7 @@ from opencda_marl.support.plugins import describe_failure
 
 TRIAL_S = 0.5  # on each device, after one update to warm up
 MOST_TIMESTEPS = 20_000  # between two updates
-LEAST_SPEED_UP = 1.25  # a nearer race would go another way each time, and so would a seed's result
+LEAST_SPEED_UP = 1.25  # with a smaller margin, noise would pick the device and change results
 
 log = logging.getLogger(__name__)
 

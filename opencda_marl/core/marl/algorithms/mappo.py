@@ -108,11 +108,11 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             return {}
         rollout, report = self.prepare(self.buffer.drain(copy=False))
         series = defaultdict(list)
-        played = copy.deepcopy(self.online).train() if self._has_modes else None
+        old = copy.deepcopy(self.online).train() if self._has_modes else None
         epochs = (self._minibatches(rollout) for _ in range(self.settings.ppo_epochs))
         for step, batch in enumerate(chain.from_iterable(epochs)):
-            if played is not None:
-                batch = self._with_same_dropout(played, batch, step)
+            if old is not None:
+                batch = self._with_same_dropout(old, batch, step)
             with self.training_mode(step):
                 for name, value in self.learn(batch).items():
                     series[name].append(value)
@@ -128,7 +128,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             order = rng.permutation(len(rollout.action))
         if not (rows := len(order)):
             return
-        # Even parts, so that no step rests on a remainder of a row or two.
+        # The parts are of even size, so that no minibatch has only a row or two.
         parts = min(rows, settings.num_mini_batch or math.ceil(rows / settings.batch_size))
         chosen = self.tensor(order)
         columns = [column.index_select(0, chosen) for column in rollout[:-1]]
@@ -138,17 +138,17 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             yield Rollout(*batch)
 
     @torch.no_grad()
-    def _with_same_dropout(self, played: MAPPONetworks, batch: Rollout, step: int) -> Rollout:
+    def _with_same_dropout(self, old: MAPPONetworks, batch: Rollout, step: int) -> Rollout:
         """Compute pi_old again with this step's dropout and batch statistics.
 
         The ratio then starts at 1. Otherwise their noise would count as a change of policy.
         """
         with self.training_mode(step), self.autocast():
-            outputs = played.actor_outputs(batch.observation)
-        return batch._replace(log_probability=played.head.log_probability(outputs, batch.action))
+            outputs = old.actor_outputs(batch.observation)
+        return batch._replace(log_probability=old.head.log_probability(outputs, batch.action))
 
     def _score(self, rows: Transitions) -> tuple[Tensor, np.ndarray, np.ndarray]:
-        """The actor's outputs, the values and the next values, by the networks that played."""
+        """The actor's outputs, the values and the next values, before this update."""
         kept, self._scores = self._scores, []
         if sum(map(len, kept)) != rows.rows:  # acting did not score every row
             outputs, scored = self.online(self.tensor(rows.observation))
@@ -173,12 +173,8 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         advantage = advantages(rows, values, next_values, self.settings.gae_lambda)
         returns = advantage + values
         self.require_finite({"critic_loss": float(np.mean(advantage**2))})
-        report = {
-            "value_mean": float(values.mean()),
-            "explained_variance": float(1 - advantage.var() / returns.var())
-            if returns.var()
-            else 0,
-        }
+        explained = 1 - advantage.var() / returns.var() if returns.var() else 0
+        report = {"value_mean": float(values.mean()), "explained_variance": float(explained)}
         if self.settings.normalize_values:
             self._returns.add(returns, RETURNS_KEPT)
             online.critic.rescale(self._returns.mean, self._returns.deviation)

@@ -66,7 +66,7 @@ class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
 
     @contextmanager
     def training_mode(self, *step: int) -> Iterator[None]:
-        """Dropout depends on the seed, the update and the `step` in it, so a resume repeats it."""
+        """Dropout is seeded by the update and its `step`, so that a resumed run repeats it."""
         if not self._has_modes:
             yield
             return
@@ -75,7 +75,7 @@ class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
             yield
 
     def evaluation_mode(self) -> AbstractContextManager[None]:
-        """For a target that reads the online networks in the middle of an update."""
+        """Turn dropout off for a TD target that reads the online networks during an update."""
         return in_mode(self.online, training=False) if self._has_modes else nullcontext()
 
     def autocast(self) -> AbstractContextManager[Any]:

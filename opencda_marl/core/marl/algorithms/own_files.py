@@ -1,4 +1,4 @@
-"""Carrying whatever a user's `save(path)` writes inside a checkpoint, as bytes."""
+"""Keeping whatever a user's `save(path)` writes inside a checkpoint, as bytes."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ FILE_NAME = "model.pth"
 
 
 def saved_files(save: Callable[[str], None]) -> dict[str, np.ndarray]:
-    """Every file, as `numpy.save` and others add a suffix or write several."""
+    """All files that `save` writes, since it may add a suffix to the path or write several."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         save(str(folder / FILE_NAME))

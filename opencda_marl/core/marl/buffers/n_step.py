@@ -37,12 +37,12 @@ class NStepReturns:
         return held.take(complete)
 
     def flush(self) -> Transitions | None:
-        """Give up everything held, as shorter returns that still bootstrap."""
+        """Return all unfinished transitions, as shorter returns that still bootstrap."""
         held, self._open, self._spans = self._open, None, self._spans[:0]
         return held
 
     def flush_into(self, buffer: ReplayBuffer | RolloutBuffer) -> None:
-        """Cut every open trace off, and store what it has gathered."""
+        """Store all unfinished transitions in the buffer."""
         if (unfinished := self.flush()) is not None:
             buffer.add(unfinished)
 

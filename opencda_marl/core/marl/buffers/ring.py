@@ -51,7 +51,7 @@ class ReplayBuffer(ABC):
         """Draw rows with replacement."""
 
     def update_priorities(self, slots: np.ndarray, errors: np.ndarray) -> None:  # noqa: B027
-        """Hear the TD errors of a sample; only prioritised replay has a use for them."""
+        """Receive the TD errors of a sample. Only prioritised replay uses them."""
 
     def contents(self) -> Transitions:
         """Every row, oldest first."""

@@ -15,7 +15,7 @@ class RolloutBuffer:
     """Rows in the order they happened, of any number of agents."""
 
     def __init__(self) -> None:
-        self._columns: Transitions | None = None  # kept between rollouts, as fresh memory is slow
+        self._columns: Transitions | None = None  # reused, since allocating memory is slow
         self._size = 0
 
     def __len__(self) -> int:
@@ -79,7 +79,7 @@ def draw_by_advantage(
     size = np.abs(advantage)
     size += ROUTINE_SIZE * (size.mean() or 1)
     chance = size * (share / size.mean())
-    for _ in range(3):  # what the certain rows cannot use goes to the others
+    for _ in range(3):  # no chance can exceed 1, so share the excess among the other rows
         certain = chance >= 1
         left = chance[~certain].sum()
         chance *= (share * len(size) - np.count_nonzero(certain)) / left if left else 1

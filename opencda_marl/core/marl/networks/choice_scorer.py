@@ -53,7 +53,7 @@ class ChoiceScorer(nn.Module):
 
 
 class ScorerValue(TrunkValue):
-    """A value from that summary."""
+    """A value from the world's state and a `ChoiceScorer`'s summary."""
 
     def __init__(
         self, layout: ObservationLayout, actor: ChoiceScorer, hidden: Sequence[int]

@@ -26,7 +26,7 @@ class TwinCritic(nn.Module):
 
 
 class NormalisedValue(nn.Module):
-    """Its `layers` work in normalised units, and it answers in those of the reward."""
+    """Its `layers` predict normalised values, and `value` converts them to the reward's units."""
 
     layers: nn.Sequential
     mean: Tensor
@@ -46,7 +46,7 @@ class NormalisedValue(nn.Module):
 
     @torch.no_grad()
     def rescale(self, mean: float, deviation: float) -> None:
-        """Change the units and keep every answer (van Hasselt et al., 2016)."""
+        """Change the normalisation without changing any prediction (van Hasselt et al., 2016)."""
         weight, bias = self.layers[-1].parameters()
         weight.mul_(self.deviation / deviation)
         bias.copy_((self.deviation * bias + self.mean - mean) / deviation)
@@ -69,7 +69,7 @@ class ValueNetwork(NormalisedValue):
 
 
 class TrunkValue(NormalisedValue):
-    """The same, from the last hidden layer of an actor that `context_mlp` built."""
+    """A value from the world's state and the last hidden layer of a `context_mlp` actor."""
 
     def __init__(self, layout: ObservationLayout, actor: Any, hidden: Sequence[int]) -> None:
         super().__init__()

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 LOG_SQRT_TAU = math.log(math.tau) / 2
 AT_BOUND = 1 - 1e-6  # an action that went through km/h and back may miss its bound by this
-LAST_CHOICE_LOGIT = 2.0  # cars that start out dithering never reach the junction to learn from it
+LAST_CHOICE_LOGIT = 2.0  # at first cars should speed up, or they never reach the junction
 
 
 def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ _SAME_IN_BOTH_MODES = (
 
 
 def depends_on_mode(network: nn.Module) -> bool:
-    """Any layer that the built-in networks do not use is taken to."""
+    """Any layer that the built-in networks do not use is assumed to depend on the mode."""
     return not all(
         type(layer) in _SAME_IN_BOTH_MODES
         or (isinstance(layer, nn.RNNBase) and not layer.dropout)

@@ -65,7 +65,7 @@ SET_ENCODERS: dict[str, type[nn.Module]] = {"max_pool": MaxPool, "attention": At
 
 
 class UsersEncoder(nn.Module):
-    """A `file.py:Class`, whose every answer is checked. It is first tried on made-up rows."""
+    """A `file.py:Class`, whose outputs are checked. It is first tried on random rows."""
 
     def __init__(
         self, name: str, ego_size: int, neighbour_size: int, hidden_size: int, limit: int
