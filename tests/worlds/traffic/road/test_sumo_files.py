@@ -194,3 +194,11 @@ def test_a_sumo_map_exports_as_a_network_alone(cli, tmp_path):
     assert status == 0, err
     written = json.loads(out)
     assert (written["opendrive"], "<net" in Path(written["sumo"]).read_text()) == (None, True)
+
+
+def test_export_names_the_network_that_a_sumocfg_has_lost(cli, tmp_path):
+    config = scenario(network := sumo_maps.crossroads(tmp_path))
+    network.unlink()
+    status, _, err = cli("export", f"env.map={config}")
+    assert (status, f"{network} cannot be read" in err) == (2, True), err
+    assert not Path("maps").exists()
