@@ -80,7 +80,8 @@ def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
     for each in report.suggestions(features, request.paths.best if config.trains else None):
         start = ["-t", each.preset] if each.preset else [*again, *code]
         yield each.purpose, [*start, *each.overrides]
-    yield "Beside baselines", ["compare", again[1], *report.baselines, *code]
+    baselines = config.kind.drivers if report.baselines is None else report.baselines
+    yield "Beside baselines", ["compare", again[1], *baselines, *code]
     if config.kind.recording:
         yield "A replay", ["watch", again[1], *code]
 

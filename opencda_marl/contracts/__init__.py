@@ -1,7 +1,7 @@
 """What worlds, learners and reports agree on. These names are all that a new world needs."""
 
 from opencda_marl.contracts.codec import Codec
-from opencda_marl.contracts.kind import KeyRoles, Problem, Purpose, Resources, SizeLimit, WorldKind
+from opencda_marl.contracts.kind import Problem, Purpose, SizeLimit, WorldKind
 from opencda_marl.contracts.reports import Axis, Breakdown, Details, Report, Suggestion
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import (
@@ -29,13 +29,11 @@ __all__ = [
     "Details",
     "Episode",
     "Feature",
-    "KeyRoles",
     "Metric",
     "Policy",
     "Problem",
     "Purpose",
     "Report",
-    "Resources",
     "Shown",
     "SizeLimit",
     "Step",

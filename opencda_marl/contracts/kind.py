@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Mix = Mapping[str, Sequence[Any]]  # `training.mix`: the values to draw from, by `env` key
 MAX_EVALUATION_WORLDS = 256
+_REPORT_MEMBERS = ["title", *(name for name in vars(Report) if not name.startswith("_"))]
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,15 @@ class WorldKind(ABC):
         self.env = env
 
     def __init_subclass__(cls) -> None:
-        if hasattr(cls, "demands"):  # or else the limits that it states would be ignored
+        """Refuses members that would be ignored, or that would fail far from their cause."""
+        if hasattr(cls, "demands"):
             raise TypeError(f"{cls.__name__}.demands is never called; name it size_limits")
+        for part in ("report", "codec"):
+            if callable(getattr(cls, part)):
+                raise TypeError(f"{cls.__name__}.{part} must be a property that gives an instance")
+        for name in _REPORT_MEMBERS if cls.report is not WorldKind.report else ():
+            if hasattr(cls, name):
+                raise TypeError(f"{cls.__name__} has its own report, so {name} belongs there")
 
     @abstractmethod
     def build(self, purpose: Purpose) -> World:
@@ -172,9 +180,8 @@ class WorldKind(ABC):
     def report(self) -> Report:
         """A small kind needs no subclass of `Report`: it can define those members itself."""
         report = Report(self.env)
-        report.baselines = self.drivers
-        for name in dir(report):
-            if not name.startswith("_") and hasattr(self, name):
+        for name in _REPORT_MEMBERS:
+            if hasattr(self, name):
                 setattr(report, name, getattr(self, name))
         return report
 

@@ -127,7 +127,7 @@ class Report:
     note: str = ""  # it stands under the report's table
     shield: bool | None = None  # whether a safety filter overrides actions; None if there is none
     knowledge: Mapping[str, str] = {}  # what the agents may know; it is stated for each policy
-    baselines: Sequence[str] = ()  # the drivers that are worth comparing a policy with
+    baselines: Sequence[str] | None = None  # the drivers worth comparing with; None means all
     first_preset: str | None = None  # a preset that trains in this world
 
     def __init__(self, env: Any) -> None:

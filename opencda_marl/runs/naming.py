@@ -140,7 +140,10 @@ def with_opponent_found(config: Config, out: Path) -> Config:
         if is_file(name := kind.opponent_files[key]):
             continue
         if (run := run_named(name, out)) is None or not run.best.exists():
-            known = [*kind.report.baselines, *(each.name for each in RunPaths.all_under(out))]
+            known = [
+                *(kind.report.baselines or ()),
+                *(each.name for each in RunPaths.all_under(out)),
+            ]
             raise InputError(
                 f"env.{key} is {name!r}, which is not a script, a checkpoint file or a trained "
                 f"run under {out}. {suggest(name, known)}"

@@ -14,8 +14,8 @@ from opencda_marl.support.run_paths import public_name, public_settings
 def require_replayable(config: Config) -> None:
     if config.kind.recording is None:
         raise InputError(
-            f"replays are of the built-in worlds and of kinds that define one, and this is "
-            f"{config.env.name}"
+            "replays are of the built-in worlds and of a WorldKind with a `recording` method, and "
+            f"this is {config.env.name}"
         )
 
 

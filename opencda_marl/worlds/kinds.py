@@ -1,5 +1,6 @@
 """Which kind of world an `env` section means. A new built-in world is one entry in `KINDS`."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.sections import WorldConfig
 from opencda_marl.contracts.spec import Metric
+from opencda_marl.errors import ConfigError
 from opencda_marl.support.plugins import is_reference, load_plugin
 from opencda_marl.worlds.external.config import (
     PYTHON,
@@ -47,7 +49,11 @@ def kind_named(name: str) -> type[WorldKind]:
         named = require_supplied(name)
     else:
         named = load_plugin(name) if is_reference(name) else None
-    return named if isinstance(named, type) and issubclass(named, WorldKind) else External
+    if not (isinstance(named, type) and issubclass(named, WorldKind)):
+        return External
+    if inspect.isabstract(named):
+        raise ConfigError(f"{named.__name__} needs a method `build`, which returns its World")
+    return named
 
 
 def built_in_successes() -> list[Metric]:
