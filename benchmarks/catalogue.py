@@ -1,27 +1,49 @@
-"""Every table of the docs, in the order of measuring. Tables that share runs stand together."""
+"""Every benchmark's name and module. A benchmark is a function from a `Bench` to a `Table`."""
 
-from benchmarks.learning import kills, outside, tools
-from benchmarks.speed import costs, peers, training
-from benchmarks.traffic import intersection, mixed_traffic, people, shield, study, transfer
-from benchmarks.wargames import battle, campaign, league
+from collections.abc import Callable
+from importlib import import_module
 
-_TABLES = (
-    *(kills.kills, shield.shield_collisions, shield.shield_cost),
-    *(peers.simulators, peers.equal_work, peers.race, outside.reference_tasks),
-    *(costs.startup, costs.larger_training, costs.more_traffic, costs.sweep_gain, costs.long_run),
-    *(people.people_and_manual, people.people_crashes, study.roundabout_people),
-    *(intersection.headline, intersection.drivers, intersection.learners),
-    *(mixed_traffic.measures, mixed_traffic.people_speed, study.study_cost),
-    *(mixed_traffic.mixed_cost, mixed_traffic.shares, mixed_traffic.messages),
-    *(intersection.guided_learners, intersection.baselines),
-    *(transfer.transfer, transfer.plants, transfer.carla_tick),
-    *(intersection.ladder, study.roundabout_policies, training.training_speed, peers.junction_race),
-    *(battle.echelons, battle.battle_rules, battle.battle_speed),
-    *(league.chains, league.brigade_orders, league.division_orders),
-    *(campaign.campaign_cost, campaign.campaign_duels, campaign.campaign_large),
-    *(campaign.campaign_orders, campaign.campaign_levels, campaign.campaign_obedience),
-    *(campaign.campaign_fairness, campaign.campaign_speed),
-    *(outside.foraging, outside.tag, outside.centralised_critic, outside.processes),
-    *(tools.tuning, tools.onnx),
+from benchmarks.bench import Bench
+from benchmarks.tables import Table
+
+MODULES = {
+    "traffic.intersection": "learners guided_learners headline baselines ladder large_learner",
+    "traffic.mixed_traffic": "measures shares messages people_speed",
+    "traffic.people": "people_and_manual people_crashes",
+    "traffic.shield": "shield_collisions shield_cost",
+    "traffic.study": "study_cost roundabout_people roundabout_policies",
+    "traffic.transfer": "transfer plants carla_tick",
+    "wargames.battle": "echelons battle_rules battle_speed",
+    "wargames.campaign": "campaign_duels campaign_large campaign_orders campaign_levels "
+    "campaign_obedience campaign_fairness campaign_speed",
+    "wargames.league": "chains brigade_orders division_orders",
+    "learning.kills": "kills",
+    "learning.outside": "reference_tasks foraging tag centralised_critic processes",
+    "learning.tools": "tuning onnx",
+    "speed.costs": "startup larger_training more_traffic sweep_gain long_run",
+    "speed.gradients": "own_gradients",
+    "speed.peers": "simulators equal_work race junction_race",
+    "speed.training": "training_speed",
+}
+BENCHMARKS = {name: module for module, names in MODULES.items() for name in names.split()}
+
+# The tables of the docs, in the order in which they are measured.
+PUBLISHED = (
+    "learners",
+    "headline",
+    "guided_learners",
+    "baselines",
+    "transfer",
+    "measures",
+    "shares",
+    "messages",
+    "people_and_manual",
+    "chains",
+    "campaign_duels",
+    "reference_tasks",
 )
-TABLES = {table.__name__: table for table in _TABLES}
+
+
+def benchmark(name: str) -> Callable[[Bench], Table]:
+    """Its module is imported only now, so that each benchmark needs only its own extras."""
+    return getattr(import_module(f"benchmarks.{BENCHMARKS[name]}"), name)

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,7 +21,10 @@ def program() -> list[str]:
 
 
 def timed(command: Iterable[object], kernels: Path | str | None = None) -> dict[str, Any]:
-    """The JSON that it prints, with its `seconds` and `gigabytes` unless it has its own."""
+    """The JSON that a command prints, with its `seconds` and `gigabytes` unless it prints those.
+
+    `kernels` is a folder to use as the cache of compiled kernels.
+    """
     words, started = list(map(str, command)), time.perf_counter()
     variables = os.environ | ({"NUMBA_CACHE_DIR": str(kernels)} if kernels else {})
     with NamedTemporaryFile() as log:
@@ -36,20 +39,14 @@ def timed(command: Iterable[object], kernels: Path | str | None = None) -> dict[
     return cost | json.loads(output)
 
 
-def command_line(words: Iterable[object], out: Path | str, **options: Any) -> dict[str, Any]:
-    return timed([*program(), *words, "--out", out, "--json"], **options)
-
-
-def train(words: list[str], runs: Path, cold: bool, seed: int) -> dict[str, Any]:
-    """A whole run, which starts anew if it was stopped. A `cold` one compiles its kernels."""
-    out, seeded = runs / str(seed), ["--seed", seed, f"evaluation.seed={seed}", "--fresh"]
-    with TemporaryDirectory() as kernels:
-        result = command_line(["-t", *words, *seeded], out, kernels=kernels if cold else None)
-    return result | result.pop("evaluation") | seconds_spent(out, result["name"])
+def command_line(
+    words: Iterable[object], out: Path | str, kernels: Path | str | None = None
+) -> dict[str, Any]:
+    return timed([*program(), *words, "--out", out, "--json"], kernels)
 
 
 def seconds_spent(out: Path | str, name: str) -> dict[str, float]:
-    """By activity, with `in_all`, and `training` for all but validating and saving."""
+    """A run's seconds by activity. `training` covers all but validating and saving."""
     metadata = json.loads(Path(out, "checkpoints", name, "metadata.json").read_text())
     spent: Mapping[str, float] = metadata["seconds"]
     in_all = sum(spent.values())
@@ -57,5 +54,5 @@ def seconds_spent(out: Path | str, name: str) -> dict[str, float]:
 
 
 def in_own_process(module: str, function: str, variant: str, seed: int) -> dict[str, Any]:
-    """So that the memory and the time of the imports are that function's alone."""
+    """Call a module's function in a new process, so that its memory and imports are its own."""
     return timed([sys.executable, "-m", module, function, variant, seed])

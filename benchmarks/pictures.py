@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 import opencda_marl as marl
-from benchmarks.bench import Bench, run_name
+from benchmarks.bench import Bench
+from benchmarks.runs import run_name
 from opencda_marl.evaluation.reports.charts import charts
 from opencda_marl.evaluation.reports.drawing import COLOURS, MARKERS, STYLE
 
@@ -16,13 +17,13 @@ Lines = Mapping[str, Mapping[object, float]]
 
 
 def replay(bench: Bench, recipe: str, overrides: str) -> bytes:
-    settings = bench.overrides(overrides)
-    return marl.watch(run_name(recipe), settings, gif=True, out=bench.first_out).read_bytes()
+    settings, out = bench.runs.overrides(recipe, overrides), bench.runs.out(bench.seeds[0])
+    return marl.watch(run_name(recipe), settings, gif=True, out=out).read_bytes()
 
 
 def against_demand(bench: Bench, names: Sequence[str]) -> bytes:
-    settings = bench.overrides("evaluation.episodes=16")
-    table = marl.compare(names, settings, out=bench.first_out, progress=False)
+    settings = bench.runs.overrides(names[0], "evaluation.episodes=16")
+    table = marl.compare(names, settings, out=bench.runs.out(bench.seeds[0]), progress=False)
     return dict(charts(table.comparison, "png"))["Against demand"]
 
 

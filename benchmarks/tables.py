@@ -1,11 +1,11 @@
 """Measured figures, and the Markdown tables that show them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import nan
 from statistics import median
-from typing import Any, Self
+from typing import Any
 
 PER_CENT, WINS, DELAY, TIME = "{:.2%}", "{:.1%}", "{:.2f} s", "{:,.0f} s"
 _A_FIGURE = re.compile(r"[-+]?[\d.,]*(%| s| mL| GB| MB|$| \(| to |, |<br>)")
@@ -20,13 +20,23 @@ def spread(values: Iterable[float | None], form: str) -> str:
     return form.format(median(known)) + f" ({low} to {high})" * (low != high)
 
 
-class Figures(dict[str, list[Any]]):
-    """By name, a value for each seed."""
+class Figures:
+    """The results of one job: by name, a value for each seed.
 
-    @classmethod
-    def of(cls, by_seed: Sequence[Mapping[str, Any]]) -> Self:
-        names = dict.fromkeys(name for found in by_seed for name in found)
-        return cls({name: [found.get(name) for found in by_seed] for name in names})
+    It notes which names are `read`, so that a table's probe holds what the table shows.
+    """
+
+    def __init__(self, by_seed: Sequence[Mapping[str, Any]]) -> None:
+        self.by_seed = by_seed
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> list[Any]:
+        """A dotted name, such as `people.mean_delay_s`, is None where its group is absent."""
+        self.read.add(name)
+        group, _, own = name.partition(".")
+        if own:
+            return [found.get(group, {}).get(own) for found in self.by_seed]
+        return [found[name] for found in self.by_seed]
 
     def spread(self, name: str, form: str) -> str:
         return spread(self[name], form)
@@ -52,8 +62,10 @@ class Figures(dict[str, list[Any]]):
 class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    goals: Mapping[str, bool] = field(default_factory=dict)  # each as a statement, and if it holds
-    pictures: Mapping[str, bytes] = field(default_factory=dict)  # by file in docs/pictures
+    # Each goal is a statement, with whether it holds.
+    goals: Mapping[str, bool] = field(default_factory=dict)
+    # For a file in docs/pictures, the function that draws it.
+    pictures: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
 
     @property
     def missed(self) -> list[str]:

@@ -81,7 +81,7 @@ def kills(bench: Bench) -> Table:
     tallies = {world: Counter() for world in (*WORLDS, "All")}
     for (world, _), figures in found.items():
         for tally in (tallies[world], tallies["All"]):
-            tally.update({name: values[0] for name, values in figures.items()})
+            tally.update(figures.by_seed[0])
     names = {world: ", ".join(f"`{a}`" for a in own) for world, (own, _) in WORLDS.items()}
     rows = [
         [world, names.get(world, ""), *(str(tally[name]) for name in COUNTS)]

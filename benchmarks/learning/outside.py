@@ -7,8 +7,9 @@ import numpy as np
 from scipy import stats
 
 import opencda_marl as marl
-from benchmarks.bench import Bench, Cores, config_of
+from benchmarks.bench import Bench, Cores
 from benchmarks.commands import command_line, seconds_spent
+from benchmarks.runs import Runs, config_of
 from benchmarks.tables import Table, spread
 
 LEAST_RETURNS = {
@@ -68,13 +69,13 @@ def tag(bench: Bench) -> Table:
     return Table(["Hunters", "Prey", "Catches in an episode", "Time to train both sides"], rows)
 
 
-def catches(trained: str, episodes: int, runs: Path, seed: int) -> dict[str, float]:
-    """In PettingZoo's own loop. Only agents whose names begin so are `trained`."""
+def catches(trained: str, episodes: int, runs: Runs, seed: int) -> dict[str, float]:
+    """Play PettingZoo's own loop. An agent is random unless its name begins with `trained`."""
     import mpe2  # noqa: F401 (registers its ids)
     import pettingzoo
 
     env = pettingzoo.make("parallel", "mpe/simple_tag-v4")
-    policy = marl.load("simple_tag_mappo", out=runs / str(seed))
+    policy = marl.load("simple_tag_mappo", out=runs.out(seed))
     rng, earned = np.random.default_rng(seed), 0.0
     for _ in range(episodes):
         seen, _ = env.reset(seed=int(rng.integers(2**31)))

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 import opencda_marl as marl
-from benchmarks.bench import TRIAL_TRAINING, Bench
+from benchmarks.bench import Bench
 from benchmarks.commands import command_line
+from benchmarks.runs import TRIAL_TESTS
 from benchmarks.tables import Table
 from opencda_marl.envs import IntersectionEnv
 
@@ -22,12 +23,12 @@ POLICIES = [
     ("td3_simple_v4", "td3", "max_pool", 200_000),
     ("mappo", "mappo", "max_pool", 1_000_000),
     ("mappo", "mappo", "attention", 1_000_000),
-    ("dqn", "dqn", "lstm", 40_000),
+    ("dqn_guided", "dqn", "lstm", 40_000),
 ]
 
 
 def tuning(bench: Bench) -> Table:
-    case = bench.size(20, 1), bench.size([], TRIAL_TRAINING)
+    case = bench.size(20, 1), bench.size([], ["training.total_timesteps=200", *TRIAL_TESTS])
     found = bench.run(search, {"": case}, once=True)[""].median
     row = [
         f"{found('first'):.0f}",
@@ -76,8 +77,6 @@ def onnx(bench: Bench) -> Table:
 def largest_difference(
     preset: str, algorithm: str, encoder: str, timesteps: int, observations: int, seed: int
 ) -> dict[str, float]:
-    import onnxruntime
-
     settings = {
         f"MARL.{algorithm}.encoder": encoder,
         "training.total_timesteps": timesteps,
@@ -87,6 +86,8 @@ def largest_difference(
         run = marl.train(preset, settings, out=out, seed=seed, progress=False)
         files, policy = marl.export(run, out=out), marl.load(run)
         described = json.loads(Path(files["description"]).read_text())
+        import onnxruntime  # only after `export`, which has turned its telemetry off
+
         session = onnxruntime.InferenceSession(files["onnx"])
     count_at = described["inputs"]["observation"].get("neighbours", {}).get("count_at")
     largest, counts = 0.0, Counter[int]()

@@ -10,8 +10,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.bench import Bench, Cores, config_of
+from benchmarks.bench import Bench, Cores
 from benchmarks.commands import command_line, program, seconds_spent
+from benchmarks.runs import config_of
 from benchmarks.tables import Table
 
 NOISE, MOST_GROWTH, LEAST_SWEEP_GAIN = 1.1, 12, 1.7

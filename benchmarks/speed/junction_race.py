@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv
 
 from opencda_marl.config import resolve
 from opencda_marl.contracts import View
-from opencda_marl.core.marl.algorithms.speed_changes import SpeedChanges
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_world
@@ -37,14 +37,8 @@ class Seats(VecEnv):
         self.manager = MARLManager(config)
         layout, changes = self.manager.extractor.layout, config.MARL.mappo.speed_changes_mps
         self.manager.extractor.skip_critic_state()
-        self.changes, self.width = (
-            SpeedChanges(changes, layout, self.manager.spec),
-            layout.local_size,
-        )
-        self.world, self.first_seed = (
-            make_world(config.env, training=True, mix=config.training.mix),
-            seed,
-        )
+        self.width, self.first_seed = layout.local_size, seed
+        self.world = make_world(config.env, training=True, mix=config.training.mix)
         self.model: Any = None
         super().__init__(SEATS, spaces.Box(-1, 12, (self.width,)), spaces.Discrete(len(changes)))
 
@@ -52,12 +46,14 @@ class Seats(VecEnv):
         return self.manager.extractor.observe(view)[:, : self.width]
 
     def act(self, view: View) -> np.ndarray:
-        """For the tests: the mean target, as `mappo` has it."""
+        """In a test, each car takes its mean target, as it does with `mappo`."""
         if not len(rows := self.observe(view)):
             return np.zeros((0, 1))
         policy = self.model.policy
         chances = policy.get_distribution(policy.obs_to_tensor(rows)[0]).distribution.probs
-        return self.manager.spec.action.to_world(self.changes.mean(rows, chances.detach().numpy()))
+        targets = self.manager.algorithm.policy.action_map.all_actions(torch.from_numpy(rows))
+        mean = (chances.detach() * targets).sum(dim=1, keepdim=True)
+        return self.manager.spec.action.to_world(mean.numpy())
 
     def reset(self) -> np.ndarray:
         self.cars = np.full(SEATS, -1)
@@ -83,7 +79,7 @@ class Seats(VecEnv):
             self.choices[unseated] = self.model.predict(self.rows[unseated])[0]
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict]]:
-        targets = self.changes.of_choices(self.rows, self.choices[:, None])
+        targets = self.manager.algorithm.decision_of(self.rows, self.choices[:, None]).actions
         step = self.world.step(self.manager.spec.action.to_world(targets))
         rewards, done = np.zeros(SEATS, np.float32), np.ones(SEATS, bool)
         rewards[self.taken] = step.reward[self.places] / 10  # SB3 does not scale its values
@@ -100,7 +96,7 @@ class Seats(VecEnv):
 
 
 def race(train_on: Callable[[float], None], policy: Any, limit_s: float) -> Result:
-    """`train_on` trains for one rollout, at a share of the time limit."""
+    """`train_on` trains for one rollout, and is told what share of the time limit has passed."""
     tests = make_world(resolve("mappo", [f"env.num_worlds={EPISODES}"]).env)
     spent, checked, best = 0.0, 0, 0.0
     while spent < limit_s and best < GOAL:

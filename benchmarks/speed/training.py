@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.bench import TRIAL_TRAINING, Bench, Cores
+from benchmarks.bench import Bench, Cores
 from benchmarks.commands import program, seconds_spent, timed
+from benchmarks.runs import TRIAL_TESTS, short_training
 from benchmarks.tables import Table
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.storage.checkpoint_file import Checkpoint
@@ -16,7 +17,7 @@ from opencda_marl.worlds import make_world
 
 
 def training_speed(bench: Bench) -> Table:
-    cases = {"mappo": (bench.size([], TRIAL_TRAINING),)}
+    cases = {"mappo": (bench.size([], [*short_training("mappo"), *TRIAL_TESTS]),)}
     median = bench.run(speed, cases, Cores.ALL, once=True)["mappo"].median
     used, peak = median("gflops"), median("peak")
     rows = [

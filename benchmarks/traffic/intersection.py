@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from benchmarks import pictures
-from benchmarks.bench import Bench, config_of
+from benchmarks.bench import Bench
+from benchmarks.runs import config_of
 from benchmarks.tables import DELAY, PER_CENT, Figures, Table
 
+# The first has about 30,000 cars, and the others 10,000.
 TRAFFIC = {
-    "300 vph, `dedicated`": "evaluation.episodes=256",  # about 30,000 cars, and then 10,000
+    "300 vph, `dedicated`": "evaluation.episodes=256",
     "300 vph, `any`": "env.lane_choice=any evaluation.episodes=90",
     "500 vph, `any`": "env.lane_choice=any env.rate_vph=500 evaluation.episodes=52",
 }
@@ -48,8 +51,8 @@ def headline(bench: Bench) -> Table:
     headings += ["300, with lane changes", "500, with lane changes"]
     scene = "env.max_steps=400 env.rate_vph=450 env.lane_choice=any"
     drawn = {
-        "intersection.gif": pictures.replay(bench, "mappo", scene),
-        "comparison.png": pictures.against_demand(bench, PICTURED),
+        "intersection.gif": partial(pictures.replay, bench, "mappo", scene),
+        "comparison.png": partial(pictures.against_demand, bench, PICTURED),
     }
     return Table(headings, rows, pictures=drawn)
 
@@ -59,10 +62,9 @@ def learners(bench: Bench) -> Table:
         "mappo": Goal(4, (0.999, 0.99, 0.97), delay_s=1),
         "mappo_raw": Goal(5, (0.99, 0, 0), delay_s=2),
         "td3_simple_v4": Goal(5, (0.995, 0.97, 0), delay_s=1),
-        "td3_large": Goal(20, (0.995, 0, 0)),
         "sac": Goal(6, (0.99, 0, 0)),
     }
-    return _presets(bench, goals)
+    return _presets(bench, goals, drivers=("vanilla", "behavior"))
 
 
 def guided_learners(bench: Bench) -> Table:
@@ -73,11 +75,11 @@ def guided_learners(bench: Bench) -> Table:
         "td3_guided": Goal(5, (0.998, 0.99, 0), delay_s=2.5),
         "mappo_guided": Goal(4, (0.999, 0, 0.99)),
     }
-    return _presets(bench, goals)
+    return _presets(bench, goals, drivers=("rule_based", "gap_rule", "reservation"))
 
 
-def drivers(bench: Bench) -> Table:
-    return _driving(bench, ("vanilla", "behavior", "rule_based", "gap_rule", "reservation"))
+def large_learner(bench: Bench) -> Table:
+    return _presets(bench, {"td3_large": Goal(20, (0.995, 0, 0))})
 
 
 def ladder(bench: Bench) -> Table:
@@ -87,7 +89,7 @@ def ladder(bench: Bench) -> Table:
 def baselines(bench: Bench) -> Table:
     ours, shielded = ("mappo_guided", True), "env.shield=true"
     policies = [("reservation", False), ("mappo_guided", False), ours, ("vanilla", True)]
-    policies += [(name, False) for name in ("rule_based", "all_way_stop", "traffic_light")]
+    policies += [(name, False) for name in ("all_way_stop", "traffic_light")]
     found = bench.test(
         {
             (name, shield, lanes): (name, f"env.lane_choice={lanes} {shielded * shield}")
@@ -116,7 +118,7 @@ def baselines(bench: Bench) -> Table:
     return Table(headings, rows, goals)
 
 
-def _presets(bench: Bench, goals: Mapping[str, Goal]) -> Table:
+def _presets(bench: Bench, goals: Mapping[str, Goal], drivers: Sequence[str] = ()) -> Table:
     costs, found = bench.train(*goals), bench.test_each(list(goals), TRAFFIC)
     table, met = _driving(bench, list(goals)), {}
     for preset, goal in goals.items():
@@ -132,6 +134,7 @@ def _presets(bench: Bench, goals: Mapping[str, Goal]) -> Table:
             success = found[preset, traffic].median("success_rate")
             met[f"`{preset}` gets {least:.1%} through at {traffic}"] = success >= least
     rows = [[*row, *costs[preset].cost] for row, preset in zip(table.rows, goals, strict=True)]
+    rows += [[*row, "", ""] for row in _driving(bench, drivers).rows]
     return Table([*table.headings, "Time", "Memory"], rows, met)
 
 

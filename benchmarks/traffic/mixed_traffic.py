@@ -1,12 +1,13 @@
-"""Delay against the automated share, success against the quality of messages, and the measures."""
+"""Automated cars among people and on poor messages, and the measures of safety and comfort."""
 
 import time
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
 
 from benchmarks.bench import Bench, Cores
 from benchmarks.pictures import line_chart
-from benchmarks.tables import DELAY, PER_CENT, Figures, Table, spread
+from benchmarks.runs import Runs
+from benchmarks.tables import DELAY, PER_CENT, Figures, Table
 from benchmarks.wargames.duels import contestant
 from opencda_marl.evaluation.evaluator import evaluate
 
@@ -23,12 +24,6 @@ WORLDS = {
     "`realistic`": "env.v2x=realistic",
     "`harsh`": "env.v2x=harsh",
 }
-
-
-def mixed_cost(bench: Bench) -> Table:
-    found = bench.train("mappo_mixed", "mappo_v2x")
-    goals = {f"`{p}` takes {MOST_S} s": found[p].median("seconds") <= MOST_S for p in found}
-    return Table(["Preset", "Time", "Memory"], [[f"`{p}`", *found[p].cost] for p in found], goals)
 
 
 def shares(bench: Bench) -> Table:
@@ -52,10 +47,10 @@ def shares(bench: Bench) -> Table:
         "People who brake hard": ("people.hard_braking_rate", PER_CENT),
     }
     rows = [
-        [label, f"{share:.0%}", *(spread(each.get(n, ()), form) for n, form in columns.values())]
+        [label, f"{share:.0%}", *(each.spread(*column) for column in columns.values())]
         for (label, share), each in found.items()
     ]
-    goals = {}
+    goals = _trains_in_time(bench, "mappo_mixed")
     for label in (ours, longer):
         alone, half = found[label, 0].median("mean_delay_s"), found[label, 0.5].median
         goals |= {
@@ -70,7 +65,7 @@ def shares(bench: Bench) -> Table:
         "Mean delay of people, seconds": _lines(among, "people.mean_delay_s"),
         "Success": _lines(charted, "success_rate"),
     }
-    drawn = {"shares.png": line_chart("Automated share", panels)}
+    drawn = {"shares.png": partial(line_chart, "Automated share", panels)}
     return Table(["Policy", "Share", *columns], rows, goals, drawn)
 
 
@@ -89,13 +84,15 @@ def messages(bench: Bench) -> Table:
         for (name, quality), each in found.items()
     ]
     success = found["mappo_v2x", "realistic"].median("success_rate")
+    goals = _trains_in_time(bench, "mappo_v2x")
+    goals["`mappo_v2x` gets 99% through on `realistic` messages"] = success >= 0.99
     titles = {"Success": "success_rate", "Mean delay, seconds": "mean_delay_s"}
     panels = {title: _lines(charted, metric) for title, metric in titles.items()}
     return Table(
         ["Policy", "Messages", "Success", "Mean delay", "Cars in a conflict"],
         rows,
-        {"`mappo_v2x` gets 99% through on `realistic` messages": success >= 0.99},
-        {"messages.png": line_chart("Quality of messages", panels)},
+        goals,
+        {"messages.png": partial(line_chart, "Quality of messages", panels)},
     )
 
 
@@ -103,8 +100,8 @@ def measures(bench: Bench) -> Table:
     names = "vanilla", "mappo", "gap_rule", "reservation", "people_all_way_stop", "people_signal"
     found = bench.test({name: (name, f"{EPISODES} env.rate_vph=200") for name in names})
     for each in found.values():
-        pairs = zip(each["near_miss_count"], each["vehicles"], strict=True)
-        each["near_miss_rate"] = [near / cars for near, cars in pairs]
+        for test in each.by_seed:
+            test["near_miss_rate"] = test["near_miss_count"] / test["vehicles"]
     columns = {
         "Crashed": ("collision_rate", PER_CENT),
         "Near miss": ("near_miss_rate", "{:.1%}"),
@@ -135,8 +132,8 @@ def people_speed(bench: Bench) -> Table:
     return Table(["Policy", *WORLDS], rows, goals)
 
 
-def car_ticks(words: list[str], episodes: int, runs: Path, seed: int) -> dict[str, float]:
-    """A second, with the policy's observations and actions. The first repeat also compiles."""
+def car_ticks(words: list[str], episodes: int, runs: Runs, seed: int) -> dict[str, float]:
+    """The car ticks in a second, observing and acting included. The first repeat also compiles."""
     player, rates = contestant([*words, "env.rate_vph=200"], runs, seed), []
     world = player.world(episodes)
     for _ in range(2):
@@ -144,6 +141,11 @@ def car_ticks(words: list[str], episodes: int, runs: Path, seed: int) -> dict[st
         found = evaluate(world, player.policy_for(world), episodes, seed)
         rates.append(found.summary["vehicle_ticks"] / (time.perf_counter() - started))
     return {"rate": max(rates)}
+
+
+def _trains_in_time(bench: Bench, preset: str) -> dict[str, bool]:
+    seconds = bench.train(preset)[preset].median("seconds")
+    return {f"`{preset}` trains in {MOST_S} s": seconds <= MOST_S}
 
 
 def _lines(found: Mapping[tuple, Figures], metric: str) -> dict[str, dict[object, float]]:

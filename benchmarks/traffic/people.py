@@ -80,7 +80,7 @@ def people_crashes(bench: Bench) -> Table:
 
 
 def trips(control: str, least_each: int, seed: int) -> Counter:
-    """With every number of lanes, lane changes and varied cars."""
+    """Count the outcomes on one to three lanes, with and without lane changes and varied cars."""
     tally: Counter = Counter()
     for lanes, vph, varied in product((1, 2, 3), (150, 300), (False, True)):
         settings = {"lane_choice": "any" if varied else "dedicated", "vary_vehicles": varied}
@@ -96,7 +96,7 @@ def trips(control: str, least_each: int, seed: int) -> Counter:
 def scenario(control: str, episodes: int, **settings) -> IntersectionConfig:
     usual = {"automated_share": 0, "max_steps": QUARTER_HOUR, "drain_steps": 72_000}
     usual["decision_ticks"] = 100  # nobody is automated, so this only saves time
-    people = {"control": control, "major": ("east", "west")}  # also where another arm is busier
+    people = {"control": control, "major": ("east", "west")}  # even if another arm is busier
     return IntersectionConfig(**usual | settings, people=people, num_worlds=episodes)
 
 
@@ -144,7 +144,7 @@ def capacity(
 
 
 def saturation_flow(episodes: int, approach_m: float, seed: int) -> float:
-    """From the headways at the stop line after the fourth car of each green, as in the field."""
+    """Computed from the headways at the stop line after the fourth car of each green."""
     flows = [{"direction": arm, "turn": "straight", "rate_vph": 2500} for arm in ("east", "north")]
     world = make_world(
         config := scenario(

@@ -10,6 +10,7 @@ import transportations_library as hcm
 
 from benchmarks.bench import Bench, Cores
 from benchmarks.commands import ROOT, command_line
+from benchmarks.runs import TRIAL_TESTS, Runs
 from benchmarks.tables import DELAY, PER_CENT, Table
 from opencda_marl.worlds.traffic.study.service import level_of_service
 from tests.helpers.sumo_maps import roundabout
@@ -19,7 +20,7 @@ VEHICLES, MOST_S, MOST_GB = 4000, 60, 1
 
 def study_cost(bench: Bench) -> Table:
     bench.train("mappo")
-    case = bench.size(VEHICLES, 100), bench.overrides(""), bench.runs
+    case = bench.size(VEHICLES, 100), bench.size([], [*TRIAL_TESTS]), bench.runs
     found = bench.run(timed_study, {"": case}, Cores.ALL, once=True)[""].median
     labels = {"first": "The first, which compiles the kernels", "later": "A later one"}
     rows = [
@@ -38,8 +39,8 @@ def study_cost(bench: Bench) -> Table:
     return Table(["Comparison", "Vehicles in the hour", "Time", "Memory"], rows, goals)
 
 
-def timed_study(vehicles: int, overrides: list[str], runs: Path, seed: int) -> dict[str, float]:
-    """On the example's peak hour, scaled up."""
+def timed_study(vehicles: int, overrides: list[str], runs: Runs, seed: int) -> dict[str, float]:
+    """Compare four policies on the example's peak hour, scaled to that many vehicles."""
     counts = pd.read_csv(ROOT / "examples/counts.csv", skiprows=1)
     volumes, found = counts.iloc[:, 3:], {}
     scale = vehicles / volumes.sum(axis=1).rolling(4).sum().max()
@@ -49,7 +50,7 @@ def timed_study(vehicles: int, overrides: list[str], runs: Path, seed: int) -> d
         policies = "people_signal", "people_all_way_stop", "reservation", "mappo"
         words = ["compare", *policies, f"env.counts={sheet}", *overrides]
         for kind in ("first", "later"):
-            result = command_line(words, runs / str(seed), kernels=scratch)
+            result = command_line(words, runs.out(seed), kernels=scratch)
             found |= {f"{kind} s": result["seconds"], f"{kind} GB": result["gigabytes"]}
     test = result["rows"][0]["evaluation"]
     return found | {"vehicles": test["vehicles"] / test["episodes"]}

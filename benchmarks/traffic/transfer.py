@@ -3,10 +3,10 @@
 import time
 from contextlib import closing
 from itertools import product
-from pathlib import Path
 from typing import Any
 
-from benchmarks.bench import Bench, Cores, evaluation
+from benchmarks.bench import Bench, Cores
+from benchmarks.runs import Runs, test
 from benchmarks.tables import DELAY, PER_CENT, Table
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
@@ -23,22 +23,20 @@ MOST_LATERAL_M, MOST_TICK_MS, CARS = 0.5, 2.0, 30
 def transfer(bench: Bench) -> Table:
     names, in_sumo = (*PRESETS, "vanilla"), "env.simulator=sumo evaluation.episodes=30"
     sumo, rows, goals = bench.test({name: (name, in_sumo) for name in names}), [], {}
-    cases = {
-        n: (n, bench.overrides(ON_THE_STAND_IN), {"blocked_spawns": 20}, bench.runs) for n in names
-    }
+    cases = {name: (name, ON_THE_STAND_IN, {"blocked_spawns": 20}, bench.runs) for name in names}
     for name, carla in bench.run(on_the_stand_in, cases).items():
         tests = {
             "SUMO": (sumo[name], LEAST_IN_SUMO),
             "the stand-in": (carla, LEAST_ON_THE_STAND_IN),
         }
-        cells = (test.spread("success_rate", PER_CENT) for test, _ in tests.values())
+        cells = (each.spread("success_rate", PER_CENT) for each, _ in tests.values())
         rows.append([f"`{name}`", *cells, f"{max(carla['lateral_m']):.2f}"])
         goals[f"`{name}` keeps within {MOST_LATERAL_M} m"] = (
             max(carla["lateral_m"]) < MOST_LATERAL_M
         )
-        for where, (test, least) in tests.items() if name in PRESETS else ():
+        for where, (found, least) in tests.items() if name in PRESETS else ():
             goals[f"`{name}` gets {least:.0%} through in {where}"] = (
-                test.median("success_rate") >= least
+                found.median("success_rate") >= least
             )
     goals["`vanilla` crashes in SUMO too"] = max(sumo["vanilla"]["success_rate"]) < 0.95
     return Table(["Policy", "SUMO", "The stand-in", "Furthest from the route, in m"], rows, goals)
@@ -46,9 +44,9 @@ def transfer(bench: Bench) -> Table:
 
 def plants(bench: Bench) -> Table:
     bench.train("mappo")
-    names, settings = ("mappo", "all_way_stop", "vanilla+shield"), bench.overrides(ON_THE_STAND_IN)
+    names = "mappo", "all_way_stop", "vanilla+shield"
     cases = {
-        (name, plant): (name, settings, {"car": {"plant": plant}}, bench.runs)
+        (name, plant): (name, ON_THE_STAND_IN, {"car": {"plant": plant}}, bench.runs)
         for name, plant in product(names, PLANTS)
     }
     found = bench.run(on_the_stand_in, cases)
@@ -67,11 +65,11 @@ def plants(bench: Bench) -> Table:
 
 
 def on_the_stand_in(
-    name: str, overrides: list[str], options: dict[str, Any], runs: Path, seed: int
+    name: str, overrides: str, options: dict[str, Any], runs: Runs, seed: int
 ) -> dict[str, Any]:
     with StandIn(**options) as server:
-        carla = "env.simulator=carla", f"env.carla.port={server.port}"
-        found = evaluation(name, [*overrides, *carla], runs, seed)
+        carla = f"env.simulator=carla env.carla.port={server.port}"
+        found = test(name, f"{overrides} {carla}", runs, seed)
         return found | {"lateral_m": lateral_errors(server.report(), default_map()).max()}
 
 

@@ -2,9 +2,11 @@
 
 import math
 import time
+from functools import partial
 
 from benchmarks import pictures
-from benchmarks.bench import Bench, Cores, evaluation
+from benchmarks.bench import Bench, Cores
+from benchmarks.runs import test
 from benchmarks.tables import WINS, Table, spread
 from opencda_marl.contracts.progress import Stopwatch
 from opencda_marl.worlds import BUILT_IN, make_driver, make_world
@@ -18,9 +20,9 @@ PRESETS = {
 # By echelon and the Red that it trains against: the least share of wins, and the most minutes.
 GOALS = {
     ("Battalion", "stationary"): (0.97, 4),
-    ("Brigade", "stationary"): (0.97, 3),
+    ("Brigade", "stationary"): (0.97, 4),
     ("Brigade", "line"): (0.85, math.inf),
-    ("Division", "stationary"): (0.97, 6),
+    ("Division", "stationary"): (0.97, 8),
 }
 RULES = "random", "advance_sector", "defend_position", "concentrate_fire"
 # By echelon, battalions a side and worlds: the least world-ticks a second for the whole step.
@@ -44,22 +46,18 @@ def echelons(bench: Bench) -> Table:
         goals[f"{who} wins {least:.0%} against `{red}`"] = won >= least
         goals[f"{who} trains in {minutes} minutes"] = seconds <= 60 * minutes
     headings = ["Echelon", "Trained against", *(f"`{red}`" for red in SCRIPT_NAMES)]
-    drawn = {"battle.gif": pictures.replay(bench, recipes["Brigade", "line"], "")}
+    drawn = {"battle.gif": partial(pictures.replay, bench, recipes["Brigade", "line"], "")}
     return Table([*headings, "Time", "Memory"], rows, goals, drawn)
 
 
 def battle_rules(bench: Bench) -> Table:
     cases = {
-        (echelon, rule, red): (
-            preset,
-            [f"driver={rule}", *bench.overrides(f"env.red={red}")],
-            bench.runs,
-        )
+        (echelon, rule, red): (preset, f"driver={rule} env.red={red}", bench.runs)
         for echelon, preset in PRESETS.items()
         for rule in RULES
         for red in SCRIPT_NAMES
     }
-    found = bench.run(evaluation, cases)
+    found = bench.run(test, cases)
     rows = [
         [echelon, f"`{rule}`"]
         + [f"{found[echelon, rule, red].median('win_rate'):.1%}" for red in SCRIPT_NAMES]

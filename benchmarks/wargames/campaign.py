@@ -1,6 +1,7 @@
 """The campaign's chain of command against the scripts and flat MAPPO, and with parts replaced."""
 
 import time
+from functools import partial
 from itertools import combinations
 
 from benchmarks import pictures
@@ -29,18 +30,8 @@ UNDER = {
 }
 
 
-def campaign_cost(bench: Bench) -> Table:
-    found = bench.train(*PRESETS)
-    chain = found["campaign"]
-    goals = {
-        f"`campaign` trains in {MOST_S} s": chain.median("seconds") <= MOST_S,
-        f"`campaign` needs under {MOST_GB} GB": max(chain["gigabytes"]) < MOST_GB,
-    }
-    return Table(["Preset", "Time", "Memory"], [[f"`{p}`", *found[p].cost] for p in PRESETS], goals)
-
-
 def campaign_duels(bench: Bench) -> Table:
-    bench.train(*PRESETS)
+    costs = bench.train(*PRESETS)
     players = {name: [name] for name in PRESETS}
     players |= {name: ["campaign", f"driver={name}"] for name in SCRIPTS}
     pairs = {
@@ -50,14 +41,22 @@ def campaign_duels(bench: Bench) -> Table:
     found, cells = bench.run(head_to_head, pairs), {}
     for (a, b), duel in found.items():
         cells[a, b], cells[b, a] = duel.spread("won", WINS), duel.spread("lost", WINS)
-    rows = [[f"`{a}`", *(cells.get((a, b), "") for b in players)] for a in players]
+    rows = [
+        [f"`{a}`", *(cells.get((a, b), "") for b in players)]
+        + (costs[a].cost if a in costs else ["", ""])
+        for a in players
+    ]
     goals = {
         f"`campaign` wins {least:.0%} against `{red}`": found["campaign", red].median("won")
         >= least
         for red, least in LEAST_WINS.items()
     }
-    drawn = {"campaign.gif": pictures.replay(bench, "campaign", "env.red=campaign_flat")}
-    return Table(["Wins of", *(f"Against `{name}`" for name in players)], rows, goals, drawn)
+    chain = costs["campaign"]
+    goals[f"`campaign` trains in {MOST_S} s"] = chain.median("seconds") <= MOST_S
+    goals[f"`campaign` needs under {MOST_GB} GB"] = max(chain["gigabytes"]) < MOST_GB
+    headings = ["Wins of", *(f"Against `{name}`" for name in players), "Time", "Memory"]
+    drawn = {"campaign.gif": partial(pictures.replay, bench, "campaign", "env.red=campaign_flat")}
+    return Table(headings, rows, goals, drawn)
 
 
 def campaign_large(bench: Bench) -> Table:

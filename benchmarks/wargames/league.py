@@ -1,9 +1,9 @@
 """The battalion game's chains of command against the scripts and flat MAPPO, and their orders."""
 
 from contextlib import closing
-from pathlib import Path
 
-from benchmarks.bench import Bench, run_name
+from benchmarks.bench import Bench
+from benchmarks.runs import Runs, run_name
 from benchmarks.tables import WINS, Table
 from benchmarks.wargames.duels import BATTLES, contestant, head_to_head
 from benchmarks.wargames.order_statistics import OrderStatistics
@@ -88,7 +88,7 @@ def _orders(bench: Bench, chain: str) -> Table:
     return Table(["Order", "Closing", "Leftwards", "Speed", "Same target", "Wins"], rows, goals)
 
 
-def order_statistics(words: list[str], battles: int, runs: Path, seed: int) -> dict[str, float]:
+def order_statistics(words: list[str], battles: int, runs: Runs, seed: int) -> dict[str, float]:
     player, watcher = contestant(words, runs, seed), OrderStatistics()
     with closing(player.world(battles)) as world:
         world.field.controllers.append(watcher)

@@ -1,0 +1,57 @@
+"""What is recorded when a table is published: its probe, and how long it took to measure."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from benchmarks.bench import Bench
+from benchmarks.probes import Probe
+
+FOLDER = Path(__file__).with_name("published")
+
+
+@dataclass(frozen=True)
+class Record:
+    training_seconds: dict[str, list[int]]  # for each seed of each training, which tables may share
+    other_seconds: int  # of all its other jobs together
+    probe: Probe
+
+    @classmethod
+    def of(cls, bench: Bench, probe: Probe) -> Self:
+        trainings, others = {}, 0.0
+        for job, figures in bench.results.items():
+            if job.startswith("train "):
+                trainings[job.removeprefix("train ")] = list(map(round, figures["job_seconds"]))
+            else:
+                others += sum(figures["job_seconds"])
+        return cls(trainings, round(others), probe)
+
+    @classmethod
+    def read(cls, name: str, folder: Path = FOLDER) -> Self | None:
+        """None for a table that has not been measured yet."""
+        file = folder / f"{name}.json"
+        return cls(**json.loads(file.read_text())) if file.exists() else None
+
+    def write(self, name: str, folder: Path = FOLDER) -> None:
+        (folder / f"{name}.json").write_text(json.dumps(asdict(self), indent=1) + "\n")
+
+
+def minutes_to_measure(records: Iterable[Record], cores: int) -> float:
+    """For these tables in turn, with each training done once.
+
+    It allows for the worst case, in which a table's longest training ends alone on one core.
+    """
+    trained, seconds = set(), 0.0
+    for record in records:
+        new = [
+            each
+            for recipe, by_seed in record.training_seconds.items()
+            if recipe not in trained
+            for each in by_seed
+        ]
+        idle = max(new, default=0) * (cores - 1)
+        seconds += (sum(new) + idle + record.other_seconds) / cores
+        trained.update(record.training_seconds)
+    return seconds / 60
