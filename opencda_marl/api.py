@@ -37,8 +37,9 @@ from opencda_marl.runs.python.arguments import (
     users_code,
 )
 from opencda_marl.runs.python.commands import command_line, named_config, names_and_labels
-from opencda_marl.runs.python.policy import TrainedPolicy
-from opencda_marl.runs.python.trained import Run, remember_code
+from opencda_marl.runs.python.policy import TrainedPolicy as TrainedPolicy
+from opencda_marl.runs.python.trained import Run as Run
+from opencda_marl.runs.python.trained import remember_code
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.sweep.jobs import MOST_RUNS, plan
 from opencda_marl.storage.folders import require_writable
@@ -48,19 +49,6 @@ if TYPE_CHECKING:
     from opencda_marl.evaluation.reports.table import ResultTable
     from opencda_marl.runs.sweep.pool import Pool
     from opencda_marl.runs.tune.tuning import Tuned
-
-__all__ = [
-    "Run",
-    "TrainedPolicy",
-    "compare",
-    "evaluate",
-    "export",
-    "load",
-    "sweep",
-    "train",
-    "tune",
-    "watch",
-]
 
 
 def train(

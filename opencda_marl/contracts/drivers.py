@@ -23,10 +23,6 @@ class RandomActions:
     rng: np.random.Generator
     mask_feature: str | None = None
 
-    @classmethod
-    def seeded(cls, action: ActionSpec, seed: int) -> "RandomActions":
-        return cls(action, generator(seed, Stream.EXPLORATION))
-
     def act(self, view: View) -> np.ndarray:
         allowed = view.feature(self.mask_feature) > 0 if self.mask_feature else None
         return self.action.to_world(self.action.sample(len(view.agent_ids), self.rng, allowed))

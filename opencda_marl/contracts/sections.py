@@ -20,11 +20,11 @@ class WorldConfig(Section):
     num_worlds: Worlds = 16
 
     def changed_from_default(self, *but: str) -> dict[str, Any]:
-        """For a scenario's label, with lists and sections as text."""
+        """The keys that differ from their defaults, with lists and sections as text."""
         own = self.model_dump(
             mode="json", exclude={"name", "num_worlds", *but}, exclude_defaults=True
         )
-        return {key: v if isinstance(v, int | float) else str(v) for key, v in own.items()}
+        return _numbers_and_text(own)
 
     def label_of(self, key: str) -> Any:
         """A key's value as a number or a short text."""
@@ -34,8 +34,11 @@ class WorldConfig(Section):
     def scenario(self) -> dict[str, Any]:
         """The settings that tell one row of results from another."""
         own = self.model_dump(mode="json", exclude={"name", "num_worlds"})
-        plain = {key: v if isinstance(v, int | float) else str(v) for key, v in own.items()}
-        return {"env": short_name(self.name), **plain}
+        return {"env": short_name(self.name), **_numbers_and_text(own)}
+
+
+def _numbers_and_text(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: v if isinstance(v, int | float) else str(v) for key, v in values.items()}
 
 
 class SelfPlayConfig(Section):

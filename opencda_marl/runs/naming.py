@@ -67,7 +67,9 @@ def request_for(invocation: Invocation, *, loaded: "Checkpoint | None" = None) -
         nonlocal loaded
         if draft.trains and invocation.resume:
             return _resumed(draft.paths(out))
-        loaded = loaded or _checkpoint_of(Request(draft, out, file))
+        request = Request(draft, out, file)
+        if loaded is None and (request.checkpoint or not draft.trains):
+            loaded = read_checkpoint(request)
         return None if loaded is None else loaded.stored
 
     config = resolve(scenario, overrides, weights, name=invocation.name, plugins=invocation.plugins)
@@ -189,11 +191,11 @@ def _read(file: Path) -> "Checkpoint":
     return Checkpoint.read(file)
 
 
-def _checkpoint_of(request: Request) -> "Checkpoint | None":
-    """The weights that it trains from or tests. If there are none, the test will say so."""
+def read_checkpoint(request: Request) -> "Checkpoint | None":
+    """Reads the checkpoint that a request names, or else its run's best, if there is one."""
     if request.checkpoint is not None and request.checkpoint != request.paths.best:
         return _read(request.checkpoint)
-    if not request.paths.best.exists() or (request.config.trains and not request.checkpoint):
+    if not request.paths.best.exists():
         return None
     from opencda_marl.core.marl.checkpoint import CheckpointManager
 

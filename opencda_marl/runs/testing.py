@@ -12,13 +12,13 @@ from opencda_marl.contracts.kind import Mix
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.reports import Details
 from opencda_marl.contracts.world import Policy, World
-from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.evaluation.teams import with_returns_against_random
+from opencda_marl.runs.naming import read_checkpoint
 from opencda_marl.runs.request import Request, Result
 from opencda_marl.runs.traffic import record_first_episode, require_runnable
 from opencda_marl.runs.worlds import open_world, subordinates_for
@@ -29,7 +29,7 @@ from opencda_marl.worlds import make_driver
 
 
 def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) -> Result:
-    """With `save`, the test joins the run's CSV files."""
+    """With `save`, the test is added to the run's CSV files."""
     if request.resume or request.fresh:
         raise InputError("--resume and --fresh are for training, and this config only evaluates")
     contestant = Contestant(request)
@@ -54,7 +54,12 @@ class Contestant:
         self.request, self.config = request, request.config
         self.checkpoint: Checkpoint | None = None
         if self.config.driver is None:
-            self.checkpoint = request.loaded or _checkpoint(request)
+            self.checkpoint = request.loaded or read_checkpoint(request)
+            if self.checkpoint is None:
+                raise CheckpointError(
+                    f"there is no {request.paths.best} to evaluate; train this run first, or give "
+                    "a --checkpoint"
+                )
             self.manager = MARLManager(self.config)
             self.checkpoint.restore(self.manager.algorithm, weights_only=True)
             self.manager.skip_critic_state()
@@ -101,17 +106,6 @@ class Contestant:
         if self.config.driver is None:
             return self.manager
         return make_driver(self.config.driver, self.config.env, self.config.evaluation.seed, world)
-
-
-def _checkpoint(request: Request) -> Checkpoint:
-    best = request.paths.best
-    if request.checkpoint not in (None, best):
-        return Checkpoint.read(request.checkpoint or best)
-    if not best.exists():
-        raise CheckpointError(
-            f"there is no {best} to evaluate; train this run first, or give a --checkpoint"
-        )
-    return CheckpointManager(request.config, request.out).read("best")
 
 
 def _holder_of_subordinates(request: Request) -> Checkpoint | None:

@@ -1,7 +1,6 @@
 """The worlds. Their specs and configs import quickly; kernels load only when a world is built."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from opencda_marl.contracts.drivers import UsersDriver
@@ -9,7 +8,7 @@ from opencda_marl.contracts.kind import Purpose
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.support.plugins import is_reference
-from opencda_marl.worlds.external.guard import guarded, opening
+from opencda_marl.worlds.external.guard import GuardedWorld, opening
 from opencda_marl.worlds.kinds import BUILT_IN as BUILT_IN
 from opencda_marl.worlds.kinds import DEFAULT_WORLD as DEFAULT_WORLD
 from opencda_marl.worlds.kinds import EnvConfig as EnvConfig
@@ -37,8 +36,11 @@ def make_world(
     validation: bool = False,
 ) -> World:
     """A world for evaluation or, with `training`, one that may use training aids and a mix."""
-    build = partial(kind_of(env).build, Purpose(training, mix or {}, validation))
-    return build() if env.name in BUILT_IN else guarded(env.name, build)
+    kind, purpose = kind_of(env), Purpose(training, mix or {}, validation)
+    if env.name in BUILT_IN:
+        return kind.build(purpose)
+    with opening(env.name):
+        return GuardedWorld(kind.build(purpose), env.name)
 
 
 def make_driver(

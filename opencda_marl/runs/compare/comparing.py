@@ -35,7 +35,7 @@ def compare(
     requests: Mapping[str, Request], reporter: Reporter, against: Against | None = None
 ) -> Comparison:
     """The `requests` are by label, and `lineup` has put them on one scenario."""
-    contestants = _contestants(requests)
+    contestants = {name: Contestant(request) for name, request in requests.items()}
     if against is None:
         entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
         return comparison_of(entries, contestants, reporter)
@@ -78,16 +78,12 @@ def _with_played_settings(
     return replace(comparison, played=played)
 
 
-def _contestants(requests: Mapping[str, Request]) -> dict[str, Contestant]:
-    return {name: Contestant(request) for name, request in requests.items()}
-
-
 def _checked_contestants(
     requests: Mapping[str, Request], key: str, value: Any
 ) -> dict[str, Contestant]:
     """Refuses a value of the key at which any of the policies cannot be tested."""
     try:
-        contestants = _contestants(requests)
+        contestants = {name: Contestant(request) for name, request in requests.items()}
         for contestant in contestants.values():
             contestant.dry_run()
     except InputError as error:

@@ -33,9 +33,8 @@ def identify(policy: AnyPolicy, out: Path, label: object = None) -> GivenPolicy:
     if label is not None and label != policy:
         return identify(policy, out)._replace(label=str(label))
     if isinstance(policy, TrainedPolicy):
-        return GivenPolicy(
-            public_name(str(policy.checkpoint.source)), policy.checkpoint, policy.code
-        )
+        checkpoint = policy.checkpoint
+        return GivenPolicy(public_name(str(checkpoint.source)), checkpoint, policy.code)
     if isinstance(policy, Run):
         paths = policy.paths
         return GivenPolicy(paths.name, paths, remembered_code(paths.checkpoints))

@@ -1,6 +1,6 @@
 """Stops a run at the first bad number from someone else's world, and names the world."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -73,6 +73,7 @@ class GuardedWorld(World):
 
 @contextmanager
 def opening(name: str) -> Iterator[None]:
+    """Turns a failure of someone else's world into a config error that names the world."""
     try:
         yield
     except InputError:
@@ -81,9 +82,3 @@ def opening(name: str) -> Iterator[None]:
         raise ConfigError(str(error)) from error
     except Exception as error:  # someone else's constructor can fail in any way
         raise ConfigError(f"cannot open {name}: {describe_failure(error)}") from error
-
-
-def guarded(name: str, build: Callable[[], World]) -> World:
-    with opening(name):
-        world = build()
-        return world if isinstance(world, GuardedWorld) else GuardedWorld(world, name)

@@ -25,9 +25,9 @@ class External(WorldKind):
     policy_keys = POLICY_KEYS
 
     def build(self, purpose: Purpose) -> World:
-        from opencda_marl.worlds.external.loading import open_world
+        from opencda_marl.worlds.external.loading import build_world
 
-        return open_world(self.env)
+        return build_world(self.env)
 
     @cached_property
     def spec(self) -> WorldSpec:

@@ -36,7 +36,7 @@ from opencda_marl.worlds.external.copies.env_copy import EnvCopy
 from opencda_marl.worlds.external.copies.processes import CopyInProcess
 from opencda_marl.worlds.external.env_spaces import Spaces
 from opencda_marl.worlds.external.external_world import ExternalWorld, close_all
-from opencda_marl.worlds.external.guard import GuardedWorld, guarded, opening
+from opencda_marl.worlds.external.guard import GuardedWorld, opening
 from opencda_marl.worlds.external.interference import copies_may_interfere
 from opencda_marl.worlds.external.spaces import action_spec
 from opencda_marl.worlds.external.supplied import require_supplied, supplied, supplying
@@ -46,10 +46,6 @@ from opencda_marl.worlds.external.wrappers.tuple_agents import TupleAgentsEnv, h
 
 ENVIRONMENTS = gymnasium.Env, ParallelEnv, AECEnv
 MAX_PROCESSES = 128
-
-
-def open_world(config: ExternalConfig) -> World:
-    return guarded(config.name, partial(_build, config))
 
 
 def inspect(config: ExternalConfig) -> Spaces | WorldSpec:
@@ -92,7 +88,7 @@ def _copies_may_interfere(config: ExternalConfig) -> bool:
         return config.remembered("interference", partial(copies_may_interfere, open_copy))
 
 
-def _build(config: ExternalConfig) -> World:
+def build_world(config: ExternalConfig) -> World:
     if own := _own_world(config):
         return own
     if config.processes is False and _copies_may_interfere(config):

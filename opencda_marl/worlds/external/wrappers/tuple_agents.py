@@ -12,14 +12,10 @@ from opencda_marl.worlds.external.wrappers.conventions import UnreadableError, r
 
 
 def has_tuple_agents(env: gymnasium.Env) -> bool:
-    seen, done = env.observation_space, env.action_space
-    return (
-        isinstance(seen, spaces.Tuple) and isinstance(done, spaces.Tuple) and len(seen) == len(done)
-    )
-
-
-def agent_names(count: int) -> list[str]:
-    return [f"agent_{place}" for place in range(count)]
+    seen, actions = env.observation_space, env.action_space
+    if not (isinstance(seen, spaces.Tuple) and isinstance(actions, spaces.Tuple)):
+        return False
+    return len(seen) == len(actions)
 
 
 def infos_by_agent(info: Any, agents: Sequence[str]) -> dict[str, Any]:
@@ -38,7 +34,7 @@ class TupleAgentsEnv:
 
     def __init__(self, env: Any) -> None:
         self._env = env
-        self.possible_agents = agent_names(len(env.action_space))
+        self.possible_agents = [f"agent_{place}" for place in range(len(env.action_space))]
         self.agents: list[str] = []
         self._actions: dict[str, Any] = dict.fromkeys(self.possible_agents)
 
