@@ -8,6 +8,7 @@ import pytest
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.training import train
+from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers.runs import tiny_config
 
 SHORT = ["env={max_steps: 100, drain_steps: 300, decision_ticks: 20}", "evaluation.episodes=3"]
@@ -27,6 +28,15 @@ def compared(cli, *arguments):
     status, out, err = cli("compare", *arguments, "--json")
     assert status == 0, err
     return json.loads(out)
+
+
+@pytest.mark.parametrize("name", ["mine-1", "checkpoints/mine-1/best_checkpoint.pth"])
+def test_a_checkpoint_is_read_once_for_all_values_of_against(cli, two_seeds, monkeypatch, name):
+    shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
+    read, files = Checkpoint.read, []
+    monkeypatch.setattr(Checkpoint, "read", lambda file: files.append(file) or read(file))
+    found = compared(cli, name, *SHORT, "--against", "env.rate_vph=100,200,300")
+    assert (len(found["rows"][0]["against"]), len(files)) == (3, 1)
 
 
 def test_each_row_is_what_testing_that_policy_alone_gives(cli, two_seeds):

@@ -230,3 +230,8 @@ class Remote(OneSimulator):
     def close(self):
         self.program.kill()
         self.program.wait()
+
+
+class Broken(LateMask):
+    def step(self, action):
+        raise KeyError("no such lever")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -106,3 +108,9 @@ def test_an_observation_outside_its_box_is_kept_with_one_notice(clipped, scaled,
     assert caplog.text.count("gives observations outside its space") == 1
     extractor = MARLManager(run.config).extractor
     assert extractor.extract({"observation": [3.0]}).tolist() == [scaled]
+
+
+def test_a_failure_while_looking_for_a_mask_is_reported_before_a_run_begins(cli):
+    status, _, err = cli("-t", "cartpole_dqn", f"env.name={HERE}:Broken", "env.kwargs.late=1")
+    assert (status, "no such lever" in err) == (2, True), err
+    assert not Path("checkpoints").exists()
