@@ -63,6 +63,7 @@ def test_a_run_that_stored_no_masks_resumes_once_they_are_read(algorithm, tmp_pa
     settings = f"env.name={HERE}:LateMask", "env.kwargs.late=2"
     with monkeypatch.context() as patched:
         patched.setattr(env_spaces, "STEPS_TO_FIND_A_MASK", 0)
+        patched.setattr("opencda_marl.storage.checkpoint_file.FORMAT_VERSION", 4)
         brief_run(algorithm, tmp_path, *settings, timesteps=222)
     assert brief_run(algorithm, tmp_path, *settings, timesteps=400, resume=True).timesteps == 400
 
