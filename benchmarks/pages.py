@@ -35,4 +35,5 @@ def _hardware() -> str:
     import torch
 
     cpu = re.sub(r"\((R|TM)\)", "", torch.cpu.get_capabilities()["cpu_name"])
-    return f"{core_count()} cores ({cpu}) with torch {torch.__version__}"
+    cores = "1 core" if core_count() == 1 else f"{core_count()} cores"
+    return f"{cores} ({cpu}) with torch {torch.__version__}"

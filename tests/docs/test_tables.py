@@ -75,7 +75,7 @@ def test_a_table_replaces_its_own_block_and_names_its_command_and_hardware(tmp_p
     pages.write_table("one", table, tmp_path)
     written = (tmp_path / "README.md").read_text()
     assert "| Name | Wins |\n|---|--:|\n| a\\1 | 5.0% |" in written
-    assert re.search(r"measure.py one`, on \d+ cores \(.+\) with torch", written)
+    assert re.search(r"measure.py one`, on \d+ cores? \(.+\) with torch", written)
     assert written.endswith(f".</sub>\n\n<!-- end of table -->\nBetween\n{block('two')}")
     assert "quick" not in written
 
