@@ -13,7 +13,7 @@ from typing import Any
 import opencda_marl as marl
 from benchmarks.commands import command_line, seconds_spent
 
-TRIAL_UPDATES, TRIAL_ROLLOUT, TRIAL_WARMUP = 4, 512, 1024
+TRIAL_UPDATES, TRIAL_ROLLOUT, TRIAL_WARMUP, FEW_TIMESTEPS = 4, 512, 1024, 64
 TRIAL_TRAFFIC = "env.max_steps=600", "env.drain_steps=400"
 TRIAL_TESTS = "evaluation.episodes=2", "evaluation.validation_episodes=2"
 
@@ -75,7 +75,7 @@ def short_training(recipe: str) -> list[str]:
     """Overrides that leave a recipe, and each stage below it, just enough time to update."""
     config = config_of(recipe)
     section, settings = f"MARL.{config.MARL.algorithm}", config.MARL.settings
-    # The default precision depends on the CPU.
+    # The precision is fixed because its default depends on the CPU.
     words = ["env.num_worlds=4", "training.eval_freq=0", "training.precision=float32"]
     if config.MARL.algorithm == "mappo":
         words.append(f"{section}.n_steps={TRIAL_ROLLOUT}")
@@ -85,8 +85,8 @@ def short_training(recipe: str) -> list[str]:
     else:
         words.append(f"{section}.warmup_steps={TRIAL_WARMUP}")
         timesteps = 2 * TRIAL_WARMUP + TRIAL_UPDATES * settings.train_freq
-        if settings.train_freq < 64:  # it would update hundreds of times
-            timesteps = TRIAL_WARMUP + 64
+        if settings.train_freq < FEW_TIMESTEPS:  # it would then update hundreds of times
+            timesteps = TRIAL_WARMUP + FEW_TIMESTEPS
     for stage in config.stages.model_fields_set:
         words += [f"stages.{stage}.{key}" for key in ("budget=1", "env.num_worlds=4")]
         words.append(f"stages.{stage}.MARL.mappo.n_steps={TRIAL_ROLLOUT}")
@@ -118,7 +118,7 @@ def _last_losses(events: Path) -> dict[str, float]:
 
 
 def _training_settings(config: Any) -> dict[str, Any]:
-    """What the recipe sets for its training. A trial replaces some of it, and ends before more."""
+    """The recipe's own settings, since a trial replaces some and ends before others take effect."""
     sections = {
         "MARL": config.MARL.settings,
         "training": config.training,

@@ -135,7 +135,7 @@ def finish(process: multiprocessing.process.BaseProcess, out: Path) -> None:
 
 
 def saved_so_far(paths: RunPaths) -> tuple[int, list[float]]:
-    """Every checkpoint must load."""
+    """The latest checkpoint's timesteps and the best one's score. Every checkpoint must load."""
     saved = {path: Checkpoint.read(path) for path in paths.checkpoints.glob("*.pth")}
     latest, best = saved.get(paths.latest), saved.get(paths.best)
     return latest.timesteps if latest else 0, best.score or [] if best else []

@@ -88,6 +88,7 @@ def catches(trained: str, episodes: int, runs: Runs, seed: int) -> dict[str, flo
 
 
 def centralised_critic(bench: Bench) -> Table:
+    """All three policies play the same episodes. The lead is a 95% t-interval over the seeds."""
     recipes = {
         "MAPPO": SPREAD,
         "Independent PPO": f"{SPREAD} MARL.mappo.use_centralized_critic=false",
@@ -113,6 +114,7 @@ def centralised_critic(bench: Bench) -> Table:
 
 
 def processes(bench: Bench) -> Table:
+    """The workers wait while the learner acts and learns, so the gain is below the core count."""
     cases = {apart: (apart, bench.size(8192, 64)) for apart in (False, True)}
     together, apart = bench.run(slow_training, cases, Cores.ONE_ALONE).values()
     gains = together.over(apart, "training")

@@ -28,6 +28,7 @@ POLICIES = [
 
 
 def tuning(bench: Bench) -> Table:
+    """The search starts `cartpole_dqn` from a learning rate that is a hundred times too low."""
     case = bench.size(20, 1), bench.size([], ["training.total_timesteps=200", *TRIAL_TESTS])
     found = bench.run(search, {"": case}, once=True)[""].median
     row = [
@@ -56,6 +57,7 @@ def search(trials: int, overrides: list[str], seed: int) -> dict[str, Any]:
 
 
 def onnx(bench: Bench) -> Table:
+    """Each model is compared with its policy, after a short training, in heavy traffic."""
     cases = {
         case: (*case[:3], *bench.size((case[3], OBSERVATIONS), (200, 10))) for case in POLICIES
     }

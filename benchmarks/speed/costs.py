@@ -42,17 +42,15 @@ def decision_cost(worlds: int, rows: int, timesteps: int, seed: int) -> dict[str
     budget = f"training={{total_timesteps: {timesteps}, eval_freq: 0, checkpoint_freq: 0}}"
     sizes = f"env.num_worlds={worlds}", f"MARL.dqn.memory_size={rows}"
     with TemporaryDirectory() as out:
-        command_line(
-            ["-t", "dqn_guided", "training.total_timesteps=20000", BRIEF_TESTS], out
-        )  # compiles
-        result = command_line(
-            ["-t", "dqn_guided", "--seed", seed, budget, BRIEF_TESTS, *sizes], out
-        )
+        words = "-t", "dqn_guided", "--seed", seed, BRIEF_TESTS
+        command_line([*words, "training.total_timesteps=20000"], out)  # compiles the kernels
+        result = command_line([*words, budget, *sizes], out)
         each = seconds_spent(out, "dqn_guided")["training"] / result["timesteps"]
     return {"microseconds": 1e6 * each, "gigabytes": result["gigabytes"]}
 
 
 def more_traffic(bench: Bench) -> Table:
+    """Queued cars cost almost nothing, but every pair of cars on the road is compared."""
     found = bench.run(traffic_cost, {"": (bench.size(400, 1),)}, Cores.ALL, once=True)[""]
     pairs = {"Episode length": "usual", "Recording": "recorded", "Demand": "usual"}
     rows, goals = [], {}
@@ -67,7 +65,7 @@ def more_traffic(bench: Bench) -> Table:
 
 
 def traffic_cost(episodes: int, seed: int) -> dict[str, Any]:
-    """Many episodes, so that start-up does not hide the growth."""
+    """It plays many episodes, so that start-up does not hide the growth."""
 
     def cost(*overrides: str) -> tuple[float, float]:
         tests = f"evaluation={{episodes: {episodes}, seed: {seed}}}"
@@ -105,6 +103,7 @@ def sweep_cost(jobs: int, overrides: list[str], seed: int) -> dict[str, float]:
 
 
 def long_run(bench: Bench) -> Table:
+    """`dqn_guided` trains for ten times its usual budget."""
     budget = bench.size(10 * config_of("dqn_guided").training.total_timesteps, 100_000)
     found = bench.run(watched_run, {"": (budget,)}, once=True)[""]
     tenths = {"Memory, in MB": found["memory"][0], "Checkpoints, in MB": found["disk"][0]}
@@ -139,7 +138,7 @@ def watched_run(budget: int, seed: int) -> dict[str, list[float]]:
 
 
 def _sizes(pid: int, folder: Path) -> tuple[float, float]:
-    """Through `ps` and `du`, which take a process or a file that has just gone in their stride."""
+    """Memory and checkpoints in MB. `ps` and `du` cope with a process or file that has just gone."""
     resident = subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True).stdout
     sizes = subprocess.run(["du", "-k", *folder.glob("*.pth"), "/dev/null"], capture_output=True)
     on_disk = sum(int(line.split()[0]) for line in sizes.stdout.splitlines())
@@ -147,6 +146,7 @@ def _sizes(pid: int, folder: Path) -> tuple[float, float]:
 
 
 def startup(bench: Bench) -> Table:
+    """The kernels are already compiled. The third command has an error in its config."""
     cases = {f"`{words}`": (words, status) for words, (status, _) in QUICK.items()}
     found, limits = bench.run(answer_time, cases, Cores.ALL), [most for _, most in QUICK.values()]
     found |= bench.run(first_step, {"`-t td3_simple_v4`, to its first step": ()}, Cores.ALL)
@@ -169,7 +169,7 @@ def answer_time(words: str, expected_status: int, _seed: int) -> dict[str, float
 
 
 def first_step(_seed: int) -> dict[str, float]:
-    """The message comes just before the first step. The first round compiles the kernels."""
+    """A run prints a line just before its first step. The first round compiles the kernels."""
     for _ in range(2):
         with TemporaryDirectory() as out:
             words = ["-t", "td3_simple_v4", "--out", out, "training.total_timesteps=1", BRIEF_TESTS]

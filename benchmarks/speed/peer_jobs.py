@@ -200,7 +200,7 @@ def our_race(algorithm: str, seed: int) -> dict[str, float | None]:
 
 
 def sb3_race(algorithm: str, seed: int) -> dict[str, float | None]:
-    """On our validation and test episodes. Unlike ours, its time leaves out all evaluation."""
+    """SB3 plays our validation and test episodes. Unlike ours, its time leaves them out."""
     import numpy as np
     from stable_baselines3.common.callbacks import BaseCallback
     from stable_baselines3.common.noise import NormalActionNoise

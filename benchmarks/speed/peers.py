@@ -18,6 +18,12 @@ SIMULATORS = {
 
 
 def simulators(bench: Bench) -> Table:
+    """A vehicle-tick is one car moved through one tick of 0.05 s.
+
+    The comparison favours the embedded simulator in three ways. It models far less than SUMO does.
+    It runs 256 worlds on all cores, where libsumo runs one on one core. And the first row needs no
+    search for conflicts, because the preset leaves the shaping rewards out of its returns.
+    """
     cases = {label: (JOBS, *job) for label, job in SIMULATORS.items()}
     found = bench.run(in_own_process, cases, Cores.ALL)
     embedded, _, libsumo, _ = found.values()
@@ -38,6 +44,7 @@ def simulators(bench: Bench) -> Table:
 
 
 def equal_work(bench: Bench) -> Table:
+    """Both have one environment, the same layers, and as many gradient steps on as many rows."""
     rows, goals = [], {}
     for name, (ours, theirs) in _both(bench, "equal", ALGORITHMS, Cores.ONE_ALONE).items():
         times = (side.spread("seconds", "{:.1f} s") for side in (ours, theirs))
@@ -51,6 +58,10 @@ def equal_work(bench: Bench) -> Table:
 
 
 def race(bench: Bench) -> Table:
+    """This library at its presets, and SB3 at the settings of RL Baselines3 Zoo.
+
+    Both are validated on the same 20 episodes, and their best policies are tested on the same 100.
+    """
     rows, goals = [], {}
     for name, sides in _both(
         bench, "race", bench.size(ALGORITHMS, ["ppo"]), Cores.ONE_EACH

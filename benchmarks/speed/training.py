@@ -48,7 +48,7 @@ def peak_gflops() -> float:
 
 
 def update_gflops(out: Path) -> float:
-    """With the trained policy's traffic. One update is counted, and the next ones are timed."""
+    """Count one update's operations in the trained policy's traffic, and time the next five."""
     manager = MARLManager("mappo")
     Checkpoint.read(out / "checkpoints/mappo/best_checkpoint.pth").restore(manager.algorithm)
     world = make_world(manager.config.env, training=True, mix=manager.config.training.mix)

@@ -32,7 +32,7 @@ PICTURED = "mappo", "vanilla", "gap_rule", "traffic_light", "all_way_stop", "res
 class Goal(NamedTuple):
     minutes: float
     success: Sequence[float]  # in each kind of traffic; 0 where there is no goal
-    delay_s: float = math.inf  # in the first
+    delay_s: float = math.inf  # in the first kind of traffic
 
 
 def headline(bench: Bench) -> Table:
@@ -83,6 +83,7 @@ def large_learner(bench: Bench) -> Table:
 
 
 def ladder(bench: Bench) -> Table:
+    """Presets at other levels of cues than their own, with no further tuning."""
     return _driving(bench, RUNGS)
 
 

@@ -118,6 +118,7 @@ def measures(bench: Bench) -> Table:
 
 
 def people_speed(bench: Bench) -> Table:
+    """The first column is millions of car ticks a second, and the others are shares of it."""
     bench.train("mappo")
     names, episodes = ("vanilla", "gap_rule", "mappo"), bench.size(128, 1)
     cases = {(n, w): ([n, WORLDS[w]], episodes, bench.runs) for n in names for w in WORLDS}

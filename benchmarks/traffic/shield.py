@@ -47,6 +47,7 @@ class Reckless:
 
 
 def shield_collisions(bench: Bench) -> Table:
+    """Demands run from 100 to 600 vph, and half of the episodes have varied vehicles."""
     cases = {
         (kind, lanes): (kind, lanes, bench.size(RATES, RATES[:1]), bench.size(WORLDS, 1))
         for kind, lanes in product(Reckless.KINDS, LANE_CHOICES)
@@ -71,13 +72,14 @@ def collisions(kind: str, lanes: str, rates: range, worlds: int, seed: int) -> C
         )
         own = 100 * seed + number
         for episode in evaluate(make_world(config), Reckless(kind, own), worlds, own).episodes:
-            # Those that never left their queue would flatter the count.
+            # Cars that never left their queue could not crash, and so are not counted.
             drove = int((episode.agents["decisions"] > 0).sum())
             tally.update(episodes=1, cars=drove, crashed=int(episode.totals["crashed"]))
     return tally
 
 
 def shield_cost(bench: Bench) -> Table:
+    """At 600 vph, the cars that do not get through are still queueing when the episode ends."""
     cases = {
         (rate, lanes): (rate, lanes, bench.size(episodes, 1))
         for (rate, episodes), lanes in product(COST_EPISODES.items(), LANE_CHOICES)
@@ -103,7 +105,7 @@ def shield_cost(bench: Bench) -> Table:
 
 
 def cost(rate: int, lanes: str, episodes: int, seed: int) -> dict[str, float]:
-    """The whole evaluation of `vanilla`, against the same without the time spent in the filter."""
+    """The cost is the time of a test of `vanilla`, divided by that time less the shield's part."""
     stopwatch, filtering = Stopwatch(), Shield.filter
 
     def timed_filter(*arguments: Any, **named: Any) -> np.ndarray:

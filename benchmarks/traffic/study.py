@@ -50,13 +50,14 @@ def timed_study(vehicles: int, overrides: list[str], runs: Runs, seed: int) -> d
         policies = "people_signal", "people_all_way_stop", "reservation", "mappo"
         words = ["compare", *policies, f"env.counts={sheet}", *overrides]
         for kind in ("first", "later"):
-            result = command_line(words, runs.out(seed), kernels=scratch)
+            result = command_line(words, runs.out(seed), kernels=None if runs.trial else scratch)
             found |= {f"{kind} s": result["seconds"], f"{kind} GB": result["gigabytes"]}
     test = result["rows"][0]["evaluation"]
     return found | {"vehicles": test["vehicles"] / test["episodes"]}
 
 
 def roundabout_people(bench: Bench) -> Table:
+    """On one lane with a radius of 16 m, for 15 minutes, with equal shares of the three turns."""
     hour = f"{_on_a_ring(bench)} env.max_steps=18000 env.decision_ticks=100 evaluation.episodes=16"
     demands, rows, goals = (200, 300, 400, 500, 600), [], {}
     found = bench.test({vph: ("people_give_way", f"{hour} env.rate_vph={vph}") for vph in demands})

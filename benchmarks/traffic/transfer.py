@@ -43,6 +43,7 @@ def transfer(bench: Bench) -> Table:
 
 
 def plants(bench: Bench) -> Table:
+    """The engines, brakes and steering of the stand-in's cars are scaled."""
     bench.train("mappo")
     names = "mappo", "all_way_stop", "vanilla+shield"
     cases = {
@@ -89,7 +90,7 @@ def tick_cost(timed_steps: int, seed: int) -> dict[str, float]:
         config = IntersectionConfig(rate_vph=900, max_steps=9000, **carla)
         with closing(make_world(config)) as world:
             view, driver, marks, cars = world.reset(seed), make_driver("vanilla"), [], []
-            for steps in (80, timed_steps):  # the first fill the road
+            for steps in (80, timed_steps):  # the first 80 steps fill the road
                 started, cars = time.perf_counter(), []
                 for _ in range(steps):
                     view = world.step(driver.act(view)).view

@@ -35,6 +35,7 @@ SPEEDS = {
 
 
 def echelons(bench: Bench) -> Table:
+    """Blue's share of wins in 1,000 unseen battles against each script."""
     recipes = {(echelon, red): f"{PRESETS[echelon]} env.red={red}" for echelon, red in GOALS}
     costs, rows, goals = bench.train(*recipes.values()), [], {}
     found = bench.test_each(list(recipes.values()), {r: f"env.red={r}" for r in SCRIPT_NAMES})
@@ -68,6 +69,12 @@ def battle_rules(bench: Bench) -> Table:
 
 
 def battle_speed(bench: Bench) -> Table:
+    """Thousands of world-ticks a second, with a random Blue against `line`.
+
+    A world-tick is one tick of one battle. The whole step also observes, starts new battles and
+    records finished ones. A battalion's world returns to Python at every tick, and a commander's
+    only once in each macro-step.
+    """
     cases = {case: (*case, bench.size(3, 0.1)) for case in SPEEDS}
     rows, goals = [], {}
     for case, found in bench.run(ticks_a_second, cases, Cores.ALL).items():

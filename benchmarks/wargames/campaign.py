@@ -65,6 +65,7 @@ def campaign_large(bench: Bench) -> Table:
 
 
 def campaign_orders(bench: Bench) -> Table:
+    """The same learned battalions fight on both sides, so only the orders differ."""
     reds = {red: f"env.red={red}_orders" for red in SCRIPTS}
     return _wins(bench, ["Red's orders", "The learned commanders win"], reds, 0.6)
 
@@ -93,6 +94,7 @@ def campaign_levels(bench: Bench) -> Table:
 
 
 def campaign_obedience(bench: Bench) -> Table:
+    """Random orders show whether subordinates obey, or merely agree with their commander."""
     found = bench.test(
         {key: ("campaign", f"env.red=nearest {UNDER[key]} {FEWER}") for key in UNDER}
     )
@@ -125,7 +127,7 @@ def campaign_speed(bench: Bench) -> Table:
 
 
 def ticks_a_second(side: int, worlds: int, seed: int) -> dict[str, float]:
-    """Whole campaigns between the scripts, with their orders, views and results."""
+    """Time whole campaigns between the scripts, with their orders, views and results."""
     env = CampaignConfig(echelon="brigade", n_blue=side, n_red=side, num_worlds=worlds)
     world, driver = make_world(env), make_driver("mass", env)
     evaluate(world, driver, worlds, 0)

@@ -26,7 +26,7 @@ LEAST_WINS = {
 }
 REDS = {red: f"env.red={red}" for red in ("veteran", "line", "stationary")}
 MOST_S, WATCHED_BATTLES = 900, 100
-# For each order in turn, the measure in which it must lead all others.
+# For each order in turn, the measure in which it must be the highest (1) or the lowest (-1).
 EFFECTS = [("closing", 1), ("speed", -1), ("leftwards", 1), ("leftwards", -1), ("closing", -1)]
 EFFECTS.append(("same_target", 1))
 
@@ -60,6 +60,12 @@ def division_orders(bench: Bench) -> Table:
 
 
 def _orders(bench: Bench, chain: str) -> Table:
+    """Each order is held through whole battles against `veteran`.
+
+    Closing, leftwards and speed are the battalions' speeds towards the nearest enemy, to its left
+    and in any direction, as shares of full speed. Same target is how often, when a battalion fires,
+    a friend fires at the same enemy.
+    """
     orders = CHAINS[chain][1]
     drivers = {f"`{order}`": f"driver={order}" for order in (*orders, "random")}
     drivers["The trained commander"] = ""
