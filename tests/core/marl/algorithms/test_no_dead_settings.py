@@ -1,6 +1,12 @@
-"""Every key of every algorithm changes what it does or learns."""
+"""Every key of every algorithm changes what it does or learns.
 
+Two learners that differ in one key are fed the same recorded steps, and only until an action or a
+weight differs. For most keys that is at the first update.
+"""
+
+from copy import copy
 from functools import cache
+from itertools import tee, zip_longest
 
 import numpy as np
 import pytest
@@ -8,6 +14,7 @@ import pytest
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.worlds import make_world
+from tests.helpers.other_tests import keys_missing_from
 from tests.helpers.runs import small, tiny_config
 from tests.helpers.traffic import FLAT_OUT
 
@@ -63,9 +70,8 @@ NEEDS_IN = {
 
 @cache
 def recorded_steps():
-    world = make_world(
-        tiny_config("env.rate_vph=1500", "env.max_steps=20", "env.drain_steps=60").env
-    )
+    busy = "env={rate_vph: 1500, max_steps: 20, drain_steps: 60, num_worlds: 4, decision_ticks: 5}"
+    world = make_world(tiny_config(busy).env)
     view, steps = world.reset(0), []
     for _ in range(64):
         steps.append((view, world.step(FLAT_OUT.act(view))))
@@ -73,9 +79,8 @@ def recorded_steps():
     return steps
 
 
-def moments(name, *settings):
-    """Each step's actions, and at last the weights."""
-    overrides = [f"MARL.{name}={{{setting}}}" for setting in settings]
+def moments(name, *overrides):
+    """Each step's actions, and the weights after each update."""
     manager = MARLManager(tiny_config(*small(name), "MARL.state_dim=", *overrides))
     for number, (view, step) in enumerate(recorded_steps()):
         decision = manager.explore(view, FLAT_OUT)
@@ -84,12 +89,18 @@ def moments(name, *settings):
         manager.algorithm.progress = number / 64
         for _ in range(manager.algorithm.updates_due()):
             manager.update()
-    yield [np.asarray(part).tobytes() for part in manager.algorithm.weights().values()]
+            yield [np.asarray(part).tobytes() for part in manager.algorithm.weights().values()]
 
 
 @cache
-def trace(name, *settings):
-    return list(moments(name, *settings))
+def usual_moments(name, *overrides):
+    """Each copy of it reads from the start, and no moment is computed twice or before its time."""
+    return tee(moments(name, *overrides))[0]
+
+
+def changes_something(name, override, *needed):
+    pairs = zip_longest(moments(name, *needed, override), copy(usual_moments(name, *needed)))
+    return any(ours != usual for ours, usual in pairs)
 
 
 @cache
@@ -105,20 +116,31 @@ def other_value(key, value):
     return (value // 2 if value > 1 else 3) if isinstance(value, int) else value / 2 or 0.5
 
 
-# `score_choices` needs a world whose choices have features; test_choice_scorer.py has one.
-ELSEWHERE = ("score_choices",)
-KEYS = [(n, key) for n in SECTIONS for key in SECTIONS[n].model_fields if key not in ELSEWHERE]
+# By the name of a test, the keys whose effect it shows. This one needs choices that have features.
+ELSEWHERE = {"test_scores_follow_their_choices_when_those_are_shuffled": ["score_choices"]}
+KEYS = [(name, key) for name in SECTIONS for key in SECTIONS[name].model_fields]
+KEYS_HERE = [(name, key) for name, key in KEYS if not any(key in k for k in ELSEWHERE.values())]
 
 
-@pytest.mark.parametrize(("name", "key"), KEYS)
+@pytest.mark.parametrize("test", ELSEWHERE)
+def test_a_test_elsewhere_exists_and_sets_real_keys(test):
+    assert set(ELSEWHERE[test]) <= {key for _, key in KEYS}
+    assert keys_missing_from(test, ELSEWHERE[test]) == []
+
+
+@pytest.mark.parametrize(("name", "key"), KEYS_HERE)
 def test_another_value_changes_something(name, key):
     needed = [setting for prefix, setting in NEEDS.items() if key.startswith(prefix)]
     needed += [NEEDS_IN[name, key]] if (name, key) in NEEDS_IN else []
     value = other_value(key, getattr(usual_settings(name), key))
-    changed = moments(name, *needed, f"{key}: {value}")
-    assert any(ours != usual for ours, usual in zip(changed, trace(name, *needed), strict=True))
+    *overrides, change = (f"MARL.{name}={{{each}}}" for each in (*needed, f"{key}: {value}"))
+    assert changes_something(name, change, *overrides)
+
+
+def test_another_precision_changes_what_is_learnt():
+    assert changes_something("td3", "training.precision=bfloat16")
 
 
 @pytest.mark.parametrize("name", SECTIONS)
-def test_the_same_settings_leave_the_same_trace(name):
-    assert list(moments(name)) == trace(name)
+def test_a_key_that_no_learner_reads_changes_nothing(name):
+    assert not changes_something(name, "evaluation.episodes=7")
