@@ -7,16 +7,22 @@ VENV_PYTHON = .venv/Scripts/python
 endif
 INSTALL = $(VENV_PYTHON) -m pip install --quiet --constraint constraints.txt --editable
 STAMP = $(VENV_PYTHON) -c "open('$@', 'w').close()"
+# These markers are described in pyproject.toml.
+SLOW = slow or browser or carla or ray or sumo or interop
 
-.PHONY: train test test-parallel setup lint
+.PHONY: train test test-slow test-parallel setup lint
 
 train: .venv/.train-installed
 	$(VENV_PYTHON) opencda.py -t td3_simple_v4 --marl $(ARGS)
 
-# Compiled first, or each of the tests' many processes may do so, where Python writes no bytecode.
+# Without cached bytecode, each of the tests' processes would compile the package and the tests.
+test test-slow: export PYTHONDONTWRITEBYTECODE =
+
 test: .venv/.dev-installed
-	$(VENV_PYTHON) -m compileall -q opencda_marl
-	$(VENV_PYTHON) -m pytest $(ARGS)
+	$(VENV_PYTHON) -m pytest -m "not ($(SLOW))" $(ARGS)
+
+test-slow: .venv/.dev-installed
+	$(VENV_PYTHON) -m pytest -m "$(SLOW)" $(ARGS)
 
 # Without conftest.py, which allows only one thread.
 test-parallel: .venv/.dev-installed

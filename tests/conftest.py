@@ -1,35 +1,33 @@
 import gc
 import os
 import shutil
-from types import SimpleNamespace
 
 # The tests' networks are tiny, and waiting threads slow a busy machine. Subprocesses inherit this,
 # as they must: the number of threads shows in the last digits of a result.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["NUMBA_NUM_THREADS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import pytest
 from hypothesis import settings
 
 from opencda_marl.cli.app import main
-from opencda_marl.worlds.traffic.road.road_map import default_map
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=35)
 settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.helpers")
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-DRAWING_CHARTS = "test_compare.py", "test_for_a_paper.py", "test_study.py", "test_campaign_runs.py"
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # While one worker compiles the traffic kernels, the next has work that needs none of them, and
 # finds them cached later. The long files follow, so that no worker ends on one alone.
 RUN_FIRST = (
     "tests/worlds/traffic/test_people.py",
-    "tests/worlds/wargames/battle/",
-    "tests/worlds/wargames/campaign/",
-    "tests/runs/test_campaign_runs.py",
-    "tests/runs/sweep/",
-    "tests/test_api.py",
+    "tests/worlds/wargames/",
+    "tests/worlds/external/",
+    "tests/config/",
     "tests/runs/",
+    "tests/test_api.py",
     "tests/storage/",
 )
 
@@ -38,16 +36,32 @@ def pytest_configure(config):
     config.option.loadscopereorder = False  # or xdist starts with the files that hold most tests
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Spares the garbage collector from walking through torch and the other imports."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)  # before tests are selected by their markers
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [item.nodeid.startswith(path) for path in RUN_FIRST], reverse=True)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or every full collection walks all of torch
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+        for quick in item.iter_markers("slow_unless"):
+            if any(item.callspec.params[name] not in quick.kwargs[name] for name in quick.kwargs):
+                item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
 def road():
+    from opencda_marl.worlds.traffic.road.road_map import default_map
+
     return default_map()
 
 
@@ -65,37 +79,38 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _charts_only_where_they_are_tested(request, monkeypatch):
-    """They take seconds for each report."""
-    if request.path.name not in DRAWING_CHARTS:
+def _blank_charts(request, monkeypatch):
+    """A report's charts take seconds to draw, so they are blank unless the test is marked `charts`.
+
+    evaluation/reports/test_every_report.py draws each kind of report.
+    """
+    if not request.node.get_closest_marker("charts"):
         monkeypatch.setattr("opencda_marl.evaluation.reports.report.drawn", lambda *_: b"<svg/>")
-    if request.path.name != "test_for_a_paper.py":
         monkeypatch.setattr("opencda_marl.runs.compare.report_files.column_pdfs", lambda chart: ())
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting_for_the_disk(monkeypatch):
-    """No test cuts the power. Those of durability put their own in its place."""
+    """Only the tests of durability need `fsync`, and they put their own in its place."""
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
 @pytest.fixture
-def forked_workers(monkeypatch):
-    from tests.helpers.processes import ForkedWorker
+def in_process_workers(monkeypatch):
+    from tests.helpers.workers import InThisProcess
 
-    stand_in = SimpleNamespace(Popen=ForkedWorker, PIPE=None)
-    monkeypatch.setattr("opencda_marl.runs.sweep.local.subprocess", stand_in)
+    monkeypatch.setattr("opencda_marl.runs.sweep.local._Processes", InThisProcess)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if program is None:
-        pytest.skip("there is no chromium on PATH")
     from playwright.sync_api import sync_playwright
 
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("there is no chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 @pytest.fixture

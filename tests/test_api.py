@@ -77,6 +77,7 @@ def test_a_test_is_saved_only_when_asked():
     assert saved["vehicles"].tolist() == [found["vehicles"]]
 
 
+@pytest.mark.slow
 def test_a_comparison_has_a_row_for_each_with_the_figures_of_the_command(run, cli):
     table = marl.compare([run, "vanilla"], {"evaluation.episodes": 1}, out="results")
     words = "mine", "vanilla", "evaluation.episodes=1", "--out", str(run.paths.out), "--json"
@@ -133,6 +134,7 @@ def test_a_copy_of_an_observation_gives_the_same_action_or_says_why_not(run):
         policy.predict(np.array(observation))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "make"),
     [
@@ -145,12 +147,14 @@ def test_predictions_by_agent_are_what_a_parallel_environment_takes(preset, make
     assert np.isfinite(play(marl.load(run.checkpoint), make(), 0))
 
 
+@pytest.mark.slow
 def test_a_commander_s_prediction_is_what_its_environment_takes():
     policy = marl.load(marl.train("experiment_brigade", QUICK, progress=False))
     env = BrigadeEnv()
     assert env.action_space.contains(policy.predict(env.reset(seed=0)[0]))
 
 
+@pytest.mark.slow_unless(env=[Doors])
 @pytest.mark.parametrize(
     "env", [Doors, lambda: Doors(), Doors()], ids=["class", "factory", "object"]
 )
@@ -165,6 +169,7 @@ def test_it_learns_the_caller_s_environment_and_acts_in_its_terms(env):
     assert table["mean_return"].tolist() == [1, pytest.approx(1 / 3, abs=0.15)]
 
 
+@pytest.mark.slow
 def test_a_factory_trains_as_the_name_of_the_same_environment_does():
     made = marl.train("cartpole_dqn", QUICK, env=lambda: gymnasium.make("CartPole-v1"), name="made")
     named = marl.train("cartpole_dqn", QUICK | {"env.name": "gymnasium:CartPole-v1"})
@@ -192,6 +197,7 @@ def test_runs_of_one_name_stay_apart():
         second.history()
 
 
+@pytest.mark.slow
 def test_threads_side_by_side_each_keep_their_own_environment():
     def work(prize):
         run = marl.train("cartpole_dqn", QUICK, env=lambda: Doors(prize), name=f"prize {prize}")
@@ -204,6 +210,7 @@ def test_threads_side_by_side_each_keep_their_own_environment():
     assert (alone[0], alone[1].tolist()) == (together[1][0], together[1][1].tolist())
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_lists_and_a_factory_and_keeps_what_a_failure_leaves():
     rates = QUICK | {"MARL.q_learning.learning_rate": [0.5, 0.25]}
     Path("metrics_history/.run_learning_rate=0.25-7.lock").mkdir(parents=True)

@@ -203,6 +203,7 @@ def test_the_seed_fixes_a_random_red():
     assert trace(1)[0][7:-1] != trace(1)[1][7:-1]
 
 
+@pytest.mark.interop
 def test_stable_baselines3_trains_on_it_and_red_gets_no_gradient():
     red = MAPPOPolicy(22, 3, 25, n_agents=2).train()
     before, env = copy.deepcopy(red.state_dict()), BrigadeEnv(temporal_ratio=4)

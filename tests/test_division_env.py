@@ -110,6 +110,7 @@ def test_a_policy_for_the_world_frame_is_shown_that_frame():
     assert np.flatnonzero(seen["heading"] != seen["world"]).tolist() == [8, 9, 13, 14]
 
 
+@pytest.mark.interop
 def test_a_live_ppo_model_is_frozen_while_the_division_trains():
     red = PPO("MlpPolicy", BrigadeEnv(), device="cpu")
     env = DivisionEnv(brigade_policy=red)

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from opencda_marl.config import resolve
 from opencda_marl.contracts import Metric
 from opencda_marl.contracts.progress import TrainingStatus
 from opencda_marl.storage.checkpoint_file import Checkpoint
-from tests.helpers.processes import forked
+from tests.helpers.processes import in_a_process, wait_for
 from tests.helpers.runs import TINY
 
 SCRIPT = [sys.executable, str(Path(__file__).parents[2] / "opencda.py")]
@@ -29,6 +28,7 @@ MAIN_JOB = ["-t", "td3_simple_v4", "--marl"]
 BEST = "checkpoints/td3_simple_v4/best_checkpoint.pth"
 
 
+@pytest.mark.slow
 def test_the_best_checkpoint_alone_gives_the_reported_score_in_a_new_process(cli, tmp_path):
     status, out, err = cli(*MAIN_JOB, *TINY, "--json", "--out", "first")
     trained = json.loads(out)
@@ -43,6 +43,7 @@ def test_the_best_checkpoint_alone_gives_the_reported_score_in_a_new_process(cli
     assert (again["mode"], again["evaluation"]) == ("evaluate", trained["evaluation"])
 
 
+@pytest.mark.slow
 def test_evaluation_takes_the_network_from_the_checkpoint_and_the_scenario_from_the_command(cli):
     cli(*MAIN_JOB, *TINY, "MARL.td3.features=[speed]", "MARL.state_dim=1")
     saved = Path(BEST).read_bytes()
@@ -121,17 +122,17 @@ def test_help_and_config_errors_load_no_heavy_library(arguments):
     assert not imported & {"torch", "numba", "pandas"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_saves_first(tmp_path, number, status):
     def interrupt(pid):
-        while not (tmp_path / BEST).exists():
-            time.sleep(0.02)
+        wait_for((tmp_path / BEST).exists)
         os.kill(pid, number)
 
     endless = ["training.total_timesteps=1e9", "training.checkpoint_freq=0"]
     command = [*MAIN_JOB, *TINY, *endless, "--out", str(tmp_path)]
-    found, _, last_words = forked(main, command, interrupt)
+    found, last_words = in_a_process(main, command, meanwhile=interrupt)
     saved = Checkpoint.read(tmp_path / "checkpoints/td3_simple_v4/latest_checkpoint.pth")
     assert found == status
     assert f"Stopped at timestep {saved.timesteps:,}" in last_words

@@ -108,6 +108,7 @@ def test_a_feature_and_a_reward_term_are_found_beside_the_config_that_names_them
     assert set(step.reward) == {4 * 0.25}
 
 
+@pytest.mark.slow_unless(override=["MARL.algorithm=mine.py:Seven"])
 @pytest.mark.parametrize(
     "override",
     [

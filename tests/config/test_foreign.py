@@ -257,6 +257,7 @@ values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(
     st.sampled_from([OLD_FILE, WARGAME_FILE]),

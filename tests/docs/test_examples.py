@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -13,18 +12,11 @@ import pytest
 
 import opencda_marl as marl
 from opencda_marl import api
-from opencda_marl.config import resolve
-from opencda_marl.config.overrides import read_choices
-from opencda_marl.config.presets import presets
+from opencda_marl.errors import ConfigError
+from tests.helpers.commands import SHORT, SHORT_TESTS, assert_valid, commands_in
 
 DOCS = Path(__file__).parents[2] / "docs"
-SHORT_TESTS = ["env.max_steps=100", "evaluation.episodes=2"]
-SHORT = [
-    *SHORT_TESTS,
-    "training.total_timesteps=1500",
-    "evaluation.validation_episodes=2",
-    "env.num_worlds=2",
-]
+PAGES = ["../README.md", *sorted(file.name for file in DOCS.glob("*.md"))]
 
 
 def page(name):
@@ -32,34 +24,44 @@ def page(name):
 
 
 def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+    found = re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+    assert found, f"{name} has no block of {language}"
+    return found
 
 
 def commands(name):
-    joined = re.sub(r"\\\n", "", page(name))
-    return re.findall(r"^python opencda.py (.*)$", joined, re.MULTILINE)
+    found = commands_in(page(name))
+    assert found, f"{name} has no command"
+    return found
 
 
 def write_files(name):
     """Each block begins with a comment that names its file."""
-    for block in [*blocks(name, "python"), *blocks(name, "yaml")]:
+    for block in blocks(name, "(?:python|yaml)"):
         Path(block.split()[1]).write_text(block)
 
 
-@pytest.mark.parametrize("name", ["../README.md", *sorted(f.name for f in DOCS.glob("*.md"))])
-def test_every_command_has_known_flags_and_valid_settings(cli, name):
-    """Those that need a file or a run of the reader's are run by the tests below, or not at all."""
-    for command in commands(name):
-        words = shlex.split(command.partition(" > ")[0], comments=True)
-        status, _, err = cli(*words, "--help")
-        assert status == 0, err
-        preset = next((word for word in words if word in presets()), None)
-        if preset and not re.search(r"\.(py|xodr|xml|sumocfg|pth|json|csv)\b|\.\.", command):
-            flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
-            settings = [word for word in words if "=" in word and word not in flagged]
-            resolve(preset, [choices[-1] for choices in read_choices(settings)])
+@pytest.mark.parametrize("command", sorted({c for name in PAGES for c in commands_in(page(name))}))
+def test_a_command_has_known_flags_and_valid_settings(cli, command):
+    assert_valid(cli, command)
 
 
+def test_no_command_in_a_block_of_code_escapes_that_check():
+    text = "\n".join(map(page, PAGES))
+    code = "".join(re.findall(r"^ *```\w+\n(.*?)```", text, re.DOTALL | re.MULTILINE))
+    shown = re.findall(r"^[^#\n]*(?:opencda\.py|^ *opencda-marl) .*", code, re.MULTILINE)
+    assert len(commands_in(text)) == len(shown) > 0
+
+
+@pytest.mark.parametrize(
+    "command", ["-t dqn --sede 1", "compare dqn --seeds 2", "-t dqn env.rat=1"]
+)
+def test_that_check_refuses_a_wrong_command(cli, command):
+    with pytest.raises((AssertionError, ConfigError), match=r"No such option|is not a known key"):
+        assert_valid(cli, command)
+
+
+@pytest.mark.slow_unless(command=commands("extending.md")[:1])
 @pytest.mark.parametrize("command", commands("extending.md"))
 def test_a_command_on_the_extending_page(cli, command):
     write_files("extending.md")
@@ -102,6 +104,7 @@ def test_a_plain_sum_of_a_world_from_outside_reaches_the_curves_and_the_report(c
     assert "Safe landings" in Path(report).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_tutorial(cli):
     brief = [*SHORT, "env.drain_steps=100", "MARL.td3.lstm_hidden=8"]
     assert cli("-t", "td3_simple_v4", "--marl", *brief)[0] == 0
@@ -130,11 +133,13 @@ def run_python(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_readme(run_python, capsys):
     run_python("../README.md")
     assert "reservation" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_python_page(run_python):
     names = run_python("python.md")
     assert names["table"]["name"].tolist() == ["mine", "reservation"]

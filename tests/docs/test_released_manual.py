@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 from importlib import import_module
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -15,10 +14,8 @@ import opencda_marl as marl
 from docs.write_reference import reference
 from opencda_marl import api
 from opencda_marl.cli.app import default_command, subcommands
-from opencda_marl.config import resolve
-from opencda_marl.config.overrides import read_choices
 from opencda_marl.config.presets import presets
-from tests.docs.test_examples import SHORT
+from tests.helpers.commands import SHORT, assert_valid
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "release_0.3"
 MANUAL = json.loads((RELEASE / "manual.json").read_text(encoding="utf-8"))
@@ -35,11 +32,12 @@ FLAGS = {
 }
 RENAMED = {"opencda_marl.contracts.Demand": "opencda_marl.contracts.SizeLimit"}
 REMOVED = {"`MARL.mappo`": {"numpy_gradients"}}  # the changelog gives each one's upgrade step
-NEEDS_A_FILE = re.compile(r"\.(py|xodr|xml|sumocfg|pth|json|csv)\b|\.\.")
 
 
 def code(page, language):
-    return [block["text"] for block in MANUAL["code"][page] if block["language"] == language]
+    found = [block["text"] for block in MANUAL["code"][page] if block["language"] == language]
+    assert found, f"{page} had no block of {language}"
+    return found
 
 
 def test_every_preset_is_still_there():
@@ -72,18 +70,11 @@ def test_every_flag_is_still_taken(name):
     assert taken >= set(f"{FLAGS[name]} --out --json --debug -d".split())
 
 
-@pytest.mark.parametrize("page", MANUAL["commands"])
-def test_every_command_has_known_flags_and_valid_settings(cli, page):
-    for command in MANUAL["commands"][page]:
-        words = shlex.split(command.partition(" > ")[0], comments=True)
-        status, _, err = cli(*words, "--help")
-        assert status == 0, err
-        preset = next((word for word in words if word in presets()), None)
-        if preset and not NEEDS_A_FILE.search(command):
-            flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
-            settings = [word for word in words if "=" in word and word not in flagged]
-            settings = [word for word in settings if "numpy_gradients" not in word]
-            resolve(preset, [choices[-1] for choices in read_choices(settings)])
+@pytest.mark.parametrize(
+    "command", sorted({c for page in MANUAL["commands"].values() for c in page})
+)
+def test_a_command_has_known_flags_and_valid_settings(cli, command):
+    assert_valid(cli, re.sub(r" \S+\.numpy_gradients=\S+", "", command))
 
 
 @pytest.mark.parametrize("text", [*code("intersection.md", "yaml"), *code("running.md", "yaml")])
@@ -93,6 +84,7 @@ def test_a_config_file_passes_its_check(cli, text):
     assert status == 0, err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["extending.md", "new-world.md"])
 def test_the_plugins_run(cli, page):
     for block in MANUAL["code"][page]:
@@ -105,6 +97,7 @@ def test_the_plugins_run(cli, page):
         assert status == 0, err
 
 
+@pytest.mark.slow
 def test_the_subclass_trains(cli):
     Path("decayed.py").write_text(*code("algorithms.md", "python"))
     (command,) = (each for each in MANUAL["commands"]["algorithms.md"] if "decayed" in each)
@@ -113,6 +106,7 @@ def test_the_subclass_trains(cli):
     assert (status, json.loads(out)["updates"] > 0) == (0, True), err
 
 
+@pytest.mark.slow_unless(page=["campaign.md"])
 @pytest.mark.parametrize("page", ["README.md", "python.md", "campaign.md"])
 def test_the_python_examples_run(page, tmp_path, monkeypatch, capsys):
     def short(config, overrides=None, **options):

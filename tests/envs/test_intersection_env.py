@@ -15,6 +15,7 @@ from tests.helpers.worlds import Constant
 
 
 # Demand is random, so most episodes have fewer cars than there could be.
+@pytest.mark.slow_unless(settings=[{"max_steps": 400}])
 @pytest.mark.filterwarnings("ignore:No agents present but not all possible_agents")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def crashes(rng):
     return [np.array([2 * rng.poisson(cars**2 / 8000), cars], float) for _ in range(2)]
 
 
+@pytest.mark.slow_unless(equal_policies=[crashes])
 @pytest.mark.parametrize("equal_policies", [returns, wins, crashes])
 def test_equal_policies_differ_in_about_one_trial_of_twenty(equal_policies):
     rng = np.random.default_rng(0)

@@ -1,53 +1,45 @@
 """Commands that run in a process of their own, so that a test can signal them."""
 
+import faulthandler
 import multiprocessing
 import os
 import sys
-from tempfile import TemporaryFile
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from opencda_marl.runs.sweep import local
+LIMIT_S = 300
 
 
-def forked(function, argument, meanwhile=None):
-    """Call a function that exits, in a copy of this process. Gives the status, stdout and stderr.
+def in_a_process(function, *arguments, meanwhile=None):
+    """Calls a function that exits, and gives its status and stderr. `meanwhile` gets its pid.
 
-    The copy has this one's libraries and kernels, so it starts at once.
+    The process is forked from a server that has only imported the package. A fork of pytest's own
+    process could hang, because it inherits the locks of earlier tests' threads but not the threads.
     """
-    with TemporaryFile("w+") as out, TemporaryFile("w+") as err:
-
-        def call():
-            sys.stdout, sys.stderr = out, err
-            os.dup2(out.fileno(), 1), os.dup2(err.fileno(), 2)
-            function(argument)
-
-        child = multiprocessing.get_context("fork").Process(target=call)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["opencda_marl.cli.app", "opencda_marl.runs.training"])
+    with TemporaryDirectory() as folder:
+        stderr = Path(folder, "stderr")
+        child = context.Process(target=_call, args=(function, arguments, stderr))
         child.start()
         try:
             if meanwhile:
                 meanwhile(child.pid)
-            child.join(120)
+            child.join()
         finally:
             child.kill()
-        out.seek(0), err.seek(0)
-        return child.exitcode, out.read(), err.read()
+        return child.exitcode, stderr.read_text()
 
 
-class ForkedWorker:
-    """In place of the `Popen` of a sweep's worker, which would import torch all over again."""
+def _call(function, arguments, stderr):
+    os.dup2(os.open(stderr, os.O_WRONLY | os.O_CREAT), sys.stderr.fileno())
+    faulthandler.dump_traceback_later(LIMIT_S, exit=True)  # shows where a hung process stands
+    function(*arguments)
 
-    def __init__(self, _command, **_options):
-        (its_input, to_it), (from_it, its_output) = os.pipe(), os.pipe()
-        self.stdin, self.stdout = os.fdopen(to_it, "wb"), os.fdopen(from_it, "rb")
-        self.pid = os.fork()
-        if not self.pid:
-            try:
-                os.dup2(its_input, 0), os.dup2(its_output, 1)
-                os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-                sys.stdin, sys.stdout = open(0), open(2, "w")  # noqa: SIM115
-                local._work()
-            finally:
-                os._exit(0)
-        os.close(its_input), os.close(its_output)
 
-    def wait(self):
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+def wait_for(condition):
+    deadline = time.monotonic() + LIMIT_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

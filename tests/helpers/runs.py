@@ -28,10 +28,11 @@ def small(algorithm):
 
 
 SMALL_NETWORK = [*small("td3"), "training.device=cpu", "training.precision=float32"]
-# A whole run at the intersection in under a second.
+# A whole run at the intersection in half a second.
 TINY = [
     *SMALL_NETWORK,
-    "env.num_worlds=4",
+    "env.num_worlds=8",
+    "env.decision_ticks=10",
     "env.max_steps=100",
     "env.drain_steps=260",
     "training.total_timesteps=2400",

@@ -26,6 +26,7 @@ def result_of(cli, *arguments):
     return json.loads(out)
 
 
+@pytest.mark.slow
 def test_a_brigade_learns_to_beat_a_stationary_red(cli):
     short = "training={total_timesteps: 12000, eval_freq: 4000}", "evaluation.episodes=200"
     trained = result_of(cli, "-t", "experiment_brigade", *short)["evaluation"]
@@ -39,6 +40,7 @@ def test_a_brigade_learns_to_beat_a_stationary_red(cli):
     assert pd.read_csv("metrics_history/experiment_brigade/episodes.csv")["win_rate"].mean() > 0.1
 
 
+@pytest.mark.slow
 def test_the_battle_page_runs_as_written_from_battalion_to_division(cli):
     commands = re.findall(r"^python opencda.py (.*)$", PAGE.replace("\\\n", ""), re.MULTILINE)
     results = [result_of(cli, *shlex.split(command), *SHORT) for command in commands]
@@ -79,6 +81,7 @@ def test_a_checkpoint_that_does_not_fit_is_refused_before_anything_is_written(cl
     assert sorted(Path().rglob("*")) == before
 
 
+@pytest.mark.interop
 def test_weights_and_biases_gets_the_win_rate_offline(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     monkeypatch.setattr("socket.gethostname", lambda: "my-own-laptop")

@@ -82,6 +82,7 @@ def test_training_meets_every_kind_of_red(trained):
     assert {"snapshot", "nearest_orders", "mass_orders"} <= reds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("echelon", ["battalion", "division"])
 def test_an_interrupted_chain_resumes_exactly(trained, tmp_path, monkeypatch, echelon):
     collect = Trainer._collect
@@ -116,6 +117,7 @@ def test_a_script_needs_no_trained_run(cli):
     assert [row["name"] for row in json.loads(out)["rows"]] == ["nearest", "mass"]
 
 
+@pytest.mark.slow
 def test_red_may_be_a_run_in_a_test_and_in_training(runs):
     result = runs("-t", "campaign", "training=false", *FLAT, "env.red=campaign_flat")
     assert result["scenario"]["red"] == "campaign_flat"
@@ -126,6 +128,7 @@ def test_red_may_be_a_run_in_a_test_and_in_training(runs):
     assert reds == {"campaign", "snapshot"}
 
 
+@pytest.mark.slow
 def test_compare_plays_all_against_all_on_both_sides(runs):
     names = ["campaign", "campaign_flat", "nearest", "mass"]
     result = runs("compare", *names)
@@ -137,6 +140,7 @@ def test_compare_plays_all_against_all_on_both_sides(runs):
     assert flat["mean_return"] != alone["mean_return"]  # it is in the first policy's rewards
 
 
+@pytest.mark.interop
 def test_a_flat_policy_and_its_onnx_model_act_in_the_environment(runs):
     policy, exported = marl.load("campaign_flat"), runs("export", "campaign_flat", "--onnx")
     arguments = json.loads(Path(exported["description"]).read_text())["environment"]["arguments"]

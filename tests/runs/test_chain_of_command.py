@@ -102,6 +102,7 @@ def test_an_interrupted_league_resumes_exactly_and_keeps_its_stages(brigade, tmp
     assert len(list(tmp_path.glob("checkpoints/*"))) == 2
 
 
+@pytest.mark.slow
 def test_a_finished_stage_is_kept_until_it_or_one_below_it_changes(division, tmp_path):
     shutil.copytree(division[0].out, tmp_path, dirs_exist_ok=True)
     for change, moved_aside in (
@@ -167,6 +168,7 @@ def test_bad_input_is_refused_before_any_stage_trains(cli, change, message):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_compare_plays_a_chain_and_orders_over_the_same_subordinates(cli, brigade):
     shutil.copytree(brigade[0].out, ".", dirs_exist_ok=True)
     field = ["env.map_width=400", "env.map_height=200", "env.max_steps=200"]
@@ -186,6 +188,7 @@ def test_compare_plays_a_chain_and_orders_over_the_same_subordinates(cli, brigad
     assert (pd.read_csv(found["csv"])["kind"] == "duel").sum() == 6
 
 
+@pytest.mark.slow
 def test_compare_shows_the_keys_that_only_some_echelons_have(cli, brigade):
     shutil.copytree(brigade[0].out, ".", dirs_exist_ok=True)
     brief = "env.max_steps=20", "evaluation={episodes: 2, validation_episodes: 2}"
@@ -199,6 +202,7 @@ def test_compare_shows_the_keys_that_only_some_echelons_have(cli, brigade):
     assert "Decision ticks" in Path(found["report"]).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_each_stage_is_announced_and_orders_and_opponents_get_curves(cli):
     status, _, err = cli("-t", "brigade_league", *SHORT, "tensorboard.enabled=true")
     assert status == 0, err

@@ -85,6 +85,7 @@ def assert_same_run(paths, reference):
     assert len(RunPaths.all_under(paths.out)) == 1
 
 
+@pytest.mark.slow_unless(case=["q_learning"])
 @pytest.mark.parametrize("case", CASES)
 def test_a_run_killed_at_a_write_ends_as_if_never_stopped(case, tmp_path, monkeypatch):
     calls, reference = at_sync(monkeypatch, 0, None), request_for(case, tmp_path / "whole")
@@ -101,6 +102,7 @@ def test_a_run_killed_at_a_write_ends_as_if_never_stopped(case, tmp_path, monkey
         assert_same_run(request.paths, reference.paths)
 
 
+@pytest.mark.slow_unless(damaged=["latest_checkpoint.pth"])
 @pytest.mark.parametrize("damaged", ["latest_checkpoint.pth", "metadata.json"])
 def test_a_damaged_file_is_named_and_costs_nothing(damaged, tmp_path, monkeypatch, caplog):
     reference, request = (request_for("dqn", tmp_path / name) for name in "ab")
@@ -125,6 +127,7 @@ def test_the_newest_good_checkpoint_is_tested_in_place_of_a_damaged_best(cli):
     assert "best_checkpoint.pth is damaged" in err
 
 
+@pytest.mark.slow_unless(code=[errno.ENOSPC])
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
 def test_a_disk_that_refuses_is_reported_and_the_run_carries_on_later(cli, monkeypatch, code):
     at_sync(monkeypatch, 25, OSError(code, os.strerror(code)))
@@ -193,6 +196,7 @@ def test_a_budget_too_small_for_an_update_says_that_nothing_was_learnt(cli):
     assert (status, json.loads(out)["updates"], "nothing was learnt" in err) == (0, 0, True)
 
 
+@pytest.mark.slow_unless(name=["WEIGHTS.PTH"])
 @pytest.mark.parametrize("name", ["weights.pt", "WEIGHTS.PTH"])
 def test_a_checkpoint_is_known_by_any_of_its_endings(cli, name):
     trained = json.loads(cli("-t", "td3_guided", *TINY, "--json")[1])

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from opencda_marl.config import resolve
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.resuming import origin
@@ -23,6 +25,7 @@ def test_a_module_that_a_plugin_imports_counts(tmp_path):
     assert digests_before_and_after(config, tmp_path / "far.py") == ["far.py"]
 
 
+@pytest.mark.sumo
 def test_a_file_that_a_sumo_scenario_names_counts(tmp_path):
     network = Path(sumo_maps.crossroads(tmp_path)).name
     (routes := tmp_path / "cars.rou.xml").write_text("<routes/>")

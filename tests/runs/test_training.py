@@ -114,6 +114,7 @@ def test_validating_and_saving_leave_training_untouched(reference, tmp_path):
     assert rows(paths).equals(rows(reference[1]))
 
 
+@pytest.mark.slow_unless(action=[killed])
 @pytest.mark.parametrize(("action", "at"), [(ctrl_c, 100), (ctrl_c, 1500), (killed, 1750)])
 def test_a_stopped_run_carries_on_as_if_never_stopped(reference, tmp_path, monkeypatch, action, at):
     interrupted(monkeypatch, tmp_path, at, action)
@@ -140,6 +141,7 @@ def test_a_second_run_moves_the_first_aside(tmp_path):
     assert kept == before
 
 
+@pytest.mark.slow_unless(flags=[{}])
 @pytest.mark.parametrize(("overrides", "flags"), [(["training.seed=1"], {}), ([], {"fresh": True})])
 def test_an_unfinished_run_is_moved_aside_for_another(tmp_path, monkeypatch, overrides, flags):
     interrupted(monkeypatch, tmp_path, 300, ctrl_c)

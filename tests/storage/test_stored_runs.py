@@ -50,6 +50,7 @@ def assert_same_result(scored, recorded, folder):
     assert {key: scored[key] for key in numbers} == pytest.approx(numbers, rel=1e-3)
 
 
+@pytest.mark.slow_unless(run=["dqn"], folder=["format_1", "release_0.3"])
 @pytest.mark.parametrize(("folder", "run"), STORED)
 def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, folder, run):
     shutil.copytree(FIXTURES / folder, tmp_path, dirs_exist_ok=True)
@@ -81,6 +82,7 @@ def test_a_released_run_resumes_by_its_name_though_its_preset_has_changed(cli, t
     assert (status, "Resuming at timestep 9" in err) == (0, True), err
 
 
+@pytest.mark.slow
 def test_released_runs_are_listed_and_compared_with_their_curves(cli, tmp_path):
     shutil.copytree(FIXTURES / "release_0.2", tmp_path, dirs_exist_ok=True)
     runs = json.loads(cli("list", "--json")[1])["runs"]
@@ -100,6 +102,7 @@ def test_a_released_recording_plays_its_cars(cli):
     assert json.loads(out)["evaluation"]["vehicles"] == cars > 0
 
 
+@pytest.mark.slow_unless(preset=["dqn"])
 @pytest.mark.parametrize(
     ("folder", "preset", "cues"),
     [

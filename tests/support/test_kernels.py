@@ -69,6 +69,7 @@ def python(package, program, **variables):
     return (done.stdout + done.stderr).split()
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_until_another_file_is_edited_or_it_is_damaged(package):
     assert python(package, CALL) == ["6", "compiled"]
     assert python(package, CALL) == ["6", "cached"]
@@ -81,6 +82,7 @@ def test_the_cache_is_used_until_another_file_is_edited_or_it_is_damaged(package
         assert python(package, CALL) == ["8", "cached"]
 
 
+@pytest.mark.slow
 def test_the_two_variants_are_kept_apart_in_paths_that_windows_allows(package):
     deep = package / "a_long_package_name" / "another_long_name" / "with_a_long_module_name.py"
     deep.parent.mkdir(parents=True)
@@ -101,6 +103,7 @@ def test_kernels_run_where_nothing_can_be_written(package):
     assert "NUMBA_CACHE_DIR" in printed
 
 
+@pytest.mark.slow
 def test_a_parallel_kernel_and_torch_run_after_a_fork(package):
     assert python(package, FORK, NUMBA_NUM_THREADS="2") == ["4950", "10"]
 

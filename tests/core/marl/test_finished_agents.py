@@ -64,6 +64,7 @@ def test_failures_cost_a_learner_less_at_first_and_are_reported_in_full():
         assert steps[-1].episodes[0].totals["reward"] == -20
 
 
+@pytest.mark.slow
 def test_curves_and_the_display_fill_long_before_any_episode_ends(tmp_path):
     class Display(Reporter):
         def training(self, status):

@@ -48,6 +48,7 @@ def test_damaged_bytes_give_an_error_or_the_same_weights(tmp_path_factory, where
         assert same_weights(weights, Checkpoint.read(SAMPLE).policies["main"])
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(
     st.sampled_from(list(SECTIONS)),
@@ -72,6 +73,7 @@ def test_any_value_anywhere_restores_or_gets_our_error(tmp_path_factory, run, tu
         assert all(torch.as_tensor(w).isfinite().all() for w in learner.weights().values())
 
 
+@pytest.mark.slow
 def test_a_file_that_would_swell_in_memory_is_refused(tmp_path):
     nested = [0]
     for _ in range(40):

@@ -112,7 +112,7 @@ def test_an_agent_that_is_both_terminated_and_truncated_does_not_bootstrap():
 
 
 def test_interleaved_agents_and_reused_names_keep_their_own_returns():
-    manager = MARLManager(tiny_config("MARL.td3.gamma=0.5", "MARL.td3.n_step=4"))
+    manager = MARLManager(tiny_config("MARL.td3={gamma: 0.5, n_step: 4}", "env.decision_ticks=5"))
     seen = {"a": np.zeros(8), "b": np.ones(8)}
     manager.store_transition(seen, "a", 10, 1, seen, False, ticks=1)
     manager.store_transition(seen, "b", 10, 100, seen, False, ticks=1)

@@ -118,6 +118,7 @@ def test_a_gif_moves(cli, arguments):
         assert len({frame.tobytes() for frame in ImageSequence.Iterator(gif)}) > 9
 
 
+@pytest.mark.slow
 def test_gui_writes_the_replay_after_training_and_opens_it(cli, monkeypatch):
     opened = []
     monkeypatch.setattr("webbrowser.open", opened.append)

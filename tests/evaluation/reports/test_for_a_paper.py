@@ -18,6 +18,8 @@ from opencda_marl.cli.comparisons import labelled
 from opencda_marl.contracts.reports import Table
 from opencda_marl.evaluation.reports.latex import latex_table
 
+pytestmark = pytest.mark.charts
+
 ODD = r"_50% of $x$ & \alpha"
 SHORT = {"env.max_steps": 100, "env.decision_ticks": 20, "evaluation.episodes": 12}
 
@@ -29,6 +31,7 @@ def table(tmp_path_factory):
     return marl.compare(policies, SHORT, against=against, out=out, progress=False)
 
 
+@pytest.mark.slow
 def test_every_panel_is_a_vector_pdf_as_wide_as_a_column(table):
     pdfs = {file.name: file.read_bytes() for file in table.report.with_suffix("").glob("*.pdf")}
     assert {"against-rate-vph-success-rate.pdf", "delay-by-movement.pdf"} <= pdfs.keys()
@@ -38,6 +41,7 @@ def test_every_panel_is_a_vector_pdf_as_wide_as_a_column(table):
         assert b"/Type3" not in pdf
 
 
+@pytest.mark.slow
 def test_the_plotted_numbers_are_those_of_a_test_at_that_value(table):
     plotted = pd.read_csv(table.report.with_suffix("") / "against-rate-vph.csv")
     point = plotted.set_index(["panel", "name", "x"]).loc["mean_delay_s", ODD, 900]
@@ -45,6 +49,7 @@ def test_the_plotted_numbers_are_those_of_a_test_at_that_value(table):
     assert point["low"] < point["value"] == pytest.approx(alone["mean_delay_s"])
 
 
+@pytest.mark.slow
 def test_a_label_stays_text_in_charts_and_in_latex(table):
     svg = base64.b64decode(re.search(r"base64,([^\"]+)", table.report.read_text())[1]).decode()
     assert f">{ODD}<" in unescape(svg)
@@ -53,6 +58,7 @@ def test_a_label_stays_text_in_charts_and_in_latex(table):
     assert "\n{[}vanilla] &" in latex
 
 
+@pytest.mark.interop
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on PATH")
 def test_latex_takes_every_table(table, tmp_path):
     wide = Table("a\nb", "c", [("", "d"), (ODD, "e"), (ODD, "f")], [["*", "~^#{", ("<", "|")]])
@@ -67,6 +73,7 @@ def test_latex_takes_every_table(table, tmp_path):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_the_recorded_command_gives_the_same_files(table, cli):
     folder = table.report.with_suffix("")
     record = json.loads((folder / "provenance.json").read_text())

@@ -60,6 +60,7 @@ def test_each_row_is_what_testing_that_policy_alone_gives(cli, two_seeds):
     assert (swept["collision_rate_high"] > 0).all()
 
 
+@pytest.mark.charts
 def test_the_report_shows_everything_offline_and_names_stay_text(cli, two_seeds, visit):
     shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
     Path(ODD_NAME).write_text("name: odd\ndriver: reservation")
@@ -81,6 +82,7 @@ def test_the_report_shows_everything_offline_and_names_stay_text(cli, two_seeds,
     assert pd.read_csv(found["csv"])["name"].iloc[-1] == f"'{ODD_NAME}"
 
 
+@pytest.mark.slow
 def test_battle_baselines_play_the_first_names_echelon_and_reports_are_kept(cli):
     Path("hold.yaml").write_text("_base_: experiment_division\ndriver: hold_position")
     first = compared(cli, "hold.yaml", "mass_fires", *BATTLES)
@@ -131,6 +133,7 @@ def test_a_recording_is_one_sample_with_no_interval(cli):
     assert table.filter(regex="_(low|high)$").isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_a_fine_tuned_run_is_not_pooled_with_fresh_ones(cli, two_seeds):
     shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
     first_weights = Path("checkpoints/mine-1/best_checkpoint.pth")
@@ -140,6 +143,7 @@ def test_a_fine_tuned_run_is_not_pooled_with_fresh_ones(cli, two_seeds):
     assert group["name"] == "mine (2 seeds)"
 
 
+@pytest.mark.slow
 def test_the_demand_chart_scales_flows(cli):
     flows = [{"direction": "east", "lanes": [n], "rate_vph": 40 / n} for n in (1, 2)]
     longer = "env={max_steps: 1200, decision_ticks: 20}", "evaluation.episodes=12"
@@ -148,6 +152,7 @@ def test_the_demand_chart_scales_flows(cli):
     assert swept["throughput_vph"].sum() == pytest.approx(1.5 * 2100, rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_scenario_names_whatever_differs_from_the_default(cli):
     usual = compared(cli, "vanilla", "env.max_steps=20", "evaluation.episodes=1")["scenario"]
     changed = compared(cli, "vanilla", *SHORT, "env.max_steps=20")["scenario"]
@@ -157,6 +162,7 @@ def test_the_scenario_names_whatever_differs_from_the_default(cli):
     assert [row["decision_ticks"] for row in found["rows"]] == ["5", "20"]
 
 
+@pytest.mark.slow
 def test_named_values_are_charted_and_groups_get_a_probability_of_improvement(cli, two_seeds):
     shutil.copytree(two_seeds, ".", dirs_exist_ok=True)
     against = "--against", "lane_choice=dedicated,any", "--label", "mine-*=Ours"

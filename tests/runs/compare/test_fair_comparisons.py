@@ -37,6 +37,7 @@ def rows(table):
     return pd.read_csv(table.csv).query("kind == 'test'").set_index("name")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "names",
     [["vanilla", "people_all_way_stop"], ["light", "busy", "wary.py:wary", "reservation+shield"]],
@@ -66,6 +67,7 @@ def test_files_that_disagree_on_the_demand_are_refused():
     assert not Path("reports").exists()
 
 
+@pytest.mark.slow_unless(key=["automated_share"])
 @pytest.mark.parametrize(
     ("key", "values"),
     [
@@ -85,12 +87,14 @@ def test_the_csv_gives_the_value_that_was_played(key, values):
         assert set(swept["max_speed_kmh"]) == {50}
 
 
+@pytest.mark.slow
 def test_a_driver_of_ones_own_is_labelled_with_the_cues_that_it_reads(runs):
     Path("wary.py").write_text(WARY)
     table = compare(["busy", "wary.py:wary"], out=runs)
     assert table["cues"].tolist() == ["right_of_way", "raw"]
 
 
+@pytest.mark.slow_unless(limit=[50])
 @pytest.mark.parametrize(
     ("given", "limit"),
     [([], 50), (["env.max_speed_kmh=60"], 60), (["env={max_speed_kmh: 60}"], 60)],
@@ -104,6 +108,7 @@ def test_people_and_automated_cars_have_one_speed_limit(given, limit):
     assert table["fuel_ml"][0] == alone["fuel_ml"]
 
 
+@pytest.mark.slow
 def test_a_tested_config_gives_its_row_again(runs, cli):
     table = compare(["busy", "light", "gap_rule"], out=runs)
     for name, reported in zip(table["name"], table["mean_return"], strict=True):
@@ -113,6 +118,7 @@ def test_a_tested_config_gives_its_row_again(runs, cli):
         assert json.loads(out)["evaluation"]["mean_return"] == reported
 
 
+@pytest.mark.slow
 def test_what_is_sent_to_others_names_the_run_and_not_its_path(runs):
     checkpoint = runs / "checkpoints" / "light" / "best_checkpoint.pth"
     table = compare([checkpoint, "busy", marl.load(checkpoint)], out=runs)

@@ -96,7 +96,7 @@ def test_an_invalid_value_anywhere_is_refused_before_any_run_starts(cli, argumen
     assert not list(Path().iterdir())
 
 
-def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk, forked_workers):
+def test_a_failed_run_loses_no_other_and_what_is_done_is_skipped(walk, in_process_workers):
     sweep = "sweep", "walk.yaml", "MARL.q_learning.learning_rate=0.5,0.25", "--json"
     with locked(plan("walk.yaml", read_choices(sweep[2:3]), 1, Request)[1].request.paths):
         status, out, err = walk(*sweep)
@@ -126,7 +126,8 @@ def test_a_run_is_no_longer_done_once_its_world_s_file_has_been_edited(walk):
     assert not finished_as_configured(job.request)
 
 
-def test_the_others_go_on_when_the_first_value_fails(walk, forked_workers):
+@pytest.mark.slow
+def test_the_others_go_on_when_the_first_value_fails(walk):
     """The first world's 600th step fails, and it is also the one that all would be tested on."""
     status, out, err = walk("sweep", "walk.yaml", "env.kwargs.dies=no/such/folder,null", "--json")
     found = json.loads(out)
@@ -139,12 +140,14 @@ def test_only_a_run_that_names_a_gpu_asks_ray_for_one():
     assert [job.wants_gpu for job in jobs] == [False, True, True]
 
 
-def test_a_killed_run_is_retried_from_its_checkpoint(walk, forked_workers, tmp_path):
+@pytest.mark.slow
+def test_a_killed_run_is_retried_from_its_checkpoint(walk, tmp_path):
     status, out, err = walk("sweep", "walk.yaml", f"env.kwargs.dies={tmp_path / 'died'}", "--json")
     assert (status, "Resuming at timestep 500" in err) == (0, True), err
     assert json.loads(out)["rows"][0]["evaluation"]["mean_return"] == 1
 
 
+@pytest.mark.ray
 def test_an_unreachable_cluster_is_named(walk):
     pytest.importorskip("ray")
     with socket.socket() as ours:
@@ -155,6 +158,7 @@ def test_an_unreachable_cluster_is_named(walk):
     assert sorted(map(str, Path().iterdir())) == ["walk.py", "walk.yaml"]
 
 
+@pytest.mark.ray
 def test_on_ray_results_come_back_and_a_lost_worker_s_run_carries_on(walk, tmp_path):
     pytest.importorskip("ray")
     dies = f"env.kwargs.dies={tmp_path / 'died'}"

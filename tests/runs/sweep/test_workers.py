@@ -27,6 +27,7 @@ class Lake(FrozenLakeEnv):
 """
 
 
+@pytest.mark.slow
 def test_a_workers_standard_input_is_not_the_pipe_that_it_watches(cli):
     Path("lake.py").write_text(READS_STDIN)
     settings = "env.name=lake.py:Lake", "training.total_timesteps=50", "evaluation.episodes=2"

@@ -12,11 +12,11 @@ from opencda_marl.config import resolve
 from opencda_marl.config.overrides import read_choices
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.sweep import local
-from opencda_marl.runs.sweep.worker import PackedJob, attempt
 from opencda_marl.runs.tune.resuming import open_search
 from opencda_marl.runs.tune.sampling import next_values, should_prune
 from opencda_marl.runs.tune.space import Range, Space
 from opencda_marl.runs.tune.trials import Trial, best_of
+from tests.helpers.workers import InThisProcess
 from tests.worlds.external.shapes import HERE
 
 CONFIG = f"""
@@ -28,30 +28,8 @@ tensorboard: {{enabled: false}}
 """
 
 
-class InThisProcess:
-    """Workers that start at once. The sweep's tests cover the real ones."""
-
-    interrupt_at = None
-
-    def __init__(self, capacity):
-        self.capacity, self.jobs = 1, []
-
-    def start(self, job):
-        if job.name == self.interrupt_at:
-            raise KeyboardInterrupt
-        self.jobs.append(job)
-
-    def messages(self):
-        job = self.jobs.pop()
-        yield job, attempt(PackedJob.of(job), local.Reporter())
-
-    def close(self):
-        pass
-
-
 @pytest.fixture
-def tune(cli, monkeypatch):
-    monkeypatch.setattr(local, "_Processes", InThisProcess)
+def tune(cli, in_process_workers):
     Path("doors.yaml").write_text(CONFIG)
     search = "MARL.q_learning.epsilon=0..1", "MARL.q_learning.n_step=1,2"
     return lambda *more: cli("tune", "doors.yaml", *search, "--seeds", "2", "--json", *more)
@@ -73,6 +51,7 @@ def test_trials_see_no_test_and_the_best_is_trained_on_new_seeds(tune):
     assert (len(files), set(pd.concat(map(pd.read_csv, files))["kind"])) == (4, {"validation"})
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_ends_as_one_that_was_not(tune, monkeypatch):
     whole = json.loads(tune("--trials", "3", "--out", "whole")[1])["trials"]
     monkeypatch.setattr(InThisProcess, "interrupt_at", "trial-1")
@@ -83,6 +62,7 @@ def test_an_interrupted_search_ends_as_one_that_was_not(tune, monkeypatch):
     assert "The earlier search is now in" in tune("--trials", "1", "--seed", "5")[2]
 
 
+@pytest.mark.slow
 def test_each_combination_is_trained_once(tune, cli):
     choices = "MARL.q_learning.epsilon=0.1,0.5", "MARL.q_learning.n_step=1..3"
     status, out, err = cli("tune", "doors.yaml", *choices, "--seeds", "1", "--json")
@@ -90,6 +70,7 @@ def test_each_combination_is_trained_once(tune, cli):
     assert (status, tried) == (0, list(product(("0.1", "0.5"), (1, 2, 3)))), err
 
 
+@pytest.mark.slow
 def test_a_search_starts_anew_once_an_input_file_was_edited(tune):
     shutil.copy(HERE, "shapes.py")
     own = "env.name=shapes.py:Doors"

@@ -102,6 +102,7 @@ def test_kwargs_are_typed_unless_quoted_and_do_not_follow_to_another_world():
     assert swapped.env.kwargs == {"is_slippery": False, "map_name": "4x4"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -124,6 +125,7 @@ def test_agents_names_stay_text(cli):
     assert set(agents["agent"]) == {"'=a", "b"}
 
 
+@pytest.mark.slow_unless(name=["Relay"])
 @pytest.mark.parametrize(("name", "restarts"), [("Relay", False), ("Unseeded", True)])
 def test_a_resumed_run_says_if_its_episodes_start_again(cli, name, restarts):
     command = ["-t", "cartpole_dqn", f"env.name={OWN}:{name}", *SHORT]
@@ -132,6 +134,7 @@ def test_a_resumed_run_says_if_its_episodes_start_again(cli, name, restarts):
     assert (status, "open episodes start again" in err) == (0, restarts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "settings"),
     [

@@ -11,7 +11,7 @@ from opencda_marl.config import resolve
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support import signals
-from tests.helpers.processes import forked
+from tests.helpers.processes import in_a_process, wait_for
 from tests.helpers.runs import brief_run
 from tests.helpers.worlds import Constant, world_of
 from tests.worlds.external.shapes import HERE
@@ -57,18 +57,16 @@ def test_processes_do_not_all_draw_the_same_from_numpys_global_generator():
         assert len(set(world.reset(0).feature("observation")[:, 0])) == 2
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def impatient_main(arguments):
+    signals.GRACE_S = 0.05
+    main(arguments)
 
 
 def failing_run(folder, fate, processes, meanwhile=None):
@@ -79,7 +77,7 @@ def failing_run(folder, fate, processes, meanwhile=None):
         f"env.kwargs={{folder: '{folder}', fate: {fate}}}",
         "training={checkpoint_freq: 40, eval_freq: 0}",
     ]
-    status, _, err = forked(main, arguments, meanwhile)
+    status, err = in_a_process(impatient_main, arguments, meanwhile=meanwhile)
     saved = Checkpoint.read(folder / "checkpoints/remote/latest_checkpoint.pth")
     assert saved.timesteps >= 80
     wait_for(lambda: not any(is_running(noted.stem) for noted in folder.glob("*.pid")))
@@ -87,24 +85,26 @@ def failing_run(folder, fate, processes, meanwhile=None):
     return status, err
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_named(tmp_path):
     status, err = failing_run(tmp_path, "dies", processes=True)
     assert (status, "Remote died (killed by signal 9)" in err) == (1, True), err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("processes", [False, True])
-def test_a_second_ctrl_c_ends_a_step_that_hangs(processes, tmp_path, monkeypatch):
+def test_a_second_ctrl_c_ends_a_step_that_hangs(processes, tmp_path):
     def press_twice(pid):
         wait_for((tmp_path / "hung").exists)
         for _ in range(2):
             os.kill(pid, signal.SIGINT)
             time.sleep(0.1)
 
-    monkeypatch.setattr(signals, "GRACE_S", 0.05)
     status, err = failing_run(tmp_path, "hangs", processes, press_twice)
     assert (status, "Stopped without saving" in err) == (130, True), err
 
 
+@pytest.mark.slow
 def test_workers_end_with_a_run_that_is_killed(tmp_path):
     def kill(pid):
         wait_for((tmp_path / "hung").exists)

@@ -12,6 +12,8 @@ from tests.helpers.runs import brief_run
 from tests.helpers.worlds import Constant, world_of
 from tests.worlds.external.shapes import HERE, Doors, LateMask, Nested, Pair
 
+MANY = "env.num_worlds=8"
+
 
 @pytest.mark.parametrize(("one_reward", "returns"), [(False, [2, 4]), (True, [3, 3])])
 def test_tuples_are_agents_and_the_return_is_their_sum(one_reward, returns):
@@ -33,24 +35,26 @@ def test_a_dict_is_flattened_by_its_keys_and_its_text_is_left_out_with_a_notice(
     assert caplog.text.count("left out: a.note, mission") == 1
 
 
+@pytest.mark.slow_unless(algorithm=["q_learning"])
 @pytest.mark.parametrize("algorithm", ["dqn", "q_learning", "mappo"])
 @pytest.mark.parametrize("mask_in", ["info", "observation"])
 def test_a_masked_action_is_never_tried_and_the_best_allowed_is_learnt(
     algorithm, mask_in, tmp_path
 ):
-    run = brief_run(algorithm, tmp_path, env=lambda: Doors(mask_in), timesteps=1200)
+    run = brief_run(algorithm, tmp_path, MANY, env=lambda: Doors(mask_in), timesteps=1200)
     assert run.evaluation["mean_return"] == 3
     env = Doors(mask_in, masks=[[1, 0, 0]])
     assert marl.load(run.checkpoint).predict(*env.reset()) == 0
 
 
+@pytest.mark.slow_unless(late=[2])
 @pytest.mark.parametrize("late", [2, 40])
 @pytest.mark.parametrize("named", [False, True])
 def test_a_mask_that_appears_late_is_obeyed(late, named, tmp_path):
     settings = [f"env.name={HERE}:LateMask", f"env.kwargs.late={late}"] if named else []
     env = None if named else LateMask(late)
     run = brief_run(
-        "q_learning", tmp_path, *settings, "MARL.q_learning.gamma=0", env=env, timesteps=1200
+        "q_learning", tmp_path, *settings, "MARL.q_learning.gamma=0", MANY, env=env, timesteps=1200
     )
     assert run.evaluation["mean_return"] == 2 * late + 3
     policy = marl.load(run)

@@ -10,10 +10,11 @@ from tests.worlds.external.shapes import HERE, Duel
 DUEL = f"env.name={HERE}:Duel"
 
 
+@pytest.mark.slow_unless(algorithm=["q_learning"])
 @pytest.mark.parametrize("algorithm", ["td3", "sac", "dqn", "q_learning", "mappo"])
 def test_opponents_that_see_the_same_learn_opposite_actions(algorithm, tmp_path):
     env = Duel(continuous=algorithm in ("td3", "sac"), blue_actions=3)
-    run = brief_run(algorithm, tmp_path, env=env, timesteps=1800)
+    run = brief_run(algorithm, tmp_path, "env.num_worlds=4", env=env, timesteps=1800)
     teams = run.evaluation["teams"]
     assert teams["red"]["mean_return"] > 0.65
     assert teams["blue"]["mean_return"] > -0.35

@@ -55,6 +55,7 @@ def test_a_feature_measures_nothing_above_its_level(name):
     assert all(cues.allows(FEATURES[name].level, used) for used in view.scene.levels_used)
 
 
+@pytest.mark.slow_unless(words=["mappo", "dqn env.cues=raw"])
 @pytest.mark.parametrize(
     ("words", "level"),
     [
@@ -148,6 +149,7 @@ def test_dicts_of_the_default_environment_leave_the_cues_alone():
     assert manager.config.env.cues == "map"
 
 
+@pytest.mark.slow
 def test_weights_keep_their_cues_and_are_refused_below_them(cli):
     assert cli("-t", "mappo", "env.cues=gaps", *SHORT)[0] == 0
     assert "cues=gaps" in cli("-t", "mappo", "training=false", *SHORT)[1]

@@ -38,6 +38,7 @@ def test_a_peak_counts_only_if_its_queue_still_grows_at_the_end(quarters, growin
     assert queues_are_growing(queues(np.repeat(quarters, 900), 3600, 10), False) == growing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "vph", "growing"),
     [
@@ -54,6 +55,7 @@ def test_a_result_with_growing_queues_says_so_and_has_no_level(cli, preset, vph,
     assert ("still growing" in cli(*command)[1]) == growing
 
 
+@pytest.mark.slow
 def test_a_study_names_the_alternative_whose_queues_grow(cli, tmp_path):
     (tmp_path / "counts.csv").write_text(
         "start_time,end_time,NBT,SBT,EBT,WBT\n07:00,08:00,550,550,550,550"

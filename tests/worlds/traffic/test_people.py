@@ -49,6 +49,7 @@ def crossing_s(cars):
     return 0.25 * (cars["distance"] < LINE_M + 0.5).sum(axis=0)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     control=st.sampled_from([*CONTROLS, "give_way"]),
@@ -141,6 +142,7 @@ def test_a_green_lasts_while_cars_keep_coming_up_to_its_limit(change):
     assert cut[0] < cut[1:].max()
 
 
+@pytest.mark.interop
 @pytest.mark.parametrize(("lanes", "vph", "tolerance"), [(1, 200, 0.3), (3, 100, 0.4)])
 def test_delay_at_an_all_way_stop_is_the_capacity_manuals(lanes, vph, tolerance):
     hcm = pytest.importorskip("transportations_library")
@@ -292,6 +294,7 @@ def test_the_shield_keeps_an_automated_car_from_running_into_a_waiting_person():
     assert outcome(True) == ["success"] * 2
 
 
+@pytest.mark.sumo
 def test_people_drive_in_sumo_as_they_do_in_the_embedded_simulator():
     pytest.importorskip("libsumo")
     scenario = {"lanes": 1, "max_steps": 500, "rate_vph": 400}
@@ -349,6 +352,7 @@ def test_the_dicts_of_the_pettingzoo_env_hold_what_each_car_knows(world):
     assert ("people" in env.metrics) == ("automated_share" in world)
 
 
+@pytest.mark.slow
 def test_training_mixes_shares_and_qualities_and_reports_both_classes(cli):
     mix = "training.mix={automated_share: [0, 0.5, 1], v2x: [perfect, harsh]}"
     status, out, err = cli(
@@ -372,6 +376,7 @@ def test_training_mixes_shares_and_qualities_and_reports_both_classes(cli):
     assert not episodes.query("automated_share == 1")["people.vehicles"].any()
 
 
+@pytest.mark.slow
 def test_in_a_comparison_each_keeps_its_drivers_and_a_replay_tells_them_apart(cli):
     short = "env.max_steps=100", "evaluation.episodes=1", "env.drain_steps=800"
     status, out, err = cli("compare", "vanilla", "people_signal", *short, "--json")
@@ -410,6 +415,7 @@ def test_bad_input_names_its_key(cli, arguments, message):
     assert message in " ".join(err.split())
 
 
+@pytest.mark.sumo
 def test_people_give_way_at_a_roundabout_as_the_capacity_manual_expects(tmp_path):
     found = people_alone("give_way", map=sumo_maps.roundabout(tmp_path), max_steps=6000).summary
     assert found["success_rate"] == 1

@@ -102,6 +102,7 @@ def views_under(v2x, decisions=50, **settings):
         yield world, view
 
 
+@pytest.mark.slow_unless(cues=["gaps"])
 @pytest.mark.parametrize("cues", ["raw", "map", "gaps"])
 def test_flawless_messages_give_every_feature_its_true_value(cues):
     for (_, true), (_, heard) in zip(

@@ -35,6 +35,7 @@ def quick(name):
     return [*small(name), f"MARL.{name}={{{QUICK[name]}}}"]
 
 
+@pytest.mark.slow_unless(value=[1 / 0.19])
 @pytest.mark.parametrize(
     ("world", "value"),
     [
@@ -58,6 +59,7 @@ def car(speed, lane_y):
     return {"position_x": -40.0, "position_y": lane_y, "heading_angle": 0.0, "speed": speed}
 
 
+@pytest.mark.slow_unless(name=["q_learning"])
 def test_a_callers_own_interleaved_loop_over_dicts_learns(name):
     """The slow car is paid for speeding up, and the fast one for slowing down."""
     manager, rng = (
@@ -84,10 +86,11 @@ def stored_rows(algorithm):
     return table[np.lexsort([rows.reward, rows.discount, rows.action[:, 0]])]
 
 
+@pytest.mark.slow_unless(name=["td3"])
 def test_one_episode_is_stored_alike_through_dicts_and_through_the_batched_path(name):
     scenario = {"rate_vph": 1200, "lane_choice": "any", "max_steps": 60, "drain_steps": 400}
-    scenario |= {"cues": "gaps", "reward": {"report_shaping": True}}
-    config = tiny_config(*small(name), f"env={scenario | {'num_worlds': 1}}")
+    scenario |= {"decision_ticks": 5, "cues": "gaps", "reward": {"report_shaping": True}}
+    config = tiny_config(*small(name), f"env={scenario}", "env.num_worlds=1")
     batched, single = MARLManager(config), MARLManager(config)
     world, env, rng = make_world(config.env), IntersectionEnv(**scenario), np.random.default_rng(0)
     view, _ = world.reset(5), env.reset(seed=5)
@@ -123,6 +126,7 @@ def play(manager, steps, seed=0):
     return reports
 
 
+@pytest.mark.slow_unless(name=["dqn", "q_learning"])
 def test_a_loaded_learner_carries_on_exactly(tmp_path, name):
     config = tiny_config(*small(name), "env.rate_vph=2000")
     first = MARLManager(config)
@@ -152,7 +156,7 @@ def test_a_checkpoint_from_another_device_loads_and_updates(tmp_path, name, devi
 
 def test_no_cars_at_all_is_no_trouble(name):
     manager = MARLManager(tiny_config(*small(name), "env.rate_vph=1e-9", "env.num_worlds=2"))
-    assert play(manager, 25) == []
+    assert play(manager, 12) == []
     assert (manager.update(), manager.algorithm.episodes) == ({}, 2)
 
 

@@ -126,6 +126,7 @@ def test_a_preset_s_speed_changes_give_way_and_the_user_s_are_refused(preset):
         resolve(preset, [*without_speed, f"MARL.{name}.speed_changes_mps=[-1, 1]"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["td3_simple_v4", "mappo"])
 def test_a_stopped_run_of_these_presets_ends_as_if_never_stopped(tmp_path, preset):
     class Stopper(Reporter):

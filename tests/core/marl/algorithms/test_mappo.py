@@ -124,6 +124,7 @@ def test_running_moments_are_numpys(parts):
     assert (moments.mean, moments.variance) == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.slow_unless(scale=[1000], best=[3])
 @pytest.mark.parametrize("scale", [1, 1000])
 @pytest.mark.parametrize(
     ("action", "best"),

@@ -100,6 +100,7 @@ def test_ppos_ratio_is_one_until_the_weights_move(shared):
     assert (report["clip_fraction"], report["approx_kl"]) == (0, pytest.approx(0, abs=1e-7))
 
 
+@pytest.mark.slow_unless(name=["td3"])
 @pytest.mark.parametrize("name", NEURAL)
 def test_batch_norm_survives_a_minibatch_of_one_row(name):
     assert update(learner_of(name, "batch_size=1", *["ppo_epochs=1"] * (name == "mappo")))

@@ -44,6 +44,7 @@ def test_a_callers_own_save_and_load_keep_the_weights_too(tmp_path, style):
     assert same_weights(loaded.weights(), saved.weights())
 
 
+@pytest.mark.slow_unless(base=["q_learning"])
 @pytest.mark.parametrize("base", ALGORITHMS)
 def test_check_names_lost_state_and_overlooks_a_mere_note(base):
     assert len(list(check_contracts(config_of(f"InPlace_{base}", base)))) == 5
@@ -51,6 +52,7 @@ def test_check_names_lost_state_and_overlooks_a_mere_note(base):
         list(check_contracts(config_of(f"Counting_{base}", base)))
 
 
+@pytest.mark.slow
 def test_check_lets_seven_methods_leave_out_their_memory_but_not_what_they_learnt(caplog):
     assert len(list(check_contracts(config_of("WithMemory")))) == 5
     assert "starts without self.memory," in caplog.text
@@ -58,6 +60,7 @@ def test_check_lets_seven_methods_leave_out_their_memory_but_not_what_they_learn
         list(check_contracts(config_of("WithoutItsValue")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("long", ["MARL.mappo.n_steps=1000000", "MARL.td3.warmup_steps=1000000"])
 def test_check_does_not_wait_for_a_long_rollout_or_warm_up(long):
     config = resolve("pendulum_mappo", [*small(long.split(".")[1]), long])

@@ -38,6 +38,7 @@ def test_the_squashed_density_is_torchs_and_stays_finite_in_the_tails():
     assert squashed_gaussian(mean + 100, log_std, noise)[1].isfinite().all()
 
 
+@pytest.mark.slow
 def test_at_a_fixed_temperature_the_policy_is_the_boltzmann_distribution(tmp_path):
     """exp(-(a - best)² / alpha) is a Gaussian of variance alpha / 2."""
     sac = trained_on_a_bandit(tmp_path, "init_alpha: 0.08, auto_entropy_tuning: no")
@@ -46,6 +47,7 @@ def test_at_a_fixed_temperature_the_policy_is_the_boltzmann_distribution(tmp_pat
     assert actions.std(axis=0) == pytest.approx([0.2, 0.2], rel=0.15)
 
 
+@pytest.mark.slow
 def test_the_temperature_settles_where_the_entropy_is_its_target(tmp_path):
     """That Gaussian's entropy in two dimensions is log(pi e alpha), and the target is -2."""
     sac = trained_on_a_bandit(tmp_path, "init_alpha: 0.1, policy_freq: 1")

@@ -47,6 +47,7 @@ def test_normalised_rewards_give_values_in_the_worlds_own_units(tmp_path):
     assert trainer.manager.update()["q1_mean"] == pytest.approx(-500, rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["MARL.td3.use_per=no", "MARL.td3.use_per=yes"])
 def test_it_finds_the_best_vector_action(tmp_path, setting):
     def bandit():

@@ -37,6 +37,7 @@ def scrambled(preset, *overrides):
     return manager
 
 
+@pytest.mark.slow_unless(setting=[f"td3_simple_v4 | {BUSY}", f"mappo | {BUSY}", "pendulum_td3"])
 @pytest.mark.parametrize(
     "setting",
     [
@@ -76,6 +77,7 @@ def test_the_graph_acts_as_the_policy_does(setting, monkeypatch):
     assert len(set(seen)) > 1
 
 
+@pytest.mark.interop
 @pytest.mark.parametrize(
     "setting",
     [
@@ -107,6 +109,7 @@ def test_the_model_acts_as_the_policy_does_for_many_rows_and_for_one(setting):
     assert found.ravel() == pytest.approx(expected, abs=2e-3)
 
 
+@pytest.mark.interop
 def test_an_algorithm_of_your_own_exports_its_policy_module(tmp_path):
     own = Path(__file__).parents[1] / "algorithms" / "own_learners.py"
     world = "env.name=gymnasium:Pendulum-v1"
@@ -119,6 +122,7 @@ def test_an_algorithm_of_your_own_exports_its_policy_module(tmp_path):
         marl.export(run, out=tmp_path)
 
 
+@pytest.mark.interop
 def test_the_example_drives_without_torch_as_the_policy_does(cli):
     assert cli("-t", "mappo", *TINY, *small("mappo"))[0] == 0
     status, out, err = cli("export", "mappo", "--onnx", "--json")
@@ -142,6 +146,7 @@ def test_the_example_drives_without_torch_as_the_policy_does(cli):
     )
 
 
+@pytest.mark.interop
 def test_a_mask_is_a_second_input_and_an_observation_is_not_scaled_first(tmp_path):
     run = brief_run("dqn", tmp_path, env=Doors, timesteps=1200)
     session = onnxruntime.InferenceSession(marl.export(run, out=tmp_path)["onnx"])
@@ -150,6 +155,7 @@ def test_a_mask_is_a_second_input_and_an_observation_is_not_scaled_first(tmp_pat
     assert session.run(["action"], given)[0].tolist() == [2, 1, 0]
 
 
+@pytest.mark.interop
 def test_each_team_gets_a_model(tmp_path):
     run = brief_run("dqn", tmp_path, f"env.name={HERE}:Duel", timesteps=1800)
     teams, given = marl.export(run, out=tmp_path)["teams"], {"observation": np.float32([[1]])}
@@ -159,6 +165,7 @@ def test_each_team_gets_a_model(tmp_path):
     assert acts == {"red": 1, "blue": 0}
 
 
+@pytest.mark.interop
 @pytest.mark.parametrize("lost", ["counts.csv", "tee.xodr"])
 def test_a_policy_exports_without_the_files_that_it_was_trained_on(cli, lost):
     shutil.copy(Path(__file__).parents[3] / "fixtures/release_0.3/counts.csv", ".")
@@ -173,6 +180,7 @@ def test_a_policy_exports_without_the_files_that_it_was_trained_on(cli, lost):
     assert described["check"]["observations"] > 100
 
 
+@pytest.mark.interop
 def test_exports_in_threads_all_work_and_dropout_is_off(tmp_path):
     encoder = Path(__file__).parents[1] / "algorithms" / "own_learners.py"
     settings = [*TINY, f"MARL.td3.encoder={encoder}:Regularised", "training.total_timesteps=600"]
@@ -191,6 +199,7 @@ def test_an_exporter_that_is_too_old_is_named(tmp_path, monkeypatch, package, ol
         marl.export(run, out=tmp_path)
 
 
+@pytest.mark.interop
 def test_a_subclass_that_acts_otherwise_is_refused(tmp_path):
     (tmp_path / "contrary.py").write_text(
         "from opencda_marl.core.marl.algorithms.dqn import DQN\n"

@@ -145,6 +145,7 @@ def test_our_brigade_leads_each_red_brigade_as_its_predict_would(tmp_path, frame
     assert not np.allclose(traces[0][0], traces[2][0])
 
 
+@pytest.mark.interop
 @pytest.mark.parametrize("kwargs", [{}, {"net_arch": [9], "activation_fn": torch.nn.ReLU}])
 def test_a_stable_baselines3_archive_predicts_as_the_model_does(tmp_path, kwargs):
     model = ppo_zip(path := tmp_path / "ppo.zip", **kwargs)
@@ -156,6 +157,7 @@ def test_a_stable_baselines3_archive_predicts_as_the_model_does(tmp_path, kwargs
     assert load_frozen_brigade_policy(path, bearing_frame="world").bearing_frame == "world"
 
 
+@pytest.mark.interop
 @pytest.mark.parametrize(
     ("trained_in", "told", "shown"),
     [
@@ -231,6 +233,7 @@ def test_nothing_is_unpickled(tmp_path, monkeypatch):
     assert not (tmp_path / "sprung").exists()
 
 
+@pytest.mark.interop
 @pytest.mark.parametrize(
     ("kwargs", "cause"),
     [

@@ -108,6 +108,7 @@ def test_a_faulty_encoder_is_named_before_anything_is_written(cli, name, cause):
     assert [file.name for file in Path().iterdir()] == ["own.py"]
 
 
+@pytest.mark.slow
 def test_a_checkpoint_imports_its_encoder_only_when_that_is_named(cli):
     Path("own.py").write_text(OWN)
     run = marl.train("td3_simple_v4", [*TINY, "MARL.td3.encoder=own.py:Sum"], progress=False)

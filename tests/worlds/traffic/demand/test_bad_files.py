@@ -73,6 +73,7 @@ BAD = {
 }
 
 
+@pytest.mark.slow_unless(case=BAD.keys() - {"last cell", "empty lines", "sparse"})
 @pytest.mark.parametrize("case", BAD)
 def test_a_bad_file_is_named_before_it_takes_much_memory(tmp_path, case):
     reader, content, message = BAD[case]
@@ -141,6 +142,7 @@ def scenario(folder, number):
     return IntersectionConfig(map=folder / "map.net.xml", route_file=folder / "r.xml.gz")
 
 
+@pytest.mark.sumo
 def test_an_included_file_is_played_and_a_long_number_in_it_is_named(tmp_path):
     crossroads(tmp_path)
     assert size_of(scenario(tmp_path, 20)) == (50, 12_000)

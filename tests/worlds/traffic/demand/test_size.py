@@ -44,6 +44,7 @@ def test_the_size_of_each_kind_of_demand(settings, size):
     assert size_of(IntersectionConfig(**settings)) == pytest.approx(size)
 
 
+@pytest.mark.slow
 def test_a_map_counts_with_its_own_lanes(cli):
     assert cli("export", f"env.lanes={json.dumps(FIVE_LANES)}")[0] == 0
     (path,) = Path().rglob("*.xodr")

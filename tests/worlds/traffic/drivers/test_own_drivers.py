@@ -41,6 +41,7 @@ def test_the_gap_rule_crashes_no_car_where_flat_out_would():
     assert (found["success_rate"], 0.3 < found["mean_delay_s"] < 1) == (1, True)
 
 
+@pytest.mark.slow
 def test_it_can_be_named_in_a_comparison():
     table = marl.compare(["gap_rule", "My Rules.py:rule"], list(SHORT), progress=False)
     assert table["mean_delay_s"].nunique() == 1

@@ -52,6 +52,7 @@ def test_unreported_shaping_reaches_only_the_learner(cues):
     assert paid(True, False) == pytest.approx((shaped, task))
 
 
+@pytest.mark.slow
 def test_weights_bring_the_cues_that_they_were_trained_on(cli):
     old = MARLManager(resolve("td3_simple_v4", [*TINY, "env.cues=right_of_way"]))
     old.algorithm.save("old.pth")

@@ -17,6 +17,7 @@ def mirrored(records):
     return json.loads(re.sub("north|south", lambda arm: swap[arm[0]], json.dumps(records)))
 
 
+@pytest.mark.slow_unless(settings=[{"lane_choice": "any"}])
 @pytest.mark.parametrize(
     "settings",
     [
@@ -24,7 +25,7 @@ def mirrored(records):
         {"lanes": T_JUNCTION},
         {"v2x": "harsh"},
         {"automated_share": 0.5},
-        "ring",
+        pytest.param("ring", marks=pytest.mark.sumo),
     ],
 )
 def test_a_route_is_the_same_place_by_its_name_in_either_compass(tmp_path, settings):

@@ -100,6 +100,7 @@ def test_the_shield_prevents_the_crashes_of_a_reckless_policy(files, name):
     assert (shielded["collision_rate"], shielded["unfinished_rate"]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_run_trains_records_and_replays_on_a_map(cli, files):
     on_map = [f"env.map={files['tee']}", *TINY, "env.rate_vph=2000", "--json"]
     status, out, err = cli("-t", "td3_simple_v4", *on_map, "env.record_file=cars.json", "--record")
@@ -134,6 +135,7 @@ def test_flows_name_the_arms_of_a_map(files):
         play("vanilla", map=files["tee"], flows=[{"direction": "south"}])
 
 
+@pytest.mark.slow
 def test_the_exported_junction_reads_back_as_the_same_roads(cli, road):
     status, out, _ = cli("export", "--json")
     back = road_of(IntersectionConfig(map=json.loads(out)["opendrive"], compass="carla"))

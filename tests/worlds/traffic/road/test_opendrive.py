@@ -90,6 +90,7 @@ def test_a_spelling_gives_the_same_routes(spelling):
     assert apart(plain, other).diagonal().max() < SAME_M
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(junctions(), st.frozensets(st.sampled_from(SPELLINGS), min_size=3))
 def test_any_junction_in_any_spellings_gives_the_same_routes(junction, spelt):
@@ -98,6 +99,7 @@ def test_any_junction_in_any_spellings_gives_the_same_routes(junction, spelt):
     assert apart(plain, other).min(axis=1).max() < SAME_M
 
 
+@pytest.mark.carla
 @pytest.mark.parametrize("text", [SKEWED.text(), CURVED], ids=["skewed", "curved"])
 def test_carla_s_reader_finds_the_same_lanes(text):
     carla = pytest.importorskip("carla")
@@ -108,6 +110,7 @@ def test_carla_s_reader_finds_the_same_lanes(text):
     assert shapely.distance(theirs, ours).max() < 0.1
 
 
+@pytest.mark.sumo
 def test_netconvert_finds_the_same_connections():
     sumo = pytest.importorskip("sumo")
     command = [Path(sumo.SUMO_HOME, "bin", "netconvert"), "--opendrive", saved(CURVED)]
@@ -135,6 +138,7 @@ def test_netconvert_finds_the_same_connections():
     assert (matches.sum(axis=0) == 1).all()
 
 
+@pytest.mark.carla
 def test_a_server_is_given_geometry_that_carla_reads_right():
     carla = pytest.importorskip("carla")
     awkward = {"nearly constant spirals", "flat arcs", "borders", "text ids", "user data"}

@@ -47,6 +47,7 @@ def mirrored(text):
     return text.replace("<road ", '<road rule="LHT" ')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("control", "lanes"), [("two_way_stop", 1), ("signal", 1), ("signal", 3)])
 def test_a_left_hand_map_gives_the_results_of_its_mirror(tmp_path, control, lanes):
     text = road_files(IntersectionConfig(lanes=lanes))[".xodr"]
@@ -63,6 +64,7 @@ def test_a_left_hand_map_gives_the_results_of_its_mirror(tmp_path, control, lane
     assert results[1] == pytest.approx(results[0], rel=0.01)
 
 
+@pytest.mark.sumo
 def test_sumos_side_is_its_attribute_and_survives_an_export(tmp_path):
     path = sumo_maps.crossroads(tmp_path, "--lefthand")
     exported = road_files(IntersectionConfig(map=path))[".net.xml"]
@@ -96,6 +98,7 @@ def test_the_major_road_is_the_through_road_or_the_busier_one(settings, expected
     assert major(**settings) == expected
 
 
+@pytest.mark.slow
 def test_counts_choose_the_major_road_and_the_result_names_it(cli, tmp_path):
     counts(tmp_path / "counts.csv", *(30, 450, 30) * 2, *(15, 20, 15) * 2)
     command = "-t", "people_two_way_stop", "env.counts=counts.csv", "env.lanes=1"
@@ -105,6 +108,7 @@ def test_counts_choose_the_major_road_and_the_result_names_it(cli, tmp_path):
     assert found["scenario"]["people"] == "two_way_stop,major:north+south"
 
 
+@pytest.mark.sumo
 @pytest.mark.parametrize("kind", ["priority", "priority_stop", "traffic_light"])
 @pytest.mark.parametrize("arms", [("north", "south"), ("east", "north")])
 def test_sumos_priority_road_comes_before_the_demand(tmp_path, kind, arms):
@@ -119,6 +123,7 @@ def test_sumos_priority_road_comes_before_the_demand(tmp_path, kind, arms):
     assert major(map=path, flows=[{"direction": "west"}]) == "+".join(arms)
 
 
+@pytest.mark.sumo
 def test_between_sumos_equal_roads_the_demand_decides(tmp_path):
     path = sumo_maps.crossroads(tmp_path)
     found = [major(map=path, flows=[{"direction": arm}]) for arm in ("west", "north")]

@@ -15,6 +15,7 @@ from tests.helpers.runs import TINY
 from tests.helpers.traffic import play
 
 pytest.importorskip("sumolib")
+pytestmark = pytest.mark.sumo
 
 
 @pytest.fixture(scope="module")

@@ -73,6 +73,7 @@ class WatchedLight(TrafficLight):
         return waits
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.sampled_from(["reservation", "all_way_stop", "shield"]), SCENARIOS)
 @example("reservation", {"decision_ticks": 40})
@@ -83,6 +84,7 @@ def test_nobody_crashes_or_is_left_behind(complete, driver, scenario):
     assert summary["success_rate"] == 1
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(SCENARIOS)
 @example({"decision_ticks": 13})

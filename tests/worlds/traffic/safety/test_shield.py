@@ -41,6 +41,7 @@ policies = st.sampled_from(
 lane_choices, seeds = st.sampled_from(["dedicated", "any"]), st.integers(0, 2**32)
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     policies,

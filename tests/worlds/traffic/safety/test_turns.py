@@ -28,6 +28,7 @@ def mixed(driver, control, mix=None, episodes=2, **settings):
         return evaluate(world, policy, episodes, seed=0)
 
 
+@pytest.mark.slow_unless(driver=["reservation"], control=["signal"])
 @pytest.mark.parametrize("control", ["all_way_stop", "two_way_stop", "signal"])
 @pytest.mark.parametrize(
     "driver", ["rule_based", "gap_rule", "reservation", "all_way_stop", "traffic_light"]
@@ -37,6 +38,7 @@ def test_every_car_gets_through(driver, control):
     assert (found["success_rate"], found["gridlocked_episodes"]) == (1, 0)
 
 
+@pytest.mark.slow_unless(policy=[FLAT_OUT])
 @pytest.mark.parametrize("policy", [FLAT_OUT, Erratic()])
 @pytest.mark.parametrize(
     ("control", "scenario"),
@@ -50,11 +52,13 @@ def test_any_policy_gets_through_behind_the_shield(policy, control, scenario):
     assert mixed(policy, control, shield=True, **scenario).summary["success_rate"] == 1
 
 
+@pytest.mark.sumo
 def test_a_roundabout_does_not_fill_up(tmp_path):
     ring = {"map": sumo_maps.roundabout(tmp_path), "rate_vph": 600, "shield": True}
     assert mixed(FLAT_OUT, "give_way", **ring).summary["success_rate"] == 1
 
 
+@pytest.mark.slow
 def test_half_automated_an_all_way_stop_serves_more_than_people_alone():
     half, people = (
         mixed("rule_based", "all_way_stop", automated_share=share, max_steps=6000).summary

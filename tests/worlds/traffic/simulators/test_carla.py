@@ -1,10 +1,9 @@
-"""The real client against the stand-in. Each command runs in a fork, which can be signalled."""
+"""CARLA's real client library against a stand-in for its server."""
 
 import json
 import os
 import signal
 import socket
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -15,21 +14,24 @@ from opencda_marl.cli.app import main
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.carla_stand_in.launch import StandIn, lateral_errors
 from tests.helpers.maps import TEE, Arm, opendrive
-from tests.helpers.processes import forked
+from tests.helpers.processes import in_a_process, wait_for
 from tests.helpers.runs import TINY
 
 pytest.importorskip("carla")
+pytestmark = pytest.mark.carla
 
 SHORT = ["env.max_steps=120", "env.rate_vph=500", "evaluation.episodes=1", "--json"]
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def command(port, preset, *overrides):
+    carla = ["env.simulator=carla", f"env.carla.port={port}", "env.carla.timeout=10"]
+    return ["-t", preset, *carla, *SHORT, *overrides]
 
-    def call(port, preset, *overrides, meanwhile=None):
-        carla = ["env.simulator=carla", f"env.carla.port={port}", "env.carla.timeout=10"]
-        status, out, err = forked(main, ["-t", preset, *carla, *SHORT, *overrides], meanwhile)
+
+@pytest.fixture
+def run(cli):
+    def call(*arguments):
+        status, out, err = cli(*command(*arguments))
         return status, json.loads(out)["evaluation"] if status == 0 else None, err
 
     return call
@@ -138,7 +140,7 @@ def test_after_a_time_out_it_reconnects_and_the_cars_drive_on(run):
 def test_a_server_lost_in_training_costs_no_checkpoint(run, dies_at, in_validation):
     training = [*TINY, "training.total_timesteps=250", "training.checkpoint_freq=0"]
     training += [
-        "env.rate_vph=500",
+        "env={rate_vph: 500, decision_ticks: 5}",
         "env.carla.reconnects=0",
         "env.carla.timeout=2",
         "evaluation.episodes=1",
@@ -157,23 +159,19 @@ def test_a_server_lost_in_training_costs_no_checkpoint(run, dies_at, in_validati
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_the_server_tidy(run, number):
+def test_a_signal_leaves_the_server_tidy(tmp_path, number):
     with StandIn() as server:
 
         def interrupt(pid):
-            while not server.report()["actors"]:
-                time.sleep(0.02)
+            wait_for(lambda: server.report()["actors"])
             assert server.report()["settings"][:2] == [True, number == signal.SIGKILL]
             os.kill(pid, number)
 
         rendering = f"env.carla.rendering={number == signal.SIGTERM}"
-        status, _, err = run(
-            server.port, "vanilla", "env.max_steps=9000", rendering, meanwhile=interrupt
-        )
+        endless = command(server.port, "vanilla", "env.max_steps=9000", rendering)
+        status, err = in_a_process(main, [*endless, "--out", str(tmp_path)], meanwhile=interrupt)
         assert status == {signal.SIGTERM: 143, signal.SIGKILL: -9}[number], err
-        deadline = time.monotonic() + 20
-        while server.report()["settings"][0] and time.monotonic() < deadline:
-            time.sleep(0.02)  # the client outlives a kill
+        wait_for(lambda: not server.report()["settings"][0])  # the client outlives a kill
         assert_left_tidy(server)
 
 

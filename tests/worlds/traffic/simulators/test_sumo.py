@@ -20,6 +20,7 @@ from tests.helpers.traffic import FLAT_OUT, scripted_world
 from tests.helpers.worlds import play_episode
 
 pytest.importorskip("libsumo")
+pytestmark = pytest.mark.sumo
 
 
 def outcomes(**settings):

@@ -130,6 +130,7 @@ def test_lanes_that_cannot_be_built_are_refused(lanes, message):
         resolve("vanilla", [f"env.lanes={lanes}"])
 
 
+@pytest.mark.slow
 def test_a_sites_name_stays_text_in_the_report_and_its_tables(cli):
     site = "=1+1 <b>$x$"
     Path("counts.csv").write_text(EXAMPLE.read_text().replace("Mill Road / Station Road", site))

@@ -18,6 +18,7 @@ def constant(name, order="concentrate_fire", episodes=12, mix=None, **settings):
     return evaluate(make_world(env, mix=mix), make_driver(order, env), episodes, seed=5)
 
 
+@pytest.mark.slow_unless(name=["brigade"])
 @pytest.mark.parametrize("name", ECHELONS)
 def test_each_echelon_keeps_the_worlds_contracts(name):
     config = resolve({"env": {"name": name, "red": "random", "max_steps": 60}}, small("mappo"))

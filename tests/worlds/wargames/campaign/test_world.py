@@ -14,6 +14,7 @@ NOTHING = {"win": 0, "score": 0, "combat": 0}
 FAR_RED = [(1900, 1000, pi)]
 
 
+@pytest.mark.slow_unless(keys=[{}])
 @pytest.mark.parametrize(
     "keys",
     [
