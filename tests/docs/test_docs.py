@@ -82,17 +82,20 @@ def test_the_reference_matches_the_code():
     assert PAGE.read_text(encoding="utf-8") == reference(), "run python docs/write_reference.py"
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
-)
-def test_links_lead_to_files_and_their_headings(page):
-    def exists(target):
-        name, _, anchor = target.partition("#")
-        file = page.parent / name if name else page
-        if not (anchor and file.exists()):
-            return file.exists()
-        headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8").lower(), re.MULTILINE)
-        return anchor in {re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings}
+def leads_somewhere(page, target):
+    name, _, anchor = target.partition("#")
+    file = page.parent / name if name else page
+    if not (anchor and file.exists()):
+        return file.exists()
+    headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8").lower(), re.MULTILINE)
+    return anchor in {re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings}
 
-    targets = re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not exists(target)] == []
+
+def test_links_lead_to_files_and_their_headings():
+    links = [
+        (page, target)
+        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md"))
+        for target in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8"))
+    ]
+    assert len(links) > 100
+    assert [link for link in links if not leads_somewhere(*link)] == []

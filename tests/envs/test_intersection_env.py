@@ -88,6 +88,7 @@ def test_a_copy_plays_on_by_itself_as_the_original_does(duplicate, settings):
 def test_every_manager_takes_its_observations(preset):
     env, manager = IntersectionEnv(rate_vph=900), MARLManager(preset)
     observations, _ = env.reset(seed=0)
+    assert env.agents
     for agent in env.agents:
         from_dicts = manager.select_action(env.vehicle_data(), agent, training=False)
         assert manager.select_action(observations, agent, training=False) == from_dicts

@@ -180,7 +180,7 @@ def test_compare_plays_a_chain_and_orders_over_the_same_subordinates(cli, brigad
     tournament = found["tournament"]
     wins = np.array(tournament["win_matrix"], float)
     assert (tournament["battles"], wins.shape) == (12, (3, 3))
-    assert np.nanmax(wins + wins.T) <= 1
+    assert 0 < np.nanmax(wins + wins.T) <= 1
     assert np.mean([rating["value"] for rating in tournament["elo"].values()]) == pytest.approx(
         1500
     )

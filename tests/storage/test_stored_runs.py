@@ -42,10 +42,15 @@ def flattened(figures):
     return pd.json_normalize(figures).iloc[0].dropna().to_dict()
 
 
-def assert_same_result(scored, recorded, folder):
+def assert_same_result(scored, recorded, folder, env=None):
     scored, recorded = flattened(scored), flattened(recorded)
-    if not folder.endswith("3"):  # it also counted the time that the last cars took to leave
-        assert scored.get("throughput_vph", 0) >= recorded.pop("throughput_vph", 0)
+    if "throughput_vph" in recorded and not folder.endswith("3"):
+        # It also counted the time that the last cars took to leave. Now it is per hour of
+        # arrivals, which a car that has to queue for the map may prolong by a tick.
+        hours = recorded["episodes"] * env["max_steps"] * 0.05 / 3600
+        served_vph = recorded["vehicles"] * recorded["success_rate"] / hours
+        assert scored["throughput_vph"] == pytest.approx(served_vph, rel=0.03)
+        del recorded["throughput_vph"]
     numbers = {k: v for k, v in recorded.items() if k not in MENDED and not isinstance(v, str)}
     assert {key: scored[key] for key in numbers} == pytest.approx(numbers, rel=1e-3)
 
@@ -61,7 +66,7 @@ def test_a_released_run_scores_as_it_did_and_carries_on(cli, tmp_path, folder, r
 
     status, out, err = cli("--checkpoint", f"checkpoints/{run}/best_checkpoint.pth", "--json")
     assert status == 0, err
-    assert_same_result(json.loads(out)["evaluation"], recorded, folder)
+    assert_same_result(json.loads(out)["evaluation"], recorded, folder, metadata["config"]["env"])
 
     status, out, err = cli(
         "--checkpoint",
@@ -127,7 +132,7 @@ def test_a_run_keeps_what_it_was_trained_with_under_its_config_s_name(
     assert status == 0, err
     assert json.loads(out)["evaluation"]["cues"] == cues
     if preset != "imported.yaml":  # whose reward had terms that the file does not give
-        assert_same_result(json.loads(out)["evaluation"], metadata["evaluation"], folder)
+        assert_same_result(json.loads(out)["evaluation"], metadata["evaluation"], folder, env)
 
     for more in (300, 600):
         budget = f"training.total_timesteps={metadata['latest']['timesteps'] + more}"

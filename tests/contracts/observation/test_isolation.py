@@ -51,11 +51,13 @@ def measured(name, view):
 
 def steps_of(**settings):
     world = make_world(IntersectionConfig(**{"num_worlds": 4, "max_steps": 200} | settings))
-    view = world.reset(3)
+    view, steps_with_cars = world.reset(3), 0
     for _ in range(90):
         step = world.step(np.full((len(view.agent_ids), 1), 12.0))
         if len((view := step.view).agent_ids):
+            steps_with_cars += 1
             yield step
+    assert steps_with_cars > 30
 
 
 def nearest_known(view):

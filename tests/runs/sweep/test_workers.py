@@ -23,6 +23,7 @@ class Lake(FrozenLakeEnv):
     def step(self, action):
         if "-P" in sys.orig_argv:  # in a worker
             assert not stat.S_ISFIFO(os.fstat(0).st_mode) and sys.stdin.read() == ""
+            open("checked", "w").close()
         return super().step(action)
 """
 
@@ -33,6 +34,7 @@ def test_a_workers_standard_input_is_not_the_pipe_that_it_watches(cli):
     settings = "env.name=lake.py:Lake", "training.total_timesteps=50", "evaluation.episodes=2"
     status, out, err = cli("sweep", "taxi_q_learning", *settings, "env.max_steps=9", "--json")
     assert (status, len(json.loads(out)["rows"])) == (0, 1), err
+    assert Path("checked").exists()
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def test_a_feature_measures_nothing_above_its_level(name):
     view = view_of(("north_2_straight_2", 30, 10), ("east_2_straight_2", 30, 10))
     view.feature(name)
     assert all(cues.allows(FEATURES[name].level, used) for used in view.scene.levels_used)
+    assert name != "gap_wait" or "gaps" in view.scene.levels_used
 
 
 @pytest.mark.slow_unless(words=["mappo", "dqn env.cues=raw"])

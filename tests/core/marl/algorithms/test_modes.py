@@ -49,7 +49,9 @@ def update(learner, rows=256):
 
 
 def norms(network):
-    return [part.own.norm for part in network.modules() if isinstance(part, UsersEncoder)]
+    found = [part.own.norm for part in network.modules() if isinstance(part, UsersEncoder)]
+    assert found
+    return found
 
 
 @pytest.mark.parametrize("name", NEURAL)

@@ -84,7 +84,7 @@ def test_a_foreign_battalion_policy_acts_as_its_format_says_and_is_frozen(tmp_pa
     close(actions, foreign_action(weights, "actor", OBSERVATIONS))
     close(log_probabilities, [3 * (1 - np.log(2 * np.pi) / 2)] * 200)
     assert policy.act(OBSERVATIONS[0])[0].shape == (3,)
-    assert not any(p.requires_grad for p in policy.parameters())
+    assert {p.requires_grad for p in policy.parameters()} == {False}
 
 
 def test_unshared_actors_each_play_their_own_battalion_in_every_world(tmp_path):
@@ -114,10 +114,11 @@ def test_our_battalion_policy_plays_red_exactly_as_it_plays_blue(tmp_path, algor
     situation = world.field.situation()
     close(situation.swapped().state(), situation.state())
     assert np.abs(situation.state() - start)[:, :-1].max() > 0.1
-    assert not any(p.requires_grad for p in world.opponent.policy.algorithm.online.parameters())
+    online = world.opponent.policy.algorithm.online
+    assert {p.requires_grad for p in online.parameters()} == {False}
     policy = load_frozen_battalion_policy(path)
     assert [p.requires_grad for p in policy.parameters()].count(False) > 5
-    assert not any(p.requires_grad for p in policy.parameters())
+    assert {p.requires_grad for p in policy.parameters()} == {False}
     assert [part.shape for part in policy.act(OBSERVATIONS)] == [(200, 3), (200,)]
 
 
@@ -153,7 +154,7 @@ def test_a_stable_baselines3_archive_predicts_as_the_model_does(tmp_path, kwargs
     for seen in (OBSERVATIONS[:, :18], OBSERVATIONS[0, :18]):
         orders = policy.predict(seen, deterministic=True)[0]
         assert orders.tolist() == model.predict(seen, deterministic=True)[0].tolist()
-    assert not any(p.requires_grad for p in policy.parameters())
+    assert {p.requires_grad for p in policy.parameters()} == {False}
     assert load_frozen_brigade_policy(path, bearing_frame="world").bearing_frame == "world"
 
 

@@ -121,6 +121,7 @@ def test_vehicle_data_is_in_the_frame_of_the_map(files):
     for _ in range(20):
         observations, *_ = env.step(dict.fromkeys(env.agents, 40.0))
     data = env.vehicle_data()
+    assert len(data) > 2
     for agent, record in data.items():
         assert abs(record["position_y"] + 4_000_000) < 60
         seen = manager.extractor.observe_agent(data, agent)
