@@ -4,6 +4,7 @@ Scalars stay text and the schema gives them their type, so `1e-4` is a number wh
 belongs and a run named `695e0514` keeps its name.
 """
 
+import json
 import re
 from itertools import pairwise
 from pathlib import Path
@@ -19,17 +20,20 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 20
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
-_UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no schema knows them
-_OWN_NAMES = (_UNTYPED, ("env", "teams"))  # a dot in one of their keys is part of a name
+_UNTYPED = ("env", "kwargs")  # these go to someone else's constructor, so no schema types them
+_OWN_NAMES = (_UNTYPED, ("env", "teams"))  # in these sections, a dot in a key is part of its name
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
 _DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
-_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
-_LINE_COMMENT = re.compile(r"(?<=[\r\n]) *//")
-_JSON_COMMENT = re.compile(r"(^[-\d.]*|^true|^false|^null|\s)//")  # but not a URL's slashes
-_NETWORK_PATH = re.compile(r"//[^\s/]+/\S+")
-_NO_BREAK_SPACE_CAUSE = "a no-break space; replace it with an ordinary space"
-_COMMENT_CAUSE = "a // comment; start a comment with #, or quote the text if it is a value"
+_JSON = re.compile(r"\s*[{\[]")
+_QUOTED = r'"(?:\\.|[^"\\\n])*+"'
+# YAML takes these slips for part of a key or a value. A network path, //host/share, is no comment.
+_SLIPS = {
+    r"[\u00a0\u2007\u202f]": "a no-break space; replace it with an ordinary space",
+    r'(?m)(^|")[ \t:,{}\[\]]*+([-\d.]++|true|false|null)?[ ,]*+//(?![^\s/]++/\S)': (
+        "a // comment; start a comment with #, or quote the text if it is a value"
+    ),
+}
 _NUMBERS = {
     int: re.compile(r"[-+]?\d{1,30}(_\d{1,30}){0,10}"),
     float: re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"),
@@ -44,8 +48,13 @@ def read_file(path: Path) -> Layer:
         raise ConfigError(f"{path}: {error.strerror}") from error
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = 1 + data.count(b"\n", 0, error.start)
+        raise ConfigError(f"{path}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8") from error
     reader = _Reader(str(path), numbered=True)
-    values = reader.read(data, ())
+    values = reader.read(text, ())
     if not isinstance(values, dict):
         found = "it is empty" if values is None else "it holds no `key: value` lines"
         raise ConfigError(f"{path}: not a config; {found}")
@@ -53,12 +62,12 @@ def read_file(path: Path) -> Layer:
 
 
 def read_value(text: str, path: KeyPath, origin: str) -> Any:
-    """What stands after the `=` of an override of that key."""
+    """Read the value of an override, which is the text after its `=`."""
     return _Reader(origin, numbered=False).read(text, path)
 
 
 def split_key(key: str, section: KeyPath) -> list[str]:
-    """So that a section may hold `training.seed: 1`, as an override has it."""
+    """Split a dotted key, so that a file may say `training.seed: 1` as an override does."""
     dotted = _DOTTED_KEY.fullmatch(key) and section[:2] not in _OWN_NAMES
     return key.split(".") if dotted else [key]
 
@@ -71,7 +80,7 @@ def _guess_type(text: str) -> Any:
 
 
 def _add(section: dict[str, Any], added: dict[str, Any], *, may_join: bool) -> KeyPath:
-    """Returns the path of a key that the section already has, if there is one."""
+    """Add keys to a section. Returns the path of a key that it already has, if there is one."""
     for key, value in added.items():
         if key not in section:
             section[key] = value
@@ -82,42 +91,6 @@ def _add(section: dict[str, Any], added: dict[str, Any], *, may_join: bool) -> K
     return ()
 
 
-class _RefusedError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line  # from 0, as in PyYAML's marks
-
-
-class _Loader(yaml.SafeLoader):
-    """Allows JSON's tabs, and refuses slips that YAML would take for part of a key or a value."""
-
-    def check_printable(self, data: str) -> None:
-        # PyYAML's own error has no line.
-        if found := self.NON_PRINTABLE.search(data):
-            cause = f"the character {ord(found[0]):#06x} is not allowed"
-            if found[0] == "\0":  # as in UTF-16 with no byte order mark
-                cause += "; save the file as UTF-8"
-            raise _RefusedError(data.count("\n", 0, found.start()), cause)
-
-    def scan_to_next_token(self) -> None:
-        super().scan_to_next_token()
-        while self.flow_level and self.peek() == "\t":
-            self.forward()
-            super().scan_to_next_token()
-
-    def scan_plain(self) -> yaml.ScalarToken:
-        token: yaml.ScalarToken = super().scan_plain()
-        start = token.start_mark
-        written = self.buffer[start.pointer : token.end_mark.pointer]
-        if written.startswith("//") and not _NETWORK_PATH.fullmatch(written):
-            raise _RefusedError(start.line, _COMMENT_CAUSE)
-        comment = _JSON_COMMENT if self.flow_level else _LINE_COMMENT
-        for slip, cause in ((_NO_BREAK_SPACE, _NO_BREAK_SPACE_CAUSE), (comment, _COMMENT_CAUSE)):
-            if found := slip.search(written):
-                raise _RefusedError(start.line + written.count("\n", 0, found.end()), cause)
-        return token
-
-
 def _cause_of(error: yaml.MarkedYAMLError) -> str:
     mark = error.problem_mark
     ahead = mark.buffer[mark.pointer :] if mark and mark.buffer else ""
@@ -125,8 +98,6 @@ def _cause_of(error: yaml.MarkedYAMLError) -> str:
         return "a tab; indent with spaces"
     if ahead.startswith("```"):
         return "a Markdown code fence; delete the lines that start with ```"
-    if _NO_BREAK_SPACE.match(ahead):
-        return _NO_BREAK_SPACE_CAUSE
     if error.context == "expected a single document in the stream":
         return "a second document; a config is one"
     return f"invalid YAML: {error.problem}"
@@ -137,25 +108,39 @@ class _Reader:
         self.origins: dict[KeyPath, str] = {}
         self._source = source
         self._numbered = numbered
+        self._text = ""
         self._values_read = 0
 
-    def read(self, content: bytes | str, path: KeyPath) -> Any:
+    def read(self, text: str, path: KeyPath) -> Any:
+        if _JSON.match(text):  # JSON allows tabs outside its strings, and PyYAML does not
+            text = re.sub(rf"({_QUOTED})|\t", lambda found: found[1] or " ", text)
+        self._text = text
         try:
-            node = yaml.compose(content, _Loader)
-        except _RefusedError as error:
-            raise ConfigError(f"{self._on_line(error.line)}: {error}") from error
+            node = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
+            # A slip on an earlier line is a likelier cause than what PyYAML tripped over.
+            lines = text.split("\n")[: error.problem_mark.line + 1 if error.problem_mark else 0]
+            self._refuse_slips(re.sub(rf"{_QUOTED}|(?<!\S)#.*", '""', "\n".join(lines)), 0)
             raise ConfigError(f"{self._at(error.problem_mark)}: {_cause_of(error)}") from error
         except yaml.reader.ReaderError as error:
-            line = content.count(b"\n", 0, error.position) if isinstance(content, bytes) else 0
-            raise ConfigError(
-                f"{self._on_line(line)}: not UTF-8 or UTF-16 text; save it as UTF-8"
-            ) from error
+            where, character = self._on_line(text.count("\n", 0, error.position)), error.character
+            raise ConfigError(f"{where}: the character {character:#06x} is not allowed") from error
         except (ValueError, OverflowError) as error:
             raise ConfigError(f"{self._source}: invalid YAML: {error}") from error
         except RecursionError as error:
             raise ConfigError(f"{self._source}: nested over {MAX_DEPTH} deep") from error
         return None if node is None else self._value(node, path, 0)
+
+    def _refuse_slips(self, unquoted: str, first_line: int) -> None:
+        for slip, cause in _SLIPS.items():
+            if found := re.search(slip, unquoted):
+                line = first_line + unquoted.count("\n", 0, found.end())
+                raise ConfigError(f"{self._on_line(line)}: {cause}")
+
+    def _refuse_slips_in(self, node: yaml.Node) -> None:
+        if isinstance(node, yaml.ScalarNode) and node.style is None:
+            start, end = node.start_mark, node.end_mark
+            self._refuse_slips(self._text[start.index : end.index], start.line)
 
     def _at(self, mark: Any) -> str:
         return self._on_line(mark.line) if mark else self._source
@@ -184,6 +169,7 @@ class _Reader:
             return [self._value(item, path, depth + 1) for item in node.value]
         if node.tag == f"{_STANDARD_TAG}null":
             return None
+        self._refuse_slips_in(node)
         unquoted = getattr(node, "style", None) is None
         if unquoted and (quoted := _TYPOGRAPHIC_QUOTES.fullmatch(node.value)):
             return quoted[1]
@@ -199,6 +185,7 @@ class _Reader:
             where = self._at(key.start_mark)
             if not isinstance(key, yaml.ScalarNode):
                 raise ConfigError(f"{where}: a key must be a name")
+            self._refuse_slips_in(key)
             if key.tag == f"{_STANDARD_TAG}merge":
                 found = self._value(value, path, depth)
                 for source in found if isinstance(found, list) else [found]:

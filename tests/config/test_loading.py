@@ -67,6 +67,7 @@ def test_values_read_alike_in_files_and_overrides(tmp_path, key, text, value):
     "content",
     [
         CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16-le"),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN + "env:\ntraining:\n",
         "MARL: {algorithm: TD3, td3: {<<: &shared {gamma: 0.9, batch_size: 8}, batch_size: 32}}",
@@ -151,7 +152,8 @@ def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
         ('{"env": {"kwargs": {\n"size": 1 // or 2\n}}}', ":2: a // comment"),
         ("description: mine\n  // a note\n", ":2: a // comment"),
         ((CLEAN + "description: caf\u00e9\n").encode("latin-1"), ":5: not UTF-8 or UTF-16 text"),
-        (CLEAN.encode("utf-16-le"), ":1: the character 0x0000 .* save the file as UTF-8"),
+        ('{"name": "a" // or b\n, "description": "c"}', ":1: a // comment"),
+        ("# a\N{NO-BREAK SPACE}note\nname: [a", ":2: invalid YAML"),
         ((CLEAN + "name: \x07\n").encode("utf-16"), ":5: the character 0x0007 is not allowed"),
         pytest.param("#" * 1_000_001, ": larger than the limit of 1,000,000 bytes", id="large"),
         ("rate_vph: 400", ":1: .* Did you mean 'env.rate_vph'"),
