@@ -27,7 +27,7 @@ class TrainedOver(NamedTuple):
 @dataclass(frozen=True)
 class Comparison:
     entries: Sequence[Entry]  # one for each name, in order
-    groups: Sequence[Entry]  # of runs that differ only in their seed
+    groups: Sequence[Entry]  # one for each set of runs that differ only in their seed
     charted: Sequence[Entry]  # the groups, and the entries that are in none
     scenario: Mapping[str, Any]
     episodes: int
@@ -42,15 +42,15 @@ class Comparison:
     note: str = ""
     appendix: Appendix | None = None
     trained_over: Sequence[TrainedOver] = ()
-    command: str = ""  # that makes it again
-    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by entry: its configs
-    # Where the user chose the swept key: by entry and value (None for the main test), the settings
-    # that were played.
+    command: str = ""  # the command that repeats the comparison
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each entry's configs
+    # If the user chose the swept key, this holds the settings that were played. It is keyed by
+    # the entry's name and the swept value, which is None for the main test.
     played: Mapping[tuple[str, Any], Mapping[str, Any]] = field(default_factory=dict)
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """A group of seeds counts with all its runs."""
+        """The differences on shared episodes. A group of seeds pools the episodes of its runs."""
         entries = self.charted if len(self.charted) > 1 else self.entries
         return on_shared_episodes(entries, self.shown(Shown.WHILE_TRAINING))
 
@@ -68,7 +68,7 @@ class Comparison:
 
     @property
     def metrics(self) -> list[str]:
-        """The names of those that the report's table shows."""
+        """The names of the metrics that the report's table shows."""
         return [metric.name for metric in self.shown(Shown.IN_REPORTS)]
 
     def shown(self, where: Shown) -> list[Metric]:

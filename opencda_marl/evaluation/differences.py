@@ -18,7 +18,7 @@ from opencda_marl.evaluation.significance import (
 )
 from opencda_marl.evaluation.statistics import Estimate
 
-EVERY_PAIR_UP_TO = 5  # policies; more are each tested against the first
+EVERY_PAIR_UP_TO = 5  # with more policies than this, each is tested only against the first
 
 Pair = tuple[Entry, Entry]
 
@@ -50,14 +50,14 @@ class Difference:
 
 
 def on_shared_episodes(entries: Sequence[Entry], metrics: Sequence[Metric]) -> list[Difference]:
-    """The first's figure minus the second's."""
+    """For each pair, the first policy's figure minus the second's."""
 
     def test(first: Entry, second: Entry, metric: Metric) -> Tested:
         keys = metric.total, str(metric.per)
         return paired_difference(*(np.array([e.totals[k] for k in keys]) for e in (first, second)))
 
     pairs = list(_pairs([entry for entry in entries if entry.totals]))
-    return _family(metrics, pairs, test, lambda metric, value: _merit(metric, value) > 0)
+    return _test_all(metrics, pairs, test, lambda metric, value: _merit(metric, value) > 0)
 
 
 def over_training_seeds(entries: Sequence[Entry], metrics: Sequence[Metric]) -> list[Difference]:
@@ -71,7 +71,7 @@ def over_training_seeds(entries: Sequence[Entry], metrics: Sequence[Metric]) -> 
         return probability_of_improvement(merits(first, metric), merits(second, metric))
 
     pairs = [pair for pair in _pairs(entries) if any(entry.runs for entry in pair)]
-    return _family(metrics, pairs, test, lambda _, value: value > 0.5)
+    return _test_all(metrics, pairs, test, lambda _, value: value > 0.5)
 
 
 def _pairs(entries: Sequence[Entry]) -> Iterator[Pair]:
@@ -79,13 +79,13 @@ def _pairs(entries: Sequence[Entry]) -> Iterator[Pair]:
     return (pair for pair in every if len(entries) <= EVERY_PAIR_UP_TO or pair[0] is entries[0])
 
 
-def _family(
+def _test_all(
     metrics: Sequence[Metric],
     pairs: Sequence[Pair],
     test: Callable[[Entry, Entry, Metric], Tested],
     leads: Callable[[Metric, float], bool],
 ) -> list[Difference]:
-    """Each pair on each main metric, corrected together."""
+    """Test each pair on each main metric, and correct for the number of tests."""
     metrics = [m for m in metrics if m.better and m.per]
     cases = [
         (*pair, metric)

@@ -36,9 +36,9 @@ class Entry:
     seeds: int = 1
     knowledge: Mapping[str, str] = field(default_factory=dict)  # see `Report.knowledge`
     details: Details = field(default_factory=Details)
-    totals: Mapping[str, np.ndarray] = field(default_factory=dict)  # of each test episode
-    runs: Sequence["Entry"] = ()  # of a group of seeds
-    # Where the user chose the swept key, the whole evaluation at each value.
+    totals: Mapping[str, np.ndarray] = field(default_factory=dict)  # by test episode
+    runs: Sequence["Entry"] = ()  # the members, if this is a group of seeds
+    # If the user chose the swept key, this holds the whole evaluation at each value.
     against: Mapping[Any, Mapping[str, Any]] = field(default_factory=dict)
     # `Details.verdicts` at each value of the swept key, and under None in the main test.
     verdicts: Mapping[Any, Mapping[str, bool | str]] = field(default_factory=dict)

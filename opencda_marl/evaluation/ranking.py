@@ -11,12 +11,12 @@ from opencda_marl.evaluation.teams import mean_against_random
 def ranking_score(spec: WorldSpec, summary: Summary) -> list[float]:
     """What ranks checkpoints: the world's measure of success, and then the return.
 
-    Opponents are ranked by their returns against random play, and above any validation in which
-    they still looked like allies.
+    Teams that oppose each other are ranked by their returns against random play. Such a score
+    ranks above that of any validation in which the teams still looked like allies.
     """
     if spec.teams and spec.success_metric is None:
-        yardstick = mean_against_random(spec, summary)
-        return [0, summary[MEAN_RETURN.name] or 0] if yardstick is None else [1, yardstick]
+        score = mean_against_random(spec, summary)
+        return [0, summary[MEAN_RETURN.name] or 0] if score is None else [1, score]
     ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
     return [_merit(metric, summary[metric.name]) for metric in ranking]
 
@@ -27,6 +27,7 @@ def main_score(spec: WorldSpec, summary: Summary) -> float:
 
 
 def main_place(spec: WorldSpec) -> int:
+    """The index of the main score within `ranking_score`."""
     return int(bool(spec.teams) and spec.success_metric is None)
 
 

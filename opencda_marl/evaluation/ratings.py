@@ -23,7 +23,7 @@ class Tournament:
 
     @property
     def battles(self) -> int:
-        """Between any two."""
+        """The number of battles between any two policies."""
         return 2 * self.wins.shape[2]
 
     @property

@@ -17,18 +17,19 @@ class Tested(NamedTuple):
 
 
 def paired_difference(first: np.ndarray, second: np.ndarray) -> Tested:
-    """Of two ratios of sums. Each argument is [2, episodes]: the amounts, then their bases.
+    """Test the difference of two ratios of sums. Each is [2, episodes]: amounts, then bases.
 
     It is a paired t-test on what each episode adds to the ratios (the delta method).
     """
-    (ratio, pull), (other_ratio, other_pull) = _linearised(*first), _linearised(*second)
-    difference, episodes = ratio - other_ratio, len(pull)
+    (ratio, influence), (other_ratio, other_influence) = _linearised(*first), _linearised(*second)
+    difference, episodes = ratio - other_ratio, len(influence)
     if episodes < 2:
         return Tested(Estimate(difference), 1.0)
-    error = float(stats.sem(pull - other_pull))
+    error = float(stats.sem(influence - other_influence))
     margin = error * float(stats.t.ppf(1 - ALPHA / 2, episodes - 1))
     p_value = 2 * stats.t.sf(abs(difference) / error, episodes - 1) if error else not difference
-    # Rare events are far from normal. If only k episodes differ, all k agree once in 2^(k - 1).
+    # The t-test overrates rare events, so p is at least that of a sign test in which all the
+    # episodes that differ favour one policy.
     differing = int((first[0] * second[1] != second[0] * first[1]).sum())
     least = min(1.0, 0.5 ** (differing - 1)) if differing < episodes or not error else 0.0
     estimate = Estimate(difference, difference - margin, difference + margin)
@@ -41,7 +42,7 @@ def _linearised(amounts: np.ndarray, bases: np.ndarray) -> tuple[float, np.ndarr
 
 
 def probability_of_improvement(first: Sequence[float], second: Sequence[float]) -> Tested:
-    """That a run of the first scores above one of the second; a tie counts half.
+    """The probability that a run of the first scores above one of the second; a tie is half.
 
     The interval resamples runs (Agarwal et al., 2021). The test is Mann and Whitney's, or a sign
     test where one side is a single policy.
@@ -59,7 +60,7 @@ def probability_of_improvement(first: Sequence[float], second: Sequence[float]) 
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them all stays at ALPHA."""
+    """Adjust p-values so that the chance of any false finding among them stays at ALPHA."""
     order = np.argsort(p_values)
     rising = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return np.minimum(rising, 1)[order.argsort()].tolist()

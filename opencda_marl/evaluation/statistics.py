@@ -1,6 +1,7 @@
 """95% intervals: over one run's episodes, or over the seeds of several runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,7 @@ from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.evaluation.evaluator import Evaluation
 
 CONFIDENCE, RESAMPLES = 0.95, 2000
-AGENTS_IN_AN_EVENT = 2  # such as a collision, which takes two out at once
-_AT_ONCE = 100  # resamples, which bounds the memory
+AGENTS_IN_AN_EVENT = 2  # a collision, for example, takes out two agents at once
 
 
 class Estimate(NamedTuple):
@@ -52,21 +52,17 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
         return Estimate(value, 1 - bound, 1) if value else Estimate(value, 0, bound)
     if len(amounts) < 2:
         return Estimate(value)
-    rng, ratios = np.random.default_rng(0), []
-    for _ in range(RESAMPLES // _AT_ONCE):
-        rows = rng.integers(len(amounts), size=(_AT_ONCE, len(amounts)))
-        sums, base = amounts[rows].sum(axis=1), bases[rows].sum(axis=1)
-        ratios += (sums[base > 0] / base[base > 0]).tolist()
-    return Estimate(value, *central(ratios))
+    sums, base = _resampled(np.sum, np.array([amounts, bases]))
+    return Estimate(value, *central(sums[base > 0] / base[base > 0]))
 
 
 def never_seen_bound(cars: int) -> float:
-    """Above this share of that many agents, seeing no event would have had a chance under 5%."""
+    """The upper bound on the rate of an event that none of that many agents met."""
     return min(1.0, AGENTS_IN_AN_EVENT * (1 - (1 - CONFIDENCE) ** (1 / cars)))
 
 
 def interval_text(metric: Metric, estimate: Estimate) -> str:
-    """Without the unit, which the value beside it has."""
+    """An interval as text. It has no unit, since it is shown beside its value."""
     if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
         return ""
     if estimate.value == estimate.low == 0:
@@ -86,17 +82,23 @@ def _of_runs(estimates: Sequence[Estimate]) -> Estimate:
     values = np.array([estimate.value for estimate in estimates if estimate.value is not None])
     if not len(values):
         return Estimate(None)
-    if not np.ptp(values):  # such as no crash in any run; each met the same episodes
+    if not np.ptp(values):  # the runs agree and met the same episodes, so one's interval holds
         return next(each for each in estimates if each.value is not None)
     return Estimate(*interquartile_mean(values).tolist())
 
 
 def interquartile_mean(by_run: np.ndarray) -> np.ndarray:
-    """Over the first axis, which then holds the mean and the two ends of its interval."""
-    drawn = np.random.default_rng(0).choice(by_run, (RESAMPLES, len(by_run)))
-    ends = central(stats.trim_mean(drawn, 0.25, axis=1))
-    return np.array([stats.trim_mean(by_run, 0.25), *ends])
+    """Reduce the first axis to three entries: the mean, and the two ends of its interval."""
+    mean = partial(stats.trim_mean, proportiontocut=0.25)
+    return np.array([mean(by_run), *central(_resampled(mean, by_run.T).T)])
 
 
-def central(values: Sequence[float] | np.ndarray) -> list[Any]:
+def _resampled(statistic: Callable[..., np.ndarray], samples: np.ndarray) -> np.ndarray:
+    """The bootstrap distribution of a statistic over the last axis, in place of that axis."""
+    options = {"n_resamples": RESAMPLES, "batch": 100, "method": "percentile", "rng": 0}
+    return stats.bootstrap((samples,), statistic, axis=-1, **options).bootstrap_distribution
+
+
+def central(values: np.ndarray) -> list[Any]:
+    """The two ends of the central 95% of the values, along the first axis."""
     return np.quantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0).tolist()

@@ -28,7 +28,7 @@ def as_page(recording: Recording, name: str, caption: str) -> bytes:
     texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
     for part in ("scene.js", "legend.html"):
         texts[part.partition(".")[0]] = recording.asset(part)
-    # Up to a point a page may grow, since with frames seconds apart things cut every corner.
+    # A long episode gets a larger page, because cars cut corners if frames are seconds apart.
     seconds = recording.frames[-1].tick / recording.ticks_per_second
     most_bytes = int(MAX_PAGE_BYTES * np.clip(seconds / SECONDS_IN_A_PAGE, 1, MOST_PAGES))
     stride = max(

@@ -18,7 +18,7 @@ _MOST_PANELS = 4
 
 
 def charts(comparison: Comparison, file_format: str = "svg") -> Iterator[tuple[str, bytes]]:
-    """Each one's title and file."""
+    """Each chart's title and file."""
     return ((chart.title, drawn(chart, file_format)) for chart in charts_of(comparison))
 
 

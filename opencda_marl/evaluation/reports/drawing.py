@@ -29,7 +29,7 @@ from opencda_marl.contracts.reports import COLUMN_WIDTH_IN, PAGE_WIDTH_IN, Break
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.evaluation.reports.fonts import fonts_for, missing_letters, replace_words
 
-# Okabe and Ito's, which colour-blind readers can tell apart.
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 MARKERS = "osD^vP<>X"
 STYLE: dict[Any, Any] = {
@@ -49,7 +49,7 @@ STYLE: dict[Any, Any] = {
 IN_A_COLUMN: dict[Any, Any] = {"font.size": 8, "axes.titlesize": 9, "lines.linewidth": 1.2}
 # How a row of numbers is drawn.
 POINT, CURVE, MARK = "point", "curve", "mark"
-LOGARITHMIC_FROM = 50  # the ratio of the greatest x to the least
+LOGARITHMIC_FROM = 50  # the x axis is logarithmic if its ends differ by this factor
 
 _LETTERS_IN_A_COLUMN, _LETTERS_ON_A_PAGE = 44, 130
 _NO_STAMPS = {"svg": ("Date", "Creator", "Format", "Type"), "pdf": ("CreationDate",)}
@@ -74,7 +74,7 @@ def _file(chart: Chart, numbers: pd.DataFrame, narrow: bool, file_format: str) -
         if missing := missing_letters(figure):
             families, undrawn, are_truetype = fonts_for(missing)
             mpl.rcParams["font.family"] = [*mpl.rcParams["font.family"], *families]
-            if not are_truetype:  # matplotlib would embed them as such, which not all viewers read
+            if not are_truetype:  # embedded as TrueType, they would fail in some viewers
                 mpl.rcParams["pdf.fonttype"] = 3
             figure = chart.draw(numbers, narrow)
             if undrawn and file_format != "svg":
@@ -86,7 +86,7 @@ def _file(chart: Chart, numbers: pd.DataFrame, narrow: bool, file_format: str) -
 
 
 def _wrapped(text: str, letters: int) -> str:
-    """In lines as wide as that many Latin letters."""
+    """Wrap text into lines that are as wide as that many Latin letters."""
     return textwrap.fill(text, max(1, letters * len(text) // max(1, cell_len(text))))
 
 
@@ -100,7 +100,7 @@ class Lines:
     panels: Mapping[str, Metric]
     names: Sequence[str]  # in the order of their colours
     x_label: str
-    logarithmic: Sequence[str] = ()  # panels
+    logarithmic: Sequence[str] = ()  # the panels whose y axis is logarithmic
 
     def __call__(self, numbers: pd.DataFrame, narrow: bool) -> Figure:
         panels = numbers.groupby("panel", sort=False)
@@ -118,7 +118,7 @@ class Lines:
         return {"color": colour, "marker": marker, "markersize": 4}
 
     def _legend(self, figure: Figure, numbers: pd.DataFrame, narrow: bool) -> None:
-        """The figure grows to hold it."""
+        """Add a legend above the panels, and make the figure taller to hold it."""
         names = list(dict.fromkeys(numbers["name"]))
         unmarked: dict[str, Any] = {"marker": ""} if (numbers["style"] == CURVE).all() else {}
         letters = _LETTERS_IN_A_COLUMN if narrow else _LETTERS_ON_A_PAGE
@@ -180,16 +180,16 @@ class Lines:
 
 
 def _plain_numbers(axis: Axis) -> None:
-    """A logarithmic axis would write them as mathematics, which is off."""
+    """Label a logarithmic axis with plain numbers, since STYLE turns mathematical text off."""
     axis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:g}"))
     axis.set_minor_formatter(NullFormatter())
     low, high = sorted(axis.get_view_interval())
-    if high < 100 * low:  # which would have one or two ticks
+    if high < 100 * low:  # such an axis would have only one or two ticks
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
 def heat_map(breakdown: Breakdown, numbers: pd.DataFrame, narrow: bool) -> Figure:
-    """Of the columns `name`, `part` and `value`. In a column of a paper, it lies on its side."""
+    """Draw the columns `name`, `part` and `value`. A narrow map is turned on its side."""
     table = numbers.pivot(index="name", columns="part", values="value")
     table = table.loc[list(dict.fromkeys(numbers["name"]))]
     means = (table := table.T if narrow else table).to_numpy()

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 class Fonts(NamedTuple):
     families: list[str]
-    undrawn: frozenset[str]  # the letters that none has
+    undrawn: frozenset[str]  # the letters that none of these fonts has
     are_truetype: bool
 
 
@@ -35,7 +35,7 @@ def fonts_for(letters: frozenset[str]) -> Fonts:
     """A few installed fonts that have these letters between them."""
     has: dict[str, set[str]] = {}
     postscript: dict[str, bool] = {}
-    # Not matplotlib's own list of fonts, which never learns of one that was installed since.
+    # matplotlib's own list of fonts is cached, and so misses any that were installed later.
     for path in sorted(font_manager.findSystemFonts()):
         try:
             font = FT2Font(path)
@@ -56,7 +56,7 @@ def fonts_for(letters: frozenset[str]) -> Fonts:
 
 
 def replace_words(figure: Figure, letters: frozenset[str]) -> None:
-    """Give each word of these letters a short code, as empty boxes would all look alike."""
+    """Replace each word made of these letters by a short code, as empty boxes all look alike."""
     one = f"[{re.escape(''.join(letters))}]"
     word = re.compile(f"{one}(?:\n?{one})*")
 
@@ -70,7 +70,7 @@ def replace_words(figure: Figure, letters: frozenset[str]) -> None:
         text.set_text(coded(text))
 
 
-@cache  # to say it once
+@cache  # so that the notice is given once for each word
 def _code(word: str) -> str:
     code = f"[{hashlib.sha256(word.encode(errors='replace')).hexdigest()[:4]}]"
     notice(
@@ -81,7 +81,7 @@ def _code(word: str) -> str:
 
 
 def _has_postscript_outlines(font: FT2Font) -> bool:
-    """OpenType's table `maxp` has version 0.5 for those, and 1 for TrueType's."""
+    """OpenType's `maxp` table has version 0.5 for PostScript outlines, and 1 for TrueType."""
     table = font.get_sfnt_table("maxp")
     return table is None or table["version"][0] == 0
 

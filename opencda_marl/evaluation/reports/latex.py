@@ -34,7 +34,7 @@ def escaped(text: str) -> str:
 
 
 def _row(cells: Iterable[Cell]) -> list[str]:
-    """Small print goes on a second line. That under a name is a file's path, and is left out."""
+    """Small print goes on a second line, except for the file's path under a policy's name."""
     pairs = [(cell, "") if isinstance(cell, str) else cell for cell in cells]
     pairs[0] = pairs[0][0], ""
     lines = [[escaped(main) for main, _ in pairs]]

@@ -42,7 +42,7 @@ def learning_charts(comparison: Comparison) -> Iterator[Chart]:
 
 
 def across_seeds(runs: Sequence[pd.DataFrame], x: str, y: str) -> pd.DataFrame:
-    """At the first run's points, as far as all runs reach. One run has no band."""
+    """The runs' mean curve and its band, at the first run's points, as far as all runs reach."""
     # A run may lack a metric: one of whole episodes, or one added to its world since.
     lines = [run[[x, y]].dropna().to_numpy(float).T for run in runs if x in run and y in run]
     if not (lines := [line for line in lines if line.size]):
@@ -90,7 +90,7 @@ def _by_column(
 def _chart(
     title: str, caption: str, parts: Mapping[tuple[str, str, str], pd.DataFrame], draw: Lines
 ) -> Iterator[Chart]:
-    """Nothing if no part has a point."""
+    """Yield one chart, or none if no part has a point."""
     if filled := {key: part for key, part in parts.items() if len(part)}:
         keys = ["panel", "name", "style"]
         numbers = pd.concat(filled, names=[*keys, None]).reset_index(keys)
@@ -98,7 +98,7 @@ def _chart(
 
 
 def _timed_validation(curve: Curve) -> pd.DataFrame:
-    """Its file has no clock, so the time comes from training's."""
+    """A run's validations with their times, which are interpolated from the training log."""
     if SECONDS not in curve.training or curve.training.empty:
         return curve.validation
     clock = curve.training[TIMESTEPS], curve.training[SECONDS]

@@ -7,13 +7,8 @@ from opencda_marl import __version__
 from opencda_marl.contracts.reports import Chart, Table
 from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.pages import render
-from opencda_marl.evaluation.reports.charts import charts_of
 from opencda_marl.evaluation.reports.drawing import drawn
-from opencda_marl.evaluation.reports.tables import RESULTS, tables
-
-
-def report(comparison: Comparison) -> str:
-    return page(comparison, list(tables(comparison)), list(charts_of(comparison)))
+from opencda_marl.evaluation.reports.tables import RESULTS
 
 
 def page(comparison: Comparison, tables: Sequence[Table], charts: Sequence[Chart]) -> str:

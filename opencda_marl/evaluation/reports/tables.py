@@ -47,7 +47,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 
 
 def _results(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[Table]:
-    """The first also holds the policies' settings, and the last the note."""
+    """The results, split into tables. The first also has the settings, and the last the note."""
     keys = list({key: None for entry in comparison.entries for key in _settings(entry)})
     count = -(-(len(keys) + len(metrics)) // MOST_COLUMNS)
     width = -(-(len(keys) + len(metrics)) // count)
@@ -99,7 +99,7 @@ def _of_group(comparison: Comparison, name: str, metrics: Sequence[Metric]) -> T
 def _differences(
     title: str, note: str, found: Sequence[Difference], figure: Callable[[Difference], list[str]]
 ) -> Table:
-    """A row for each test. A pair is named in its first."""
+    """A row for each test. Each pair of policies is named only in its first row."""
     rows = []
     for (first, second), of_pair in groupby(found, lambda each: (each.first, each.second)):
         for place, each in enumerate(of_pair):
