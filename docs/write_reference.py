@@ -17,8 +17,9 @@ from opencda_marl.contracts.spec import Feature, Metric
 from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.worlds.external.config import ExternalConfig
 from opencda_marl.worlds.traffic import spec as traffic
-from opencda_marl.worlds.traffic.config import Flow, Peak
-from opencda_marl.worlds.traffic.feature_table import CONTEXT_OF_CUES, FEATURES_OF_CUES
+from opencda_marl.worlds.traffic.config.flows import Flow, Peak
+from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_OF_CUES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES_OF_CUES
 from opencda_marl.worlds.wargames.battle import spec as battle
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 from opencda_marl.worlds.wargames.campaign import spec as campaign

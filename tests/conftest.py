@@ -22,7 +22,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 # While one worker compiles the traffic kernels, the next has work that needs none of them, and
 # finds them cached later. The long files follow, so that no worker ends on one alone.
 RUN_FIRST = (
-    "tests/worlds/traffic/test_people.py",
+    "tests/worlds/traffic/people/test_people.py",
     "tests/worlds/wargames/",
     "tests/worlds/external/",
     "tests/config/",

@@ -18,7 +18,7 @@ import torch
 import opencda_marl as marl
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support import kernels
-from opencda_marl.worlds.traffic.feature_table import FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from tests.helpers.runs import TINY, same_weights, small
 
 PACKAGE = Path(marl.__file__).parent

@@ -12,7 +12,7 @@ from benchmarks.tables import Table
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.drivers import Vanilla
+from opencda_marl.worlds.traffic.drivers.following import Vanilla
 
 QUARTER_HOUR = 18_000  # ticks
 WARM_UP_S = 60

@@ -16,7 +16,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.constants import TOP_SPEED_MPS
-from opencda_marl.worlds.traffic.safety.shield import Shield
+from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 
 RATES, LANE_CHOICES, WORLDS = range(100, 700, 100), ("dedicated", "any"), 32
 NO_FEATURES = {"hazard": 0, "idling": 0}  # the reward plays no part here, and these terms are slow

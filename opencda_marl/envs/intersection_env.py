@@ -19,11 +19,11 @@ from opencda_marl.contracts.observation.sourced import SourcedRow
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.errors import ConfigError
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.feature_table import FEATURES
 from opencda_marl.worlds.traffic.kind import Intersection
+from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import describe
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.road_state import road_state
-from opencda_marl.worlds.traffic.observation.vehicle_data import describe
 from opencda_marl.worlds.traffic.world import IDS_PER_EPISODE, IntersectionWorld
 
 _BUILT_ANEW = "_world", "_view", "_observer"
@@ -159,8 +159,8 @@ class IntersectionEnv(ParallelEnv):
 
     def _most_cars(self) -> int:
         """Ten standard deviations above the mean demand."""
-        if self._world.recorded is not None:
-            return len(self._world.recorded.cars)
+        if self._world.demand.recorded is not None:
+            return len(self._world.demand.recorded.cars)
         mean = self._world.demand.mean_cars
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
 

@@ -150,25 +150,30 @@ def _upgrade_trainer(trainer: Stored, config: Stored) -> None:
     totals = {key for metric in declared for key in (metric.total, metric.per) if key}
     zeros = dict.fromkeys(sorted(totals - {"episodes"}), 0.0)
     metrics["recent"] = [zeros | episode for episode in metrics["recent"]]
-    _upgrade_records(world, name)
-
-
-def _upgrade_records(world: Stored, name: str) -> None:
-    """A field that was not saved starts at 0."""
-    from numpy.lib.recfunctions import require_fields
-
     if name == DEFAULT_WORLD:
-        from opencda_marl.worlds.traffic.measures.measuring import LONG_AGO
-        from opencda_marl.worlds.traffic.trips import TALLY
-        from opencda_marl.worlds.traffic.vehicles.cars import CAR
-
-        world.setdefault("measures", {"cleared": LONG_AGO})
-        records = {"fleet": CAR, "tally": TALLY}
+        _upgrade_cars(world)
     elif name in ECHELONS:
+        from numpy.lib.recfunctions import require_fields
+
         from opencda_marl.worlds.wargames.battle.engine.records import BATTLE, UNIT
 
-        records = {"units": UNIT, "battles": BATTLE}
-    else:
-        return
-    for key, fields in records.items():
-        world[key] = require_fields(world[key], fields)
+        world["units"] = require_fields(world["units"], UNIT)
+        world["battles"] = require_fields(world["battles"], BATTLE)
+
+
+def _upgrade_cars(world: Stored) -> None:
+    """The shield's count was in the car's record. A field that was not saved starts at 0."""
+    from numpy.lib.recfunctions import require_fields
+
+    from opencda_marl.worlds.traffic.measures.measuring import LONG_AGO
+    from opencda_marl.worlds.traffic.measures.trips import TALLY
+    from opencda_marl.worlds.traffic.people.traits import PERSON
+    from opencda_marl.worlds.traffic.vehicles.cars import CAR
+
+    stalled = require_fields(world["fleet"], [("stalled", "i8")])["stalled"]
+    world["fleet"], world["shield"] = require_fields(world["fleet"], CAR), {"stalled": stalled}
+    world.setdefault("measures", {"cleared": LONG_AGO})
+    world["measures"]["tallies"] = require_fields(world.pop("tally"), TALLY)
+    if population := world.get("people"):
+        population["people"] = require_fields(population["people"], PERSON)
+        population["people"]["stalled"] = stalled

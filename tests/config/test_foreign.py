@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from opencda_marl.config import Config, resolve
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError
-from opencda_marl.worlds.traffic.config import CarlaConfig
+from opencda_marl.worlds.traffic.config.carla import CarlaConfig
 
 CARS = str(Path(__file__).parents[1] / "fixtures" / "release_0.2" / "arrivals.json")
 OLD_FILE = """\

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from docs.write_reference import METRIC_MEANINGS, PAGE, reference
 from opencda_marl.support.settings import Section
-from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
+from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 from opencda_marl.worlds.wargames.battle.spec import battle_spec
 from opencda_marl.worlds.wargames.campaign.config import CampaignConfig

@@ -10,10 +10,10 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.recordings import Recorded
+from opencda_marl.worlds.traffic.measures.trips import TALLY
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.road.road_map import default_map
-from opencda_marl.worlds.traffic.trips import TALLY
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED
 from opencda_marl.worlds.traffic.vehicles.motion import place
 from tests.helpers.worlds import Constant
@@ -34,7 +34,8 @@ def scripted_world(arrivals, *, training=False, **settings):
     fleet["status"] = QUEUED
     fleet["route"] = [route_index(route) for route, _ in arrivals]
     fleet["demand_tick"] = [tick for _, tick in arrivals]
-    state = world.state_dict() | {"fleet": fleet, "tally": np.zeros(fleet.shape, TALLY)}
+    state = world.state_dict() | {"fleet": fleet}
+    state["measures"]["tallies"] = np.zeros(fleet.shape, TALLY)
     return world, world.load_state_dict(state)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from opencda_marl.config.foreign import opencda_learners, opencda_scenario, wargames
-from opencda_marl.config.foreign.rewriter import Rewriter, Whole
+from opencda_marl.config.foreign.rewriter import AllLayers, Rewriter
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.schema import Config, MARLConfig
 from opencda_marl.worlds.traffic.config.v2x import is_quality, with_name_spelt_out
@@ -17,26 +17,26 @@ _SECTIONS_ELSEWHERE = {*opencda_scenario.SECTIONS, "eval"}
 @dataclass(frozen=True)
 class Translation:
     layers: list[Layer]
-    implied: Layer  # by the spellings, wherever the user does not say otherwise
+    implied: Layer  # the settings that a foreign spelling implies, unless the user sets them
     unused: list[str]  # keys that were accepted and have no effect
 
 
 def translate(layers: Sequence[Layer]) -> Translation:
-    """Some keys depend on others, such as the algorithm, which any of the layers may set."""
-    layers = [_in_full(layer) for layer in layers]
+    """Translate all layers together, since a key can depend on one that another layer sets."""
+    layers = [_under_marl_if_needed(layer) for layer in layers]
     opencda_scenario.extend_fields(layers)
-    whole = Whole(layers)
+    all_layers = AllLayers(layers)
     for layer in layers:
         _drop_empty_sections(layer, Config, ())
-        rewriter = Rewriter(layer, whole)
-        from_opencda = opencda_scenario.is_such_a_file(layer)
+        rewriter = Rewriter(layer, all_layers)
+        from_opencda = opencda_scenario.is_opencda_file(layer)
         _translate_mode(rewriter)
         _spell_out_v2x(layer)
         opencda_learners.translate(rewriter)
         opencda_scenario.translate(rewriter, from_opencda)
         wargames.translate(rewriter)
         rewriter.refuse_near_misses()
-    return Translation(layers, whole.implied, list(dict.fromkeys(whole.unused)))
+    return Translation(layers, all_layers.implied, list(dict.fromkeys(all_layers.unused)))
 
 
 def implied_base(layer: Layer, stem: str) -> str | None:
@@ -44,8 +44,8 @@ def implied_base(layer: Layer, stem: str) -> str | None:
     return wargames.preset_for(layer, stem)
 
 
-def _in_full(layer: Layer) -> Layer:
-    """A mapping may be the `MARL` part alone. `training` may be either, so it says nothing."""
+def _under_marl_if_needed(layer: Layer) -> Layer:
+    """Put a layer under `MARL` if it has only that section's keys. `training` is in both."""
     keys = layer.values.keys() - {"training"}
     of_marl = keys & {*MARLConfig.model_fields, "rewards"}
     if not of_marl or keys & {*Config.model_fields, *_SECTIONS_ELSEWHERE}:
@@ -67,7 +67,7 @@ def _drop_empty_sections(layer: Layer, model: type[BaseModel], prefix: KeyPath) 
 
 
 def _translate_mode(rewriter: Rewriter) -> None:
-    """A boolean for `training` means `MARL.training`. It is the last word within its layer."""
+    """A boolean for `training` means `MARL.training`. It overrides that key in its layer."""
     opencda_learners.translate_training_section(rewriter)
     layer = rewriter.layer
     if isinstance(layer.get(("training",)), str | bool):
@@ -75,7 +75,7 @@ def _translate_mode(rewriter: Rewriter) -> None:
 
 
 def _spell_out_v2x(layer: Layer) -> None:
-    """So that a later layer can change one quantity of a named quality, and keep the rest."""
+    """Expand a named quality, so that a later layer can change one of its keys alone."""
     path = "env", "v2x"
     if is_quality(name := layer.get(path)):
         layer.put(path, with_name_spelt_out(name), layer.origin(path))

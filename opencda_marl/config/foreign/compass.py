@@ -1,4 +1,4 @@
-"""A run stored in OpenCDA-MARL's compass, beside arms that are named in today's."""
+"""Reconciles a run that was stored with `env.compass=carla` with arms named geographically."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,10 @@ _NAMING_ARMS = (("env", "lanes"), ("env", "flows"), ("env", "people", "major"))
 
 
 def into_one_compass(stack: Stack, draft: Config, stored: Mapping[str, Any]) -> None:
-    """A `carla` that the user did not choose gives way, and the stored arms keep their places."""
+    """Switch to the geographic compass if the user names arms and did not choose `carla`.
+
+    The stored arms are renamed, so that they stay in the same places.
+    """
     env = draft.env
     if not isinstance(env, IntersectionConfig) or env.is_geographic or stack.is_chosen(_COMPASS):
         return
@@ -30,7 +33,7 @@ def into_one_compass(stack: Stack, draft: Config, stored: Mapping[str, Any]) -> 
 
 
 def in_one_compass(configs: Mapping[str, Config]) -> Mapping[str, Config]:
-    """Where they differ, all become geographic, with every arm in the place that it had."""
+    """If the configs' compasses differ, make all geographic, keeping every arm in its place."""
     if len({getattr(config.env, "compass", None) for config in configs.values()}) == 1:
         return configs
     return {label: _geographic(config) for label, config in configs.items()}
@@ -47,7 +50,7 @@ def _geographic(config: Config) -> Config:
 
 
 def _mirrored(value: Any) -> Any:
-    """An arm, a list of arms or of flows, or a mapping of lanes by arm."""
+    """Swap north and south in an arm, a list of arms or flows, or a mapping of lanes by arm."""
     if isinstance(value, list):
         return [_mirrored(each) for each in value]
     if isinstance(value, dict) and "direction" in value:

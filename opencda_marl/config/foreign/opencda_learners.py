@@ -8,7 +8,7 @@ from opencda_marl.config.foreign.rewriter import Rewriter
 from opencda_marl.errors import suggest
 from opencda_marl.support.settings import Count, PositiveCount
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
-from opencda_marl.worlds.traffic.feature_table import FEATURES, FEATURES_OF_VEHICLE_DATA
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES, FEATURES_OF_VEHICLE_DATA
 
 _TRAINING = {
     "checkpoint_dir": "folders.checkpoints",
@@ -18,7 +18,7 @@ _TRAINING = {
     "metrics_export_interval": "training.metrics_episodes",
     "metrics_export_dir": "folders.metrics",
 }
-# In any algorithm's section, though they are settings of the run.
+# OpenCDA-MARL has these in each algorithm's section, although they are settings of the run.
 _OF_THE_RUN = {
     "reward_window_size": "training.reward_window",
     "convergence_threshold": "training.convergence.reward_cv",
@@ -60,7 +60,7 @@ _FOLLOWS = "it follows from the others"
 
 
 def translate_training_section(rewriter: Rewriter) -> None:
-    """There `MARL.training` is a section. Here it is that section's `training_mode`."""
+    """OpenCDA-MARL's `MARL.training` is a section. Ours is that section's `training_mode`."""
     section = "MARL.training"
     if not isinstance(rewriter.get(section), dict | None):
         return
@@ -83,7 +83,7 @@ def translate(rewriter: Rewriter) -> None:
         for source, key in (_OF_ANY | _RENAMED.get(name, {})).items():
             rewriter.move(f"{at}.{source}", f"{at}.{key}")
         for source, key in _OF_THE_RUN.items():
-            if name == rewriter.whole.algorithm:
+            if name == rewriter.all_layers.algorithm:
                 rewriter.move(f"{at}.{source}", key)
             rewriter.take(f"{at}.{source}")
         for key in ("batch_size", "memory_size", "warmup_steps", "tau"):
@@ -95,14 +95,14 @@ def translate(rewriter: Rewriter) -> None:
 
 
 def _translate_features(rewriter: Rewriter, at: str) -> None:
-    """From a map of widths to a list. A width of 0 leaves the feature out."""
+    """Turn a mapping of features to widths into a list. A width of 0 leaves the feature out."""
     source = f"{at}.features"
     if not isinstance(rewriter.get(source), dict):
         return
-    names, merged = [], rewriter.whole.get(source)
+    names, merged = [], rewriter.all_layers.get(source)
     for name, given in (merged if isinstance(merged, dict) else rewriter.get(source)).items():
         width = rewriter.typed(f"{source}.{name}", Count, "the feature's width", given)
-        reshaped = name == "nearby_vehicles" and _says(
+        reshaped = name == "nearby_vehicles" and _any_is_set(
             rewriter, at, "nearby_vehicle_config", "nearby"
         )
         if width and name in FEATURES and width != FEATURES[name].width and not reshaped:
@@ -111,12 +111,12 @@ def _translate_features(rewriter: Rewriter, at: str) -> None:
     rewriter.move(source, source, lambda _: names)
 
 
-def _says(rewriter: Rewriter, at: str, *keys: str) -> bool:
-    return any(rewriter.whole.get(f"{at}.{key}") is not None for key in keys)
+def _any_is_set(rewriter: Rewriter, at: str, *keys: str) -> bool:
+    return any(rewriter.all_layers.get(f"{at}.{key}") is not None for key in keys)
 
 
 def _translate_nearby(rewriter: Rewriter, at: str) -> None:
-    section, features = f"{at}.nearby_vehicle_config", rewriter.whole.get(f"{at}.features")
+    section, features = f"{at}.nearby_vehicle_config", rewriter.all_layers.get(f"{at}.features")
     rewriter.ignore(f"{section}.features_per_vehicle", _FOLLOWS)
     for source, key in _NEARBY.items():
         if isinstance(features, dict | list) and "nearby_vehicles" in features:
@@ -132,7 +132,7 @@ def _td3(rewriter: Rewriter, at: str) -> None:
     widths, depth = f"{planner}.output_dim", f"{planner}.num_layers"
     rewriter.ignore(f"{planner}.input_dim", _FOLLOWS)
     if rewriter.has(widths) | rewriter.has(depth):
-        stated = rewriter.get(widths) or rewriter.whole.get(widths)
+        stated = rewriter.get(widths) or rewriter.all_layers.get(widths)
         given = stated or [*SECTIONS["td3"].model_fields["hidden_dims"].default, 1]
         *hidden, outputs = rewriter.typed(widths, list[PositiveCount], "a list of widths", given)
         if outputs != 1 or not hidden:
@@ -199,7 +199,7 @@ def _q_learning(rewriter: Rewriter, at: str) -> None:
         rewriter.take(source)
         rewriter.close(f"{section}.{key}")
     if bins:
-        everywhere = rewriter.whole.get(section)
+        everywhere = rewriter.all_layers.get(section)
         names = [n for key in everywhere or () for n in FEATURES_OF_VEHICLE_DATA.get(key, ())]
         rewriter.ignore(f"{at}.features", "state_features decides")
         rewriter.set(f"{at}.features", names, section)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from opencda_marl.config.foreign.rewriter import Rewriter, Whole
+from opencda_marl.config.foreign.rewriter import AllLayers, Rewriter
 from opencda_marl.config.layers import Layer
 from opencda_marl.config.messages import refuse
 from opencda_marl.config.schema import EvaluationConfig, TensorBoardConfig
 from opencda_marl.support.settings import keyword
-from opencda_marl.worlds.traffic.config import Flow, Peak
-from opencda_marl.worlds.traffic.cues import OF_REWARD_TERMS
+from opencda_marl.worlds.traffic.config.cues import OF_REWARD_TERMS
+from opencda_marl.worlds.traffic.config.flows import Flow, Peak
 
 SECTIONS = ("world", "meta", "spectator", "agents", "scenario", "world_reset")
 AGENT_TYPES = ("marl", "vanilla", "behavior", "rule_based")
@@ -24,7 +24,7 @@ _RENAMED = {
     "scenario.simulation.max_steps": "env.max_steps",
     "tensorboard.log_dir": "folders.tensorboard",
 }
-# What `_extend_fields` adds to where no base file sets the key.
+# `_extend_fields` adds to these values if no base file sets the key.
 _DEFAULTS = {
     "world.seed": 11,
     "world.fixed_delta_seconds": 0.05,
@@ -49,7 +49,7 @@ _REWARDS = {
     "ttc_decay_rate": "reward.thresholds.ttc_decay",
     "ttc_near_miss_threshold": "near_miss_ttc_s",
 }
-# That reward takes the place of ours and of a preset's, term by term.
+# OpenCDA-MARL's reward replaces every term of the default reward and of a preset's.
 _WITH_ITS_REWARD = {
     **dict.fromkeys(OF_REWARD_TERMS, 0),
     "collision": -500,
@@ -59,8 +59,8 @@ _WITH_ITS_REWARD = {
 _UNUSED_REWARDS = ("junction_threshold", "ttc_caution_", "ttc_danger_", "ttc_critical_")
 
 
-def is_such_a_file(layer: Layer) -> bool:
-    """In one of ours, an unknown key under `evaluation` or `tensorboard` is still a slip."""
+def is_opencda_file(layer: Layer) -> bool:
+    """Only in such a file are unknown keys under `evaluation` and `tensorboard` ignored."""
     marl = layer.get(("MARL",))
     inside = marl if isinstance(marl, dict) else {}
     features = (section.get("features") for section in inside.values() if isinstance(section, dict))
@@ -73,7 +73,7 @@ def extend_fields(layers: Sequence[Layer]) -> None:
     for height, layer in enumerate(layers):
         if "_extend_fields" not in layer.values:
             continue
-        rewriter = Rewriter(layer, beneath := Whole(layers[:height]))
+        rewriter = Rewriter(layer, beneath := AllLayers(layers[:height]))
         for key in rewriter.typed("_extend_fields", list[str] | None, "a list of keys") or ():
             value, base = rewriter.get(key), beneath.get(key)
             base = _DEFAULTS.get(key) if base is None else base
@@ -114,7 +114,7 @@ def translate(rewriter: Rewriter, from_opencda: bool) -> None:
 
 
 def _translate_episodes(rewriter: Rewriter) -> None:
-    """They are the budget or, where the file itself does not train, the test."""
+    """`max_episodes` is the training budget or, if the file does not train, the test's length."""
     source, mode = "scenario.simulation.max_episodes", "MARL.training"
     only_tests = rewriter.has(source) and rewriter.has(mode) and not rewriter.flag(mode)
     if rewriter.has(source) and (only_tests or _agent_type(rewriter) != "marl"):
@@ -123,7 +123,7 @@ def _translate_episodes(rewriter: Rewriter) -> None:
 
 
 def _agent_type(rewriter: Rewriter) -> str:
-    return rewriter.whole.word("agents.agent_type", rewriter.whole.word("driver", "marl"))
+    return rewriter.all_layers.word("agents.agent_type", rewriter.all_layers.word("driver", "marl"))
 
 
 def _translate_agents(rewriter: Rewriter) -> None:
@@ -141,20 +141,20 @@ def _translate_agents(rewriter: Rewriter) -> None:
 
 
 def _translate_traffic(rewriter: Rewriter) -> None:
-    traffic, whole = "scenario.traffic", rewriter.whole
+    traffic, all_layers = "scenario.traffic", rewriter.all_layers
     files = {"live": None, "replay": "env.replay_file", "record": "env.record_file"}
     if rewriter.has(source := f"{traffic}.mode"):
         mode = keyword(rewriter.get(source))
         rewriter.typed(source, Literal[tuple(files)], "live, replay or record", mode)
-        if mode != "live" and not whole.get(f"{traffic}.replay_file"):
+        if mode != "live" and not all_layers.get(f"{traffic}.replay_file"):
             rewriter.refuse(source, f"is {mode}, which needs {traffic}.replay_file")
         rewriter.take(source)
-    if key := files.get(whole.word(source, "live")):
+    if key := files.get(all_layers.word(source, "live")):
         rewriter.imply("env.compass", "carla", source)
         rewriter.move(f"{traffic}.replay_file", key)
     rewriter.ignore(f"{traffic}.replay_file", "the mode is live")
 
-    if rewriter.has(source := f"{traffic}.active_junctions") and whole.get("env.map"):
+    if rewriter.has(source := f"{traffic}.active_junctions") and all_layers.get("env.map"):
         junctions = rewriter.typed(source, list[Any] | None, "a list") or [None]
         if len(junctions) > 1:
             rewriter.refuse(source, "may name one junction; train on each in a run of its own")
@@ -165,9 +165,9 @@ def _translate_traffic(rewriter: Rewriter) -> None:
     if rewriter.has(source := f"{traffic}.flows"):
         for flow in rewriter.typed(source, list[Any] | None, "a list of flows") or ():
             _ignore_rest_of_flow(rewriter, flow, source)
-        if whole.word(f"{traffic}.mode", "live") == "replay":
+        if all_layers.word(f"{traffic}.mode", "live") == "replay":
             rewriter.ignore(source, "the mode is replay")
-        if rewriter.get(source) and whole.get("env.compass") is None:
+        if rewriter.get(source) and all_layers.get("env.compass") is None:
             rewriter.set("env.compass", "carla", source)
         rewriter.move(source, "env.flows")
     rewriter.ignore_rest(traffic)
@@ -175,15 +175,15 @@ def _translate_traffic(rewriter: Rewriter) -> None:
 
 def _ignore_rest_of_flow(rewriter: Rewriter, flow: Any, source: str) -> None:
     peak = flow.get("middle_peak") if isinstance(flow, dict) else None
-    # There the rush is the same at any intensity above 0.
+    # In OpenCDA-MARL the rush is the same at any intensity above 0.
     if isinstance(peak, dict) and rewriter.number(source, peak.get("intensity", 0)) > 0:
         del peak["intensity"]
-        rewriter.whole.unused.append(f"{source}[].middle_peak.intensity")
+        rewriter.all_layers.unused.append(f"{source}[].middle_peak.intensity")
     for section, model, place in ((flow, Flow, ""), (peak, Peak, ".middle_peak")):
         if isinstance(section, dict):
             for key in sorted(section.keys() - model.model_fields):
                 del section[key]
-                rewriter.whole.unused.append(f"{source}[]{place}.{key}")
+                rewriter.all_layers.unused.append(f"{source}[]{place}.{key}")
 
 
 def _translate_rewards(rewriter: Rewriter) -> None:

@@ -20,7 +20,7 @@ def _path(key: str) -> KeyPath:
     return tuple(key.split(".")) if key else ()
 
 
-class Whole:
+class AllLayers:
     """All the layers together as they were written, and what translating them has found."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
@@ -42,10 +42,10 @@ class Whole:
 
 
 class Rewriter:
-    """Keys are dotted paths. Each that is asked about becomes a name to suggest for a slip."""
+    """Rewrites one layer. Each dotted key that it is asked about may be suggested for a typo."""
 
-    def __init__(self, layer: Layer, whole: Whole) -> None:
-        self.layer, self.whole = layer, whole
+    def __init__(self, layer: Layer, all_layers: AllLayers) -> None:
+        self.layer, self.all_layers = layer, all_layers
         self._known: defaultdict[KeyPath, set[str]] = defaultdict(set)
 
     def has(self, key: str) -> bool:
@@ -59,7 +59,7 @@ class Rewriter:
         return self.layer.get(_path(key))
 
     def keys(self, key: str) -> list[str]:
-        """Of a section, which may be absent or empty."""
+        """The keys of a section, which may be absent or empty."""
         section = self.get(key) if self.has(key) else None
         if not isinstance(section, dict | None):
             self.refuse(key, f"must be a section of keys; got {repr(section)[:80]}")
@@ -69,7 +69,7 @@ class Rewriter:
         return self.layer.pop(_path(key)) if self.has(key) else None
 
     def typed(self, key: str, kind: Any, expected: str, value: Any = ...) -> Any:
-        """A key's value, or the one given for it, where translating needs to understand it."""
+        """Convert a key's value, or else `value`, to a type. An error names the key."""
         value = self.get(key) if value is ... else value
         try:
             return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python(value)
@@ -83,7 +83,7 @@ class Rewriter:
         return self.typed(key, bool, "true or false")
 
     def set(self, key: str, value: Any, source: str) -> None:
-        """As though `source` had been written as `key`. Two spellings in a layer must agree."""
+        """Set `key` on behalf of `source`. If a layer has both spellings, they must agree."""
         path = _path(key)
         if self.has(key) and not same_setting(self.get(key), value):
             self.refuse(source, f"means {key}, which {self.layer.origin(path)} sets otherwise")
@@ -99,18 +99,18 @@ class Rewriter:
 
     def imply(self, key: str, value: Any, source: str) -> None:
         origin = f"{self.layer.origin(_path(source))} (through {source})"
-        self.whole.implied.put(_path(key), value, origin)
+        self.all_layers.implied.put(_path(key), value, origin)
 
     def ignore(self, key: str, why: str = "") -> None:
         if self.has(key):
             self.take(key)
-            self.whole.unused.append(f"{key} ({why})" if why else key)
+            self.all_layers.unused.append(f"{key} ({why})" if why else key)
 
     def ignore_rest(self, section: str, keep: Iterable[str] = ()) -> None:
         for key in self.keys(section):
             if key not in keep:
                 del self.get(section)[key]
-                self.whole.unused.append(f"{section}.{key}")
+                self.all_layers.unused.append(f"{section}.{key}")
         if not self.get(section):
             self.take(section)
 
@@ -122,7 +122,7 @@ class Rewriter:
         self.take(section)
 
     def refuse_near_misses(self) -> None:
-        """The schema would suggest only its own names."""
+        """Refuse a misspelt foreign key here, since the schema would suggest only its own keys."""
         own = defaultdict(set)
         for path in key_paths(Config):
             own[path[:-1]].add(path[-1])

@@ -31,18 +31,18 @@ _OF_A_DIVISION = DivisionConfig.model_fields.keys() - BrigadeConfig.model_fields
 
 
 def preset_for(layer: Layer, stem: str) -> str | None:
-    """Such a file names no algorithm, and usually no world either."""
+    """The preset for a wargames_training file, which names no algorithm and seldom a world."""
     env, training = (layer.get((key,)) for key in ("env", "training"))
     env, training = (section if isinstance(section, dict) else {} for section in (env, training))
-    spelt_so = "eval" in layer.values or bool(training.keys() & _OF_THE_LEARNER)
+    foreign = "eval" in layer.values or bool(training.keys() & _OF_THE_LEARNER)
     if "MARL" in layer.values or "driver" in layer.values:
         return None
     if "name" in env:
         echelon = keyword(env["name"])
-        return f"experiment_{echelon}" if spelt_so and echelon in _COMMANDERS else None
-    if env.keys() & _OF_A_DIVISION or (spelt_so and "division" in stem):
+        return f"experiment_{echelon}" if foreign and echelon in _COMMANDERS else None
+    if env.keys() & _OF_A_DIVISION or (foreign and "division" in stem):
         return "experiment_division"
-    battle = env.keys() & _OF_A_BATTLE or "eval" in layer.values or (spelt_so and "brigade" in stem)
+    battle = env.keys() & _OF_A_BATTLE or "eval" in layer.values or (foreign and "brigade" in stem)
     return "experiment_brigade" if battle else None
 
 
@@ -63,24 +63,24 @@ def translate(rewriter: Rewriter) -> None:
 
 
 def _give_to_learner(rewriter: Rewriter, source: str, meanings: tuple[str, ...]) -> None:
-    whole, value = rewriter.whole, rewriter.get(source)
-    schema = SECTIONS.get(whole.algorithm)
+    all_layers, value = rewriter.all_layers, rewriter.get(source)
+    schema = SECTIONS.get(all_layers.algorithm)
     keys = [key for key in meanings if schema and key in schema.model_fields]
     if not keys:
-        rewriter.refuse(source, f"is a setting of PPO, and the algorithm is {whole.algorithm}")
-    if keys == ["gamma"] and whole.word("env.name", "") in _COMMANDERS:
-        cap = whole.get("env.temporal_ratio") or BrigadeConfig().temporal_ratio
+        rewriter.refuse(source, f"is a setting of PPO, and the algorithm is {all_layers.algorithm}")
+    if keys == ["gamma"] and all_layers.word("env.name", "") in _COMMANDERS:
+        cap = all_layers.get("env.temporal_ratio") or BrigadeConfig().temporal_ratio
         ticks = rewriter.typed("env.temporal_ratio", PositiveCount, "a whole number", cap)
         value = rewriter.typed(source, Share, "between 0 and 1") ** (1 / ticks)
     for key in keys:
-        rewriter.set(f"MARL.{whole.algorithm}.{key}", value, source)
+        rewriter.set(f"MARL.{all_layers.algorithm}.{key}", value, source)
     rewriter.take(source)
 
 
 def _translate_wandb(rewriter: Rewriter) -> None:
-    """There, naming a project sends the run to it. Here only `wandb.enabled` does."""
+    """In wargames_training, naming a project uploads the run. Here only `wandb.enabled` does."""
     if keyword(rewriter.get("wandb.mode")) == "disabled":
         rewriter.move("wandb.mode", "wandb.enabled", lambda _: False)
-    elif rewriter.keys("wandb") and rewriter.whole.get("wandb.enabled") is None:
-        rewriter.whole.unused.append("wandb.* (add wandb.enabled=true)")
+    elif rewriter.keys("wandb") and rewriter.all_layers.get("wandb.enabled") is None:
+        rewriter.all_layers.unused.append("wandb.* (add wandb.enabled=true)")
     rewriter.ignore_rest("wandb", keep=WandbConfig.model_fields)

@@ -21,14 +21,14 @@ USUAL_CAR = {
     "braking": BRAKING_MPS2,
     "length": CAR_LENGTH_M,
 }
-REACH_M = 5.4  # between their centres, beyond which the longest cars cannot touch
+REACH_M = 5.4  # even the longest cars cannot touch if their centres are further apart
 START_GAP_M = 2.0  # free road that a queued car needs in front of it
 
 LANE_OFFSETS_M = (1.75, 5.25, 8.75)
 JUNCTION_HALF_M = 16.0
 TRIP_RADIUS_M = 56.0
 APPROACH_M = TRIP_RADIUS_M - JUNCTION_HALF_M
-SAMPLE_M = 0.5  # between the points of a route
+SAMPLE_M = 0.5  # the distance between the points of a route
 
 TTC_RADIUS_M = 4.0
 NEAR_MISS_TTC_S = 2.0

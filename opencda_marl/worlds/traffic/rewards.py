@@ -8,11 +8,11 @@ import numpy as np
 
 from opencda_marl.errors import RunError
 from opencda_marl.support.plugins import load_plugin
-from opencda_marl.worlds.traffic.config import RewardThresholds, RewardWeights
+from opencda_marl.worlds.traffic.config.cues import GAPS, SHARING_ROAD, terms_above
+from opencda_marl.worlds.traffic.config.rewards import RewardThresholds, RewardWeights
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
-from opencda_marl.worlds.traffic.cues import SHARING_ROAD, terms_above
 from opencda_marl.worlds.traffic.observation.features import TrafficView
-from opencda_marl.worlds.traffic.observation.pairs import share_among_those_in_the_way
+from opencda_marl.worlds.traffic.observation.neighbours import share_among_blockers
 from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, CRASHED, STUCK
 from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
 
@@ -32,15 +32,16 @@ class Move:
 
     before: np.ndarray
     after: np.ndarray
-    view: TrafficView  # of the same cars after the move, as it truly is
+    view: TrafficView  # the true view of the same cars after the move
     seconds: np.ndarray
     ttc: np.ndarray | float = np.inf  # the least time to collision with any other car
+    overridden: np.ndarray | bool = False  # whether the shield changed the car's target
     # The seconds of delay and of hard braking that each car caused people.
     people_delay: np.ndarray | float = 0.0
     people_braking: np.ndarray | float = 0.0
 
     def only(self, rows: np.ndarray) -> "Move":
-        each = (self.seconds, self.ttc, self.people_delay, self.people_braking)
+        each = (self.seconds, self.ttc, self.overridden, self.people_delay, self.people_braking)
         figures = (np.broadcast_to(figure, self.seconds.shape)[rows] for figure in each)
         return Move(self.before[rows], self.after[rows], self.view.only(rows), *figures)
 
@@ -59,7 +60,7 @@ class Move:
 
     @cached_property
     def delay(self) -> np.ndarray:
-        """Over a whole trip this sums to the delay on the road, so bends cost nothing."""
+        """The seconds lost against a lone car that drives flat out, so bends cost nothing."""
         free_flow_time = self.view.scene.road.free_flow_time
         return self.seconds - (free_flow_time(self.after) - free_flow_time(self.before))
 
@@ -71,37 +72,31 @@ def _pace(speed: np.ndarray, top_speed_mps: float) -> np.ndarray:
 def _hazard(move: Move) -> np.ndarray:
     """Rises from 0 to 1 as stopping would take from half to all of the way to a yield zone.
 
-    A crash comes seconds after the choice that caused it; this term is due at once.
+    A crash comes seconds after the choice that caused it, but this term is charged at once.
     """
     room = move.view.feature("yield_distance")[:, 0] + HAZARD_SLACK_M
     return move.seconds * np.clip(2 * stopping_distance(move.after["speed"]) / room - 1, 0, 1)
 
 
 def _idling(move: Move) -> np.ndarray:
-    """Without it, `hazard` teaches a car with the right of way to wait too, which gridlocks."""
+    """Charges standing for no reason. `hazard` alone teaches all cars to wait, which gridlocks."""
     pace = np.maximum(move.after["speed"], move.after["target_speed"])  # pulling away is not idle
     slowness = 1 - _pace(pace, move.top_speed_mps)
     return move.seconds * slowness * (move.view.feature("yield_distance")[:, 0] > WAITING_RANGE_M)
 
 
 def _rushing(move: Move) -> np.ndarray:
-    """Time that has to be lost is best lost at once, far from the junction."""
+    """Charges driving on while early for the gap, as time is best lost far from the junction."""
     early = np.clip(move.view.feature("gap_wait")[:, 0] / RUSHING_FROM_S, 0, 1)
     return move.seconds * early * move.moving
 
 
 def _dawdling(move: Move) -> np.ndarray:
-    """A car that is slow to take its gap holds up all who wait for it."""
+    """Charges being slow to take an open gap, which holds up all the cars that wait."""
     late = np.clip(-move.view.feature("gap_wait")[:, 0] / RUSHING_FROM_S, 0, 1)
-    held_back = np.clip(
-        1 - (move.after["target_speed"] - move.before["speed"]) / FULL_PULL_MPS, 0, 1
-    )
-    return (
-        move.seconds
-        * late
-        * held_back
-        * (move.after["target_speed"] < move.top_speed_mps - FULL_PULL_MPS)
-    )
+    target = move.after["target_speed"]
+    held_back = np.clip(1 - (target - move.before["speed"]) / FULL_PULL_MPS, 0, 1)
+    return move.seconds * late * held_back * (target < move.top_speed_mps - FULL_PULL_MPS)
 
 
 def _blocking(move: Move) -> np.ndarray:
@@ -109,7 +104,7 @@ def _blocking(move: Move) -> np.ndarray:
     scene, rows = move.view.scene, move.view.rows
     lost = np.zeros(len(scene.cars))
     lost[rows] = move.delay.clip(min=0)
-    return share_among_those_in_the_way(*scene.neighbours(SHARING_ROAD)[:2], lost)[rows]
+    return share_among_blockers(scene.neighbours(SHARING_ROAD), lost)[rows]
 
 
 def _overcommitted(move: Move) -> np.ndarray:
@@ -135,14 +130,14 @@ TERMS: dict[str, Term] = {
     "overcommitted": _overcommitted,
     "hazard": _hazard,
     "idling": _idling,
-    "overridden": lambda move: move.seconds * move.after["overridden"],
+    "overridden": lambda move: move.seconds * move.overridden,
     "progress": lambda move: (move.after["distance"] - move.before["distance"]) / PROGRESS_UNIT_M,
 }
 TERMS_FOR_GAPS: dict[str, Term] = {"hazard": _rushing, "idling": _dawdling}
 
 
 def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
-    """Each is judged at the end of a decision, and counts for all its ticks."""
+    """The terms that are paid per tick. Each is judged once, at the end of a decision."""
 
     def kmh(cars: np.ndarray) -> np.ndarray:
         return cars["speed"] * KMH_PER_MPS
@@ -169,40 +164,50 @@ def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
     }
 
 
-def guidance_weights(weights: RewardWeights) -> RewardWeights:
-    """What a learner is paid besides the reported reward."""
-    usual = RewardWeights().terms
-    scale = weights.guidance * abs(weights.collision / usual["collision"])
-    shaping = {name: scale * usual[name] for name in (*SHAPING, "stuck")}
-    for name in () if weights.report_shaping else SHAPING:
-        shaping[name] += weights.terms[name]
-    return RewardWeights().model_copy(update=dict.fromkeys(usual, 0.0) | shaping)
-
-
-def reported_weights(weights: RewardWeights) -> RewardWeights:
-    return (
-        weights
-        if weights.report_shaping
-        else weights.model_copy(update=dict.fromkeys(SHAPING, 0.0))
-    )
-
-
 class Reward:
-    """The weighted sum of the terms that are on, a user's own included, and that the cues allow."""
+    """The weighted sum of the terms that are on and that the cues allow, a user's own included."""
 
     def __init__(self, weights: RewardWeights, cues: str) -> None:
-        known = TERMS | (TERMS_FOR_GAPS if cues == "gaps" else {}) | _tick_terms(weights.thresholds)
-        self._terms = [
+        self._weights, self._cues = weights, cues
+        unreported = () if weights.report_shaping else SHAPING
+        self._reported = self._terms(weights.terms | dict.fromkeys(unreported, 0.0))
+        usual = RewardWeights().terms
+        scale = weights.guidance * abs(weights.collision / usual["collision"])
+        guidance = {name: scale * usual[name] for name in ("stuck", *SHAPING)}
+        for name in unreported:
+            guidance[name] += weights.terms[name]
+        self._guidance = self._terms(guidance)
+
+    def reported(self, move: Move) -> np.ndarray:
+        return _weighted_sum(self._reported, move)
+
+    def for_learner(self, reported: np.ndarray, move: Move, progress: float) -> np.ndarray:
+        """The reported reward, plus the guidance that only a learner is paid.
+
+        Early in training a part of each failure's cost may be waived, because a learner that
+        fears crashes before it can drive learns to stand still.
+        """
+        paid, weights = reported + _weighted_sum(self._guidance, move), self._weights
+        if waived := (1 - weights.first_failure_share) * (1 - progress):
+            failures = weights.collision * TERMS["collision"](move)
+            paid -= waived * (failures + weights.stuck * TERMS["stuck"](move))
+        return paid
+
+    def _terms(self, weights: dict[str, float]) -> list[tuple[float, Term]]:
+        known = TERMS | _tick_terms(self._weights.thresholds)
+        known |= TERMS_FOR_GAPS if self._cues == GAPS else {}
+        return [
             (weight, known.get(name) or _checked(name, load_plugin(name)))
-            for name, weight in weights.terms.items()
-            if weight and name not in terms_above(cues)
+            for name, weight in weights.items()
+            if weight and name not in terms_above(self._cues)
         ]
 
-    def __call__(self, move: Move) -> np.ndarray:
-        total = np.zeros(len(move.seconds))
-        for weight, term in self._terms if len(total) else ():
-            total += weight * term(move)
-        return total
+
+def _weighted_sum(terms: list[tuple[float, Term]], move: Move) -> np.ndarray:
+    total = np.zeros(len(move.seconds))
+    for weight, term in terms if len(total) else ():
+        total += weight * term(move)
+    return total
 
 
 def _checked(name: str, term: Term) -> Term:
@@ -216,7 +221,7 @@ def _checked(name: str, term: Term) -> Term:
         return values
 
     def in_each_world(move: Move) -> np.ndarray:
-        """A term that compares cars must not meet those of other worlds."""
+        """Call the term once for each world, since it may compare the cars that it is given."""
         worlds = move.view.scene.worlds[move.view.rows]
         parts = np.split(np.arange(len(worlds)), np.flatnonzero(np.diff(worlds)) + 1)
         return np.concatenate([checked_term(move.only(rows)) for rows in parts])

@@ -14,15 +14,11 @@ from opencda_marl.contracts.spec import (
 )
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.constants import (
-    KMH_PER_MPS,
-    TOP_SPEED_MPS,
-)
-from opencda_marl.worlds.traffic.cues import NEIGHBOUR_CHOICE, WITHOUT_PLANNER
-from opencda_marl.worlds.traffic.feature_table import (
+from opencda_marl.worlds.traffic.config.cues import NEIGHBOUR_CHOICE, WITHOUT_PLANNER
+from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES, CONTEXT_OF_CUES
+from opencda_marl.worlds.traffic.observation.feature_table import (
     BINS_WITHOUT_PLANNER,
-    CONTEXT_FEATURES,
-    CONTEXT_OF_CUES,
     DEFAULT_BINS,
     FEATURES,
     FEATURES_OF_CUES,
@@ -149,7 +145,7 @@ TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_P
 
 
 def intersection_spec(env: IntersectionConfig, *, people: bool = False) -> WorldSpec:
-    """`people` says that some episodes have them, whatever `env` says."""
+    """`people` says that a training mix puts people in some episodes, even if `env` has none."""
     return WorldSpec(
         features=FEATURES,
         default_features=FEATURES_OF_CUES[env.cues],

@@ -9,30 +9,21 @@ from opencda_marl.contracts.world import Episode, Policy, Step, World
 from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.records import clear, put, widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.constants import VIOLATION_TTC_S
 from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
-from opencda_marl.worlds.traffic.demand.recordings import Recorded
-from opencda_marl.worlds.traffic.drivers import Vanilla
-from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.drivers.following import Vanilla, cruising_speed
+from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.measures.gridlock import ends_in_gridlock
 from opencda_marl.worlds.traffic.measures.measuring import Measures
+from opencda_marl.worlds.traffic.measures.trips import close_trips, trip_totals
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.scene import Scene
+from opencda_marl.worlds.traffic.observation.v2x.radio import Radio
 from opencda_marl.worlds.traffic.people.major_road import with_major_road
 from opencda_marl.worlds.traffic.people.population import Population
-from opencda_marl.worlds.traffic.rewards import (
-    TERMS,
-    Move,
-    Reward,
-    guidance_weights,
-    reported_weights,
-)
-from opencda_marl.worlds.traffic.safety.shield import Shield
+from opencda_marl.worlds.traffic.rewards import Move, Reward
 from opencda_marl.worlds.traffic.simulators import open_simulator
 from opencda_marl.worlds.traffic.spec import intersection_spec
-from opencda_marl.worlds.traffic.trips import TALLY, add_to_tallies, close_trips, trip_totals
-from opencda_marl.worlds.traffic.v2x.radio import Radio
 from opencda_marl.worlds.traffic.vehicles.active import (
     ActiveCars,
     find_active_cars,
@@ -42,20 +33,14 @@ from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSE
 from opencda_marl.worlds.traffic.vehicles.queues import Queues, index_worlds, queues_of
 
 IDS_PER_EPISODE = 1_000_000
-LONGEST_USUAL_TRIP_S = 13  # flat out; a longer route adds the rest to `stuck_after_s`
+LONGEST_USUAL_TRIP_S = 13  # a route that takes longer flat out adds the excess to `stuck_after_s`
 
 
 class _Views(NamedTuple):
-    """Of the automated cars that have just acted or are on the road."""
+    """Two views of the automated cars that have just acted or are on the road."""
 
     true: TrafficView
     heard: TrafficView  # the same view, where messages are perfect
-
-
-def _ttc_horizon_s(config: IntersectionConfig) -> float:
-    """The longest time to collision that a metric or a reward term can tell from none."""
-    limits = config.reward.thresholds
-    return max(VIOLATION_TTC_S, config.near_miss_ttc_s, limits.safe_ttc_s, limits.yielding_ttc_s)
 
 
 class IntersectionWorld(World):
@@ -83,14 +68,13 @@ class IntersectionWorld(World):
         self._people = {"people": obeyed.people}
         perfect = all(quality.is_perfect for quality in qualities)
         self._radio = None if perfect else Radio(self.road, config, qualities)
-        self._measures = Measures(self.road, used, self.num_worlds, _ttc_horizon_s(config))
-        self._shield = None
+        self._measures = Measures(self.road, config, used)
+        self.shield = None
         if config.shield:
             widest = self.demand.widest
             self.road.require_free_starts(widest.longest_car_m, used, "the shield")
-            self._shield = Shield(self.road, widest)
-        self._reward = Reward(reported_weights(config.reward), config.cues)
-        self._guidance = Reward(guidance_weights(config.reward), config.cues) if training else None
+            self.shield = Shield(self.road, widest)
+        self._reward = Reward(config.reward, config.cues)
         self._training = training
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
@@ -99,14 +83,13 @@ class IntersectionWorld(World):
         self._driver: Policy | None = None
         self.driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the latest view
         self.scene: Scene  # the truth behind the latest view
-        self.scene_slots: np.ndarray  # of its rows
+        self.scene_slots: np.ndarray  # the slot of each of its rows
         self._simulator = open_simulator(config, self.road, config.max_speed_mps, used)
 
     def reset(self, seed: int) -> TrafficView:
         self._seed = seed
         self._simulator.forget()
         self.fleet = np.zeros((self.num_worlds, 0), CAR)
-        self._tally = np.zeros((self.num_worlds, 0), TALLY)
         for part in self._parts.values():
             part.reset()
         self.clocks = np.zeros(self.num_worlds, np.int64)
@@ -121,8 +104,8 @@ class IntersectionWorld(World):
         worlds, slots = self.driving
         rows, fleet = worlds * self.fleet.shape[1] + slots, self.fleet.reshape(-1)
         wishes = self.spec.action.checked(actions, len(rows))[:, 0]
-        if self._shield is not None:
-            fleet["overridden"][rows] = 0
+        if self.shield:
+            self.shield.overridden[:] = False
         self._command(rows, wishes)
         before, started = fleet.take(rows), self.clocks.take(worlds)
         self._advance(rows, wishes)
@@ -131,33 +114,28 @@ class IntersectionWorld(World):
 
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
         everyone = self._look(active)
-        cars, automated = self.scene.cars, everyone.true.rows
+        automated = everyone.true.rows
         acted = active.acted.take(automated).nonzero()[0]
         final_view = everyone.true.only(acted)
-        after = cars.take(final_view.rows)
+        after = self.scene.cars.take(final_view.rows)
         terminated = ~active.driving.take(final_view.rows)
         ticks = np.where(terminated, after["end_tick"], self.clocks.take(worlds)) - started
+        seconds, ttc = ticks * self.config.tick_s, self._measures.ttc.take(rows)
+        overridden = self.shield.overridden.take(rows) if self.shield else np.zeros(len(rows), bool)
         costs = self.population.collect_costs(rows) if self.population else ()
-        move = Move(
-            before,
-            after,
-            final_view,
-            ticks * self.config.tick_s,
-            self._measures.ttc.take(rows),
-            *costs,
-        )
-        rewards = self._reward(move)
-        self._add_to_tallies(rows, after, rewards)
+        move = Move(before, after, final_view, seconds, ttc, overridden, *costs)
+        rewards = self._reward.reported(move)
+        self._measures.add_decision(rows, after, rewards, overridden)
         if self.population:
-            people = np.flatnonzero(cars["person"])
-            places = active.worlds[people] * self.fleet.shape[1] + active.slots[people]
-            self._add_to_tallies(places, cars.take(people), np.zeros(len(people)))
+            self._tally_people(active)
+        if self._training:
+            rewards = self._reward.for_learner(rewards, move, self.progress)
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
         going_on = active.driving & ~over.take(active.worlds)
         self._note_driving(active, going_on)
         return Step(
-            reward=self._taught(rewards, move),
+            reward=rewards,
             terminated=terminated,
             truncated=over.take(worlds) & ~terminated,
             ticks=ticks,
@@ -182,7 +160,6 @@ class IntersectionWorld(World):
         return {
             "seed": self._seed,
             "fleet": self.fleet.copy(),
-            "tally": self._tally.copy(),
             "clocks": self.clocks.copy(),
             "episodes": self._episodes.copy(),
             **{name: part.state_dict() for name, part in self._parts.items()},
@@ -191,7 +168,7 @@ class IntersectionWorld(World):
     def load_state_dict(self, state: Mapping[str, Any]) -> TrafficView:
         self._seed = state["seed"]
         self._simulator.forget()
-        self.fleet, self._tally = state["fleet"].copy(), state["tally"].copy()
+        self.fleet = state["fleet"].copy()
         self.clocks, self._episodes = state["clocks"].copy(), state["episodes"].copy()
         for name, part in self._parts.items():
             part.load_state_dict(state[name])
@@ -201,10 +178,6 @@ class IntersectionWorld(World):
     def usable_routes(self) -> np.ndarray:
         return self.demand.usable_routes
 
-    @property
-    def recorded(self) -> Recorded | None:
-        return self.demand.recorded
-
     def recording(self) -> bytes:
         """The arrivals of the first world's episode, as a file for `env.replay_file`."""
         cars = self.fleet[0, self.fleet["status"][0] != UNUSED]
@@ -213,9 +186,14 @@ class IntersectionWorld(World):
         return self.demand.recording(cars)
 
     @property
-    def _parts(self) -> dict[str, Measures | Population | Radio]:
-        """Those with a state of their own."""
-        parts = {"measures": self._measures, "people": self.population, "v2x": self._radio}
+    def _parts(self) -> dict[str, Measures | Population | Radio | Shield]:
+        """The parts that have a state of their own."""
+        parts = {
+            "measures": self._measures,
+            "people": self.population,
+            "v2x": self._radio,
+            "shield": self.shield,
+        }
         return {name: part for name, part in parts.items() if part is not None}
 
     @property
@@ -224,24 +202,18 @@ class IntersectionWorld(World):
 
     @property
     def _arrival_ticks(self) -> np.ndarray:
-        """For how long cars arrive in each world's episode."""
+        """The number of ticks during which cars arrive in each world's episode."""
         if not (self._training and self.config.stagger_starts):
             return np.full(self.num_worlds, self.demand.ticks)
         shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
         return np.ceil(shares * self.demand.ticks).astype(np.int64)
 
-    def _taught(self, reported: np.ndarray, move: Move) -> np.ndarray:
-        """What a learner is paid. One that fears crashes before it can drive learns to stand."""
-        if self._guidance is None:
-            return reported
-        taught, weights = reported + self._guidance(move), self.config.reward
-        if waived := (1 - weights.first_failure_share) * (1 - self.progress):
-            failures = weights.collision * TERMS["collision"](move)
-            taught -= waived * (failures + weights.stuck * TERMS["stuck"](move))
-        return taught
-
     def _settled_trips(self, over: np.ndarray) -> dict[str, float]:
-        """A trip counts once all earlier ones have ended, or crashes would be counted sooner."""
+        """The totals of the trips that have ended since the last step, for the learning curves.
+
+        A trip counts only once all earlier ones have ended. Otherwise crashes, which end sooner,
+        would be counted sooner.
+        """
         unsettled = self._first_open
         self._first_open = first_open_slots(self.fleet, unsettled)
         counts = np.where(over, self.fleet.shape[1], self._first_open) - unsettled
@@ -251,24 +223,19 @@ class IntersectionWorld(World):
         if not used.any():
             return {}
         worlds, rows = worlds[used], (worlds * self.fleet.shape[1] + slots)[used]
-        return trip_totals(
-            self.fleet.take(rows), self._tally.take(rows), self.clocks[worlds], self.road
-        )
+        cars, tallies = self.fleet.take(rows), self._measures.tallies.take(rows)
+        return trip_totals(cars, tallies, self.clocks[worlds], self.road)
 
     def _command(self, rows: np.ndarray, wishes: np.ndarray) -> None:
-        fleet = self.fleet.reshape(-1)
-        targets = wishes = np.minimum(wishes, self.config.max_speed_mps)
-        if self._shield is not None:
-            targets = self._shield.filter(
-                self.fleet, wishes, driving=self.driving, population=self.population
-            )
-            fleet["overridden"][rows] |= targets != wishes
-        fleet["target_speed"][rows] = targets
+        targets = np.minimum(wishes, self.config.max_speed_mps)
+        if self.shield:
+            targets = self.shield.filter(self.fleet, self.driving, targets, self.population)
+        self.fleet.reshape(-1)["target_speed"][rows] = targets
 
     def _advance(self, decided: np.ndarray, wishes: np.ndarray) -> None:
-        """To the next decision. People, the shield and a consulted driver also act on the way."""
+        """Run to the next decision. People, the shield and a consulted driver act on the way."""
         config, driver, queues = self.config, self._driver, self._queues
-        supervised, interval = driver is not None or self._shield is not None, config.control_ticks
+        supervised, interval = driver is not None or self.shield is not None, config.control_ticks
         for elapsed in range(0, config.decision_ticks, interval):
             if elapsed and supervised:
                 self._act_between_decisions(driver, decided, wishes)
@@ -280,7 +247,7 @@ class IntersectionWorld(World):
                 self.population.drive(self.fleet, self.clocks, queues)
             if self._radio:
                 self._radio.deliver(self.fleet, self.clocks, queues)
-            self._measures.take(self.fleet, self._tally, self.clocks, queues, on_road)
+            self._measures.update(self.fleet, self.clocks, queues, on_road)
         self._driver = None
 
     def _act_between_decisions(
@@ -291,7 +258,7 @@ class IntersectionWorld(World):
         if driver is not None:
             self._command(rows, driver.act(self._look(active).heard)[:, 0])
             return
-        held = np.full(len(rows), self.config.max_speed_mps)  # for those that have just started
+        held = np.full(len(rows), self.config.max_speed_mps)  # for cars that have just started
         held[np.isin(rows, decided)] = wishes[np.isin(decided, rows)]
         self._command(rows, held)
 
@@ -337,10 +304,11 @@ class IntersectionWorld(World):
         heard, listeners = self._radio.heard(self.scene, active.slots, self.clocks)
         return _Views(true, TrafficView(heard, listeners[rows], ids))
 
-    def _add_to_tallies(self, places: np.ndarray, cars: np.ndarray, rewards: np.ndarray) -> None:
-        """For some cars, with their places in the fleet."""
-        ttc, near_miss_s = self._measures.ttc.take(places), self.config.near_miss_ttc_s
-        add_to_tallies(self._tally.reshape(-1), places, cars, rewards, ttc, near_miss_s)
+    def _tally_people(self, active: ActiveCars) -> None:
+        people = np.flatnonzero(self.scene.cars["person"])
+        rows = active.worlds[people] * self.fleet.shape[1] + active.slots[people]
+        rewards, overridden = np.zeros(len(rows)), np.zeros(len(rows), bool)
+        self._measures.add_decision(rows, self.scene.cars.take(people), rewards, overridden)
 
     def _begin_episode(self, world: int) -> None:
         assert self._seed is not None
@@ -349,16 +317,17 @@ class IntersectionWorld(World):
         cars = self.demand.cars(scenario, seed, episode)
         if self._training and self.config.stagger_starts:
             cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
-        self.fleet, self._tally = widened(self.fleet, len(cars)), widened(self._tally, len(cars))
+        self.fleet = widened(self.fleet, len(cars))
         clear(self.fleet, world)
-        clear(self._tally, world)
         self.clocks[world] = 0
         put(self.fleet[world], slice(len(cars)), cars)
-        self._measures.begin_episode(world)
+        self._measures.begin_episode(world, self.fleet.shape[1])
+        if self.shield:
+            self.shield.begin_episode(world)
         if self.population:
             rng = generator(seed, Stream.PEOPLE, episode)
             lone_ticks = self.population.begin_episode(world, self.fleet, len(cars), scenario, rng)
-            self._tally["lone_ticks"][world, : len(cars)] = lone_ticks
+            self._measures.tallies["lone_ticks"][world, : len(cars)] = lone_ticks
         if self._radio:
             rng = generator(seed, Stream.MESSAGES, episode)
             self._radio.begin_episode(world, self.fleet.shape[1], scenario.v2x, rng)
@@ -367,14 +336,12 @@ class IntersectionWorld(World):
         """Close a world's episode and begin its next."""
         index = int(self._episodes[world])
         used = slice(np.count_nonzero(self.fleet["status"][world] != UNUSED))
-        cars, tally = self.fleet[world, used], self._tally[world, used]
+        cars, tally = self.fleet[world, used], self._measures.tallies[world, used]
         clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
         totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks)
         totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
         if self.demand.flow_names:
-            agents["flow"] = np.array(self.demand.flow_names, object)[
-                self.fleet["flow"][world, used]
-            ]
+            agents["flow"] = np.array(self.demand.flow_names, object)[cars["flow"]]
         self._episodes[world] += self.num_worlds
         self._first_open[world] = 0
         self._begin_episode(world)

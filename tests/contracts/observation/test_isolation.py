@@ -9,7 +9,7 @@ from opencda_marl.contracts.observation.observer import Observer, find_feature
 from opencda_marl.errors import RunError
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.observation.vehicle_data import VehicleDataView, describe
+from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import VehicleDataView, describe
 from opencda_marl.worlds.traffic.spec import TARGET_SPEED
 
 OWN = """

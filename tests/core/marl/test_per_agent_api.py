@@ -5,8 +5,8 @@ from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.worlds import make_world
-from opencda_marl.worlds.traffic.feature_table import FEATURES
-from opencda_marl.worlds.traffic.observation.vehicle_data import describe
+from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import describe
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from tests.helpers.runs import same_weights, tiny_config
 from tests.helpers.traffic import FLAT_OUT, view_of
 

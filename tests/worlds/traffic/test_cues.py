@@ -10,11 +10,12 @@ from opencda_marl.core.marl.checkpoint import CheckpointManager
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import IntersectionEnv
 from opencda_marl.errors import CheckpointError, ConfigError
-from opencda_marl.worlds.traffic import cues
-from opencda_marl.worlds.traffic.config import RewardWeights
-from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
+from opencda_marl.worlds.traffic.config import cues
+from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.kind import TRAFFIC_DRIVERS
 from opencda_marl.worlds.traffic.observation import scene
+from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from tests.helpers.traffic import view_of
 
 SHORT = [

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from opencda_marl.worlds import make_driver, make_world
-from opencda_marl.worlds.traffic.config import IntersectionConfig, RewardWeights
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.demand.arrivals import draw_arrivals
 from opencda_marl.worlds.traffic.measures.conflicts import time_to_touch
 from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world

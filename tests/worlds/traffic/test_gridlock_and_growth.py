@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opencda_marl.worlds.traffic.study.growth import queues_are_growing
+from opencda_marl.worlds.traffic.reports.study.growth import queues_are_growing
 from tests.helpers.traffic import PARKED, play, traces, world_with_arrivals
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from opencda_marl.contracts.world import summarise
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
-from opencda_marl.worlds.traffic.config import IntersectionConfig, RewardWeights
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world
 from tests.helpers.worlds import Constant, play_episode
 

@@ -5,12 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from opencda_marl.support.settings import AnyCase, Count, Section, Share
-from opencda_marl.worlds.traffic.config.quantities import (
-    LANES,
-    Arm,
-    NotNegative,
-    Rate,
-)
+from opencda_marl.worlds.traffic.config.quantities import LANES, Arm, NotNegative, Rate
 
 
 class Peak(Section):
@@ -31,7 +26,7 @@ class Peak(Section):
 
     @property
     def share(self) -> float:
-        """Of the flow's cars that arrive in the rush."""
+        """The share of the flow's cars that arrive in the rush."""
         return 3 * self.intensity / (7 + 3 * self.intensity)
 
 

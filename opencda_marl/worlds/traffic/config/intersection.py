@@ -7,24 +7,21 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from opencda_marl.contracts.sections import WorldConfig
-from opencda_marl.support.settings import (
-    AnyCase,
-    Count,
-    File,
-    Number,
-    PositiveCount,
-    Worlds,
-)
+from opencda_marl.support.settings import AnyCase, Count, File, Number, PositiveCount, Worlds
 from opencda_marl.worlds.traffic.config.carla import CarlaConfig
+from opencda_marl.worlds.traffic.config.cues import GAPS, terms_above
 from opencda_marl.worlds.traffic.config.flows import Flow
 from opencda_marl.worlds.traffic.config.lanes import Lanes
+from opencda_marl.worlds.traffic.config.layout import Layout
 from opencda_marl.worlds.traffic.config.people import PeopleConfig
 from opencda_marl.worlds.traffic.config.quantities import (
     ARM_NAMES,
     GEOGRAPHIC_ARM_NAMES,
     LANES,
+    Fraction,
     Kmh,
     Label,
+    Labels,
     NotNegative,
     Rate,
 )
@@ -40,29 +37,14 @@ from opencda_marl.worlds.traffic.constants import (
     TOP_SPEED_MPS,
     VARIATION,
 )
-from opencda_marl.worlds.traffic.cues import GAPS, terms_above
-from opencda_marl.worlds.traffic.layout import Layout
 
 MOST_WORLDS = {"sumo": 10, "carla": 1}
 PHYSICAL_OVERRUN = 0.4
-# A learner's aids, an output, and the keys that a scenario's label shows in another form.
+# A scenario leaves out the aids to training, an output, and the keys that it shows in another form.
 _NOT_OF_THE_SCENARIO = (
     *("reward", "stagger_starts", "stuck_after_s", "record_file"),
     *("flows", "replay_file", "carla", "people", "v2x"),
 )
-
-Labels = Annotated[tuple[Label, ...], Field(min_length=1, max_length=100)]
-
-
-def _as_a_fraction(value: Any) -> Any:
-    in_per_cent = isinstance(value, str) and value.strip().endswith("%")
-    try:
-        in_per_cent = in_per_cent or float(value) > 1
-    except (TypeError, ValueError):
-        return value  # the field says that it must be a number
-    if in_per_cent:
-        raise ValueError("is a fraction from 0 to 1, such as 0.5 for 50%")
-    return value
 
 
 class IntersectionConfig(WorldConfig):
@@ -119,7 +101,7 @@ class IntersectionConfig(WorldConfig):
         description="The length in metres of each arm of the built-in junction. A trip starts at "
         "the far end of one arm and finishes at the far end of another.",
     )
-    automated_share: Annotated[Number, BeforeValidator(_as_a_fraction)] = Field(
+    automated_share: Fraction = Field(
         1,
         ge=0,
         le=1,
@@ -246,7 +228,7 @@ class IntersectionConfig(WorldConfig):
 
     @field_validator("reward")
     @classmethod
-    def _without_defaults_above_cues(
+    def _switch_off_defaults_that_cues_forbid(
         cls, reward: RewardWeights, info: ValidationInfo
     ) -> RewardWeights:
         above = terms_above(info.data.get("cues", GAPS))
@@ -281,7 +263,7 @@ class IntersectionConfig(WorldConfig):
         return usual | changed
 
     def scenario_with(self, keys: Iterable[str]) -> dict[str, Any]:
-        """`scenario`, with some keys even at their defaults, as other episodes differ in them."""
+        """`scenario`, plus the keys that vary between episodes, even if they are at the default."""
         also = {key: self.label_of(key) for key in keys}
         if "automated_share" in also:
             also["people"] = self.people.label
@@ -308,7 +290,7 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def geographic_file(self) -> str | None:
-        """The key of a file that names arms as a map does."""
+        """The key of a file that needs the geographic compass, if there is one."""
         return "counts" if self.counts else "map" if self.has_sumo_map else None
 
     @property
@@ -318,7 +300,7 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def arm_names(self) -> tuple[str, ...]:
-        """By the `arm` of a route, which is the same place under either compass."""
+        """The name of each `arm` of a route. An arm keeps its number under either compass."""
         return GEOGRAPHIC_ARM_NAMES if self.is_geographic else ARM_NAMES
 
     @property
@@ -336,7 +318,7 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def control_ticks(self) -> int:
-        """Between two actions of the shield or a rule-based driver. It divides `decision_ticks`."""
+        """The ticks between two actions of the shield or a driver, which divide a decision's."""
         most = int(CONTROL_S / self.tick_s + 1e-9)
         return max(n for n in range(1, most + 1) if self.decision_ticks % n == 0)
 
@@ -350,17 +332,17 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def longest_car_m(self) -> float:
-        varied = self.vary_vehicles or self.simulator == "carla"  # whose saloons are 4.9 m long
+        varied = self.vary_vehicles or self.simulator == "carla"  # its saloons are 4.9 m long
         return VARIATION["length"][1] if varied else CAR_LENGTH_M
 
     @property
     def overrun(self) -> float:
-        """The share by which the shield and the stop lines allow for a longer stop."""
+        """The share of extra stopping distance that the shield and the stop lines allow for."""
         return PHYSICAL_OVERRUN if self.simulator == "carla" else 0.0
 
     @property
     def mean_cars(self) -> float:
-        """Demanded in an episode on the built-in junction, unless it is a replay."""
+        """The mean number of cars that the rate or the flows demand on the built-in junction."""
         arms, any_lane = self.layout.arms, self.lane_choice == "any"
 
         def count_lanes(flow: Flow) -> int:
@@ -371,7 +353,7 @@ class IntersectionConfig(WorldConfig):
         return self.mean_cars_given(count_lanes)
 
     def mean_cars_given(self, count_lanes: Callable[[Flow], int]) -> float:
-        """Demanded in an episode on a map where each flow enters by `count_lanes(flow)` lanes."""
+        """The same on a map where each flow enters by `count_lanes(flow)` lanes."""
         flows = self.flows
         if flows is None:
             flows = tuple(Flow(direction=arm, rate_vph=self.rate_vph) for arm in ARM_NAMES)

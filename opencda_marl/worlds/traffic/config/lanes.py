@@ -6,15 +6,15 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from opencda_marl.support.settings import PositiveCount, keyword
+from opencda_marl.worlds.traffic.config.layout import LETTERS
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, LANES, Arm
-from opencda_marl.worlds.traffic.layout import LETTERS
 
-MOST_LANES = 5  # of an arm, entering
+MOST_LANES = 5  # that enter from one arm
 _ORDER = "".join(LETTERS)
 
 
 def _checked(value: Any) -> Any:
-    """With each lane's letters in capitals and in order."""
+    """Check the value, and write each lane's letters as capitals in the order L, T, R."""
     if not isinstance(value, dict):
         if isinstance(value, bool) or str(value).strip() not in [str(lane + 1) for lane in LANES]:
             raise ValueError("must be 1, 2 or 3, or each arm's lanes, as in {north: [L, TR], ...}")

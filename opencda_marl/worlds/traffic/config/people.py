@@ -57,7 +57,7 @@ class PeopleConfig(Section):
 
     @property
     def label(self) -> str:
-        """The control, and whatever else bears on it and differs from the default."""
+        """The control's name, followed by its settings that differ from their defaults."""
         major = {"major"} if self.control == "two_way_stop" else set()
         own = self.model_dump(exclude_defaults=True, include={"speed_kmh", *major})
         own |= self.signal.model_dump(exclude_defaults=True) if self.control == "signal" else {}

@@ -21,12 +21,22 @@ NotNegative = Annotated[Number, Field(ge=0)]
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads `7` and `2026-03-10` as other things."""
-    return (
-        str(value)
-        if isinstance(value, int | float | date) and not isinstance(value, bool)
-        else value
-    )
+    """Accept a number or a date, such as `7` or `2026-03-10`, where text is expected."""
+    is_label = isinstance(value, int | float | date) and not isinstance(value, bool)
+    return str(value) if is_label else value
+
+
+def _refuse_per_cent(value: Any) -> Any:
+    in_per_cent = isinstance(value, str) and value.strip().endswith("%")
+    try:
+        in_per_cent = in_per_cent or float(value) > 1
+    except (TypeError, ValueError):
+        return value  # pydantic then reports that it must be a number
+    if in_per_cent:
+        raise ValueError("is a fraction from 0 to 1, such as 0.5 for 50%")
+    return value
 
 
 Label = Annotated[str, BeforeValidator(_as_text)]
+Labels = Annotated[tuple[Label, ...], Field(min_length=1, max_length=100)]
+Fraction = Annotated[Number, BeforeValidator(_refuse_per_cent)]

@@ -139,15 +139,5 @@ class RewardWeights(Section):
 
     @property
     def terms(self) -> dict[str, float]:
-        return (
-            self.model_dump(
-                exclude={
-                    "custom",
-                    "first_failure_share",
-                    "guidance",
-                    "report_shaping",
-                    "thresholds",
-                }
-            )
-            | self.custom
-        )
+        others = {"custom", "first_failure_share", "guidance", "report_shaping", "thresholds"}
+        return self.model_dump(exclude=others) | self.custom

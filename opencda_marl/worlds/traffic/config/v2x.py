@@ -79,7 +79,7 @@ class V2XConfig(Section):
         return self
 
     def latency_fault(self, tick_s: float) -> str | None:
-        """The rest of a sentence that begins with the key, if the latency is no whole number."""
+        """If the latency is not a whole number of ticks, the words that follow its key."""
         ticks = self.latency_s / tick_s
         if abs(ticks - round(ticks)) < 1e-6:
             return None
@@ -91,7 +91,7 @@ class V2XConfig(Section):
 
     @property
     def label(self) -> str:
-        """Its name, or else what is imperfect about it."""
+        """The quality's name or, if it has none, the settings that differ from perfect."""
         own = self.model_dump(exclude_defaults=True)
         names = (name for name, values in _QUALITIES.items() if values == own)
         return next(names, ",".join(f"{key}:{value:g}" for key, value in own.items()))
@@ -106,7 +106,7 @@ def is_quality(value: Any) -> bool:
 
 
 def with_name_spelt_out(value: Any) -> Any:
-    """A name stands for every key, so that it replaces all that an earlier one set."""
+    """Expand a quality's name into all the keys, so that it replaces every earlier setting."""
     if is_quality(value):
         return V2XConfig().model_dump() | _QUALITIES[keyword(value)]
     if not isinstance(value, dict | V2XConfig):

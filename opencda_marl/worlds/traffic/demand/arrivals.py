@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from opencda_marl.errors import ConfigError
-from opencda_marl.worlds.traffic.config import ARM_NAMES, LANES, TURNS, Flow, IntersectionConfig
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.flows import Flow
+from opencda_marl.worlds.traffic.config.quantities import LANES, TURNS
 from opencda_marl.worlds.traffic.constants import USUAL_CAR, VARIATION
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, QUEUED
 
@@ -38,16 +40,14 @@ def draw_arrivals(
 
 
 def mean_cars(scenario: IntersectionConfig, route_table: np.ndarray) -> float:
-    """Demanded in an episode on this map."""
+    """The mean number of cars that an episode demands on this map."""
     entry = route_table["entry"]
     return scenario.mean_cars_given(
         lambda flow: len(set(entry[routes_of_flow(flow, route_table, scenario.arm_names)]))
     )
 
 
-def routes_of_flow(
-    flow: Flow, route_table: np.ndarray, arm_names: Sequence[str] = ARM_NAMES
-) -> np.ndarray:
+def routes_of_flow(flow: Flow, route_table: np.ndarray, arm_names: Sequence[str]) -> np.ndarray:
     """On an arm with more than three lanes, lane 2 stands for those beyond it too."""
     on_arm, entry = route_table["arm"] == arm_names.index(flow.direction), route_table["entry"]
     lane = np.minimum(entry - entry[on_arm].min(initial=entry.max()), LANES[-1])
@@ -57,28 +57,21 @@ def routes_of_flow(
 
 def require_lanes_for_flows(scenario: IntersectionConfig, route_table: np.ndarray) -> None:
     """The default of all three lanes means whichever lanes the arm has."""
+    names, usable = scenario.arm_names, usable_routes(scenario, route_table)
     for index, flow in enumerate(scenario.flows or ()):
         each = (flow.model_copy(update={"lanes": (lane,), "turn": None}) for lane in flow.lanes)
         lacking = [
-            one.lanes[0]
-            for one in each
-            if not routes_of_flow(one, route_table, scenario.arm_names).any()
+            one.lanes[0] for one in each if not routes_of_flow(one, route_table, names).any()
         ]
         if lacking and (flow.lanes != LANES or len(lacking) == len(LANES)):
-            lanes = Counter(
-                dict(zip(route_table["entry"], route_table["arm"], strict=True)).values()
-            )
-            arms = ", ".join(
-                f"{scenario.arm_names[arm]} with {count}" for arm, count in lanes.items()
-            )
+            arm_of_lane = dict(zip(route_table["entry"], route_table["arm"], strict=True))
+            lanes = Counter(arm_of_lane.values())
+            arms = ", ".join(f"{names[arm]} with {count}" for arm, count in lanes.items())
             raise ConfigError(
                 f"env.flows[{index}] wants lanes {lacking} from the {flow.direction}, "
                 f"which this junction lacks; its arms and their numbers of lanes are {arms}"
             )
-        if not (
-            usable_routes(scenario, route_table)
-            & routes_of_flow(flow, route_table, scenario.arm_names)
-        ).any():
+        if not (usable & routes_of_flow(flow, route_table, names)).any():
             raise ConfigError(
                 f"env.flows[{index}].turn is {flow.turn}, which none of its lanes from the "
                 f"{flow.direction} allows"
@@ -107,7 +100,7 @@ def _cars(
 
 
 def _moments(flow: Flow, count: int, rng: np.random.Generator) -> np.ndarray:
-    """In [0, 1), as shares of the flow's time."""
+    """Random arrival times in [0, 1), as shares of the flow's duration."""
     moments, peak = rng.random(count), flow.middle_peak
     if peak is not None and peak.intensity:
         rushed = rng.normal(peak.position, PEAK_SIGMA_PER_WIDTH * peak.width, count)

@@ -39,8 +39,8 @@ class TrafficDemand:
         whole = config.max_steps if self.recorded is None else self.recorded.ticks
         if self.schedule is not None:
             whole = round(self.schedule.length_s / config.tick_s)
-        self.ticks = whole if is_test else min(whole, config.max_steps)  # of arrivals
-        self._shares: dict[str, np.ndarray] = {}  # of routes, by the lane choice
+        self.ticks = whole if is_test else min(whole, config.max_steps)  # while cars arrive
+        self._shares: dict[str, np.ndarray] = {}  # `route_shares` for each lane choice
 
     def possible(self, key: str) -> Sequence[Any]:
         """The values that an episode may have for an `env` key."""
@@ -48,7 +48,7 @@ class TrafficDemand:
 
     @property
     def widest(self) -> IntersectionConfig:
-        """With lane changes, and with varied cars, if any episode may have them."""
+        """The config with lane changes and varied cars turned on, if any episode may have them."""
         widest = {"lane_choice": "any", "vary_vehicles": True}
         mixed = {key: value for key, value in widest.items() if value in self._mix.get(key, ())}
         return self._config.model_copy(update=mixed)
@@ -85,7 +85,7 @@ class TrafficDemand:
         return self._config.model_copy(update=drawn)
 
     def cars(self, scenario: IntersectionConfig, seed: int, episode: int) -> np.ndarray:
-        """In order of arrival."""
+        """An episode's cars, in order of arrival."""
         table, rng = self._road.routes.table, generator(seed, Stream.ARRIVALS, episode)
         if self.recorded is not None:
             recorded, _, whole = self.recorded
@@ -111,7 +111,7 @@ class TrafficDemand:
 
 
 def schedule_of(config: IntersectionConfig, road: RoadMap) -> Schedule | None:
-    """The readers load pandas or sumolib, and so only when they are needed."""
+    """The schedule that a config names. Its readers are imported late, as they are slow to load."""
     usable = road.routes.table["dedicated"]
     if config.counts:
         from opencda_marl.worlds.traffic.demand.counts.reading import schedule_of_counts

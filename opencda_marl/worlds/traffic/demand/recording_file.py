@@ -15,7 +15,7 @@ from opencda_marl.support.settings import Count, Number
 
 VERSION = "1.0"
 MAX_BYTES, MAX_EVENTS = 100_000_000, 100_000
-MAX_VALUES = 50 * MAX_EVENTS  # each takes memory before anything can be checked
+MAX_VALUES = 50 * MAX_EVENTS  # parsing allocates them all before anything can be checked
 
 _Step = Annotated[Count, Field(le=10**9)]
 _Coordinate = Annotated[Number, Field(ge=-1e9, le=1e9)]
@@ -61,12 +61,12 @@ class _File(_Part):
 
 class TimedEvents(NamedTuple):
     events: list[Event]
-    due: np.ndarray  # the tick of each
-    ticks: int  # during which cars arrive
+    due: np.ndarray  # the tick of each event
+    ticks: int  # the length of the period in which cars arrive
 
 
 def timed_events(path: Path, tick_s: float, usual_ticks: int) -> TimedEvents:
-    """In ticks of `tick_s`. A file that states no length lasts at least `usual_ticks`."""
+    """Read a file in ticks of `tick_s`. If it states no length, it lasts at least `usual_ticks`."""
     content = _read(path, version_of(path))
     scale = (content.tick_s or tick_s) / tick_s
     due = (scale * np.array([event.spawn_step for event in content.events]) + 1e-6).astype(np.int64)

@@ -14,8 +14,8 @@ from opencda_marl.worlds.traffic.demand.recording_file import (
     Transform,
     timed_events,
 )
-from opencda_marl.worlds.traffic.observation.features import wrap_angle
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.routes import wrap_angle
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, QUEUED
 
 # How far a recorded pose may lie from a route's end: across it, along it, and in heading.
@@ -24,8 +24,8 @@ ACROSS_M, ALONG_M, TURNED_RAD = 1.5, 35.0, np.radians(30)
 
 class Recorded(NamedTuple):
     cars: np.ndarray  # in order of demand
-    flow_names: list[str]  # which `flow` indexes
-    ticks: int = 0  # during which they arrive
+    flow_names: list[str]  # a car's `flow` is an index into these
+    ticks: int = 0  # the length of the period in which the cars arrive
 
 
 def read_recording(path: Path, road: RoadMap, usual_ticks: int = 0) -> Recorded:
@@ -42,7 +42,7 @@ def read_recording(path: Path, road: RoadMap, usual_ticks: int = 0) -> Recorded:
 
 
 def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
-    """In the map's own frame."""
+    """The first and the last point of each route, in the map's own frame."""
     table, points = road.routes
     ends = np.stack([points[:, 0], points[np.arange(len(table)), table["samples"] - 1]])
     ends["x"] += road.site.centre.real
@@ -51,7 +51,7 @@ def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _routes_of(events: list[Event], road: RoadMap, path: Path) -> np.ndarray:
-    """By the two poses, since a recording's `lane_id` does not give the lane."""
+    """Match routes by their two end poses, since a recording's `lane_id` does not give the lane."""
     starts, ends = _route_ends(road)
     misfit = _misfit([event.spawn_transform for event in events], starts)
     misfit += _misfit([event.destination_transform for event in events], ends)

@@ -20,7 +20,7 @@ from opencda_marl.worlds.traffic.road.sumo.files import SumoFiles, beside, eleme
 from opencda_marl.worlds.traffic.road.sumo.reading import CARS, network_in
 
 LONGEST_S = 3600
-FLOW_END_S = 86_400  # SUMO's, for a flow that names none
+FLOW_END_S = 86_400  # SUMO's default for a flow with no end
 _NOT_CARS = {"bicycle", "pedestrian", "tram", "rail", "rail_urban", "rail_electric", "ship"}
 
 
@@ -29,7 +29,7 @@ class _Stream(NamedTuple):
 
     begin_s: float
     end_s: float
-    period_s: float  # between two cars; 0 for a single one
+    period_s: float  # the time between two cars; 0 for a single car
     by_chance: bool
     routes: Sequence[tuple[Sequence[str], float]]  # edges, and the share of cars that take them
 
@@ -97,7 +97,7 @@ def ways_of(road: RoadMap, usable: np.ndarray) -> tuple[tuple[str, str, str], ..
 
 
 def _movement(edges: Sequence[str], leaving: Mapping[tuple[str, str], int]) -> int | str:
-    """Of its first passage, or why it has none."""
+    """The movement by which a route first passes the junction, or the reason why it does not."""
     entries, exits = zip(*leaving, strict=True)
     for place, edge in enumerate(edges[:-1]):
         if edge in entries:
@@ -208,7 +208,7 @@ class _Reader:
         return edges
 
     def _find_shortest(self, start: str, end: str) -> list[str]:
-        """By time, as SUMO's routers do, and without the first edge."""
+        """The fastest path, as SUMO's routers choose it, without its first edge."""
         ends = [*map(self._network.getEdge, (start, end))]
         paths = (self._network.getFastestPath(*ends, vClass=kind)[0] for kind in (CARS, "bus"))
         edges = next(filter(None, paths), None)

@@ -27,7 +27,7 @@ BATCH = np.dtype(
 @dataclass(frozen=True, eq=False)
 class Schedule:
     batches: np.ndarray
-    movements: tuple[str, ...]  # which a batch's `movement` indexes
+    movements: tuple[str, ...]  # a batch's `movement` is an index into these
     length_s: float
     start_s: float  # the time of day at which it begins
     description: str
@@ -58,7 +58,7 @@ def route_shares(schedule: Schedule, road: RoadMap, usable: np.ndarray) -> np.nd
 def random_stretch(
     due: np.ndarray, whole: int, ticks: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The cars of `ticks` among the `whole`, in order of arrival, and their ticks within those."""
+    """Cut `ticks` at random from the `whole`. Returns its cars in order, and their new ticks."""
     due = due - rng.integers(max(whole - ticks, 0) + 1)
     kept = np.flatnonzero((due >= 0) & (due < ticks))
     kept = kept[np.argsort(due[kept], kind="stable")]
@@ -68,7 +68,7 @@ def random_stretch(
 def draw_scheduled(
     schedule: Schedule, shares: np.ndarray, tick_s: float, ticks: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """In order of arrival. With fewer `ticks` than it lasts, a random stretch of the schedule."""
+    """A schedule's cars in order of arrival. If it outlasts `ticks`, a random stretch is used."""
     batches = schedule.batches
     counts = np.where(batches["by_chance"], rng.poisson(batches["cars"]), batches["cars"])
     each = batches.repeat(counts.astype(np.int64))

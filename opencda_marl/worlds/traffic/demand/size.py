@@ -20,14 +20,14 @@ USUAL_TRIP_S = 10
 
 
 class Size(NamedTuple):
-    """Of a test's episode, which plays all of a file."""
+    """The size of a test's episode, which plays all of a file."""
 
     cars: float
-    ticks: int  # during which they arrive
+    ticks: int  # the length of the period in which the cars arrive
 
 
 def size_of(env: IntersectionConfig) -> Size:
-    """A missing file is named by whatever needs it, and counts as no cars here."""
+    """A missing file counts as no cars here, and is reported by the code that needs it."""
     if env.replay_file:
         return _of_recording(env, env.replay_file)
     if env.counts:

@@ -1,11 +1,9 @@
-"""Rule-based drivers. Those that control the junction are built with its world."""
+"""Rule-based drivers, and the shield. A driver that controls the junction needs its world."""
 
 from collections.abc import Callable
 
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.worlds.traffic.drivers.following import Behavior, GapRule, RuleBased, Vanilla
-
-__all__ = ["DRIVERS", "Vanilla", "junction_controller"]
 
 DRIVERS: dict[str, Callable[..., Policy]] = {
     "vanilla": Vanilla,

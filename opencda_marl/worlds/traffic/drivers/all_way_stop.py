@@ -3,19 +3,25 @@
 import numpy as np
 
 from opencda_marl.support.kernels import kernel
+from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction, carried_over
 from opencda_marl.worlds.traffic.drivers.stop_lines import StopLineDriver
 
 STOPPED_MPS, AT_LINE_M = 0.5, 1.5
-UNDER_WAY_M = 1.0  # past its line, from where the car model keeps others out of a car's way
+UNDER_WAY_M = 1.0  # once a car is this far past its line, the shield keeps others out of its way
 
 
 class AllWayStop(StopLineDriver):
+    def __init__(self, world: ControlledJunction) -> None:
+        super().__init__(world)
+        # By slot: 1 + the tick at which a car stopped at its line, and 0 until then.
+        self._tickets = np.zeros((world.num_worlds, 0), np.int64)
+
     def must_wait(self, cars: np.ndarray, worlds: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        """A car's `turn_tick` is 1 + the tick at which it stopped, and 0 until then."""
-        room = self.to_line(cars)
-        stops = (cars["turn_tick"] == 0) & (cars["speed"] < STOPPED_MPS) & (room < AT_LINE_M)
-        tickets = np.where(stops, 1 + self.world.clocks[worlds], cars["turn_tick"])
-        self.world.fleet["turn_tick"][worlds, slots] = tickets
+        self._tickets = carried_over(self._tickets, self.world)
+        room, tickets = self.to_line(cars), self._tickets[worlds, slots]
+        stops = (tickets == 0) & (cars["speed"] < STOPPED_MPS) & (room < AT_LINE_M)
+        tickets = np.where(stops, 1 + self.world.clocks[worlds], tickets)
+        self._tickets[worlds, slots] = tickets
         queueing = np.flatnonzero((tickets > 0) & (room > -UNDER_WAY_M))
         waits = tickets == 0
         routes = cars["route"][queueing]

@@ -5,11 +5,12 @@ from typing import Protocol
 import numpy as np
 
 from opencda_marl.contracts.world import Policy, View
+from opencda_marl.worlds.records import widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.drivers.following import GapRule, RuleBased
+from opencda_marl.worlds.traffic.drivers.safety.turns import in_turn
 from opencda_marl.worlds.traffic.people.population import Population
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.safety.turns import in_turn
 
 
 class ControlledJunction(Protocol):
@@ -29,8 +30,15 @@ class ControlledJunction(Protocol):
     def num_worlds(self) -> int: ...
 
 
+def carried_over(ticks: np.ndarray, world: ControlledJunction) -> np.ndarray:
+    """A driver's array by world and slot, as wide as the fleet and 0 where an episode begins."""
+    ticks = widened(ticks, world.fleet.shape[1])
+    ticks[world.clocks == 0] = 0
+    return ticks
+
+
 def among_people(actions: np.ndarray, world: ControlledJunction) -> np.ndarray:
-    """A driver that gave way by its own rule alone would form a gridlock with them."""
+    """Make a driver take turns with people. By its own rule alone, it would cause gridlock."""
     if world.population is None:
         return actions
     wishes = actions[:, 0].clip(max=world.config.max_speed_mps)

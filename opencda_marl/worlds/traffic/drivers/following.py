@@ -11,7 +11,7 @@ from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance, stopp
 
 
 def cruising_speed(kmh: float | None, haste: np.ndarray, recorded: np.ndarray) -> np.ndarray:
-    """Of each car; the top speed unless `kmh` is given."""
+    """Each car's cruising speed in m/s. It is based on `kmh`, or else on the top speed."""
     own = (kmh / KMH_PER_MPS if kmh else TOP_SPEED_MPS) * (1 + haste)
     return np.minimum(own, np.where(recorded > 0, recorded, np.inf)).clip(max=TOP_SPEED_MPS)
 

@@ -8,22 +8,26 @@ import numpy as np
 
 from opencda_marl.contracts.world import View
 from opencda_marl.support.kernels import kernel
-from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction, among_people
+from opencda_marl.worlds.traffic.drivers.controlled import (
+    ControlledJunction,
+    among_people,
+    carried_over,
+)
 from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.drivers.safety.precedence import nearest_sample
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.road.zones import Zones
-from opencda_marl.worlds.traffic.safety.precedence import nearest_sample
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 from opencda_marl.worlds.traffic.vehicles.motion import next_motion
 
 
 class Reservation:
-    """A car's `turn_tick` is 1 + the tick of its start, and 0 until it has booked."""
-
     def __init__(self, world: ControlledJunction) -> None:
         length = world.config.longest_car_m
         world.road.require_free_starts(length, world.usable_routes, "reservation")
         self.world, self._zones = world, world.road.zones_for(length)
+        # By slot: 1 + the tick at which a car has booked to start, and 0 until it has booked.
+        self._booked = np.zeros((world.num_worlds, 0), np.int64)
 
     def act(self, view: View) -> np.ndarray:
         fleet, config, routes = self.world.fleet, self.world.config, self.world.road.routes
@@ -33,15 +37,18 @@ class Reservation:
         cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
         cars["target_speed"] = cruise.clip(max=config.max_speed_mps)
         starts = np.searchsorted(worlds, np.arange(len(fleet) + 1))
-        _book(cars, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
-        fleet["turn_tick"][worlds, slots] = cars["turn_tick"]
-        targets = np.where(cars["turn_tick"] <= 1 + now, cars["target_speed"], 0)
-        return among_people(targets[:, None], self.world)  # who book nothing
+        self._booked = carried_over(self._booked, self.world)
+        booked = self._booked[worlds, slots]
+        _book(cars, booked, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
+        self._booked[worlds, slots] = booked
+        targets = np.where(booked <= 1 + now, cars["target_speed"], 0)
+        return among_people(targets[:, None], self.world)  # people make no bookings
 
 
 @kernel
 def _book(
     cars: np.ndarray,
+    bookings: np.ndarray,
     starts: np.ndarray,
     clocks: np.ndarray,
     routes: Routes,
@@ -50,18 +57,19 @@ def _book(
     decision_ticks: int,
 ) -> None:
     for world in range(len(starts) - 1):
-        here = cars[starts[world] : starts[world + 1]]
-        new = [row for row in range(len(here)) if here[row].turn_tick == 0]
+        rows = slice(starts[world], starts[world + 1])
+        here, booked = cars[rows], bookings[rows]
+        new = [row for row in range(len(here)) if booked[row] == 0]
         if not new:
             continue
         now = clocks[starts[world]]
-        trips = [_trip(car, car.turn_tick - 1 - now, routes, tick_s) for car in here]
+        trips = [_trip(car, booked[row] - 1 - now, routes, tick_s) for row, car in enumerate(here)]
         for row in new:
             wait, last = 0, max([len(trip) for trip in trips])
-            while wait < last and _meets_another(row, here, trips, zones):
+            while wait < last and _meets_another(row, here, booked, trips, zones):
                 wait += decision_ticks
                 trips[row] = _trip(here[row], wait, routes, tick_s)
-            here[row].turn_tick = 1 + now + wait
+            booked[row] = 1 + now + wait
 
 
 @kernel
@@ -77,9 +85,11 @@ def _trip(car: Record, wait: int, routes: Routes, tick_s: float) -> list[int]:
 
 
 @kernel
-def _meets_another(row: int, cars: np.ndarray, trips: list[list[int]], zones: Zones) -> bool:
+def _meets_another(
+    row: int, cars: np.ndarray, booked: np.ndarray, trips: list[list[int]], zones: Zones
+) -> bool:
     for other in range(len(cars)):
-        if not cars[other].turn_tick:
+        if not booked[other]:
             continue
         pair, own, theirs = (cars[row].route, cars[other].route), trips[row], trips[other]
         first, last = zones.first[pair], zones.last[pair]

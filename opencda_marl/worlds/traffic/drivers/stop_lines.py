@@ -7,8 +7,8 @@ import numpy as np
 from opencda_marl.contracts.world import View
 from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.road.approaches import find_approaches
-from opencda_marl.worlds.traffic.safety.shield import Shield
 from opencda_marl.worlds.traffic.vehicles.motion import stopping_speed
 
 REACTION_S = 0.6
@@ -17,11 +17,11 @@ REACTION_S = 0.6
 class StopLineDriver(ABC):
     """A subclass says who must wait at the line.
 
-    Following, merging and clearing the junction are left to the shield's rule, as their car model.
+    A shield of the driver's own then keeps cars apart as they follow, merge and clear the junction.
     """
 
     def __init__(self, world: ControlledJunction) -> None:
-        self.world, self._car_model = world, Shield(world.road, world.config)
+        self.world, self._shield = world, Shield(world.road, world.config, escort=False)
         length, used = world.config.longest_car_m, world.usable_routes
         world.road.require_free_starts(length, used, "a driver that stops at a line")
         found = find_approaches(world.road, length, used)
@@ -29,7 +29,7 @@ class StopLineDriver(ABC):
 
     @abstractmethod
     def must_wait(self, cars: np.ndarray, worlds: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        """For each driving car."""
+        """Whether each automated car on the road must wait at its line."""
 
     def act(self, view: View) -> np.ndarray:
         fleet, config = self.world.fleet, self.world.config
@@ -43,9 +43,7 @@ class StopLineDriver(ABC):
             self.must_wait(cars, worlds, slots), np.minimum(to_the_line, cruise), cruise
         )
         capped = wishes.clip(max=config.max_speed_mps)
-        return self._car_model.filter(
-            fleet, capped, escort=False, driving=(worlds, slots), population=self.world.population
-        )[:, None]
+        return self._shield.filter(fleet, (worlds, slots), capped, self.world.population)[:, None]
 
     def to_line(self, cars: np.ndarray) -> np.ndarray:
         return self.line[cars["route"]] - cars["distance"]

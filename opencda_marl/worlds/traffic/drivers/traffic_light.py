@@ -8,9 +8,9 @@ from opencda_marl.worlds.traffic.drivers.stop_lines import StopLineDriver
 from opencda_marl.worlds.traffic.road.signal import OVERRUN_M, SIGNAL, Timing, actuate
 from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
 
-# The usual least times of a real signal. The other two were tuned for delay at 300 vph.
-MIN_GREEN_S, CHANGE_S = 5.0, 4.0  # a change is 3 s of amber and 1 s of all red
-MAX_GREEN_S, GAP_S = 25.0, 3.0
+# The usual least times of a real signal. A change is 3 s of yellow and 1 s of all red.
+MIN_GREEN_S, CHANGE_S = 5.0, 4.0
+MAX_GREEN_S, GAP_S = 25.0, 3.0  # tuned for the least delay at 300 vph
 
 
 class TrafficLight(StopLineDriver):
@@ -65,7 +65,7 @@ def _actuate_all(
 
 
 def _phases(clash: np.ndarray, turn_of_route: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """[phases, approaches]. Each is filled greedily, unserved approaches with a like turn first."""
+    """[phases, approaches]. Each phase is filled greedily, preferring unserved, similar turns."""
     turns = turn_of_route @ members / members.sum(axis=0).clip(min=1)
     phases: list[np.ndarray] = []
     served = np.zeros(len(clash), bool)

@@ -17,7 +17,8 @@ from opencda_marl.contracts.kind import (
 )
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
-from opencda_marl.worlds.traffic.config import MOST_WORLDS, IntersectionConfig
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.intersection import MOST_WORLDS
 from opencda_marl.worlds.traffic.demand import size
 from opencda_marl.worlds.traffic.kind.codec import TrafficCodec
 from opencda_marl.worlds.traffic.kind.problems import problems_of
@@ -138,6 +139,6 @@ class Intersection(WorldKind):
         return TrafficCodec(self.env, self.spec)
 
     def recording(self, world: World) -> "Recording":
-        from opencda_marl.worlds.traffic.replay.recording import TrafficRecording
+        from opencda_marl.worlds.traffic.reports.replay.recording import TrafficRecording
 
         return TrafficRecording(cast("IntersectionWorld", world))

@@ -8,7 +8,7 @@ import numpy as np
 from opencda_marl.contracts.codec import Codec, ModelInput, Record
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
-from opencda_marl.worlds.traffic.feature_table import FEATURES_OF_VEHICLE_DATA
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES_OF_VEHICLE_DATA
 
 
 class TrafficCodec(Codec):
@@ -24,7 +24,7 @@ class TrafficCodec(Codec):
 
     def view_of(self, records: Sequence[Record]) -> RecordsView:
         from opencda_marl.worlds.traffic.maps import road_of
-        from opencda_marl.worlds.traffic.observation.vehicle_data import VehicleDataView
+        from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import VehicleDataView
 
         return VehicleDataView(records, road_of(self.env))
 

@@ -6,9 +6,9 @@ from opencda_marl.contracts.drivers import UsersDriver
 from opencda_marl.contracts.observation.observer import find_feature
 from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
-from opencda_marl.worlds.traffic import cues
+from opencda_marl.worlds.traffic.config import cues
 from opencda_marl.worlds.traffic.constants import TICK_S
-from opencda_marl.worlds.traffic.feature_table import FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.rewards import Move

@@ -16,8 +16,9 @@ from opencda_marl.contracts.reports import (
     Suggestion,
 )
 from opencda_marl.contracts.world import Episode
-from opencda_marl.worlds.traffic.config import IntersectionConfig, RewardWeights
+from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.flows import Flow
+from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.demand.size import size_of
 
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
@@ -104,7 +105,7 @@ class TrafficReport(Report):
         )
 
     def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
-        from opencda_marl.worlds.traffic.study.details import details_of
+        from opencda_marl.worlds.traffic.reports.study.details import details_of
 
         found = details_of(self.env, episodes, driver)
         return replace(found, kept=(self.env, found.kept))  # each policy may have its own junction
@@ -113,7 +114,7 @@ class TrafficReport(Report):
         studied = {name: each.kept for name, each in details.items() if each.kept[0].is_scheduled}
         if not studied:
             return None
-        from opencda_marl.worlds.traffic.study.appendix import study_appendix
+        from opencda_marl.worlds.traffic.reports.study.appendix import study_appendix
 
         envs = {name: env for name, (env, _) in studied.items()}
         return study_appendix(envs, {name: service for name, (_, service) in studied.items()})

@@ -5,9 +5,9 @@ from functools import partial
 
 from opencda_marl.contracts.kind import PolicyNeeds, Requirement
 from opencda_marl.support.plugins import is_reference, short_name
-from opencda_marl.worlds.traffic import cues
-from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
+from opencda_marl.worlds.traffic.config import IntersectionConfig, cues
+from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 
 _cues = partial(Requirement, "cues")
 

@@ -1,1 +1,1 @@
-"""Measures of safety, comfort and fuel, taken from the truth."""
+"""Measures each trip's delay, safety, comfort and fuel, from the cars' true state."""

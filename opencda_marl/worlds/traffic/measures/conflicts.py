@@ -13,14 +13,14 @@ from opencda_marl.worlds.traffic.vehicles.motion import pose_at
 CONFLICT_TTC_S = 1.5  # the threshold of the Surrogate Safety Assessment Model
 STEP_S = 0.05
 LONGEST_TTC_S = 60.0
-CORNER_SWING = 2.0  # the most by which a corner outruns the centre, in a bend of 2.7 m radius
+CORNER_SWING = 2.0  # how many times faster than its centre a car's corner moves in a 2.7 m bend
 
 
 @inlined
 def shared_time(
     car: Record, other: Record, start: np.ndarray, stop: np.ndarray, horizon_s: float
 ) -> tuple[float, float]:
-    """From when to when the bounds of `Zones` leave a touch possible. For most pairs, never."""
+    """The span of time in which two cars could touch, by `Zones`. For most pairs it is empty."""
     if stop[car.route, other.route] == 0:
         return np.inf, 0.0
     if car.route == other.route:
@@ -49,7 +49,7 @@ def _time_in_zone(
 def time_to_touch(
     car: Record, other: Record, from_s: float, to_s: float, table: np.ndarray, points: np.ndarray
 ) -> float:
-    """The first multiple of STEP_S in that time, before either trip's end; inf if there is none."""
+    """The first multiple of STEP_S in that span at which two cars touch, or inf if none."""
     step, closing_m = int(from_s / STEP_S), max(car.speed + other.speed, 1e-6) * STEP_S
     while step * STEP_S < to_s + STEP_S / 2:
         seconds = step * STEP_S

@@ -23,7 +23,7 @@ PASSAGE = np.dtype([("entry", "f8"), ("exit", "f8"), ("other", "i8")])
 
 
 class Crossings(NamedTuple):
-    passages: np.ndarray  # by route, and then by entry
+    passages: np.ndarray  # sorted by route, and then by entry
     starts: np.ndarray  # route r has those from `starts[r]` to `starts[r + 1]`
 
 
@@ -86,7 +86,7 @@ def _is_on_path(
 
 @inlined
 def _tick_at(distance: float, car: Record, tally: Record, tick: int) -> float:
-    """When the car was there, since it was last measured."""
+    """The tick, since it was last measured, at which a car passed that distance."""
     share = (car.distance - distance) / max(car.distance - tally.last_distance, 1e-9)
     return tick - max(share, 0.0) * (tick - tally.measured_tick)
 

@@ -6,14 +6,14 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 
-STANDSTILL_S = 20.0  # of the whole road
-INSIDE_S = 60.0  # of one car inside the junction, while others may still pass
+STANDSTILL_S = 20.0  # it is gridlock if every car has stood for this long
+INSIDE_S = 60.0  # or if one car has stood inside the junction for this long
 
 
 def ends_in_gridlock(
     cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap, config: IntersectionConfig
 ) -> int:
-    """1 or 0. A long wait at a line is no gridlock while other cars move."""
+    """Returns 1 or 0. A long wait at a line is not gridlock while other cars still move."""
     on_road = np.flatnonzero(cars["status"] == DRIVING)
     if not len(on_road):
         return 0
@@ -22,7 +22,6 @@ def ends_in_gridlock(
     inside = cars["distance"] > road.routes.table["junction_start"][cars["route"]]
     red_s, signal = 0.0, config.people.signal
     if config.people.control == "signal" and config.automated_share < 1:
-        red_s = (
-            signal.min_green_s + signal.yellow_s + signal.all_red_s
-        )  # may pass with nobody moving
+        # A whole phase may pass with nobody moving.
+        red_s = signal.min_green_s + signal.yellow_s + signal.all_red_s
     return int(stood_s.min() >= STANDSTILL_S + red_s or (stood_s[inside] >= INSIDE_S).any())

@@ -7,7 +7,9 @@ import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.records import widened
+from opencda_marl.worlds.records import clear, widened
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.constants import VIOLATION_TTC_S
 from opencda_marl.worlds.traffic.measures.conflicts import (
     CONFLICT_TTC_S,
     LONGEST_TTC_S,
@@ -21,6 +23,7 @@ from opencda_marl.worlds.traffic.measures.encroachment import (
     note_presence,
 )
 from opencda_marl.worlds.traffic.measures.ride import measure_ride
+from opencda_marl.worlds.traffic.measures.trips import TALLY, add_to_tallies
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from opencda_marl.worlds.traffic.vehicles.queues import Queues
@@ -28,10 +31,14 @@ from opencda_marl.worlds.traffic.vehicles.queues import Queues
 LONG_AGO = -1e9
 
 
+def _ttc_horizon_s(config: IntersectionConfig) -> float:
+    """The longest time to collision that matters to a metric or a reward term."""
+    limits = config.reward.thresholds
+    return max(VIOLATION_TTC_S, config.near_miss_ttc_s, limits.safe_ttc_s, limits.yielding_ttc_s)
+
+
 class Measures:
-    def __init__(self, road: RoadMap, used: np.ndarray, worlds: int, horizon_s: float) -> None:
-        """A time to collision beyond `horizon_s` counts as infinite."""
-        self.ttc = np.zeros((worlds, 0))  # each car's least, at the latest `take`
+    def __init__(self, road: RoadMap, config: IntersectionConfig, used: np.ndarray) -> None:
         crossings = find_crossings(road, used)
         self._tables = (
             *road.routes,
@@ -39,36 +46,49 @@ class Measures:
             road.zones.stop,
             *crossings,
             road.tick_s,
-            min(horizon_s, LONGEST_TTC_S),
+            min(_ttc_horizon_s(config), LONGEST_TTC_S),
         )
-        self._cleared = np.full((worlds, len(crossings.passages)), LONG_AGO, np.float32)
+        self._near_miss_s = config.near_miss_ttc_s
+        self._cleared = np.empty((config.worlds, len(crossings.passages)), np.float32)
+        self.reset()
 
     def reset(self) -> None:
+        self.tallies = np.zeros((len(self._cleared), 0), TALLY)  # by world and slot
+        self.ttc = np.zeros(self.tallies.shape)  # each car's least, at the latest `update`
         self._cleared[:] = LONG_AGO
 
-    def begin_episode(self, world: int) -> None:
+    def begin_episode(self, world: int, slots: int) -> None:
+        self.tallies = widened(self.tallies, slots)
+        clear(self.tallies, world)
         self._cleared[world] = LONG_AGO
 
     def state_dict(self) -> dict[str, Any]:
-        return {"cleared": self._cleared.copy()}
+        return {"tallies": self.tallies.copy(), "cleared": self._cleared.copy()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._cleared[:] = state["cleared"]
+        self.tallies, self._cleared[:] = state["tallies"].copy(), state["cleared"]
+        self.ttc = np.zeros(self.tallies.shape)
 
-    def take(
+    def update(
         self,
         fleet: np.ndarray,
-        tallies: np.ndarray,
         clocks: np.ndarray,
         queues: Queues,
         before: tuple[np.ndarray, np.ndarray],
     ) -> None:
-        """`before` is the `on_road` and `counts` of the queues as they were at the last call."""
+        """Call after each simulator step. `before` is the queues' earlier `on_road`, `counts`."""
         now = queues.on_road, queues.counts
         self.ttc = widened(self.ttc, fleet.shape[1])
         _measure_worlds(
-            fleet, tallies, self.ttc, self._cleared, clocks, *now, *before, *self._tables
+            fleet, self.tallies, self.ttc, self._cleared, clocks, *now, *before, *self._tables
         )
+
+    def add_decision(
+        self, rows: np.ndarray, cars: np.ndarray, rewards: np.ndarray, overridden: np.ndarray
+    ) -> None:
+        """`rows` are the cars' places in the flattened fleet."""
+        tallies, ttc = self.tallies.reshape(-1), self.ttc.take(rows)
+        add_to_tallies(tallies, rows, cars, rewards, overridden, ttc, self._near_miss_s)
 
 
 @kernel(parallel=True, error_model="numpy")

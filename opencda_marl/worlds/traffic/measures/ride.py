@@ -20,7 +20,7 @@ def fuel_ml_per_s(speed: float, acceleration: float) -> float:
 
 @inlined
 def measure_ride(car: Record, tally: Record, tick: int, tick_s: float) -> None:
-    """Over the time since the last call, or since the car started."""
+    """Add to a car's tally the time since the last call, or since the car started."""
     ticks = tick - max(tally.measured_tick, car.start_tick)
     if ticks > 0:
         seconds = ticks * tick_s

@@ -7,17 +7,15 @@ import numpy as np
 
 from opencda_marl.contracts.observation.isolation import Groups
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
+from opencda_marl.worlds.traffic.config.cues import MOST_URGENT, SHARING_ROAD
 from opencda_marl.worlds.traffic.constants import WAYPOINT_SPACING_M
-from opencda_marl.worlds.traffic.cues import MOST_URGENT, SHARING_ROAD
-from opencda_marl.worlds.traffic.feature_table import CONFLICT_FEATURES, FEATURES
+from opencda_marl.worlds.traffic.observation.context_table import CONFLICT_FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.groups import group_rows
 from opencda_marl.worlds.traffic.observation.pairs import describe_pairs
 from opencda_marl.worlds.traffic.observation.road_state import road_state_of_each_car
 from opencda_marl.worlds.traffic.observation.scene import Scene
-
-
-def wrap_angle(radians: np.ndarray) -> np.ndarray:
-    return (radians + np.pi) % (2 * np.pi) - np.pi
+from opencda_marl.worlds.traffic.road.routes import wrap_angle
 
 
 def lane_onehot(lane_position: np.ndarray) -> np.ndarray:
@@ -90,15 +88,15 @@ class TrafficView:
         return TrafficView(self.scene, rows, ids, self.whole or self, of_whole)
 
     def groups(self) -> Groups:
-        """For a user's code. A message has the id of its sender, or -1 where that is not known."""
+        """The rows as a user's code sees them. A message has its sender's id, or -1 if unknown."""
         rows, *split = group_rows(self.scene, self.rows, self.agent_ids)
-        cars = getattr(self.scene, "true_rows", np.arange(len(self.scene.cars)))
+        cars = self.scene.true_rows
         whole, ids = self.whole or self, np.full(cars.max() + 1, -1)
         ids[cars[whole.rows]] = whole.agent_ids
         return Groups(TrafficView(self.scene, rows, ids[cars[rows]]), *split)
 
     def feature(self, name: str) -> np.ndarray:
-        if not len(self.rows):  # as where nobody is automated
+        if not len(self.rows):  # for example, when no car is automated
             return np.zeros((0, FEATURES[name].width))
         if name not in self.scene.measured:
             self.scene.measured[name] = MEASURES[name](self.scene)

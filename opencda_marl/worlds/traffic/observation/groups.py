@@ -9,7 +9,7 @@ from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 def group_rows(
     scene: Scene, rows: np.ndarray, ids: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The scene's rows, group after group, and the `starts`, `keys` and `agents` of `Groups`.
+    """Returns the scene's rows in groups, and the `starts`, `keys` and `agents` of `Groups`.
 
     The cars on the road of one world are a group. A row that the others do not see, which is a
     listener or a car that has just left, has a group of its own with the cars that it sees.
@@ -24,7 +24,8 @@ def group_rows(
     groups = np.arange(len(keys)).repeat(sizes)
     members = np.arange(len(groups)) + (begins - sizes.cumsum() + sizes)[groups]
     own = rows[firsts][groups]
-    seen = (on_road & (cars["person"] == 0))[members] & (members != own - cars["echoed"][own])
+    own_message = own - scene.reception["has_message"][own]
+    seen = (on_road & (cars["person"] == 0))[members] & (members != own_message)
     groups, members = (each[seen | (members == own)] for each in (groups, members))
     agents = np.searchsorted(groups * len(cars) + members, group_of * len(cars) + rows)
     return members, np.searchsorted(groups, np.arange(len(keys) + 1)), keys, agents

@@ -1,184 +1,173 @@
-"""The car in front, time to collision, and the nearest cars."""
+"""Chooses and ranks each car's neighbours by geometry alone.
 
-import math
+Nothing here predicts when a car will arrive, or says which should go first: `planner` does that.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import (
-    CAR_LENGTH_M,
-    NO_FRONT_VEHICLE_M,
-    SAMPLE_M,
-    TTC_RADIUS_M,
+from opencda_marl.worlds.traffic.constants import SAMPLE_M
+from opencda_marl.worlds.traffic.observation.geometry import (
+    alignment,
+    follows,
+    is_agent,
+    is_behind,
+    sees,
 )
-from opencda_marl.worlds.traffic.observation.visibility import is_agent, sees
-from opencda_marl.worlds.traffic.road.zones import Zones
-from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
 
-SAME_LANE_COS = 0.7  # a car that lies across the lane at over 45 degrees is cross traffic
+MOST_NEIGHBOURS = 12
+SLOW_MPS = 3.0
+INSIDE_M = -100.0  # stands for the room of a car that is already on the shared stretch
+DIVERGING_COS = 0.5  # a car that faces away is ignored if it also heads over 60 degrees apart
+# In place of a stretch's number: the first one that both cars have yet to leave, or none at all.
+FIRST_STRETCH, NO_STRETCH = -1, -2
 
-FRONT = np.dtype([("gap", "f8"), ("speed", "f8")])
-NEARBY = np.dtype(
-    [(name, "f8") for name in ("dx", "dy", "dvx", "dvy", "heading", "distance", "ttc")]
-)
+NEIGHBOUR = np.dtype([("row", "i4"), ("stretch", "i2"), ("in_the_way", "i2"), ("remoteness", "f8")])
+
+
+class Neighbours(NamedTuple):
+    ranked: np.ndarray  # [cars, MOST_NEIGHBOURS] of NEIGHBOUR, the nearest first
+    counts: np.ndarray
+    open_road: np.ndarray  # m along each car's route to a slow car on it, where routes are known
+
+
+@inlined
+def insert_ranked(ranked: np.ndarray, counts: np.ndarray, row: int, remoteness: float) -> int:
+    """Make room for an entry in a car's list, which is sorted by its records' `remoteness`.
+
+    The most remote entry drops out of a full list. Returns the new entry's place, for the caller
+    to fill in, or -1 if it is the one that drops out. Of two equal entries, the earlier is first.
+    """
+    place, limit = counts[row], ranked.shape[1]
+    while place > 0 and ranked[row, place - 1].remoteness > remoteness:
+        if place < limit:
+            ranked[row, place] = ranked[row, place - 1]
+        place -= 1
+    if place == limit:
+        return -1
+    ranked[row, place].remoteness, counts[row] = remoteness, min(counts[row] + 1, limit)
+    return place
 
 
 @kernel(parallel=True)
-def front_vehicles(
-    cars: np.ndarray, world_starts: np.ndarray, points: np.ndarray, zones: Zones
-) -> np.ndarray:
-    """The bumper gap to the nearest car ahead in each car's lane, and that car's speed."""
-    fronts = np.empty(len(cars), FRONT)
+def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
+    """The nearest cars, except those behind the car and those that are driving away from it."""
+    ranked = np.empty((len(poses), MOST_NEIGHBOURS), NEIGHBOUR)
+    counts = np.zeros(len(poses), np.int64)
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
-            fronts[row]["gap"], fronts[row]["speed"] = NO_FRONT_VEHICLE_M, 0.0
-            for other in range(start, stop if is_agent(cars[row]) else start):
-                if _may_lead(cars[row], cars[other], zones) & sees(cars, row, other):
-                    gap = _gap_in_lane(cars[row], cars[other], points, zones)
-                    if gap < fronts[row]["gap"]:
-                        fronts[row]["gap"], fronts[row]["speed"] = gap, cars[other].speed
-    return fronts
+            for other in range(start, stop if is_agent(poses[row]) else start):
+                own, theirs = poses[row], poses[other]
+                if sees(poses, row, other) and _is_in_sight(own, theirs):
+                    apart = (theirs.x - own.x) ** 2 + (theirs.y - own.y) ** 2
+                    place = insert_ranked(ranked, counts, row, apart)
+                    if place >= 0:
+                        entry = ranked[row, place]
+                        entry.row, entry.stretch, entry.in_the_way = other, NO_STRETCH, False
+    return Neighbours(ranked, counts, np.full(len(poses), np.inf))
 
 
-@kernel
-def leaders(cars: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> np.ndarray:
-    """`fronts`, with the cars on a car's own route too, which those miss round a tight bend."""
-    found = fronts.copy()
-    for world in range(len(world_starts) - 1):
+@inlined
+def _is_in_sight(own: Record, theirs: Record) -> bool:
+    leaving = is_behind(own, theirs) & (alignment(own, theirs) < DIVERGING_COS)
+    return not (is_behind(theirs, own) | leaving)
+
+
+@kernel(parallel=True)
+def sharing_road(
+    poses: np.ndarray, world_starts: np.ndarray, stretches: np.ndarray, limits: np.ndarray
+) -> Neighbours:
+    """A neighbour for each shared stretch of road that both cars have yet to leave.
+
+    Its remoteness is the road that would be left if the car with more room braked to a stop.
+    """
+    ranked = np.empty((len(poses), MOST_NEIGHBOURS), NEIGHBOUR)
+    counts, open_road = np.zeros(len(poses), np.int64), np.full(len(poses), np.inf)
+    for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
         for row in range(start, stop):
-            for other_row in range(start, stop if is_agent(cars[row]) else start):
-                other = cars[other_row]
-                ahead = other.distance - cars[row].distance
-                leads = other.route == cars[row].route and sees(cars, row, other_row) and ahead > 0
-                if leads and ahead - CAR_LENGTH_M < found[row].gap:
-                    found[row].gap, found[row].speed = max(ahead - CAR_LENGTH_M, 0.0), other.speed
-    return found
+            # People and messages need only their `open_road`, which depends on slow cars alone.
+            below_mps = np.inf if is_agent(poses[row]) else SLOW_MPS
+            for other in range(start, stop):
+                if sees(poses, row, other) & (poses[other].speed < below_mps):
+                    _rank_stretches(poses, row, other, stretches, limits, ranked, counts, open_road)
+    return Neighbours(ranked, counts, open_road)
 
 
 @inlined
-def _may_lead(car: Record, other: Record, zones: Zones) -> bool:
-    """Most pairs are ruled out by the small tables, which stay in the cache."""
-    sample, pair = int(other.distance / SAMPLE_M), (other.route, car.route)
-    return (zones.start[pair] <= sample) & (sample < zones.stop[pair])
-
-
-@inlined
-def _gap_in_lane(car: Record, other: Record, points: np.ndarray, zones: Zones) -> float:
-    other_sample = int(other.distance / SAMPLE_M)
-    last = zones.last[other.route, car.route, other_sample]
-    own_sample = int(car.distance / SAMPLE_M)
-    if last < own_sample:
-        return NO_FRONT_VEHICLE_M
-    sample = max(zones.first[other.route, car.route, other_sample], own_sample)
-    point = points[car.route, sample]
-    beyond = (other.x - point.x) * math.cos(point.heading)
-    beyond += (other.y - point.y) * math.sin(point.heading)
-    centres = sample * SAMPLE_M + beyond - car.distance
-    same_way = math.cos(other.heading - point.heading) >= SAME_LANE_COS
-    if centres <= 0 or not same_way or not _is_ahead(car, other):
-        return NO_FRONT_VEHICLE_M
-    return max(centres - CAR_LENGTH_M, 0.0)
-
-
-@inlined
-def _is_ahead(car: Record, other: Record) -> bool:
-    """Along the mean of both headings, so that two merging cars never both wait for the other."""
-    cos = math.cos(car.heading) + math.cos(other.heading)
-    sin = math.sin(car.heading) + math.sin(other.heading)
-    return (other.x - car.x) * cos + (other.y - car.y) * sin > 0
-
-
-@inlined
-def time_to_collision(dx: float, dy: float, dvx: float, dvy: float) -> float:
-    """Seconds until two centres are within TTC_RADIUS_M at constant velocity; inf for never."""
-    excess = dx * dx + dy * dy - TTC_RADIUS_M**2
-    closing = -(dx * dvx + dy * dvy)
-    discriminant = closing * closing - (dvx * dvx + dvy * dvy) * excess
-    # One branch for all three, which is seldom taken: each alone would be mispredicted.
-    if (excess <= 0) | ((closing > 0) & (discriminant >= 0)):
-        return excess / max(closing + math.sqrt(discriminant), 1e-300) if excess > 0 else 0.0
-    return np.inf
-
-
-@kernel
-def directions(cars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    cos, sin = np.empty(len(cars)), np.empty(len(cars))
-    for row, car in enumerate(cars):
-        cos[row], sin[row] = math.cos(car.heading), math.sin(car.heading)
-    return cos, sin
-
-
-@kernel(parallel=True)
-def least_ttc(
-    cars: np.ndarray, world_starts: np.ndarray, vx: np.ndarray, vy: np.ndarray
-) -> np.ndarray:
-    least = np.full(len(cars), np.inf)
-    for world in prange(len(world_starts) - 1):
-        # Unsigned, which saves a test of every index.
-        start, stop = np.uint64(world_starts[world]), np.uint64(world_starts[world + 1])
-        for row in range(start, stop):
-            car = cars[row]
-            x, y, own_vx, own_vy = car.x, car.y, vx[row], vy[row]
-            for other in range(start, row - np.uint64(car.echoed)):  # it is the same for both
-                dx, dy = cars[other].x - x, cars[other].y - y
-                ttc = time_to_collision(dx, dy, vx[other] - own_vx, vy[other] - own_vy)
-                if ttc < np.inf and not car.heard & cars[other].heard:
-                    least[row] = min(least[row], ttc if cars[other].status == DRIVING else np.inf)
-                    least[other] = min(least[other], ttc if car.status == DRIVING else np.inf)
-    return least
-
-
-def nearest_cars(
-    cars: np.ndarray,
-    world_starts: np.ndarray,
-    vx: np.ndarray,
-    vy: np.ndarray,
-    vehicles: int,
-    radius_m: float,
-) -> np.ndarray:
-    """[cars, vehicles] of NEARBY, nearest first. An empty place is far away and still."""
-    nearby = np.zeros((len(cars), vehicles), NEARBY)  # a parallel kernel cannot zero records
-    _fill_worlds(cars, world_starts, vx, vy, nearby, radius_m)
-    return nearby
-
-
-@kernel(parallel=True)
-def _fill_worlds(
-    cars: np.ndarray,
-    world_starts: np.ndarray,
-    vx: np.ndarray,
-    vy: np.ndarray,
-    nearby: np.ndarray,
-    radius_m: float,
+def _rank_stretches(
+    poses: np.ndarray,
+    row: int,
+    other: int,
+    stretches: np.ndarray,
+    limits: np.ndarray,
+    ranked: np.ndarray,
+    counts: np.ndarray,
+    open_road: np.ndarray,
 ) -> None:
-    for world in prange(len(world_starts) - 1):
-        start, stop = world_starts[world], world_starts[world + 1]
-        for row in range(start, stop):
-            if is_agent(cars[row]):
-                own = slice(start, stop)
-                _fill_nearest(row - start, cars[own], vx[own], vy[own], nearby[row], radius_m)
+    own, theirs = poses[row], poses[other]
+    for number in range(stretches.shape[2]):
+        stretch = stretches[own.route, theirs.route, number]
+        if lies_ahead(stretch, own, theirs):
+            distance, other_distance = distances_to(stretch, own, theirs, limits)
+            if distance > 0 or not follows(theirs, own):  # keeping clear is the follower's job
+                if other_distance == 0 and theirs.speed < SLOW_MPS:
+                    open_road[row] = min(open_road[row], distance)
+                remoteness = max(_room(own, distance), _room(theirs, other_distance))
+                place = insert_ranked(ranked, counts, row, remoteness)
+                if place >= 0:
+                    entry = ranked[row, place]
+                    entry.row, entry.stretch, entry.in_the_way = other, number, other_distance == 0
+
+
+@inlined
+def _room(car: Record, distance: float) -> float:
+    """The road that a full stop would leave before a stretch."""
+    return distance - stopping_distance(car.speed) if distance > 0 else INSIDE_M
+
+
+@inlined
+def lies_ahead(stretch: Record, own: Record, theirs: Record) -> bool:
+    """Whether both cars have yet to leave a stretch."""
+    return (own.sample <= stretch.exit) & (theirs.sample <= stretch.other_exit)
+
+
+@inlined
+def distances_to(
+    stretch: Record, own: Record, theirs: Record, limits: np.ndarray
+) -> tuple[float, float]:
+    """Each car's distance to the part of a stretch that the other has yet to drive.
+
+    Behind a leader in the same lane, that is the gap to the leader.
+    """
+    entry, other_entry = stretch.entry, stretch.other_entry
+    if theirs.sample > stretch.other_entry:
+        entry = min(max(entry, limits[theirs.route, own.route, theirs.sample]), stretch.exit)
+    if own.sample > stretch.entry:
+        reached = limits[own.route, theirs.route, own.sample]
+        other_entry = min(max(other_entry, reached), stretch.other_exit)
+    return (
+        max(entry * SAMPLE_M - own.distance, 0.0),
+        max(other_entry * SAMPLE_M - theirs.distance, 0.0),
+    )
 
 
 @kernel
-def _fill_nearest(
-    row: int, cars: np.ndarray, vx: np.ndarray, vy: np.ndarray, nearby: np.ndarray, radius_m: float
-) -> None:
-    car = cars[row]
-    distances = np.full(len(cars), np.inf)
-    for other in range(len(cars)):
-        if sees(cars, row, other):
-            distances[other] = math.hypot(cars[other].x - car.x, cars[other].y - car.y)
-    for place in nearby:
-        other = int(np.argmin(distances))
-        if distances[other] > radius_m:
-            place.dx = place.dy = place.dvx = place.dvy = place.heading = 0.0
-            place.distance, place.ttc = radius_m, np.inf
-            continue
-        place.dx, place.dy = cars[other].x - car.x, cars[other].y - car.y
-        place.dvx, place.dvy = vx[other] - vx[row], vy[other] - vy[row]
-        place.heading = (cars[other].heading - car.heading + np.pi) % (2 * np.pi) - np.pi
-        place.distance, distances[other] = distances[other], np.inf
-        place.ttc = time_to_collision(place.dx, place.dy, place.dvx, place.dvy)
+def share_among_blockers(neighbours: Neighbours, amounts: np.ndarray) -> np.ndarray:
+    """What each car receives, if every car's amount is split among the neighbours on its path."""
+    ranked, counts, _ = neighbours
+    received = np.zeros(len(counts))
+    for row in range(len(counts)):
+        sharers = 0
+        for place in range(counts[row]):
+            sharers += ranked[row, place].in_the_way
+        for place in range(counts[row]):
+            if ranked[row, place].in_the_way:
+                received[ranked[row, place].row] += amounts[row] / sharers
+    return received

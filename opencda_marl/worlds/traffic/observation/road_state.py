@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from opencda_marl.worlds.traffic.feature_table import STATE_DIRECTIONS, STATE_STRETCH_EDGES_M
+from opencda_marl.worlds.traffic.observation.feature_table import (
+    STATE_DIRECTIONS,
+    STATE_STRETCH_EDGES_M,
+)
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 
@@ -22,7 +25,7 @@ def road_state(scene: Scene) -> np.ndarray:
 
 
 def road_state_of_each_car(scene: Scene) -> np.ndarray:
-    """Its world's state, turned so that the car's own direction comes first."""
+    """For each car, its world's state, rotated so that the car's own direction comes first."""
     turns = np.add.outer(*[np.arange(STATE_DIRECTIONS)] * 2) % STATE_DIRECTIONS
     turned = road_state(scene)[:, turns]
     by_direction = turned.reshape(-1, *turned.shape[2:])
@@ -30,5 +33,5 @@ def road_state_of_each_car(scene: Scene) -> np.ndarray:
 
 
 def _direction(scene: Scene) -> np.ndarray:
-    """By rising heading from 0, which is that of the west arm's cars."""
+    """Directions are numbered by rising heading, from 0 for the cars of the west arm."""
     return np.array([3, 2, 1, 0])[scene.route["arm"]]

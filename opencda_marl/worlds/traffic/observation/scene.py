@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M
-from opencda_marl.worlds.traffic.cues import (
+from opencda_marl.worlds.traffic.config.cues import (
     GAPS,
     MAP,
     NEAREST,
@@ -14,25 +13,32 @@ from opencda_marl.worlds.traffic.cues import (
     RIGHT_OF_WAY,
     SHARING_ROAD,
 )
-from opencda_marl.worlds.traffic.observation import pairs
-from opencda_marl.worlds.traffic.observation.conflicts import find_conflicts
-from opencda_marl.worlds.traffic.observation.encounters import YIELD_GAP_S
-from opencda_marl.worlds.traffic.observation.gaps import find_gaps
-from opencda_marl.worlds.traffic.observation.neighbours import (
-    directions,
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M
+from opencda_marl.worlds.traffic.observation.geometry import RECEPTION, poses_of
+from opencda_marl.worlds.traffic.observation.nearby import (
     front_vehicles,
     leaders,
     least_ttc,
     nearest_cars,
 )
+from opencda_marl.worlds.traffic.observation.neighbours import (
+    FIRST_STRETCH,
+    NEIGHBOUR,
+    Neighbours,
+    nearest,
+    sharing_road,
+)
+from opencda_marl.worlds.traffic.observation.planner.conflicts import find_conflicts
+from opencda_marl.worlds.traffic.observation.planner.encounters import YIELD_GAP_S
+from opencda_marl.worlds.traffic.observation.planner.gaps import find_gaps
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 
 
 class Scene:
     """Each measurement is made when first asked for, so a run pays only for what it uses.
 
-    A car that has just left the road may have a row: it sees the others, and they do not see it.
-    So has a car among the messages that it has heard.
+    Some rows see the others but are not seen themselves: a car that has just left the road, and
+    a listener among the messages that it has heard. Only rows whose status is DRIVING are seen.
     """
 
     def __init__(
@@ -41,22 +47,29 @@ class Scene:
         cars: np.ndarray,
         world_starts: np.ndarray,
         time_on_road: np.ndarray | None = None,
+        reception: np.ndarray | None = None,
     ) -> None:
         """World w has the rows from `world_starts[w]` up to `world_starts[w + 1]`."""
         self.road = road
         self.cars = cars
+        self.reception = np.zeros(len(cars), RECEPTION) if reception is None else reception
         self.world_starts = world_starts
         self.num_worlds = len(world_starts) - 1
         self.measured: dict[str, np.ndarray] = {}  # features, by name
         self.levels_used = {RAW}  # the cues that its measurements have needed
         self._time_on_road = time_on_road
-        self._neighbours: dict[str, pairs.Neighbours] = {}
+        self._neighbours: dict[str, Neighbours] = {}
 
     @cached_property
     def time_on_road(self) -> np.ndarray:
-        """Where it is not known, that of a car that came this far without delay."""
+        """If it was not given, each car is assumed to have come this far without delay."""
         known = self._time_on_road
         return self.road.free_flow_time(self.cars) if known is None else known
+
+    @cached_property
+    def true_rows(self) -> np.ndarray:
+        """The car that each row is about, as a row of the true scene."""
+        return np.arange(len(self.cars))
 
     @cached_property
     def worlds(self) -> np.ndarray:
@@ -73,66 +86,58 @@ class Scene:
         return points.take(self.cars["route"] * points.shape[1] + sample)
 
     @cached_property
-    def direction(self) -> tuple[np.ndarray, np.ndarray]:
-        """The cosine and the sine of each car's heading."""
-        return directions(self.cars)
-
-    @cached_property
-    def velocity(self) -> tuple[np.ndarray, np.ndarray]:
-        (cos, sin), speed = self.direction, self.cars["speed"]
-        return speed * cos, speed * sin
+    def poses(self) -> np.ndarray:
+        return poses_of(self.cars, self.reception, self.time_on_road, self.road.routes.table)
 
     @cached_property
     def front(self) -> np.ndarray:
         road = self.road
-        return front_vehicles(self.cars, self.world_starts, road.routes.points, road.zones)
+        return front_vehicles(self.poses, self.world_starts, road.routes.points, road.zones)
 
     @cached_property
     def leader(self) -> np.ndarray:
-        return leaders(self.cars, self.world_starts, self.front)
+        return leaders(self.poses, self.world_starts, self.front)
 
     @cached_property
     def ttc(self) -> np.ndarray:
-        """Between centres that move in straight lines. Metrics and rewards use `measures`."""
-        return least_ttc(self.cars, self.world_starts, *self.velocity)
+        """The `min_ttc` feature. Metrics and rewards use the more exact one of `measures`."""
+        return least_ttc(self.poses, self.world_starts)
 
     def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
         """[cars, vehicles, 7]."""
-        found = nearest_cars(self.cars, self.world_starts, *self.velocity, vehicles, radius_m)
+        found = nearest_cars(self.poses, self.world_starts, vehicles, radius_m)
         return structured_to_unstructured(found)
 
-    @cached_property
-    def poses(self) -> np.ndarray:
-        return pairs.poses_of(self.cars, self.road.routes.table, self.time_on_road, *self.direction)
-
-    def neighbours(self, choice: str) -> pairs.Neighbours:
+    def neighbours(self, choice: str) -> Neighbours:
         if choice not in self._neighbours:
             self._neighbours[choice] = self._choose_neighbours(choice)
         return self._neighbours[choice]
 
-    def _choose_neighbours(self, choice: str) -> pairs.Neighbours:
+    def _choose_neighbours(self, choice: str) -> Neighbours:
         if choice == NEAREST:
-            return pairs.nearest(self.poses, self.world_starts)
+            return nearest(self.poses, self.world_starts)
         if choice == SHARING_ROAD:
             self.levels_used.add(MAP)
             tables = self.road.stretches, self.road.limits(CAR_LENGTH_M)
-            return pairs.sharing_road(self.poses, self.world_starts, *tables)
+            return sharing_road(self.poses, self.world_starts, *tables)
         conflicts, counts = self.conflicts
-        ranked = np.zeros(conflicts.shape, pairs.NEIGHBOUR)
+        ranked = np.zeros(conflicts.shape, NEIGHBOUR)
         ranked["row"] = np.arange(len(counts))[:, None] + conflicts["other"]
-        ranked["stretch"] = pairs.OWN_NEAREST
-        return pairs.Neighbours(ranked, counts, self.neighbours(SHARING_ROAD).open_road)
+        ranked["stretch"] = FIRST_STRETCH
+        return Neighbours(ranked, counts, self.neighbours(SHARING_ROAD).open_road)
 
     @cached_property
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each car's conflicts, the most urgent first, and their number."""
         self.levels_used.add(RIGHT_OF_WAY)
-        return find_conflicts(self.cars, self.world_starts, self.road.routes, self.road.zones)
+        return find_conflicts(
+            self.poses, self.world_starts, self.road.routes.points, self.road.zones
+        )
 
     @cached_property
     def gaps(self) -> np.ndarray:
         self.levels_used.add(GAPS)
-        return find_gaps(self.cars, self.world_starts, self.road.routes, self.road.zones)
+        return find_gaps(self.poses, self.world_starts, self.road.routes, self.road.zones)
 
     @cached_property
     def leading(self) -> np.ndarray:

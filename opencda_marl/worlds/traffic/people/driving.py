@@ -22,12 +22,12 @@ from opencda_marl.worlds.traffic.people.tickets import WARY_MPS, Traffic, update
 from opencda_marl.worlds.traffic.road.signal import Timing, actuate
 from opencda_marl.worlds.traffic.simulators.starts import start_if_room
 from opencda_marl.worlds.traffic.vehicles.cars import QUEUED, Record
-from opencda_marl.worlds.traffic.vehicles.motion import next_motion
+from opencda_marl.worlds.traffic.vehicles.motion import next_motion, sample_of
 from opencda_marl.worlds.traffic.vehicles.queues import NOBODY, still_driving, store_in_order
 
-DISCHARGE_SHARE = 0.75  # of their cruising speed, at which a queue passes the most cars
-SUDDEN_MPS2 = 1.0  # more braking than they are doing, for which a person needs time to react
-SLOWED_MPS2 = 0.3  # below the open road's acceleration, at which a person counts as held up
+DISCHARGE_SHARE = 0.75  # the share of the cruising speed at which a queue passes the most cars
+SUDDEN_MPS2 = 1.0  # a person needs time to react if they must brake this much harder than now
+SLOWED_MPS2 = 0.3  # a person is held up if they accelerate this much less than on an open road
 
 
 @kernel(parallel=True)
@@ -42,7 +42,7 @@ def drive_people(
     counts: np.ndarray,
     junction: Junction,
 ) -> None:
-    # A parallel loop takes no nested tuple.
+    # numba cannot pass a nested tuple into a parallel loop, so it is rebuilt inside.
     rules, control, phases, timing, points, bends, first, last, limits, tick_s, ticks, turns = (
         junction
     )
@@ -121,7 +121,7 @@ def _choose_pedal(
         if allowed < wanted:
             wanted, cause = allowed, other
     if car.speed <= STANDING_MPS and sight.hazard != NOBODY and cause == NOBODY:
-        cause = sight.hazard  # for which they wait at the line
+        cause = sight.hazard  # they are waiting at the line for it
     if wanted < free - SLOWED_MPS2:
         _note_cause(person, cause, cars, people)
     wanted = pulling_away(person, car.speed, wanted, step_s)
@@ -134,9 +134,10 @@ def _choose_pedal(
 def _after_reaction(
     car: Record, person: Record, sight: Sight, step_s: float
 ) -> tuple[float, float]:
-    """What the car ahead and a hazard allow. A person foresees a need to brake that grows slowly.
+    """The accelerations that the car ahead and a hazard allow, given the person's reaction time.
 
-    In the reaction time after a sudden one, they only ease off.
+    A person foresees a need to brake that grows slowly. After a sudden one, they only coast until
+    they have reacted.
     """
     sudden = sight.following < min(person.pedal, 0.0) - SUDDEN_MPS2
     lasts = person.alarm_s > 0 and sight.following < COASTING_MPS2
@@ -161,7 +162,7 @@ def _note_cause(person: Record, cause: int, cars: np.ndarray, people: np.ndarray
 
 @inlined
 def _charge(account: Record, car: Record, person: Record, pedal: float, junction: Junction) -> None:
-    step_s, sample = junction.ticks * junction.tick_s, int(car.distance / SAMPLE_M)
+    step_s, sample = junction.ticks * junction.tick_s, sample_of(car)
     from_rest = math.sqrt(2 * person.acceleration * (car.distance + SAMPLE_M))
     alone = min(person.cruise, junction.bend_speeds[car.route, sample], from_rest)
     account.delay_caused_s += step_s * max(1 - car.speed / alone, 0.0)
@@ -179,7 +180,7 @@ def _start_people(
     junction: Junction,
     tick: int,
 ) -> int:
-    """Gives the number of cars on the road, which `slots` then lists."""
+    """Start the people who are due. Returns the number of cars on the road, which `slots` lists."""
     for lane, slot in enumerate(heads):
         if slot == NOBODY or not cars[slot].person or cars[slot].demand_tick > tick:
             continue
@@ -202,9 +203,10 @@ def _joins(
     junction: Junction,
     tick: int,
 ) -> bool:
-    """A queue goes on beyond the map, so a person who has waited there enters at its speed.
+    """Set the speed at which a person enters the map, and say whether they have room to.
 
-    From rest, the end of the map would pass fewer cars than a green light does.
+    A queue goes on beyond the map, so a person who has waited there enters at the queue's speed.
+    If all started from rest, the edge of the map would pass fewer cars than a green light does.
     """
     car, person = cars[slot], people[slot]
     waited_s = max(tick - car.demand_tick - junction.ticks, 0) * junction.tick_s
@@ -227,7 +229,7 @@ def _joins(
 def lone_trip_ticks(
     cars: np.ndarray, people: np.ndarray, lengths: np.ndarray, junction: Junction
 ) -> np.ndarray:
-    """From the demand to the end, for each person alone with no sign or signal; else 0."""
+    """Each person's trip time on an empty road with no sign or signal; 0 for an automated car."""
     trips, ticks, tick_s = np.zeros(len(cars), np.int64), junction.ticks, junction.tick_s
     people = people.copy()
     for slot, car in enumerate(cars.copy()):

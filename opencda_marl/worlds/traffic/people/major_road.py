@@ -13,7 +13,7 @@ ROADS = ((1, 3), (0, 2))  # east and west, and the other two arms; the first win
 def with_major_road(
     config: IntersectionConfig, road: RoadMap, demand: TrafficDemand
 ) -> IntersectionConfig:
-    """With `env.people.major` filled in, where it matters and was left open."""
+    """The config, with `env.people.major` filled in if a two-way stop needs it and it is null."""
     if config.people.major or config.people.control != "two_way_stop":
         return config
     arms = road.site.priority_arms or _busier_road(config, road, demand)
@@ -31,7 +31,7 @@ def _busier_road(config: IntersectionConfig, road: RoadMap, demand: TrafficDeman
 
 
 def _volumes(config: IntersectionConfig, road: RoadMap, demand: TrafficDemand) -> np.ndarray:
-    """Of each arm, up to a common factor."""
+    """Each arm's traffic volume, up to a common factor."""
     table, volumes = road.routes.table, np.zeros(len(road.arm_names))
     if demand.recorded is not None:
         np.add.at(volumes, table["arm"][demand.recorded.cars["route"]], 1)

@@ -11,8 +11,8 @@ from opencda_marl.worlds.traffic.vehicles.motion import lag_of
 
 STANDSTILL_GAP_M = 2.0
 HEADWAY_OVER_REACTION_S = 0.05
-LEAST_GAP_M = 0.6  # which a person would brake hard to keep
-CLOSE_ENOUGH_M = 0.3  # to a place to stop, so as not to creep up to it
+LEAST_GAP_M = 0.6  # a person brakes hard to keep this gap
+CLOSE_ENOUGH_M = 0.3  # a person who stands this near a stopping place does not creep up to it
 STANDING_MPS = 0.05
 WORTH_MOVING_MPS2 = 0.2
 COASTING_MPS2 = -0.5  # with the foot off both pedals
@@ -59,7 +59,7 @@ def _braking_needed(speed: float, room: float) -> float:
 
 @inlined
 def seconds_to(distance: float, speed: float, acceleration: float, cruise: float) -> float:
-    """For a car that speeds up to `cruise`."""
+    """The time in which a car covers a distance, if it accelerates up to `cruise`."""
     distance, cruise = max(distance, 0.0), max(cruise, speed)
     reached = min(math.sqrt(speed * speed + 2 * acceleration * distance), cruise)
     speeding_up_m = (reached * reached - speed * speed) / (2 * acceleration)

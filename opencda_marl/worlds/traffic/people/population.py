@@ -40,7 +40,7 @@ class Population:
         scenario: IntersectionConfig,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """Choose the drivers of a world's first `count` cars. Gives the people's lone trips."""
+        """Choose the drivers of a world's first `count` cars. Returns their `lone_trip_ticks`."""
         cars = fleet[world, :count]
         drawn = draw_people(cars, scenario, rng)
         self.people = widened(self.people, fleet.shape[1])
@@ -67,7 +67,7 @@ class Population:
         return costs
 
     def hide_routes(self, cars: np.ndarray) -> None:
-        """Give the people among some cars the routes that an onlooker would presume."""
+        """Give the people among some cars the routes that another driver would guess."""
         if self._apparent is not None:
             rows = np.flatnonzero(cars["person"])
             samples = (cars["distance"][rows] / SAMPLE_M).astype(np.int64)
@@ -88,8 +88,8 @@ def _apparent_routes(road: RoadMap, used: np.ndarray) -> np.ndarray | None:
     table, points = road.routes
     places = points["x"] + 1j * points["y"]
     apparent = np.arange(len(table))[:, None].repeat(points.shape[1], axis=1)
-    kinds = np.where(used, 3 * table["entry"] + table["turn"] + 1, -1)
-    if len(np.unique(kinds[used])) == used.sum():
+    signals = np.where(used, 3 * table["entry"] + table["turn"] + 1, -1)
+    if len(np.unique(signals[used])) == used.sum():
         return None
     lanes = points["lane"][np.arange(len(table)), table["samples"] - 1]
     before = points["lane"][
@@ -97,7 +97,7 @@ def _apparent_routes(road: RoadMap, used: np.ndarray) -> np.ndarray | None:
     ]
     unlikeliness = ~table["dedicated"] + np.abs(before + lanes)  # lanes that leave are negative
     for route in np.flatnonzero(used):
-        alike = np.flatnonzero(kinds == kinds[route])
+        alike = np.flatnonzero(signals == signals[route])
         alike = alike[np.argsort(unlikeliness[alike], kind="stable")]
         same = np.logical_and.accumulate(np.abs(places[alike] - places[route]) < VISIBLY_APART_M, 1)
         apparent[route] = alike[same.argmax(axis=0)]

@@ -12,9 +12,10 @@ from opencda_marl.worlds.traffic.measures.encroachment import find_crossings
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.road.zones import NOWHERE, UNLIMITED
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 
-ENTRY_M = 12.0  # beyond a give-way line, after which a car has merged
-MERGING_M = 5.0  # of that, from the first touch of two routes
+ENTRY_M = 12.0  # a car has merged once it is this far beyond its give-way line
+MERGING_M = 5.0  # the part of that distance which follows the first touch of two routes
 
 
 def merges_only_at_entries(road: RoadMap, rules: np.ndarray, used: np.ndarray) -> bool:
@@ -33,7 +34,7 @@ def merges_only_at_entries(road: RoadMap, rules: np.ndarray, used: np.ndarray) -
 def first_at_entry(entering: Record, line: float, route: int, first: np.ndarray) -> int:
     """The first sample of a route that a car touches from now until it has merged."""
     nearest = UNLIMITED
-    for sample in range(int(entering.distance / SAMPLE_M), int((line + ENTRY_M) / SAMPLE_M)):
+    for sample in range(sample_of(entering), int((line + ENTRY_M) / SAMPLE_M)):
         touched = first[entering.route, route, sample]
         nearest = nearest if touched == NOWHERE else min(nearest, touched)
     return nearest
@@ -43,11 +44,8 @@ def first_at_entry(entering: Record, line: float, route: int, first: np.ndarray)
 def limit_for(
     car: Record, other: Record, other_line: float, first: np.ndarray, last: np.ndarray
 ) -> int:
-    """The sample that a car stays short of, for one from another arm that holds a ticket."""
-    sample, place = (
-        int(car.distance / SAMPLE_M),
-        (other.route, car.route, int(other.distance / SAMPLE_M)),
-    )
+    """The sample that a car must stay short of, because of a ticket holder from another arm."""
+    sample, place = sample_of(car), (other.route, car.route, sample_of(other))
     at_entry = first_at_entry(other, other_line, car.route, first)
     if first[place] == NOWHERE:
         return at_entry if at_entry > sample else UNLIMITED

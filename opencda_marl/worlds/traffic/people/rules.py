@@ -27,11 +27,11 @@ _CONTROLS = {
 RULE = np.dtype(
     [
         ("line", "f8"),  # the distance along the route at which a car waits
-        ("last_stop", "f8"),  # the furthest at which an automated car still needs no ticket
+        ("last_stop", "f8"),  # the furthest that an automated car may go without a ticket
         ("far_side", "f8"),  # the distance at which it leaves the junction
         ("approach", "i8"),  # shared by the routes that mingle before their lines
         ("lane", "i8"),  # shared by the routes that wait in one place
-        ("phase", "i8"),  # of the signal, in which it has green
+        ("phase", "i8"),  # the signal's phase in which the route has green
         ("must_stop", "i8"),
         ("rank", "i8"),  # a route gives way to those of a lower rank
         ("critical_gap_s", "f8"),
@@ -57,7 +57,7 @@ class Junction(NamedTuple):
     last: np.ndarray
     limits: np.ndarray
     tick_s: float
-    ticks: int  # from one choice to the next
+    ticks: int  # between two choices of a person
     turns: bool = False  # whether the automated cars take their turns as people do
 
 
@@ -127,7 +127,10 @@ def _on_minor_arms(road: RoadMap, major: tuple[str, ...]) -> np.ndarray:
 
 
 def _phases(road: RoadMap, lanes: np.ndarray, crosses: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """One for each pair of opposite arms, after one for their far turns if those have lanes."""
+    """A phase for each pair of opposite arms.
+
+    Their turns across oncoming traffic get a phase before it, if they have lanes of their own.
+    """
     table = road.routes.table
     phases, across = [], table["turn"] == -road.kerb
     for axis in (1, 0):

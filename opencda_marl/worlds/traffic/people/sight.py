@@ -1,4 +1,4 @@
-"""What a person makes of the cars around them.
+"""Which of the cars around a person they must follow, wait for or brake for.
 
 Of two people whose routes meet, one always stays short of the road that the other has yet to use.
 Before the stop line that is the one who started later, and beyond it the one with the later
@@ -17,28 +17,29 @@ from opencda_marl.worlds.traffic.constants import HARD_BRAKING_MPS2, SAMPLE_M, V
 from opencda_marl.worlds.traffic.people.pedals import behind, seconds_to
 from opencda_marl.worlds.traffic.people.roundabout import limit_for
 from opencda_marl.worlds.traffic.people.rules import ROUNDABOUT, Junction
-from opencda_marl.worlds.traffic.road.zones import NOWHERE, UNLIMITED
+from opencda_marl.worlds.traffic.road.zones import NOWHERE, UNLIMITED, limit_after
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 from opencda_marl.worlds.traffic.vehicles.queues import NOBODY
 
 HARDEST_BRAKING_MPS2 = float(VARIATION["braking"][1])
 SAME_WAY_RAD = math.pi / 4
-ZONE_PADDING_M = 0.4  # by which a leader's zone begins behind its bumper
-ZONE_GAP_M = 0.5  # that a person leaves before another's path
-CROSSING_M = 10.0  # driven from entering another's path to leaving it
-LEAST_LEFT_M = 3.0  # of that, for a car that is still on the path
+ZONE_PADDING_M = 0.4  # a leader's zone begins this far behind its bumper
+ZONE_GAP_M = 0.5  # the gap that a person leaves before another's path
+CROSSING_M = 10.0  # the distance from entering another's path to leaving it
+LEAST_LEFT_M = 3.0  # a car that is still on the path has at least this far to go
 CLOSE_CALL_S = 0.7
 ROLLING_MPS = 1.5
 
 
 class Sight(NamedTuple):
     following: float  # the acceleration that the cars ahead allow
-    leader: int  # the slot of the one that allows least
-    gap: float  # to that car
-    room: float  # to where they must let a person pass first
-    first: int  # the slot of that person
-    hazard_room: float  # to the path of an automated car that they would meet
-    hazard: int
+    leader: int  # the slot of the car that allows the least
+    gap: float  # the gap to that car
+    room: float  # the distance to where they must let another car pass first
+    first: int  # the slot of that car
+    hazard_room: float  # the distance to the path of an automated car that they would meet
+    hazard: int  # the slot of that car
     queued: bool  # whether a car that they cannot pass has to cross before they get a ticket
 
 
@@ -50,15 +51,14 @@ def look(
     first_touched, last_touched, points = junction.first, junction.last, junction.points
     following = gap = room = hazard_room = np.inf
     leader = first = hazard = NOBODY
-    queued, sample, line = False, int(car.distance / SAMPLE_M), rules[car.route].line
+    queued, sample, line = False, sample_of(car), rules[car.route].line
     for other_slot in on_road:
-        other, other_sample = cars[other_slot], int(cars[other_slot].distance / SAMPLE_M)
+        other, other_sample = cars[other_slot], sample_of(cars[other_slot])
         elsewhere = rules[other.route].approach != rules[car.route].approach
         takes_turns = (other.person != 0) | junction.turns
         if elsewhere & takes_turns & (people[other_slot].ticket == 0):
             continue  # they will wait at their own line
-        limit = limits[other.route, car.route, other_sample]
-        other_limit = limits[car.route, other.route, sample]
+        limit, other_limit = limit_after(other, car, limits), limit_after(car, other, limits)
         if limit == UNLIMITED or other_limit == UNLIMITED or other_slot == slot:
             continue
         touched = first_touched[other.route, car.route, other_sample]
@@ -78,7 +78,7 @@ def look(
         elif touched != NOWHERE:
             if touched + last_touched[other.route, car.route, other_sample] < 2 * sample:
                 continue  # it is behind
-            # They stop out of its way if they still can, or it could never drive on.
+            # A person stops short of its path if they still can. Otherwise it could never drive on.
             if limit <= sample or _heads_the_same_way(other, points[car.route, touched]):
                 limit = touched
         ahead = limit * SAMPLE_M - car.distance
@@ -109,7 +109,7 @@ def look(
 def _sure_to_free(leader: Record, car: Record, limits: np.ndarray) -> float:
     """The metres of a car's route that its leader will leave, however hard it brakes."""
     stopping_m = leader.speed**2 / (2 * HARDEST_BRAKING_MPS2)
-    now = int(leader.distance / SAMPLE_M)
+    now = sample_of(leader)
     later = min(int((leader.distance + stopping_m) / SAMPLE_M), limits.shape[2] - 1)
     freed = limits[leader.route, car.route, later] - limits[leader.route, car.route, now]
     return min(freed, later - now) * SAMPLE_M
@@ -123,7 +123,7 @@ def _heads_the_same_way(other: Record, point: Record) -> bool:
 
 @inlined
 def _would_meet(car: Record, person: Record, ahead: float, other: Record, to_path: float) -> bool:
-    """If the person drove on, and an automated car that cannot stop in comfort kept its speed."""
+    """Whether a person who drove on would meet an automated car that can no longer stop gently."""
     if to_path > other.speed**2 / (2 * HARD_BRAKING_MPS2):
         return False
     speed = max(other.speed, 0.01)

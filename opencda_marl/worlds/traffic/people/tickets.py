@@ -17,35 +17,38 @@ from opencda_marl.worlds.traffic.people.rules import (
     Junction,
 )
 from opencda_marl.worlds.traffic.people.sight import ROLLING_MPS, Sight
-from opencda_marl.worlds.traffic.road.zones import UNLIMITED
+from opencda_marl.worlds.traffic.road.zones import UNLIMITED, limit_after
 from opencda_marl.worlds.traffic.vehicles.cars import QUEUED, Record
+from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 from opencda_marl.worlds.traffic.vehicles.queues import NOBODY
 
 AT_LINE_M = 1.0
-DECIDING_S = 0.6  # before they would have to brake for the line
-STOPS_AT_YELLOW_MPS2 = 3.5  # if no harder braking is needed
+DECIDING_S = 0.6  # a person decides this long before they would have to brake for the line
+STOPS_AT_YELLOW_MPS2 = 3.5  # a person stops at a yellow if it needs no harder braking
 
 # At a two-way stop, and in turning left across oncoming cars.
 ALMOST_STANDING_MPS = 0.5  # as slow as people get at the sign when the road is clear
 CONFLICT_POINT_M = 3.5  # from the edge of a path to its middle, where gaps are timed
 PASSING_S = 0.8  # a person moves off this long before the car that they waited for passes
 
-RING_MPS = 7.0  # that a person expects a slower car on a roundabout to reach
-JAM_M, JAMMED_MPS = 20.0, 3.0  # nobody enters behind a car so near and so slow, lest the ring fill
-ENTRY_GAP_S = 3.8  # at a roundabout, to the edge of the entry; fitted to the Manual's delays
+RING_MPS = 7.0  # a person expects a slower car on a roundabout to reach this speed
+# So that a roundabout never fills up, nobody enters behind a car that is this near and this slow.
+JAM_M, JAMMED_MPS = 20.0, 3.0
+ENTRY_GAP_S = 3.8  # the gap accepted at a roundabout, fitted to the Highway Capacity Manual
 
 # At an all-way stop.
-LOOKING_REACTIONS = 2.5  # for which a person stands, at the line or in its queue
+LOOKING_REACTIONS = 2.5  # a person stands for this many reaction times, at the line or in its queue
 WARY_MPS = 5.5  # their top speed inside the junction
-ACROSS_M, SHORT_OF_M = 1.5, 7.0  # a car is this far into their path when they are this near it
+# A person sets off so that an earlier car is this far into their path when they are this near it.
+ACROSS_M, SHORT_OF_M = 1.5, 7.0
 
 
 class Lights(NamedTuple):
     """Without a signal, every route is in phase 0, whose green never ends."""
 
-    phase: int  # that has green, or had it last
-    yellow_s: float  # since that green ended; negative until then
-    yellow_tick: float  # at which it did
+    phase: int  # the phase that has green, or had it last
+    yellow_s: float  # the time since that green ended; negative while it lasts
+    yellow_tick: float  # the tick at which it ended
 
 
 class Traffic(NamedTuple):
@@ -54,7 +57,7 @@ class Traffic(NamedTuple):
     cars: np.ndarray
     people: np.ndarray
     on_road: np.ndarray  # slots
-    heads: np.ndarray  # of each entry lane's queue
+    heads: np.ndarray  # the first slot in each entry lane's queue
     signal: Record
     tick: int
 
@@ -85,7 +88,7 @@ def _note_waiting(car: Record, person: Record, rule: Record, junction: Junction,
         person.looked_s += junction.ticks * junction.tick_s * (car.distance > AT_LINE_M)
     watching = junction.control >= GIVE_WAY or (junction.control == TWO_WAY_STOP and rule.rank > 1)
     if watching or (rule.must_stop and not at_line):
-        person.waking_s = 0.0  # they see their gap, or their leader's turn, coming
+        person.waking_s = 0.0  # they see their turn coming, and so need no time to react
 
 
 @inlined
@@ -125,7 +128,7 @@ def latest_ticket(traffic: Traffic) -> int:
 
 @kernel(error_model="numpy")
 def is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
-    """People also see the cars that are about to drive onto the map."""
+    """Whether the rules let a car go now. Cars that are about to enter the map count too."""
     cars, people, on_road, heads, signal, tick = traffic
     car, person, rules, limits = cars[slot], people[slot], junction.rules, junction.limits
     rule, lights, first = rules[car.route], _lights(signal, junction, tick), junction.first
@@ -140,8 +143,7 @@ def is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
             if rule.must_stop and driver.ticket and since_s < rule.follow_up_s:
                 return False
             continue
-        path = limits[car.route, other.route, int(car.distance / SAMPLE_M)]
-        limit = limits[other.route, car.route, int(other.distance / SAMPLE_M)]
+        path, limit = limit_after(car, other, limits), limit_after(other, car, limits)
         if path == UNLIMITED or limit == UNLIMITED:
             continue
         to_path, ahead = path * SAMPLE_M - other.distance, limit * SAMPLE_M - car.distance
@@ -152,7 +154,7 @@ def is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
             to_entry = (
                 first_at_entry(car, rule.line, other.route, first) * SAMPLE_M - other.distance
             )
-            touched = first[other.route, car.route, int(other.distance / SAMPLE_M)] * SAMPLE_M
+            touched = first[other.route, car.route, sample_of(other)] * SAMPLE_M
             jams = rule.line < touched < rule.line + JAM_M and other.speed < JAMMED_MPS
             comes = to_entry > 0 and _is_too_near(other, driver, to_entry, car, person, rule)
             if driver.ticket and (jams or comes):
@@ -171,7 +173,7 @@ def is_free(slot: int, traffic: Traffic, junction: Junction) -> bool:
 def _has_earlier_turn(
     other: Record, driver: Record, to_path: float, person: Record, ahead: float, wins_ties: bool
 ) -> bool:
-    """At an all-way stop: one who stopped earlier, until they will be across in time."""
+    """Whether, at an all-way stop, the other stopped earlier and will not be across in time."""
     if not (driver.ticket and other.person):
         return 0 < driver.stopped_tick < person.stopped_tick + wins_ties
     across_s = seconds_to(to_path + ACROSS_M, other.speed, driver.acceleration, WARY_MPS)
@@ -182,7 +184,7 @@ def _has_earlier_turn(
 def _is_too_near(
     other: Record, driver: Record, to_entry: float, car: Record, person: Record, rule: Record
 ) -> bool:
-    """A car on a roundabout must also be able to stop in comfort for one that enters."""
+    """Whether a car on a roundabout leaves too short a gap, or could not stop gently."""
     gap_s = seconds_to(to_entry, other.speed, driver.acceleration, RING_MPS) - _to_line_s(car, rule)
     braking_m = other.speed * (DECIDING_S + other.speed / (2 * driver.braking)) + AT_LINE_M
     return gap_s < ENTRY_GAP_S * person.caution or to_entry < braking_m
@@ -195,7 +197,7 @@ def _to_line_s(car: Record, rule: Record) -> float:
 
 @inlined
 def _is_too_short(coming_s: float, car: Record, person: Record, rule: Record) -> bool:
-    """The gap before a car with priority, from when the person gets to their line."""
+    """Whether a car with priority comes too soon after the person reaches their line."""
     return PASSING_S < coming_s - _to_line_s(car, rule) < rule.critical_gap_s * person.caution
 
 

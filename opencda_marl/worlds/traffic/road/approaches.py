@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 
-APPROACH_ENDS_M = 8.0  # before the junction; routes that touch earlier share an approach
+APPROACH_ENDS_M = 8.0  # routes that touch over this far before the junction share an approach
 LINE_GAP_M = 1.0
 
 

@@ -3,19 +3,13 @@
 import numpy as np
 
 from opencda_marl.support.kernels import kernel
-from opencda_marl.worlds.traffic.constants import (
-    SAMPLE_M,
-    TICK_S,
-    TOP_SPEED_MPS,
-)
+from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.cars import CAR
 from opencda_marl.worlds.traffic.vehicles.motion import drive
 
 
-def free_flow(
-    routes: Routes, tick_s: float = TICK_S, top_mps: float = TOP_SPEED_MPS
-) -> tuple[np.ndarray, np.ndarray]:
+def free_flow(routes: Routes, tick_s: float, top_mps: float) -> tuple[np.ndarray, np.ndarray]:
     """For a lone car flat out from rest: each trip's ticks, and the seconds to each sample."""
     samples = np.arange(routes.points.shape[1]) * SAMPLE_M
     traces = [
@@ -34,7 +28,7 @@ def free_flow_seconds(cars: np.ndarray, by_sample: np.ndarray) -> np.ndarray:
     for row, car in enumerate(cars):
         sample = int(car.distance / SAMPLE_M)
         before, after = by_sample[car.route, sample], by_sample[car.route, sample + 1]
-        # From rest it is the square of the time that grows evenly with distance.
+        # From rest, distance grows with the square of the time, so the squares are interpolated.
         squared = before**2 + (car.distance / SAMPLE_M - sample) * (after**2 - before**2)
         seconds[row] = np.sqrt(squared)
     return seconds

@@ -4,11 +4,14 @@ from itertools import product
 
 import numpy as np
 
-from opencda_marl.worlds.traffic.config import ARM_NAMES, TURNS
-from opencda_marl.worlds.traffic.constants import (
-    APPROACH_M,
+from opencda_marl.worlds.traffic.config.layout import (
+    LANE_WIDTH_M,
+    USUAL_LAYOUT,
+    Layout,
+    destination,
 )
-from opencda_marl.worlds.traffic.layout import LANE_WIDTH_M, USUAL_LAYOUT, Layout, destination
+from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, TURNS
+from opencda_marl.worlds.traffic.constants import APPROACH_M
 from opencda_marl.worlds.traffic.road.routes import CentreLine
 
 # The direction of travel of each arm's entering cars, as x + iy.
@@ -32,11 +35,11 @@ def four_way_junction(layout: Layout = USUAL_LAYOUT) -> list[CentreLine]:
 def _centre_line(
     layout: Layout, entry: int, arm: int, entry_lane: int, movement: str, exit_lane: int
 ) -> CentreLine:
-    """Drawn as forward + i * right for a car on the west arm, then rotated to its own."""
+    """A route is drawn for the west arm, as forward + i * right, and then rotated to its arm."""
     turn, half, name = TURNS[movement], layout.half_m, ARM_NAMES[arm]
     serving = layout.serving(arm, movement)
     turn_lane = min(serving, key=lambda lane: abs(lane - entry_lane))
-    # The lanes of a movement keep their order: on the inside, where they are, or by the kerb.
+    # A left turn leaves by the inner lanes, a right turn by the outer, and others go straight.
     spare = layout.exits(destination(arm, movement)) - len(serving)
     usual_exit = serving.index(turn_lane) + (0, min(serving[0], spare), spare)[turn + 1]
     start, turning, leaving = (

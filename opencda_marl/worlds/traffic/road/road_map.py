@@ -8,9 +8,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from opencda_marl.errors import ConfigError
+from opencda_marl.worlds.traffic.config.layout import USUAL_LAYOUT, Layout
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, GEOGRAPHIC_ARM_NAMES
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS
-from opencda_marl.worlds.traffic.layout import USUAL_LAYOUT, Layout
 from opencda_marl.worlds.traffic.road.free_flow import free_flow, free_flow_seconds
 from opencda_marl.worlds.traffic.road.junction import four_way_junction
 from opencda_marl.worlds.traffic.road.routes import CentreLine, Site, sample_routes
@@ -21,30 +21,26 @@ FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
 
 class RoadMap:
     def __init__(
-        self,
-        lines: Sequence[CentreLine],
-        tick_s: float = TICK_S,
-        site: Site | None = None,
-        geographic: bool = False,
+        self, lines: Sequence[CentreLine], tick_s: float, site: Site, geographic: bool
     ) -> None:
-        """`lines` have the names of CARLA's compass."""
+        """`lines` name the arms by CARLA's compass. With `geographic`, they are renamed."""
         self.arm_names = GEOGRAPHIC_ARM_NAMES if geographic else ARM_NAMES
         self.geographic, self.sides = geographic, [line.sides for line in lines]
-        self.tick_s, self.site, self.top_speed_mps = tick_s, site or Site(), TOP_SPEED_MPS
+        self.tick_s, self.site, self.top_speed_mps = tick_s, site, TOP_SPEED_MPS
         self.route_names = np.array([self._renamed(line.name) for line in lines])
         self.routes = sample_routes(lines)
         self.movements = np.array([self._renamed(line.movement) for line in lines])
         self._zones: dict[float, Zones] = {}
         self._limits: dict[float, np.ndarray] = {}
         self.zones = self.zones_for(CAR_LENGTH_M)
-        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s)
+        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s, TOP_SPEED_MPS)
 
     def _renamed(self, name: str) -> str:
         names = dict(zip(ARM_NAMES, self.arm_names, strict=True))
         return re.sub("|".join(names), lambda arm: names[arm[0]], name)
 
     def capped(self, top_speed_mps: float) -> "RoadMap":
-        """With a speed limit, which delay and every prediction of a trip then allow for."""
+        """This map with a speed limit, which also applies to delays and to predictions."""
         if top_speed_mps >= self.top_speed_mps:
             return self
         road, points = copy(self), self.routes.points.copy()
@@ -59,7 +55,10 @@ class RoadMap:
         return -1 if self.site.keeps_left else 1
 
     def movements_of(self, used: np.ndarray) -> tuple[str, ...]:
-        """In mirrored order where traffic keeps left, so that a seed draws the mirrored cars."""
+        """The movements of some routes.
+
+        Where traffic keeps left their order is mirrored, so that a seed draws the mirrored cars.
+        """
         routes = np.flatnonzero(used)
         if self.site.keeps_left:
             table = self.routes.table[routes]
@@ -93,7 +92,7 @@ class RoadMap:
         return find_stretches(self.zones)
 
     def require_free_starts(self, car_length_m: float, used: np.ndarray, wanted_by: str) -> None:
-        """Whatever promises no collisions cannot allow for a car that appears in another's way."""
+        """Refuse a map where a new car can appear in another's way, since no rule prevents that."""
         entry = self.routes.table["entry"]
         near = self.limits(car_length_m)[..., 0] * SAMPLE_M <= FREE_START_M
         for over, start in np.argwhere(near & (entry[:, None] != entry) & used[:, None] & used):

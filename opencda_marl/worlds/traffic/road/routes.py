@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opencda_marl.worlds.traffic.config.layout import USUAL_LAYOUT, Layout
 from opencda_marl.worlds.traffic.constants import (
     BEND_BRAKING_MPS2,
-    LANE_OFFSETS_M,
     LATERAL_LIMIT_MPS2,
     SAMPLE_M,
     TOP_SPEED_MPS,
 )
-from opencda_marl.worlds.traffic.layout import USUAL_LAYOUT, Layout
 
 POINT = np.dtype(
     [("x", "f8"), ("y", "f8"), ("heading", "f8"), ("speed_limit", "f8"), ("lane", "i8")]
@@ -32,7 +31,7 @@ ROUTE = np.dtype(
     align=True,
 )
 
-Ids = int | str | tuple[str, ...] | None  # of the junctions of a map that make one place
+Ids = int | str | tuple[str, ...] | None  # a map's junction, or several that are taken as one
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,8 @@ class CentreLine:
     entry: int  # routes that start in one lane share its queue
     turn: int  # -1 left, 0 straight on, 1 right
     dedicated: bool  # used when cars start in the lane of their turn
-    movement: str = ""  # such as "north left", for reports
-    arm: int | None = None  # its index in ARM_NAMES; by default every three entries make an arm
+    movement: str  # such as "north left", for reports
+    arm: int  # its index in ARM_NAMES
     sides: tuple[Hashable, Hashable] | None = None  # the map's roads by which it enters and leaves
 
 
@@ -57,7 +56,7 @@ class Site:
     centre: complex = 0  # x + iy in CARLA's frame
     height_m: float = 0
     opendrive: str | None = None  # None for the built-in junction, and for SUMO's
-    shift: complex = 0  # by which `opendrive` has been moved towards the origin
+    shift: complex = 0  # how far `opendrive` has been moved towards the origin
     layout: Layout = USUAL_LAYOUT  # of the built-in junction
     keeps_left: bool = False
     priority_arms: tuple[int, ...] = ()  # of the major road, if the map names one
@@ -65,7 +64,7 @@ class Site:
 
 class Routes(NamedTuple):
     table: np.ndarray  # [routes] ROUTE
-    points: np.ndarray  # [routes, samples] POINT, carried straight on past a route's end
+    points: np.ndarray  # [routes, samples] POINT; a route continues straight on past its end
 
 
 def sample_routes(lines: Sequence[CentreLine]) -> Routes:
@@ -78,10 +77,14 @@ def sample_routes(lines: Sequence[CentreLine]) -> Routes:
         inside = distance[line.lane == 0]
         length = distance[-1]
         count = int(length / SAMPLE_M) + 1
-        arm = line.entry // len(LANE_OFFSETS_M) if line.arm is None else line.arm
-        table[route] = (length, count, *inside[[0, -1]], line.entry, arm, line.turn, line.dedicated)
+        kind = line.entry, line.arm, line.turn, line.dedicated
+        table[route] = (length, count, *inside[[0, -1]], *kind)
         points[route] = _resample(line, distance, samples)
     return Routes(table, points)
+
+
+def wrap_angle(radians: np.ndarray) -> np.ndarray:
+    return (radians + np.pi) % (2 * np.pi) - np.pi
 
 
 def _distance_along(xy: np.ndarray) -> np.ndarray:
@@ -111,7 +114,7 @@ def _speed_limit(heading: np.ndarray, samples: np.ndarray) -> np.ndarray:
 
 
 def braking_ahead(squared_limits: np.ndarray, samples: np.ndarray, braking: float) -> np.ndarray:
-    """The speeds from which every later limit along the last axis can be met at that rate."""
+    """The top speeds from which a car that brakes at that rate can keep to every later limit."""
     # v(s)^2 <= v(t)^2 + 2b(t - s) for all t >= s is a running minimum from the end.
     braked = 2 * braking * samples
     least = np.minimum.accumulate((squared_limits + braked)[..., ::-1], axis=-1)[..., ::-1]

@@ -7,8 +7,8 @@ import numpy as np
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
-QUEUE_MPS = 6.0  # the speed by which a standing car's time to the line is judged
-OVERRUN_M = 0.5  # past its line, up to which a car still calls for a green
+QUEUE_MPS = 6.0  # a slower car's time to the line is estimated at this speed
+OVERRUN_M = 0.5  # a car that is less than this far past its line still calls for a green
 
 SIGNAL = np.dtype([("phase", "i8"), ("previous", "i8"), ("green_from_s", "f8")])
 

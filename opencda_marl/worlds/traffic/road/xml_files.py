@@ -11,7 +11,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.support.files import located
 
 MOST_TAGS, MOST_DEPTH = 10_000_000, 100
-# Real XML packs to a tenth or a thirtieth of its size. A small file is cheap whatever it holds.
+# Real XML compresses by a factor of 10 to 30, so far more is refused unless the result is small.
 MOST_PACKING, SMALL_BYTES = 200, 5_000_000
 _GZIP = b"\x1f\x8b"
 

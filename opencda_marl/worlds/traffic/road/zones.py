@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import kernel
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
+from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.worlds.traffic.constants import CAR_WIDTH_M, SAMPLE_M
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, overlap
+from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 
 # Padded, so that cars between samples cannot touch where the tables say they are clear.
 LENGTH_PADDING_M = 0.8
@@ -23,10 +25,11 @@ STRETCH = np.dtype([(name, "i2") for name in ("entry", "exit", "other_entry", "o
 
 
 class Zones(NamedTuple):
-    """A car at sample `a` of route `i` touches one on route `j` between two of `j`'s samples.
+    """Where cars on any two routes could touch, whether they cross, merge or follow each other.
 
-    They are `first[i, j, a]` and `last[i, j, a]`; NOWHERE if it touches none. Crossing, merging
-    and following are all the same thing here. `start[i, j]` and `stop[i, j]` bound such `a`.
+    A car at sample `a` of route `i` touches a car on route `j` that is between the samples
+    `first[i, j, a]` and `last[i, j, a]`. Both are NOWHERE if it touches no part of route `j`.
+    Every `a` that does touch it lies in `range(start[i, j], stop[i, j])`.
     """
 
     first: np.ndarray
@@ -35,7 +38,7 @@ class Zones(NamedTuple):
     stop: np.ndarray
 
 
-def find_zones(routes: Routes, car_length_m: float = CAR_LENGTH_M) -> Zones:
+def find_zones(routes: Routes, car_length_m: float) -> Zones:
     count, samples = routes.points.shape
     first, last = np.full((2, count, count, samples), NOWHERE, np.int16)
     _mark_contacts(
@@ -82,7 +85,7 @@ def _radius(box: Box) -> float:
 
 @kernel(inline="always")
 def _next_touched(box: Box, line: list[Box], sample: int, reach: float) -> int:
-    """The first from that sample on, or NOWHERE."""
+    """The first sample of a line, from `sample` on, that a box touches, or NOWHERE."""
     while sample < len(line):
         other = line[sample]
         clearance = math.sqrt((other.x - box.x) ** 2 + (other.y - box.y) ** 2) - reach
@@ -102,7 +105,7 @@ def _extend(first: np.ndarray, last: np.ndarray, at: tuple[int, int, int], sampl
 def find_stretches(zones: Zones) -> np.ndarray:
     """[routes, routes, most]: each unbroken STRETCH of the first route that the second touches.
 
-    An unused place ends before any route begins.
+    An unused place has an exit of NOWHERE, so every car has already left it.
     """
     shared = zones.last != NOWHERE
     starts = shared & ~np.pad(shared, ((0, 0), (0, 0), (1, 0)))[..., :-1]
@@ -128,3 +131,9 @@ def find_limits(zones: Zones) -> np.ndarray:
     """
     first = np.where(zones.first == NOWHERE, UNLIMITED, zones.first).astype(np.int16)
     return np.ascontiguousarray(np.minimum.accumulate(first[..., ::-1], axis=2)[..., ::-1])
+
+
+@inlined
+def limit_after(first: Record, second: Record, limits: np.ndarray) -> int:
+    """The sample that `second` must stay short of until `first` has passed, or UNLIMITED."""
+    return limits[first.route, second.route, sample_of(first)]

@@ -1,26 +1,27 @@
 """The interface that the embedded, SUMO and CARLA simulators implement."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 
-class Simulator(Protocol):
+class Simulator(ABC):
+    @abstractmethod
     def advance(
-        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
         """Run each world for its `ticks`, starting at its clock.
 
         `fleet` is [worlds, slots] of `cars.CAR`, in order of demand. The simulator starts queued
         cars when they are due and have room, moves them towards their target speeds, and marks
-        those that arrive or crash. It knows nothing of features, rewards or metrics. If it is
-        given the fleet's `queues`, it keeps them up to date.
+        those that arrive or crash. It keeps `queues` up to date, and knows nothing of features,
+        rewards or metrics.
         """
 
-    def forget(self) -> None:
-        """The next `fleet` is another than the last."""
+    def forget(self) -> None:  # noqa: B027 (optional)
+        """Drop the cars of the last `fleet`, because the next call brings a different one."""
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027 (optional)
         """Release whatever it holds."""

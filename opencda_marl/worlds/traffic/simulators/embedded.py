@@ -4,41 +4,26 @@ import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import REACH_M, TICK_S, TOP_SPEED_MPS, VARIATION
+from opencda_marl.worlds.traffic.constants import REACH_M, VARIATION
 from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.simulators.base import Simulator
 from opencda_marl.worlds.traffic.simulators.starts import body, first_due, start_from_queues
 from opencda_marl.worlds.traffic.vehicles.boxes import overlap
 from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING
 from opencda_marl.worlds.traffic.vehicles.motion import drive
-from opencda_marl.worlds.traffic.vehicles.queues import (
-    Queues,
-    queues_of,
-    still_driving,
-    store_in_order,
-)
+from opencda_marl.worlds.traffic.vehicles.queues import Queues, still_driving, store_in_order
 
 MOST_ACCELERATION_MPS2 = VARIATION["acceleration"][1]
 
 
-class EmbeddedSimulator:
-    def __init__(
-        self, routes: Routes, tick_s: float = TICK_S, first_target: float = TOP_SPEED_MPS
-    ) -> None:
-        self._routes, self._tick_s, self._first_target = routes, tick_s, first_target
+class EmbeddedSimulator(Simulator):
+    def __init__(self, routes: Routes, tick_s: float, first_target: float) -> None:
+        self._constants = *routes, tick_s, first_target
 
     def advance(
-        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
-        queues = queues or queues_of(fleet, self._routes.table)
-        _advance_worlds(
-            fleet, clocks, ticks, *queues, *self._routes, self._tick_s, self._first_target
-        )
-
-    def forget(self) -> None:
-        """It holds nothing but `fleet`."""
-
-    def close(self) -> None:
-        pass
+        _advance_worlds(fleet, clocks, ticks, *queues, *self._constants)
 
 
 @kernel(parallel=True)

@@ -5,21 +5,22 @@
 take turns on the one simulation that a process or a server has.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 
 from opencda_marl.worlds.records import get, put
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.simulators.base import Simulator
 from opencda_marl.worlds.traffic.simulators.starts import start_in_all_worlds
 from opencda_marl.worlds.traffic.vehicles.active import find_active_cars
 from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, DRIVING, QUEUED
-from opencda_marl.worlds.traffic.vehicles.queues import Queues, queues_of
+from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 Key = tuple[int, int]  # a car's world and slot
 
 
-class ExternalSimulator(ABC):
+class ExternalSimulator(Simulator):
     def __init__(self, road: RoadMap, first_target: float) -> None:
         self.road, self._first_target = road, first_target
 
@@ -31,10 +32,9 @@ class ExternalSimulator(ABC):
         """
 
     def advance(
-        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
         table, points = self.road.routes
-        queues = queues or queues_of(fleet, table)
         nobody = np.zeros(0, np.int64)
         for tick in range(int(ticks.max())):
             running, now = tick < ticks, clocks + tick
@@ -49,7 +49,7 @@ class ExternalSimulator(ABC):
             lanes, blocked = table["entry"][cars["route"]], cars["status"] == QUEUED
             new = heads[worlds, lanes] == slots
             queues.heads[worlds[blocked & new], lanes[blocked & new]] = slots[blocked & new]
-            # One that is being put back keeps its place, and is tried again.
+            # A car that was already driving stays so, and is placed again at the next tick.
             cars["status"][blocked & ~new] = DRIVING
             there = cars["distance"] >= table["length"][cars["route"]]
             cars["status"][there & (cars["status"] == DRIVING)] = ARRIVED

@@ -26,7 +26,7 @@ def body(car: Record) -> Box:
 
 @inlined
 def first_due(cars: np.ndarray, heads: np.ndarray) -> float:
-    """The tick before which no queue has a car to start."""
+    """The earliest tick at which a queue has a car to start."""
     due = np.inf
     for slot in heads:
         if slot != NOBODY:

@@ -24,7 +24,7 @@ class ActiveCars(NamedTuple):
 def find_active_cars(
     fleet: np.ndarray, queues: Queues, acted_worlds: np.ndarray, acted_slots: np.ndarray
 ) -> ActiveCars:
-    """Merges the two lists, which are both in order."""
+    """Merge the cars that acted with those on the road. Both lists must be sorted."""
     most = len(acted_slots) + queues.counts.sum()
     worlds, slots = np.empty(most, np.int64), np.empty(most, np.int64)
     acted, driving = np.empty(most, np.bool_), np.empty(most, np.bool_)

@@ -1,4 +1,8 @@
-"""A car's state as a structured dtype, which simulators, features and metrics all share."""
+"""A car's record: which car it is, and its physical state.
+
+Simulators, features and metrics all share it. A part that needs more for each car, such as the
+shield or the radio, keeps an array of its own with the same worlds and slots.
+"""
 
 from typing import Any
 
@@ -26,16 +30,8 @@ CAR = np.dtype(
         ("heading", "f8"),
         ("flow", "i8"),  # its index in `env.flows`, where there are any
         ("haste", "f8"),  # the share by which a rule-based driver cruises faster in this car
-        ("recorded_speed", "f8"),  # caps a rule-based driver's; 0 for no cap
-        # How it differs from the usual car
-        *((f"extra_{name}", "f8") for name in VARIATION),
-        ("overridden", "i8"),  # whether the shield changed its latest target
-        ("stalled", "i8"),  # the shield's count
-        ("turn_tick", "i8"),  # a junction controller's note of when its turn is
-        ("person", "i2"),  # whether a person drives it
-        # Only in a scene of what cars have heard:
-        ("heard", "i1"),  # whether this is the content of a message, and not a car
-        ("echoed", "i1"),  # whether the row before holds the message about this car
-        ("age_s", "f4"),  # of the message
+        ("recorded_speed", "f8"),  # a cap on a rule-based driver's speed; 0 for none
+        ("person", "i8"),  # whether a person drives it
+        *((f"extra_{name}", "f8") for name in VARIATION),  # how it differs from the usual car
     ]
 )

@@ -13,11 +13,18 @@ from opencda_marl.worlds.traffic.constants import (
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 
+@inlined
+def sample_of(car: Record) -> int:
+    """The last sample of its route that a car has passed."""
+    return int(car.distance / SAMPLE_M)
+
+
 @kernel(inline="always")
 def _between(points: np.ndarray, route: int, distance: float) -> tuple[Record, Record, float]:
     """The samples either side of a distance, and the share of the way from the first."""
     sample = min(int(distance / SAMPLE_M), points.shape[1] - 2)
-    row, before, after = np.uint64(route), np.uint64(sample), np.uint64(sample + 1)  # saves tests
+    # With unsigned indices, numba does not test each one for being negative.
+    row, before, after = np.uint64(route), np.uint64(sample), np.uint64(sample + 1)
     return points[row, before], points[row, after], distance / SAMPLE_M - sample
 
 
@@ -46,7 +53,7 @@ def lag_of(car: Record) -> float:
 def next_motion(
     car: Record, distance: float, speed: float, target: float, points: np.ndarray, tick_s: float
 ) -> tuple[float, float]:
-    """One tick of the speed controller: track the target, but never outrun the bends."""
+    """The distance and speed after one tick of tracking a target, within the bends' limits."""
     wanted = max((target - speed) / lag_of(car), -BRAKING_MPS2 - car.extra_braking)
     # A person's target is below 0 while they brake to a stop.
     speed = max(speed + min(wanted, ACCELERATION_MPS2 + car.extra_acceleration) * tick_s, 0.0)
@@ -74,9 +81,15 @@ def next_speeds(cars: np.ndarray, points: np.ndarray, tick_s: float) -> np.ndarr
 
 @kernel(inline="always")
 def stopping_distance(speed: float) -> float:
-    """Road used after the target drops to 0: full braking, then the controller's lag."""
-    knee = np.minimum(speed, BRAKING_MPS2 * SPEED_LAG_S)
-    return (speed * speed - knee * knee) / (2 * BRAKING_MPS2) + knee * SPEED_LAG_S
+    """The road that the usual car uses after its target drops to 0."""
+    return stopping_distance_with(speed, BRAKING_MPS2, SPEED_LAG_S)
+
+
+@kernel(inline="always")
+def stopping_distance_with(speed: float, braking: float, lag: float) -> float:
+    """A car brakes fully at first, and then slows with its controller's lag."""
+    knee = np.minimum(speed, braking * lag)
+    return (speed * speed - knee * knee) / (2 * braking) + knee * lag
 
 
 def stopping_speed(room: np.ndarray) -> np.ndarray:

@@ -11,11 +11,11 @@ NOBODY = -1
 
 
 class Queues(NamedTuple):
-    """Slots of the fleet. It can always be built anew from the fleet, so it is never saved."""
+    """Which slots are queued and which are on the road. It is rebuilt, and never saved."""
 
     heads: np.ndarray  # [worlds, entry lanes]: the next car to start in each lane
     behind: np.ndarray  # [worlds, slots]: the car after each in its lane
-    on_road: np.ndarray  # [worlds, slots]: in order; some may have been removed since
+    on_road: np.ndarray  # [worlds, slots]: sorted; it may still list cars that have left
     counts: np.ndarray  # [worlds]: how many of those there are
 
 
@@ -51,7 +51,7 @@ def still_driving(cars: np.ndarray, slots: np.ndarray) -> list[int]:
 
 @kernel
 def store_in_order(slots: list[int], into: np.ndarray) -> int:
-    """By insertion, since only the newest can be out of order. Gives their number."""
+    """Sort slots into an array, and count them. Insertion is fast, as few are out of order."""
     for count, slot in enumerate(slots):
         place = count
         while place and into[place - 1] > slot:

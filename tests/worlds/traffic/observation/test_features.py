@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.worlds.traffic.feature_table import CONTEXT_FEATURES, FEATURES
+from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES
+from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.features import MEASURES
-from opencda_marl.worlds.traffic.observation.neighbours import time_to_collision
+from opencda_marl.worlds.traffic.observation.geometry import POSE, time_to_collision
 from tests.helpers.traffic import FLAT_OUT, scripted_world, view_of
 from tests.helpers.worlds import play_episode
 
@@ -63,7 +64,10 @@ def test_cars_behind_alongside_or_across_are_not_in_front():
 def test_ttc_agrees_with_stepping_through_time(dx, dy, dvx, dvy):
     times = np.arange(0, 20, 0.001)
     apart = np.hypot(dx + dvx * times, dy + dvy * times)
-    ttc = time_to_collision(dx, dy, dvx, dvy)
+    standing, other = np.zeros(2, POSE)
+    other["x"], other["y"], other["speed"] = dx, dy, np.hypot(dvx, dvy)
+    other["cos"], other["sin"] = np.cos(np.arctan2(dvy, dvx)), np.sin(np.arctan2(dvy, dvx))
+    ttc = time_to_collision(standing, other)
     if apart.min() < 3.99:
         assert ttc == pytest.approx(times[np.argmax(apart <= 4)], abs=0.002)
     elif apart.min() > 4.01:

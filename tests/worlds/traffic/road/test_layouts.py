@@ -6,7 +6,7 @@ from opencda_marl.config import resolve
 from opencda_marl.errors import ConfigError
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.layout import Layout
+from opencda_marl.worlds.traffic.config.layout import Layout
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.road.opendrive.export import built_in_opendrive
 from opencda_marl.worlds.traffic.road.road_map import default_map

@@ -7,7 +7,7 @@ EXPECTED = (
     "they are named by the direction of travel, as in NBL, NBT and NBR, or by the approach, as in "
     "n_appr_cars_l"
 )
-# By their simplified names, the likeliest first.
+# The simplified names that each kind of column may have, the likeliest first.
 SITE = (
     "locationname",
     "location",
@@ -46,7 +46,7 @@ _NOT_CARS = {
 
 
 def plain(cell: str) -> str:
-    """Without the spaces and the quoting that keep a spreadsheet from changing it."""
+    """A cell's text without its spaces, and without the ="..." that spreadsheets put around it."""
     return re.sub(r'^="(.*)"$', r"\1", unicodedata.normalize("NFKC", cell).strip()).strip()
 
 
@@ -55,7 +55,7 @@ def simplified(name: str) -> str:
 
 
 def movement_of(name: str) -> str | None:
-    """Such as `south left`, by the arm that the cars come from. Northbound is from the south."""
+    """A column's movement, named by the arm that cars come from: NBL is `south left`."""
     if not (found := _MOVEMENT.fullmatch(name)):
         return None
     heading = found["bound"] or found["diagonal"]

@@ -24,7 +24,7 @@ def counted_hour(
 
 
 def choose_hour(counts: Counts, start: str | None, path: Path) -> pd.DataFrame:
-    """Its rows in order, with `date`, `start_s`, `length_s` and `at_s` from the start of the hour.
+    """The hour's rows in order, with `date`, `start_s`, `length_s`, and `at_s` within the hour.
 
     A date like 3/10/2026 is read both ways, and is an error only where that changes the rows.
     """
@@ -48,7 +48,7 @@ def _ambiguous(text: str, where: str) -> str:
 
 
 def _readings(dates: pd.Series) -> list[pd.Series]:
-    """Each row's day with the month first and with the day first, as far as every row allows it."""
+    """The rows' days, read month first and day first. A reading that fails a row is dropped."""
     readings = [
         dates.map({text: day_of(text, day_first=first) for text in dates.unique()})
         for first in (False, True)
@@ -65,7 +65,7 @@ def _readings(dates: pd.Series) -> list[pd.Series]:
 
 
 def _intervals(counts: Counts, days: pd.Series) -> pd.DataFrame:
-    """In order of time. Without an end time, an interval is as long as most steps between rows."""
+    """The rows in order of time. One with no end lasts as long as the usual step between rows."""
     rows = counts.times.assign(
         moment=days * DAY_S + counts.times["start_s"],
         total=counts.vehicles.sum(axis=1),

@@ -16,7 +16,7 @@ from opencda_marl.worlds.traffic.demand.schedule import BATCH, Schedule
 def schedule_of_counts(
     path: Path, version: object, site: str | None, start: str | None, movements: tuple[str, ...]
 ) -> Schedule:
-    """`movements` are the junction's. It is read once, and so says once what it chose."""
+    """`movements` are the junction's. The result is cached, so the notice is given only once."""
     counts, hour = counted_hour(path, version, site, start)
     vehicles, left_out = (
         counts.vehicles.loc[hour.index],

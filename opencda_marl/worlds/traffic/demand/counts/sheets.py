@@ -25,11 +25,11 @@ MOST_ROWS = 1_100_000  # a little more than an Excel sheet has
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # as Excel saves text
 _EXCEL, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
-Rows = dict[int, list[str]]  # those with any text, by their number
+Rows = dict[int, list[str]]  # the rows that have any text, by their number
 
 
 def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
-    """Those that hold counts, by name; a CSV file's has none. The index is the row's number."""
+    """The sheets that hold counts, by name, which is "" for CSV. The index is the row's number."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -51,7 +51,7 @@ def _over_the_limit(path: Path, limit: str) -> str:
 
 
 def _excel_rows(content: bytes, path: Path) -> dict[str, Rows]:
-    """Row by row, as pandas would fill the whole rectangle up to the furthest cell."""
+    """Read row by row, because pandas would fill the whole rectangle up to the furthest cell."""
     from openpyxl import load_workbook  # type: ignore[import-untyped]
 
     try:
@@ -71,7 +71,7 @@ def _excel_rows(content: bytes, path: Path) -> dict[str, Rows]:
 
 
 def _require_small_unpacked(content: bytes, path: Path) -> None:
-    """`zipfile` unpacks no more of a part than its stated size."""
+    """The stated sizes can be trusted, because `zipfile` never unpacks more than them."""
     with ZipFile(io.BytesIO(content)) as archive:
         unpacked = sum(part.file_size for part in archive.infolist())
     if unpacked > (limit := min(MAX_UNPACKED_BYTES, most_unpacked(len(content)))):

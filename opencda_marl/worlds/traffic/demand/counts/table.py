@@ -49,7 +49,7 @@ def listing(names: Sequence[str]) -> str:
 
 
 def _each(cells: pd.Series, convert: Callable[[str], Any]) -> pd.Series:
-    """A long file has few different cells."""
+    """Convert each different cell only once, since a long file has few of them."""
     codes, different = pd.factorize(cells)
     return pd.Series(
         pd.Series([convert(cell) for cell in different], dtype=object).to_numpy()[codes],
@@ -63,7 +63,7 @@ def _named(rows: pd.DataFrame, names: Sequence[str]) -> pd.Series:
 
 
 def _interval_rows(sheet: pd.DataFrame, path: Path, name: str, several: bool) -> pd.DataFrame:
-    """Without notes, totals and repeated headers, and with a column for each role."""
+    """A sheet's intervals with their site and times, but no notes, totals or repeated headers."""
     where = f"{path}, sheet {name}" if several else str(path)
     movements = [column for column in sheet if columns.movement_of(column)]
     for twice in pd.Index(movements)[pd.Index(movements).duplicated()]:
@@ -138,7 +138,7 @@ def _summed(rows: pd.DataFrame, meaning_of: Callable[[str], str | None]) -> pd.D
 def _count(cell: str) -> int | None:
     if (text := plain(cell)).lower() in _NO_COUNT:
         return 0
-    # Not 1.000, which could be a thousand.
+    # 1.000 is refused, because it could be a thousand.
     if not re.fullmatch(r"\+?[0-9]{1,5}([.,]0{1,2}|(\.[0-9]+)?[eE]\+?0?[0-9])?", text):
         return None
     number = round(float(text.replace(",", ".")), 6)

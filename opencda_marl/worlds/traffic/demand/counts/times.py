@@ -23,7 +23,7 @@ _NUMBERS = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d\d|\d{4})")
 
 
 def split_moment(text: str) -> tuple[str, int] | None:
-    """Its date as written, or "", and the second of that day. A range counts by its start."""
+    """A time's date as written, or "", and its second of the day. A range gives its start."""
     if serial := re.fullmatch(r"(0(?=\.\d{3})|\d{5})(\.\d+)?", text):  # Excel's days
         return serial[1].lstrip("0"), round(float(serial[2] or 0) * DAY_S / 60) * 60
     if re.fullmatch(r"\d{1,4}(\.0)?", text):  # 0015 has become the number 15

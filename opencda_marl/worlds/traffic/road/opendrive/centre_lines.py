@@ -3,23 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from opencda_marl.worlds.traffic.config import ARM_NAMES, LANES
+from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, LANES
 from opencda_marl.worlds.traffic.constants import JUNCTION_HALF_M, TRIP_RADIUS_M
 from opencda_marl.worlds.traffic.road.junction import ARMS
+from opencda_marl.worlds.traffic.road.opendrive.geometry import distance_along
 from opencda_marl.worlds.traffic.road.opendrive.smoothing import FINE_M, smoothed, without_cusps
-from opencda_marl.worlds.traffic.road.routes import CentreLine
+from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids
 
 ARM_M = TRIP_RADIUS_M - JUNCTION_HALF_M
-SHORTEST_ARM_M = 10.0  # a shorter one is carried straight on, so that a car starts clear of others
+SHORTEST_ARM_M = 10.0  # a shorter arm is extended, so that a car starts clear of others
 OVERHANG_M = 3.0  # a car starts and ends with its whole body on the road
 SAME_LANE_M = 2.4  # lanes whose middles come this near have no room for a car each
 NOTICED_M = 0.3  # smoothing that moves a route this far is worth a notice
-TAPERED_SHARE = 0.7  # of its width at the junction: a lane that gets this narrow begins or ends
+TAPERED_SHARE = 0.7  # a lane begins or ends where it narrows to this share of its width
 OWN_LANE_M = 7.0  # a car keeps its lane this far, clear of those that start beside it
 LANE_CHANGE_M = 12.0  # the least road for each lane that is crossed
 TURN_RAD, U_TURN_RAD = np.radians(35), np.radians(155)
@@ -48,18 +50,18 @@ class _Way:
         return float(np.angle(steps[1:] / steps[:-1]).sum())
 
 
-def centre_lines(
-    surveyed: Sequence[Mapping[str, Any]],
-    notices: list[str] | None = None,
-    whole_place: bool = False,
-    keeps_left: bool = False,
-) -> tuple[list[CentreLine], complex, float]:
-    """The routes around the junction's centre, then that centre and its height.
+def listed_ids(junction: Ids) -> tuple[str, ...]:
+    return junction if isinstance(junction, tuple) else () if junction is None else (str(junction),)
 
-    Whatever has to be made up or moved is added to `notices`. A `whole_place` may be several
-    junctions: nobody turns back in it, and no arm is named for a way that it does not lie.
+
+def centre_lines(
+    surveyed: Sequence[Mapping[str, Any]], notices: list[str], whole_place: bool, keeps_left: bool
+) -> tuple[list[CentreLine], complex, float]:
+    """Returns the routes, measured from the junction's centre; that centre; and its height.
+
+    Whatever has to be made up or moved is added to `notices`. With `whole_place`, the ways may span
+    several junctions. U-turns are then dropped, and two arms may share a compass direction.
     """
-    notices = [] if notices is None else notices
     inside = np.concatenate([way["inside"] for way in surveyed])
     middle = (inside.min(axis=0) + inside.max(axis=0)) / 2
     centre = complex(middle[0], middle[1])
@@ -88,15 +90,15 @@ def centre_lines(
 
 
 def arms_of(sides: set[Side], lines: Sequence[CentreLine]) -> tuple[int, ...]:
-    """Those by which some sides enter; none if that is all of them."""
-    arms = {line.arm or 0 for line in lines if line.sides and line.sides[0] in sides}
+    """The arms by which these sides enter, or none if that is every arm."""
+    arms = {line.arm for line in lines if line.sides and line.sides[0] in sides}
     return tuple(sorted(arms)) if arms != {line.arm for line in lines} else ()
 
 
 def _lanes(
     surveyed: Sequence[Mapping[str, Any]], centre: complex, notices: list[str]
 ) -> list[_Lane]:
-    """One for each given, and the same object for the same lane."""
+    """A `_Lane` for each surveyed lane. A lane that is listed twice gets the same object."""
     keys = [(tuple(lane["side"]), lane["lane"]) for lane in surveyed]
     known = {}
     for (side, lane_id), lane in dict(zip(keys, surveyed, strict=True)).items():
@@ -116,7 +118,7 @@ def _places(points: Sequence[Sequence[float]]) -> np.ndarray:
 
 
 def _entry_lanes(lanes: set[_Lane]) -> list[_Lane]:
-    """Those that cars start in: not turning pockets, and one for each lane that later divides."""
+    """The lanes that cars start in. Turning pockets and the branches of a lane are left out."""
     starts: list[_Lane] = []
     for lane in sorted(
         lanes, key=lambda lane: (lane.tapers, round(_winding(lane), 1), lane.number)
@@ -132,7 +134,7 @@ def _winding(lane: _Lane) -> float:
 
 
 def _apart(one: _Lane, other: _Lane) -> float:
-    """Where the shorter of two lanes begins."""
+    """The distance between two lanes at the place where the shorter one begins."""
     shorter, longer = sorted((one.line, other.line), key=len)
     return float(np.abs(longer - shorter[-1]).min())
 
@@ -150,7 +152,7 @@ def _apart_from_other_arms(approaches: list[_Lane], notices: list[str]) -> list[
 
 
 def _trimmed(line: np.ndarray, end: str) -> np.ndarray:
-    """A road that comes back to the junction is half approach, half departure."""
+    """Cut or extend a lane to an arm's length. A loop is half approach and half departure."""
     length = (len(line) - 1) * FINE_M
     usable = {"dead": length - OVERHANG_M, "loop": length / 2 - 2 * OVERHANG_M}.get(end, length)
     steps = round(np.clip(usable, SHORTEST_ARM_M, ARM_M) / FINE_M)
@@ -172,7 +174,7 @@ def _arms(approaches: Sequence[_Lane], true_names: bool) -> list[tuple[Side, int
 
 
 def _numbered(names: Sequence[str], joint: str = "") -> list[str]:
-    """The second of a name gets a 2, and so on."""
+    """Make names unique: the second use of a name gets a 2, and so on."""
     counts = (names[: place + 1].count(name) for place, name in enumerate(names))
     return [
         f"{name}{joint}{nth}" if nth > 1 else name for name, nth in zip(names, counts, strict=True)
@@ -188,8 +190,9 @@ def _routes_from(
     name: str,
     kerb: str,
 ) -> Iterator[CentreLine]:
-    """To every lane that the arm leads to. It is dedicated where the car keeps to its lane."""
-    turns = dict(sorted({way.departure.side: way.turn_rad for way in ways}.items(), key=_by_turn))
+    """A route to every lane that the arm leads to. A dedicated one needs no change of lane."""
+    turns = {way.departure.side: way.turn_rad for way in ways}
+    turns = dict(sorted(turns.items(), key=itemgetter(1)))
     for side, movement in zip(turns, _numbered([*map(_movement, turns.values())]), strict=True):
         reachable = [way for way in ways if way.departure.side == side]
         kept = [way for way in reachable if _nearest(starts, way.approach) is start]
@@ -214,10 +217,6 @@ def _routes_from(
                 arm=arm,
                 sides=(way.approach.side, way.departure.side),
             )
-
-
-def _by_turn(item: tuple[Side, float]) -> float:
-    return item[1]
 
 
 def _movement(turn_rad: float) -> str:
@@ -259,7 +258,7 @@ def _joined(start: _Lane, way: _Way) -> tuple[np.ndarray, np.ndarray]:
         np.full(len(way.departure.line), -way.departure.number),
     ]
     rough = np.r_[approach[::-1], _closed(way), way.departure.line]
-    along = np.r_[0, np.abs(np.diff(rough)).cumsum()]
+    along = distance_along(rough)
     even = np.linspace(0, along[-1], round(along[-1] / FINE_M) + 1)
     lane = lane[np.searchsorted(along, even).clip(max=len(lane) - 1)].astype(np.int64)
     return np.interp(even, along, rough), lane
@@ -273,7 +272,7 @@ def _closed(way: _Way) -> np.ndarray:
 
 
 def _smoothed(lines: Sequence[CentreLine]) -> tuple[list[CentreLine], float]:
-    """With the furthest that any point was moved."""
+    """The smoothed lines, and the furthest that any point was moved."""
     roughs = [line.xy @ np.array([1, 1j]) for line in lines]
     smooth = [smoothed(rough) for rough in roughs]
     moved_m = max(np.abs(new - old).max() for new, old in zip(smooth, roughs, strict=True))

@@ -15,11 +15,9 @@ MAX_BYTES = 100_000_000
 
 @dataclass(frozen=True)
 class Document:
-    source: str  # for messages
+    network: Network = field(compare=False, repr=False)
     text: str
-    junctions: dict[str, int]  # from each id in the file to its id in `text`
-    shift: complex  # a place in the file's frame, less that in `text`'s; both as CARLA has them
-    network: Network | None = field(default=None, compare=False, repr=False)  # None: from `text`
+    shift: complex  # a place in the file minus the same place in `text`, in CARLA's frame
 
 
 def read_document(path: Path) -> Document:
@@ -29,8 +27,8 @@ def read_document(path: Path) -> Document:
 def parse_document(content: bytes | str, source: str) -> Document:
     root = _root_of(content, source)
     network = read_network(root, source)
-    junctions, shift = rewrite(root, network)
-    return Document(source, ElementTree.tostring(root, "unicode"), junctions, shift, network)
+    shift = rewrite(root, network)
+    return Document(network, ElementTree.tostring(root, "unicode"), shift)
 
 
 class _NoEntities(ElementTree.TreeBuilder):

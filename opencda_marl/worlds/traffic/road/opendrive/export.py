@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from opencda_marl.worlds.traffic.layout import LANE_WIDTH_M, USUAL_LAYOUT, Layout
+from opencda_marl.worlds.traffic.config.layout import LANE_WIDTH_M, USUAL_LAYOUT, Layout
 from opencda_marl.worlds.traffic.road.junction import ARMS, four_way_junction
 from opencda_marl.worlds.traffic.road.opendrive.for_carla import GEO_REFERENCE
 from opencda_marl.worlds.traffic.road.routes import CentreLine
 from opencda_marl.worlds.traffic.road.xml_files import add, xml_text
 
-JUNCTION_ID = 1000  # no road has it
+JUNCTION_ID = 1000  # higher than any road's id
 SPARE_ROAD_M = 14  # behind a start and past a finish
 ARCS = 20  # for each way through the junction
 
@@ -42,7 +42,7 @@ def built_in_opendrive(layout: Layout = USUAL_LAYOUT) -> str:
     lines = [
         line
         for line in four_way_junction(layout)
-        if line.lane[0] - 1 in layout.serving(line.arm or 0, line.movement.split()[1])
+        if line.lane[0] - 1 in layout.serving(line.arm, line.movement.split()[1])
     ]
     for number, line in enumerate(lines, start=len(ARMS)):
         arm = _add_way(root, number, line)

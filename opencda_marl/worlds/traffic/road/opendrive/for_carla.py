@@ -18,8 +18,8 @@ SAME_LINE_M = 0.02
 APRON_WIDTH_M = 4.0
 
 
-def rewrite(root: Element, network: Network) -> tuple[dict[str, int], complex]:
-    """In place. Returns each junction's new id, and how far the map was moved."""
+def rewrite(root: Element, network: Network) -> complex:
+    """Rewrite the map in place, and return how far it was moved."""
     for element, road in zip(root.findall("road"), network.roads.values(), strict=True):
         for geometry in element.findall("planView/geometry"):
             _simplify(geometry)
@@ -31,11 +31,12 @@ def rewrite(root: Element, network: Network) -> tuple[dict[str, int], complex]:
     for reference in header.findall("geoReference"):
         header.remove(reference)
     add(header, "geoReference").text = GEO_REFERENCE
-    return _renumber(root, network), _move_in(root)
+    _renumber(root, network)
+    return _move_in(root)
 
 
 def with_aprons(text: str, aprons: Sequence[tuple[complex, complex, float]]) -> str:
-    """With a straight road between each two places, at a height. There is no other ground."""
+    """Add a straight road for each start, end and height. CARLA has no ground but roads."""
     root = ElementTree.fromstring(text)
     ids = count(len(root.findall("road")) + len(root.findall("junction")))
     for start, end, height in aprons:
@@ -99,7 +100,7 @@ def _add_widths(lane: Element, terms: Sequence[tuple[PPoly, float, int]]) -> Non
     lane[:] = [child for child in lane if child.tag != "border"]
 
 
-def _renumber(root: Element, network: Network) -> dict[str, int]:
+def _renumber(root: Element, network: Network) -> None:
     """CARLA needs ids to be numbers, and never enters a junction that has the id of a road.
 
     It crashes on a reference to something that the file lacks, so those are dropped.
@@ -132,7 +133,6 @@ def _renumber(root: Element, network: Network) -> dict[str, int]:
             keys = connection.attrib.keys() & {"incomingRoad", "connectingRoad", "linkedRoad"}
             if not all(renamed(connection, key, roads) for key in keys):
                 junction.remove(connection)
-    return junctions
 
 
 def _move_in(root: Element) -> complex:

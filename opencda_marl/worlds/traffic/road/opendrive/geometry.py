@@ -18,6 +18,11 @@ SHAPES = {
 TRACE_M, MOST_TRACE_POINTS = 0.05, 100_000
 
 
+def distance_along(places: np.ndarray) -> np.ndarray:
+    """The length of a line up to each of its points."""
+    return np.r_[0, np.abs(np.diff(places)).cumsum()]
+
+
 @dataclass(frozen=True)
 class Piece:
     """One <geometry> element."""
@@ -56,15 +61,14 @@ class Piece:
     def _curve(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         cubic = Polynomial([complex(self.values[f"{k}U"], self.values[f"{k}V"]) for k in "abcd"])
         places = cubic(p)
-        along = np.r_[0, np.abs(np.diff(places)).cumsum()]
-        # Not the derivative itself, which may be 0 at an end.
-        return along, places, np.unwrap(np.angle(np.gradient(places)))
+        # The headings come from differences, because the derivative may be 0 at an end.
+        return distance_along(places), places, np.unwrap(np.angle(np.gradient(places)))
 
 
 class ReferenceLine:
     """`gaps[i]` is how far piece i + 1 starts from the end of piece i.
 
-    `lengths` are the pieces' true ones. A curve that states another is stretched along s to fit.
+    `lengths` are the pieces' true lengths. A piece that states another is stretched along s.
     """
 
     def __init__(self, pieces: Sequence[Piece]) -> None:

@@ -13,8 +13,8 @@ from opencda_marl.worlds.traffic.road.opendrive.network import END, START, Lane,
 
 STEP_M = 0.25
 SEAM_M = 0.3  # surveyed maps have gaps this wide everywhere, so they get no notice
-WIDEST_GAP_M = 1.5  # which is still bridged
-OUTERMOST_LANE_M = 12.0  # from its reference line
+WIDEST_GAP_M = 1.5  # a gap up to this wide is bridged
+OUTERMOST_LANE_M = 12.0  # the furthest that a lane is assumed to lie from its reference line
 WRONG_LENGTH_M, WRONG_LENGTH_SHARE = 1.0, 0.25
 
 
@@ -68,7 +68,7 @@ class LaneGraph:
         return (lane := self.lane(segment)) is not None and lane.for_cars
 
     def gap(self, first: Segment, second: Segment) -> float:
-        """Less what a corner between them explains: it parts or overlaps the lanes beside it."""
+        """The gap between two lanes, minus the part that a corner in the road explains."""
         (behind, end), (start, ahead) = self.trace(first).places[-2:], self.trace(second).places[:2]
         corner = np.angle((ahead - start) * np.conj(end - behind))
         step = (start - end) * np.exp(-1j * (np.angle(end - behind) + corner / 2))
@@ -121,7 +121,7 @@ class LaneGraph:
         return self.ends(road, at[0] if len(at) == 1 else None, lane)
 
     def _trace(self, segment: Segment) -> Trace:
-        """In the direction of travel."""
+        """The middle of a lane, in the direction of travel."""
         road = self.network.roads[segment.road]
         line = self._reference_line(road.id)
         starts = [each.s for each in road.sections] + [road.pieces[-1].s + road.pieces[-1].length]

@@ -74,7 +74,7 @@ class Junction:
     id: str
     kind: str
     connections: list[Connection]
-    priority_roads: frozenset[str]  # connecting roads that are put above another, and below none
+    priority_roads: frozenset[str]  # connecting roads with priority, which give way to none
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _start(element: Element, owner: str) -> float:
 
 
 def _cubics(records: list[Element], start: str, owner: str) -> PPoly | None:
-    """Of two records that start at one place, the later holds."""
+    """A piecewise cubic. If two records start at one place, the later one is used."""
     by_start = {
         _number(record, start, owner): [_number(record, key, owner) for key in "dcba"]
         for record in records

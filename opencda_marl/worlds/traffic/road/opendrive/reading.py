@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from opencda_marl.worlds.traffic.road.opendrive.centre_lines import (
     OVERHANG_M,
     arms_of,
     centre_lines,
+    listed_ids,
 )
-from opencda_marl.worlds.traffic.road.opendrive.document import Document, parse_document
+from opencda_marl.worlds.traffic.road.opendrive.document import Document
 from opencda_marl.worlds.traffic.road.opendrive.for_carla import with_aprons
 from opencda_marl.worlds.traffic.road.opendrive.lanes import SEAM_M, LaneGraph
 from opencda_marl.worlds.traffic.road.opendrive.network import Junction, Network
@@ -22,7 +22,7 @@ from opencda_marl.worlds.traffic.road.opendrive.survey import Survey
 from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids, Site
 
 MOST_LISTED = 60
-MOST_NAMED = 5  # of the faults elsewhere in the map
+MOST_NAMED = 5  # the number of faults elsewhere in the map that a notice names
 UNREADABLE = {
     "direct": "a direct junction, where roads such as a motorway and its ramp simply merge or part",
     "virtual": "a virtual junction, where a driveway meets the side of a road",
@@ -33,12 +33,8 @@ log = logging.getLogger(__name__)
 
 
 def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], Site]:
-    """With no id, the map's only junction."""
-    ids = junction if isinstance(junction, tuple) else () if junction is None else (str(junction),)
-    if (network := document.network) is None:
-        names = tuple(str(document.junctions.get(name, name)) for name in ids) or None
-        lines, site = read_junction(parse_document(document.text, document.source), names)
-        return lines, replace(site, centre=site.centre + document.shift, shift=document.shift)
+    """Read the junction with that id or, with no id, the map's only junction."""
+    ids, network = listed_ids(junction), document.network
     graph = LaneGraph(network)
     chosen, *others = [_chosen(graph, name.strip()) for name in dict.fromkeys(ids)] or [
         _chosen(graph, None)
@@ -77,8 +73,9 @@ def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], 
         for way, measured in zip(ways, surveyed, strict=True)
         if any(segment.road in favoured for segment in way.inside)
     }
-    site = Site(centre, height, text, document.shift)
-    return lines, replace(site, keeps_left=keeps_left, priority_arms=arms_of(major, lines))
+    arms = arms_of(major, lines)
+    site = Site(centre, height, text, document.shift, keeps_left=keeps_left, priority_arms=arms)
+    return lines, site
 
 
 def _chosen(graph: LaneGraph, name: str | None) -> Junction:
@@ -114,7 +111,7 @@ def _chosen(graph: LaneGraph, name: str | None) -> Junction:
 
 
 def _dangling_elsewhere(network: Network, chosen: Junction) -> list[str]:
-    """A notice of references to what the file lacks. One in the chosen junction is refused."""
+    """A notice about links to missing roads. Such a link in the chosen junction is an error."""
     faults = []
     for junction, owner, kind, name in _references(network):
         if name not in (network.junctions if kind == "junction" else network.roads):
@@ -128,7 +125,7 @@ def _dangling_elsewhere(network: Network, chosen: Junction) -> list[str]:
 
 
 def _references(network: Network) -> Iterator[tuple[str | None, str, str, str]]:
-    """The junction that each is made in, what makes it, and the kind and id that it names."""
+    """For each link in the map: its junction, its owner, and the kind and id that it names."""
     for road in network.roads.values():
         if road.junction:
             yield None, f"road {road.id}", "junction", road.junction
@@ -145,7 +142,7 @@ def _references(network: Network) -> Iterator[tuple[str | None, str, str, str]]:
 def _beyond_the_roads(
     lines: Sequence[CentreLine], centre: complex, surveyed: Sequence[Mapping[str, Any]]
 ) -> list[tuple[complex, complex, float]]:
-    """From where to where each lengthened arm needs ground, and at what height."""
+    """The start, end and height of the ground that each lengthened arm needs in CARLA."""
     arms = np.concatenate(
         [w[part]["points"] for w in surveyed for part in ("approach", "departure")]
     )

@@ -4,18 +4,19 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from opencda_marl.worlds.traffic.constants import LATERAL_LIMIT_MPS2, TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.road.opendrive.geometry import distance_along
 
-FINE_M = 0.1  # between the points of every line here
+FINE_M = 0.1  # the distance between the points of every line here
 SMOOTHING_M = 0.6  # real roads meet with small gaps and kinks, which would read as sharp bends
 WIDENING, WIDENINGS = 1.3, 9
 KINK_SHARE = 0.92  # wider smoothing flattens a kink to less than this; an arc keeps its curvature
-LEEWAY_M = 0.7  # by which a car may leave the middle of its lane, and still be in it
+LEEWAY_M = 0.7  # a car that is this far from the middle of its lane is still in it
 FLAT = LATERAL_LIMIT_MPS2 / TOP_SPEED_MPS**2  # a curvature that slows no car
 DIRECTION_M = 1.5
 
 
 def evenly(line: np.ndarray) -> np.ndarray:
-    along = np.r_[0, np.abs(np.diff(line)).cumsum()]
+    along = distance_along(line)
     return np.interp(np.arange(0, along[-1] + FINE_M / 2, FINE_M), along, line)
 
 
@@ -48,7 +49,7 @@ def smoothed(rough: np.ndarray) -> np.ndarray:
 
 
 def _blurred(line: np.ndarray, scale_m: float) -> np.ndarray:
-    margin = round(5 * scale_m / FINE_M)  # carried on past both ends, which then stay put
+    margin = round(5 * scale_m / FINE_M)  # the line is extended, so that its ends stay put
     padded = np.pad(line, margin, "reflect", reflect_type="odd")
     return gaussian_filter1d(padded, scale_m / FINE_M)[margin:-margin]
 

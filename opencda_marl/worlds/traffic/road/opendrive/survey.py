@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opencda_marl.errors import InputError
+from opencda_marl.worlds.traffic.road.opendrive.geometry import distance_along
 from opencda_marl.worlds.traffic.road.opendrive.lanes import (
     SEAM_M,
     WIDEST_GAP_M,
@@ -154,9 +155,9 @@ class Survey:
         return [to for to in graph.before[segment] if graph.gap(to, segment) <= widest_gap_m]
 
     def _arm(self, first: Segment, *, leaving: bool) -> dict[str, Any]:
-        """A lane, away from the junction and straight across any other."""
+        """Follow a lane away from the junction, going straight across any other junction."""
         path, end = [first], "open"
-        while end == "open" and _along(self._outwards(path, leaving).places)[-1] < REACH_M:
+        while end == "open" and distance_along(self._outwards(path, leaving).places)[-1] < REACH_M:
             choices = [
                 self._past_junction(path, onward, leaving)
                 for onward in self._onward(path[-1], WIDEST_FORK_M, leaving=leaving)
@@ -175,7 +176,7 @@ class Survey:
             else:
                 path += best
         trace = self._outwards(path, leaving)
-        points = _points(trace)[_along(trace.places) <= REACH_M]
+        points = _points(trace)[distance_along(trace.places) <= REACH_M]
         side = self._roads[first.road].number, first.lane > 0
         end = end if len(points) == len(trace.places) else "open"
         return {"side": side, "lane": abs(first.lane), "points": points, "end": end}
@@ -203,22 +204,19 @@ class Survey:
         return abs(np.angle(after * np.conj(before)))
 
     def _detour(self, path: list[Segment], onward: list[Segment], leaving: bool) -> float:
-        """Radians of bend and lanes of sidestep, together."""
+        """How far a way strays from straight on: its bend in radians plus its offset in lanes."""
         step = (path[-1], onward[0]) if leaving else (onward[0], path[-1])
         return self._bend(path, onward, leaving) + self._graph.gap(*step) / WIDEST_FORK_M
 
 
-def _along(places: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.abs(np.diff(places)).cumsum()]
-
-
 def _joined(traces: Sequence[Trace]) -> Trace:
-    """One after another. Each gap is eased out, as far as there is room in the road before it."""
+    """Join traces end to end. Each gap is closed gradually, over the road before it."""
     whole = traces[0]
     for trace in traces[1:]:
-        gap, behind = trace.places[0] - whole.places[-1], _along(whole.places)
+        gap, behind = trace.places[0] - whole.places[-1], distance_along(whole.places)
         easing_m = np.clip(EASING * abs(gap), 1, LONGEST_EASING_M)
-        along = np.r_[behind, behind[-1] + _along(trace.places)] - max(behind[-1] - easing_m, 0)
+        along = np.r_[behind, behind[-1] + distance_along(trace.places)]
+        along -= max(behind[-1] - easing_m, 0)
         eased = (1 - np.cos(np.pi * np.clip(along / easing_m, 0, 1))) / 2
         places = np.r_[whole.places, trace.places - gap] + eased * gap
         whole = Trace(

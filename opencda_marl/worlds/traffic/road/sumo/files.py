@@ -1,4 +1,4 @@
-"""The files and the period that a `.sumocfg` names, and the one way in which SUMO's are opened.
+"""Opens SUMO's files, and finds the files and the period that a `.sumocfg` names.
 
 Paths are as the user would type them, so `located` finds their copies on a cluster.
 """
@@ -83,7 +83,7 @@ def elements(path: Path) -> Iterator[tuple[str, Element]]:
 
 
 def sumo_files(map_file: str | Path, route_file: str | None = None) -> SumoFiles:
-    """Of a network or a `.sumocfg`. A `route_file` replaces the routes that it names."""
+    """The files of a network or a `.sumocfg`. A `route_file` replaces the routes of the latter."""
     path = Path(map_file)
     files = _configured(path) if path.suffix.lower() == ".sumocfg" else SumoFiles(path)
     return files._replace(routes=(Path(route_file),)) if route_file else files
@@ -119,13 +119,13 @@ def beside(path: Path, name: str) -> Path:
 
 
 def every_file(map_file: str | Path, route_file: str | None = None) -> list[Path]:
-    """All that a SUMO scenario is read from, with what its files include. Some may not exist."""
+    """All the files of a SUMO scenario, with those that they include. Some may not exist."""
     found = [Path(map_file)]
     if not is_file(map_file):
         return found
     files = sumo_files(map_file, route_file)
     routes = list(files.routes)
-    for path in routes:  # which grows
+    for path in routes:  # the list grows as includes are found
         routes += _includes(path, version_of(located(path))) if is_file(path) else ()
         if len(routes) > MOST_FILES:
             raise InputError(

@@ -12,7 +12,11 @@ import numpy as np
 
 from opencda_marl.errors import InputError, suggest
 from opencda_marl.support.files import version_of
-from opencda_marl.worlds.traffic.road.opendrive.centre_lines import arms_of, centre_lines
+from opencda_marl.worlds.traffic.road.opendrive.centre_lines import (
+    arms_of,
+    centre_lines,
+    listed_ids,
+)
 from opencda_marl.worlds.traffic.road.opendrive.survey import MOST_WAYS, REACH_M
 from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids, Site
 from opencda_marl.worlds.traffic.road.sumo.files import elements, read_network, reading
@@ -35,7 +39,7 @@ def _network_in(path: Path, _version: object) -> Any:
 
 
 def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
-    """With no id, the only roundabout, junction or set of traffic lights."""
+    """Read the junction with that id, or else the only junction, roundabout or signal."""
     network, notices = network_in(path), list[str]()
     with reading(path):
         nodes = _chosen(network, junction, path)
@@ -65,7 +69,7 @@ def _arms(nodes: frozenset) -> int:
 
 
 def _chosen(network: Any, junction: Ids, path: Path) -> frozenset:
-    """A junction of a roundabout stands for the whole of it."""
+    """The nodes that `junction` names. One node of a roundabout stands for all of it."""
     rings = (frozenset(map(network.getNode, ring.getNodes())) for ring in network.getRoundabouts())
     places = {node.getID(): frozenset([node]) for node in network.getNodes()}
     places |= {node.getID(): ring for ring in rings for node in ring}
@@ -78,7 +82,7 @@ def _chosen(network: Any, junction: Ids, path: Path) -> frozenset:
         for found in (list(usable), rings_only + lights):
             if len(found) == 1:
                 return found[0]
-    ids = junction if isinstance(junction, tuple) else () if junction is None else (str(junction),)
+    ids = listed_ids(junction)
     if ids and not (unknown := [name for name in ids if name not in places]):
         nodes = frozenset().union(*(places[name] for name in ids))
         _require_joined(nodes, path)
@@ -88,16 +92,11 @@ def _chosen(network: Any, junction: Ids, path: Path) -> frozenset:
         problem = (
             f"has no junction {unknown[0]}. {suggest(unknown[0], list(usable.values())[:999])}"
         )
+    largest = sorted(usable, key=_lanes_into, reverse=True)[:MOST_LISTED]
     rows = [
-        "  {}: {} arms{}, at x {:.0f}, y {:.0f}".format(
-            name,
-            _arms(place),
-            ", a roundabout" * (len(place) > 1),
-            *network.getNode(name).getCoord(),
-        )
-        for place, name in sorted(usable.items(), key=lambda item: -_lanes_into(item[0]))[
-            :MOST_LISTED
-        ]
+        f"  {usable[place]}: {_arms(place)} arms{', a roundabout' * (len(place) > 1)}, "
+        + "at x {:.0f}, y {:.0f}".format(*network.getNode(usable[place]).getCoord())
+        for place in largest
     ]
     raise InputError(
         f"{path} {problem}\nChoose with env.junction=ID. The largest are:\n" + "\n".join(rows)
@@ -161,7 +160,7 @@ def _shape(lane: Any) -> np.ndarray:
 
 
 def _across(network: Any, connection: Any) -> np.ndarray:
-    """From the end of one lane to the start of the next."""
+    """A connection's points, from the end of one lane to the start of the next."""
     before, after = _shape(connection.getFromLane()), _shape(connection.getToLane())
     parts, via = [before[-1:]], connection.getViaLaneID()
     if not via:  # a network without internal lanes; the corners are rounded later
@@ -187,7 +186,7 @@ def _measure(network: Any, way: list[Any], nodes: frozenset) -> dict[str, Any]:
 
 
 def _arm(network: Any, first: Any, nodes: frozenset, *, leaving: bool) -> dict[str, Any]:
-    """A lane, away from the junction and straight across any other."""
+    """Follow a lane away from the junction, going straight across any other junction."""
     lane, way, end, seen = first, 1 if leaving else -1, "open", {first}
     points = _shape(first)[::way]
     while end == "open" and _along(points)[-1] < REACH_M:
@@ -241,7 +240,7 @@ def _keeps_left(path: Path) -> bool:
 
 
 def _priority_roads(entries: Sequence[Any]) -> set[Any]:
-    """By the stop signs of the connections that enter, or else by their edges' priorities."""
+    """The entering edges with no stop sign or, if none has one, those of highest priority."""
     edges = {step.getFrom() for step in entries}
     if stopping := {step.getFrom() for step in entries if step.getState() == "s"}:
         return edges - stopping

@@ -42,10 +42,10 @@ class Actors:
             _car_among([car.id for car in library.filter("vehicle.*")], blueprint)
         )
         self._sensor = library.find("sensor.other.collision")
-        self._sensors: dict[int, Any] = {}  # by car. One that nothing refers to stops reporting.
+        self._sensors: dict[int, Any] = {}  # by car; a sensor stops reporting if it is not kept
         self._contacts: deque[tuple[int, int]] = deque()  # filled by the library's threads
-        self._middle_m: float | None = None  # of the car's box, ahead of its origin
-        self._doomed: list[int] = []
+        self._middle_m: float | None = None  # how far a car's middle is ahead of its origin
+        self._to_destroy: list[int] = []
         self._frame = 0
         self.refusal = ""  # why the latest spawn failed
 
@@ -79,7 +79,7 @@ class Actors:
     def motions(self, ids: Sequence[int]) -> np.ndarray:
         """Rows of x, y, heading and speed of each car's middle; NaN for one that has vanished.
 
-        Only after a tick: until its first, a new actor reports (0, 0, 0).
+        Call it only after a tick, because a new actor reports (0, 0, 0) until its first.
         """
         found = map(self._world.get_snapshot().find, ids)
         return np.array([_motion(actor, self._middle_m) for actor in found]).reshape(-1, 4)
@@ -94,20 +94,20 @@ class Actors:
                 self._contacts.append((frame, car))
 
     def remove(self, ids: Sequence[int]) -> None:
-        """With the next batch. Sensors go first, each stopped before it is destroyed."""
+        """Destroy cars with the next batch. Their sensors are stopped, and are destroyed first."""
         sensors = [sensor for car in ids if (sensor := self._sensors.pop(car)) is not None]
         for sensor in sensors:
             sensor.stop()
-        self._doomed += [*(sensor.id for sensor in sensors), *ids]
+        self._to_destroy += [*(sensor.id for sensor in sensors), *ids]
 
     def remove_all(self) -> None:
         self.remove(list(self._sensors))
         self._send([])
 
     def _send(self, commands: list[Any]) -> list[Any]:
-        batch = [*map(self._carla.command.DestroyActor, self._doomed), *commands]
-        answers = self._client.apply_batch_sync(batch)[len(self._doomed) :] if batch else []
-        self._doomed = []
+        batch = [*map(self._carla.command.DestroyActor, self._to_destroy), *commands]
+        answers = self._client.apply_batch_sync(batch)[len(self._to_destroy) :] if batch else []
+        self._to_destroy = []
         return answers
 
     def _equip(self, cars: dict[int, Start]) -> None:
@@ -136,7 +136,7 @@ class Actors:
             self._middle_m = self._world.get_actors(list(cars)[:1])[0].bounding_box.location.x
 
     def _on_collision(self, event: Any) -> None:
-        """It counts for both cars, since the other's sensor may be gone before it reports."""
+        """Note a contact for both cars, since the other's sensor may be gone before it reports."""
         other = event.other_actor
         if other.type_id not in GROUND:
             self._contacts.extend([(event.frame, event.actor.id), (event.frame, other.id)])

@@ -17,7 +17,7 @@ LAGS_S = np.array([0.3, 0.1, 0.12])  # of throttle, steering and brake
 
 MOVING_MPS, STEERABLE_MPS = 0.3, 2.0
 JOLT_MPS2 = 12.0  # more than this is a contact
-MOST_ERROR = 3.0  # the factor by which an estimate may leave the first guess
+MOST_ERROR = 3.0  # an estimate stays within this factor of the first guess
 
 
 class Plant(NamedTuple):
@@ -37,7 +37,7 @@ class Calibration:
         self._products = self._squares @ self._guess
 
     def add(self, felt: np.ndarray, before: np.ndarray, after: np.ndarray, tick_s: float) -> None:
-        """One tick of some cars. `felt` is their throttle, steering and brake, after the lags."""
+        """Refit with one more tick. `felt` is the cars' throttle, steering and brake after lags."""
         (throttle, steer, brake), speed = felt.T, after["speed"]
         acceleration = (speed - before["speed"]) / tick_s
         moving = np.minimum(speed, before["speed"]) > MOVING_MPS

@@ -1,7 +1,7 @@
 """The CARLA client, in a process of its own, which `server.Server` starts and calls.
 
-The library's threads can abort their process when a server stalls, and that must cost no training.
-Once its caller has gone, for whatever reason, this tidies the server up and ends.
+The library's threads can abort their process when a server stalls, which must not end a training
+run. Once its caller has gone, for whatever reason, this process tidies up the server and exits.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from typing import Any
 
 from opencda_marl.errors import InputError, suggest
 from opencda_marl.extras import import_extra
-from opencda_marl.worlds.traffic.config import CarlaConfig
+from opencda_marl.worlds.traffic.config.carla import CarlaConfig
 from opencda_marl.worlds.traffic.simulators.carla.actors import Actors, Start, Tick
 
 SUBSTEP_S = 0.01
@@ -35,14 +35,12 @@ class Client:
     def connect(
         self, config: CarlaConfig, found: dict[str, Any] | None
     ) -> tuple[dict[str, Any], str, str]:
-        """Gives the settings to restore, and the server's version and the library's.
+        """Returns the settings to restore later, the server's version and the library's.
 
-        After a lost connection the server may still have ours, so those `found` earlier count.
+        After a lost connection the server may still have our settings, so `found` is preferred.
         """
-        self._carla, self._timeout = (
-            import_extra("carla", "carla", "env.simulator=carla"),
-            config.timeout,
-        )
+        self._carla = import_extra("carla", "carla", "env.simulator=carla")
+        self._timeout = config.timeout
         self._client = self._carla.Client(config.host, config.port, 2)
         self._client.set_timeout(config.timeout)
         versions = self._client.get_server_version(), self._client.get_client_version()
@@ -51,18 +49,12 @@ class Client:
         return self._found, *versions
 
     def load(self, opendrive: str | None, tick_s: float, config: CarlaConfig) -> None:
-        """The town that `config` names, or else a world generated from `opendrive`."""
+        """Load the town that `config` names, or else generate a world from `opendrive`."""
         self.clear()
         self._actors = None
-        # First, so that loading keeps them. With too few substeps, CARLA would only warn.
-        ours = (
-            True,
-            tick_s,
-            not config.rendering,
-            True,
-            SUBSTEP_S,
-            max(10, math.ceil(tick_s / SUBSTEP_S)),
-        )
+        # The settings come first, and loading keeps them. With too few substeps CARLA only warns.
+        substeps = max(10, math.ceil(tick_s / SUBSTEP_S))
+        ours = True, tick_s, not config.rendering, True, SUBSTEP_S, substeps
         self._apply(dict(zip(_CHANGED_SETTINGS, ours, strict=True)))
         self._client.set_timeout(LOADING_TIMEOUTS * self._timeout)
         try:
@@ -94,7 +86,7 @@ class Client:
             self._actors.remove_all()
 
     def leave(self) -> None:
-        """A server that is left synchronous hangs its next user."""
+        """Restore the server's settings. If it stayed synchronous, its next user would hang."""
         if self._found is not None:
             self.clear()
             self._apply(self._found)
@@ -129,7 +121,7 @@ class Client:
 def serve() -> None:
     """Calls come pickled on stdin, and results or errors go back on stdout."""
     client, answers = Client(), os.fdopen(os.dup(1), "wb", buffering=0)
-    os.dup2(2, 1)  # the library prints
+    os.dup2(2, 1)  # what the library prints must not mix with the answers
     try:
         with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
             while True:

@@ -17,25 +17,15 @@ STEERING_DELAY_S = 0.12
 SETTLING_S, SETTLING_M = 0.42, 2.2
 OFF_ROUTE_M = 3.0  # a car this far from its route has run off the road, and counts as crashed
 
-# `shortfall` is the speed that was asked for and has not come: the controller's integral term.
+# `shortfall` is the controller's integral term: the speed that was asked for and not yet reached.
 CONTROL = np.dtype([(name, "f8") for name in ("throttle", "steer", "brake", "shortfall", "asked")])
 
 
-def control(
-    cars: np.ndarray,
-    controls: np.ndarray,
-    points: np.ndarray,
-    tick_s: float,
-    plant: Plant | None = None,
-) -> None:
-    """Update each car's controls, within the ranges that CARLA expects and does not enforce."""
-    _control(cars, controls, points, tick_s, plant or Plant())
-
-
 @kernel
-def _control(
+def control(
     cars: np.ndarray, controls: np.ndarray, points: np.ndarray, tick_s: float, plant: Plant
 ) -> None:
+    """Update each car's controls, within the ranges that CARLA expects and does not enforce."""
     for row in range(len(cars)):
         _press_pedals(cars[row], controls[row], points, tick_s, plant)
         angle = _wheel_angle(cars[row], points[cars[row].route])
@@ -63,7 +53,7 @@ def _press_pedals(
 
 @kernel
 def _wheel_angle(car: Record, line: np.ndarray) -> float:
-    """The bend ahead, corrected for the errors in place and direction. Positive is to the right."""
+    """Steer for the bend ahead, and against errors in position and direction. Right is above 0."""
     nearest = line[_sample(car.distance, line)]
     along, across = _offset(car, nearest)
     bend = _curvature(car.distance, line)
@@ -78,7 +68,7 @@ def _wheel_angle(car: Record, line: np.ndarray) -> float:
 
 @kernel
 def follow(cars: np.ndarray, motions: np.ndarray, centre: complex, points: np.ndarray) -> None:
-    """Take up each car's x, y, heading and speed, and find how far along its route that is."""
+    """Copy in each car's x, y, heading and speed, and find how far along its route that is."""
     furthest = (points.shape[1] - 2) * SAMPLE_M
     for row, car in enumerate(cars):
         x, y, heading, speed = motions[row]
@@ -109,6 +99,6 @@ def _offset(car: Record, point: Record) -> tuple[float, float]:
 
 @kernel
 def _curvature(distance: float, line: np.ndarray) -> float:
-    """Averaged over a wheelbase or so, since no car can follow a sudden change."""
+    """The route's mean curvature over 2 m, since no car can follow a sudden change."""
     before, after = _sample(distance - 1.0, line), _sample(distance + 1.0, line)
     return (line[after].heading - line[before].heading) / (max(after - before, 1) * SAMPLE_M)

@@ -17,7 +17,7 @@ from typing import Any, ClassVar
 import opencda_marl
 from opencda_marl.errors import InputError
 from opencda_marl.extras import require_extra
-from opencda_marl.worlds.traffic.config import CarlaConfig
+from opencda_marl.worlds.traffic.config.carla import CarlaConfig
 
 POLL_S = 0.2
 LOADING_TRIES = 3
@@ -76,7 +76,7 @@ class Server:
         return self._client is not None
 
     def connect(self, *, wait: bool) -> None:
-        """With `wait`, a server that is still starting has the time-out in which to do so."""
+        """With `wait`, a server that is still starting is given `env.carla.timeout` to do so."""
         self._await_port(time.monotonic() + wait * self.config.timeout)
         paths = [str(Path(opencda_marl.__file__).parents[1]), os.environ.get("PYTHONPATH")]
         home = {"HOME": tempfile.gettempdir()}  # without one, importing the library crashes
@@ -98,7 +98,7 @@ class Server:
             log.warning("the CARLA server is version %s, and its client here %s", theirs, ours)
 
     def disconnect(self, *, tidily: bool = False) -> None:
-        """Untidily from a server that does not answer. The next load removes what is left."""
+        """End the client. Unless `tidily`, it is killed, and the next load removes its cars."""
         client, self._client, self.holder, self._loaded = self._client, None, None, None
         if client is not None:
             if not tidily:
@@ -106,7 +106,7 @@ class Server:
             client.communicate()
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """A method of `client.Client`."""
+        """Call a method of `client.Client` in the client's process."""
         try:
             self._client.stdin.write(pickle.dumps((method, arguments)))
             self._client.stdin.flush()
@@ -120,7 +120,7 @@ class Server:
     def load(
         self, opendrive: str | None, tick_s: float, config: CarlaConfig, *, anew: bool
     ) -> None:
-        """Leaves that world loaded, with none of our cars in it."""
+        """Make sure that this world is loaded, with none of our cars in it."""
         wanted = config.town or opendrive, tick_s, config.rendering, config.blueprint
         if wanted == self._loaded and not anew:
             self.call("clear")
@@ -130,7 +130,7 @@ class Server:
             try:
                 self.call("load", opendrive, tick_s, config)
                 break
-            except ClientCrashError:  # it races its own threads as the world changes
+            except ClientCrashError:  # the library's threads can crash as the world changes
                 self.disconnect()
                 if attempt == LOADING_TRIES:
                     raise
@@ -138,7 +138,7 @@ class Server:
         self._loaded, self.episodes = wanted, 0
 
     def _await_port(self, deadline: float) -> None:
-        """The library would wait out its time-out, and never try a second time."""
+        """Poll the port. The library would wait out its whole time-out, and never try again."""
         while True:
             try:
                 address = self.config.host, self.config.port

@@ -7,7 +7,7 @@ import numpy as np
 
 from opencda_marl.errors import InputError, WorldLostError
 from opencda_marl.worlds.records import get, put
-from opencda_marl.worlds.traffic.config import CarlaConfig
+from opencda_marl.worlds.traffic.config.carla import CarlaConfig
 from opencda_marl.worlds.traffic.road.opendrive.export import built_in_opendrive
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.simulators.carla.actors import Start
@@ -60,9 +60,9 @@ class CarlaSimulator(ExternalSimulator):
             self._server.close()
 
     def advance(
-        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
-        """If the server is lost, the step is played again on whichever then answers."""
+        """If the server is lost, reconnect and play the step again."""
         if self._closed:
             raise RuntimeError("this world has been closed")
         server = self._server
@@ -79,8 +79,7 @@ class CarlaSimulator(ExternalSimulator):
                 return
             except (RuntimeError, OSError) as error:
                 fleet[:] = before
-                if queues is not None:
-                    index_worlds(queues, fleet, self.road.routes.table, 0, len(fleet))
+                index_worlds(queues, fleet, self.road.routes.table, 0, len(fleet))
                 server.disconnect()
                 lost = f"lost the CARLA server at {server.address} ({error})"
                 if attempt > tries:
@@ -94,7 +93,7 @@ class CarlaSimulator(ExternalSimulator):
             server.episodes += bool(new_episode)
 
     def _take_over(self, server: Server, *, reload: bool) -> None:
-        """With an empty road."""
+        """Make the server this simulator's, with an empty road."""
         server.load(self._opendrive, self.road.tick_s, self._config, anew=reload)
         server.holder, self._ids, self._keys, self._crashed = self, {}, {}, set()
 

@@ -63,12 +63,8 @@ class Network:
                 lines.setdefault(name, _stretch(road, route, start, end))
             passages[route] = Passage(entry, way, exit_, cuts[:3])
         touch = road.zones_for(VARIATION["length"][1]).stop[np.ix_([*passages], [*passages])] > 0
-        return cls(
-            passages,
-            lines,
-            (touch | touch.T) & ~np.eye(len(touch), dtype=bool),
-            road.site.keeps_left,
-        )
+        foes = (touch | touch.T) & ~np.eye(len(touch), dtype=bool)
+        return cls(passages, lines, foes, road.site.keeps_left)
 
     def xml(self, copies: tuple[str, ...] = ("",)) -> str:
         """Each copy has its own prefix. They lie in one place, and their cars never meet."""
@@ -144,7 +140,7 @@ def edge_name(prefix: str, part: str | int) -> str:
 
 
 def _stretch(road: RoadMap, route: int, start: float, end: float) -> np.ndarray:
-    """At steps of SAMPLE_M from `start`, in either direction, and straight on past both ends."""
+    """A route's points from `start` to `end`, in either direction, extended past its ends."""
     points = road.routes.points[route]
     sampled = np.arange(len(points)) * SAMPLE_M
     along = np.r_[np.arange(start, end, np.copysign(SAMPLE_M, end - start))[:-1], end]
@@ -154,9 +150,9 @@ def _stretch(road: RoadMap, route: int, start: float, end: float) -> np.ndarray:
 
 
 def _own_lanes(lines: list[np.ndarray], junction_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lines that begin in one place share a lane. Gives each line's lane, and that lane's length.
+    """Returns each line's lane and that lane's length. Lines that begin together share a lane.
 
-    It ends at the junction, or earlier where its lines part or another line comes near.
+    A lane ends at the junction, or earlier where its lines part or another line comes near.
     """
     firsts = np.array([line[0] for line in lines])
     leaders = (np.abs(firsts[:, None] - firsts) < 1).argmax(axis=1)
@@ -175,7 +171,7 @@ def _own_lanes(lines: list[np.ndarray], junction_m: np.ndarray) -> tuple[np.ndar
 
 
 def _simplified(line: np.ndarray) -> np.ndarray:
-    """SUMO tests every piece of each way against every piece of its foes as it loads."""
+    """Drop needless points, because SUMO compares all pieces of all foes as it loads."""
     kept = [0]
     for end in range(2, len(line)):
         stretch = line[kept[-1] : end + 1] - line[kept[-1]]

@@ -36,19 +36,14 @@ OPTIONS = {
     "no-warnings": "true",
     "no-step-log": "true",
 }
+IDLE_S = 2.0  # another thread may replace a simulation that has been idle for this long
 
-
-IDLE_S = 2.0  # for which a thread may leave its simulation alone before another replaces it
-
-_turn = threading.Condition()  # held for every call of libsumo
+_lock = threading.Condition()  # held for every call of libsumo
 
 
 @cache
 def libsumo() -> Any:
-    with (
-        _turn,
-        contextlib.redirect_stdout(io.StringIO()),
-    ):  # it prints advice on pyarrow as it loads
+    with _lock, contextlib.redirect_stdout(io.StringIO()):  # it prints advice on pyarrow
         return import_extra("libsumo", "sumo", "env.simulator=sumo")
 
 
@@ -69,21 +64,21 @@ class SumoSimulator(ExternalSimulator):
         self._thread, self._idle_from = threading.get_ident(), 0.0  # of its latest use
 
     def forget(self) -> None:
-        with _turn:
+        with _lock:
             if SumoSimulator._loaded is self:
                 self._remove(list(self._names))
 
     def close(self) -> None:
-        with _turn:
+        with _lock:
             if SumoSimulator._loaded is self:
                 SumoSimulator._loaded = None
                 self._sumo.close()
-                _turn.notify_all()
+                _lock.notify_all()
 
     def advance(
-        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues | None = None
+        self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
-        with _turn:
+        with _lock:
             self._wait_for_other_threads()
             try:
                 if SumoSimulator._loaded is not self:
@@ -94,12 +89,12 @@ class SumoSimulator(ExternalSimulator):
             self._thread, self._idle_from = threading.get_ident(), time.monotonic() + IDLE_S
 
     def _wait_for_other_threads(self) -> None:
-        """Loading at every step would be slow. Waiting for a close could last for ever."""
+        """Let another thread keep its simulation until it idles, since reloading is slow."""
         while (other := SumoSimulator._loaded) not in (None, self):
             left_s = other._idle_from - time.monotonic()
             if other._thread == threading.get_ident() or left_s <= 0:
                 return
-            _turn.wait(left_s)
+            _lock.wait(left_s)
 
     def _load(self) -> None:
         if SumoSimulator._loaded is not None:
@@ -143,10 +138,8 @@ class SumoSimulator(ExternalSimulator):
         vehicle, prefix = self._sumo.vehicle, self._prefixes[key[0]]
         self._added += 1
         name = self._names[key] = str(self._added)
-        length, braking = (
-            c.CAR_LENGTH_M + car["extra_length"],
-            c.BRAKING_MPS2 + car["extra_braking"],
-        )
+        length = c.CAR_LENGTH_M + car["extra_length"]
+        braking = c.BRAKING_MPS2 + car["extra_braking"]
         vehicle.add(name, f"{prefix}{car['route']}")
         vehicle.setLength(name, length)
         vehicle.setAccel(name, c.ACCELERATION_MPS2 + car["extra_acceleration"])

@@ -1,0 +1,1 @@
+"""The per-agent API, in which a `vehicle_data` dict describes each car."""

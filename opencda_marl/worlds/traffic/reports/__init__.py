@@ -1,0 +1,1 @@
+"""What a reader of results gets beside the metrics: a replay, and a junction study."""
