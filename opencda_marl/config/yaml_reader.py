@@ -26,7 +26,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
 _DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
 _JSON = re.compile(r"\s*[{\[]")
-_QUOTED = r'"(?:\\.|[^"\\\n])*+"'
+_QUOTED = r'"(?:\\.|[^"\\\n])*+"?'  # an unclosed string matches too, so a search takes linear time
 # YAML takes these slips for part of a key or a value. A network path, //host/share, is no comment.
 _SLIPS = {
     r"[\u00a0\u2007\u202f]": "a no-break space; replace it with an ordinary space",

@@ -12,6 +12,7 @@ from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.evaluation.evaluator import Evaluation
 
 CONFIDENCE, RESAMPLES = 0.95, 2000
+VALUES_IN_A_BATCH = 200_000  # this bounds the memory that resampling needs
 AGENTS_IN_AN_EVENT = 2  # a collision, for example, takes out two agents at once
 
 
@@ -52,8 +53,12 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
         return Estimate(value, 1 - bound, 1) if value else Estimate(value, 0, bound)
     if len(amounts) < 2:
         return Estimate(value)
-    sums, base = _resampled(np.sum, np.array([amounts, bases]))
+    sums, base = _resampled(_sums, amounts, bases)
     return Estimate(value, *central(sums[base > 0] / base[base > 0]))
+
+
+def _sums(*columns: np.ndarray, axis: int) -> np.ndarray:
+    return np.array([column.sum(axis) for column in columns])
 
 
 def never_seen_bound(cars: int) -> float:
@@ -93,10 +98,18 @@ def interquartile_mean(by_run: np.ndarray) -> np.ndarray:
     return np.array([mean(by_run), *central(_resampled(mean, by_run.T).T)])
 
 
-def _resampled(statistic: Callable[..., np.ndarray], samples: np.ndarray) -> np.ndarray:
+def _resampled(statistic: Callable[..., np.ndarray], *paired: np.ndarray) -> np.ndarray:
     """The bootstrap distribution of a statistic over the last axis, in place of that axis."""
-    options = {"n_resamples": RESAMPLES, "batch": 100, "method": "percentile", "rng": 0}
-    return stats.bootstrap((samples,), statistic, axis=-1, **options).bootstrap_distribution
+    return stats.bootstrap(
+        paired,
+        statistic,
+        n_resamples=RESAMPLES,
+        batch=1 + VALUES_IN_A_BATCH // paired[0].size,
+        paired=True,
+        axis=-1,
+        method="percentile",
+        rng=0,
+    ).bootstrap_distribution
 
 
 def central(values: np.ndarray) -> list[Any]:
