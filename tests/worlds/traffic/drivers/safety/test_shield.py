@@ -164,3 +164,22 @@ def test_two_physical_cars_that_overran_their_marks_do_not_wait_for_each_other_f
     fleet, wishes = view_of(*placed).scene.cars[None], np.full(2, 10.0)
     targets = Shield(road, config, escort=False).filter(fleet, np.nonzero(fleet["status"]), wishes)
     assert sorted(targets) == [0, 10]
+
+
+@pytest.mark.parametrize("automated_share", [1, 0.5])
+def test_a_loaded_world_still_drives_on_the_cars_that_had_stalled(automated_share):
+    config = IntersectionConfig(rate_vph=600, automated_share=automated_share, **CHEAP)
+
+    def speeds_after(world, view, steps):
+        for step in steps:
+            a_third_stand = (view.agent_ids[:, None] + step // 40) % 3 > 0
+            view = world.step(12.0 * a_third_stand).view
+        return view, world.fleet["speed"].tolist()
+
+    world, loaded = make_world(config), make_world(config)
+    view, _ = speeds_after(world, world.reset(0), range(115))
+    state = world.state_dict()
+    counts = state["shield"] if automated_share == 1 else state["people"]["people"]
+    assert counts["stalled"][state["fleet"]["status"] == DRIVING].any()
+    resumed = speeds_after(loaded, loaded.load_state_dict(state), range(115, 130))[1]
+    assert resumed == speeds_after(world, view, range(115, 130))[1]
