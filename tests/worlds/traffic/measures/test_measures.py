@@ -4,6 +4,9 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from opencda_marl.evaluation.evaluator import evaluate
+from opencda_marl.worlds import make_driver, make_world
+from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.measures.conflicts import shared_time, time_to_touch
 from opencda_marl.worlds.traffic.measures.ride import fuel_ml_per_s
 from opencda_marl.worlds.traffic.road.road_map import default_map
@@ -183,3 +186,12 @@ def test_discomfort_is_the_time_outside_the_bounds():
     assert trips([(WEST, 0)], Constant(12.0)).totals["uncomfortable_ticks"] == pytest.approx(
         80, abs=5
     )
+
+
+def test_a_world_that_is_used_again_measures_as_a_new_one_does():
+    config = IntersectionConfig(num_worlds=2, max_steps=200, rate_vph=600)
+    used, new, driver = make_world(config), make_world(config), make_driver("vanilla")
+    evaluate(used, driver, 8, seed=0)
+    widest = used.fleet.shape[1]
+    assert evaluate(used, driver, 2, seed=1).summary == evaluate(new, driver, 2, seed=1).summary
+    assert new.fleet.shape[1] < widest
