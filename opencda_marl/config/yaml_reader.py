@@ -25,7 +25,6 @@ _OWN_NAMES = (_UNTYPED, ("env", "teams"))  # in these sections, a dot in a key i
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPOGRAPHIC_QUOTES = re.compile("[\u201c\u2018\u201e](.*)[\u201d\u2019\u201c]")
 _DOTTED_KEY = re.compile(r"\w+(\.\w+)+")
-_JSON = re.compile(r"\s*[{\[]")
 _QUOTED = r'"(?:\\.|[^"\\\n])*+"?'  # an unclosed string matches too, so a search takes linear time
 # YAML takes these slips for part of a key or a value. A network path, //host/share, is no comment.
 _SLIPS = {
@@ -91,6 +90,18 @@ def _add(section: dict[str, Any], added: dict[str, Any], *, may_join: bool) -> K
     return ()
 
 
+def _with_spaces_for_tabs(text: str) -> str:
+    """YAML and JSON allow tabs within brackets, and PyYAML does not."""
+    depth = 0
+
+    def spaced(found: re.Match[str]) -> str:
+        nonlocal depth
+        depth += (found[0] in "[{") - (found[0] in "]}")
+        return " " if found[0] == "\t" and depth > 0 else found[0]
+
+    return re.sub(rf"{_QUOTED}|'[^'\n]*+'|(?<!\S)#.*|[\[\]{{}}\t]", spaced, text)
+
+
 def _cause_of(error: yaml.MarkedYAMLError) -> str:
     mark = error.problem_mark
     ahead = mark.buffer[mark.pointer :] if mark and mark.buffer else ""
@@ -112,8 +123,7 @@ class _Reader:
         self._values_read = 0
 
     def read(self, text: str, path: KeyPath) -> Any:
-        if _JSON.match(text):  # JSON allows tabs outside its strings, and PyYAML does not
-            text = re.sub(rf"({_QUOTED})|\t", lambda found: found[1] or " ", text)
+        text = _with_spaces_for_tabs(text)
         self._text = text
         try:
             node = yaml.compose(text, yaml.SafeLoader)

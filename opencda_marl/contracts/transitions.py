@@ -57,7 +57,7 @@ class ObservationLayout:
             longer = f", or {self.local_size} with the context" if self.max_neighbours else ""
             raise ValueError(
                 f"expected {self.ego_size} ego features{longer}; got shape {values.shape}. A plain "
-                "array must hold the policy's own features and number of neighbours"
+                "array must be made with the policy's cues, features and max_neighbours"
             )
         if not np.isfinite(values).all():
             raise ValueError("the observation contains NaN or infinity")

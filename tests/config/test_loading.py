@@ -76,6 +76,7 @@ def test_values_read_alike_in_files_and_overrides(tmp_path, key, text, value):
         CLEAN + "description:\n# a\N{NO-BREAK SPACE}note // on ```\n",
         CLEAN + "  algorithm: \u201ctd3\u201d\n",
         "MARL.td3.gamma: 0.9\nMARL:\n  td3.batch_size: 32\n",
+        "MARL:  # see [1\n  td3: {gamma:\t0.9,\n\tbatch_size: 32}\n",
         '{\n\t"MARL": {"td3": {"gamma":0.9, "batch_size":3.2e1,}}\n}',
         '{\r\n\t"MARL":\t{"td3": {\r\n\t\t"gamma": 0.9\t,\r\n\t\t"batch_size": 32\r\n\t}}\r\n}',
     ],
@@ -129,6 +130,7 @@ def test_setting_an_env_key_takes_it_out_of_the_mix(tmp_path):
     [
         (CLEAN + "    gamma: 0.8\n", r":5: MARL.td3.gamma is already set at .*mine.yaml:3"),
         ("env:\n\trate_vph: 1\n", ":2: a tab"),
+        ("env:  # see [1\n\trate_vph: 1\n", ":2: a tab"),
         (CLEAN + "    tau: 0,001\n", ":5: MARL.td3.tau must be a number"),
         (CLEAN + "    batchsize: 1\n", ":5: MARL.td3.batchsize .* Did you mean 'batch_size'"),
         (CLEAN.replace("0.9", "1.5"), ":3: MARL.td3.gamma must be at least 0 and at most 1"),
