@@ -171,7 +171,7 @@ def test_bad_input_is_refused_before_any_stage_trains(cli, change, message):
 @pytest.mark.slow
 def test_compare_plays_a_chain_and_orders_over_the_same_subordinates(cli, brigade):
     shutil.copytree(brigade[0].out, ".", dirs_exist_ok=True)
-    field = ["env.map_width=400", "env.map_height=200", "env.max_steps=200"]
+    field = ["env.map_width=100", "env.map_height=100", "env.max_steps=500"]
     status, out, err = cli(
         "compare", "brigade_league", "random", "defend_position", *field, "--json"
     )
