@@ -49,6 +49,7 @@ def pytest_collection():
 
 @pytest.hookimpl(tryfirst=True)  # before tests are selected by their markers
 def pytest_collection_modifyitems(items):
+    """Orders the tests, and adds the markers that follow from a fixture or from `slow_unless`."""
     items.sort(key=lambda item: [item.nodeid.startswith(path) for path in RUN_FIRST], reverse=True)
     for item in items:
         if "browser" in item.fixturenames:

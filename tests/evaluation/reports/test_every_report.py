@@ -33,9 +33,8 @@ class Picture:
         self.words = {part.text for part in parts if part.tag.endswith("}text")}
         # Only data is clipped to a panel, so these leave out the legend, the ticks and the frame.
         plotted = (each for part in parts if part.get("clip-path") for each in part.iter())
-        self.colours = set(
-            re.findall("#[0-9a-f]{6}", " ".join(e.get("style", "") for e in plotted))
-        )
+        styles = " ".join(part.get("style", "") for part in plotted)
+        self.colours = set(re.findall("#[0-9a-f]{6}", styles))
 
     @property
     def lines(self):

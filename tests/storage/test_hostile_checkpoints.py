@@ -17,7 +17,7 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers.runs import same_weights
 
-RUNS = Path(__file__).parents[2] / "fixtures" / "format_1" / "checkpoints"
+RUNS = Path(__file__).parents[1] / "fixtures" / "format_1" / "checkpoints"
 SAMPLE = RUNS / "td3" / "best_checkpoint.pth"
 ODD_VALUES = [
     None,
