@@ -164,7 +164,7 @@ ELSEWHERE = {
     "test_check_takes_a_run_under_out_and_prints_text_as_it_is": ["description"],
     "test_a_function_or_a_class_drives_as_its_built_in_twin": ["driver"],
     "test_one_word_swaps_a_presets_world": ["env.name"],
-    "test_a_checkpoint_is_tested_and_fine_tuned_in_sumo_by_changing_one_key": ["env.simulator"],
+    "test_a_missing_extra_names_the_command_that_installs_it": ["env.simulator"],
     "test_the_compass_changes_names_and_nothing_else": ["env.compass"],
     "test_several_junctions_are_listed": ["env.map", "env.junction"],
     "test_a_written_recording_replays_to_the_same_result": ["env.replay_file", "env.record_file"],
