@@ -138,7 +138,7 @@ def watched_run(budget: int, seed: int) -> dict[str, list[float]]:
 
 
 def _sizes(pid: int, folder: Path) -> tuple[float, float]:
-    """Memory and checkpoints in MB. `ps` and `du` cope with a process or file that has just gone."""
+    """Memory and checkpoints in MB. `ps` and `du` cope with a process or file that has gone."""
     resident = subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True).stdout
     sizes = subprocess.run(["du", "-k", *folder.glob("*.pth"), "/dev/null"], capture_output=True)
     on_disk = sum(int(line.split()[0]) for line in sizes.stdout.splitlines())
