@@ -116,7 +116,7 @@ def run(name: str, bench: Bench) -> Table:
 
 
 def kept_folder() -> Path:
-    """Runs and results are kept apart for each state of the package."""
+    """The folder for runs and results. Its name changes with the package's files."""
     files = sorted(file for pattern in CODE for file in ROOT.glob(pattern))
     return ROOT / "benchmarks" / "kept" / digest(*(file.read_bytes() for file in files))
 
