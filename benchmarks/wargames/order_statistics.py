@@ -18,7 +18,7 @@ class OrderStatistics(Controller):
         )
         self._before: tuple[np.ndarray, np.ndarray] | None = None
 
-    def resume(self, field: Battlefield, underway: np.ndarray) -> None:
+    def on_pause(self, field: Battlefield, underway: np.ndarray) -> None:
         units, ticks = field.units.copy(), field.battles["tick"].copy()
         if self._before is not None:
             played = ticks == self._before[1] + 1

@@ -40,8 +40,7 @@ class Recording(ABC):
         self.events: list[Event] = []
         self.episode: Episode | None = None
 
-    @abstractmethod
-    def start(self) -> None:
+    def start(self) -> None:  # noqa: B027
         """Called once the world has been reset."""
 
     @abstractmethod

@@ -49,7 +49,7 @@ class CampaignEnv(WargameParallelEnv):
         env = CampaignConfig.model_validate(
             {"num_worlds": 1, "n_blue": n_blue, "n_red": n_red, "echelon": echelon, **keys}
         )
-        if not env.commands:
+        if not env.is_commander:
             env = env.model_copy(update={"decision_ticks": env.decision_ticks or 1})
         super().__init__(CampaignField(env), red or SCRIPTS[0], render_mode)
         self.config, self._red = env, [ScriptedRed()] if red else []
@@ -61,7 +61,7 @@ class CampaignEnv(WargameParallelEnv):
         high = np.ones(layout.size, np.float32)
         high[layout.ego_size : layout.ego_size + 1] = max_neighbours  # the count of neighbours
 
-        blue_bounds, red_bounds = env.formations_of(env.n_blue), env.formations_of(env.n_red)
+        blue_bounds, red_bounds = env.formation_bounds(env.n_blue), env.formation_bounds(env.n_red)
         self._bounds = np.append(blue_bounds, env.n_blue + red_bounds[1:])  # of each agent's slots
         names = names_of(len(blue_bounds) - 1, 0 if red else len(red_bounds) - 1)
         self._add_agents(names, spec.action, spaces.Box(np.full_like(high, -1), high))
@@ -92,7 +92,7 @@ class CampaignEnv(WargameParallelEnv):
         field.give_orders(Player(self.config, None), agents, actions)
         rewards = StepRewards(self.config, field, agents)
         field.play(self._red)
-        gone = (field.units["alive"][0, agents.first] == 0) & (not self.config.commands)
+        gone = (field.units["alive"][0, agents.first] == 0) & (not self.config.is_commander)
         while gone.all() and not self._over:  # play on, so that the last `info` has the winner
             field.play(self._red)
         return rewards.earned(), gone | self._over, np.zeros_like(gone)

@@ -60,7 +60,7 @@ class IntersectionEnv(ParallelEnv):
         chosen = spec.default_features if features is None else features
         context = spec.default_context_features if context_features is None else context_features
         self._observer = Observer(spec, chosen, context, max_neighbours)
-        # A caller who names the features means the numbers as they are.
+        # With explicit `features`, observations are plain arrays that no policy measures again.
         self._adapts_to_policy = features is None
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
@@ -89,7 +89,7 @@ class IntersectionEnv(ParallelEnv):
         if state["world"] is not None:
             self._view = self._world.load_state_dict(state["world"])
             if self.agents and not self._world.resumes_exactly:
-                self._move_on(self._view)
+                self._skip_to_next_agents(self._view)
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -103,7 +103,9 @@ class IntersectionEnv(ParallelEnv):
         if seed is not None:
             self._seeds = np.random.default_rng(seed)
         self.metrics = {}
-        self._move_on(self._world.reset(int(self._seeds.integers(2**63)) if seed is None else seed))
+        self._skip_to_next_agents(
+            self._world.reset(int(self._seeds.integers(2**63)) if seed is None else seed)
+        )
         return self._observations(self._view, self._data), _infos(self._data)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
@@ -118,7 +120,7 @@ class IntersectionEnv(ParallelEnv):
         assert isinstance(step.final_view, TrafficView)
         data = _described(step.final_view)
         observations = self._observations(step.final_view, data)
-        self._move_on(step.view, step.episodes)
+        self._skip_to_next_agents(step.view, step.episodes)
         self._data |= {a: data[a] for a, cut in zip(acted, step.truncated, strict=True) if cut}
         rewards, terminated, truncated = (
             dict.fromkeys(self.agents, newcomers) | dict(zip(acted, values.tolist(), strict=True))
@@ -141,7 +143,7 @@ class IntersectionEnv(ParallelEnv):
     def state(self) -> np.ndarray:
         return self._scale_state(road_state(self._world.scene)[0].reshape(-1))
 
-    def _move_on(self, view: Any, episodes: Sequence[Episode] = ()) -> None:
+    def _skip_to_next_agents(self, view: Any, episodes: Sequence[Episode] = ()) -> None:
         while not len(view.agent_ids) and not episodes:
             step = self._world.step(np.zeros((0, 1)))
             view, episodes = step.view, step.episodes
@@ -166,7 +168,7 @@ class IntersectionEnv(ParallelEnv):
 
 
 def _checked(settings: Mapping[str, Any], needs: PolicyNeeds) -> IntersectionConfig:
-    """Checks the settings as it would those of a config file, and raises `cues` if need be."""
+    """Check the settings like a config file's. Unless it is set, `cues` follows the features."""
     stack = Stack()
     stack.add(Layer.of({"env": {**settings, "num_worlds": 1}}, "IntersectionEnv"), Rank.FILE)
     settle_conflicts(stack)

@@ -128,10 +128,9 @@ class WargameParallelEnv(SingleGame, ParallelEnv, ABC):
 
     def _checked(self, actions: Mapping[str, Any]) -> np.ndarray:
         """Check all actions at once for speed. If that fails, find the agent to name."""
-        count = len(self.agents)
         try:
-            rows = np.reshape([actions[agent] for agent in self.agents], (count, -1))
-            return self._action.checked(rows, count)
+            rows = np.array([actions[agent] for agent in self.agents])
+            return self._action.checked(rows[:, None] if rows.ndim == 1 else rows, len(rows))
         except (KeyError, TypeError, ValueError):
             return np.array([self._checked_one(agent, actions) for agent in self.agents])
 

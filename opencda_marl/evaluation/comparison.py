@@ -16,7 +16,7 @@ from opencda_marl.evaluation.ratings import Tournament
 from opencda_marl.evaluation.statistics import Estimates
 
 
-class TrainedOver(NamedTuple):
+class SweepCurves(NamedTuple):
     """A sweep's results over one of its keys."""
 
     key: str
@@ -41,7 +41,7 @@ class Comparison:
     breakdown: Breakdown | None = None
     note: str = ""
     appendix: Appendix | None = None
-    trained_over: Sequence[TrainedOver] = ()
+    trained_over: Sequence[SweepCurves] = ()
     command: str = ""  # the command that repeats the comparison
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # each entry's configs
     # If the user chose the swept key, this holds the settings that were played. It is keyed by
@@ -65,11 +65,6 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         return [f"{entry.name}: {note}" for entry in self.entries for note in entry.details.notes]
-
-    @property
-    def metrics(self) -> list[str]:
-        """The names of the metrics that the report's table shows."""
-        return [metric.name for metric in self.shown(Shown.IN_REPORTS)]
 
     def shown(self, where: Shown) -> list[Metric]:
         measured = self.entries[0].estimates

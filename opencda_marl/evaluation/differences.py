@@ -9,6 +9,7 @@ import numpy as np
 
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.evaluation.entries import Entry
+from opencda_marl.evaluation.ranking import merit
 from opencda_marl.evaluation.significance import (
     ALPHA,
     Tested,
@@ -57,7 +58,7 @@ def on_shared_episodes(entries: Sequence[Entry], metrics: Sequence[Metric]) -> l
         return paired_difference(*(np.array([e.totals[k] for k in keys]) for e in (first, second)))
 
     pairs = list(_pairs([entry for entry in entries if entry.totals]))
-    return _test_all(metrics, pairs, test, lambda metric, value: _merit(metric, value) > 0)
+    return _test_all(metrics, pairs, test, lambda metric, value: merit(metric, value) > 0)
 
 
 def over_training_seeds(entries: Sequence[Entry], metrics: Sequence[Metric]) -> list[Difference]:
@@ -65,7 +66,7 @@ def over_training_seeds(entries: Sequence[Entry], metrics: Sequence[Metric]) -> 
 
     def merits(entry: Entry, metric: Metric) -> list[float]:
         values = (run.evaluation[metric.name] for run in entry.runs or [entry])
-        return [_merit(metric, value) for value in values if value is not None]
+        return [merit(metric, value) for value in values if value is not None]
 
     def test(first: Entry, second: Entry, metric: Metric) -> Tested:
         return probability_of_improvement(merits(first, metric), merits(second, metric))
@@ -99,7 +100,3 @@ def _test_all(
         Difference(first.name, second.name, m, *found, p, leads(m, found.estimate.value or 0))
         for (first, second, m), found, p in zip(cases, tests, adjusted, strict=True)
     ]
-
-
-def _merit(metric: Metric, value: float) -> float:
-    return -value if metric.better == "lower" else value

@@ -18,7 +18,7 @@ def ranking_score(spec: WorldSpec, summary: Summary) -> list[float]:
         score = mean_against_random(spec, summary)
         return [0, summary[MEAN_RETURN.name] or 0] if score is None else [1, score]
     ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
-    return [_merit(metric, summary[metric.name]) for metric in ranking]
+    return [merit(metric, summary[metric.name]) for metric in ranking]
 
 
 def main_score(spec: WorldSpec, summary: Summary) -> float:
@@ -31,7 +31,8 @@ def main_place(spec: WorldSpec) -> int:
     return int(bool(spec.teams) and spec.success_metric is None)
 
 
-def _merit(metric: Metric, value: float | None) -> float:
+def merit(metric: Metric, value: float | None) -> float:
+    """The value, with its sign such that higher is better."""
     if metric.better == "lower":
         return -(sys.float_info.max if value is None else value)
     return value or 0.0

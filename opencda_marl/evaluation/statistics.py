@@ -53,12 +53,8 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
         return Estimate(value, 1 - bound, 1) if value else Estimate(value, 0, bound)
     if len(amounts) < 2:
         return Estimate(value)
-    sums, base = _resampled(_sums, amounts, bases)
+    sums, base = _resampled(np.sum, np.array([amounts, bases]))
     return Estimate(value, *central(sums[base > 0] / base[base > 0]))
-
-
-def _sums(*columns: np.ndarray, axis: int) -> np.ndarray:
-    return np.array([column.sum(axis) for column in columns])
 
 
 def never_seen_bound(cars: int) -> float:
@@ -98,14 +94,13 @@ def interquartile_mean(by_run: np.ndarray) -> np.ndarray:
     return np.array([mean(by_run), *central(_resampled(mean, by_run.T).T)])
 
 
-def _resampled(statistic: Callable[..., np.ndarray], *paired: np.ndarray) -> np.ndarray:
+def _resampled(statistic: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:
     """The bootstrap distribution of a statistic over the last axis, in place of that axis."""
     return stats.bootstrap(
-        paired,
+        [values],
         statistic,
         n_resamples=RESAMPLES,
-        batch=1 + VALUES_IN_A_BATCH // paired[0].size,
-        paired=True,
+        batch=1 + VALUES_IN_A_BATCH // values.size,
         axis=-1,
         method="percentile",
         rng=0,

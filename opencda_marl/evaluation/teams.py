@@ -38,7 +38,7 @@ def with_returns_against_random(
 
 
 def mean_against_random(spec: WorldSpec, summary: Summary) -> float | None:
-    """Over the teams; None for allies."""
+    """The teams' mean return against random play, or None if they are allies."""
     found = (summary.get(against_random(team).name) for team in spec.teams)
     known = [value for value in found if value is not None]
     return fmean(known) if known else None

@@ -13,7 +13,7 @@ from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.runs.request import Request
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.metadata import read_metadata
-from opencda_marl.support.plugins import with_neighbours
+from opencda_marl.support.plugins import with_local_imports
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ def origin(request: Request) -> dict[str, Any]:
     )  # `--checkpoint` may name the run's own, which changes
     files = request.input_files
     for plugin in [file for file in files.values() if file.suffix == ".py"]:
-        files |= {str(file): file for file in with_neighbours(plugin) if file != plugin}
+        files |= {str(file): file for file in with_local_imports(plugin) if file != plugin}
     digests = {
         name: hashlib.sha256(file.read_bytes()).hexdigest()
         for name, file in files.items()

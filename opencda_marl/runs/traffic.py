@@ -45,7 +45,7 @@ def record_first_episode(request: Request, world: World, seed: int, reporter: Re
     """Writes its arrivals to `env.record_file`, if that is set."""
     if path := _record_file(request):
         world.reset(seed)
-        content = cast("IntersectionWorld", world).recording()
+        content = cast("IntersectionWorld", world).arrivals_file()
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})
         reporter.note(f"Recorded the first episode in {written}")
 

@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from opencda_marl.config import Config
 from opencda_marl.errors import RunError
+from opencda_marl.support.files import path_in_errors
 from opencda_marl.support.run_paths import RunPaths
 
 Points = Mapping[str, float | None]
@@ -27,7 +27,7 @@ class Curves:
     def plot(self, points: Points, timesteps: int) -> None:
         known = {tag: value for tag, value in points.items() if value is not None}
         if self._config.tensorboard.enabled and known:
-            with self._naming_the_folder():
+            with path_in_errors(self._paths.tensorboard):
                 self._tensorboard = self._tensorboard or self._start_tensorboard()
                 # One event for all tags: `add_scalar` makes one for each, at four times the cost.
                 values = [Summary.Value(tag=tag, simple_value=y) for tag, y in known.items()]
@@ -39,7 +39,7 @@ class Curves:
     def flush(self) -> None:
         """Wait for TensorBoard's writer, whose queue a kill would lose."""
         if self._tensorboard is not None:
-            with self._naming_the_folder():
+            with path_in_errors(self._paths.tensorboard):
                 self._tensorboard.flush()
 
     def close(self) -> None:
@@ -48,7 +48,7 @@ class Curves:
             self._wandb = None
         writer, self._tensorboard = self._tensorboard, None
         if writer is not None:
-            with self._naming_the_folder():
+            with path_in_errors(self._paths.tensorboard):
                 writer.close()
 
     def _start_tensorboard(self) -> Any:
@@ -60,14 +60,6 @@ class Curves:
             time.sleep(1 - now % 1)
         purge_step, self.purge_from = self.purge_from, None
         return SummaryWriter(str(self._paths.tensorboard), purge_step=purge_step)
-
-    @contextmanager
-    def _naming_the_folder(self) -> Iterator[None]:
-        """Add the folder to a write error, which TensorBoard raises without a path."""
-        try:
-            yield
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self._paths.tensorboard)) from error
 
     def _start_wandb(self) -> Any:
         """Send only the config and the curves: no errors, console, code or machine data."""

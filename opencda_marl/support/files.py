@@ -33,7 +33,7 @@ def is_file(path: str | Path) -> bool:
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """Write a file so that a crash leaves either the old version or the whole new one."""
     partial = path.with_name(f".{path.name}.partial")
-    with _path_in_errors(path):
+    with path_in_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
@@ -49,7 +49,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def appending(path: Path) -> Iterator[IO[bytes]]:
-    with _path_in_errors(path):
+    with path_in_errors(path):
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
@@ -63,7 +63,7 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def _path_in_errors(path: Path) -> Iterator[None]:
+def path_in_errors(path: Path) -> Iterator[None]:
     """Add the path to an OSError, because a failed write does not name its file."""
     try:
         yield

@@ -89,7 +89,7 @@ def _is_plugin(module_name: str) -> bool:
     return module_name.startswith("opencda_plugin_")
 
 
-def with_neighbours(plugin: Path) -> list[Path]:
+def with_local_imports(plugin: Path) -> list[Path]:
     """A plugin's file, and the files beside it that it imports, however indirectly."""
     found = [plugin]
     for file in found:  # the list grows as imports are found

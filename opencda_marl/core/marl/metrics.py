@@ -134,10 +134,8 @@ class TrainingMetrics:
         """Write every row and point to disk. Call it before saving a checkpoint."""
         self._write_episodes()
         self._curves.flush()
-        sync(self._episode_log.path)
-        sync(self._progress_log.path)
-        sync(self._order_log.path)
-        sync(self._evaluation_log.path)
+        for log in (self._episode_log, self._progress_log, self._order_log, self._evaluation_log):
+            sync(log.path)
 
     def _add_episode(self, episode: Episode, timesteps: int, wall_s: float) -> dict[str, Any]:
         """Count and plot an episode, and return its row."""

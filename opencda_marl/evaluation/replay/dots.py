@@ -35,9 +35,6 @@ class DotRecording(Recording):
         self.world, self._places = world, places
         self.extent, self.ticks_per_second = extent, ticks_per_second
 
-    def start(self) -> None:
-        """The first frame is that of the first step."""
-
     def step(self, actions: np.ndarray) -> Step:
         step = self.world.step(actions)
         self.episode = next(iter(step.episodes), None)

@@ -10,16 +10,11 @@ from opencda_marl.contracts.reports import Axis, Breakdown, Chart
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.entries import Entry
-from opencda_marl.evaluation.reports.drawing import POINT, Lines, drawn, heat_map
+from opencda_marl.evaluation.reports.drawing import POINT, Lines, heat_map
 from opencda_marl.evaluation.reports.learning_curves import learning_charts
 from opencda_marl.evaluation.statistics import Estimates
 
 _MOST_PANELS = 4
-
-
-def charts(comparison: Comparison, file_format: str = "svg") -> Iterator[tuple[str, bytes]]:
-    """Each chart's title and file."""
-    return ((chart.title, drawn(chart, file_format)) for chart in charts_of(comparison))
 
 
 def charts_of(comparison: Comparison) -> Iterator[Chart]:

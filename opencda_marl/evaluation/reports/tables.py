@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
+from typing import Any
 
 from opencda_marl.contracts.formats import by_group
 from opencda_marl.contracts.reports import Cell, Table
@@ -106,9 +107,7 @@ def _differences(
             pair = "" if place else f"{first} against {second}"
             rows.append([pair, each.metric.label, *figure(each), _p(each), each.verdict])
     headings = ["Policies", "Metric", "Estimate", "95% interval", "Corrected p", "Verdict"]
-    return Table(
-        title, note.format(len(found)), [("", text) for text in headings], rows, dense=True
-    )
+    return _table(title, note.format(len(found)), headings, rows, dense=True)
 
 
 def _signed(difference: Difference) -> list[str]:
@@ -139,14 +138,14 @@ def _duels(tournament: Tournament) -> Table:
         for name, own in zip(tournament.names, rates, strict=True)
     ]
     shades = {(r, 2 + c): rate for r, own in enumerate(rates) for c, rate in enumerate(own) if rate}
-    headings = [("", name) for name in ("Policy", "Elo", *tournament.names)]
-    return Table("Against one another", note, headings, rows, shades=shades)
+    headings = ["Policy", "Elo", *tournament.names]
+    return _table("Against one another", note, headings, rows, shades=shades)
 
 
 def _table(
-    title: str, note: str, headings: Sequence[Cell], rows: Sequence[Sequence[Cell]]
+    title: str, note: str, headings: Sequence[Cell], rows: Sequence[Sequence[Cell]], **look: Any
 ) -> Table:
-    return Table(title, note, [("", heading) for heading in headings], rows)
+    return Table(title, note, [("", heading) for heading in headings], rows, **look)
 
 
 def _heading(metric: Metric) -> Cell:

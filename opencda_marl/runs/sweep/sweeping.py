@@ -6,7 +6,7 @@ from typing import Any
 
 from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.contracts.progress import Reporter
-from opencda_marl.evaluation.comparison import TrainedOver
+from opencda_marl.evaluation.comparison import SweepCurves
 from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.reports.table import ResultTable, result_table
 from opencda_marl.evaluation.statistics import over_seeds
@@ -70,11 +70,11 @@ def _table(
     return result_table(comparison, page, csv, {job.name: job.settings for job in jobs})
 
 
-def _trained_over(key: str, jobs: Sequence[Job], entries: Mapping[str, Entry]) -> TrainedOver:
+def _trained_over(key: str, jobs: Sequence[Job], entries: Mapping[str, Entry]) -> SweepCurves:
     runs: dict[str, dict[Any, list[Any]]] = {}
     for job in jobs:
         others = {k.rpartition(".")[2]: v for k, v in job.chosen.items() if k != key}
         line = runs.setdefault(scenario_text(others) or "All runs", {})
         line.setdefault(job.chosen[key], []).append(entries[job.name].estimates)
     lines = {name: {x: over_seeds(at) for x, at in line.items()} for name, line in runs.items()}
-    return TrainedOver(key, lines)
+    return SweepCurves(key, lines)

@@ -72,14 +72,13 @@ class ExternalWorld(World):
 
     def warmup_policy(self) -> Policy | None:
         rng = generator(self._seed, Stream.EXPLORATION)
-        held = [
-            HeldRandom(own.action, rng) if own.action.kind is ActionKind.CONTINUOUS else None
-            for own in team_specs(self.spec).values()
-        ]
-        self._warmups = list(filter(None, held))
-        if not self.spec.teams:
-            return held[0]
-        return ByTeam(self.spec, {t: h for t, h in zip(self.spec.teams, held, strict=True) if h})
+        held = {
+            team: HeldRandom(own.action, rng)
+            for team, own in team_specs(self.spec).items()
+            if own.action.kind is ActionKind.CONTINUOUS
+        }
+        self._warmups = list(held.values())
+        return ByTeam(self.spec, held) if held else None
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -1,4 +1,4 @@
-"""The answers of a Gymnasium or PettingZoo environment, or of a user's bare `World`."""
+"""The `WorldKind` of a Gymnasium or PettingZoo environment, or of a user's bare `World`."""
 
 from functools import cached_property
 

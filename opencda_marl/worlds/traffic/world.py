@@ -62,7 +62,7 @@ class IntersectionWorld(World):
         )
         has_people = min(self.demand.possible("automated_share")) < 1
         self.spec = intersection_spec(config, people=has_people)
-        used, qualities = self.usable_routes, self.demand.possible("v2x")
+        used, qualities = self.demand.usable_routes, self.demand.possible("v2x")
         obeyed = with_major_road(self.demand.widest, self.road, self.demand)
         self.population = Population(self.road, obeyed, used) if has_people else None
         self._people = {"people": obeyed.people}
@@ -174,11 +174,7 @@ class IntersectionWorld(World):
             part.load_state_dict(state[name])
         return self._first_view()
 
-    @property
-    def usable_routes(self) -> np.ndarray:
-        return self.demand.usable_routes
-
-    def recording(self) -> bytes:
+    def arrivals_file(self) -> bytes:
         """The arrivals of the first world's episode, as a file for `env.replay_file`."""
         cars = self.fleet[0, self.fleet["status"][0] != UNUSED]
         cruise = self.config.cruise_speed_kmh

@@ -3,7 +3,7 @@
 import numpy as np
 
 from opencda_marl.support.kernels import kernel
-from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction, carried_over
+from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction, fit_to_fleet
 from opencda_marl.worlds.traffic.drivers.stop_lines import StopLineDriver
 
 STOPPED_MPS, AT_LINE_M = 0.5, 1.5
@@ -17,7 +17,7 @@ class AllWayStop(StopLineDriver):
         self._tickets = np.zeros((world.num_worlds, 0), np.int64)
 
     def must_wait(self, cars: np.ndarray, worlds: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        self._tickets = carried_over(self._tickets, self.world)
+        self._tickets = fit_to_fleet(self._tickets, self.world)
         room, tickets = self.to_line(cars), self._tickets[worlds, slots]
         stops = (tickets == 0) & (cars["speed"] < STOPPED_MPS) & (room < AT_LINE_M)
         tickets = np.where(stops, 1 + self.world.clocks[worlds], tickets)

@@ -7,6 +7,7 @@ import numpy as np
 from opencda_marl.contracts.world import Policy, View
 from opencda_marl.worlds.records import widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
 from opencda_marl.worlds.traffic.drivers.following import GapRule, RuleBased
 from opencda_marl.worlds.traffic.drivers.safety.turns import in_turn
 from opencda_marl.worlds.traffic.people.population import Population
@@ -16,6 +17,7 @@ from opencda_marl.worlds.traffic.road.road_map import RoadMap
 class ControlledJunction(Protocol):
     config: IntersectionConfig
     road: RoadMap
+    demand: TrafficDemand
     fleet: np.ndarray
     clocks: np.ndarray
     driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the automated cars on the road
@@ -24,20 +26,17 @@ class ControlledJunction(Protocol):
     def consult(self, driver: Policy) -> None: ...
 
     @property
-    def usable_routes(self) -> np.ndarray: ...
-
-    @property
     def num_worlds(self) -> int: ...
 
 
-def carried_over(ticks: np.ndarray, world: ControlledJunction) -> np.ndarray:
+def fit_to_fleet(ticks: np.ndarray, world: ControlledJunction) -> np.ndarray:
     """A driver's array by world and slot, as wide as the fleet and 0 where an episode begins."""
     ticks = widened(ticks, world.fleet.shape[1])
     ticks[world.clocks == 0] = 0
     return ticks
 
 
-def among_people(actions: np.ndarray, world: ControlledJunction) -> np.ndarray:
+def take_turns_with_people(actions: np.ndarray, world: ControlledJunction) -> np.ndarray:
     """Make a driver take turns with people. By its own rule alone, it would cause gridlock."""
     if world.population is None:
         return actions
@@ -55,4 +54,4 @@ class Consulted:
         self._world.consult(self)
         actions = self._driver.act(view) if len(view.agent_ids) else np.zeros((0, 1))
         gives_way = isinstance(self._driver, RuleBased | GapRule)
-        return among_people(actions, self._world) if gives_way else actions
+        return take_turns_with_people(actions, self._world) if gives_way else actions

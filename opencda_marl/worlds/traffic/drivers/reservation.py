@@ -10,8 +10,8 @@ from opencda_marl.contracts.world import View
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.drivers.controlled import (
     ControlledJunction,
-    among_people,
-    carried_over,
+    fit_to_fleet,
+    take_turns_with_people,
 )
 from opencda_marl.worlds.traffic.drivers.following import cruising_speed
 from opencda_marl.worlds.traffic.drivers.safety.precedence import nearest_sample
@@ -24,7 +24,7 @@ from opencda_marl.worlds.traffic.vehicles.motion import next_motion
 class Reservation:
     def __init__(self, world: ControlledJunction) -> None:
         length = world.config.longest_car_m
-        world.road.require_free_starts(length, world.usable_routes, "reservation")
+        world.road.require_free_starts(length, world.demand.usable_routes, "reservation")
         self.world, self._zones = world, world.road.zones_for(length)
         # By slot: 1 + the tick at which a car has booked to start, and 0 until it has booked.
         self._booked = np.zeros((world.num_worlds, 0), np.int64)
@@ -37,12 +37,12 @@ class Reservation:
         cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
         cars["target_speed"] = cruise.clip(max=config.max_speed_mps)
         starts = np.searchsorted(worlds, np.arange(len(fleet) + 1))
-        self._booked = carried_over(self._booked, self.world)
+        self._booked = fit_to_fleet(self._booked, self.world)
         booked = self._booked[worlds, slots]
         _book(cars, booked, starts, now, routes, self._zones, config.tick_s, config.control_ticks)
         self._booked[worlds, slots] = booked
         targets = np.where(booked <= 1 + now, cars["target_speed"], 0)
-        return among_people(targets[:, None], self.world)  # people make no bookings
+        return take_turns_with_people(targets[:, None], self.world)  # people make no bookings
 
 
 @kernel

@@ -22,7 +22,7 @@ class StopLineDriver(ABC):
 
     def __init__(self, world: ControlledJunction) -> None:
         self.world, self._shield = world, Shield(world.road, world.config, escort=False)
-        length, used = world.config.longest_car_m, world.usable_routes
+        length, used = world.config.longest_car_m, world.demand.usable_routes
         world.road.require_free_starts(length, used, "a driver that stops at a line")
         found = find_approaches(world.road, length, used)
         self.approach, self.approaches, self.crosses, self.line = found

@@ -1,4 +1,4 @@
-"""The intersection's answers about itself. Kernels load only when a world is built."""
+"""The intersection's `WorldKind`. Kernels load only when a world is built."""
 
 from collections.abc import Iterator
 from functools import cached_property

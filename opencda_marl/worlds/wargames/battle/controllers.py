@@ -38,7 +38,7 @@ class BlueOptions(Controller):
     def begin(self, field: Battlefield) -> None:
         self._playbook.give(field.blue, self._choices)
 
-    def resume(self, field: Battlefield, underway: np.ndarray) -> None:
+    def on_pause(self, field: Battlefield, underway: np.ndarray) -> None:
         if not self.pause_every:
             return
         busy = (field.blue["alive"] > 0) & (field.blue["ticks_left"] > 0) & self._in_python

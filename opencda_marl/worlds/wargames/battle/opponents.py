@@ -130,7 +130,7 @@ def _freeze(policy: Any, method: str) -> None:
 
 
 def _has_separate_actors(policy: Any) -> bool:
-    return not getattr(policy, "share_parameters", True)
+    return hasattr(policy, "n_agents") and not getattr(policy, "share_parameters", True)
 
 
 def _weights(network: Any) -> list[Any]:

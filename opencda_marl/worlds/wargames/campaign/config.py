@@ -153,22 +153,22 @@ class CampaignConfig(WargameConfig):
         return {} if self.red in RED_SCRIPTS else {"red": self.red}
 
     @property
-    def commands(self) -> bool:
+    def is_commander(self) -> bool:
         return self.echelon != "battalion"
 
     @property
     def decision_every(self) -> int:
-        return self.decision_ticks or (ORDER_TICKS if self.commands else BATTALION_TICKS)
+        return self.decision_ticks or (ORDER_TICKS if self.is_commander else BATTALION_TICKS)
 
-    def brigades_of(self, battalions: int) -> np.ndarray:
+    def brigade_bounds(self, battalions: int) -> np.ndarray:
         """The first slot of each brigade on a side of that size, followed by the size."""
         count = min(self.n_brigades, battalions)
         return np.arange(count + 1) * battalions // count
 
-    def formations_of(self, battalions: int) -> np.ndarray:
+    def formation_bounds(self, battalions: int) -> np.ndarray:
         """The same for the agents, each of which decides for one formation."""
         if self.echelon == "division":
-            return self.brigades_of(battalions)
+            return self.brigade_bounds(battalions)
         return np.arange(battalions + 1)
 
     @property
@@ -187,12 +187,12 @@ class CampaignConfig(WargameConfig):
 
     @model_validator(mode="after")
     def _has_a_place_in_the_chain(self) -> Self:
-        if self.commands and self.decision_every % ORDER_TICKS:
+        if self.is_commander and self.decision_every % ORDER_TICKS:
             raise ValueError(
                 f"has decision_ticks {self.decision_ticks}, but orders are given only at "
                 f"multiples of {ORDER_TICKS} ticks"
             )
-        if self.subordinates and not self.commands:
+        if self.subordinates and not self.is_commander:
             raise ValueError("has subordinates, but a battalion commands nobody")
         if self.under_orders and self.echelon == "division":
             raise ValueError("has under_orders, but nobody commands a division")

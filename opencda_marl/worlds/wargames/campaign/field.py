@@ -58,10 +58,10 @@ class CampaignField(Field):
     def agents(self, env: CampaignConfig, worlds: np.ndarray, *, red: bool) -> Rows:
         """The agents of an echelon on one side. A commander stays even if its battalions fall."""
         start, size = (self.n_blue, self.n_red) if red else (0, self.n_blue)
-        if not env.commands:
+        if not env.is_commander:
             rows, slots = np.nonzero(self.units["alive"][worlds, start : start + size])
             return Rows(worlds[rows], start + slots, start + slots + 1)
-        bounds = start + env.formations_of(size)
+        bounds = start + env.formation_bounds(size)
         firsts, stops = (np.tile(each, len(worlds)) for each in (bounds[:-1], bounds[1:]))
         return Rows(worlds.repeat(len(bounds) - 1), firsts, stops)
 
@@ -74,7 +74,7 @@ class CampaignField(Field):
 
     def give_orders(self, player: Player, agents: Rows, actions: np.ndarray) -> None:
         """Steer battalions, or send formations to objectives."""
-        if not player.env.commands:
+        if not player.env.is_commander:
             steer(self.units, (agents.world, agents.first), actions)
             return
         own = actions[:, 0].astype(np.int64)
@@ -82,7 +82,7 @@ class CampaignField(Field):
         rows, slots = members(agents)
         if player.env.echelon == "division":
             self.units["command"][agents.world[rows], slots] = objectives[rows]
-        if player.below is None or not player.below.env.commands:  # no brigade stands between
+        if player.below is None or not player.below.env.is_commander:  # no brigade stands between
             self.units["order"][agents.world[rows], slots] = objectives[rows]
 
     def _set_up(self, worlds: np.ndarray, seed: int, scripts: np.ndarray) -> None:

@@ -38,7 +38,7 @@ class CampaignReport(Report):
     def __init__(self, env: CampaignConfig) -> None:
         super().__init__(env)
         self.title = f"a {env.echelon} in the campaign"
-        self.episodes = Episodes(agents=len(env.formations_of(env.n_blue)) - 1)
+        self.episodes = Episodes(agents=len(env.formation_bounds(env.n_blue)) - 1)
 
     def axis(self) -> Axis:
         return Axis("red", SCRIPTS, title="Against each script", metrics=("win_rate", "score"))
@@ -66,7 +66,7 @@ class CampaignCodec(Codec):
         return observation
 
     def to_env(self, actions: np.ndarray, team: str | None = None) -> list[Any]:
-        if self.env.commands:
+        if self.env.is_commander:
             return actions[:, 0].astype(np.int64).tolist()
         return list(actions.astype(np.float32))
 
@@ -95,7 +95,7 @@ class Campaign(WargameKind):
     def driver(self, name: str, world: World | None, seed: int) -> Policy:
         if name not in RED_SCRIPTS:
             return super().driver(name, world, seed)
-        if not self.env.commands:
+        if not self.env.is_commander:
             raise ConfigError(
                 f"the driver {name} gives orders, so it needs env.echelon=brigade or division"
             )

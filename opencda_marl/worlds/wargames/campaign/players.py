@@ -29,7 +29,7 @@ class ScriptedRed(ChainOfCommand):
         self._script = Player(CampaignConfig(echelon="brigade"), Script(REDS_SCRIPT), battalions)
         super().__init__(self._script, red=True)
 
-    def resume(self, field: Field, underway: np.ndarray) -> None:
+    def on_pause(self, field: Field, underway: np.ndarray) -> None:
         field.decide(self._script, underway, red=True)
         if self._script.below is not None:
             learned = field.battles["script"][underway] >= len(SCRIPTS)

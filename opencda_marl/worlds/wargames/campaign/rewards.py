@@ -52,14 +52,16 @@ class StepRewards:
         reward = reward + weights.team_share * sides + (1 - weights.team_share) * owns
         reward += weights.aggression * dealt
         if env.under_orders:
-            reward += weights.order * own("followed_command" if env.commands else "followed_order")
+            reward += weights.order * own(
+                "followed_command" if env.is_commander else "followed_order"
+            )
         if self._approach:
             closed = np.abs(self._unheld - self._began) - np.abs(self._unheld - self._places())
             reward += self._approach * self._mean(closed) / STEP_M
         return reward
 
     def _clock_now(self) -> np.ndarray:
-        if self._env.commands:
+        if self._env.is_commander:
             return self._field.battles["tick"][self._agents.world]
         return self._field.units["ticks"][self._battalions]
 

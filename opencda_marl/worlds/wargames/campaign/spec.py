@@ -148,11 +148,11 @@ METRICS = (
 
 def campaign_spec(env: CampaignConfig) -> WorldSpec:
     features = _features(env)
-    sees = ("army", "objectives") if env.commands else ("army", "nearest_objectives")
+    sees = ("army", "objectives") if env.is_commander else ("army", "nearest_objectives")
     return WorldSpec(
         features,
         ("status", "nearest_enemy", *(("order",) if "order" in features else sees)),
-        ORDER_ACTION if env.commands else common.PRIMITIVE_ACTION,
+        ORDER_ACTION if env.is_commander else common.PRIMITIVE_ACTION,
         decision_ticks=env.decision_every,
         context_features={
             "unit": _feature(
@@ -168,8 +168,8 @@ def campaign_spec(env: CampaignConfig) -> WorldSpec:
         failure_metric="loss_rate",
         validation_group=env.echelon,
         opponent_key="red",
-        order_names=c.OBJECTIVE_NAMES if env.commands else (),
-        choice_feature="objectives" if env.commands else None,
+        order_names=c.OBJECTIVE_NAMES if env.is_commander else (),
+        choice_feature="objectives" if env.is_commander else None,
     )
 
 
@@ -199,7 +199,7 @@ def _features(env: CampaignConfig) -> dict[str, Feature]:
             STATE,
         ),
     }
-    if env.commands:
+    if env.is_commander:
         features["objectives"] = _feature(
             "The columns of `nearest_objectives` in the order of the objectives' numbers, and who "
             "is ordered to each. It exists only for commanders.",

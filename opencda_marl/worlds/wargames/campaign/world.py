@@ -53,7 +53,10 @@ class CampaignWorld(WargameWorld):
         self._learner = without_scripted(Player(self.config, None, player))
         self.blue = with_superior(self._learner)
         if names := [name for name in self.scripts if name in SCRIPTED_ORDERS]:
-            if self.subordinates is None or (lowest := self.subordinates.chain[-1]).env.commands:
+            if (
+                self.subordinates is None
+                or (lowest := self.subordinates.chain[-1]).env.is_commander
+            ):
                 raise ConfigError(
                     f"{names[0]} commands copies of Blue's learned battalions, and the "
                     f"subordinates of this {self.config.echelon} include none"
@@ -80,7 +83,7 @@ class CampaignWorld(WargameWorld):
         self._earned[acting.world, acting.first] += reward
         over = field.battles["outcome"] != ONGOING
         terminated = over[acting.world]
-        if not self.config.commands:
+        if not self.config.is_commander:
             terminated |= field.units["alive"][acting.world, acting.first] == 0
         self._ask_superior(field.underway)
         before, episodes = field.copy_of(self._every_world), self._next_episodes()
@@ -126,9 +129,11 @@ class CampaignWorld(WargameWorld):
         self._ask_superior(worlds)
 
     def _agent_columns(self, worlds: np.ndarray, blue: np.ndarray) -> Columns:
-        firsts = self.config.formations_of(self.config.n_blue)[:-1]
+        firsts = self.config.formation_bounds(self.config.n_blue)[:-1]
         shape = len(worlds), len(firsts)
-        ticks = self.field.battles["tick"][worlds, None] if self.config.commands else blue["ticks"]
+        ticks = (
+            self.field.battles["tick"][worlds, None] if self.config.is_commander else blue["ticks"]
+        )
         return {
             "agent": np.broadcast_to(names_of(len(firsts)), shape),
             "reward": self._earned[worlds[:, None], firsts],

@@ -21,7 +21,7 @@ class WargameConfig(WorldConfig):
 
     @property
     def pause_every(self) -> int:
-        """A frozen policy with this config may be due to decide at each multiple of this tick."""
+        """The interval, in ticks, at which to check whether a frozen policy must decide."""
         return self.decision_every
 
     @property

@@ -22,7 +22,7 @@ class Controller:
     def begin(self, field: Any) -> None:
         """Called once, before the step's first tick."""
 
-    def resume(self, field: Any, underway: np.ndarray) -> None:
+    def on_pause(self, field: Any, underway: np.ndarray) -> None:
         """Called before the first tick and after each pause, with the worlds that play on."""
 
     def end(self, field: Any) -> None:
@@ -36,7 +36,7 @@ class ChainOfCommand(Controller):
         self._chain, self._red = player.chain, red
         self.pause_every = math.gcd(*(each.env.pause_every for each in self._chain))
 
-    def resume(self, field: "Field", underway: np.ndarray) -> None:
+    def on_pause(self, field: "Field", underway: np.ndarray) -> None:
         for player in self._chain:
             if player.policy is not None:
                 field.decide(player, underway, red=self._red)
@@ -96,7 +96,7 @@ class Field(ABC):
             controller.begin(self)
         for underway in self._play_step(math.gcd(*(each.pause_every for each in controllers))):
             for controller in controllers:
-                controller.resume(self, underway)
+                controller.on_pause(self, underway)
         for controller in controllers:
             controller.end(self)
 

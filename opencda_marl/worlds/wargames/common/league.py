@@ -37,14 +37,14 @@ class League(Controller):
         """A snapshot plays Red in a copy of `blue`, the learner's own chain of command."""
         self._settings, self._snapshots, self._field = settings, snapshots, field
         self._scripts = np.array([field.SCRIPTS.index(name) for name in scripts])
-        self._first = len(field.SCRIPTS)  # the number of the pool's first place
+        self._n_scripts = len(field.SCRIPTS)  # the number of the pool's first place
         self._chain, self._usual_red = blue.chain, usual_red
         pauses = ChainOfCommand(blue, red=True).pause_every, usual_red.pause_every
         self.pause_every = math.gcd(*pauses)
         self.reset()
 
     def reset(self) -> None:
-        self.risk = np.full(self._first + self._settings.snapshots, UNKNOWN_RISK)
+        self.risk = np.full(self._n_scripts + self._settings.snapshots, UNKNOWN_RISK)
         self._weights: list[dict[str, Any]] = []
         self._pool: list[Policy] = []
         self._battles = 0
@@ -52,10 +52,10 @@ class League(Controller):
     def begin(self, field: Field) -> None:
         self._usual_red.begin(field)
 
-    def resume(self, field: Field, underway: np.ndarray) -> None:
+    def on_pause(self, field: Field, underway: np.ndarray) -> None:
         """Each snapshot decides for its own worlds. The other echelons decide for all at once."""
         places = field.battles["snapshot"][underway]
-        self._usual_red.resume(field, underway[places == 0])
+        self._usual_red.on_pause(field, underway[places == 0])
         for player in self._chain:
             if player.policy is not None:
                 field.decide(player, underway[places > 0], red=True)
@@ -67,7 +67,9 @@ class League(Controller):
         """The probability of drawing each rival."""
         weights = LEAST_WEIGHT + self.risk
         scripts = weights * np.bincount(self._scripts, minlength=len(weights))
-        pool = weights * np.isin(np.arange(len(weights)), self._first + np.arange(len(self._pool)))
+        pool = weights * np.isin(
+            np.arange(len(weights)), self._n_scripts + np.arange(len(self._pool))
+        )
         if not self._pool:
             return scripts / scripts.sum()
         share = self._settings.share
@@ -77,14 +79,14 @@ class League(Controller):
         """Choose the rivals for episodes that have just been deployed."""
         battles, rng = self._field.battles, generator(seed, Stream.RIVALS, self._battles)
         rivals = rng.choice(len(self.risk), len(worlds), p=self.chances())
-        scripts = np.where(rivals < self._first, rivals, 0)
-        battles["snapshot"][worlds] = (1 + rivals - self._first).clip(min=0)
+        scripts = np.where(rivals < self._n_scripts, rivals, 0)
+        battles["snapshot"][worlds] = (1 + rivals - self._n_scripts).clip(min=0)
         battles["script"][worlds] = self._field.FIRST_SCRIPT + scripts
 
     def record(self, finished: np.ndarray) -> None:
         """Update the risks from some finished episodes, and take a snapshot if one is due."""
         scripts = finished["script"] - self._field.FIRST_SCRIPT
-        rivals = np.where(finished["snapshot"], self._first + finished["snapshot"] - 1, scripts)
+        rivals = np.where(finished["snapshot"], self._n_scripts + finished["snapshot"] - 1, scripts)
         played = np.bincount(rivals, minlength=len(self.risk))
         not_won = np.bincount(rivals, finished["outcome"] != BLUE_WON, len(self.risk))
         self.risk += (not_won - played * self.risk) / (MEMORY_BATTLES + played)
@@ -106,7 +108,7 @@ class League(Controller):
         """A full pool loses the snapshot that the learner beats most often."""
         place = len(self._pool)
         if place == self._settings.snapshots:
-            place = int(self.risk[self._first :].argmin())
+            place = int(self.risk[self._n_scripts :].argmin())
         self._weights[place : place + 1] = [weights]
         self._pool[place : place + 1] = [self._snapshots.policy_with(weights)]
-        self.risk[self._first + place] = UNKNOWN_RISK
+        self.risk[self._n_scripts + place] = UNKNOWN_RISK

@@ -117,12 +117,9 @@ class WargameWorld(ContestWorld):
             "red_strength": strength[:, n_blue:].mean(axis=1),
             **self._own_totals(worlds, units[:, :n_blue]),
         }
-        totals = zip(*(column.tolist() for column in columns.values()), strict=True)
-        rows = zip(battles["episode"].tolist(), totals, self._scenarios(battles), strict=True)
-        return [
-            Episode(index, dict(zip(columns, sums, strict=True)), scenario, _Row(agents, row))
-            for row, (index, sums, scenario) in enumerate(rows)
-        ]
+        totals = _by_row({name: column.tolist() for name, column in columns.items()})
+        indices = battles["episode"].tolist()
+        return list(map(Episode, indices, totals, self._scenarios(battles), _by_row(agents)))
 
     def _scenarios(self, battles: np.ndarray) -> list[dict[str, Any]]:
         """Each episode's scenario, with the Red that it drew."""
@@ -133,17 +130,5 @@ class WargameWorld(ContestWorld):
         return [choices[each] for each in drawn.tolist()]
 
 
-class _Row(Mapping[str, np.ndarray]):
-    """One episode's row of some columns. It is lazy, because most rows are never read."""
-
-    def __init__(self, columns: Columns, row: int) -> None:
-        self._columns, self._row = columns, row
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._columns[name][self._row]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
+def _by_row(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))

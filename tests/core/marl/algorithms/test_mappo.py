@@ -145,7 +145,6 @@ def test_each_head_finds_the_best_action_at_any_reward_scale(tmp_path, action, b
     trainer = toy_trainer(
         bandit, tmp_path, *small("mappo"), section, "training.total_timesteps=2560"
     )
-    trainer.metrics.record_episode = lambda *_: None
     trainer.train()
     assert trainer.algorithm.select_action([0], training=False) == pytest.approx(best, abs=0.1)
 

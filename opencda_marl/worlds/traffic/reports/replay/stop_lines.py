@@ -23,7 +23,7 @@ class StopLines:
             return
         junction = world.population.junction
         obeyed = (junction.rules["must_stop"] > 0) | (junction.control != TWO_WAY_STOP)
-        routes = np.flatnonzero(obeyed & world.usable_routes)
+        routes = np.flatnonzero(obeyed & world.demand.usable_routes)
         self._routes = routes[np.unique(junction.rules["lane"][routes], return_index=True)[1]]
         bumper_m = junction.rules["line"][self._routes] + CAR_LENGTH_M / 2 + SAMPLE_M
         points = junction.points[self._routes, np.rint(bumper_m / SAMPLE_M).astype(int), None]

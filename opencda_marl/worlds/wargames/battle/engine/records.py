@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from opencda_marl.worlds.wargames.common.engine.records import COMBAT
+
 # A unit's `behaviour` is one of the six options, one of the four scripts, or STEERED.
 ADVANCE, DEFEND, FLANK_LEFT, FLANK_RIGHT, WITHDRAW, CONCENTRATE = range(6)
 STATIONARY, RANDOM, LINE, VETERAN = range(6, 10)
@@ -12,30 +14,13 @@ SHAKEN, WEAK, RALLIED = 1, 2, 4
 
 UNIT = np.dtype(
     [
-        ("alive", "i8"),
-        ("luck", "i8"),  # the key of its own random stream
-        ("x", "f8"),
-        ("y", "f8"),
-        ("cos", "f8"),  # of the heading
-        ("sin", "f8"),
-        ("strength", "f8"),
-        ("morale", "f8"),
-        ("cover", "f8"),  # of the ground on which it stands
+        *COMBAT,
         # Its order
-        ("behaviour", "i8"),
         ("ticks_left", "i8"),
         ("endings", "i8"),  # the thresholds that end the order
         ("past", "i8"),  # the thresholds that the unit is already beyond
         ("order", "i8"),  # what a learned battalion has been told
         ("command", "i8"),  # what its learned brigade has been told
-        # This tick
-        ("move", "f8"),
-        ("rotate", "f8"),
-        ("fire", "f8"),
-        ("target", "i8"),
-        ("shot", "f8"),
-        ("incoming", "f8"),
-        ("loss", "f8"),
         ("reward", "f8"),  # since the latest decision
         # Since the start
         ("earned", "f8"),

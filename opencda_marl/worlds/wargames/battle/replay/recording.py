@@ -28,9 +28,9 @@ class BattleRecording(WargameRecording):
         self._actions = np.asarray(actions)
         return super().step(actions)
 
-    def resume(self, field: Field, underway: np.ndarray) -> None:
+    def on_pause(self, field: Field, underway: np.ndarray) -> None:
         """Write into the new frame the orders that the page shows."""
-        super().resume(field, underway)
+        super().on_pause(field, underway)
         env, (_, slots, units) = self.world.config, self.frames[-1]
         blue, chained = slots < field.n_blue, self.world.subordinates is not None
         if chained or env.takes_orders:

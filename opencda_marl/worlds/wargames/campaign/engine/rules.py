@@ -102,7 +102,7 @@ def _count_losses(units: np.ndarray, tick: int) -> None:
             unit.suffered += unit.loss
             if not unit.strength:
                 unit.alive, unit.shot = 0, 0.0
-                unit.seen_strength *= not unit.seen
+                unit.seen_strength *= not unit.seen  # the enemy knows only of a loss that it saw
 
 
 @inlined

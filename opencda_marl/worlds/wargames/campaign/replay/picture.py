@@ -18,7 +18,7 @@ _FOG, _FOG_OPACITY, _SIGHT_OPACITY = (40, 44, 52), 70, 22
 def brigades_of(blue: CampaignConfig, red: CampaignConfig) -> np.ndarray:
     """For each slot, the first slot of its brigade. `red` is the config of Red's policy."""
     n_blue, n_red = blue.sides
-    bounds = np.append(blue.brigades_of(n_blue)[:-1], n_blue + red.brigades_of(n_red))
+    bounds = np.append(blue.brigade_bounds(n_blue)[:-1], n_blue + red.brigade_bounds(n_red))
     return bounds[:-1].repeat(np.diff(bounds))
 
 

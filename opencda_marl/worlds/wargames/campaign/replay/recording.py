@@ -26,7 +26,7 @@ class CampaignRecording(WargameRecording):
         self._brigades = picture.brigades_of(world.config, (world.opponent or world.blue).env)
         self._situations: list[Situation] = []  # one for each tick
 
-    def resume(self, field: Any, underway: np.ndarray) -> None:
+    def on_pause(self, field: Any, underway: np.ndarray) -> None:
         now = field.copy_of(np.arange(1))
         tick, objectives = int(now.battles["tick"][0]), now.objectives[0]
         if self._situations:
@@ -35,7 +35,7 @@ class CampaignRecording(WargameRecording):
                 side = "Blue" if objectives[number]["holder"] == BLUE else "Red"
                 self._add_event(tick, objectives[number], f"{side} takes {picture.LETTERS[number]}")
         self._situations[tick:] = [now]
-        super().resume(field, underway)
+        super().on_pause(field, underway)
 
     def outcome(self) -> str:
         blue, red = self._situations[-1].scores()[:, 0]

@@ -33,7 +33,7 @@ def move_and_fire(units: np.ndarray, ground: np.ndarray, rules: Rules) -> None:
             _shoot(units, slot, rules)
     for slot in range(len(units)):
         if units[slot].alive:
-            _suffer(units[slot])
+            _take_damage(units[slot])
 
 
 @inlined
@@ -72,7 +72,7 @@ def _aspect(facing: float) -> float:
 
 
 @inlined
-def _suffer(unit: Record) -> None:
+def _take_damage(unit: Record) -> None:
     unit.loss = min(unit.incoming, unit.strength)
     unit.strength -= unit.loss
     change = -c.MORALE_PER_LOSS * unit.loss if unit.loss > 0 else c.MORALE_RECOVERY

@@ -41,7 +41,7 @@ class WargameRecording(Recording, Controller):
         self.episode = next(iter(step.episodes), None)
         return step
 
-    def resume(self, field: Field, underway: np.ndarray) -> None:
+    def on_pause(self, field: Field, underway: np.ndarray) -> None:
         """The tick between two steps is seen twice. Its second frame has the new orders."""
         tick, units = int(field.battles["tick"][0]), field.units[0]
         if self.frames and self.frames[-1].tick == tick:
@@ -54,7 +54,7 @@ class WargameRecording(Recording, Controller):
         self.frames.append(Frame(tick, live, units[live]))
 
     def end(self, field: Field) -> None:
-        self.resume(field, np.arange(0))
+        self.on_pause(field, np.arange(0))
 
     def _add_event(self, tick: int, place: Record, text: str) -> None:
         x, y = (round(float(place[axis]), 1) for axis in "xy")
