@@ -196,7 +196,7 @@ def _problems_of_world(config: Config) -> Iterator[Problem]:
     elif driver is not None and driver not in kind.drivers:
         cause = f"must be one of {', '.join(kind.drivers)} or file.py:name; got {driver!r}"
         if worlds := [name for name, other in KINDS.items() if driver in other.drivers]:
-            cause += f", which drives only in these worlds: {', '.join(worlds)}"
+            cause = f"{driver} drives only in these worlds: {', '.join(worlds)}"
         yield Problem("driver", cause)
     if config.training.self_play.snapshots and not isinstance(kind, ContestKind):
         yield Problem("training.self_play.snapshots", "is only for battles and the campaign")

@@ -29,7 +29,7 @@ _QUOTED = r'"(?:\\.|[^"\\\n])*+"?'  # an unclosed string matches too, so a searc
 # YAML takes these slips for part of a key or a value. A network path, //host/share, is no comment.
 _SLIPS = {
     r"[\u00a0\u2007\u202f]": "a no-break space; replace it with an ordinary space",
-    r'(?m)(^|")[ \t:,{}\[\]]*+([-\d.]++|true|false|null)?[ ,]*+//(?![^\s/]++/\S)': (
+    r"(?m)(^|\0)[ \t:,{}\[\]]*+([-\d.]++|true|false|null)?[ ,]*+//(?![^\s/]++/\S)": (
         "a // comment; start a comment with #, or quote the text if it is a value"
     ),
 }
@@ -129,8 +129,9 @@ class _Reader:
             node = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             # A slip on an earlier line is a likelier cause than what PyYAML tripped over.
+            # Strings and comments are replaced by NUL, which no valid YAML holds.
             lines = text.split("\n")[: error.problem_mark.line + 1 if error.problem_mark else 0]
-            self._refuse_slips(re.sub(rf"{_QUOTED}|(?<!\S)#.*", '""', "\n".join(lines)), 0)
+            self._refuse_slips(re.sub(rf"{_QUOTED}|(?<!\S)#.*", "\0", "\n".join(lines)), 0)
             raise ConfigError(f"{self._at(error.problem_mark)}: {_cause_of(error)}") from error
         except yaml.reader.ReaderError as error:
             where, character = self._on_line(text.count("\n", 0, error.position)), error.character

@@ -41,7 +41,7 @@ class Codec:
         return None
 
     def team_of(self, agent: Hashable) -> str:
-        """It is asked only in a world with teams."""
+        """The name of an agent's team. It is called only in a world with teams."""
         return team_by_name(agent)
 
     def from_env(self, agent: Hashable, observation: Any, infos: Any) -> Any:

@@ -10,11 +10,6 @@ def shown(metrics: Iterable[Metric], where: Shown) -> list[Metric]:
     return [metric for metric in metrics if metric.shown >= where]
 
 
-def undeclared(names: Iterable[str]) -> list[Metric]:
-    """Default metrics for names that have a value and no declaration."""
-    return [Metric(name, name) for name in names]
-
-
 def progress_line(metrics: Iterable[Metric], summary: Mapping[str, float | None]) -> str:
     known = (m for m in shown(metrics, Shown.WHILE_TRAINING) if m.name in summary)
     return ", ".join(f"{m.label[0].lower()}{m.label[1:]} {m.text(summary[m.name])}" for m in known)

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 Mix = Mapping[str, Sequence[Any]]  # `training.mix`: the values to draw from, by `env` key
 MAX_EVALUATION_WORLDS = 256
-_REPORT_MEMBERS = ["title", *(name for name in vars(Report) if not name.startswith("_"))]
+# The members of `Report` that a kind may define itself.
+_REPORT_MEMBERS = (
+    *("axis", "breakdown", "details", "appendix"),
+    *("title", "note", "baselines", "suggestions"),
+)
 
 
 @dataclass(frozen=True)
@@ -129,9 +133,9 @@ class WorldKind(ABC):
         """Refuses members that would be ignored, or that would fail far from their cause."""
         if hasattr(cls, "demands"):
             raise TypeError(f"{cls.__name__}.demands is never called; name it size_limits")
-        for part in ("report", "codec"):
-            if callable(getattr(cls, part)):
-                raise TypeError(f"{cls.__name__}.{part} must be a property that gives an instance")
+        for part in ("key_roles", "resources", "report", "codec"):
+            if not isinstance(getattr(cls, part), property | cached_property):
+                raise TypeError(f"{cls.__name__}.{part} must be a property that gives that part")
         for name in _REPORT_MEMBERS if cls.report is not WorldKind.report else ():
             if hasattr(cls, name):
                 raise TypeError(f"{cls.__name__} has its own report, so {name} belongs there")
@@ -159,11 +163,11 @@ class WorldKind(ABC):
         return iter(())
 
     def size_limits(self, observation_size: int, mix: Mix) -> Iterator[SizeLimit]:
-        """They are checked before anything is allocated."""
+        """The sizes that are refused above a limit, before anything is allocated."""
         return iter(())
 
     def requirement(self, needs: PolicyNeeds) -> Requirement | None:
-        """One that `env` does not meet. Its key is then changed, or refused if the user set it."""
+        """An unmet requirement. Its key is then changed, which is an error if the user set it."""
         return None
 
     @property
@@ -178,10 +182,10 @@ class WorldKind(ABC):
 
     @cached_property
     def report(self) -> Report:
-        """A small kind needs no subclass of `Report`: it can define those members itself."""
+        """A small kind needs no subclass of `Report`: it can define the main members itself."""
         report = Report(self.env)
         for name in _REPORT_MEMBERS:
-            if hasattr(self, name):
+            if hasattr(type(self), name) or name in vars(self):
                 setattr(report, name, getattr(self, name))
         return report
 

@@ -161,5 +161,5 @@ class Report:
         return driver
 
     def equal_terms(self, envs: Sequence[Any], user_keys: Collection[str]) -> dict[str, Any]:
-        """The `env` changes that make a comparison fair. The user has set the whole `user_keys`."""
+        """The `env` changes that make a comparison fair. `user_keys` are those the user set."""
         return {}

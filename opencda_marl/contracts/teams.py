@@ -89,14 +89,14 @@ def team_views(spec: WorldSpec, view: View) -> Iterator[tuple[str, Rows, View]]:
             yield name, members, TeamView(view, members, team)
 
 
-def joined_actions(
-    spec: WorldSpec, view: View, by_team: Sequence[tuple[Rows, np.ndarray]]
-) -> np.ndarray:
+def joined_actions(spec: WorldSpec, view: View, by_team: Mapping[str, np.ndarray]) -> np.ndarray:
     """All agents' actions from each team's. An action that is shorter than others is padded."""
-    dtype = np.result_type(int, *(own for _, own in by_team))
-    actions = np.zeros((len(view.agent_ids), spec.action.size), dtype)
-    for rows, own in by_team:
-        actions[rows, : own.shape[1]] = own
+    if not spec.teams:
+        return by_team[EVERYONE]
+    actions = np.zeros((len(view.agent_ids), spec.action.size))
+    for name, rows, _ in team_views(spec, view):
+        own = spec.teams[name].spec.action
+        actions[rows, : own.size] = own.checked(by_team[name], len(actions[rows]))
     return actions
 
 
@@ -109,5 +109,5 @@ class ByTeam:
 
     def act(self, view: View) -> np.ndarray:
         views = team_views(self.spec, view)
-        chosen = [(rows, self.teams[name].act(own)) for name, rows, own in views]
+        chosen = {name: self.teams[name].act(own) for name, _, own in views}
         return joined_actions(self.spec, view, chosen)

@@ -46,14 +46,11 @@ class ObservationLayout:
         neighbours = rows[:, self.ego_size + 1 : self.local_size].reshape(shape)
         return rows[:, : self.ego_size], neighbours, rows[:, self.ego_size]
 
-    def fits(self, vector: Any) -> bool:
-        sizes = self.ego_size, self.local_size, self.size - self.mask_size, self.size
-        return np.atleast_1d(vector).shape in [(size,) for size in sizes]
-
     def row(self, vector: Any) -> np.ndarray:
         """One observation as a batch. Without its context or state, those are empty."""
         values = np.atleast_1d(np.asarray(vector, dtype=np.float32))
-        if not self.fits(values):
+        sizes = self.ego_size, self.local_size, self.size - self.mask_size, self.size
+        if values.ndim > 1 or len(values) not in sizes:
             longer = f", or {self.local_size} with the context" if self.max_neighbours else ""
             raise ValueError(
                 f"expected {self.ego_size} ego features{longer}; got shape {values.shape}. A plain "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from opencda_marl.contracts.formats import shown, undeclared
+from opencda_marl.contracts.formats import shown
 from opencda_marl.contracts.reports import Appendix, Axis, Breakdown
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.differences import Difference, on_shared_episodes, over_training_seeds
@@ -68,9 +68,7 @@ class Comparison:
 
     def shown(self, where: Shown) -> list[Metric]:
         measured = self.entries[0].estimates
-        return [
-            m for m in shown(self.declared or undeclared(measured), where) if m.name in measured
-        ]
+        return [m for m in shown(self.declared, where) if m.name in measured]
 
     def table(self) -> pd.DataFrame:
         """A row for each policy in each scenario, with three columns for each metric."""

@@ -16,7 +16,7 @@ from opencda_marl.contracts.drivers import random_policy
 from opencda_marl.contracts.world import Step, View, World, summarise
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
 from opencda_marl.core.marl.algorithms.batched import BatchedAlgorithm
-from opencda_marl.core.marl.algorithms.brief import learning_sooner
+from opencda_marl.core.marl.algorithms.brief import with_short_warmup
 from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.seeding import seeded_torch
@@ -54,7 +54,7 @@ def findings(config: Config) -> Iterator[str]:
 
 def check_contracts(config: Config) -> Iterator[str]:
     """Yield each contract once it is seen to hold. The first that does not raises."""
-    manager = MARLManager(learning_sooner(config))
+    manager = MARLManager(with_short_warmup(config))
     untrained = _fingerprints(manager)
     with ExitStack() as stack:
         alone = config.kind.resources.has_one_copy

@@ -106,9 +106,7 @@ def _is_unfinished(request: Request) -> bool:
 
 def origin(request: Request) -> dict[str, Any]:
     """For the metadata: what a run starts from, besides its config."""
-    own = (
-        request.paths.checkpoints.resolve()
-    )  # `--checkpoint` may name the run's own, which changes
+    own = request.paths.checkpoints.resolve()  # left out, since these change as the run trains
     files = request.input_files
     for plugin in [file for file in files.values() if file.suffix == ".py"]:
         files |= {str(file): file for file in with_local_imports(plugin) if file != plugin}

@@ -68,7 +68,7 @@ def train(
                 with resumed.must_fit():
                     trainer.load_state_dict(resumed.trainer or {})
                 if resumed.source != paths.latest:
-                    resumed.write(paths.latest)
+                    resumed.copy_to(paths.latest)
                 reporter.note(_resuming(trainer))
             elif begun:
                 metrics.rewind_to(metrics.state_dict(), timesteps=0)

@@ -35,7 +35,7 @@ def open_world(
     if subordinates := subordinates or subordinates_for(env, None):
         contest.set_subordinates(chain.load_player(subordinates, plugins))
     if kind.opponent_files:
-        opponent = opponents.load_opponent(env, plugins)  # so that a bad file is always refused
+        opponent = opponents.load_opponent(env, plugins)  # even if unused, to refuse a bad file
         if world.spec.opponent_key not in (mix or {}):  # a mix of scripts takes its place
             contest.set_opponent(opponent)
     if learner is not None and (self_play := learner.config.training.self_play).snapshots:
@@ -44,7 +44,7 @@ def open_world(
 
 
 def subordinates_for(env: EnvConfig, loaded: Checkpoint | None) -> Checkpoint | None:
-    """What `env.subordinates` names. A `loaded` checkpoint that commanded them holds its copy."""
+    """The copy inside `loaded` if that was trained with them, or else the named file."""
     kind = kind_of(env)
     if not isinstance(kind, ContestKind) or kind.subordinates is None:
         return None

@@ -105,6 +105,12 @@ class Checkpoint:
             with atomic_write(path) as file:
                 file.write(data.getbuffer())
 
+    def copy_to(self, path: Path) -> None:
+        """Copy the file that it was read from, which may be in an earlier format."""
+        assert self.source is not None
+        with atomic_write(path) as file:
+            file.write(self.source.read_bytes())
+
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
         return cls.parse(load_tensors(located(path)), path)

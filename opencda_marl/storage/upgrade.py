@@ -47,13 +47,13 @@ def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
 
 
 def upgrade_experience(state: Mapping[str, Any], version: int, learner: Any) -> Mapping[str, Any]:
-    """A checkpoint's `learner` state, whose buffers only the live learner can interpret."""
+    """Convert stored buffers to format 5. That needs the learner's layout and action map."""
     if version >= 5:
         return state
     if "teams" in state:
         teams = learner.teams.items()
         return {"teams": {n: upgrade_experience(state["teams"][n], version, a) for n, a in teams}}
-    if not hasattr(learner, "nearest_choices"):  # a user's own, which keeps what it likes
+    if not hasattr(learner, "nearest_choices"):  # a user's own, whose state we cannot read
         return state
     # TD3 and SAC, which have target networks and no levels, always stored their choices.
     holds_actions = hasattr(learner, "levels") or "target" not in state

@@ -88,6 +88,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "text"),
     [
+        ('description: see "a" // b', 'see "a" // b'),
         ('{"description": "a\tb\N{NO-BREAK SPACE}c // d"}', "a\tb\N{NO-BREAK SPACE}c // d"),
         ("description: |-\n  ```\n  // a\n  ```\n", "```\n// a\n```"),
         ("{description: https://example.org/a}", "https://example.org/a"),

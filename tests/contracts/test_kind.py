@@ -96,6 +96,7 @@ def test_a_report_and_a_codec_can_be_parts_of_their_own(drones):
         ("WorldKind", "pass", "Mine needs a method `build`"),
         ("Drones", "def demands(self, size, mix): ...", "name it size_limits"),
         ("Drones", "def codec(self): ...", "Mine.codec must be a property"),
+        ("Drones", "resources = 3", "Mine.resources must be a property"),
         ("WorldKind", "report = Report", "Mine.report must be a property"),
         ("Drones", "report = property(lambda self: Report(self.env))", "so axis belongs there"),
     ],

@@ -74,7 +74,7 @@ def test_every_flag_is_still_taken(name):
     "command", sorted({c for page in MANUAL["commands"].values() for c in page})
 )
 def test_a_command_has_known_flags_and_valid_settings(cli, command):
-    assert_valid(cli, re.sub(r" \S+\.numpy_gradients=\S+", "", command))
+    assert_valid(cli, command)
 
 
 @pytest.mark.parametrize("text", [*code("intersection.md", "yaml"), *code("running.md", "yaml")])

@@ -109,3 +109,10 @@ def test_the_manager_takes_the_environments_observations():
     (stored,) = manager.algorithm.buffer.contents().observation
     close(stored[:22], seen["blue_0"])
     assert stored[22 : manager.extractor.state_dim].any()
+
+
+def test_actions_with_an_extra_axis_are_refused():
+    env = MultiBattalionEnv(1, 1)
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match=r"blue_0: expected an action of shape \(3,\)"):
+        env.step({agent: [[1, 0, 1]] for agent in env.agents})

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import opencda_marl as marl
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.marl_manager import MARLManager
+from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.errors import InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 
@@ -187,3 +189,21 @@ def test_stored_actions_become_the_choices_that_give_them(run):
     assert len(np.unique(stored)) > 2
     actions = learner.decision_of(rows.observation, rows.action).actions
     assert actions == pytest.approx(stored, abs=0.25 if run == "dqn" else 0)  # a warm-up's speeds
+
+
+def test_an_old_checkpoint_that_replaces_a_damaged_one_keeps_its_format(cli, monkeypatch):
+    shutil.copytree(FIXTURES / "release_0.3", ".", dirs_exist_ok=True)
+    latest = Path("checkpoints/dqn/latest_checkpoint.pth")
+    stored = latest.read_bytes()
+    latest.with_name("checkpoint_episode_99.pth").write_bytes(stored)
+    latest.write_bytes(stored[:100])
+    monkeypatch.setattr(Trainer, "train", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    assert cli("-t", "dqn", "--resume", "training.total_timesteps=9000")[0] == 130
+    assert latest.read_bytes() == stored
+
+
+@pytest.mark.parametrize("key", ["MARL.mappo", "stages.battalion.MARL.mappo"])
+def test_the_configs_in_stored_searches_and_reports_still_run(cli, key):
+    Path("best.yaml").write_text(f"_base_: brigade_league\n{key}.numpy_gradients: false")
+    status, _, err = cli("check", "best.yaml")
+    assert status == 0, err

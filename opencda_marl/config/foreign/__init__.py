@@ -35,6 +35,8 @@ def translate(layers: Sequence[Layer]) -> Translation:
         opencda_learners.translate(rewriter)
         opencda_scenario.translate(rewriter, from_opencda)
         wargames.translate(rewriter)
+        for section in ("mappo", "custom"):  # stored searches and reports hold every key
+            rewriter.ignore(f"MARL.{section}.numpy_gradients", "it has been removed")
         rewriter.refuse_near_misses()
     return Translation(layers, all_layers.implied, list(dict.fromkeys(all_layers.unused)))
 

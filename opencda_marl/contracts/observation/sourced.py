@@ -11,7 +11,7 @@ import numpy as np
 
 
 class SourcedRow(np.ndarray):
-    """A copy is one too, and arithmetic gives a plain array."""
+    """`copy` keeps the source dicts, and arithmetic gives a plain array without them."""
 
     inputs: Hashable = None  # the `Observer.inputs` that it holds
     records: Mapping[Any, Mapping[str, Any]]

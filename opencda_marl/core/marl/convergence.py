@@ -62,5 +62,5 @@ class ConvergenceDetector:
 
 
 def _steady(values: Sequence[float], limit: float) -> bool:
-    """Whether the coefficient of variation is under the limit. It does not divide by the mean."""
+    """Whether std / abs(mean) is under the limit, written so that a mean of 0 is safe."""
     return bool(np.std(values) < limit * abs(fmean(values)))

@@ -12,7 +12,13 @@ from opencda_marl.contracts.teams import EVERYONE, ByTeam, joined_actions, team_
 from opencda_marl.contracts.world import Policy, Step, View
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm, Decision
 from opencda_marl.core.marl.metrics import tag_update
-from opencda_marl.core.marl.team_learners import JointAlgorithm, TeamLearner
+from opencda_marl.core.marl.team_learners import (
+    JointAlgorithm,
+    TeamLearner,
+    counted_update,
+    update_each,
+    with_team_suffix,
+)
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.seeding import Stream, derive_seed
 from opencda_marl.worlds import world_spec
@@ -63,11 +69,10 @@ class MARLManager:
 
     def explore(self, view: View, warmup_policy: Policy | None = None) -> JointDecision:
         warmups = getattr(warmup_policy, "teams", {EVERYONE: warmup_policy})
-        decisions, actions = {}, []
-        for name, rows, own in team_views(self.spec, view):
-            team = self.teams[name]
-            decisions[name] = team.decide(own, warmups.get(name))
-            actions.append((rows, team.spec.action.to_world(decisions[name].actions)))
+        decisions, actions = {}, {}
+        for name, _, own in team_views(self.spec, view):
+            decisions[name] = self.teams[name].make_decision(own, warmups.get(name))
+            actions[name] = self.teams[name].spec.action.to_world(decisions[name].actions)
         return JointDecision(decisions, joined_actions(self.spec, view, actions))
 
     def record(self, decision: JointDecision, step: Step) -> None:
@@ -82,10 +87,10 @@ class MARLManager:
         for name, team in self.teams.items():
             algorithm = team.algorithm
             for _ in range(algorithm.updates_due()):
-                info, report = algorithm.get_training_info(), team.update()
+                info, report = algorithm.get_training_info(), counted_update(algorithm)
                 tagged = tag_update(report, info or {}, algorithm.tensorboard_tags)
                 algorithm.require_finite(tagged)
-                yield _named_after(name, tagged)
+                yield with_team_suffix(name, tagged)
 
     # One agent at a time
 
@@ -125,28 +130,19 @@ class MARLManager:
 
     def update(self) -> dict[str, float]:
         """Learn once and return the losses; nothing during warm-up."""
-        report: dict[str, float] = {}
-        for name, team in self.teams.items():
-            report |= _named_after(name, team.update())
-        return report
+        return update_each({name: team.algorithm for name, team in self.teams.items()})
 
     def reset_episode(self) -> None:
-        for team in self.teams.values():
-            team.algorithm.reset_episode()
+        self.algorithm.reset_episode()
 
     def get_training_info(self) -> dict[str, Any]:
         return self.algorithm.get_training_info()
 
     def _observe(self, by_agent: Mapping[Any, Any], agent: Hashable) -> np.ndarray:
-        """Among its team alone, since another team's observations may have another shape."""
-        team = self.team_of(agent)
-        own = {other: seen for other, seen in by_agent.items() if self.team_of(other) == team}
-        return self.teams[team].extractor.observe_agent(own, agent)
+        if self.spec.teams:  # another team's observations may have another shape
+            by_agent = {agent: by_agent[agent]} if agent in by_agent else {}
+        return self.teams[self.team_of(agent)].extractor.observe_agent(by_agent, agent)
 
 
 def _with_own_seed(config: Config, place: int) -> Config:
     return config.with_training(seed=derive_seed(config.training.seed, Stream.TEAMS, place))
-
-
-def _named_after(team: str, report: Mapping[str, float]) -> dict[str, float]:
-    return {f"{key}/{team}" if team else key: value for key, value in report.items()}

@@ -33,11 +33,11 @@ class TeamLearner:
         """Without exploration, in the world's units."""
         return self.spec.action.to_world(self.algorithm.act(observations, explore=False))
 
-    def decide(self, view: View, warmup_policy: Policy | None) -> Decision:
+    def make_decision(self, view: View, warmup_policy: Policy | None) -> Decision:
         observations = self.extractor.observe(view)
         if warmup_policy is not None and self.algorithm.warming_up:
             return Decision(observations, self.spec.action.to_learner(warmup_policy.act(view)))
-        return self.algorithm.decide(observations)
+        return self.algorithm.make_decision(observations)
 
     def record(self, decision: Decision, step: Step, rows: Rows, final_view: View) -> None:
         """`rows` are this team's in the step, and `final_view` is its part of the step's."""
@@ -55,17 +55,9 @@ class TeamLearner:
         )
         self.algorithm.observe(transitions, decision)
 
-    def update(self) -> dict[str, float]:
-        updates = self.algorithm.updates
-        report = self.algorithm.update() or {}
-        if not isinstance(report, dict):
-            raise RunError(f"update() must return a dict; got a {type(report).__name__}")
-        self.algorithm.updates = updates + bool(report)  # a user's algorithm need not count them
-        return report
-
 
 class JointAlgorithm:
-    """What the trainer and a checkpoint see of several teams: summed counts, and nested state."""
+    """The algorithms of several teams as one, with summed counts and nested state."""
 
     def __init__(self, config: Config, teams: Mapping[str, BaseAlgorithm]) -> None:
         self.config, self.teams = config, teams
@@ -92,6 +84,13 @@ class JointAlgorithm:
     def progress(self, share: float) -> None:
         for algorithm in self.teams.values():
             algorithm.progress = share
+
+    def update(self) -> dict[str, float]:
+        return update_each(self.teams)
+
+    def reset_episode(self) -> None:
+        for algorithm in self.teams.values():
+            algorithm.reset_episode()
 
     def get_training_info(self) -> dict[str, Any]:
         teams = {name: algorithm.get_training_info() for name, algorithm in self.teams.items()}
@@ -121,3 +120,23 @@ class JointAlgorithm:
 
     def load(self, path: str | Path) -> None:
         Checkpoint.read(Path(path)).restore(self)
+
+
+def counted_update(algorithm: BaseAlgorithm) -> dict[str, float]:
+    """A user's algorithm need not count its updates."""
+    updates, report = algorithm.updates, algorithm.update() or {}
+    if not isinstance(report, dict):
+        raise RunError(f"update() must return a dict; got a {type(report).__name__}")
+    algorithm.updates = updates + bool(report)
+    return report
+
+
+def update_each(teams: Mapping[str, BaseAlgorithm]) -> dict[str, float]:
+    report: dict[str, float] = {}
+    for name, algorithm in teams.items():
+        report |= with_team_suffix(name, counted_update(algorithm))
+    return report
+
+
+def with_team_suffix(team: str, report: Mapping[str, float]) -> dict[str, float]:
+    return {f"{key}/{team}" if team else key: value for key, value in report.items()}

@@ -92,11 +92,6 @@ class Trainer:
             if stopping:
                 return
 
-    def close(self) -> None:
-        self.metrics.close()
-        self.world.close()
-        self.validation_world.close()
-
     def state_dict(self) -> dict[str, Any]:
         return {
             "world": self._paused or self.world.state_dict(),

@@ -64,10 +64,8 @@ class ExternalWorld(World):
             self._open[place] = OpenEpisode.starting_with(each.rows)
         self._give_notices(final_view, stepped)
         terminated, truncated = (flag > 0 for flag in flags)
-        ticks, view = (
-            np.ones(len(reward), np.int64),
-            self._set_view([each.rows for each in stepped]),
-        )
+        ticks = np.ones(len(reward), np.int64)
+        view = self._set_view([each.rows for each in stepped])
         return Step(reward, terminated, truncated, ticks, final_view, view, episodes)
 
     def warmup_policy(self) -> Policy | None:

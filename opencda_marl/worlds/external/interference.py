@@ -26,9 +26,7 @@ def copies_may_interfere(open_copy: Callable[[], ExternalWorld]) -> bool:
     """False if a copy repeats itself for a seed, and goes the same way beside a second one."""
     with ExitStack() as stack:
         first = stack.enter_context(closing(open_copy()))
-        list(
-            islice(_trace(first), FEWEST_STEPS)
-        )  # an environment that fails at once is refused here
+        list(islice(_trace(first), FEWEST_STEPS))  # raises if the environment fails at once
         try:
             alone, pinned = _repeatable_trace(first)
         except RunError:  # the run will meet it too, and can save a checkpoint first

@@ -1,9 +1,12 @@
+import numpy as np
 import pandas as pd
 import pytest
 
 import opencda_marl as marl
+from opencda_marl.config import resolve
+from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import InputError
-from tests.helpers.runs import brief_run
+from tests.helpers.runs import brief_run, small
 from tests.helpers.worlds import world_of
 from tests.worlds.external.shapes import HERE, Duel
 
@@ -72,3 +75,27 @@ def test_a_policy_is_tested_with_the_teams_that_it_was_trained_in(tmp_path):
     assert "teams" not in marl.evaluate(run)
     with pytest.raises(InputError, match=r"env\.teams is by_name, but the trained policy needs"):
         marl.evaluate(run, {"env.teams": "by_name"})
+
+
+def test_a_caller_s_own_loop_trains_each_team():
+    settings = [*small("dqn"), DUEL, "MARL.dqn={warmup_steps: 0, n_step: 1}"]
+    manager = MARLManager(resolve({}, settings))
+    seen = {agent: {"observation": [1]} for agent in ("red_0", "blue_0")} | {"state": None}
+    for agent in ("red_0", "red_0", "blue_0"):
+        manager.store_transition(seen, agent, manager.select_action(seen, agent), 1, seen, True)
+    assert [len(team.algorithm.buffer) for team in manager.teams.values()] == [2, 1]
+    for updating in (manager, manager.algorithm):
+        assert {"critic_loss/red", "critic_loss/blue"} <= updating.update().keys()
+    manager.reset_episode()
+    assert (manager.algorithm.updates, manager.algorithm.episodes) == (4, 1)
+
+
+@pytest.mark.parametrize("teams", ["by_name", "shared"])
+@pytest.mark.parametrize("actions", [np.zeros((1, 1), int), np.zeros(4, int)])
+def test_actions_of_the_wrong_shape_are_not_spread_over_the_agents(teams, actions):
+    world = world_of(f"{HERE}:Duel", teams=teams)
+    manager = MARLManager(resolve({}, [*small("dqn"), DUEL, f"env.teams={teams}"]))
+    for team in manager.teams.values():
+        team.algorithm.act = lambda *_, **__: actions
+    with pytest.raises(ValueError, match="expected actions of shape"):
+        world.step(manager.act(world.reset(0)))

@@ -101,7 +101,7 @@ class BaseAlgorithm(ABC):
         except ValueError as error:
             raise RunError(f"{self.config.MARL.algorithm}: {error}") from error
 
-    def decide(self, observations: np.ndarray) -> Decision:
+    def make_decision(self, observations: np.ndarray) -> Decision:
         """Act with exploration, for the trainer."""
         return Decision(observations, self.act(observations, explore=True))
 

@@ -6,7 +6,7 @@ from opencda_marl.config.algorithms import MAPPOConfig, ReplayConfig
 MOST_TIMESTEPS = 1024  # before the first update
 
 
-def learning_sooner(config: Config) -> Config:
+def with_short_warmup(config: Config) -> Config:
     """Shorten the rollout or the warm-up, which may be longer than the whole trial."""
     settings = config.MARL.settings
     if not isinstance(settings, MAPPOConfig | ReplayConfig):

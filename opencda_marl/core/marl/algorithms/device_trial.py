@@ -14,7 +14,7 @@ import torch
 from opencda_marl.config import Config
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
-from opencda_marl.core.marl.algorithms.brief import learning_sooner
+from opencda_marl.core.marl.algorithms.brief import with_short_warmup
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.support.global_seed import global_seed
 from opencda_marl.support.notices import notice
@@ -33,7 +33,7 @@ def gpu_is_faster(config: Config, build: Callable[[Config], BaseAlgorithm]) -> b
         return False
     seconds = {}
     for device in ("cuda", "cpu"):
-        trial = learning_sooner(config.with_training(device=device))
+        trial = with_short_warmup(config.with_training(device=device))
         try:
             with (
                 warnings.catch_warnings(action="ignore"),  # about a card that will not be used

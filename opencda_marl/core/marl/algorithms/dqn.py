@@ -18,7 +18,7 @@ from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
 from opencda_marl.core.marl.networks.actors import context_mlp, masked
 from opencda_marl.core.marl.policies.action_maps import Levels
-from opencda_marl.core.marl.policies.greedy import GreedyPolicy, epsilon_greedy, random_levels
+from opencda_marl.core.marl.policies.greedy import GreedyPolicy, epsilon_greedy
 
 
 class DQN(OffPolicyAlgorithm[nn.Sequential]):
@@ -79,13 +79,13 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
 
     def random_decision(self, observations: np.ndarray) -> Decision:
         allowed, rng = self.layout.allowed(observations), self.exploration_rng
-        chosen = random_levels(len(self.levels), len(observations), allowed, rng)
+        chosen = self.levels.choices.sample(len(observations), rng, allowed)
         return self.decision_of(observations, chosen)
 
     def noisy_choices(self, observations: Tensor) -> np.ndarray:
         best = self.policy.choose(observations).cpu().numpy()
         allowed = self.layout.allowed(observations.cpu().numpy())
-        return epsilon_greedy(best, len(self.levels), allowed, self.epsilon, self.exploration_rng)
+        return epsilon_greedy(best, self.levels, allowed, self.epsilon, self.exploration_rng)
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"epsilon": self.epsilon}

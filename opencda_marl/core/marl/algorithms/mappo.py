@@ -83,7 +83,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             "critic": ([online.critic], settings.learning_rate_critic),
         }
 
-    def explore(self, observations: np.ndarray) -> Decision:
+    def explore_batch(self, observations: np.ndarray) -> Decision:
         if self.settings.share_trunk:  # the values come almost free, and spare a pass later
             outputs, values = self.online(self.tensor(observations))
             scores = torch.column_stack([outputs, values])
@@ -128,7 +128,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             order = rng.permutation(len(rollout.action))
         if not (rows := len(order)):
             return
-        # The parts are of even size, so that no minibatch has only a row or two.
+        # Minibatches have nearly equal sizes, so that none has only a row or two.
         parts = min(rows, settings.num_mini_batch or math.ceil(rows / settings.batch_size))
         chosen = self.tensor(order)
         columns = [column.index_select(0, chosen) for column in rollout[:-1]]
@@ -180,7 +180,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             online.critic.rescale(self._returns.mean, self._returns.deviation)
         if self.settings.normalize_advantage and rows.rows > 1:
             advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        action = self.policy.outcomes(observation, self.tensor(rows.action))
+        action = self.policy.head_actions(observation, self.tensor(rows.action))
         log_probability = online.head.log_probability(outputs, action)
         targets = (self.tensor(column.astype(np.float32)) for column in (advantage, returns))
         return Rollout(observation, action, log_probability, *targets), report

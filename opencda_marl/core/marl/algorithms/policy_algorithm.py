@@ -1,4 +1,4 @@
-"""What the built-in learners share: one policy, around which they explore."""
+"""The base of the learners that act through a `PolicyModule`."""
 
 from abc import abstractmethod
 
@@ -21,8 +21,8 @@ class PolicyAlgorithm(BatchedAlgorithm):
     policy: PolicyModule
 
     @abstractmethod
-    def explore(self, observations: np.ndarray) -> Decision:
-        """Choose with exploration, and make the result with `decision_of`."""
+    def explore_batch(self, observations: np.ndarray) -> Decision:
+        """Act with exploration. Build the return value with `decision_of`."""
 
     def decision_of(
         self, observations: np.ndarray, choices: Tensor | np.ndarray, scores: Tensor | None = None
@@ -35,14 +35,14 @@ class PolicyAlgorithm(BatchedAlgorithm):
     @torch.inference_mode()
     def act(self, observations: np.ndarray, *, explore: bool) -> np.ndarray:
         if explore:
-            return self.explore(observations).actions
+            return self.explore_batch(observations).actions
         return self.policy(self.tensor(observations)).cpu().numpy()
 
-    def decide(self, observations: np.ndarray) -> Decision:
+    def make_decision(self, observations: np.ndarray) -> Decision:
         if type(self).act is not PolicyAlgorithm.act:  # a subclass's own actions are the ones taken
-            return super().decide(observations)
+            return super().make_decision(observations)
         with torch.inference_mode():
-            return self.explore(observations)
+            return self.explore_batch(observations)
 
     def observe(self, transitions: Transitions, decision: Decision | None = None) -> None:
         choices = None if decision is None else decision.choices

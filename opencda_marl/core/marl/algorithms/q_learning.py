@@ -11,8 +11,9 @@ from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.algorithms.policy_algorithm import PolicyAlgorithm
-from opencda_marl.core.marl.buffers import RolloutBuffer, SmartReplayBuffer
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
+from opencda_marl.core.marl.buffers.rollout import RolloutBuffer
+from opencda_marl.core.marl.buffers.smart import SmartReplayBuffer
 from opencda_marl.core.marl.hardware import pick_device
 from opencda_marl.core.marl.policies.action_maps import Levels
 from opencda_marl.core.marl.policies.greedy import epsilon_greedy
@@ -51,12 +52,12 @@ class QLearning(PolicyAlgorithm):
         settings = self.settings
         return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
 
-    def explore(self, observations: np.ndarray) -> Decision:
+    def explore_batch(self, observations: np.ndarray) -> Decision:
         values, rng = self.policy.values(observations), self.exploration_rng
         tied = values == values.max(axis=1, keepdims=True)
         best = (tied * rng.random(values.shape)).argmax(axis=1, keepdims=True)
         allowed = self.layout.allowed(observations)
-        chosen = epsilon_greedy(best, len(self.levels), allowed, self.epsilon, rng)
+        chosen = epsilon_greedy(best, self.levels, allowed, self.epsilon, rng)
         return self.decision_of(observations, chosen)
 
     def remember(self, transitions: Transitions) -> None:

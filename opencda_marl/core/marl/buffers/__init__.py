@@ -5,16 +5,7 @@ import numpy as np
 from opencda_marl.config.algorithms import ReplayConfig
 from opencda_marl.core.marl.buffers.prioritized import PrioritizedReplayBuffer
 from opencda_marl.core.marl.buffers.ring import ReplayBuffer
-from opencda_marl.core.marl.buffers.rollout import RolloutBuffer
 from opencda_marl.core.marl.buffers.smart import SmartReplayBuffer
-
-__all__ = [
-    "PrioritizedReplayBuffer",
-    "ReplayBuffer",
-    "RolloutBuffer",
-    "SmartReplayBuffer",
-    "make_buffer",
-]
 
 
 def make_buffer(settings: ReplayConfig, rng: np.random.Generator) -> ReplayBuffer:

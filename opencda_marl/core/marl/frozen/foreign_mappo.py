@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from opencda_marl.core.marl.frozen.inputs import as_rows
+from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.plugins import describe_failure
@@ -92,7 +93,7 @@ def read_foreign_mappo(content: Any, path: Path, n_agents: int | None) -> MAPPOP
         obs_dim, *actor_hidden = layer_sizes(weights, f"{first}.trunk", stride=3)
         state_dim, *critic_hidden = layer_sizes(weights, "critic.trunk", stride=3)
         sizes = obs_dim, len(weights[f"{first}.action_mean.bias"]), state_dim
-        with torch.random.fork_rng(devices=[]):  # leaves the caller's generator as it was
+        with seeded_torch(0):  # leaves the caller's generator as it was
             policy = MAPPOPolicy(
                 *sizes, len(actors) or n_agents or 1, not actors, actor_hidden, critic_hidden
             )

@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.distributions import Categorical
 
 from opencda_marl.core.marl.frozen.foreign_mappo import layer_sizes
 from opencda_marl.core.marl.frozen.inputs import as_rows
+from opencda_marl.core.marl.networks.distributions import CategoricalHead
+from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import CheckpointError
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.storage.tensor_file import load_tensors
@@ -47,14 +48,15 @@ class PPOPolicy(nn.Module):
         self.source: Path | None = None
         layers = [m for shape in pairwise(sizes) for m in (nn.Linear(*shape), activation())]
         self.mlp_extractor = nn.ModuleDict({"policy_net": nn.Sequential(*layers)})
-        self.action_net = nn.Linear(sizes[-1], battalions * len(OPTION_NAMES))
+        self._head = CategoricalHead([len(OPTION_NAMES)] * battalions)
+        self.action_net = nn.Linear(sizes[-1], self._head.inputs)
+        self._rng = np.random.default_rng(0)
 
     @torch.no_grad()
     def predict(self, observation: Any, deterministic: bool = False) -> tuple[np.ndarray, None]:
         rows, batch = as_rows(observation, self.obs_dim)
         logits = self.action_net(self.mlp_extractor["policy_net"](torch.from_numpy(rows)))
-        logits = logits.unflatten(1, (-1, len(OPTION_NAMES)))
-        chosen = logits.argmax(dim=2) if deterministic else Categorical(logits=logits).sample()
+        chosen = self._head.choose(logits, None if deterministic else self._rng)
         return chosen.reshape(*batch, -1).numpy(), None
 
 
@@ -81,7 +83,7 @@ def read_foreign_ppo(path: Path, frame: str | None) -> PPOPolicy:
         sizes = layer_sizes(weights, _HIDDEN, stride=2)
         battalions = _battalions(described, sizes[0], len(weights["action_net.bias"]))
         frame = frame or _recorded_frame(described) or _assumed_frame(path)
-        with torch.random.fork_rng(devices=[]):  # leaves the caller's generator as it was
+        with seeded_torch(0):  # leaves the caller's generator as it was
             policy = PPOPolicy(sizes, _activation(described), battalions, frame)
         require_same_shapes(weights, policy.state_dict())
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:

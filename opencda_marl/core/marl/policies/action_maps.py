@@ -35,6 +35,7 @@ class Levels(ActionMap):
             self._levels = torch.tensor(action.to_learner(np.array(speeds_mps)[:, None])[:, 0])
         else:
             raise ConfigError(refusal.format(action.kind))
+        self.choices = ActionSpec(ActionKind.DISCRETE, (0,), (len(self) - 1,))
 
     def __len__(self) -> int:
         return len(self._levels)
@@ -58,7 +59,7 @@ class SpeedChange(ActionMap):
         (self._lowest,), (self._highest,) = spec.action.low, spec.action.high
 
     def _speed(self, observations: Tensor) -> Tensor:
-        share = (_precise(observations[:, self._column, None]) + 1) / 2
+        share = (_double(observations[:, self._column, None]) + 1) / 2
         return self._speeds.low + share * (self._speeds.high - self._speeds.low)
 
     def _action(self, target_mps: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ class SpeedRange(SpeedChange):
 
     def __call__(self, observations: Tensor, choices: Tensor) -> Tensor:
         least, most = self._changes
-        change = least + (most - least) / 2 * (_precise(choices) + 1)
+        change = least + (most - least) / 2 * (_double(choices) + 1)
         return self._action(self._speed(observations) + change)
 
     def nearest_choices(self, observations: Tensor, actions: Tensor) -> Tensor:
@@ -116,6 +117,6 @@ class Relabelled(ActionMap):
         return choices.new_tensor(self._reflected)[choices].where(labels[:, -1:] > 0, choices)
 
 
-def _precise(values: Tensor) -> Tensor:
+def _double(values: Tensor) -> Tensor:
     """In float64, as worlds compute. Exported models stay in float32, which every runtime has."""
     return values if torch.compiler.is_compiling() else values.double()

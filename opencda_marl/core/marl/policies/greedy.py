@@ -19,21 +19,12 @@ class GreedyPolicy(PolicyModule):
         return values.argmax(dim=1, keepdim=True)
 
 
-def random_levels(
-    levels: int, rows: int, allowed: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    """[rows, 1]: uniformly random choices, among those that a mask allows."""
-    if allowed is None:
-        return rng.integers(levels, size=(rows, 1))
-    return np.where(allowed, rng.random(allowed.shape), -1).argmax(axis=1, keepdims=True)
-
-
 def epsilon_greedy(
     best: np.ndarray,
-    levels: int,
+    levels: Levels,
     allowed: np.ndarray | None,
     epsilon: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    at_random = random_levels(levels, len(best), allowed, rng)
+    at_random = levels.choices.sample(len(best), rng, allowed)
     return np.where(rng.random(best.shape) < epsilon, at_random, best)

@@ -58,7 +58,7 @@ class PPOPolicy(PolicyModule):
     def choose(self, observations: Tensor) -> Tensor:
         return self.networks.head.choose(self.networks.actor_outputs(observations), None)
 
-    def outcomes(self, observations: Tensor, choices: Tensor) -> Tensor:
+    def head_actions(self, observations: Tensor, choices: Tensor) -> Tensor:
         """The choices, in the form in which the head gives their probability."""
         return choices
 
@@ -74,7 +74,7 @@ class SpeedStepsPolicy(PPOPolicy):
         mean = (chances * self.action_map.all_actions(observations)).sum(dim=1, keepdim=True)
         return mean.clamp(-1, 1)
 
-    def outcomes(self, observations: Tensor, choices: Tensor) -> Tensor:
+    def head_actions(self, observations: Tensor, choices: Tensor) -> Tensor:
         """A mask of the choices that give the same action, as all braking does at rest."""
         actions = self.action_map.all_actions(observations)
         return actions == actions.gather(1, choices)

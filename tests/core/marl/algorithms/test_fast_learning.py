@@ -10,7 +10,7 @@ from opencda_marl.config import resolve
 from opencda_marl.contracts.observation.observer import KERNEL_FROM_ROWS, Scaler
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.spec import Column
-from opencda_marl.core.marl.buffers import PrioritizedReplayBuffer
+from opencda_marl.core.marl.buffers.prioritized import PrioritizedReplayBuffer
 from opencda_marl.core.marl.buffers.rollout import draw_by_advantage, successors
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.errors import ConfigError

@@ -63,5 +63,5 @@ def test_the_actions_of_a_subclass_s_own_act_are_the_ones_taken(name):
     built = MARLManager(tiny_config(*small(name))).algorithm
     learner = Parked(built.config, built.layout, built.spec)
     seen = np.zeros((50, built.layout.size), np.float32)
-    assert (built.decide(seen).actions > -1).any()
-    assert (learner.decide(seen).actions == -1).all()
+    assert (built.make_decision(seen).actions > -1).any()
+    assert (learner.make_decision(seen).actions == -1).all()

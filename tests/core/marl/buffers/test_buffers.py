@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opencda_marl.core.marl.buffers import PrioritizedReplayBuffer, SmartReplayBuffer
+from opencda_marl.core.marl.buffers.prioritized import PrioritizedReplayBuffer
+from opencda_marl.core.marl.buffers.smart import SmartReplayBuffer
 from opencda_marl.core.marl.buffers.sum_tree import SumTree
 from tests.helpers.worlds import transitions
 
