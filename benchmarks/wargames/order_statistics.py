@@ -26,7 +26,7 @@ class OrderStatistics(Controller):
         self._before = units, ticks
 
     def end(self, field: Battlefield) -> None:
-        self.resume(field, np.arange(0))
+        self.on_pause(field, np.arange(0))
 
     def summary(self) -> dict[str, float | None]:
         """The speeds along and across the line to the enemy, and the share of joint shots."""

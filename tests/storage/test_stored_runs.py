@@ -195,7 +195,7 @@ def test_an_old_checkpoint_that_replaces_a_damaged_one_keeps_its_format(cli, mon
     shutil.copytree(FIXTURES / "release_0.3", ".", dirs_exist_ok=True)
     latest = Path("checkpoints/dqn/latest_checkpoint.pth")
     stored = latest.read_bytes()
-    latest.with_name("checkpoint_episode_99.pth").write_bytes(stored)
+    latest.with_name("episode_0099.pth").write_bytes(stored)
     latest.write_bytes(stored[:100])
     monkeypatch.setattr(Trainer, "train", lambda *_, **__: signal.raise_signal(signal.SIGINT))
     assert cli("-t", "dqn", "--resume", "training.total_timesteps=9000")[0] == 130
