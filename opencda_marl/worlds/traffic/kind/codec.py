@@ -1,6 +1,7 @@
 """The intersection's observations and actions, as `IntersectionEnv` gives and takes them."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,15 @@ class TrafficCodec(Codec):
         return observation
 
     def view_of(self, records: Sequence[Record]) -> RecordsView:
-        from opencda_marl.worlds.traffic.maps import road_of
         from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import VehicleDataView
 
-        return VehicleDataView(records, road_of(self.env))
+        return VehicleDataView(records, self._road)
+
+    @cached_property
+    def _road(self) -> Any:
+        from opencda_marl.worlds.traffic.maps import road_of
+
+        return road_of(self.env)
 
     def to_env(self, actions: np.ndarray, team: str | None = None) -> list[Any]:
         return list((actions * KMH_PER_MPS).astype(np.float32))
