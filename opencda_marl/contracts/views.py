@@ -1,5 +1,6 @@
 """Plain views, for worlds that have no context."""
 
+import json
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,7 +42,7 @@ class RecordsView:
     @cached_property
     def fingerprint(self) -> Hashable:
         """Equal for records of equal content."""
-        return repr([_plain(record) for record in self.records])
+        return json.dumps(self.records, skipkeys=True, default=_as_json)
 
     def feature(self, name: str) -> np.ndarray:
         if name == ACTION_MASK:  # without one, everything is allowed
@@ -58,12 +59,7 @@ class RecordsView:
         return ArrayView(self.agent_ids, {}).context(names, limit)
 
 
-def _plain(value: Any) -> Any:
-    """Turns arrays into lists, because an array's `repr` is rounded and cut short."""
-    if isinstance(value, float | int | str):
-        return value
+def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
