@@ -83,6 +83,7 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             "critic": ([online.critic], settings.learning_rate_critic),
         }
 
+    @torch.inference_mode()
     def explore_batch(self, observations: np.ndarray) -> Decision:
         if self.settings.share_trunk:  # the values come almost free, and spare a pass later
             outputs, values = self.online(self.tensor(observations))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +13,8 @@ from opencda_marl.config import Config
 from opencda_marl.config.algorithms import NetworkConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
-from opencda_marl.core.marl.algorithms.policy_algorithm import PolicyAlgorithm
+from opencda_marl.core.marl.algorithms.base_algorithm import Decision
+from opencda_marl.core.marl.algorithms.choice_algorithm import ChoiceAlgorithm
 from opencda_marl.core.marl.hardware import uses_bfloat16
 from opencda_marl.core.marl.networks.modes import depends_on_mode, in_mode
 from opencda_marl.core.marl.networks.muon import Muon
@@ -26,7 +28,9 @@ Networks = TypeVar("Networks", bound=nn.Module)
 OPTIMISERS = {"adam": Optimiser, "muon": Muon}
 
 
-class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
+class NeuralAlgorithm(ChoiceAlgorithm, Generic[Networks]):
+    """Its `policy` is the module that is validated, tested and exported."""
+
     settings: NetworkConfig
 
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
@@ -34,6 +38,7 @@ class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
         with seeded_torch(derive_seed(config.training.seed, Stream.WEIGHTS)):
             self.online = self.build_networks().to(self.device)
         self.policy = self.build_policy(self.online)
+        self.action_map = self.policy.action_map
         # Networks without dropout or the like stay in training mode, which cuDNN's LSTM needs.
         self._has_modes = depends_on_mode(self.online)
         self.online.train(not self._has_modes)
@@ -55,6 +60,18 @@ class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
     @abstractmethod
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         """Each optimiser's modules and learning rate, by the name that `gradient_step` takes."""
+
+    @torch.inference_mode()
+    def best_actions(self, observations: np.ndarray) -> np.ndarray:
+        return self.policy(self.tensor(observations)).cpu().numpy()
+
+    def decision_of(
+        self, observations: np.ndarray, choices: Tensor | np.ndarray, scores: Tensor | None = None
+    ) -> Decision:
+        chosen = torch.as_tensor(choices).cpu()
+        actions = self.action_map(torch.from_numpy(observations), chosen)
+        kept = None if scores is None else scores.cpu().numpy()
+        return Decision(observations, actions.numpy(), chosen.numpy(), kept)
 
     def gradient_step(self, part: str, loss: Tensor) -> dict[str, float]:
         """One clipped Adam step of a part alone. Reports its loss and gradient norm."""
@@ -82,6 +99,9 @@ class NeuralAlgorithm(PolicyAlgorithm, Generic[Networks]):
         if self.precision != "bfloat16":
             return nullcontext()
         return torch.autocast(self.device.type, torch.bfloat16)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
 
     def weights(self) -> dict[str, Any]:
         return dict(self.online.state_dict())

@@ -70,6 +70,7 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         """The reward that the networks see as 1."""
         return self._rewards.root_mean_square if self.settings.normalize_rewards else 1.0
 
+    @torch.inference_mode()
     def explore_batch(self, observations: np.ndarray) -> Decision:
         if self.warming_up:
             return self.random_decision(observations)

@@ -10,22 +10,23 @@ from opencda_marl.config.algorithms import QLearningConfig
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout, Transitions
 from opencda_marl.core.marl.algorithms.base_algorithm import Decision
-from opencda_marl.core.marl.algorithms.policy_algorithm import PolicyAlgorithm
+from opencda_marl.core.marl.algorithms.choice_algorithm import ChoiceAlgorithm
 from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.buffers.rollout import RolloutBuffer
 from opencda_marl.core.marl.buffers.smart import SmartReplayBuffer
 from opencda_marl.core.marl.hardware import pick_device
 from opencda_marl.core.marl.policies.action_maps import Levels
+from opencda_marl.core.marl.policies.binning import Binning
 from opencda_marl.core.marl.policies.greedy import epsilon_greedy
-from opencda_marl.core.marl.policies.table import Binning, TablePolicy
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.seeding import Stream, generator
 
 
-class QLearning(PolicyAlgorithm):
+class QLearning(ChoiceAlgorithm):
+    """It has no torch module, because NumPy is much faster at looking up a few rows."""
+
     Settings = QLearningConfig
     settings: QLearningConfig
-    policy: TablePolicy
     tensorboard_tags: ClassVar[Mapping[str, str]] = {
         "q_mean": "Q_values/Q_mean",
         "epsilon": "Q_learning/epsilon",
@@ -35,9 +36,10 @@ class QLearning(PolicyAlgorithm):
         super().__init__(config, layout, spec)
         self.device = pick_device("cpu")
         self.levels = Levels(spec.action, self.settings.speed_actions_mps, config)
+        self.action_map = self.levels
         self.binning = Binning(spec, self.settings)
-        self.policy = TablePolicy(self.binning, self.levels, layout)
-        self.table, self.visits = self.policy.table, self.policy.visits
+        self.table = np.zeros((self.binning.states, len(self.levels)))
+        self.visits = np.zeros(self.table.shape, np.int64)
         self.buffer = RolloutBuffer()
         self._returns = NStepReturns(self.settings.n_step)
         rng = generator(config.training.seed, Stream.REPLAY)
@@ -52,13 +54,26 @@ class QLearning(PolicyAlgorithm):
         settings = self.settings
         return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
 
+    def best_actions(self, observations: np.ndarray) -> np.ndarray:
+        states = self.binning(observations)
+        # An untried action's 0 is a starting value, not an estimate.
+        tried = np.where(self.visits[states] > 0, self.table[states], np.finfo(float).min)
+        return self.levels.actions[self._masked(tried, observations).argmax(axis=1, keepdims=True)]
+
     def explore_batch(self, observations: np.ndarray) -> Decision:
-        values, rng = self.policy.values(observations), self.exploration_rng
+        values, rng = self._values(observations), self.exploration_rng
         tied = values == values.max(axis=1, keepdims=True)
         best = (tied * rng.random(values.shape)).argmax(axis=1, keepdims=True)
         allowed = self.layout.allowed(observations)
         chosen = epsilon_greedy(best, self.levels, allowed, self.epsilon, rng)
-        return self.decision_of(observations, chosen)
+        return Decision(observations, self.levels.actions[chosen], chosen)
+
+    def _values(self, observations: np.ndarray) -> np.ndarray:
+        return self._masked(self.table[self.binning(observations)], observations)
+
+    def _masked(self, values: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        allowed = self.layout.allowed(observations)
+        return values if allowed is None else np.where(allowed, values, -np.inf)
 
     def remember(self, transitions: Transitions) -> None:
         self.buffer.add(self._returns.push(transitions))
@@ -85,7 +100,7 @@ class QLearning(PolicyAlgorithm):
         """An entry that k rows update moves as far as it would in k single steps."""
         table, visits = self.table.reshape(-1), self.visits.reshape(-1)
         taken = self.binning(rows.observation) * len(self.levels) + rows.action[:, 0]
-        best_next = self.policy.values(rows.next_observation).max(axis=1)
+        best_next = self._values(rows.next_observation).max(axis=1)
         errors = rows.reward + rows.discount * best_next - table[taken]
         report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(table[taken].mean())}
         self.require_finite(report)

@@ -18,8 +18,8 @@ from torch.torch_version import TorchVersion
 from opencda_marl.contracts.kind import WorldKind
 from opencda_marl.contracts.spec import ActionKind
 from opencda_marl.contracts.world import View
+from opencda_marl.core.marl.algorithms.q_learning import QLearning
 from opencda_marl.core.marl.export.inputs import Inputs
-from opencda_marl.core.marl.policies.table import TablePolicy
 from opencda_marl.core.marl.team_learners import TeamLearner
 from opencda_marl.errors import InputError
 from opencda_marl.support.plugins import describe_failure
@@ -47,7 +47,7 @@ class PolicyGraph(nn.Module):
     def __init__(self, team: TeamLearner, kind: WorldKind) -> None:
         super().__init__()
         name, policy = team.algorithm.config.MARL.algorithm, getattr(team.algorithm, "policy", None)
-        if isinstance(policy, TablePolicy):
+        if isinstance(team.algorithm, QLearning):
             raise InputError(f"{name} is a Q-table, and only networks export to ONNX")
         if not isinstance(policy, nn.Module):
             raise InputError(

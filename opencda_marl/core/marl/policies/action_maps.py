@@ -30,21 +30,22 @@ class Levels(ActionMap):
         if action.size > 1:
             raise ConfigError(refusal.format(f"{action.kind} vector"))
         if action.kind is ActionKind.DISCRETE:
-            self._levels = torch.arange(action.choices[0])
+            self.actions = np.arange(action.choices[0])
         elif action.unit == "m/s":
-            self._levels = torch.tensor(action.to_learner(np.array(speeds_mps)[:, None])[:, 0])
+            self.actions = action.to_learner(np.array(speeds_mps)[:, None])[:, 0]
         else:
             raise ConfigError(refusal.format(action.kind))
+        self._actions = torch.from_numpy(self.actions)
         self.choices = ActionSpec(ActionKind.DISCRETE, (0,), (len(self) - 1,))
 
     def __len__(self) -> int:
-        return len(self._levels)
+        return len(self.actions)
 
     def __call__(self, observations: Tensor, choices: Tensor) -> Tensor:
-        return self._levels.to(choices.device)[choices]
+        return self._actions.to(choices.device)[choices]
 
     def nearest_choices(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return (actions - self._levels).abs().argmin(dim=1, keepdim=True)
+        return (actions - self._actions).abs().argmin(dim=1, keepdim=True)
 
 
 class SpeedChange(ActionMap):

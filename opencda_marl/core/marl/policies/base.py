@@ -1,4 +1,4 @@
-"""What every built-in policy is."""
+"""What every built-in neural policy is."""
 
 from abc import ABC, abstractmethod
 
