@@ -32,7 +32,7 @@ def visible_gpus() -> list[str]:
 
 @contextmanager
 def on_one_thread(wanted: bool) -> Iterator[None]:
-    """torch's idle threads keep spinning, which slows a world that runs in other processes."""
+    """For work that gains nothing from torch's threads, which keep spinning when they are idle."""
     if not wanted:
         yield
         return

@@ -30,12 +30,15 @@ from opencda_marl.core.marl.buffers.rollout import (
     draw_by_advantage,
     successors,
 )
+from opencda_marl.core.marl.hardware import on_one_thread
 from opencda_marl.core.marl.networks.running_moments import RunningMoments
 from opencda_marl.core.marl.policies.ppo import MAPPONetworks, PPOPolicy, ppo_policy
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.seeding import Stream, generator
 
 RETURNS_KEPT = 0.9  # the weight of earlier rollouts in the value normaliser, at each update
+# Rows times weights. A smaller minibatch is faster on one thread, above all on a busy machine.
+THREADED_FROM = 1_500_000
 
 
 class Rollout(NamedTuple):
@@ -114,7 +117,8 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         for step, batch in enumerate(chain.from_iterable(epochs)):
             if old is not None:
                 batch = self._with_same_dropout(old, batch, step)
-            with self.training_mode(step):
+            is_small = len(batch.action) * self.weight_count < THREADED_FROM
+            with self.training_mode(step), on_one_thread(is_small):
                 for name, value in self.learn(batch).items():
                     series[name].append(value)
         self.updates += 1

@@ -47,8 +47,8 @@ class NeuralAlgorithm(ChoiceAlgorithm, Generic[Networks]):
             part: optimiser(modules, rate, self.settings.max_grad_norm)
             for part, (modules, rate) in self.trained_parts().items()
         }
-        size = sum(parameter.numel() for parameter in self.online.parameters())
-        if uses_bfloat16(config.training.precision, self.device, size):
+        self.weight_count = sum(parameter.numel() for parameter in self.online.parameters())
+        if uses_bfloat16(config.training.precision, self.device, self.weight_count):
             self.precision = "bfloat16"
 
     @abstractmethod
