@@ -68,7 +68,9 @@ class MARLManager:
             team.extractor.skip_critic_state()
 
     def explore(self, view: View, warmup_policy: Policy | None = None) -> JointDecision:
-        warmups = getattr(warmup_policy, "teams", {EVERYONE: warmup_policy})
+        warmups = (
+            warmup_policy.teams if isinstance(warmup_policy, ByTeam) else {EVERYONE: warmup_policy}
+        )
         decisions, actions = {}, {}
         for name, _, own in team_views(self.spec, view):
             decisions[name] = self.teams[name].make_decision(own, warmups.get(name))

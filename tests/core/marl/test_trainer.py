@@ -77,3 +77,15 @@ def test_the_last_update_still_has_a_learning_rate(tmp_path):
     trainer.algorithm.update = lambda: rates.append(1 - trainer.algorithm.progress) or update()
     trainer.train()
     assert rates == [1, 0.5]
+
+
+def test_a_warm_up_policy_may_have_teams_of_its_own(tmp_path):
+    class Coach:
+        teams = ("left", "right")
+
+        def act(self, view):
+            return np.full((len(view.agent_ids), 1), 0.25)
+
+    trainer = toy_trainer(lambda: ToyWorld([4] * 2), tmp_path)
+    decision = trainer.manager.explore(trainer.world.reset(0), Coach())
+    assert decision.world_actions.tolist() == [[0.25], [0.25]]
