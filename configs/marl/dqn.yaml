@@ -1,29 +1,63 @@
-description: Double DQN that picks one of a few target speeds. It sees routes, and has no planner.
+description: Double DQN that picks one of a few changes of speed. It sees routes, and has no planner.
 
 env:
   name: intersection
-  num_worlds: 64
+  num_worlds: 128
   rate_vph: 300
   lane_choice: dedicated
   cues: map
-  reward: {report_shaping: false}
+  decision_ticks: 10
+  stagger_starts: true
+  stuck_after_s: 26
+  rehearsal_share: 0.3
+  reward:
+    arrival: 0
+    collision: -10
+    stuck: -10
+    closeness: -5
+    first_failure_share: 0.3
+    delay: -0.2
+    junction_delay: -0.9
+    blocking: -0.25
+    standing: -1
+    hard_braking: -0.5
+    report_shaping: false
 
 MARL:
   algorithm: dqn
   training: true  # false evaluates the best checkpoint
   dqn:
+    encoder: max_pool
+    max_neighbours: 8
+    lstm_hidden: 64
     hidden_dims: [64, 32]
     target_update_freq: 100
-    speed_actions_mps: [0, 5, 8, 12, 15, 18]
+    speed_changes_mps: [-4, -2.3, 0, 2.2]
+    gamma: 0.993
+    n_step: 4
+    optimiser: muon
+    learning_rate: 0.003
+    batch_size: 512
+    train_freq: 600
+    use_per: true
+    per_by_reward: true
+    per_alpha: 0.7
+    per_beta: 0.7
+    per_beta_increment: 0
+    per_epsilon: 0.05
+    epsilon: 0.3
+    epsilon_decay: 0.995
+    epsilon_min: 0.03
 
 training:
-  total_timesteps: 1500000
-  eval_freq: 150000
-  checkpoint_freq: 500000
+  total_timesteps: 3000000
+  eval_freq: 1000000
+  checkpoint_freq: 3000000
+  precision: float32
   mix:
     rate_vph: [300, 400]
-    lane_choice: [dedicated, any]
-    vary_vehicles: [true]
+    lane_choice: [dedicated, any, any]
 
 evaluation:
-  validation_episodes: 32
+  validation_episodes: 12
+  validate_on_mix: true

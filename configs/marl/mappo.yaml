@@ -2,19 +2,24 @@ description: PPO with a shared actor and a centralised critic. It sees routes, a
 
 env:
   name: intersection
-  num_worlds: 384
+  num_worlds: 256
   rate_vph: 300
   lane_choice: dedicated
   cues: map
   stagger_starts: true
-  stuck_after_s: 18
+  decision_ticks: 10
+  stuck_after_s: 28
+  rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -40
-    stuck: -40
-    first_failure_share: 0.3
+    collision: -80
+    stuck: -70
+    first_failure_share: 0.15
     delay: -0.7
-    blocking: -0.8
+    junction_delay: -6
+    blocking: -1
+    hard_braking: -1.2
+    closeness: -45
     report_shaping: false
 
 MARL:
@@ -23,32 +28,32 @@ MARL:
   mappo:
     use_centralized_critic: true
     encoder: max_pool
-    max_neighbours: 8
-    lstm_hidden: 64
-    hidden_dims: [64, 64]
+    max_neighbours: 12
+    lstm_hidden: 96
+    hidden_dims: [96, 96]
     share_trunk: true
-    critic_hidden_dims: [16]
-    speed_changes_mps: [-4, -1.5, 0, 1, 2]
+    critic_hidden_dims: [32]
+    speed_changes_mps: [-4, -2.3, -0.9, 0, 0.8, 2.2]
     gamma: 0.997
-    n_steps: 65536
+    n_steps: 32768
     ppo_epochs: 2
-    update_share: 0.12
+    update_share: 0.2
     gae_lambda: 0.95
     batch_size: 2048
     optimiser: muon
     learning_rate_actor: 0.006
     value_loss_coef: 1
-    entropy_coef: 0.01
+    entropy_coef: 0.02
 
 training:
-  total_timesteps: 20000000
-  eval_freq: 2000000
+  total_timesteps: 10000000
+  eval_freq: 5000000
   checkpoint_freq: 4000000
   mix:
-    rate_vph: [300, 450]
+    rate_vph: [300, 450, 550]
     lane_choice: [dedicated, any, any, any]
-    vary_vehicles: [true]
+    vary_vehicles: [false]
 
 evaluation:
-  validation_episodes: 24
+  validation_episodes: 12
   validate_on_mix: true

@@ -2,51 +2,60 @@ description: Soft actor-critic with an LSTM over the cars that share its road. I
 
 env:
   name: intersection
-  num_worlds: 64
+  num_worlds: 128
   rate_vph: 300
   lane_choice: dedicated
   cues: map
+  decision_ticks: 10
   stagger_starts: true
-  stuck_after_s: 20
+  stuck_after_s: 26
+  rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -9
-    stuck: -7
-    first_failure_share: 0.5
-    delay: -0.5
-    blocking: -0.5
-    overcommitted: -0.5
+    collision: -10
+    stuck: -10
+    closeness: -5
+    first_failure_share: 0.3
+    delay: -0.2
+    junction_delay: -0.9
+    blocking: -0.25
+    standing: -1
+    hard_braking: -0.5
     report_shaping: false
 
 MARL:
   algorithm: sac
   training: true  # false evaluates the best checkpoint
   sac:
+    encoder: max_pool
+    max_neighbours: 8
     lstm_hidden: 64
-    hidden_dims: [128, 128]
-    fused_lstm: true
+    hidden_dims: [64, 64]
     tau: 0.02
-    max_neighbours: 5
-    speed_changes_mps: [-5, 3]
-    n_step: 7
-    memory_size: 200000
-    train_freq: 384
+    speed_changes_mps: [-3, 2]
+    gamma: 0.993
+    n_step: 4
+    optimiser: muon
+    learning_rate_actor: 0.002
+    learning_rate_critic: 0.003
+    batch_size: 512
+    train_freq: 600
     use_per: true
     per_by_reward: true
-    per_alpha: 0.8
-    per_beta: 0.5
+    per_alpha: 0.7
+    per_beta: 0.7
     per_beta_increment: 0
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 4000000
-  eval_freq: 400000
-  checkpoint_freq: 2000000
+  total_timesteps: 3000000
+  eval_freq: 1000000
+  checkpoint_freq: 3000000
   precision: float32
   mix:
-    lane_choice: [dedicated, any]
-    vary_vehicles: [true]
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any, any]
 
 evaluation:
-  validation_episodes: 16
+  validation_episodes: 12
   validate_on_mix: true

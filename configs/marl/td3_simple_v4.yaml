@@ -6,15 +6,21 @@ env:
   rate_vph: 300
   lane_choice: dedicated
   cues: map
+  decision_ticks: 10
   stagger_starts: true
+  stuck_after_s: 26
+  rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -8
-    stuck: -4
-    first_failure_share: 0.6
-    delay: -0.7
-    blocking: -1.0
-    overcommitted: -1.0
+    collision: -10
+    stuck: -10
+    closeness: -5
+    first_failure_share: 0.3
+    delay: -0.3
+    junction_delay: -0.9
+    blocking: -0.25
+    standing: -1
+    hard_braking: -0.5
     report_shaping: false
 
 MARL:
@@ -34,35 +40,35 @@ MARL:
     min_noise: 0.05
     warmup_steps: 1000
     lstm_hidden: 256
-    hidden_dims: [256, 256]
-    critic_hidden_dims: [128, 128]
+    encoded_neighbours: 2
+    pool_hidden: 96
+    max_neighbours: 8
+    hidden_dims: [64, 64]
     fused_lstm: true
-    actor_gain: 3
-    policy_noise: 0.08
+    actor_gain: 10
+    policy_noise: 0.15
+    epsilon: 0.2
     average_policy: true
-    max_neighbours: 4
-    speed_changes_mps: [-12, 6]
-    n_step: 7
+    speed_changes_mps: [-3, 2]
+    n_step: 5
     final_lr_share: 0.05
-    train_freq: 350
+    train_freq: 200
     use_per: true
     per_by_reward: true
-    per_alpha: 0.8
-    per_beta: 0.5
+    per_alpha: 0.7
+    per_beta: 0.7
     per_beta_increment: 0
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 2300000
-  eval_freq: 230000
-  checkpoint_freq: 1150000
-  precision: float32  # with bfloat16 it crashed more often, and took more memory
+  total_timesteps: 2000000
+  eval_freq: 1000000
+  checkpoint_freq: 2000000
+  precision: float32
   mix:
-    rate_vph: [300, 380]
-    lane_choice: [dedicated, dedicated, any]
-    vary_vehicles: [true]
+    rate_vph: [300, 400]
+    lane_choice: [dedicated, any, any]
 
 evaluation:
-  validation_episodes: 10
+  validation_episodes: 12
   validate_on_mix: true
-  prefer_later: 0.015

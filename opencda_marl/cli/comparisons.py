@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from opencda_marl.contracts.formats import grouped, scenario_text
+from opencda_marl.contracts.formats import grouped, interval_text, scenario_text
 from opencda_marl.contracts.spec import INTERVENTIONS, Metric, Shown
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.errors import InputError
@@ -99,24 +99,16 @@ def _against(entry: "Entry") -> dict[str, Any]:
 
 
 def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
-    from opencda_marl.evaluation.statistics import interval_text
-
     main = {metric.name: metric for metric in (*comparison.shown(Shown.EVERYWHERE), MEAN_RETURN)}
     metrics = list(main.values())[:_MOST_COLUMNS]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("Policy", overflow="fold")
-    for metric in metrics:
-        table.add_column(Text(metric.label), justify="right", no_wrap=True)
-    for entry in comparison.rows:
-        found = [(metric, entry.estimates[metric.name]) for metric in metrics]
-        cells = [(metric.text(e.value), interval_text(metric, e)) for metric, e in found]
-        notes = "\n".join(filter(None, (scenario_text(entry.knowledge), _shield(entry))))
-        table.add_row(*(_two_lines(*cell) for cell in [(entry.name, notes), *cells]))
+    more = [m for m in comparison.shown(Shown.IN_REPORTS) if m.shown == Shown.IN_COMPARISONS]
     console = Console(markup=False, highlight=False)
     heading = f"\n{comparison.episodes:,} episodes each, with 95% intervals"
     heading = heading if comparison.episodes > 1 else "\nOne episode each, which is one sample"
     console.print(f"{heading}\nScenario: {scenario_text(comparison.scenario)}", soft_wrap=True)
-    console.print(table)
+    console.print(_results(comparison, metrics, with_settings=True))
+    if more:
+        console.print(_results(comparison, more, with_settings=False))
     for note in comparison.notes:
         console.print(note)
     if comparison.entries[0].against:
@@ -129,6 +121,20 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     for name in comparison.appendix.sheets if comparison.appendix else ():
         console.print(f"        {csv.with_suffix(f'.{name}.csv')}", soft_wrap=True)
     console.print(f"PDF and LaTeX: {page.with_suffix('')}", soft_wrap=True)
+
+
+def _results(comparison: "Comparison", metrics: Sequence[Metric], *, with_settings: bool) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_column("Policy", overflow="fold")
+    for metric in metrics:
+        table.add_column(Text(metric.label), justify="right", no_wrap=True)
+    for entry in comparison.rows:
+        found = [(metric, entry.estimates[metric.name]) for metric in metrics]
+        cells = [(metric.text(e.value), interval_text(metric, e)) for metric, e in found]
+        notes = (scenario_text(entry.knowledge), _shield(entry)) if with_settings else ()
+        name = entry.name, "\n".join(filter(None, notes))
+        table.add_row(*(_two_lines(*cell) for cell in [name, *cells]))
+    return table
 
 
 def _against_table(comparison: "Comparison", metric: Metric) -> Table:
@@ -151,7 +157,6 @@ def _shield(entry: "Entry") -> str:
 
 def _win_matrix(tournament: "Tournament") -> Table:
     from opencda_marl.evaluation.ratings import DUELS_WON, ELO
-    from opencda_marl.evaluation.statistics import interval_text
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("Policy", overflow="fold")

@@ -4,16 +4,24 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
 from opencda_marl.contracts.contest import against_script
-from opencda_marl.contracts.formats import by_group, clock, scenario_text, shown, ungrouped
-from opencda_marl.contracts.spec import Shown
+from opencda_marl.contracts.formats import (
+    by_group,
+    clock,
+    interval_text,
+    scenario_text,
+    shown,
+    ungrouped,
+)
+from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.contracts.teams import against_random
 from opencda_marl.contracts.world import metrics_of
 from opencda_marl.runs.request import Request, Result
@@ -31,7 +39,7 @@ def show_result(request: Request, result: Result, wall_s: float, replay: Path | 
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
     for own in dict.fromkeys(own for members in groups.values() for own in members):
         row = [members.get(own) for members in groups.values()]
-        cells = ("" if metric is None else metric.text(figures[metric.name]) for metric in row)
+        cells = ("" if metric is None else _cell(metric, figures) for metric in row)
         table.add_row(next(filter(None, row)).label, *cells)
     table.add_row("Episodes", f"{result.evaluation['episodes']:,}")
     console.print(f"\n{result.name}", style="bold")
@@ -52,6 +60,12 @@ def show_result(request: Request, result: Result, wall_s: float, replay: Path | 
     for purpose, command in _next_commands(request).items():
         console.print(f"  # {purpose}", style="dim")
         console.print(f"  {command}")
+
+
+def _cell(metric: Metric, figures: Mapping[str, Any]) -> str:
+    estimate = [figures.get(metric.name + end) for end in ("", "_low", "_high")]
+    interval = interval_text(metric, estimate)
+    return metric.text(estimate[0]) + f" (95%: {interval})" * bool(interval)
 
 
 def _next_commands(request: Request) -> dict[str, str]:

@@ -188,6 +188,18 @@ class NetworkConfig(ContextConfig):
         description="The network that summarises a car's neighbours: `lstm`, `gru`, `max_pool`, "
         "`attention`, or your own as `file.py:Class`.",
     )
+    pool_hidden: Count = Field(
+        0,
+        le=8192,
+        description="The width of a `max_pool` encoder that reads every neighbour, beside the "
+        "main encoder; 0 for none.",
+    )
+    encoded_neighbours: PositiveCount | None = Field(
+        None,
+        le=12,
+        description="The number of nearest neighbours that the main encoder reads; null means all. "
+        "A wide LSTM is slow, so it can leave the others to `pool_hidden`.",
+    )
     fused_lstm: bool = Field(
         False,
         description="Whether a one-layer LSTM computes its gates in one kernel, which is faster on "
@@ -209,7 +221,13 @@ class NetworkConfig(ContextConfig):
 
     @property
     def encoding(self) -> dict[str, Any]:
-        return {"layers": self.lstm_layers, "kind": self.encoder, "fused": self.fused_lstm}
+        return {
+            "layers": self.lstm_layers,
+            "kind": self.encoder,
+            "fused": self.fused_lstm,
+            "pool_size": self.pool_hidden,
+            "nearest": self.encoded_neighbours,
+        }
 
 
 class ReplayConfig(NetworkConfig):
@@ -328,6 +346,11 @@ class TD3Config(ActorCriticConfig):
         ge=0,
         description="The standard deviation at which the exploration noise stops decaying.",
     )
+    epsilon: Share = Field(
+        0.0,
+        description="The initial probability of a uniformly random action, which shows the critics "
+        "what lies beyond the noise. It falls linearly to a fifth of that by the end of training.",
+    )
     actor_gain: Number = Field(
         1.0,
         gt=0,
@@ -385,11 +408,17 @@ class SACConfig(ActorCriticConfig):
         return self
 
 
-class GreedyConfig(AlgorithmConfig):
+class GreedyConfig(ContextConfig):
+    max_neighbours: Neighbours = 0
     speed_actions_mps: Rising = Field(
         (0, 5, 8, 12, 15),
         description="The target speeds that a car chooses from, in m/s and in rising order. A "
         "world with discrete actions ignores this key.",
+    )
+    speed_changes_mps: Rising | None = Field(
+        None,
+        description="At the intersection, the amounts by which the target speed may differ from "
+        "the car's speed. The car chooses from these, in place of `speed_actions_mps`.",
     )
     epsilon: Share = Field(
         0.3, description="The initial probability of a random action in epsilon-greedy exploration."
@@ -430,9 +459,8 @@ class QLearningConfig(GreedyConfig):
     bins: dict[str, Bins] = Field(
         {},
         description="How each named feature is cut into bins: a number of equal bins, or a list "
-        "of edges in the feature's unit. The intersection has default edges for `speed`, "
-        "`yield_stop_margin`, `yield_margin` and `lead_margin`, which are also Q-learning's "
-        "default `features` there.",
+        "of edges in the feature's unit. The intersection has default edges for the features and "
+        "context features that Q-learning uses there by default.",
     )
     default_bins: BinCount = Field(
         6,
@@ -461,11 +489,16 @@ class QLearningConfig(GreedyConfig):
 
     def resolved(self, spec: WorldSpec) -> Self:
         features = self.features or tuple(spec.default_bins) or spec.default_features
-        bins = {name: edges for name, edges in spec.default_bins.items() if name in features}
-        return self.model_copy(update={"features": features, "bins": bins | self.bins})
+        context = self.context_features
+        if self.max_neighbours:
+            context = context or tuple(spec.default_context_bins) or None
+        defaults = {**spec.default_bins, **spec.default_context_bins}
+        bins = {name: defaults[name] for name in (*features, *(context or ())) if name in defaults}
+        chosen = {"features": features, "context_features": context, "bins": bins | self.bins}
+        return self.model_copy(update=chosen)
 
     def _observer_options(self) -> dict[str, Any]:
-        return {"one_hot": False}
+        return super()._observer_options() | {"one_hot": False}
 
 
 class MAPPOConfig(NetworkConfig):

@@ -16,6 +16,8 @@ from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD, KINDS
 _RESTATED = (
     ("training.total_timesteps", "training.total_episodes"),
     ("MARL.mappo.batch_size", "MARL.mappo.num_mini_batch"),
+    ("MARL.dqn.speed_actions_mps", "MARL.dqn.speed_changes_mps"),
+    ("MARL.q_learning.speed_actions_mps", "MARL.q_learning.speed_changes_mps"),
 )
 
 

@@ -1,7 +1,7 @@
 """Limits on the sizes that settings lead to, checked before anything is allocated."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from opencda_marl.config.algorithms import (
@@ -15,7 +15,7 @@ from opencda_marl.config.layers import KeyPath
 from opencda_marl.config.schema import Config
 from opencda_marl.contracts.kind import SizeLimit
 from opencda_marl.contracts.observation.observer import find_feature
-from opencda_marl.contracts.spec import ActionKind, WorldSpec
+from opencda_marl.contracts.spec import ActionKind, Feature, WorldSpec
 from opencda_marl.contracts.teams import team_specs
 from opencda_marl.contracts.transitions import ObservationLayout
 
@@ -83,10 +83,18 @@ def _of_learner(
 
 def _table_entries(settings: QLearningConfig, spec: WorldSpec) -> int:
     discrete = spec.action.kind is ActionKind.DISCRETE
-    sizes = [spec.action.choices[0] if discrete else len(settings.speed_actions_mps)]
-    for name in settings.features or ():
+    speeds = settings.speed_changes_mps or settings.speed_actions_mps
+    cells = _cells(settings.features or (), settings.features_of(spec), settings)
+    if settings.max_neighbours and settings.context_features:
+        cells += _cells(settings.context_features, spec.context_features, settings)
+    return cells * (spec.action.choices[0] if discrete else len(speeds))
+
+
+def _cells(names: Iterable[str], known: Mapping[str, Feature], settings: QLearningConfig) -> int:
+    sizes = []
+    for name in names:
         bins = settings.bins.get(name, settings.default_bins)
         count = bins if isinstance(bins, int) else len(bins) + 1
-        columns = find_feature(name, settings.features_of(spec)).columns
+        columns = find_feature(name, known).columns
         sizes += [int(c.high - c.low) + 1 if c.categorical else count for c in columns]
     return math.prod(sizes)

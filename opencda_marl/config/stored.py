@@ -15,7 +15,7 @@ from opencda_marl.worlds.kinds import BUILT_IN, KINDS, WITHOUT_IMPORTS
 
 # These settings say what a policy's inputs and outputs mean. Other values may fit the same shapes.
 POLICY_SETTINGS = (
-    *("features", "context_features", "max_neighbours", "nearby", "bins"),
+    *("features", "context_features", "max_neighbours", "encoded_neighbours", "nearby", "bins"),
     *("speed_actions_mps", "speed_changes_mps", "min_action", "max_action"),
 )
 _MAY_NAME_CODE = ("env", "MARL", "driver")

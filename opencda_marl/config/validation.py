@@ -135,7 +135,8 @@ def _check_features(
     if isinstance(settings, ContextConfig):
         named.append(("context_features", settings.context_features or (), spec.context_features))
     if isinstance(settings, QLearningConfig):
-        named.append(("bins", tuple(settings.bins), dict.fromkeys(features)))
+        binned = dict.fromkeys((*features, *(settings.context_features or ())))
+        named.append(("bins", tuple(settings.bins), binned))
     for key, names, known in named:
         for name in names:
             if name not in known:

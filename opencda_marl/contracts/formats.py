@@ -1,6 +1,6 @@
 """Figures as people read them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from opencda_marl.contracts.spec import Metric, Shown
@@ -57,3 +57,16 @@ def by_group(metrics: Iterable[Metric]) -> dict[str, dict[str, Metric]]:
         group, own = metric.name.split(".") if metric.name.count(".") == 1 else ("", metric.name)
         groups.setdefault(group, {})[own] = metric
     return groups
+
+
+def interval_text(metric: Metric, estimate: Sequence[float | None]) -> str:
+    """The interval of a value, low and high as text. It has no unit, as it stands by its value."""
+    value, low, high = estimate
+    if low is None or high is None or low == high:
+        return ""
+    if value == low == 0:
+        return f"under {metric.text(high)}"
+    if value == high == 1 and metric.is_share:
+        return f"over {metric.text(low)}"
+    unit = metric.format[metric.format.rindex("}") + 1 :]
+    return " to ".join(metric.text(end).removesuffix(unit).rstrip("%") for end in (low, high))

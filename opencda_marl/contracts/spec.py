@@ -194,14 +194,18 @@ ACTION_MASK = "action_mask"  # the usual name of a world's `mask_feature`
 INTERVENTIONS = "intervention_rate"
 
 
+_PER_CENT = "{:.2%}"
+
+
 class Shown(IntEnum):
     """How prominent a metric is. Each level also appears wherever the lower ones do."""
 
     IN_FILES = 0  # CSV and JSON
     AFTER_A_RUN = 1
     IN_REPORTS = 2
-    WHILE_TRAINING = 3
-    EVERYWHERE = 4  # also in the narrow tables of `compare` and `list`
+    IN_COMPARISONS = 3  # also in the second table that `compare` prints
+    WHILE_TRAINING = 4
+    EVERYWHERE = 5  # also in the narrow tables of `compare` and `list`
 
 
 @dataclass(frozen=True)
@@ -223,10 +227,12 @@ class Metric:
     better: Literal["higher", "lower"] | None = None
     shown: Shown = Shown.EVERYWHERE
     unit: str = ""  # spelt out, for a chart
+    scale: float = 1  # a factor on the ratio, as for a count in a million
+    rare: bool = False  # whether the total counts events that a test may see only a few times
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.name.replace("_", " ").capitalize())
-        usual = "{:.2%}" if self.is_share else "{:,.3f}"
+        usual = _PER_CENT if self.is_share else "{:,.3f}"
         object.__setattr__(self, "format", self.format or usual)
 
     @property
@@ -237,10 +243,15 @@ class Metric:
         total = np.asarray(totals[self.total]).item()  # JSON refuses NumPy's numbers
         if self.per is None:
             return total
-        return total / float(totals[self.per]) if totals[self.per] else None
+        return self.scale * total / float(totals[self.per]) if totals[self.per] else None
 
     def text(self, value: float | None) -> str:
-        return "-" if value is None else self.format.format(value)
+        """A share gets more digits where it would be rounded to all or to none."""
+        if value is None:
+            return "-"
+        if self.format == _PER_CENT and 0 < (rest := min(value, 1 - value)) < 0.00005:
+            return f"{value:.{min(-2 - math.floor(math.log10(rest)), 6)}%}"
+        return self.format.format(value)
 
 
 @dataclass(frozen=True)
@@ -266,6 +277,7 @@ class WorldSpec:
     role_feature: str | None = None
     # What a table is indexed by unless the config says otherwise: bin edges, by feature.
     default_bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    default_context_bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()
     # The metrics that rank checkpoints and judge convergence, where the world has such a notion.
     success_metric: str | None = None

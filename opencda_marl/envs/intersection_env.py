@@ -24,7 +24,7 @@ from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import describe
 from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.road_state import road_state
-from opencda_marl.worlds.traffic.world import IDS_PER_EPISODE, IntersectionWorld
+from opencda_marl.worlds.traffic.world import IDS_PER_EPISODE, SECOND_LIFE_ID, IntersectionWorld
 
 _BUILT_ANEW = "_world", "_view", "_observer"
 
@@ -63,7 +63,10 @@ class IntersectionEnv(ParallelEnv):
         # With explicit `features`, observations are plain arrays that no policy measures again.
         self._adapts_to_policy = features is None
         self._scale_state = Scaler(FEATURES["road_state"].columns)
-        self.possible_agents = [_name(slot) for slot in range(self._most_cars())]
+        lives = (0, SECOND_LIFE_ID) if config.hazards.any else (0,)
+        self.possible_agents = [
+            _name(first + slot) for first in lives for slot in range(self._most_cars())
+        ]
         self.agents: list[str] = []
         self.metrics: dict[str, Any] = {}  # of the episode, once it is over
         high = np.ones(self._observer.layout.size, np.float32)
@@ -121,7 +124,8 @@ class IntersectionEnv(ParallelEnv):
         data = _described(step.final_view)
         observations = self._observations(step.final_view, data)
         self._skip_to_next_agents(step.view, step.episodes)
-        self._data |= {a: data[a] for a, cut in zip(acted, step.truncated, strict=True) if cut}
+        if step.episodes:
+            self._data |= {a: data[a] for a, cut in zip(acted, step.truncated, strict=True) if cut}
         rewards, terminated, truncated = (
             dict.fromkeys(self.agents, newcomers) | dict(zip(acted, values.tolist(), strict=True))
             for values, newcomers in (

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from opencda_marl.evaluation.statistics import CONFIDENCE, RESAMPLES, Estimate, central
+from opencda_marl.evaluation.rare_events import CONFIDENCE
+from opencda_marl.evaluation.statistics import RESAMPLES, Estimate, central
 
 ALPHA = 1 - CONFIDENCE
 

@@ -10,10 +10,10 @@ from scipy import stats
 from opencda_marl.contracts.spec import Metric, Shown, WorldSpec
 from opencda_marl.contracts.world import COMMON_METRICS
 from opencda_marl.evaluation.evaluator import Evaluation
+from opencda_marl.evaluation.rare_events import CONFIDENCE, never_seen_bound, rate_interval
 
-CONFIDENCE, RESAMPLES = 0.95, 2000
+RESAMPLES = 2000
 VALUES_IN_A_BATCH = 200_000  # this bounds the memory that resampling needs
-AGENTS_IN_AN_EVENT = 2  # a collision, for example, takes out two agents at once
 
 
 class Estimate(NamedTuple):
@@ -35,15 +35,18 @@ def over_episodes(spec: WorldSpec, evaluation: Evaluation) -> Estimates:
     """Agents of one episode affect one another, so it is whole episodes that are resampled."""
     totals = totals_by_episode(evaluation)
     return {
-        metric.name: _estimate(metric, totals, evaluation.summary[metric.name])
+        metric.name: _estimate(metric, totals, evaluation)
         for metric in (*COMMON_METRICS, *spec.metrics)
         if metric.per is not None or metric.shown >= Shown.IN_REPORTS
     }
 
 
-def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | None) -> Estimate:
+def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], evaluation: Evaluation) -> Estimate:
+    value = evaluation.summary[metric.name]
     if value is None or metric.per is None:
         return Estimate(value)
+    if metric.rare:
+        return Estimate(value, *rate_interval(metric, evaluation.episodes))
     amounts, bases = totals[metric.total], totals[metric.per]
     if metric.is_share and metric.per == "episodes" and np.isin(amounts, (0, 1)).all():
         exact = stats.binomtest(int(amounts.sum()), len(amounts)).proportion_ci(CONFIDENCE)
@@ -55,23 +58,6 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], value: float | N
         return Estimate(value)
     sums, base = _resampled(np.sum, np.array([amounts, bases]))
     return Estimate(value, *central(sums[base > 0] / base[base > 0]))
-
-
-def never_seen_bound(cars: int) -> float:
-    """The upper bound on the rate of an event that none of that many agents met."""
-    return min(1.0, AGENTS_IN_AN_EVENT * (1 - (1 - CONFIDENCE) ** (1 / cars)))
-
-
-def interval_text(metric: Metric, estimate: Estimate) -> str:
-    """An interval as text. It has no unit, since it is shown beside its value."""
-    if estimate.low is None or estimate.high is None or estimate.low == estimate.high:
-        return ""
-    if estimate.value == estimate.low == 0:
-        return f"under {metric.text(estimate.high)}"
-    if estimate.value == estimate.high == 1 and metric.is_share:
-        return f"over {metric.text(estimate.low)}"
-    number = metric.format[: metric.format.rindex("}") + 1]
-    return " to ".join(number.format(end).rstrip("%") for end in estimate[1:])
 
 
 def over_seeds(runs: Sequence[Estimates]) -> Estimates:

@@ -6,6 +6,7 @@
 | 2 | People, messages, teams and action masks |
 | 3 | Its defaults were a planner's cues and CARLA's compass, and a rush had no intensity |
 | 4 | Experience held actions in place of choices, and MAPPO had `numpy_gradients` |
+| 5 | Its only car was the abrupt one, and no reward term charged for the ride |
 """
 
 import copy
@@ -20,7 +21,7 @@ from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 
-FORMAT_VERSION = 5  # of checkpoints and metadata
+FORMAT_VERSION = 6  # of checkpoints and metadata
 
 _SUCCESSES = ("success_rate", "win_rate")
 
@@ -39,8 +40,11 @@ def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
     if version < 5:
         for holder in _config_holders(stored):
             holder["config"] = _without("numpy_gradients", holder["config"])
+    if version < 6:
+        for holder in _config_holders(stored):
+            holder["config"] = _with_abrupt_car(holder["config"])
         if stored.get("trainer") is not None:
-            _upgrade_trainer(stored["trainer"], stored["config"])
+            _upgrade_trainer(stored["trainer"], stored["config"], version)
     for holder in _config_holders(stored):
         holder["config"] = read_stored(holder["config"])
     return stored | {"format_version": FORMAT_VERSION}
@@ -55,8 +59,8 @@ def upgrade_experience(state: Mapping[str, Any], version: int, learner: Any) -> 
         return {"teams": {n: upgrade_experience(state["teams"][n], version, a) for n, a in teams}}
     if not hasattr(learner, "nearest_choices"):  # a user's own, whose state we cannot read
         return state
-    # TD3 and SAC, which have target networks and no levels, always stored their choices.
-    holds_actions = hasattr(learner, "levels") or "target" not in state
+    # TD3 and SAC, which have target networks and no menu, always stored their choices.
+    holds_actions = hasattr(learner, "menu") or "target" not in state
 
     def upgraded(part: Any) -> Any:
         if not isinstance(part, Mapping):
@@ -124,6 +128,14 @@ def _upgrade_intersection(env: Stored) -> None:
             peak["intensity"] = float(peak["intensity"] > 0)
 
 
+def _with_abrupt_car(config: Stored) -> Stored:
+    env = config["env"]
+    if env["name"] != DEFAULT_WORLD:
+        return config
+    reward = {"hard_braking": 0, "closeness": 0} | env.get("reward", {})
+    return config | {"env": {"vehicle": "abrupt"} | env | {"reward": reward}}
+
+
 def _upgrade_learner(learner: Stored, config: Stored) -> None:
     def untouched(stream: Stream) -> Mapping[str, Any]:
         return generator(config["training"]["seed"], stream).bit_generator.state
@@ -136,7 +148,7 @@ def _upgrade_learner(learner: Stored, config: Stored) -> None:
         state.setdefault("memory", {"rows": None, "next": 0, "rng": untouched(Stream.REPLAY)})
 
 
-def _upgrade_trainer(trainer: Stored, config: Stored) -> None:
+def _upgrade_trainer(trainer: Stored, config: Stored, version: int) -> None:
     trainer.setdefault("validation_due", False)
     metrics, world, name = trainer["metrics"], trainer["world"], config["env"]["name"]
     metrics.setdefault("pools", [{"sums": {}, "plotted_at": 0}] * 2)
@@ -151,7 +163,9 @@ def _upgrade_trainer(trainer: Stored, config: Stored) -> None:
     zeros = dict.fromkeys(sorted(totals - {"episodes"}), 0.0)
     metrics["recent"] = [zeros | episode for episode in metrics["recent"]]
     if name == DEFAULT_WORLD:
-        _upgrade_cars(world)
+        if version < 5:
+            _move_out_of_cars(world)
+        _widen_records(world)
     elif name in ECHELONS:
         from numpy.lib.recfunctions import require_fields
 
@@ -161,19 +175,32 @@ def _upgrade_trainer(trainer: Stored, config: Stored) -> None:
         world["battles"] = require_fields(world["battles"], BATTLE)
 
 
-def _upgrade_cars(world: Stored) -> None:
-    """The shield's count was in the car's record. A field that was not saved starts at 0."""
+def _move_out_of_cars(world: Stored) -> None:
+    """The shield's count was in the car's record, and the tallies were the world's own."""
     from numpy.lib.recfunctions import require_fields
 
     from opencda_marl.worlds.traffic.measures.measuring import LONG_AGO
-    from opencda_marl.worlds.traffic.measures.trips import TALLY
     from opencda_marl.worlds.traffic.people.traits import PERSON
-    from opencda_marl.worlds.traffic.vehicles.cars import CAR
 
     stalled = require_fields(world["fleet"], [("stalled", "i8")])["stalled"]
-    world["fleet"], world["shield"] = require_fields(world["fleet"], CAR), {"stalled": stalled}
+    world["shield"] = {"stalled": stalled}
     world.setdefault("measures", {"cleared": LONG_AGO})
-    world["measures"]["tallies"] = require_fields(world.pop("tally"), TALLY)
+    world["measures"]["tallies"] = world.pop("tally")
     if population := world.get("people"):
         population["people"] = require_fields(population["people"], PERSON)
         population["people"]["stalled"] = stalled
+
+
+def _widen_records(world: Stored) -> None:
+    """A field that was not saved starts at 0."""
+    from numpy.lib.recfunctions import require_fields
+
+    from opencda_marl.worlds.traffic.measures.trips import TALLY
+    from opencda_marl.worlds.traffic.observation.v2x.messages import MESSAGE, MOTION_RECORD
+    from opencda_marl.worlds.traffic.vehicles.cars import CAR
+
+    world["fleet"] = require_fields(world["fleet"], CAR)
+    world["measures"]["tallies"] = require_fields(world["measures"]["tallies"], TALLY)
+    if radio := world.get("v2x"):
+        radio["messages"] = require_fields(radio["messages"], MESSAGE)
+        radio["trails"] = require_fields(radio["trails"], MOTION_RECORD)

@@ -23,6 +23,8 @@ class Stream(IntEnum):
     MESSAGES = 12
     TEAMS = 13
     SEARCH = 14
+    HAZARDS = 15
+    REHEARSAL = 16
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

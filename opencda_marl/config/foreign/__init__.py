@@ -10,6 +10,7 @@ from opencda_marl.config.foreign.rewriter import AllLayers, Rewriter
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.schema import Config, MARLConfig
 from opencda_marl.worlds.traffic.config.v2x import is_quality, with_name_spelt_out
+from opencda_marl.worlds.traffic.config.vehicle import is_vehicle_name, with_vehicle_spelt_out
 
 _SECTIONS_ELSEWHERE = {*opencda_scenario.SECTIONS, "eval"}
 
@@ -31,7 +32,7 @@ def translate(layers: Sequence[Layer]) -> Translation:
         rewriter = Rewriter(layer, all_layers)
         from_opencda = opencda_scenario.is_opencda_file(layer)
         _translate_mode(rewriter)
-        _spell_out_v2x(layer)
+        _spell_out_names(layer)
         opencda_learners.translate(rewriter)
         opencda_scenario.translate(rewriter, from_opencda)
         wargames.translate(rewriter)
@@ -76,8 +77,11 @@ def _translate_mode(rewriter: Rewriter) -> None:
         layer.put(("MARL", "training"), layer.pop(("training",)), layer.origin(("training",)))
 
 
-def _spell_out_v2x(layer: Layer) -> None:
-    """Expand a named quality, so that a later layer can change one of its keys alone."""
-    path = "env", "v2x"
-    if is_quality(name := layer.get(path)):
-        layer.put(path, with_name_spelt_out(name), layer.origin(path))
+def _spell_out_names(layer: Layer) -> None:
+    """Expand a section that is given by name, so that a later layer can change one key alone."""
+    for key, is_name, spelt_out in (
+        ("v2x", is_quality, with_name_spelt_out),
+        ("vehicle", is_vehicle_name, with_vehicle_spelt_out),
+    ):
+        if is_name(name := layer.get(path := ("env", key))):
+            layer.put(path, spelt_out(name), layer.origin(path))

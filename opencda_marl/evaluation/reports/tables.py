@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
-from opencda_marl.contracts.formats import by_group
+from opencda_marl.contracts.formats import by_group, interval_text
 from opencda_marl.contracts.reports import Cell, Table
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.differences import Difference
 from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.ratings import DUELS_WON, ELO, Tournament
-from opencda_marl.evaluation.statistics import Estimate, interval_text
+from opencda_marl.evaluation.statistics import Estimate
 from opencda_marl.support.run_paths import public_name
 
 MOST_COLUMNS = 7  # beside the policy's name; more than these make another table

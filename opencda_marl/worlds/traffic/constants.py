@@ -9,6 +9,7 @@ CAR_LENGTH_M = 4.6
 CAR_WIDTH_M = 1.9
 TOP_SPEED_MPS = 65 / KMH_PER_MPS
 SPEED_LAG_S = 0.4
+# The limits of the usual car, which people drive. `env.vehicle` sets those of the automated cars.
 ACCELERATION_MPS2 = 3.0
 BRAKING_MPS2 = 6.0
 LATERAL_LIMIT_MPS2 = 4.0
@@ -34,6 +35,7 @@ TTC_RADIUS_M = 4.0
 NEAR_MISS_TTC_S = 2.0
 VIOLATION_TTC_S = 4.0
 
+MOVING_MPS = 0.1
 HARD_BRAKING_MPS2 = 4.05  # nuPlan's bound of comfort
 
 NO_FRONT_VEHICLE_M = 999.0

@@ -17,7 +17,10 @@ from opencda_marl.worlds.traffic.road.sumo.files import sumo_files
 
 
 def road_of(config: IntersectionConfig) -> RoadMap:
-    return _named_road(config).capped(config.max_speed_mps)
+    return _driven_by(_named_road(config), config.vehicle.limits, config.max_speed_mps)
+
+
+_driven_by = lru_cache(maxsize=8)(RoadMap.driven_by)
 
 
 def _named_road(config: IntersectionConfig) -> RoadMap:

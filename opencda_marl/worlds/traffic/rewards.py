@@ -1,7 +1,7 @@
 """The reward: named terms, weighted by `env.reward`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -14,14 +14,16 @@ from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.neighbours import share_among_blockers
 from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, CRASHED, STUCK
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
+from opencda_marl.worlds.traffic.vehicles.stopping import stopping_distances
 
 HAZARD_SLACK_M = 0.3  # so that standing at the edge of a zone is no hazard
 WAITING_RANGE_M = 3.0  # a car this near a yield zone has a reason to stand
 IDLING_BELOW_MPS = 3.0
 OVERCOMMITTED_M = (-4.0, 0.0)  # the stopping margins at which that term is 1, and 0
+PATIENCE_S = 3.0
 PROGRESS_UNIT_M = 5.0
 SHAPING = ("hazard", "idling")
+FAILURES = ("collision", "stuck", "closeness")
 RUSHING_FROM_S = 0.15
 FULL_PULL_MPS = 1.5  # a target this far above the speed gives full acceleration
 
@@ -39,9 +41,13 @@ class Move:
     # The seconds of delay and of hard braking that each car caused people.
     people_delay: np.ndarray | float = 0.0
     people_braking: np.ndarray | float = 0.0
+    # The car's own seconds of hard braking, and outside any bound of comfort.
+    hard_braking: np.ndarray | float = 0.0
+    discomfort: np.ndarray | float = 0.0
+    closeness: np.ndarray | float = 0.0  # from 0, if no car came within 1.25 m, to 1 at a touch
 
     def only(self, rows: np.ndarray) -> "Move":
-        each = (self.seconds, self.ttc, self.overridden, self.people_delay, self.people_braking)
+        each = (getattr(self, field.name) for field in fields(self)[3:])
         figures = (np.broadcast_to(figure, self.seconds.shape)[rows] for figure in each)
         return Move(self.before[rows], self.after[rows], self.view.only(rows), *figures)
 
@@ -75,7 +81,8 @@ def _hazard(move: Move) -> np.ndarray:
     A crash comes seconds after the choice that caused it, but this term is charged at once.
     """
     room = move.view.feature("yield_distance")[:, 0] + HAZARD_SLACK_M
-    return move.seconds * np.clip(2 * stopping_distance(move.after["speed"]) / room - 1, 0, 1)
+    stopping_m = stopping_distances(move.after, move.view.scene.road.vehicle)
+    return move.seconds * np.clip(2 * stopping_m / room - 1, 0, 1)
 
 
 def _idling(move: Move) -> np.ndarray:
@@ -107,6 +114,11 @@ def _blocking(move: Move) -> np.ndarray:
     return share_among_blockers(scene.neighbours(SHARING_ROAD), lost)[rows]
 
 
+def _junction_delay(move: Move) -> np.ndarray:
+    """Time that is lost inside the junction, where a slow car is in everyone's way."""
+    return move.delay * (move.view.feature("dist_to_intersection")[:, 0] == 0)
+
+
 def _overcommitted(move: Move) -> np.ndarray:
     """Rises to 1 as neither of two cars could stop short of their shared road any more.
 
@@ -124,6 +136,11 @@ TERMS: dict[str, Term] = {
     "collision": lambda move: move.after["status"] == CRASHED,
     "stuck": lambda move: move.after["status"] == STUCK,
     "delay": lambda move: move.delay,
+    "junction_delay": _junction_delay,
+    "standing": lambda move: move.seconds * np.minimum(move.after["standing_s"] / PATIENCE_S, 1),
+    "hard_braking": lambda move: move.hard_braking,
+    "discomfort": lambda move: move.discomfort,
+    "closeness": lambda move: move.seconds * move.moving * move.closeness**2,
     "people_delay": lambda move: move.people_delay,
     "people_braking": lambda move: move.people_braking,
     "blocking": _blocking,
@@ -177,6 +194,7 @@ class Reward:
         for name in unreported:
             guidance[name] += weights.terms[name]
         self._guidance = self._terms(guidance)
+        self._failures = self._terms({name: weights.terms[name] for name in FAILURES})
 
     def reported(self, move: Move) -> np.ndarray:
         return _weighted_sum(self._reported, move)
@@ -189,8 +207,7 @@ class Reward:
         """
         paid, weights = reported + _weighted_sum(self._guidance, move), self._weights
         if waived := (1 - weights.first_failure_share) * (1 - progress):
-            failures = weights.collision * TERMS["collision"](move)
-            paid -= waived * (failures + weights.stuck * TERMS["stuck"](move))
+            paid -= waived * _weighted_sum(self._failures, move)
         return paid
 
     def _terms(self, weights: dict[str, float]) -> list[tuple[float, Term]]:

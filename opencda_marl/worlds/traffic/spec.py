@@ -16,7 +16,11 @@ from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.cues import NEIGHBOUR_CHOICE, WITHOUT_PLANNER
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
-from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES, CONTEXT_OF_CUES
+from opencda_marl.worlds.traffic.observation.context_table import (
+    CONTEXT_BINS,
+    CONTEXT_FEATURES,
+    CONTEXT_OF_CUES,
+)
 from opencda_marl.worlds.traffic.observation.feature_table import (
     BINS_WITHOUT_PLANNER,
     DEFAULT_BINS,
@@ -27,6 +31,7 @@ from opencda_marl.worlds.traffic.observation.feature_table import (
 
 _QUIET = partial(Metric, shown=Shown.IN_FILES)
 _SAFETY = partial(Metric, better="lower", shown=Shown.IN_REPORTS)
+_RIDE = partial(Metric, better="lower", shown=Shown.IN_COMPARISONS)
 METRICS = (
     Metric("vehicles", "agents", format="{:,.0f}", shown=Shown.AFTER_A_RUN),
     Metric("success_rate", "arrived", "agents", "Episode/success_rate", "Success", better="higher"),
@@ -37,6 +42,7 @@ METRICS = (
         "Episode/collision_rate",
         "Collisions",
         better="lower",
+        rare=True,
     ),
     Metric(
         "unfinished_rate",
@@ -57,6 +63,28 @@ METRICS = (
         better="lower",
         unit="seconds",
     ),
+    _RIDE(
+        "crashes_per_million",
+        "crashed",
+        "agents",
+        None,
+        "Crashes a million",
+        "{:,.0f}",
+        unit="crashed cars in a million",
+        scale=1e6,
+        rare=True,
+    ),
+    _RIDE(
+        "hard_braking_rate", "hard_braking", "agents", "Safety/hard_braking_rate", "Hard braking"
+    ),
+    _RIDE(
+        "discomfort_rate",
+        "uncomfortable_ticks",
+        "vehicle_ticks",
+        "Safety/discomfort_rate",
+        "Outside comfort",
+    ),
+    _RIDE("close_pass_rate", "close_passes", "agents", "Safety/close_pass_rate", "Close passes"),
     Metric(
         "throughput_vph",
         "arrived",
@@ -79,9 +107,6 @@ METRICS = (
     ),
     _SAFETY("conflict_rate", "conflicts", "agents", "Safety/conflict_rate", "Conflicts"),
     _SAFETY(
-        "hard_braking_rate", "hard_braking", "agents", "Safety/hard_braking_rate", "Hard braking"
-    ),
-    _SAFETY(
         "fuel_ml", "fuel_ml", "arrived", "Traffic/fuel_ml", "Fuel", "{:.1f} mL", unit="mL a car"
     ),
     Metric(
@@ -91,7 +116,6 @@ METRICS = (
         "encroachment_rate", "encroachments", "agents", "Safety/encroachment_rate", better="lower"
     ),
     _QUIET("mean_pet_s", "pet_s", "encroachments", better="higher"),
-    _QUIET("discomfort_rate", "uncomfortable_ticks", "vehicle_ticks", better="lower"),
     _QUIET("gridlocked_episodes", "gridlocked", format="{:,.0f}"),
     _QUIET("vehicle_ticks", "vehicle_ticks"),
     _QUIET("target_speed_gap_kmh", "speed_gap_kmh", "decisions", "Traffic/target_speed_gap_kmh"),
@@ -128,13 +152,29 @@ def _by_driver(driver: str) -> Iterator[Metric]:
             )
 
 
-def _metrics(shield: bool, people: bool) -> tuple[Metric, ...]:
+_OF_HAZARDS = (
+    Metric(
+        "hazards.vehicles", "hazards", label="Vehicles", format="{:,.0f}", shown=Shown.IN_REPORTS
+    ),
+    _SAFETY(
+        "hazards.collision_rate",
+        "obedient_crashed",
+        "obedient",
+        "Hazards/collision_rate",
+        "Collisions",
+        rare=True,
+    ),
+)
+
+
+def _metrics(shield: bool, people: bool, hazards: bool) -> tuple[Metric, ...]:
     metrics = tuple(
         replace(metric, shown=Shown.IN_REPORTS)
         if shield and metric.name == INTERVENTIONS
         else metric
         for metric in METRICS
     )
+    metrics += _OF_HAZARDS * hazards
     if not people:
         return metrics
     of_agents = replace(MEAN_RETURN, per="automated_agents")
@@ -144,8 +184,10 @@ def _metrics(shield: bool, people: bool) -> tuple[Metric, ...]:
 TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")
 
 
-def intersection_spec(env: IntersectionConfig, *, people: bool = False) -> WorldSpec:
-    """`people` says that a training mix puts people in some episodes, even if `env` has none."""
+def intersection_spec(
+    env: IntersectionConfig, *, people: bool = False, hazards: bool = False
+) -> WorldSpec:
+    """`people` and `hazards` say that a training mix has them, even if `env` has none."""
     return WorldSpec(
         features=FEATURES,
         default_features=FEATURES_OF_CUES[env.cues],
@@ -156,7 +198,8 @@ def intersection_spec(env: IntersectionConfig, *, people: bool = False) -> World
         state_feature="road_state",
         role_feature="arm",
         default_bins=BINS_WITHOUT_PLANNER if env.cues in WITHOUT_PLANNER else DEFAULT_BINS,
-        metrics=_metrics(env.shield, people or env.automated_share < 1),
+        default_context_bins=CONTEXT_BINS,
+        metrics=_metrics(env.shield, people or env.automated_share < 1, hazards or env.hazards.any),
         success_metric="success_rate",
         failure_metric="collision_rate",
         nearby_feature=nearby_feature,

@@ -10,8 +10,10 @@ from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.records import clear, put, widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
+from opencda_marl.worlds.traffic.demand.rehearsal import Rehearsal
 from opencda_marl.worlds.traffic.drivers.following import Vanilla, cruising_speed
 from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
+from opencda_marl.worlds.traffic.hazards import OVER, UNDER_WAY, Hazards
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.measures.gridlock import ends_in_gridlock
 from opencda_marl.worlds.traffic.measures.measuring import Measures
@@ -29,10 +31,11 @@ from opencda_marl.worlds.traffic.vehicles.active import (
     find_active_cars,
     first_open_slots,
 )
-from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED, equip
 from opencda_marl.worlds.traffic.vehicles.queues import Queues, index_worlds, queues_of
 
 IDS_PER_EPISODE = 1_000_000
+SECOND_LIFE_ID = IDS_PER_EPISODE // 2  # added to the id of a car that is an agent again
 LONGEST_USUAL_TRIP_S = 13  # a route that takes longer flat out adds the excess to `stuck_after_s`
 
 
@@ -61,7 +64,9 @@ class IntersectionWorld(World):
             config, self.road, self._mix, is_test=not (training or validation)
         )
         has_people = min(self.demand.possible("automated_share")) < 1
-        self.spec = intersection_spec(config, people=has_people)
+        has_hazards = any(shares.any for shares in self.demand.possible("hazards"))
+        self.spec = intersection_spec(config, people=has_people, hazards=has_hazards)
+        self.hazards = Hazards(self.road, self.num_worlds) if has_hazards else None
         used, qualities = self.demand.usable_routes, self.demand.possible("v2x")
         obeyed = with_major_road(self.demand.widest, self.road, self.demand)
         self.population = Population(self.road, obeyed, used) if has_people else None
@@ -76,6 +81,8 @@ class IntersectionWorld(World):
             self.shield = Shield(self.road, widest)
         self._reward = Reward(config.reward, config.cues)
         self._training = training
+        rehearses = training and config.rehearsal_share
+        self._rehearsal = Rehearsal(config.rehearsal_share, config.tick_s) if rehearses else None
         self._stuck_after_s = config.stuck_after_s if training else None
         self._seed: int | None = None
         self._first_open: np.ndarray
@@ -108,11 +115,14 @@ class IntersectionWorld(World):
             self.shield.overridden[:] = False
         self._command(rows, wishes)
         before, started = fleet.take(rows), self.clocks.take(worlds)
+        self._measures.begin_decision(rows)
         self._advance(rows, wishes)
         if self._stuck_after_s is not None:
             self._remove_stuck(rows, self.clocks[worlds], self._stuck_after_s)
 
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
+        if self.hazards:
+            self.hazards.update(self.fleet, (active.worlds, active.slots))
         everyone = self._look(active)
         automated = everyone.true.rows
         acted = active.acted.take(automated).nonzero()[0]
@@ -122,8 +132,10 @@ class IntersectionWorld(World):
         ticks = np.where(terminated, after["end_tick"], self.clocks.take(worlds)) - started
         seconds, ttc = ticks * self.config.tick_s, self._measures.ttc.take(rows)
         overridden = self.shield.overridden.take(rows) if self.shield else np.zeros(len(rows), bool)
-        costs = self.population.collect_costs(rows) if self.population else ()
-        move = Move(before, after, final_view, seconds, ttc, overridden, *costs)
+        costs = self.population.collect_costs(rows) if self.population else (0.0, 0.0)
+        recent = self._measures.recent.take(rows)
+        ride = recent["hard_braking_s"], recent["discomfort_s"], recent["closeness"]
+        move = Move(before, after, final_view, seconds, ttc, overridden, *costs, *ride)
         rewards = self._reward.reported(move)
         self._measures.add_decision(rows, after, rewards, overridden)
         if self.population:
@@ -132,12 +144,11 @@ class IntersectionWorld(World):
             rewards = self._reward.for_learner(rewards, move, self.progress)
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
-        going_on = active.driving & ~over.take(active.worlds)
-        self._note_driving(active, going_on)
+        going_on = self._note_agents(active, active.driving & ~over.take(active.worlds))
         return Step(
             reward=rewards,
             terminated=terminated,
-            truncated=over.take(worlds) & ~terminated,
+            truncated=~going_on.take(final_view.rows) & ~terminated,
             ticks=ticks,
             final_view=everyone.heard.only(acted) if self._radio else final_view,
             # A new episode starts with an empty road, so the same scene serves the next view.
@@ -182,13 +193,15 @@ class IntersectionWorld(World):
         return self.demand.recording(cars)
 
     @property
-    def _parts(self) -> dict[str, Measures | Population | Radio | Shield]:
+    def _parts(self) -> dict[str, Measures | Population | Radio | Shield | Hazards | Rehearsal]:
         """The parts that have a state of their own."""
         parts = {
             "measures": self._measures,
             "people": self.population,
             "v2x": self._radio,
             "shield": self.shield,
+            "hazards": self.hazards,
+            "rehearsal": self._rehearsal,
         }
         return {name: part for name, part in parts.items() if part is not None}
 
@@ -225,7 +238,9 @@ class IntersectionWorld(World):
     def _command(self, rows: np.ndarray, wishes: np.ndarray) -> None:
         targets = np.minimum(wishes, self.config.max_speed_mps)
         if self.shield:
-            targets = self.shield.filter(self.fleet, self.driving, targets, self.population)
+            targets = self.shield.filter(
+                self.fleet, self.driving, targets, self.population, self.hazards
+            )
         self.fleet.reshape(-1)["target_speed"][rows] = targets
 
     def _advance(self, decided: np.ndarray, wishes: np.ndarray) -> None:
@@ -249,10 +264,10 @@ class IntersectionWorld(World):
     def _act_between_decisions(
         self, driver: Policy | None, decided: np.ndarray, wishes: np.ndarray
     ) -> None:
-        active = self._find_driving()
+        active, agents = self._find_agents()
         rows = self.driving[0] * self.fleet.shape[1] + self.driving[1]
         if driver is not None:
-            self._command(rows, driver.act(self._look(active).heard)[:, 0])
+            self._command(rows, driver.act(self._view_of(active, agents))[:, 0])
             return
         held = np.full(len(rows), self.config.max_speed_mps)  # for cars that have just started
         held[np.isin(rows, decided)] = wishes[np.isin(decided, rows)]
@@ -269,26 +284,34 @@ class IntersectionWorld(World):
     def _first_view(self) -> TrafficView:
         self._queues, self._driver = queues_of(self.fleet, self.road.routes.table), None
         self._first_open = first_open_slots(self.fleet, np.zeros(self.num_worlds, np.int64))
-        return self._look(self._find_driving()).heard
+        return self._view_of(*self._find_agents())
 
-    def _find_driving(self) -> ActiveCars:
+    def _find_agents(self) -> tuple[ActiveCars, np.ndarray]:
         nobody = np.zeros(0, np.int64)
         active = find_active_cars(self.fleet, self._queues, nobody, nobody)
-        self._note_driving(active, active.driving)
-        return active
+        return active, self._note_agents(active, active.driving)
 
-    def _note_driving(self, active: ActiveCars, driving: np.ndarray) -> None:
-        worlds, slots = active.worlds[driving], active.slots[driving]
+    def _note_agents(self, active: ActiveCars, driving: np.ndarray) -> np.ndarray:
+        """Which of the cars that drive on are to act next."""
+        places = active.worlds, active.slots
         if self.population:
-            people = self.fleet["person"][worlds, slots] > 0
-            worlds, slots = worlds[~people], slots[~people]
-        self.driving = worlds, slots
+            driving = driving & (self.fleet["person"][places] == 0)
+        if self.hazards:
+            driving = driving & (self.hazards.stages(places) != UNDER_WAY)
+        self.driving = active.worlds[driving], active.slots[driving]
+        return driving
+
+    def _view_of(self, active: ActiveCars, agents: np.ndarray) -> TrafficView:
+        true, heard = self._look(active)
+        return heard.only(agents.take(true.rows)) if self.hazards else heard
 
     def _look(self, active: ActiveCars) -> _Views:
         cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
         ids = (self._episodes * IDS_PER_EPISODE).take(active.worlds) + active.slots
         time_on_road = (self.clocks.take(active.worlds) - cars["start_tick"]) * self.config.tick_s
         rows = np.arange(len(cars))
+        if self.hazards:
+            ids += SECOND_LIFE_ID * (self.hazards.stages((active.worlds, active.slots)) == OVER)
         if self.population:
             self.population.hide_routes(cars)
             rows = np.flatnonzero(cars["person"] == 0)
@@ -311,6 +334,9 @@ class IntersectionWorld(World):
         seed, episode = self._seed, int(self._episodes[world])
         scenario = self.demand.scenario(seed, episode)
         cars = self.demand.cars(scenario, seed, episode)
+        if self._rehearsal:
+            rng = generator(seed, Stream.REHEARSAL, episode)
+            cars = self._rehearsal.perhaps_instead(cars, self.demand.ticks, rng)
         if self._training and self.config.stagger_starts:
             cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
         self.fleet = widened(self.fleet, len(cars))
@@ -324,6 +350,11 @@ class IntersectionWorld(World):
             rng = generator(seed, Stream.PEOPLE, episode)
             lone_ticks = self.population.begin_episode(world, self.fleet, len(cars), scenario, rng)
             self._measures.tallies["lone_ticks"][world, : len(cars)] = lone_ticks
+        equip(self.fleet[world, : len(cars)], self.road.vehicle)
+        if self.hazards:
+            rng = generator(seed, Stream.HAZARDS, episode)
+            chosen = self.hazards.begin_episode(world, self.fleet, len(cars), scenario.hazards, rng)
+            self._measures.tallies["hazard"][world, : len(cars)] = chosen
         if self._radio:
             rng = generator(seed, Stream.MESSAGES, episode)
             self._radio.begin_episode(world, self.fleet.shape[1], scenario.v2x, rng)
@@ -338,6 +369,8 @@ class IntersectionWorld(World):
         totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
         if self.demand.flow_names:
             agents["flow"] = np.array(self.demand.flow_names, object)[cars["flow"]]
+        if self._rehearsal:
+            self._rehearsal.remember(cars)
         self._episodes[world] += self.num_worlds
         self._first_open[world] = 0
         self._begin_episode(world)

@@ -17,8 +17,8 @@ from opencda_marl.config.algorithms import DQNConfig
 from opencda_marl.core.marl.algorithms.base_algorithm import Decision
 from opencda_marl.core.marl.algorithms.off_policy import Batch, OffPolicyAlgorithm
 from opencda_marl.core.marl.networks.actors import context_mlp, masked
-from opencda_marl.core.marl.policies.action_maps import Levels
-from opencda_marl.core.marl.policies.greedy import GreedyPolicy, epsilon_greedy
+from opencda_marl.core.marl.policies.action_maps import Menu
+from opencda_marl.core.marl.policies.greedy import GreedyPolicy, epsilon_greedy, menu_for
 
 
 class DQN(OffPolicyAlgorithm[nn.Sequential]):
@@ -30,8 +30,8 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
     }
 
     @cached_property
-    def levels(self) -> Levels:
-        return Levels(self.spec.action, self.settings.speed_actions_mps, self.config)
+    def menu(self) -> Menu:
+        return menu_for(self.layout, self.spec, self.settings, self.config)
 
     def build_networks(self) -> nn.Sequential:
         settings = self.settings
@@ -39,12 +39,12 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
             self.layout,
             settings.lstm_hidden,
             settings.hidden_dims,
-            len(self.levels),
+            self.menu.size,
             **settings.encoding,
         )
 
     def build_policy(self, networks: nn.Sequential) -> GreedyPolicy:
-        return GreedyPolicy(networks, self.levels, self.layout)
+        return GreedyPolicy(networks, self.menu, self.layout)
 
     def trained_parts(self) -> dict[str, tuple[list[nn.Module], float]]:
         return {"critic": ([self.online], self.settings.learning_rate)}
@@ -79,13 +79,13 @@ class DQN(OffPolicyAlgorithm[nn.Sequential]):
 
     def random_decision(self, observations: np.ndarray) -> Decision:
         allowed, rng = self.layout.allowed(observations), self.exploration_rng
-        chosen = self.levels.choices.sample(len(observations), rng, allowed)
+        chosen = self.menu.choices.sample(len(observations), rng, allowed)
         return self.decision_of(observations, chosen)
 
     def noisy_choices(self, observations: Tensor) -> np.ndarray:
         best = self.policy.choose(observations).cpu().numpy()
         allowed = self.layout.allowed(observations.cpu().numpy())
-        return epsilon_greedy(best, self.levels, allowed, self.epsilon, self.exploration_rng)
+        return epsilon_greedy(best, self.menu, allowed, self.epsilon, self.exploration_rng)
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"epsilon": self.epsilon}

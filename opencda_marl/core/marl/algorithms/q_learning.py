@@ -1,9 +1,15 @@
-"""Tabular Q-learning (Watkins, 1989) over binned features, for many agents at once."""
+"""Tabular Q-learning (Watkins, 1989) over binned features, for many agents at once.
+
+Q(s, a) = table[own bins, a] + the sum over neighbours of table[the pair's bins, a]
+
+A table of all neighbours at once would be too large to fill, so each pair adds its own part.
+"""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from opencda_marl.config import Config
 from opencda_marl.config.algorithms import QLearningConfig
@@ -15,9 +21,8 @@ from opencda_marl.core.marl.buffers.n_step import NStepReturns
 from opencda_marl.core.marl.buffers.rollout import RolloutBuffer
 from opencda_marl.core.marl.buffers.smart import SmartReplayBuffer
 from opencda_marl.core.marl.hardware import pick_device
-from opencda_marl.core.marl.policies.action_maps import Levels
 from opencda_marl.core.marl.policies.binning import Binning
-from opencda_marl.core.marl.policies.greedy import epsilon_greedy
+from opencda_marl.core.marl.policies.greedy import epsilon_greedy, menu_for
 from opencda_marl.storage.checkpoint_file import require_same_shapes
 from opencda_marl.support.seeding import Stream, generator
 
@@ -35,10 +40,9 @@ class QLearning(ChoiceAlgorithm):
     def __init__(self, config: Config, layout: ObservationLayout, spec: WorldSpec) -> None:
         super().__init__(config, layout, spec)
         self.device = pick_device("cpu")
-        self.levels = Levels(spec.action, self.settings.speed_actions_mps, config)
-        self.action_map = self.levels
-        self.binning = Binning(spec, self.settings)
-        self.table = np.zeros((self.binning.states, len(self.levels)))
+        self.action_map = self.menu = menu_for(layout, spec, self.settings, config)
+        self.binning = Binning(layout, spec, self.settings)
+        self.table = np.zeros((self.binning.states, self.menu.size))
         self.visits = np.zeros(self.table.shape, np.int64)
         self.buffer = RolloutBuffer()
         self._returns = NStepReturns(self.settings.n_step)
@@ -55,21 +59,30 @@ class QLearning(ChoiceAlgorithm):
         return self.decayed(settings.epsilon, settings.epsilon_decay, settings.epsilon_min)
 
     def best_actions(self, observations: np.ndarray) -> np.ndarray:
-        states = self.binning(observations)
+        states, real = self.binning(observations)
         # An untried action's 0 is a starting value, not an estimate.
-        tried = np.where(self.visits[states] > 0, self.table[states], np.finfo(float).min)
-        return self.levels.actions[self._masked(tried, observations).argmax(axis=1, keepdims=True)]
+        tried = np.where(
+            self.visits[states[:, 0]] > 0, self._sums(states, real), np.finfo(float).min
+        )
+        best = self._masked(tried, observations).argmax(axis=1, keepdims=True)
+        return self._actions(observations, best)
 
     def explore_batch(self, observations: np.ndarray) -> Decision:
         values, rng = self._values(observations), self.exploration_rng
         tied = values == values.max(axis=1, keepdims=True)
         best = (tied * rng.random(values.shape)).argmax(axis=1, keepdims=True)
         allowed = self.layout.allowed(observations)
-        chosen = epsilon_greedy(best, self.levels, allowed, self.epsilon, rng)
-        return Decision(observations, self.levels.actions[chosen], chosen)
+        chosen = epsilon_greedy(best, self.menu, allowed, self.epsilon, rng)
+        return Decision(observations, self._actions(observations, chosen), chosen)
+
+    def _actions(self, observations: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        return self.menu(torch.from_numpy(observations), torch.from_numpy(choices)).numpy()
 
     def _values(self, observations: np.ndarray) -> np.ndarray:
-        return self._masked(self.table[self.binning(observations)], observations)
+        return self._masked(self._sums(*self.binning(observations)), observations)
+
+    def _sums(self, states: np.ndarray, real: np.ndarray) -> np.ndarray:
+        return np.einsum("npa,np->na", self.table.take(states, axis=0), real)
 
     def _masked(self, values: np.ndarray, observations: np.ndarray) -> np.ndarray:
         allowed = self.layout.allowed(observations)
@@ -97,21 +110,42 @@ class QLearning(ChoiceAlgorithm):
         return report
 
     def _learn(self, rows: Transitions, *, fresh: bool) -> dict[str, float]:
-        """An entry that k rows update moves as far as it would in k single steps."""
+        """An entry that k rows update moves as far as it would in k single steps.
+
+        A row's error is shared equally among the entries whose sum is its value.
+        """
         table, visits = self.table.reshape(-1), self.visits.reshape(-1)
-        taken = self.binning(rows.observation) * len(self.levels) + rows.action[:, 0]
+        states, real = self.binning(rows.observation)
+        taken, parts = states * self.menu.size + rows.action, real.sum(axis=1)
+        values = (table[taken] * real).sum(axis=1)
         best_next = self._values(rows.next_observation).max(axis=1)
-        errors = rows.reward + rows.discount * best_next - table[taken]
-        report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(table[taken].mean())}
+        errors = rows.reward + rows.discount * best_next - values
+        report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(values.mean())}
         self.require_finite(report)
 
-        entries, entry_of_row, repeats = np.unique(taken, return_inverse=True, return_counts=True)
+        entries, entry_of_part, repeats = np.unique(
+            taken[real], return_inverse=True, return_counts=True
+        )
         visits[entries] += fresh * repeats
         rate = self.settings.learning_rate * self.rate_share(self.settings.final_lr_share)
         # Never less than a plain average would, so that the starting 0 is soon forgotten.
         step = np.maximum(1 - (1 - rate) ** repeats, fresh * repeats / visits[entries])
-        table[entries] += step * np.bincount(entry_of_row, errors) / repeats
+        if self.layout.max_neighbours:
+            step = (1 - (1 - rate) ** repeats) / 2
+        shares = (errors / parts).repeat(parts)
+        table[entries] += step * np.bincount(entry_of_part, shares) / repeats
+        if self.layout.max_neighbours:
+            self._move_all_actions(states[real], shares, rate)
         return report
+
+    def _move_all_actions(self, states: np.ndarray, errors: np.ndarray, rate: float) -> None:
+        """Most of an error is in the value of the situation, whichever action was taken.
+
+        Without this step, a rare action would keep an old value and win or lose by that alone.
+        """
+        rows, row_of_part, repeats = np.unique(states, return_inverse=True, return_counts=True)
+        step = (1 - (1 - rate) ** repeats) / 2
+        self.table[rows] += (step * np.bincount(row_of_part, errors) / repeats)[:, None]
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"epsilon": self.epsilon}

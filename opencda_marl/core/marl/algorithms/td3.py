@@ -9,6 +9,7 @@ actor loss = -Q1(s, actor(s))                            delayed, as are the tar
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,6 +23,8 @@ from opencda_marl.core.marl.policies.actor_critic import (
     TD3Policy,
     continuous_action_map,
 )
+
+FINAL_EPSILON_SHARE = 0.2
 
 
 class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
@@ -98,8 +101,14 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         return self.decayed(settings.exploration_noise, settings.noise_decay, settings.min_noise)
 
     def noisy_choices(self, observations: Tensor) -> Tensor:
-        noise = self.exploration_noise * self.noise(len(observations), self.exploration_rng)
-        return (self.online_policy.choose(observations) + noise).clamp(-1, 1)
+        rng, settings = self.exploration_rng, self.settings
+        noise = self.exploration_noise * self.noise(len(observations), rng)
+        choices = (self.online_policy.choose(observations) + noise).clamp(-1, 1)
+        if settings.epsilon:
+            random = rng.random(len(choices)) < settings.epsilon * self.rate_share(FINAL_EPSILON_SHARE)
+            uniform = rng.uniform(-1, 1, (random.sum(), self.action_dim)).astype(np.float32)
+            choices[self.tensor(random)] = self.tensor(uniform)
+        return choices
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"exploration_noise": self.exploration_noise}

@@ -22,7 +22,17 @@ class ActionMap:
         return actions
 
 
-class Levels(ActionMap):
+class Menu(ActionMap):
+    """The base of the maps whose choice is an index."""
+
+    size: int
+
+    @property
+    def choices(self) -> ActionSpec:
+        return ActionSpec(ActionKind.DISCRETE, (0,), (self.size - 1,))
+
+
+class Levels(Menu):
     """The choice is the index of a discrete action or, where the action is a speed, of a level."""
 
     def __init__(self, action: ActionSpec, speeds_mps: Sequence[float], config: Config) -> None:
@@ -30,16 +40,12 @@ class Levels(ActionMap):
         if action.size > 1:
             raise ConfigError(refusal.format(f"{action.kind} vector"))
         if action.kind is ActionKind.DISCRETE:
-            self.actions = np.arange(action.choices[0])
+            actions = np.arange(action.choices[0])
         elif action.unit == "m/s":
-            self.actions = action.to_learner(np.array(speeds_mps)[:, None])[:, 0]
+            actions = action.to_learner(np.array(speeds_mps)[:, None])[:, 0]
         else:
             raise ConfigError(refusal.format(action.kind))
-        self._actions = torch.from_numpy(self.actions)
-        self.choices = ActionSpec(ActionKind.DISCRETE, (0,), (len(self) - 1,))
-
-    def __len__(self) -> int:
-        return len(self.actions)
+        self._actions, self.size = torch.from_numpy(actions), len(actions)
 
     def __call__(self, observations: Tensor, choices: Tensor) -> Tensor:
         return self._actions.to(choices.device)[choices]
@@ -83,8 +89,12 @@ class SpeedRange(SpeedChange):
         return (2 / (most - least) * (change - least) - 1).clamp(-1, 1).float()
 
 
-class SpeedSteps(SpeedChange):
+class SpeedSteps(SpeedChange, Menu):
     """The choice is the index of a change."""
+
+    def __init__(self, changes_mps: Sequence[float], speed_column: int, spec: WorldSpec) -> None:
+        super().__init__(changes_mps, speed_column, spec)
+        self.size = len(changes_mps)
 
     def all_actions(self, observations: Tensor) -> Tensor:
         """[N, changes]: the action that each choice gives."""

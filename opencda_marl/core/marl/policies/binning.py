@@ -1,28 +1,53 @@
 """From scaled features to the rows of Q-learning's table."""
 
 import math
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from opencda_marl.config.algorithms import QLearningConfig
 from opencda_marl.contracts.observation.observer import Scaler, find_feature
-from opencda_marl.contracts.spec import Column, WorldSpec
+from opencda_marl.contracts.spec import Column, Feature, WorldSpec
+from opencda_marl.contracts.transitions import ObservationLayout
 
 
 class Binning:
-    def __init__(self, spec: WorldSpec, settings: QLearningConfig) -> None:
+    """The table has a row for each cell of the ego features, then one for each cell of a pair."""
+
+    def __init__(
+        self, layout: ObservationLayout, spec: WorldSpec, settings: QLearningConfig
+    ) -> None:
+        self._layout = layout
+        self._own = _Grid(settings.features or (), settings.features_of(spec), settings)
+        self._pair = _Grid(settings.context_features or (), spec.context_features, settings)
+        self.states = self._own.cells + (self._pair.cells if layout.max_neighbours else 0)
+
+    def __call__(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[N, 1 + neighbours]: each agent's rows of the table, and which of them are real."""
+        own = self._own(observations)[:, None]
+        if not self._layout.max_neighbours:
+            return own, np.ones(own.shape, bool)
+        _, neighbours, counts = self._layout.split(observations)
+        states = np.hstack([own, self._own.cells + self._pair(neighbours)])
+        return states, np.arange(states.shape[1]) <= counts[:, None]
+
+
+class _Grid:
+    def __init__(
+        self, names: Iterable[str], known: Mapping[str, Feature], settings: QLearningConfig
+    ) -> None:
         self._edges = [
             _scaled_edges(column, settings.bins.get(name, settings.default_bins))
-            for name in settings.features or ()
-            for column in find_feature(name, settings.features_of(spec)).columns
+            for name in names
+            for column in find_feature(name, known).columns
         ]
-        self.states = math.prod(len(edges) + 1 for edges in self._edges)
+        self.cells = math.prod(len(edges) + 1 for edges in self._edges)
 
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
-        states = np.zeros(len(observations), np.int64)
-        for edges, values in zip(self._edges, observations.T, strict=False):
-            states = states * (len(edges) + 1) + np.searchsorted(edges, values)
-        return states
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        cells = np.zeros(values.shape[:-1], np.int64)
+        for column, edges in enumerate(self._edges):
+            cells = cells * (len(edges) + 1) + np.searchsorted(edges, values[..., column])
+        return cells
 
 
 def _scaled_edges(column: Column, bins: int | tuple[float, ...]) -> np.ndarray:

@@ -12,6 +12,7 @@ OF_REWARD_TERMS = {
     **dict.fromkeys(("arrival", "collision", "stuck", "delay", "progress", "tick"), RAW),
     **dict.fromkeys(("fast", "stopped", "clear_road", "yielding", "danger"), RAW),
     **dict.fromkeys(("people_delay", "people_braking"), RAW),
+    **dict.fromkeys(("hard_braking", "discomfort", "closeness", "junction_delay", "standing"), RAW),
     **dict.fromkeys(("blocking", "overcommitted"), MAP),
     # The shield decides who goes first, so learning from its overrides would imitate a planner.
     **dict.fromkeys(("hazard", "idling", "overridden"), RIGHT_OF_WAY),
@@ -19,7 +20,7 @@ OF_REWARD_TERMS = {
 
 OF_DRIVERS = {
     "vanilla": RAW,
-    "behavior": MAP,
+    **dict.fromkeys(("behavior", "map_rule"), MAP),
     **dict.fromkeys(("rule_based", "traffic_light", "all_way_stop"), RIGHT_OF_WAY),
     **dict.fromkeys(("gap_rule", "reservation"), GAPS),
 }

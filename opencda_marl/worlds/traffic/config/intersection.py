@@ -11,6 +11,7 @@ from opencda_marl.support.settings import AnyCase, Count, File, Number, Positive
 from opencda_marl.worlds.traffic.config.carla import CarlaConfig
 from opencda_marl.worlds.traffic.config.cues import GAPS, terms_above
 from opencda_marl.worlds.traffic.config.flows import Flow
+from opencda_marl.worlds.traffic.config.hazards import HazardsConfig
 from opencda_marl.worlds.traffic.config.lanes import Lanes
 from opencda_marl.worlds.traffic.config.layout import Layout
 from opencda_marl.worlds.traffic.config.people import PeopleConfig
@@ -27,6 +28,7 @@ from opencda_marl.worlds.traffic.config.quantities import (
 )
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.config.v2x import V2XConfig, with_name_spelt_out
+from opencda_marl.worlds.traffic.config.vehicle import VehicleConfig, with_vehicle_spelt_out
 from opencda_marl.worlds.traffic.constants import (
     APPROACH_M,
     CAR_LENGTH_M,
@@ -40,10 +42,11 @@ from opencda_marl.worlds.traffic.constants import (
 
 MOST_WORLDS = {"sumo": 10, "carla": 1}
 PHYSICAL_OVERRUN = 0.4
+_LABELLED = ("v2x", "vehicle", "hazards")  # sections that a result shows as one short text
 # A scenario leaves out the aids to training, an output, and the keys that it shows in another form.
 _NOT_OF_THE_SCENARIO = (
-    *("reward", "stagger_starts", "stuck_after_s", "record_file"),
-    *("flows", "replay_file", "carla", "people", "v2x"),
+    *("reward", "stagger_starts", "stuck_after_s", "rehearsal_share", "record_file"),
+    *("flows", "replay_file", "carla", "people", "v2x", "vehicle", "hazards"),
 )
 
 
@@ -54,6 +57,7 @@ class IntersectionConfig(WorldConfig):
         "vary_vehicles",
         "automated_share",
         "v2x",
+        "hazards",
     )
 
     name: Annotated[Literal["intersection"], AnyCase] = Field(
@@ -118,6 +122,13 @@ class IntersectionConfig(WorldConfig):
         False,
         description="Whether the first training episode of each world is shortened by a different "
         "share, so that the worlds do not all fill and empty at the same time.",
+    )
+    rehearsal_share: Fraction = Field(
+        0,
+        ge=0,
+        le=1,
+        description="The share of training episodes that replay the arrivals around recent crashes "
+        "and stuck cars, in place of new traffic. Validation and tests never do.",
     )
     shield: bool = Field(
         False,
@@ -214,6 +225,8 @@ class IntersectionConfig(WorldConfig):
         description="The JSON file to which the arrivals of the first test episode are written, "
         "for later use as a `replay_file`.",
     )
+    vehicle: Annotated[VehicleConfig, BeforeValidator(with_vehicle_spelt_out)] = VehicleConfig()
+    hazards: HazardsConfig = HazardsConfig()
     people: PeopleConfig = PeopleConfig()
     v2x: Annotated[V2XConfig, BeforeValidator(with_name_spelt_out)] = V2XConfig()
     reward: RewardWeights = RewardWeights()
@@ -243,8 +256,9 @@ class IntersectionConfig(WorldConfig):
         changed = self.changed_from_default(*always, *_NOT_OF_THE_SCENARIO)
         if self.automated_share < 1:
             changed["people"] = self.people.label
-        if not self.v2x.is_perfect:
-            changed["v2x"] = self.v2x.label
+        for key in _LABELLED:
+            if (section := getattr(self, key)) != type(section)():
+                changed[key] = section.label
         if self.simulator == "carla":
             changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
         if isinstance(self.lanes, dict):
@@ -272,7 +286,7 @@ class IntersectionConfig(WorldConfig):
     def label_of(self, key: str) -> Any:
         if key == "people":
             return self.people.label if self.automated_share < 1 else "none"
-        return self.v2x.label if key == "v2x" else super().label_of(key)
+        return getattr(self, key).label if key in _LABELLED else super().label_of(key)
 
     @property
     def layout(self) -> Layout:

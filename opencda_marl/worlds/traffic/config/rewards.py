@@ -52,6 +52,29 @@ class RewardWeights(Section):
         description="The reward for each second that a car loses against a lone car driving the "
         "same route flat out.",
     )
+    junction_delay: Weight = Field(
+        0.0,
+        description="The reward for each second that a car loses inside the junction, on top of "
+        "`delay`.",
+    )
+    standing: Weight = Field(
+        0.0,
+        description="The reward for each second in which a car has stood still for 3 s or more. A "
+        "shorter halt gets a part of it.",
+    )
+    hard_braking: Weight = Field(
+        -1.0, description="The reward for each second of braking harder than 4.05 m/s²."
+    )
+    discomfort: Weight = Field(
+        0.0,
+        description="The reward for each second outside the bounds of comfort on acceleration, "
+        "braking or jerk.",
+    )
+    closeness: Weight = Field(
+        -1.0,
+        description="The reward for each second in which a moving car all but touches another. It "
+        "falls with the square of the gap's distance from 1.25 m, and below 3 m/s with the speed.",
+    )
     blocking: Weight = Field(
         0.0,
         description="The reward for each second that another car loses while this car is on its "
@@ -116,8 +139,9 @@ class RewardWeights(Section):
     )
     first_failure_share: Share = Field(
         1.0,
-        description="The share of `collision` and `stuck` that a learner is charged at the start "
-        "of training. It rises steadily to 1 at the end. Reported returns count them in full.",
+        description="The share of `collision`, `stuck` and `closeness` that a learner is charged "
+        "at the start of training. It rises steadily to 1 at the end. Reported returns count them "
+        "in full.",
     )
     guidance: bool = Field(
         False,

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.worlds.traffic.drivers.following import Behavior, GapRule, RuleBased, Vanilla
+from opencda_marl.worlds.traffic.drivers.map_rule import MapRule
 
 DRIVERS: dict[str, Callable[..., Policy]] = {
     "vanilla": Vanilla,
     "behavior": Behavior,
+    "map_rule": MapRule,
     "rule_based": RuleBased,
     "gap_rule": GapRule,
 }

@@ -10,6 +10,7 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
 from opencda_marl.worlds.traffic.drivers.following import GapRule, RuleBased
 from opencda_marl.worlds.traffic.drivers.safety.turns import in_turn
+from opencda_marl.worlds.traffic.hazards import Hazards
 from opencda_marl.worlds.traffic.people.population import Population
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 
@@ -22,6 +23,7 @@ class ControlledJunction(Protocol):
     clocks: np.ndarray
     driving: tuple[np.ndarray, np.ndarray]  # the worlds and slots of the automated cars on the road
     population: Population | None
+    hazards: Hazards | None
 
     def consult(self, driver: Policy) -> None: ...
 

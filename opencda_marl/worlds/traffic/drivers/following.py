@@ -6,8 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from opencda_marl.contracts.world import View
-from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance, stopping_speed
+from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, SPEED_LAG_S, TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.vehicles.limits import USUAL_VEHICLE, Vehicle
+from opencda_marl.worlds.traffic.vehicles.stopping import approach_speed, braking_distance
+
+STANDSTILL_GAP_M = 2.0
 
 
 def cruising_speed(kmh: float | None, haste: np.ndarray, recorded: np.ndarray) -> np.ndarray:
@@ -16,16 +19,26 @@ def cruising_speed(kmh: float | None, haste: np.ndarray, recorded: np.ndarray) -
     return np.minimum(own, np.where(recorded > 0, recorded, np.inf)).clip(max=TOP_SPEED_MPS)
 
 
+def room_behind_leader(view: View, braking: float) -> np.ndarray:
+    """The road in which a car must stop, if the car ahead brakes that hard."""
+    stopping_m = braking_distance(view.feature("leader_speed"), braking, SPEED_LAG_S)
+    return view.feature("leader_gap") - STANDSTILL_GAP_M + stopping_m
+
+
 @dataclass(frozen=True)
 class _Cruising:
     CRUISE_MPS: ClassVar[float]
-    STANDSTILL_GAP_M: ClassVar[float] = 2.0
 
     cruise_kmh: float | None = None
+    vehicle: Vehicle = USUAL_VEHICLE
 
     def _cruise(self, view: View) -> np.ndarray:
         kmh = self.cruise_kmh or self.CRUISE_MPS * KMH_PER_MPS
         return cruising_speed(kmh, view.feature("haste"), view.feature("recorded_speed"))
+
+    def _stopping_within(self, room: np.ndarray, view: View) -> np.ndarray:
+        motion = view.feature("speed"), view.feature("acceleration")
+        return np.minimum(approach_speed(room, *motion, self.vehicle), self._cruise(view))
 
 
 class Vanilla(_Cruising):
@@ -35,7 +48,7 @@ class Vanilla(_Cruising):
     HEADWAY_S = 1.5
 
     def act(self, view: View) -> np.ndarray:
-        room = view.feature("dist_to_front_vehicle") - self.STANDSTILL_GAP_M
+        room = view.feature("dist_to_front_vehicle") - STANDSTILL_GAP_M
         return np.clip(room / self.HEADWAY_S, 0, self._cruise(view))
 
 
@@ -43,15 +56,12 @@ class Behavior(_Cruising):
     """Keeps able to stop behind the car ahead, however hard that brakes. Ignores cross traffic."""
 
     CRUISE_MPS = 40 / KMH_PER_MPS
-    REACTION_S = 0.6  # a decision and the controller's lag
 
     def act(self, view: View) -> np.ndarray:
-        room = self._room(view) - self.REACTION_S * view.feature("speed")
-        return np.minimum(stopping_speed(room), self._cruise(view))
+        return self._stopping_within(self._room(view), view)
 
     def _room(self, view: View) -> np.ndarray:
-        gap = view.feature("leader_gap") - self.STANDSTILL_GAP_M
-        return gap + stopping_distance(view.feature("leader_speed"))
+        return room_behind_leader(view, max(self.vehicle.braking, USUAL_VEHICLE.braking))
 
 
 class RuleBased(Behavior):

@@ -18,7 +18,7 @@ from opencda_marl.worlds.traffic.drivers.safety.precedence import nearest_sample
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.road.zones import Zones
 from opencda_marl.worlds.traffic.vehicles.cars import Record
-from opencda_marl.worlds.traffic.vehicles.motion import next_motion
+from opencda_marl.worlds.traffic.vehicles.motion import motion_of, next_motion
 
 
 class Reservation:
@@ -75,12 +75,12 @@ def _book(
 @kernel
 def _trip(car: Record, wait: int, routes: Routes, tick_s: float) -> list[int]:
     """The nearest sample of its route at each tick from now, if it first brakes for `wait`."""
-    route, distance, speed = routes.table[car.route], car.distance, car.speed
-    samples = [nearest_sample(distance, route)]
-    while distance < route.length:
+    route, motion = routes.table[car.route], motion_of(car)
+    samples = [nearest_sample(motion.distance, route)]
+    while motion.distance < route.length:
         target = 0.0 if len(samples) <= wait else car.target_speed
-        distance, speed = next_motion(car, distance, speed, target, routes.points, tick_s)
-        samples.append(nearest_sample(distance, route))
+        motion = next_motion(car, motion, target, routes.points, tick_s)
+        samples.append(nearest_sample(motion.distance, route))
     return samples
 
 

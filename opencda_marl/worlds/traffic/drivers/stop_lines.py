@@ -6,12 +6,10 @@ import numpy as np
 
 from opencda_marl.contracts.world import View
 from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction
-from opencda_marl.worlds.traffic.drivers.following import cruising_speed
+from opencda_marl.worlds.traffic.drivers.following import cruising_speed, room_behind_leader
 from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.road.approaches import find_approaches
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_speed
-
-REACTION_S = 0.6
+from opencda_marl.worlds.traffic.vehicles.stopping import approach_speed
 
 
 class StopLineDriver(ABC):
@@ -37,13 +35,14 @@ class StopLineDriver(ABC):
         self.world.consult(self)
         cars = fleet[worlds, slots]
         cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
-        room = self.to_line(cars) / (1 + config.overrun)
-        to_the_line = stopping_speed(room - REACTION_S * cars["speed"])
-        wishes = np.where(
-            self.must_wait(cars, worlds, slots), np.minimum(to_the_line, cruise), cruise
-        )
-        capped = wishes.clip(max=config.max_speed_mps)
-        return self._shield.filter(fleet, (worlds, slots), capped, self.world.population)[:, None]
+        vehicle, waits = self.world.road.vehicle, self.must_wait(cars, worlds, slots)
+        room = np.where(waits, self.to_line(cars) / (1 + config.overrun), np.inf)
+        if vehicle.jerk:  # the shield alone would brake late and hard
+            room = np.minimum(room, room_behind_leader(view, vehicle.planned_braking)[:, 0])
+        stopping = approach_speed(room, cars["speed"], cars["acceleration"], vehicle)
+        wishes = np.minimum(stopping, cruise).clip(max=config.max_speed_mps)
+        others = self.world.population, self.world.hazards
+        return self._shield.filter(fleet, (worlds, slots), wishes, *others)[:, None]
 
     def to_line(self, cars: np.ndarray) -> np.ndarray:
         return self.line[cars["route"]] - cars["distance"]

@@ -6,7 +6,7 @@ from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.drivers.controlled import ControlledJunction
 from opencda_marl.worlds.traffic.drivers.stop_lines import StopLineDriver
 from opencda_marl.worlds.traffic.road.signal import OVERRUN_M, SIGNAL, Timing, actuate
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
+from opencda_marl.worlds.traffic.vehicles.stopping import stopping_distances
 
 # The usual least times of a real signal. A change is 3 s of yellow and 1 s of all red.
 MIN_GREEN_S, CHANGE_S = 5.0, 4.0
@@ -44,7 +44,7 @@ class TrafficLight(StopLineDriver):
         now_s = self.world.clocks * self.world.config.tick_s
         detected = approach[seen], room[seen], cars["speed"][seen]
         _actuate_all(self._signals, self.phases, now_s, starts, *detected)
-        can_stop = stopping_distance(cars["speed"]) < room + OVERRUN_M
+        can_stop = stopping_distances(cars, self.world.road.vehicle) < room + OVERRUN_M
         return can_stop & ~self.green()[worlds, approach]
 
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 TRAFFIC_DRIVERS = (
     "vanilla",
     "behavior",
+    "map_rule",
     "rule_based",
     "traffic_light",
     "all_way_stop",
@@ -52,6 +53,7 @@ class Intersection(WorldKind):
     policy_keys = (
         "shield",
         "decision_ticks",
+        "vehicle",
         "cruise_speed_kmh",
         "cues",
         "automated_share",
@@ -76,7 +78,7 @@ class Intersection(WorldKind):
 
         if name not in DRIVERS:
             return junction_controller(name, world)
-        driver = DRIVERS[name](self.env.cruise_speed_kmh)
+        driver = DRIVERS[name](self.env.cruise_speed_kmh, self.env.vehicle.limits)
         return Consulted(driver, cast(Any, world)) if hasattr(world, "consult") else driver
 
     def env_for_driver(self, name: str) -> dict[str, Any]:
@@ -99,10 +101,23 @@ class Intersection(WorldKind):
             unused = dict.fromkeys(("env.rate_vph", "training.mix.rate_vph"), "env.map")
         return KeyRoles(
             inherited=("cues",),
-            kept_in_tests=("shield", "decision_ticks", "reward", "compass", "people.major"),
+            kept_in_tests=(
+                "shield",
+                "decision_ticks",
+                "vehicle",
+                "reward",
+                "compass",
+                "people.major",
+            ),
             local=("record_file", "carla.host"),
             incidental=("record_file", *SERVER_KEYS, *([] if env.names_arms else ["compass"])),
-            shaping=("reward", "decision_ticks", "stagger_starts", "stuck_after_s"),
+            shaping=(
+                "reward",
+                "decision_ticks",
+                "stagger_starts",
+                "stuck_after_s",
+                "rehearsal_share",
+            ),
             site=("map", "junction", "lanes", "approach_m", "route_file"),
             longest=("drain_steps",),
             dependent={"junction": "map", "counts_site": "counts", "counts_from": "counts"},

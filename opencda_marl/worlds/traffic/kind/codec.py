@@ -46,6 +46,7 @@ class TrafficCodec(Codec):
             "max_neighbours": max_neighbours,
             "cues": self.env.cues,
             "decision_ticks": self.env.decision_ticks,
+            "vehicle": self.env.vehicle.model_dump(),
         }
         environment = {"class": "opencda_marl.envs.IntersectionEnv", "arguments": arguments}
         return ModelInput(scaled=True, environment=environment)

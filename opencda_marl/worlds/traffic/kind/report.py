@@ -59,12 +59,17 @@ class TrafficReport(Report):
             self.baselines = f"people_{env.people.control}", "reservation"
         else:
             self.first_preset = "td3_simple_v4"
-            self.baselines = "traffic_light", "gap_rule", "reservation"
+            self.baselines = "map_rule", "traffic_light", "reservation"
 
     @cached_property
     def episodes(self) -> Episodes:
         env = self.env
-        by_chance = env.vary_vehicles or env.automated_share < 1 or not env.v2x.is_perfect
+        by_chance = (
+            env.vary_vehicles
+            or env.automated_share < 1
+            or not env.v2x.is_perfect
+            or env.hazards.any
+        )
         return Episodes(
             agents=size_of(env).cars,
             default_count=REPEATS_OF_A_SCHEDULE if env.is_scheduled else None,

@@ -7,9 +7,10 @@ import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.records import clear, widened
+from opencda_marl.worlds.records import clear, put, widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.constants import VIOLATION_TTC_S
+from opencda_marl.worlds.traffic.measures.closeness import CLOSE_PASS_M, NEAR_M, least_gap
 from opencda_marl.worlds.traffic.measures.conflicts import (
     CONFLICT_TTC_S,
     LONGEST_TTC_S,
@@ -29,6 +30,15 @@ from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 LONG_AGO = -1e9
+
+# What a car has been through since its latest decision, for the reward.
+RECENT = np.dtype(
+    [
+        ("hard_braking_s", "f4"),
+        ("discomfort_s", "f4"),
+        ("closeness", "f4"),  # from 0, if no car came within NEAR_M, to 1 at a touch
+    ]
+)
 
 
 def _ttc_horizon_s(config: IntersectionConfig) -> float:
@@ -55,10 +65,12 @@ class Measures:
     def reset(self) -> None:
         self.tallies = np.zeros((len(self._cleared), 0), TALLY)  # by world and slot
         self.ttc = np.zeros(self.tallies.shape)  # each car's least, at the latest `update`
+        self.recent = np.zeros(self.tallies.shape, RECENT)
         self._cleared[:] = LONG_AGO
 
     def begin_episode(self, world: int, slots: int) -> None:
         self.tallies = widened(self.tallies, slots)
+        self.recent = widened(self.recent, slots)
         clear(self.tallies, world)
         self._cleared[world] = LONG_AGO
 
@@ -67,7 +79,10 @@ class Measures:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.tallies, self._cleared[:] = state["tallies"].copy(), state["cleared"]
-        self.ttc = np.zeros(self.tallies.shape)
+        self.ttc, self.recent = np.zeros(self.tallies.shape), np.zeros(self.tallies.shape, RECENT)
+
+    def begin_decision(self, rows: np.ndarray) -> None:
+        put(self.recent.reshape(-1), rows, np.zeros(1, RECENT))
 
     def update(
         self,
@@ -79,9 +94,8 @@ class Measures:
         """Call after each simulator step. `before` is the queues' earlier `on_road`, `counts`."""
         now = queues.on_road, queues.counts
         self.ttc = widened(self.ttc, fleet.shape[1])
-        _measure_worlds(
-            fleet, self.tallies, self.ttc, self._cleared, clocks, *now, *before, *self._tables
-        )
+        written = self.tallies, self.recent, self.ttc, self._cleared
+        _measure_worlds(fleet, *written, clocks, *now, *before, *self._tables)
 
     def add_decision(
         self, rows: np.ndarray, cars: np.ndarray, rewards: np.ndarray, overridden: np.ndarray
@@ -95,6 +109,7 @@ class Measures:
 def _measure_worlds(
     fleet: np.ndarray,
     tallies: np.ndarray,
+    recent: np.ndarray,
     ttc: np.ndarray,
     cleared: np.ndarray,
     clocks: np.ndarray,
@@ -116,10 +131,11 @@ def _measure_worlds(
         on_road, left_at = slots[world, : counts[world]], cleared[world]
         for slot in on_road:
             note_presence(cars[slot], own[slot], tick, passages, starts, left_at)
+        _note_closeness(cars, own, recent[world], on_road, tick, points, tick_s)
         for slot in on_road:
             car, tally = cars[slot], own[slot]
             note_entries(car, tally, tick, passages, starts, left_at, tick_s)
-            measure_ride(car, tally, tick, tick_s)
+            measure_ride(car, tally, recent[world, slot], tick, tick_s)
             if car.distance < table[car.route].junction_start:
                 tally.approach_tick = tick
         _note_least_ttc(cars, on_road, ttc[world], table, points, zone_start, zone_stop, horizon_s)
@@ -127,8 +143,32 @@ def _measure_worlds(
             own[slot].conflict |= ttc[world, slot] < CONFLICT_TTC_S + STEP_S / 2
         for slot in earlier_slots[world, : earlier_counts[world]]:
             if cars[slot].status != DRIVING:
-                measure_ride(cars[slot], own[slot], cars[slot].end_tick, tick_s)
+                measure_ride(
+                    cars[slot], own[slot], recent[world, slot], cars[slot].end_tick, tick_s
+                )
                 ttc[world, slot] = np.inf
+
+
+@inlined
+def _note_closeness(
+    cars: np.ndarray,
+    tallies: np.ndarray,
+    recent: np.ndarray,
+    on_road: np.ndarray,
+    tick: int,
+    points: np.ndarray,
+    tick_s: float,
+) -> None:
+    for position, slot in enumerate(on_road):
+        for earlier in range(position):
+            other = on_road[earlier]
+            gap = least_gap(
+                cars[slot], tallies[slot], cars[other], tallies[other], tick, points, tick_s
+            )
+            if gap < NEAR_M:
+                for each in (slot, other):
+                    tallies[each].close_pass |= gap < CLOSE_PASS_M
+                    recent[each].closeness = max(recent[each].closeness, 1 - gap / NEAR_M)
 
 
 @inlined

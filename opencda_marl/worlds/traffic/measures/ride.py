@@ -1,13 +1,12 @@
 """One car's comfort, stops and fuel, from its speed at successive moments."""
 
 from opencda_marl.support.kernels import inlined
-from opencda_marl.worlds.traffic.constants import HARD_BRAKING_MPS2
+from opencda_marl.worlds.traffic.constants import HARD_BRAKING_MPS2, MOVING_MPS
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 # nuPlan's other bounds of comfort.
 MOST_ACCELERATION_MPS2, MOST_JERK_MPS3 = 2.40, 4.13
 STOPPED_MPS, UNDER_WAY_MPS = 0.5, 2.0  # a car has to get under way before it can stop again
-MOVING_MPS = 0.1
 IDLING_ML_PER_S = 0.1569
 
 
@@ -19,7 +18,7 @@ def fuel_ml_per_s(speed: float, acceleration: float) -> float:
 
 
 @inlined
-def measure_ride(car: Record, tally: Record, tick: int, tick_s: float) -> None:
+def measure_ride(car: Record, tally: Record, recent: Record, tick: int, tick_s: float) -> None:
     """Add to a car's tally the time since the last call, or since the car started."""
     ticks = tick - max(tally.measured_tick, car.start_tick)
     if ticks > 0:
@@ -31,6 +30,8 @@ def measure_ride(car: Record, tally: Record, tick: int, tick_s: float) -> None:
         rough = hard | (acceleration > MOST_ACCELERATION_MPS2) | (abs(jerk) > MOST_JERK_MPS3)
         tally.hard_braking |= hard
         tally.uncomfortable_ticks += ticks * rough
+        recent.hard_braking_s += seconds * hard
+        recent.discomfort_s += seconds * rough
         tally.last_acceleration = acceleration
     if car.speed > MOVING_MPS:
         tally.moved_tick = tick

@@ -27,6 +27,8 @@ TALLY = np.dtype(
         ("approach_tick", "i8"),  # the last tick at which it was short of the junction
         ("moved_tick", "i8"),  # the last tick at which it was moving
         *((name, "i2") for name in ("stops", "under_way", "hard_braking", "conflict")),
+        ("close_pass", "i4"),
+        ("hazard", "i4"),  # whether it was chosen to break down or to run the junction
         ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
     ]
 )
@@ -83,6 +85,10 @@ def _had_conflict(cars: np.ndarray, tally: np.ndarray) -> np.ndarray:
     return (tally["conflict"] > 0) | (cars["status"] == CRASHED)
 
 
+def _passed_close(cars: np.ndarray, tally: np.ndarray) -> np.ndarray:
+    return (tally["close_pass"] > 0) | (cars["status"] == CRASHED)
+
+
 def _outcomes(cars: np.ndarray, tally: np.ndarray, delay_s: np.ndarray) -> dict[str, float]:
     """The totals that are also kept for each kind of driver."""
     crashed = cars["status"] == CRASHED
@@ -109,6 +115,7 @@ def trip_totals(
     if len(people):
         of_people = _outcomes(cars.take(people), tally.take(people), delay_s.take(people))
     encroachments = int(np.count_nonzero(tally["encroachment_s"]))
+    obedient = automated & (tally["hazard"] == 0)
     return {
         **everyone,
         **{f"people_{name}": total for name, total in of_people.items()},
@@ -119,6 +126,10 @@ def trip_totals(
         "decisions": int(tally["car_steps"] @ automated),
         "near_misses": int(np.count_nonzero(tally["near_miss"])),
         "conflicts": int(np.count_nonzero(_had_conflict(cars, tally))),
+        "close_passes": int(np.count_nonzero(_passed_close(cars, tally))),
+        "hazards": int(np.count_nonzero(tally["hazard"])),
+        "obedient": int(np.count_nonzero(obedient)),
+        "obedient_crashed": int(np.count_nonzero(obedient & (status == CRASHED))),
         "encroachments": encroachments,
         "pet_s": SHORT_PET_S * encroachments - float(tally["encroachment_s"].sum()),
         "fuel_ml": float(_fuel_ml(cars, tally, road)[status == ARRIVED].sum()),

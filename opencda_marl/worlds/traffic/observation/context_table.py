@@ -13,6 +13,15 @@ _raw = partial(Feature.scalar, level=RAW)
 _map = partial(Feature.scalar, level=MAP)
 _right_of_way = partial(Feature.scalar, level=RIGHT_OF_WAY)
 
+WIDEST_GAP_M = 1.5
+HALF_NEAR_M = 2.0
+
+
+def _near(name: str) -> Feature:
+    meaning = f"`{name}` on a scale that is finest near 0: 1 at 0 m, 1/2 at 2 m and 1/4 at 6 m."
+    return _map(meaning, "", 0, 1)
+
+
 CONTEXT_FEATURES = {
     "ahead": _raw(
         "How far the other car is in front of this car; negative if it is behind.", "m", -40, 40
@@ -115,6 +124,28 @@ CONTEXT_FEATURES = {
         0,
         TOP_SPEED_MPS,
     ),
+    "own_acceleration": _raw("The acceleration of this car.", "m/s²", -6, 3),
+    "other_acceleration": _raw("The acceleration of the other car.", "m/s²", -6, 3),
+    "gap": _raw("The distance between the two cars' outlines.", "m", 0, WIDEST_GAP_M),
+    "own_gentle_margin": _map(
+        "This car's distance to the conflict zone minus the road that it needs to stop without "
+        "braking hard.",
+        "m",
+        -20,
+        20,
+    ),
+    "other_gentle_margin": _map("The `own_gentle_margin` of the other car.", "m", -20, 20),
+    "own_clearance": _map(
+        "How far this car can drive before it touches the other car where that one is now.",
+        "m",
+        0,
+        30,
+    ),
+    "other_clearance": _map("The `own_clearance` of the other car.", "m", 0, 30),
+    **{
+        f"{name}_near": _near(name)
+        for name in ("own_distance", "other_distance", "own_clearance", "other_clearance")
+    },
 }
 
 _POSES = ("ahead", "right", "heading_cos", "heading_sin", "other_speed")
@@ -132,12 +163,24 @@ CONTEXT_OF_CUES = {
     RAW: (
         *(*_POSES, "own_speed", "seniority", "ttc", "own_turn", "other_turn", "centre_lead"),
         *("own_centre_ahead", "own_centre_left", "other_centre_ahead", "other_centre_left"),
+        *("own_acceleration", "other_acceleration", "gap"),
     ),
     MAP: (
         *(*_POSES, "own_speed", "seniority", *_DISTANCES, "distance_lead"),
         *("own_exit", "other_exit", "own_zone_limit", "other_zone_limit"),
-        *("own_open_road", "other_open_road"),
+        *("own_open_road", "other_open_road", "own_acceleration", "other_acceleration", "gap"),
+        *("own_gentle_margin", "other_gentle_margin", "own_clearance", "other_clearance"),
+        *("own_distance_near", "other_distance_near", "own_clearance_near", "other_clearance_near"),
     ),
     RIGHT_OF_WAY: CONFLICT_FEATURES,
     GAPS: CONFLICT_FEATURES,
+}
+
+# The edges by which Q-learning cuts up a pair.
+CONTEXT_BINS = {
+    "own_speed": (2.0, 4.5, 6.5, 8.5, 11.0),
+    "other_speed": (2.0, 4.5, 6.5, 8.5, 11.0),
+    "own_distance": (0.1, 3.0, 7.0, 13.0, 20.0, 29.0),
+    "distance_lead": (-19.0, -13.0, -8.0, -4.0, -1.5, 0.0, 1.5, 4.0, 8.0, 13.0, 19.0),
+    "heading_cos": (0.7,),
 }

@@ -60,6 +60,8 @@ FEATURES = {
         "The car's y coordinate, measured from the junction's centre.", "m", -60, 60
     ),
     "speed": _raw("The speed at which the car is moving.", "m/s", 0, TOP_SPEED_MPS),
+    "acceleration": _raw("The car's acceleration; negative while it brakes.", "m/s²", -6, 3),
+    "standing_time": _raw("The time for which the car has stood still.", "s", 0, 10),
     "heading_angle": _raw(
         "The direction in which the car points, measured from the x axis.", "rad", -pi, pi
     ),
@@ -209,11 +211,11 @@ DEFAULT_FEATURES = (
     "lead_margin",
 )
 
-_OWN_STATE = (*DEFAULT_FEATURES[:3], "turn", "lane_position", "min_ttc", "time_on_road")
+_OWN_STATE = (*DEFAULT_FEATURES[:3], "turn", "acceleration", "time_on_road")
 
 FEATURES_OF_CUES = {
-    RAW: (*_OWN_STATE, "dist_to_front_vehicle"),
-    MAP: (*_OWN_STATE, "open_road"),
+    RAW: (*_OWN_STATE, "min_ttc", "dist_to_front_vehicle"),
+    MAP: (*_OWN_STATE, "standing_time", "open_road"),
     RIGHT_OF_WAY: DEFAULT_FEATURES,
     GAPS: (*DEFAULT_FEATURES[:6], "gap_wait", "gap_slack"),
 }
@@ -225,7 +227,7 @@ FEATURES_OF_VEHICLE_DATA = {
     "distance_to_front_vehicle": ("dist_to_front_vehicle",),
     "waypoint_buffer_size": ("waypoint_buffer",),
     "distance_to_destination": ("distance_to_destination",),
-    "time_on_road": ("time_on_road",),
+    **{name: (name,) for name in ("time_on_road", "acceleration", "standing_time")},
     "speed": ("speed",),
     "heading_angle": ("heading_angle",),
     "relative_position_to_intersection": ("rel_x", "rel_y"),

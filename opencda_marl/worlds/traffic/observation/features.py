@@ -41,6 +41,8 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "position_x": lambda scene: scene.cars["x"],
     "position_y": lambda scene: scene.cars["y"],
     "speed": lambda scene: scene.cars["speed"],
+    "acceleration": lambda scene: scene.cars["acceleration"],
+    "standing_time": lambda scene: scene.cars["standing_s"],
     "heading_angle": lambda scene: wrap_angle(scene.cars["heading"]),
     "dist_to_intersection": _distance_to_junction,
     "dist_to_front_vehicle": lambda scene: scene.front["gap"],

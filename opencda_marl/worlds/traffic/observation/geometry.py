@@ -7,7 +7,12 @@ import numpy as np
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, TTC_RADIUS_M
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
 from opencda_marl.worlds.traffic.vehicles.motion import sample_of
+from opencda_marl.worlds.traffic.vehicles.stopping import (
+    gentle_stopping_distance,
+    stopping_distance,
+)
 
 FOLLOWING_COS = 0.85  # of the widest angle between the headings of a follower and its leader
 
@@ -23,7 +28,8 @@ RECEPTION = np.dtype(
 POSE = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "cos", "sin", "speed", "distance", "heading")),
-        *((name, "f8") for name in ("time_on_road", "extra_acceleration")),
+        *((name, "f8") for name in ("time_on_road", "extra_acceleration", "stopping_m")),
+        *((name, "f4") for name in ("acceleration", "gentle_stopping_m")),
         *RECEPTION.descr,
         *((name, "i2") for name in ("route", "sample")),
         *((name, "i1") for name in ("turn", "status", "person")),
@@ -34,7 +40,11 @@ POSE = np.dtype(
 
 @kernel
 def poses_of(
-    cars: np.ndarray, reception: np.ndarray, time_on_road: np.ndarray, table: np.ndarray
+    cars: np.ndarray,
+    reception: np.ndarray,
+    time_on_road: np.ndarray,
+    table: np.ndarray,
+    vehicle: Vehicle,
 ) -> np.ndarray:
     poses = np.empty(len(cars), POSE)
     for row, car in enumerate(cars):
@@ -42,6 +52,9 @@ def poses_of(
         pose.x, pose.y, pose.speed, pose.distance = car.x, car.y, car.speed, car.distance
         pose.heading, pose.cos, pose.sin = car.heading, math.cos(car.heading), math.sin(car.heading)
         pose.time_on_road, pose.extra_acceleration = time_on_road[row], car.extra_acceleration
+        pose.acceleration = car.acceleration
+        pose.stopping_m = stopping_distance(car.speed, car.acceleration, vehicle)
+        pose.gentle_stopping_m = gentle_stopping_distance(car.speed, car.acceleration, vehicle)
         pose.is_message, pose.has_message = radio.is_message, radio.has_message
         pose.age_s, pose.route, pose.sample = radio.age_s, car.route, sample_of(car)
         pose.turn, pose.status, pose.person = table[car.route].turn, car.status, car.person

@@ -18,7 +18,6 @@ from opencda_marl.worlds.traffic.observation.geometry import (
     sees,
 )
 from opencda_marl.worlds.traffic.vehicles.cars import Record
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
 
 MOST_NEIGHBOURS = 12
 SLOW_MPS = 3.0
@@ -129,7 +128,7 @@ def _rank_stretches(
 @inlined
 def _room(car: Record, distance: float) -> float:
     """The road that a full stop would leave before a stretch."""
-    return distance - stopping_distance(car.speed) if distance > 0 else INSIDE_M
+    return distance - car.stopping_m if distance > 0 else INSIDE_M
 
 
 @inlined

@@ -7,8 +7,12 @@ from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.config.cues import MAP, allows
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M
-from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
+from opencda_marl.worlds.traffic.observation.context_table import (
+    CONTEXT_FEATURES,
+    HALF_NEAR_M,
+    WIDEST_GAP_M,
+)
 from opencda_marl.worlds.traffic.observation.geometry import (
     ahead_of,
     alignment,
@@ -23,14 +27,15 @@ from opencda_marl.worlds.traffic.observation.neighbours import (
     lies_ahead,
 )
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.vehicles.boxes import Box, gap_between
 from opencda_marl.worlds.traffic.vehicles.cars import Record
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
 
 PAIR_FEATURES = [name for name, each in CONTEXT_FEATURES.items() if allows(MAP, each.level)]
 PAIR = np.dtype([(name, "f8") for name in PAIR_FEATURES])
 BLOCK = 64  # the number of cars that share one scratch record
 
-Tables = tuple[np.ndarray, np.ndarray, np.ndarray]  # a road's stretches, limits and points
+# A road's stretches, limits and points, and the `first` and `last` of its zones.
+Tables = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 def describe_pairs(
@@ -44,7 +49,7 @@ def describe_pairs(
     """[wanted rows, limit, names]. The nearest neighbour comes last, just before the padding."""
     out = np.zeros((len(wanted), limit, len(names)), np.float32)
     columns = np.array([PAIR_FEATURES.index(name) for name in names], np.int64)
-    tables = road.stretches, road.limits(CAR_LENGTH_M), road.routes.points
+    tables = road.stretches, road.limits(CAR_LENGTH_M), road.routes.points, *road.zones[:2]
     _describe_blocks(poses, wanted, neighbours, columns, tables, out)
     return out
 
@@ -72,7 +77,7 @@ def _describe_block(
     tables: Tables,
     out: np.ndarray,
 ) -> None:
-    (ranked, counts, open_road), (stretches, limits, points) = neighbours, tables
+    (ranked, counts, open_road), (stretches, limits, points, first, last) = neighbours, tables
     scratch = np.zeros(1, PAIR)
     pair, values = scratch[0], scratch.view(np.float64)
     for index, row in enumerate(wanted):
@@ -86,6 +91,7 @@ def _describe_block(
             if number != NO_STRETCH:
                 stretch = stretches[own.route, theirs.route, number]
                 _describe_stretch(pair, stretch, own, theirs, limits, points)
+                _describe_clearances(pair, own, theirs, first, last)
             for column in range(len(columns)):
                 out[index, place, column] = values[columns[column]]
 
@@ -104,6 +110,8 @@ def _describe_poses(pair: Record, own: Record, theirs: Record) -> None:
     pair.heading_cos = alignment(own, theirs)
     pair.heading_sin = own.cos * theirs.sin - own.sin * theirs.cos
     pair.own_speed, pair.other_speed = own.speed, theirs.speed
+    pair.own_acceleration, pair.other_acceleration = own.acceleration, theirs.acceleration
+    pair.gap = gap_between(_outline(own), _outline(theirs), WIDEST_GAP_M)
     pair.own_turn, pair.other_turn = own.turn, theirs.turn
     pair.own_centre_ahead, pair.own_centre_left = ahead_of(own, 0, 0), -right_of(own, 0, 0)
     pair.other_centre_ahead = ahead_of(theirs, 0, 0)
@@ -126,11 +134,46 @@ def _describe_stretch(
     distance, other_distance = distances_to(stretch, own, theirs, limits)
     pair.own_distance, pair.other_distance = distance, other_distance
     pair.distance_lead = other_distance - distance
-    pair.own_stop_margin = distance - stopping_distance(own.speed)
-    pair.other_stop_margin = other_distance - stopping_distance(theirs.speed)
+    pair.own_stop_margin = distance - own.stopping_m
+    pair.other_stop_margin = other_distance - theirs.stopping_m
+    pair.own_gentle_margin = distance - own.gentle_stopping_m
+    pair.other_gentle_margin = other_distance - theirs.gentle_stopping_m
+    pair.own_distance_near, pair.other_distance_near = _near(distance), _near(other_distance)
     pair.own_exit = stretch.exit * SAMPLE_M - own.distance
     pair.other_exit = stretch.other_exit * SAMPLE_M - theirs.distance
     sample = int((own.distance + distance) / SAMPLE_M)
     other_sample = int((theirs.distance + other_distance) / SAMPLE_M)
     pair.own_zone_limit = points[own.route, sample].speed_limit
     pair.other_zone_limit = points[theirs.route, other_sample].speed_limit
+
+
+@inlined
+def _describe_clearances(
+    pair: Record, own: Record, theirs: Record, first: np.ndarray, last: np.ndarray
+) -> None:
+    pair.own_clearance = _clearance(own, theirs, first, last)
+    pair.other_clearance = _clearance(theirs, own, first, last)
+    pair.own_clearance_near = _near(pair.own_clearance)
+    pair.other_clearance_near = _near(pair.other_clearance)
+
+
+@inlined
+def _clearance(car: Record, other: Record, first: np.ndarray, last: np.ndarray) -> float:
+    """How far a car can drive before it touches another where that one stands; inf for never.
+
+    The zones are padded, so a car may be inside one. Past its middle, the car is driving out.
+    """
+    at = other.route, car.route, other.sample
+    if 2 * car.distance >= (first[at] + last[at]) * SAMPLE_M:  # also where both are NOWHERE
+        return np.inf
+    return max(first[at] * SAMPLE_M - car.distance, 0.0)
+
+
+@inlined
+def _near(distance: float) -> float:
+    return HALF_NEAR_M / (HALF_NEAR_M + distance)
+
+
+@inlined
+def _outline(pose: Record) -> Box:
+    return Box(pose.x, pose.y, pose.heading, CAR_LENGTH_M, CAR_WIDTH_M)

@@ -87,7 +87,8 @@ class Scene:
 
     @cached_property
     def poses(self) -> np.ndarray:
-        return poses_of(self.cars, self.reception, self.time_on_road, self.road.routes.table)
+        table, vehicle = self.road.routes.table, self.road.vehicle
+        return poses_of(self.cars, self.reception, self.time_on_road, table, vehicle)
 
     @cached_property
     def front(self) -> np.ndarray:
@@ -130,14 +131,16 @@ class Scene:
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Each car's conflicts, the most urgent first, and their number."""
         self.levels_used.add(RIGHT_OF_WAY)
+        road = self.road
         return find_conflicts(
-            self.poses, self.world_starts, self.road.routes.points, self.road.zones
+            self.poses, self.world_starts, road.routes.points, road.zones, road.vehicle
         )
 
     @cached_property
     def gaps(self) -> np.ndarray:
         self.levels_used.add(GAPS)
-        return find_gaps(self.poses, self.world_starts, self.road.routes, self.road.zones)
+        road = self.road
+        return find_gaps(self.poses, self.world_starts, road.routes, road.zones, road.vehicle)
 
     @cached_property
     def leading(self) -> np.ndarray:

@@ -22,7 +22,7 @@ from opencda_marl.worlds.traffic.people.tickets import WARY_MPS, Traffic, update
 from opencda_marl.worlds.traffic.road.signal import Timing, actuate
 from opencda_marl.worlds.traffic.simulators.starts import start_if_room
 from opencda_marl.worlds.traffic.vehicles.cars import QUEUED, Record
-from opencda_marl.worlds.traffic.vehicles.motion import next_motion, sample_of
+from opencda_marl.worlds.traffic.vehicles.motion import drive, sample_of
 from opencda_marl.worlds.traffic.vehicles.queues import NOBODY, still_driving, store_in_order
 
 DISCHARGE_SHARE = 0.75  # the share of the cruising speed at which a queue passes the most cars
@@ -240,9 +240,7 @@ def lone_trip_ticks(
             if tick % ticks == 0:
                 free = on_open_road(car, people[slot], junction.bend_speeds, ticks * tick_s)
                 press(car, people[slot], free, ticks, tick_s)
-            car.distance, car.speed = next_motion(
-                car, car.distance, car.speed, car.target_speed, junction.points, tick_s
-            )
+            drive(car, junction.points, tick_s)
             tick += 1
         trips[slot] = tick - car.demand_tick
     return trips

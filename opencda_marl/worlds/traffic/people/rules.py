@@ -91,7 +91,9 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
         phases,
         Timing(signal.min_green_s, signal.max_green_s, signal.gap_s, change_s),
         points,
-        np.ascontiguousarray(braking_ahead(points["speed_limit"] ** 2, samples, BEND_BRAKING_MPS2)),
+        np.ascontiguousarray(
+            braking_ahead(points["people_limit"] ** 2, samples, BEND_BRAKING_MPS2)
+        ),
         zones.first,
         zones.last,
         road.limits(length),

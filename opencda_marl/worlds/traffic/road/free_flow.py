@@ -5,15 +5,19 @@ import numpy as np
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.routes import Routes
-from opencda_marl.worlds.traffic.vehicles.cars import CAR
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, equip
+from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
 from opencda_marl.worlds.traffic.vehicles.motion import drive
 
 
-def free_flow(routes: Routes, tick_s: float, top_mps: float) -> tuple[np.ndarray, np.ndarray]:
+def free_flow(
+    routes: Routes, tick_s: float, vehicle: Vehicle, top_mps: float
+) -> tuple[np.ndarray, np.ndarray]:
     """For a lone car flat out from rest: each trip's ticks, and the seconds to each sample."""
     samples = np.arange(routes.points.shape[1]) * SAMPLE_M
+    equip(cars := np.zeros(1, CAR), vehicle)
     traces = [
-        np.array(_flat_out_trace(route, routes.points, np.zeros(1, CAR), tick_s, top_mps))
+        np.array(_flat_out_trace(route, routes.points, cars.copy(), tick_s, top_mps))
         for route in range(len(routes.table))
     ]
     lengths = routes.table["length"]

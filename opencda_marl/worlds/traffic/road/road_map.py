@@ -13,8 +13,14 @@ from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, GEOGRAPHIC_
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS
 from opencda_marl.worlds.traffic.road.free_flow import free_flow, free_flow_seconds
 from opencda_marl.worlds.traffic.road.junction import four_way_junction
-from opencda_marl.worlds.traffic.road.routes import CentreLine, Site, sample_routes
+from opencda_marl.worlds.traffic.road.routes import (
+    CentreLine,
+    Site,
+    sample_routes,
+    with_speed_limits,
+)
 from opencda_marl.worlds.traffic.road.zones import Zones, find_limits, find_stretches, find_zones
+from opencda_marl.worlds.traffic.vehicles.limits import USUAL_VEHICLE, Vehicle
 
 FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
 
@@ -27,27 +33,31 @@ class RoadMap:
         self.arm_names = GEOGRAPHIC_ARM_NAMES if geographic else ARM_NAMES
         self.geographic, self.sides = geographic, [line.sides for line in lines]
         self.tick_s, self.site, self.top_speed_mps = tick_s, site, TOP_SPEED_MPS
+        self.vehicle = USUAL_VEHICLE
         self.route_names = np.array([self._renamed(line.name) for line in lines])
         self.routes = sample_routes(lines)
         self.movements = np.array([self._renamed(line.movement) for line in lines])
         self._zones: dict[float, Zones] = {}
         self._limits: dict[float, np.ndarray] = {}
         self.zones = self.zones_for(CAR_LENGTH_M)
-        self.free_flow_ticks, self._free_flow_s = free_flow(self.routes, tick_s, TOP_SPEED_MPS)
+        self.free_flow_ticks, self._free_flow_s = self._free_flow()
 
     def _renamed(self, name: str) -> str:
         names = dict(zip(ARM_NAMES, self.arm_names, strict=True))
         return re.sub("|".join(names), lambda arm: names[arm[0]], name)
 
-    def capped(self, top_speed_mps: float) -> "RoadMap":
-        """This map with a speed limit, which also applies to delays and to predictions."""
-        if top_speed_mps >= self.top_speed_mps:
+    def driven_by(self, vehicle: Vehicle, top_speed_mps: float = TOP_SPEED_MPS) -> "RoadMap":
+        """This map for a vehicle and a speed limit, which also apply to delays and predictions."""
+        if (vehicle, top_speed_mps) == (self.vehicle, self.top_speed_mps):
             return self
-        road, points = copy(self), self.routes.points.copy()
-        points["speed_limit"] = points["speed_limit"].clip(max=top_speed_mps)
-        road.top_speed_mps, road.routes = top_speed_mps, self.routes._replace(points=points)
-        road.free_flow_ticks, road._free_flow_s = free_flow(road.routes, self.tick_s, top_speed_mps)
+        road, points = copy(self), with_speed_limits(self.routes.points, vehicle, top_speed_mps)
+        road.vehicle, road.top_speed_mps = vehicle, top_speed_mps
+        road.routes = self.routes._replace(points=points)
+        road.free_flow_ticks, road._free_flow_s = road._free_flow()
         return road
+
+    def _free_flow(self) -> tuple[np.ndarray, np.ndarray]:
+        return free_flow(self.routes, self.tick_s, self.vehicle, self.top_speed_mps)
 
     @property
     def kerb(self) -> int:

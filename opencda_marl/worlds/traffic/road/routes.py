@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from opencda_marl.worlds.traffic.config.layout import USUAL_LAYOUT, Layout
-from opencda_marl.worlds.traffic.constants import (
-    BEND_BRAKING_MPS2,
-    LATERAL_LIMIT_MPS2,
-    SAMPLE_M,
-    TOP_SPEED_MPS,
-)
+from opencda_marl.worlds.traffic.constants import SAMPLE_M, TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.vehicles.limits import BEND_RESERVE_MPS, USUAL_VEHICLE, Vehicle
 
 POINT = np.dtype(
-    [("x", "f8"), ("y", "f8"), ("heading", "f8"), ("speed_limit", "f8"), ("lane", "i8")]
+    [
+        *((name, "f8") for name in ("x", "y", "heading")),
+        ("bend_speed", "f8"),  # the most from which an automated car can slow for every later bend
+        ("speed_limit", "f8"),  # that, or the top speed if it is less
+        ("people_limit", "f8"),  # the `speed_limit` of the car that people drive
+        ("lane", "i8"),
+    ]
 )
 ROUTE = np.dtype(
     [
@@ -80,7 +82,7 @@ def sample_routes(lines: Sequence[CentreLine]) -> Routes:
         kind = line.entry, line.arm, line.turn, line.dedicated
         table[route] = (length, count, *inside[[0, -1]], *kind)
         points[route] = _resample(line, distance, samples)
-    return Routes(table, points)
+    return Routes(table, with_speed_limits(points, USUAL_VEHICLE, TOP_SPEED_MPS))
 
 
 def wrap_angle(radians: np.ndarray) -> np.ndarray:
@@ -99,18 +101,30 @@ def _resample(line: CentreLine, distance: np.ndarray, samples: np.ndarray) -> np
     points["x"] = np.interp(samples, distance, line.xy[:, 0]) + beyond * np.cos(heading)
     points["y"] = np.interp(samples, distance, line.xy[:, 1]) + beyond * np.sin(heading)
     points["heading"] = heading
-    points["speed_limit"] = _speed_limit(heading, samples)
     points["lane"] = line.lane[np.searchsorted(distance, samples).clip(max=len(distance) - 1)]
     return points
 
 
-def _speed_limit(heading: np.ndarray, samples: np.ndarray) -> np.ndarray:
+def with_speed_limits(points: np.ndarray, vehicle: Vehicle, top_mps: float) -> np.ndarray:
+    """A copy of some routes' points, with the speeds that a vehicle may have there."""
+    points = points.copy()
+    # A car with a jerk limit must notice a bend before it has to brake for it.
+    straight_mps = 2 * TOP_SPEED_MPS if vehicle.jerk else TOP_SPEED_MPS
+    points["bend_speed"] = _bend_speeds(points["heading"], vehicle, straight_mps)
+    if vehicle.jerk:
+        points["bend_speed"] = points["bend_speed"].clip(min=2 * BEND_RESERVE_MPS)
+    points["speed_limit"] = points["bend_speed"].clip(max=top_mps)
+    usual = _bend_speeds(points["heading"], USUAL_VEHICLE, TOP_SPEED_MPS)
+    points["people_limit"] = usual.clip(max=top_mps)
+    return points
+
+
+def _bend_speeds(headings: np.ndarray, vehicle: Vehicle, straight_mps: float) -> np.ndarray:
     """The top speed at each sample from which every later bend can be taken within the limit."""
-    curvature = np.pad(np.abs(np.diff(heading)) / SAMPLE_M, 1)
-    sharper_side = np.maximum(curvature[:-1], curvature[1:])
-    gentlest = LATERAL_LIMIT_MPS2 / TOP_SPEED_MPS**2
-    squared = LATERAL_LIMIT_MPS2 / np.maximum(sharper_side, gentlest)
-    return braking_ahead(squared, samples, BEND_BRAKING_MPS2)
+    curvature = np.pad(np.abs(np.diff(headings)) / SAMPLE_M, ((0, 0), (1, 1)))
+    sharper_side = np.maximum(curvature[:, :-1], curvature[:, 1:])
+    squared = vehicle.lateral / np.maximum(sharper_side, vehicle.lateral / straight_mps**2)
+    return braking_ahead(squared, np.arange(headings.shape[1]) * SAMPLE_M, vehicle.bend_braking)
 
 
 def braking_ahead(squared_limits: np.ndarray, samples: np.ndarray, braking: float) -> np.ndarray:

@@ -4,16 +4,14 @@ import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import REACH_M, VARIATION
+from opencda_marl.worlds.traffic.constants import ACCELERATION_MPS2, REACH_M
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.simulators.base import Simulator
 from opencda_marl.worlds.traffic.simulators.starts import body, first_due, start_from_queues
 from opencda_marl.worlds.traffic.vehicles.boxes import overlap
-from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING
+from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, CRASHED, DRIVING, Record
 from opencda_marl.worlds.traffic.vehicles.motion import drive
 from opencda_marl.worlds.traffic.vehicles.queues import Queues, still_driving, store_in_order
-
-MOST_ACCELERATION_MPS2 = VARIATION["acceleration"][1]
 
 
 class EmbeddedSimulator(Simulator):
@@ -84,12 +82,17 @@ def _pair_newcomers(
     """List the cars that could touch within that time, so that each tick tests few pairs."""
     for position in range(paired, len(on_road)):
         car = cars[on_road[position]]
-        own_reach = REACH_M + (car.speed + MOST_ACCELERATION_MPS2 * 2 * seconds) * seconds
+        own_reach = REACH_M + _furthest(car, seconds)
         for earlier in range(position):
             other = cars[on_road[earlier]]
-            reach = own_reach + other.speed * seconds
+            reach = own_reach + _furthest(other, seconds)
             if (car.x - other.x) ** 2 + (car.y - other.y) ** 2 < reach * reach:
                 near.append((on_road[position], on_road[earlier]))
+
+
+@inlined
+def _furthest(car: Record, seconds: float) -> float:
+    return (car.speed + (ACCELERATION_MPS2 + car.extra_acceleration) * seconds) * seconds
 
 
 @inlined

@@ -9,12 +9,14 @@ from abc import abstractmethod
 
 import numpy as np
 
+from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.records import get, put
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.simulators.base import Simulator
 from opencda_marl.worlds.traffic.simulators.starts import start_in_all_worlds
 from opencda_marl.worlds.traffic.vehicles.active import find_active_cars
 from opencda_marl.worlds.traffic.vehicles.cars import ARRIVED, DRIVING, QUEUED
+from opencda_marl.worlds.traffic.vehicles.motion import note_standing
 from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 Key = tuple[int, int]  # a car's world and slot
@@ -46,6 +48,7 @@ class ExternalSimulator(Simulator):
             worlds, slots = worlds[running[worlds]], slots[running[worlds]]
             cars = get(fleet, (worlds, slots))
             self._tick(cars, list(zip(worlds.tolist(), slots.tolist(), strict=True)))
+            _note_standing(cars, self.road.tick_s)
             lanes, blocked = table["entry"][cars["route"]], cars["status"] == QUEUED
             new = heads[worlds, lanes] == slots
             queues.heads[worlds[blocked & new], lanes[blocked & new]] = slots[blocked & new]
@@ -55,3 +58,9 @@ class ExternalSimulator(Simulator):
             cars["status"][there & (cars["status"] == DRIVING)] = ARRIVED
             cars["end_tick"] = np.where(cars["status"] > DRIVING, now[worlds] + 1, 0)
             put(fleet, (worlds, slots), cars)
+
+
+@kernel
+def _note_standing(cars: np.ndarray, tick_s: float) -> None:
+    for car in cars:
+        note_standing(car, tick_s)

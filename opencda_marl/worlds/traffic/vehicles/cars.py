@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from opencda_marl.worlds.traffic.constants import VARIATION
+from opencda_marl.worlds.traffic.constants import USUAL_CAR, VARIATION
+from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
 
 # One element of a structured array. Kernels read its fields as attributes.
 Record = Any
@@ -24,7 +25,9 @@ CAR = np.dtype(
         ("end_tick", "i8"),
         ("distance", "f8"),  # m along the route
         ("speed", "f8"),
+        ("acceleration", "f8"),
         ("target_speed", "f8"),
+        ("standing_s", "f8"),  # the time for which it has not moved
         ("x", "f8"),
         ("y", "f8"),
         ("heading", "f8"),
@@ -33,5 +36,21 @@ CAR = np.dtype(
         ("recorded_speed", "f8"),  # a cap on a rule-based driver's speed; 0 for none
         ("person", "i8"),  # whether a person drives it
         *((f"extra_{name}", "f8") for name in VARIATION),  # how it differs from the usual car
+        ("jerk", "f8"),  # its limit; 0 for none
+        ("bend_braking", "f8"),  # how hard it slows for a bend, if it has a jerk limit
     ]
 )
+
+
+def equip(cars: np.ndarray, vehicle: Vehicle) -> None:
+    """Give the automated ones among some usual cars the limits of a vehicle.
+
+    A varied car differs from those limits by the same share. Where there is a jerk limit they are
+    a promise to its passengers, so a varied car may fall short of them but never exceed them.
+    """
+    automated = cars["person"] == 0
+    cars["jerk"], cars["bend_braking"] = automated * vehicle.jerk, vehicle.bend_braking
+    for name in ("acceleration", "braking"):
+        extra, limit, usual = cars[f"extra_{name}"], getattr(vehicle, name), USUAL_CAR[name]
+        varied = extra.clip(max=0) if vehicle.jerk else extra
+        extra[automated] = (varied * (limit / usual) + (limit - usual))[automated]

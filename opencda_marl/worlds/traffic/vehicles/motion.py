@@ -1,16 +1,36 @@
 """How one car moves along its route."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import (
     ACCELERATION_MPS2,
     BRAKING_MPS2,
+    MOVING_MPS,
     SAMPLE_M,
     SPEED_LAG_S,
     TICK_S,
 )
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.limits import (
+    EMERGENCY_GAP_MPS,
+    EMERGENCY_JERK_MPS3,
+    SERVICE_BRAKING_MPS2,
+)
+
+
+class Motion(NamedTuple):
+    distance: float
+    speed: float
+    acceleration: float
+
+
+@inlined
+def motion_of(car: Record) -> Motion:
+    return Motion(car.distance, car.speed, car.acceleration)
 
 
 @inlined
@@ -51,23 +71,74 @@ def lag_of(car: Record) -> float:
 
 @inlined
 def next_motion(
-    car: Record, distance: float, speed: float, target: float, points: np.ndarray, tick_s: float
-) -> tuple[float, float]:
-    """The distance and speed after one tick of tracking a target, within the bends' limits."""
-    wanted = max((target - speed) / lag_of(car), -BRAKING_MPS2 - car.extra_braking)
+    car: Record, now: Motion, target: float, points: np.ndarray, tick_s: float
+) -> Motion:
+    """One tick of tracking a target speed, within the limits of the car and of the bends."""
+    if car.jerk:
+        acceleration = smooth_acceleration(car, now, target, points, tick_s)
+    else:
+        wanted = max((target - now.speed) / lag_of(car), -BRAKING_MPS2 - car.extra_braking)
+        acceleration = min(wanted, ACCELERATION_MPS2 + car.extra_acceleration)
     # A person's target is below 0 while they brake to a stop.
-    speed = max(speed + min(wanted, ACCELERATION_MPS2 + car.extra_acceleration) * tick_s, 0.0)
-    before, after, share = _between(points, car.route, distance + speed * tick_s)
-    speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
-    return distance + speed * tick_s, speed
+    speed = max(now.speed + acceleration * tick_s, 0.0)
+    before, after, share = _between(points, car.route, now.distance + speed * tick_s)
+    if car.person:
+        speed = min(speed, before.people_limit + share * (after.people_limit - before.people_limit))
+    else:
+        speed = min(speed, before.speed_limit + share * (after.speed_limit - before.speed_limit))
+    return Motion(now.distance + speed * tick_s, speed, (speed - now.speed) / tick_s)
+
+
+@inlined
+def smooth_acceleration(
+    car: Record, now: Motion, target: float, points: np.ndarray, tick_s: float
+) -> float:
+    """The next acceleration of a car that has a jerk limit."""
+    braking, gap, change = BRAKING_MPS2 + car.extra_braking, target - now.speed, car.jerk * tick_s
+    sudden_change = max(car.jerk, EMERGENCY_JERK_MPS3) * tick_s
+    if gap <= -EMERGENCY_GAP_MPS and braking > SERVICE_BRAKING_MPS2:
+        return max(now.acceleration - sudden_change, -braking)
+    wanted = math.copysign(min(abs(gap) / lag_of(car), _eased(abs(gap), car.jerk, tick_s)), gap)
+    if target <= 0:  # the lag alone would never quite stop it
+        wanted = min(wanted, -change)
+    wanted = min(wanted, _before_bends(car, now, points, tick_s))
+    service = min(braking, SERVICE_BRAKING_MPS2)
+    wanted = min(max(wanted, -service), ACCELERATION_MPS2 + car.extra_acceleration)
+    most = max(now.acceleration + change, min(now.acceleration + sudden_change, -service))
+    return min(max(wanted, now.acceleration - change), most)
+
+
+@inlined
+def _eased(speed_change: float, jerk: float, tick_s: float) -> float:
+    """The most acceleration that can be eased off, tick by tick, within a change of speed."""
+    half_step = jerk * tick_s / 2
+    return math.sqrt(2 * jerk * speed_change + half_step * half_step) - half_step
+
+
+@inlined
+def _before_bends(car: Record, now: Motion, points: np.ndarray, tick_s: float) -> float:
+    """The most acceleration from which a car can still ease into its braking for the bends.
+
+    `bend_speed` falls no faster than that braking, so this bound falls no faster than the jerk.
+    """
+    before, after, share = _between(points, car.route, now.distance + now.speed * tick_s)
+    spare = before.bend_speed + share * (after.bend_speed - before.bend_speed) - now.speed
+    if spare < 0:  # a physical car may overshoot
+        return spare / lag_of(car) - car.bend_braking
+    return _eased(spare, car.jerk, tick_s) - car.bend_braking
 
 
 @inlined
 def drive(car: Record, points: np.ndarray, tick_s: float = TICK_S) -> None:
-    car.distance, car.speed = next_motion(
-        car, car.distance, car.speed, car.target_speed, points, tick_s
-    )
+    moved = next_motion(car, motion_of(car), car.target_speed, points, tick_s)
+    car.distance, car.speed, car.acceleration = moved
+    note_standing(car, tick_s)
     place(car, points)
+
+
+@inlined
+def note_standing(car: Record, tick_s: float) -> None:
+    car.standing_s = 0.0 if car.speed > MOVING_MPS else car.standing_s + tick_s
 
 
 @kernel
@@ -75,25 +146,5 @@ def next_speeds(cars: np.ndarray, points: np.ndarray, tick_s: float) -> np.ndarr
     """What the controller asks of each car, for a simulator that moves the cars itself."""
     speeds = np.empty(len(cars))
     for row, car in enumerate(cars):
-        speeds[row] = next_motion(car, car.distance, car.speed, car.target_speed, points, tick_s)[1]
+        speeds[row] = next_motion(car, motion_of(car), car.target_speed, points, tick_s).speed
     return speeds
-
-
-@kernel(inline="always")
-def stopping_distance(speed: float) -> float:
-    """The road that the usual car uses after its target drops to 0."""
-    return stopping_distance_with(speed, BRAKING_MPS2, SPEED_LAG_S)
-
-
-@kernel(inline="always")
-def stopping_distance_with(speed: float, braking: float, lag: float) -> float:
-    """A car brakes fully at first, and then slows with its controller's lag."""
-    knee = np.minimum(speed, braking * lag)
-    return (speed * speed - knee * knee) / (2 * braking) + knee * lag
-
-
-def stopping_speed(room: np.ndarray) -> np.ndarray:
-    """The inverse of `stopping_distance`; 0 where there is no room."""
-    knee, room = BRAKING_MPS2 * SPEED_LAG_S, room.clip(min=0)
-    braking = np.sqrt((2 * BRAKING_MPS2 * room - knee**2).clip(min=0))
-    return np.where(room < knee * SPEED_LAG_S, room / SPEED_LAG_S, braking)

@@ -6,9 +6,9 @@ import numpy as np
 
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
-from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.vehicles.cars import Record
-from opencda_marl.worlds.traffic.vehicles.motion import lag_of, next_motion
+from opencda_marl.worlds.traffic.vehicles.motion import Motion, lag_of, motion_of, next_motion
 
 CREEPING_MPS = 0.5  # below this, the rest of a stop is summed and not simulated
 PULLING_AWAY_M = 3.5  # added to the margin of a car that is not braking, since pedals respond late
@@ -38,24 +38,32 @@ def nearest_sample(distance: float, route: Record) -> int:
     return min(int(distance / SAMPLE_M + 0.5), route.samples - 1)
 
 
+@kernel(inline="always")
+def is_still_stopping(car: Record, motion: Motion) -> bool:
+    """Whether a stop needs more simulating. With a jerk limit, its end has no simple sum."""
+    if car.jerk:
+        return motion.speed > 0 or motion.acceleration > 0
+    return motion.speed > CREEPING_MPS
+
+
 @kernel(error_model="numpy")
 def predict(car: Record, target: float, course: Course, paths: Paths, row: int) -> None:
     """The car's path if it follows `target` for one decision and then brakes."""
     route, samples, points = course.table[car.route], paths.samples, course.points
-    distance, speed, tick = car.distance, car.speed, 0
-    samples[row, 0] = nearest_sample(distance, route)
+    motion, tick = motion_of(car), 0
+    samples[row, 0] = nearest_sample(motion.distance, route)
     while (
-        speed > CREEPING_MPS or (target > 0 and tick < course.decision_ticks)
-    ) and distance < route.length:
+        is_still_stopping(car, motion) or (target > 0 and tick < course.decision_ticks)
+    ) and motion.distance < route.length:
         wanted = target if tick < course.decision_ticks else 0.0
-        distance, speed = next_motion(car, distance, speed, wanted, points, course.tick_s)
+        motion = next_motion(car, motion, wanted, points, course.tick_s)
         tick += 1
-        samples[row, tick] = nearest_sample(distance, route)
-    stop = distance + speed * (lag_of(car) - course.tick_s)
+        samples[row, tick] = nearest_sample(motion.distance, route)
+    stop = motion.distance + motion.speed * (lag_of(car) - course.tick_s)
     # The margin shrinks as a car slows, so a car that stops within it keeps the invariant.
     margin = course.overrun * (stop - car.distance + (target > 0) * PULLING_AWAY_M)
     paths.furthest[row] = nearest_sample(stop + margin, route)
-    if distance >= route.length:
+    if motion.distance >= route.length:
         tick += 1
         samples[row, tick] = paths.furthest[row] = points.shape[1] - 1
     paths.lengths[row] = tick + 1
@@ -84,7 +92,6 @@ def can_precede(
     return True
 
 
-def most_ticks(routes: Routes, tick_s: float, decision_ticks: int) -> int:
+def most_ticks(road: RoadMap, decision_ticks: int) -> int:
     """A generous bound on a path's length."""
-    longest_stop_s = routes.points["speed_limit"].max() / 4 + 4
-    return decision_ticks + int(longest_stop_s / tick_s) + 2
+    return decision_ticks + int(road.vehicle.longest_stop_s(road.top_speed_mps) / road.tick_s) + 2

@@ -29,6 +29,7 @@ from opencda_marl.worlds.traffic.drivers.safety.turns import (
     STANDING_MPS,
     in_turn,
 )
+from opencda_marl.worlds.traffic.hazards import Hazards
 from opencda_marl.worlds.traffic.people.population import Population
 from opencda_marl.worlds.traffic.road.road_map import FREE_START_M, RoadMap
 from opencda_marl.worlds.traffic.road.zones import UNLIMITED
@@ -48,7 +49,7 @@ class Shield:
             *road.routes, limits, config.tick_s, config.control_ticks, config.overrun
         )
         self._config, self._escort = config, escort
-        self._most_ticks = most_ticks(road.routes, config.tick_s, config.control_ticks)
+        self._most_ticks = most_ticks(road, config.control_ticks)
         self.reset()
 
     def reset(self) -> None:
@@ -73,10 +74,13 @@ class Shield:
         driving: tuple[np.ndarray, np.ndarray],
         wishes: np.ndarray,
         population: Population | None = None,
+        hazards: Hazards | None = None,
     ) -> np.ndarray:
         """Safe targets to hold for `control_ticks`, for the cars at those worlds and slots."""
         self._stalled = widened(self._stalled, fleet.shape[1])
         self.overridden = widened(self.overridden, fleet.shape[1])
+        if hazards:
+            return self._among(hazards.uncontrolled(fleet), fleet, driving, wishes, population)
         worlds, slots = driving
         if population is None:
             targets = self._keep_invariant(fleet, worlds, slots, wishes)
@@ -86,6 +90,23 @@ class Shield:
             targets[alone] = self._keep_invariant(fleet, worlds[alone], slots[alone], wishes[alone])
         self.overridden[driving] |= targets != wishes
         return targets
+
+    def _among(
+        self,
+        uncontrolled: tuple[np.ndarray, np.ndarray],
+        fleet: np.ndarray,
+        driving: tuple[np.ndarray, np.ndarray],
+        wishes: np.ndarray,
+        population: Population | None,
+    ) -> np.ndarray:
+        """Filter as if the cars that obey nobody had wished for the targets that they have."""
+        self._stalled[uncontrolled] = 0  # they cannot be driven on
+        worlds, slots = np.concatenate([driving, uncontrolled], axis=1)
+        everyones = np.concatenate([wishes, fleet["target_speed"][uncontrolled]])
+        order = np.lexsort((slots, worlds))
+        places = worlds[order], slots[order]
+        everyones[order] = self.filter(fleet, places, everyones[order], population)
+        return everyones[: len(wishes)]
 
     def _keep_invariant(
         self, fleet: np.ndarray, worlds: np.ndarray, slots: np.ndarray, wishes: np.ndarray

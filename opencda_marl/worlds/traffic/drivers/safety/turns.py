@@ -13,12 +13,14 @@ from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.constants import BRAKING_MPS2
 from opencda_marl.worlds.traffic.drivers.safety.crossing_order import move_ahead
+from opencda_marl.worlds.traffic.drivers.safety.precedence import is_still_stopping
 from opencda_marl.worlds.traffic.people.population import Population
 from opencda_marl.worlds.traffic.people.rules import ROUNDABOUT, Junction
 from opencda_marl.worlds.traffic.people.sight import Sight, look
 from opencda_marl.worlds.traffic.people.tickets import Traffic, is_free, latest_ticket
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
-from opencda_marl.worlds.traffic.vehicles.motion import lag_of, next_motion, stopping_distance_with
+from opencda_marl.worlds.traffic.vehicles.motion import lag_of, motion_of, next_motion
+from opencda_marl.worlds.traffic.vehicles.stopping import braking_distance
 
 BISECTIONS = 7
 PERSON_SPARE_M = 4.0  # the road that is left to a person beyond their stopping distance
@@ -154,13 +156,13 @@ def _may_enter(slot: int, traffic: Traffic, junction: Junction) -> bool:
 @kernel(error_model="numpy")
 def _road_needed(car: Record, target: float, junction: Junction, handling: Handling) -> float:
     """The road that a car uses if it follows a target until the next check, and then stops."""
-    distance, speed = car.distance, car.speed
+    motion = motion_of(car)
     for _ in range(junction.ticks):
-        distance, speed = next_motion(
-            car, distance, speed, target, junction.points, junction.tick_s
-        )
-    distance += stopping_distance_with(speed, BRAKING_MPS2 + car.extra_braking, lag_of(car))
-    return (distance - car.distance) * (1 + handling.overrun)
+        motion = next_motion(car, motion, target, junction.points, junction.tick_s)
+    while car.jerk and is_still_stopping(car, motion):
+        motion = next_motion(car, motion, 0.0, junction.points, junction.tick_s)
+    rest = braking_distance(motion.speed, BRAKING_MPS2 + car.extra_braking, lag_of(car))
+    return (motion.distance + rest - car.distance) * (1 + handling.overrun)
 
 
 @kernel(error_model="numpy")

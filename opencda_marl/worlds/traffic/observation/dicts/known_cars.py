@@ -46,6 +46,7 @@ def _entry(scene: Scene, row: int) -> dict[str, Any]:
         "position_y": float(car["y"] + road.site.centre.imag),
         "heading_angle": float(car["heading"]),
         "speed": float(car["speed"] * KMH_PER_MPS),
+        "acceleration": float(car["acceleration"]),
         "route": str(road.route_names[car["route"]]),
         "distance_along_route": float(car["distance"]),
         "time_on_road": float(scene.time_on_road[row]),
@@ -84,13 +85,14 @@ def _read(entries: Any, road: RoadMap) -> tuple[tuple[np.ndarray, ...], int | No
             [[entry[key] for key in (*keys, "time_on_road")] for entry in entries], float
         )
         cars["person"] = [entry.get("is_person", False) for entry in entries]
+        cars["acceleration"] = [entry.get("acceleration", 0) for entry in entries]
         reception["age_s"] = [entry.get("message_age", 0) for entry in entries]
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{KEY} must be a list of dicts with a route of this map and numbers for "
             f"{', '.join(keys)} and time_on_road ({type(error).__name__}: {error})"
         ) from error
-    if not np.isfinite(numbers).all():
+    if not (np.isfinite(numbers).all() and np.isfinite(cars["acceleration"]).all()):
         raise ValueError(f"{KEY} has NaN, None or infinity")
     x, y, cars["heading"], kmh, cars["distance"], times = numbers.reshape(-1, len(keys) + 1).T
     cars["x"], cars["y"] = x - road.site.centre.real, y - road.site.centre.imag

@@ -110,6 +110,8 @@ class VehicleDataView(RecordsView):
         cars["x"], cars["y"] = (self._numbers(key) - at for key, at in self._centre.items())
         cars["heading"] = self._numbers("heading_angle")
         cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
+        cars["acceleration"] = self._numbers("acceleration", 0)
+        cars["standing_s"] = self._numbers("standing_time", 0)
         for car, record in zip(cars, self.records, strict=True):
             stated = record.get("route"), record.get("distance_to_destination")
             car["route"], car["distance"] = locate(car, *stated, road)
@@ -118,8 +120,8 @@ class VehicleDataView(RecordsView):
         scene = Scene(road, cars, np.array([0, len(cars)]), time_on_road)
         return TrafficView(*with_known_cars(scene, self.records), self.agent_ids)
 
-    def _numbers(self, key: str) -> np.ndarray:
-        values = np.array([record.get(key) for record in self.records], dtype=np.float64)
+    def _numbers(self, key: str, default: float | None = None) -> np.ndarray:
+        values = np.array([record.get(key, default) for record in self.records], dtype=np.float64)
         if not np.isfinite(values).all():
             raise ValueError(f"every vehicle_data needs a finite number for '{key}'")
         return values

@@ -16,18 +16,19 @@ from opencda_marl.worlds.traffic.observation.planner.encounters import (
 )
 from opencda_marl.worlds.traffic.road.zones import Zones
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
+from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
 
 # `other` is the other car's row, counted from this car's.
 CONFLICT = np.dtype([(name, "f8") for name in (*CONFLICT_FEATURES, "remoteness", "other")])
 
 
 def find_conflicts(
-    poses: np.ndarray, world_starts: np.ndarray, points: np.ndarray, zones: Zones
+    poses: np.ndarray, world_starts: np.ndarray, points: np.ndarray, zones: Zones, vehicle: Vehicle
 ) -> tuple[np.ndarray, np.ndarray]:
     """[cars, MOST_NEIGHBOURS] of CONFLICT, the most urgent first, and how many each car has."""
     conflicts = np.zeros((len(poses), MOST_NEIGHBOURS), CONFLICT)
     counts = np.zeros(len(poses), np.int64)
-    _search_worlds(poses, world_starts, points, zones, conflicts, counts)
+    _search_worlds(poses, world_starts, points, zones, vehicle, conflicts, counts)
     return conflicts, counts
 
 
@@ -37,19 +38,27 @@ def _search_worlds(
     world_starts: np.ndarray,
     points: np.ndarray,
     zones: Zones,
+    vehicle: Vehicle,
     conflicts: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     for world in prange(len(world_starts) - 1):
         start, stop = world_starts[world], world_starts[world + 1]
-        _search_world(poses[start:stop], points, zones, conflicts[start:stop], counts[start:stop])
+        _search_world(
+            poses[start:stop], points, zones, vehicle, conflicts[start:stop], counts[start:stop]
+        )
 
 
 @kernel
 def _search_world(
-    poses: np.ndarray, points: np.ndarray, zones: Zones, conflicts: np.ndarray, counts: np.ndarray
+    poses: np.ndarray,
+    points: np.ndarray,
+    zones: Zones,
+    vehicle: Vehicle,
+    conflicts: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    encounters = find_encounters(poses, points, zones)
+    encounters = find_encounters(poses, points, zones, vehicle)
     break_cycles(poses, encounters)
     for first, second in encounters:
         _add_conflict(poses, first, second, 1.0, conflicts, counts)

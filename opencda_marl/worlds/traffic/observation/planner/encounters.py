@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import ACCELERATION_MPS2, SAMPLE_M
+from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.zones import Zones
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
+from opencda_marl.worlds.traffic.vehicles.limits import BEND_RESERVE_MPS, Vehicle
 
 # Both limits are on the time by which two cars would miss each other if they drove flat out.
 YIELD_GAP_S = 0.5  # below it, one of them must give way
@@ -32,11 +32,14 @@ class Encounter(NamedTuple):
 
 
 @kernel
-def find_encounters(poses: np.ndarray, points: np.ndarray, zones: Zones) -> list[Encounter]:
+def find_encounters(
+    poses: np.ndarray, points: np.ndarray, zones: Zones, vehicle: Vehicle
+) -> list[Encounter]:
     """The encounters in one world. The car that has more time to spare passes first."""
     times = np.zeros((len(poses), points.shape[1]))
     for row in range(len(poses)):
-        fill_arrival_times(poses[row], ACCELERATION_MPS2, points[poses[row].route], times[row])
+        line = points[poses[row].route]
+        fill_arrival_times(poses[row], vehicle.acceleration, vehicle.jerk, line, times[row])
     nobody = Approach(0, 0.0, 0.0, 0.0, 0.0)
     encounters = [Encounter(nobody, nobody) for _ in range(0)]  # numba needs the type
     for row in range(len(poses)):
@@ -49,14 +52,19 @@ def find_encounters(poses: np.ndarray, points: np.ndarray, zones: Zones) -> list
 
 @inlined
 def fill_arrival_times(
-    car: Record, acceleration: float, line: np.ndarray, times: np.ndarray
+    car: Record, acceleration: float, jerk: float, line: np.ndarray, times: np.ndarray
 ) -> None:
     """Seconds to each sample ahead, going flat out from now and slowing only for bends."""
     distance, speed, time = car.distance, car.speed, 0.0
+    if jerk:  # building up its acceleration costs a car some speed or, from rest, some time
+        speed -= max(acceleration - car.acceleration, 0.0) ** 2 / (2 * jerk)
+        speed, time = max(speed, 0.0), max(-speed, 0.0) / acceleration
     for sample in range(car.sample + 1, len(line)):
         stretch = sample * SAMPLE_M - distance
         reached = math.sqrt(speed * speed + 2 * acceleration * stretch)
         reached = min(reached, line[sample].speed_limit)
+        if jerk:
+            reached = min(reached, line[sample].bend_speed - BEND_RESERVE_MPS)
         time += 2 * stretch / (speed + reached)
         times[sample], distance, speed = time, sample * SAMPLE_M, reached
 
@@ -113,7 +121,7 @@ def next_shared_zone(
 @inlined
 def _approach(poses: np.ndarray, row: int, entry: int, times: np.ndarray, spare: float) -> Approach:
     distance = max(entry * SAMPLE_M - poses[row].distance, 0.0)
-    margin = distance - stopping_distance(poses[row].speed)
+    margin = distance - poses[row].stopping_m
     return Approach(row, distance, margin, times[row, entry], spare)
 
 

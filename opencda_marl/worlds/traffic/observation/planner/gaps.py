@@ -18,7 +18,7 @@ from opencda_marl.worlds.traffic.observation.planner.encounters import (
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.road.zones import Zones
 from opencda_marl.worlds.traffic.vehicles.cars import Record
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance
+from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
 
 MARGIN_S = 0.25  # at each end of a gap
 UNDER_WAY_MPS, COMMITTED_M = 3.0, 30.0
@@ -30,25 +30,29 @@ GAP = np.dtype([("wait", "f8"), ("slack", "f8")])
 
 @kernel(parallel=True)
 def find_gaps(
-    poses: np.ndarray, world_starts: np.ndarray, routes: Routes, zones: Zones
+    poses: np.ndarray, world_starts: np.ndarray, routes: Routes, zones: Zones, vehicle: Vehicle
 ) -> np.ndarray:
     gaps = np.empty(len(poses), GAP)
-    table, points = routes
+    (table, points), jerk = routes, vehicle.jerk
     for world in prange(len(world_starts) - 1):
         rows = slice(world_starts[world], world_starts[world + 1])
-        _search_world(poses[rows], table, points, zones, gaps[rows])
+        _search_world(poses[rows], table, points, zones, jerk, gaps[rows])
     return gaps
 
 
 @kernel
 def _search_world(
-    poses: np.ndarray, table: np.ndarray, points: np.ndarray, zones: Zones, gaps: np.ndarray
+    poses: np.ndarray,
+    table: np.ndarray,
+    points: np.ndarray,
+    zones: Zones,
+    jerk: float,
+    gaps: np.ndarray,
 ) -> None:
     times, behind = np.zeros((len(poses), points.shape[1])), np.empty(len(poses))
     for row, car in enumerate(poses):
-        fill_arrival_times(
-            car, ACCELERATION_MPS2 + car.extra_acceleration, points[car.route], times[row]
-        )
+        acceleration = ACCELERATION_MPS2 + car.extra_acceleration
+        fill_arrival_times(car, acceleration, jerk, points[car.route], times[row])
         behind[row] = table[car.route].junction_start - car.distance
     order = np.argsort(behind, kind="mergesort")
     blocked = np.empty((4 * len(poses), 2))  # the ranges of waits that would lead to a collision
@@ -93,7 +97,7 @@ def _lead_needed(car: Record, entry_m: float, both_spares: float) -> float:
     """The margin that a car needs to pass first. It shrinks as the car gets less able to stop."""
     if car.speed < UNDER_WAY_MPS:
         return MARGIN_S
-    room = entry_m - car.distance - stopping_distance(car.speed)
+    room = entry_m - car.distance - car.stopping_m
     if room < 0:
         return min(both_spares / 2, 0.0)
     return MARGIN_S * min(room / COMMITTED_M, 1.0)

@@ -9,6 +9,7 @@ from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.chance import normal_pair, subkey, uniform
 from opencda_marl.worlds.traffic.config.v2x import V2XConfig
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import Motion, motion_of
 
 # Each tick has five random numbers: one for a loss, and a pair each for position and motion.
 LOSS, POSITION, MOTION, DRAWS_PER_TICK = 0, 1, 3, 5
@@ -22,7 +23,7 @@ CHANNEL = np.dtype(
         *((name, "f8") for name in ("loss", "loss_after_arrival", "loss_after_loss")),
     ]
 )
-MOTION_RECORD = np.dtype([("distance", "f8"), ("speed", "f8")])
+MOTION_RECORD = np.dtype([("distance", "f8"), ("speed", "f8"), ("acceleration", "f8")])
 MESSAGE = np.dtype(
     [
         ("arrived", "i2"),  # whether any message about the car has arrived
@@ -68,7 +69,7 @@ def deliver(
         for slot in slots[world, : counts[world]]:
             car, trail, now = fleet[world, slot], trails[world, slot], clocks[world]
             latest = trail[-(-now // ticks) % len(trail)]
-            latest.distance, latest.speed = car.distance, car.speed
+            latest.distance, latest.speed, latest.acceleration = motion_of(car)
             _deliver_one(car, slot, messages[world, slot], trail, channels[world], now, ticks)
 
 
@@ -92,7 +93,8 @@ def _deliver_one(
     if sent_tick >= 0:
         _drift(message, channel, key, sent_tick)
         message.arrived, message.sent_tick = True, sent_tick
-        message.distance, message.speed = _motion_at(sent_tick, car.start_tick, trail, ticks)
+        sent = _motion_at(sent_tick, car.start_tick, trail, ticks)
+        message.distance, message.speed, message.acceleration = sent
 
 
 @inlined
@@ -116,14 +118,17 @@ def _drift(message: Record, channel: Record, key: int, tick: int) -> None:
 
 
 @inlined
-def _motion_at(tick: int, start_tick: int, trail: np.ndarray, ticks: int) -> tuple[float, float]:
+def _motion_at(tick: int, start_tick: int, trail: np.ndarray, ticks: int) -> Motion:
     """Interpolate a car's trail at a steady acceleration. The trail is 0 before the car starts."""
     place = -(-tick // ticks)
     before, after = trail[(place - 1) % len(trail)], trail[place % len(trail)]
     since = max((place - 1) * ticks, start_tick)
     if tick == place * ticks:
-        return after.distance, after.speed
+        return motion_of(after)
     share = (tick - since) / (place * ticks - since)
     speed = before.speed + share * (after.speed - before.speed)
     covered = share * (before.speed + speed) / max(before.speed + after.speed, 1e-9)
-    return before.distance + covered * (after.distance - before.distance), speed
+    acceleration = before.acceleration + share * (after.acceleration - before.acceleration)
+    return Motion(
+        before.distance + covered * (after.distance - before.distance), speed, acceleration
+    )

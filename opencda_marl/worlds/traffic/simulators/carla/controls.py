@@ -8,7 +8,7 @@ from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M, SPEED_LAG_S
 from opencda_marl.worlds.traffic.simulators.carla.calibration import WHEELBASE_M, Plant
 from opencda_marl.worlds.traffic.vehicles.cars import CRASHED, Record
-from opencda_marl.worlds.traffic.vehicles.motion import next_motion
+from opencda_marl.worlds.traffic.vehicles.motion import motion_of, next_motion
 
 SHORTFALL_GAIN_PER_S, MOST_SHORTFALL_MPS = 1.5, 1.0
 HOLDING_MPS, HOLDING_BRAKE = 0.3, 0.5
@@ -36,9 +36,13 @@ def control(
 def _press_pedals(
     car: Record, controls: Record, points: np.ndarray, tick_s: float, plant: Plant
 ) -> None:
-    """Aim for the acceleration of an embedded car, looking far enough ahead for slow pedals."""
-    soon = next_motion(car, car.distance, car.speed, car.target_speed, points, SPEED_LAG_S)[1]
-    wanted = (soon - car.speed) / SPEED_LAG_S
+    """Aim for the acceleration of an embedded car, and note it as the car's own.
+
+    Without a jerk limit that can jump, so the aim looks far enough ahead for slow pedals.
+    """
+    ahead_s = tick_s if car.jerk else SPEED_LAG_S
+    wanted = next_motion(car, motion_of(car), car.target_speed, points, ahead_s).acceleration
+    car.acceleration = wanted
     shortfall = controls.shortfall + controls.asked - car.speed
     controls.shortfall = min(max(shortfall, -MOST_SHORTFALL_MPS), MOST_SHORTFALL_MPS)
     controls.asked = car.speed + wanted * tick_s

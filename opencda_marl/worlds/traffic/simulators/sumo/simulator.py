@@ -122,7 +122,8 @@ class SumoSimulator(ExternalSimulator):
         self._sumo.simulationStep()
         if not names:
             return
-        cars["speed"] = list(map(vehicle.getSpeed, names))
+        speeds = np.array(list(map(vehicle.getSpeed, names)))
+        cars["acceleration"], cars["speed"] = (speeds - cars["speed"]) / self.road.tick_s, speeds
         cars["distance"] = list(map(vehicle.getDistance, names))
         cars["distance"] += list(map(self._placed_at.__getitem__, names))
         # SUMO gives the front bumper, and degrees clockwise from its north.

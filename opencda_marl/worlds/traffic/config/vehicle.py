@@ -1,0 +1,70 @@
+"""The `env.vehicle` section: the limits of the automated cars."""
+
+from typing import Any
+
+from pydantic import Field
+
+from opencda_marl.support.settings import Number, Section, keyword
+from opencda_marl.worlds.traffic.constants import (
+    ACCELERATION_MPS2,
+    BRAKING_MPS2,
+    LATERAL_LIMIT_MPS2,
+)
+from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
+
+_NAMED: dict[str, dict[str, Any]] = {
+    "comfortable": {},
+    "abrupt": {"acceleration_mps2": ACCELERATION_MPS2, "jerk_mps3": None},
+}
+
+
+class VehicleConfig(Section):
+    """The limits of the automated cars. In place of its keys, give `comfortable` or `abrupt`."""
+
+    acceleration_mps2: Number = Field(
+        2.3, ge=0.5, le=10, description="The most that a car accelerates, in m/s²."
+    )
+    braking_mps2: Number = Field(
+        BRAKING_MPS2,
+        ge=1,
+        le=10,
+        description="The most that a car brakes, in m/s². With a jerk limit, it brakes harder "
+        "than 4 m/s² only in an emergency, which is a target speed 2.5 m/s or more below its own.",
+    )
+    jerk_mps3: Number | None = Field(
+        4,
+        ge=0.5,
+        le=1000,
+        description="The fastest that a car's acceleration changes outside an emergency, in m/s³; "
+        "null means no limit.",
+    )
+    lateral_mps2: Number = Field(
+        LATERAL_LIMIT_MPS2,
+        ge=0.5,
+        le=10,
+        description="The most sideways acceleration with which a car takes a bend, in m/s².",
+    )
+
+    @property
+    def limits(self) -> Vehicle:
+        jerk = self.jerk_mps3 or 0.0
+        return Vehicle(self.acceleration_mps2, self.braking_mps2, jerk, self.lateral_mps2)
+
+    @property
+    def label(self) -> str:
+        own = self.model_dump(exclude_defaults=True)
+        names = (name for name, values in _NAMED.items() if values == own)
+        return next(names, ",".join(f"{key}:{value or 'null'}" for key, value in own.items()))
+
+
+def is_vehicle_name(value: Any) -> bool:
+    return isinstance(value, str) and keyword(value) in _NAMED
+
+
+def with_vehicle_spelt_out(value: Any) -> Any:
+    """Expand a vehicle's name into all the keys, so that it replaces every earlier setting."""
+    if is_vehicle_name(value):
+        return VehicleConfig().model_dump() | _NAMED[keyword(value)]
+    if not isinstance(value, dict | VehicleConfig):
+        raise ValueError(f"must be {', '.join(_NAMED)}, or a section of keys")
+    return value
