@@ -57,6 +57,7 @@ training:
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any, any]
+    vary_vehicles: [false, false, true]
 
 evaluation:
   validation_episodes: 12

@@ -52,7 +52,7 @@ training:
   mix:
     rate_vph: [300, 450, 550]
     lane_choice: [dedicated, any, any, any]
-    vary_vehicles: [false]
+    vary_vehicles: [false, false, true]
 
 evaluation:
   validation_episodes: 12

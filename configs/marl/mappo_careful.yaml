@@ -4,12 +4,16 @@ description: MAPPO that expects some cars to break down, and others to run the j
 env:
   hazards: {breakdown_share: 0.02, runner_share: 0.02}
   stuck_after_s: 45  # a car may have to wait for a breakdown
+  reward: {collision: -150, junction_delay: -3}
 
 MARL:
   training: true  # false evaluates the best checkpoint
 
 training:
+  total_timesteps: 16000000
+  eval_freq: 2000000
+  checkpoint_freq: 4000000
   mix:
     rate_vph: [250, 300, 400]
     lane_choice: [dedicated, any]
-    hazards: [{breakdown_share: 0.03, runner_share: 0.08}]
+    hazards: [{breakdown_share: 0.03, runner_share: 0.08}]  # more than it is tested with

@@ -9,6 +9,9 @@ MARL:
   training: true  # false evaluates the best checkpoint
 
 training:
+  total_timesteps: 12000000
+  eval_freq: 2000000
+  checkpoint_freq: 4000000
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, dedicated, any]

@@ -12,15 +12,14 @@ env:
   rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -10
+    collision: -20
     stuck: -10
-    closeness: -5
+    closeness: -10
     first_failure_share: 0.3
     delay: -0.2
-    junction_delay: -0.9
+    junction_delay: -0.4
     blocking: -0.25
-    standing: -1
-    hard_braking: -0.5
+    standing: -0.5
     report_shaping: false
 
 MARL:
@@ -28,11 +27,13 @@ MARL:
   training: true  # false evaluates the best checkpoint
   q_learning:
     features: [speed, route_position]
-    max_neighbours: 4
-    speed_changes_mps: [-2.4, 0, 2.2]
-    n_step: 3
+    max_neighbours: 6
+    speed_changes_mps: [-2.4, 2.2]
+    n_step: 5
     epsilon_decay: 0.997
-    learning_rate: 0.02
+    learning_rate: 0.03
+    epsilon_min: 0.03
+    gamma: 0.995
 
 training:
   total_timesteps: 6000000

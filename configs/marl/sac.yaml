@@ -1,4 +1,4 @@
-description: Soft actor-critic with an LSTM over the cars that share its road. It has no planner.
+description: Soft actor-critic over the cars that share its road. It has no planner.
 
 env:
   name: intersection
@@ -55,6 +55,7 @@ training:
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any, any]
+    vary_vehicles: [false, false, true]
 
 evaluation:
   validation_episodes: 12

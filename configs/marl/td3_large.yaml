@@ -5,7 +5,7 @@ MARL:
   training: true  # false evaluates the best checkpoint
   td3:
     hidden_dims: [1024, 1024, 512, 256]
-    actor_gain: 1  # so wide an actor moves fast enough without help
+    actor_gain: 2  # so wide an actor moves fast enough with less help
 
 training:
   total_timesteps: 3200000

@@ -44,6 +44,7 @@ MARL:
     pool_hidden: 96
     max_neighbours: 8
     hidden_dims: [64, 64]
+    critic_hidden_dims: [64, 64]
     fused_lstm: true
     actor_gain: 10
     policy_noise: 0.15
@@ -68,6 +69,7 @@ training:
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any, any]
+    vary_vehicles: [false, false, true]
 
 evaluation:
   validation_episodes: 12

@@ -31,7 +31,7 @@ def test_one_pile_up_is_less_certain_than_as_many_cars_in_pairs():
 def test_it_covers_the_true_rate_19_times_in_20(mean_crashes):
     rng, truth = np.random.default_rng(0), 2 * mean_crashes / 20_000 * 1e6
     found = [interval(2 * rng.poisson(mean_crashes / 20, 20)) for _ in range(300)]
-    assert 0.94 <= np.mean([low <= truth <= high for low, high in found])
+    assert np.mean([low <= truth <= high for low, high in found]) >= 0.94
 
 
 def test_a_share_is_never_rounded_to_all_or_none():

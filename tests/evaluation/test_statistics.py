@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from opencda_marl.contracts.formats import interval_text
 from opencda_marl.contracts.spec import Metric, WorldSpec
 from opencda_marl.contracts.world import Episode, summarise
 from opencda_marl.evaluation.evaluator import Evaluation
-from opencda_marl.evaluation.statistics import Estimate, interval_text, over_episodes, over_seeds
+from opencda_marl.evaluation.statistics import Estimate, over_episodes, over_seeds
 from opencda_marl.worlds.traffic import spec as traffic
 
 METRICS = Metric("collision_rate", "crashed", "agents"), Metric("win_rate", "won", "episodes")

@@ -49,7 +49,9 @@ def test_a_hazard_cuts_one_life_short_and_another_begins_after_it(kind):
     while True:
         step = world.step(FLAT_OUT.act(view))
         ids.append(view.agent_ids.tolist())
-        endings += [(bool(a), bool(b)) for a, b in zip(step.truncated, step.terminated, strict=True)]
+        endings += [
+            (bool(a), bool(b)) for a, b in zip(step.truncated, step.terminated, strict=True)
+        ]
         if step.episodes:
             break
         view = step.view

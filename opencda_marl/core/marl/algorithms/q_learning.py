@@ -123,29 +123,21 @@ class QLearning(ChoiceAlgorithm):
         report = {"critic_loss": float(np.mean(errors**2)), "q_mean": float(values.mean())}
         self.require_finite(report)
 
-        entries, entry_of_part, repeats = np.unique(
-            taken[real], return_inverse=True, return_counts=True
-        )
-        visits[entries] += fresh * repeats
         rate = self.settings.learning_rate * self.rate_share(self.settings.final_lr_share)
-        # Never less than a plain average would, so that the starting 0 is soon forgotten.
-        step = np.maximum(1 - (1 - rate) ** repeats, fresh * repeats / visits[entries])
-        if self.layout.max_neighbours:
-            step = (1 - (1 - rate) ** repeats) / 2
         shares = (errors / parts).repeat(parts)
-        table[entries] += step * np.bincount(entry_of_part, shares) / repeats
-        if self.layout.max_neighbours:
-            self._move_all_actions(states[real], shares, rate)
+        entries, repeats, mean_errors = _grouped(taken[real], shares)
+        visits[entries] += fresh * repeats
+        step = 1 - (1 - rate) ** repeats
+        if not self.layout.max_neighbours:
+            # Never less than a plain average would, so that the starting 0 is soon forgotten.
+            table[entries] += np.maximum(step, fresh * repeats / visits[entries]) * mean_errors
+            return report
+        # Half of the step moves all of a cell's actions alike. Otherwise a rare action would keep
+        # an old value of the situation, and win or lose by that alone.
+        table[entries] += step / 2 * mean_errors
+        cells, repeats, mean_errors = _grouped(states[real], shares)
+        self.table[cells] += ((1 - (1 - rate) ** repeats) / 2 * mean_errors)[:, None]
         return report
-
-    def _move_all_actions(self, states: np.ndarray, errors: np.ndarray, rate: float) -> None:
-        """Most of an error is in the value of the situation, whichever action was taken.
-
-        Without this step, a rare action would keep an old value and win or lose by that alone.
-        """
-        rows, row_of_part, repeats = np.unique(states, return_inverse=True, return_counts=True)
-        step = (1 - (1 - rate) ** repeats) / 2
-        self.table[rows] += (step * np.bincount(row_of_part, errors) / repeats)[:, None]
 
     def get_training_info(self) -> dict[str, Any]:
         return super().get_training_info() | {"epsilon": self.epsilon}
@@ -169,3 +161,9 @@ class QLearning(ChoiceAlgorithm):
         self.buffer.load_state_dict(state["buffer"])
         self.memory.load_state_dict(state["memory"])
         self._returns.load_state_dict(state["returns"])
+
+
+def _grouped(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each distinct key, how often it occurs, and the mean of its values."""
+    distinct, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return distinct, counts, np.bincount(group, values) / counts

@@ -105,7 +105,9 @@ class TD3(OffPolicyAlgorithm[ActorCriticNetworks]):
         noise = self.exploration_noise * self.noise(len(observations), rng)
         choices = (self.online_policy.choose(observations) + noise).clamp(-1, 1)
         if settings.epsilon:
-            random = rng.random(len(choices)) < settings.epsilon * self.rate_share(FINAL_EPSILON_SHARE)
+            random = rng.random(len(choices)) < settings.epsilon * self.rate_share(
+                FINAL_EPSILON_SHARE
+            )
             uniform = rng.uniform(-1, 1, (random.sum(), self.action_dim)).astype(np.float32)
             choices[self.tensor(random)] = self.tensor(uniform)
         return choices

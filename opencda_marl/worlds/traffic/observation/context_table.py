@@ -182,5 +182,6 @@ CONTEXT_BINS = {
     "other_speed": (2.0, 4.5, 6.5, 8.5, 11.0),
     "own_distance": (0.1, 3.0, 7.0, 13.0, 20.0, 29.0),
     "distance_lead": (-19.0, -13.0, -8.0, -4.0, -1.5, 0.0, 1.5, 4.0, 8.0, 13.0, 19.0),
-    "heading_cos": (0.7,),
+    "own_zone_limit": (11.0,),
+    "other_zone_limit": (11.0,),
 }

@@ -34,7 +34,9 @@ def test_close_passes_are_found_between_decisions_too():
         for pair in combinations(np.flatnonzero(cars["status"] == DRIVING), 2):
             a, b = cars[list(pair)]
             if np.hypot(a["x"] - b["x"], a["y"] - b["y"]) < 7:
-                gap = polygon(*a[["x", "y", "heading"]]).distance(polygon(*b[["x", "y", "heading"]]))
+                gap = polygon(*a[["x", "y", "heading"]]).distance(
+                    polygon(*b[["x", "y", "heading"]])
+                )
                 least[list(pair)] = np.minimum(least[list(pair)], gap)
     assert np.count_nonzero((least > 0) & (least < 1)) >= 4
     assert by_tick.totals["close_passes"] == np.count_nonzero(least < 1)
