@@ -66,10 +66,10 @@ class Bench:
             found[key] = self.results.setdefault(_label(job, case), Figures(by_seed))
         return found
 
-    def train(self, *recipes: str) -> dict[str, Figures]:
+    def train(self, *recipes: str, cores: Cores = Cores.ONE_EACH) -> dict[str, Figures]:
         """Each run's time and memory, and the result of its own test."""
         job = runs.train_briefly if self.trial else runs.train
-        return self.run(job, {recipe: (recipe, self.runs) for recipe in recipes})
+        return self.run(job, {recipe: (recipe, self.runs) for recipe in recipes}, cores)
 
     def test(self, cases: Mapping[Key, tuple[str, str]]) -> dict[Key, Figures]:
         """Each case is a recipe or a driver's preset, and the overrides to test it with."""

@@ -7,7 +7,8 @@ from benchmarks.bench import Bench
 from benchmarks.tables import Table
 
 MODULES = {
-    "traffic.intersection": "learners guided_learners headline baselines ladder large_learner",
+    "traffic.intersection": "learners guided_learners headline hazards baselines ladder "
+    "large_learner prize",
     "traffic.mixed_traffic": "measures shares messages people_speed",
     "traffic.people": "people_and_manual people_crashes",
     "traffic.shield": "shield_collisions shield_cost",
@@ -33,8 +34,8 @@ PUBLISHED = (
     "headline",
     "guided_learners",
     "baselines",
+    "hazards",
     "transfer",
-    "measures",
     "shares",
     "messages",
     "people_and_manual",

@@ -39,12 +39,12 @@ def main() -> int:
             for name in options.names or BENCHMARKS:
                 try_out(name, scratch)
             return 0
-        if options.seeds:
+        if options.seeds and not options.write:
             names = options.names or PUBLISHED
             tables = [run(name, Bench(kept_folder(), options.seeds)) for name in names]
         else:
             names = options.names or out_of_date(PUBLISHED, scratch)
-            tables = [measure(name, scratch) for name in names]
+            tables = [measure(name, scratch, options.seeds or SEEDS) for name in names]
     return int(any(table.missed for table in tables))
 
 
@@ -56,6 +56,7 @@ def read_options() -> argparse.Namespace:
     mode("--check", action="store_true", help="say which are out of date, and exit 1 if any is")
     mode("--trial", action="store_true", help="run at a tiny size, and write nothing")
     mode("--seeds", type=int, nargs="+", help="measure with these seeds, and write nothing")
+    parser.add_argument("--write", action="store_true", help="with --seeds, write the tables too")
     options = parser.parse_args()
     known = PUBLISHED if options.check else BENCHMARKS
     if unknown := [name for name in options.names if name not in known]:
@@ -89,13 +90,13 @@ def out_of_date(names: Sequence[str], scratch: Path) -> list[str]:
     return found
 
 
-def measure(name: str, scratch: Path) -> Table:
+def measure(name: str, scratch: Path, seeds: Sequence[int]) -> Table:
     probe = probes.probe(benchmark(name), scratch) if name in PUBLISHED else None
-    table = run(name, bench := Bench(kept_folder()))
+    table = run(name, bench := Bench(kept_folder(), seeds))
     for file, draw in table.pictures.items():
         pages.write_picture(file, draw())
     if probe is not None:
-        pages.write_table(name, table)
+        pages.write_table(name, table, seeds=seeds)
         Record.of(bench, probe).write(name)
     return table
 

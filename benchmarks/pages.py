@@ -1,9 +1,10 @@
 """Writes the published tables and pictures into the docs."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.bench import core_count
+from benchmarks.bench import SEEDS, core_count
 from benchmarks.commands import ROOT
 from benchmarks.tables import Table
 
@@ -19,8 +20,9 @@ def places(root: Path = ROOT) -> dict[str, Path]:
     }
 
 
-def write_table(name: str, table: Table, root: Path = ROOT) -> None:
-    caption = f"<sub>`python benchmarks/measure.py {name}`, on {_hardware()}.</sub>"
+def write_table(name: str, table: Table, root: Path = ROOT, seeds: Sequence[int] = SEEDS) -> None:
+    options = "" if tuple(seeds) == SEEDS else f" --seeds {' '.join(map(str, seeds))} --write"
+    caption = f"<sub>`python benchmarks/measure.py {name}{options}`, on {_hardware()}.</sub>"
     parts = f"<!-- table {name} -->", table.markdown(), caption, "<!-- end of table -->"
     page, block = places(root)[name], "\n\n".join(parts)
     text = _BLOCK.sub(lambda old: block if old[1] == name else old[0], page.read_text("utf-8"))

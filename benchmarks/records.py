@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from benchmarks.bench import Bench
+from benchmarks.bench import SEEDS, Bench
 from benchmarks.probes import Probe
 
 FOLDER = Path(__file__).with_name("published")
@@ -20,12 +20,14 @@ class Record:
 
     @classmethod
     def of(cls, bench: Bench, probe: Probe) -> Self:
+        """The times are those that all the usual seeds would take, however many were run."""
         trainings, others = {}, 0.0
         for job, figures in bench.results.items():
+            seconds = figures["job_seconds"] * max(len(SEEDS) // len(bench.seeds), 1)
             if job.startswith("train "):
-                trainings[job.removeprefix("train ")] = list(map(round, figures["job_seconds"]))
+                trainings[job.removeprefix("train ")] = list(map(round, seconds))
             else:
-                others += sum(figures["job_seconds"])
+                others += sum(seconds)
         return cls(trainings, round(others), probe)
 
     @classmethod

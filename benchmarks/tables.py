@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 PER_CENT, WINS, DELAY, TIME = "{:.2%}", "{:.1%}", "{:.2f} s", "{:,.0f} s"
-_A_FIGURE = re.compile(r"[-+]?[\d.,]*(%| s| mL| GB| MB|$| \(| to |, |<br>)")
+_A_FIGURE = re.compile(r"[-+]?[\d.,]*(%| s| mL| GB| MB|$| [(\[]| to |, |<br>)")
 
 
 def spread(values: Iterable[float | None], form: str) -> str:

@@ -36,7 +36,7 @@ def shares(bench: Bench) -> Table:
             (longer, s): ("mappo_mixed", f"{QUARTER_HOUR} env.automated_share={s}")
             for s in (0, 0.5)
         }
-        | {(f"`{name}`", 0.5): (name, at_each[0.5]) for name in ("mappo", "gap_rule", "behavior")}
+        | {(f"`{name}`", 0.5): (name, at_each[0.5]) for name in ("mappo", "gap_rule", "map_rule")}
         | {("`mappo_mixed+shield`", 0.5): ("mappo_mixed", f"{at_each[0.5]} env.shield=true")}
     )
     columns = {
@@ -74,7 +74,7 @@ def messages(bench: Bench) -> Table:
     charted = bench.test_each(["mappo_v2x", "mappo", "gap_rule"], at_each)
     found = charted | bench.test(
         {
-            ("behavior", "realistic"): ("behavior", at_each["realistic"]),
+            ("map_rule", "realistic"): ("map_rule", at_each["realistic"]),
             ("mappo_v2x+shield", "harsh"): ("mappo_v2x", f"{at_each['harsh']} env.shield=true"),
         }
     )
@@ -97,7 +97,15 @@ def messages(bench: Bench) -> Table:
 
 
 def measures(bench: Bench) -> Table:
-    names = "vanilla", "mappo", "gap_rule", "reservation", "people_all_way_stop", "people_signal"
+    names = (
+        "vanilla",
+        "map_rule",
+        "mappo",
+        "gap_rule",
+        "reservation",
+        "people_all_way_stop",
+        "people_signal",
+    )
     found = bench.test({name: (name, f"{EPISODES} env.rate_vph=200") for name in names})
     for each in found.values():
         for test in each.by_seed:

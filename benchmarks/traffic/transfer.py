@@ -21,7 +21,7 @@ MOST_LATERAL_M, MOST_TICK_MS, CARS = 0.5, 2.0, 30
 
 
 def transfer(bench: Bench) -> Table:
-    names, in_sumo = (*PRESETS, "vanilla"), "env.simulator=sumo evaluation.episodes=30"
+    names, in_sumo = (*PRESETS, "map_rule", "vanilla"), "env.simulator=sumo evaluation.episodes=30"
     sumo, rows, goals = bench.test({name: (name, in_sumo) for name in names}), [], {}
     cases = {name: (name, ON_THE_STAND_IN, {"blocked_spawns": 20}, bench.runs) for name in names}
     for name, carla in bench.run(on_the_stand_in, cases).items():
@@ -38,6 +38,7 @@ def transfer(bench: Bench) -> Table:
             goals[f"`{name}` gets {least:.0%} through in {where}"] = (
                 found.median("success_rate") >= least
             )
+    goals["`mappo` gets 99.9% through in SUMO"] = sumo["mappo"].median("success_rate") >= 0.999
     goals["`vanilla` crashes in SUMO too"] = max(sumo["vanilla"]["success_rate"]) < 0.95
     return Table(["Policy", "SUMO", "The stand-in", "Furthest from the route, in m"], rows, goals)
 
