@@ -12,12 +12,12 @@ env:
   rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -10
-    stuck: -10
-    closeness: -5
+    collision: -12
+    stuck: -12
+    closeness: -9
     first_failure_share: 0.3
-    delay: -0.2
-    junction_delay: -0.9
+    delay: -0.25
+    junction_delay: -1.1
     blocking: -0.25
     standing: -1
     hard_braking: -0.5
@@ -29,7 +29,7 @@ MARL:
   dqn:
     encoder: max_pool
     max_neighbours: 8
-    lstm_hidden: 64
+    lstm_hidden: 96
     hidden_dims: [64, 32]
     target_update_freq: 100
     speed_changes_mps: [-4, -2.3, 0, 2.2]
@@ -50,15 +50,16 @@ MARL:
     epsilon_min: 0.03
 
 training:
-  total_timesteps: 3000000
-  eval_freq: 1000000
-  checkpoint_freq: 3000000
+  total_timesteps: 7000000
+  eval_freq: 700000
+  checkpoint_freq: 3500000
   precision: float32
   mix:
-    rate_vph: [300, 400]
+    rate_vph: [300, 450]
     lane_choice: [dedicated, any, any]
     vary_vehicles: [false, false, true]
 
 evaluation:
   validation_episodes: 12
   validate_on_mix: true
+  prefer_later: 0.015

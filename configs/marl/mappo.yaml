@@ -46,9 +46,9 @@ MARL:
     entropy_coef: 0.02
 
 training:
-  total_timesteps: 10000000
-  eval_freq: 5000000
-  checkpoint_freq: 4000000
+  total_timesteps: 22000000
+  eval_freq: 2200000
+  checkpoint_freq: 4400000
   mix:
     rate_vph: [300, 450, 550]
     lane_choice: [dedicated, any, any, any]
@@ -57,3 +57,4 @@ training:
 evaluation:
   validation_episodes: 12
   validate_on_mix: true
+  prefer_later: 0.01

@@ -36,9 +36,10 @@ MARL:
     gamma: 0.995
 
 training:
-  total_timesteps: 6000000
-  eval_freq: 1500000
-  checkpoint_freq: 6000000
+  total_timesteps: 16000000
+  eval_freq: 1600000
+  checkpoint_freq: 8000000
 
 evaluation:
-  validation_episodes: 12
+  validation_episodes: 32
+  prefer_later: 0.01

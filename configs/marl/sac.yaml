@@ -12,12 +12,12 @@ env:
   rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -10
-    stuck: -10
-    closeness: -5
+    collision: -12
+    stuck: -12
+    closeness: -9
     first_failure_share: 0.3
-    delay: -0.2
-    junction_delay: -0.9
+    delay: -0.25
+    junction_delay: -1.1
     blocking: -0.25
     standing: -1
     hard_braking: -0.5
@@ -29,7 +29,7 @@ MARL:
   sac:
     encoder: max_pool
     max_neighbours: 8
-    lstm_hidden: 64
+    lstm_hidden: 96
     hidden_dims: [64, 64]
     tau: 0.02
     speed_changes_mps: [-3, 2]
@@ -48,15 +48,16 @@ MARL:
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 3000000
-  eval_freq: 1000000
+  total_timesteps: 6000000
+  eval_freq: 600000
   checkpoint_freq: 3000000
   precision: float32
   mix:
-    rate_vph: [300, 400]
+    rate_vph: [300, 450]
     lane_choice: [dedicated, any, any]
     vary_vehicles: [false, false, true]
 
 evaluation:
   validation_episodes: 12
   validate_on_mix: true
+  prefer_later: 0.015

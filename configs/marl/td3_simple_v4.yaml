@@ -62,9 +62,9 @@ MARL:
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 2000000
-  eval_freq: 1000000
-  checkpoint_freq: 2000000
+  total_timesteps: 3000000
+  eval_freq: 300000
+  checkpoint_freq: 1500000
   precision: float32
   mix:
     rate_vph: [300, 400]
@@ -74,3 +74,4 @@ training:
 evaluation:
   validation_episodes: 12
   validate_on_mix: true
+  prefer_later: 0.015

@@ -37,26 +37,26 @@ LONGEST_CROSSING_M = 25.0  # a longer stretch is a lane that both cars will foll
 class Tuning(NamedTuple):
     """Found by `benchmarks/traffic/tune_map_rule.py`."""
 
-    seniority: float = 0.33  # the head start, in seconds, for each second longer on the road
-    blocked_s: float = 1.19  # what a car is set back by if a slow car is on its way
-    blocked_wait_s: float = 0.7  # the further wait for such a car, if it still goes first
-    committed_m: float = 0.12  # with less stopping margin than this, a car cannot give way
-    intent_s: float = 0.81  # the time for which a car is expected to keep its acceleration
-    bend_m: float = 5.15  # how far before a stretch its bend is taken to begin
-    near_m: float = 27.48  # a slow car has time to get going before a stretch that is further
-    merging: float = 0.05  # the seconds of room for each m/s by which a merging car is slower
-    pull: float = 1.76  # the share of full acceleration that the first car is trusted to use
-    passing_m: float = 6.25  # how far the first car must get along a lane that both will follow
-    headway_s: float = 0.47  # between the first car leaving a stretch and the second entering
-    easing: float = 20.43  # the m/s² that a car gives up for each second that it is early
-    patience_mps2: float = 3.45  # the most that it brakes to lose time
-    short_m: float = 1.3  # how far short of a stretch or a car it stops
-    braking_mps2: float = 4.43  # planned for that stop
-    reaction_s: float = 0.38  # allowed for before that stop
-    last_margin_m: float = 0.09  # the stopping margin at which a car brakes fully
-    doubt: float = 1.5  # the share of its speed that the first car is certain to keep
-    held_s: float = 0.79  # a car that is this early expects to be held up
-    rolling_mps: float = 0.79  # a car that is far from a stretch slows to no less than this
+    seniority: float = 0.26  # the head start, in seconds, for each second longer on the road
+    blocked_s: float = 1.55  # what a car is set back by if a slow car is on its way
+    blocked_wait_s: float = 0.59  # the further wait for such a car, if it still goes first
+    committed_m: float = 0.1  # with less stopping margin than this, a car cannot give way
+    intent_s: float = 0.67  # the time for which a car is expected to keep its acceleration
+    bend_m: float = 4.28  # how far before a stretch its bend is taken to begin
+    near_m: float = 22.11  # a slow car has time to get going before a stretch that is further
+    merging: float = 0.07  # the seconds of room for each m/s by which a merging car is slower
+    pull: float = 1.95  # the share of full acceleration that the first car is trusted to use
+    passing_m: float = 6.1  # how far the first car must get along a lane that both will follow
+    headway_s: float = 0.46  # between the first car leaving a stretch and the second entering
+    easing: float = 26.62  # the m/s² that a car gives up for each second that it is early
+    patience_mps2: float = 4.76  # the most that it brakes to lose time
+    short_m: float = 1.26  # how far short of a stretch or a car it stops
+    braking_mps2: float = 3.02  # planned for that stop
+    reaction_s: float = 0.21  # allowed for before that stop
+    last_margin_m: float = 0.1  # the stopping margin at which a car brakes fully
+    doubt: float = 1.82  # the share of its speed that the first car is certain to keep
+    held_s: float = 0.96  # a car that is this early expects to be held up
+    rolling_mps: float = 0.93  # a car that is far from a stretch slows to no less than this
 
 
 TUNED = Tuning()
