@@ -1,8 +1,8 @@
 """The baseline for learners: a rule that reads only the features that they get with `map` cues.
 
 It keeps no state. For each stretch that two cars share, both work out the same order from their
-own rows. The second one times its arrival for just after the first has passed, and stays able to
-stop until that is certain.
+own rows. The second one times its arrival for just after the first has passed, and brakes fully
+if the first is still there when its stopping margin runs out.
 """
 
 import math
@@ -31,6 +31,8 @@ from opencda_marl.worlds.traffic.vehicles.stopping import HELD_LAG_S
 PAIR = np.dtype([(name, "f4") for name in CONTEXT_OF_CUES[MAP]])
 EMERGENCY = -math.inf  # in place of an acceleration
 TIE_S = 0.01
+CRUISING_MPS = 1.0  # a car this near a bend's limit is not holding back
+MERGING_GAIN_MPS = 5.0  # the most speed that a car is expected to gain before a merge
 LONGEST_CROSSING_M = 25.0  # a longer stretch is a lane that both cars will follow
 
 
@@ -45,7 +47,7 @@ class Tuning(NamedTuple):
     bend_m: float = 4.28  # how far before a stretch its bend is taken to begin
     near_m: float = 22.11  # a slow car has time to get going before a stretch that is further
     merging: float = 0.07  # the seconds of room for each m/s by which a merging car is slower
-    pull: float = 1.95  # the share of full acceleration that the first car is trusted to use
+    pull: float = 1.95  # a factor on the first car's acceleration, so that far conflicts can wait
     passing_m: float = 6.1  # how far the first car must get along a lane that both will follow
     headway_s: float = 0.46  # between the first car leaving a stretch and the second entering
     easing: float = 26.62  # the m/s² that a car gives up for each second that it is early
@@ -54,7 +56,7 @@ class Tuning(NamedTuple):
     braking_mps2: float = 3.02  # planned for that stop
     reaction_s: float = 0.21  # allowed for before that stop
     last_margin_m: float = 0.1  # the stopping margin at which a car brakes fully
-    doubt: float = 1.82  # the share of its speed that the first car is certain to keep
+    trust: float = 1.82  # a factor on the first car's speed, in judging whether it will be gone
     held_s: float = 0.96  # a car that is this early expects to be held up
     rolling_mps: float = 0.93  # a car that is far from a stretch slows to no less than this
 
@@ -105,23 +107,17 @@ def _keeping_clear(pairs: np.ndarray, held_at_m: float, tuning: Tuning) -> float
         moved = False
         for pair in pairs:
             covers = 0 < pair.own_distance < stop_m < pair.own_exit + tuning.short_m
-            if (
-                covers
-                and pair.seniority <= 0
-                and pair.other_distance > 0
-                and pair.own_stop_margin > 0
-            ):
+            is_awaited = pair.seniority <= 0 and pair.other_distance > 0
+            if covers and is_awaited and pair.own_stop_margin > 0:
                 stop_m, moved = pair.own_distance, True
-    return (
-        _stopping_within(stop_m - tuning.short_m, pairs[0], tuning)
-        if stop_m < held_at_m
-        else np.inf
-    )
+    if stop_m == held_at_m:
+        return np.inf
+    return _stopping_within(stop_m - tuning.short_m, pairs[0], tuning)
 
 
 @inlined
 def _goes_first(pair: Record, vehicle: Vehicle, tuning: Tuning) -> bool:
-    """The other car's row gives the opposite answer."""
+    """The other car's row gives the opposite answer, unless the two mirror each other exactly."""
     if pair.own_distance == 0 or pair.other_distance == 0:
         if pair.distance_lead == 0 and pair.own_clearance != pair.other_clearance:
             return pair.own_clearance > pair.other_clearance
@@ -176,7 +172,7 @@ def _side(
 ) -> _Side:
     way_out_m = entry_m + tuning.passing_m if exit_m - entry_m > LONGEST_CROSSING_M else exit_m
     most, bend_mps = vehicle.acceleration, max(limit - BEND_RESERVE_MPS, BEND_RESERVE_MPS)
-    lost = tuning.intent_s * min(acceleration - most, 0.0) * (speed < bend_mps - 1)
+    lost = tuning.intent_s * min(acceleration - most, 0.0) * (speed < bend_mps - CRUISING_MPS)
     soon, free_m = max(speed + lost, 0.0), max(entry_m - tuning.bend_m, 0.0)
     enters_s = _seconds_to(entry_m, free_m, soon, most, bend_mps)
     leaves_s = _seconds_to(way_out_m, free_m, soon, tuning.pull * most, bend_mps)
@@ -188,7 +184,10 @@ def _side(
 def _seconds_to(
     distance: float, free_m: float, speed: float, acceleration: float, limit: float
 ) -> float:
-    """The time to a place, for a car that must have slowed to a limit after the first `free_m`."""
+    """The time to a place, for a car that must have slowed to a limit after the first `free_m`.
+
+    It is taken to slow down as fast as it speeds up.
+    """
     peak = math.sqrt(acceleration * free_m + (speed**2 + limit**2) / 2)
     if peak <= limit:
         return seconds_to(distance, speed, acceleration, limit)
@@ -208,16 +207,15 @@ def _giving_way(pair: Record, vehicle: Vehicle, tuning: Tuning) -> tuple[float, 
         room += along**2 / (2 * tuning.braking_mps2)
         return _stopping_within(room, pair, tuning), np.inf if along < SLOW_MPS else 0.0
     own, other = _own(pair, vehicle, tuning), _other(pair, vehicle, tuning)
-    certain_mps = tuning.doubt * min(pair.other_speed, pair.other_zone_limit)
-    if margin < 0 and other.way_out_m * speed >= pair.own_distance * certain_mps:
+    leaving_mps = tuning.trust * min(pair.other_speed, pair.other_zone_limit)
+    if margin < 0 and other.way_out_m * speed >= pair.own_distance * leaving_mps:
         return EMERGENCY, np.inf
     stopping = _stopping_within(room, pair, tuning)
     early_s = other.leaves_s + tuning.headway_s - own.enters_s
     early_s += tuning.blocked_wait_s * other.is_blocked
     if other.way_out_m < pair.other_exit:
-        early_s += tuning.merging * max(
-            min(pair.own_zone_limit, speed + 5) - pair.other_zone_limit, 0
-        )
+        own_mps = min(pair.own_zone_limit, speed + MERGING_GAIN_MPS)
+        early_s += tuning.merging * max(own_mps - pair.other_zone_limit, 0)
     easing = max(vehicle.acceleration - tuning.easing * early_s, -tuning.patience_mps2)
     easing = max(easing, (tuning.rolling_mps - speed) / HELD_LAG_S)
     must_stop = other.is_blocked or early_s > tuning.headway_s
