@@ -1,7 +1,7 @@
 """Settings that exclude one another. A preset's is dropped, and two of the user's are an error."""
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.schema import Config
@@ -64,7 +64,13 @@ def _is_explicit(stack: Stack, path: KeyPath, others: Sequence[KeyPath], world: 
     if place.rank is Rank.OVERRIDE or all(stack.place(r) < place for r in others if r != path):
         return True
     defaults = Config.model_validate({"env": {"name": world}} if world in BUILT_IN else {})
-    return not same_setting(stack.get(path), Layer(defaults.model_dump()).get(path))
+    return not _is_default(stack.get(path), Layer(defaults.model_dump()).get(path))
+
+
+def _is_default(given: Any, default: Any) -> bool:
+    if isinstance(given, list | tuple) and isinstance(default, tuple):
+        return len(given) == len(default) and all(map(same_setting, given, default))
+    return same_setting(given, default)
 
 
 def _refuse(stack: Stack, path: KeyPath, other: KeyPath) -> NoReturn:
