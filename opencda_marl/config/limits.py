@@ -67,6 +67,10 @@ def _of_learner(
         width = settings.lstm_hidden if layout.max_neighbours else 0
         encoder = 4 * width**2 * (2 * settings.lstm_layers - 1)
         yield SizeLimit((*section, "lstm_hidden"), encoder, MAX_WEIGHTS, "weights in a network")
+        pool = settings.pool_hidden if layout.max_neighbours else 0
+        encoded = min(settings.encoded_neighbours or layout.max_neighbours, layout.max_neighbours)
+        gates = 4 if settings.encoder in ("lstm", "gru") else 2
+        of_encoders = gates * width * encoded + 2 * pool * layout.max_neighbours
         rows, key = (
             (settings.n_steps, "n_steps")
             if isinstance(settings, MAPPOConfig)
@@ -74,10 +78,9 @@ def _of_learner(
         )
         for name in ("hidden_dims", "critic_hidden_dims"):
             hidden = getattr(settings, name, None) or ()
-            weights = sum(a * b for a, b in pairwise([layout.size + width, *hidden]))
+            weights = sum(a * b for a, b in pairwise([layout.size + width + pool, *hidden]))
             yield SizeLimit((*section, name), weights, MAX_WEIGHTS, "weights in a network")
-            gates = 4 if settings.encoder in ("lstm", "gru") else 2
-            active = rows * (sum(hidden) + gates * width * layout.max_neighbours)
+            active = rows * (sum(hidden) + of_encoders)
             yield SizeLimit((*section, key), active, MAX_ACTIVATIONS, "activations at once")
 
 

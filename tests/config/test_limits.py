@@ -49,9 +49,18 @@ def test_past_a_limit_comes_a_refusal_before_any_allocation(preset, overrides, m
     ("preset", "overrides"),
     [
         ("td3_large", "env={num_worlds: 4096, rate_vph: 1200};MARL.td3.memory_size=5e6"),
-        ("mappo", "env.max_steps=72000;MARL.mappo={n_steps: 262144, hidden_dims: [1024, 1024]}"),
+        (
+            "mappo",
+            "env.max_steps=72000;MARL.mappo={n_steps: 262144, hidden_dims: [1024, 1024]};"
+            "MARL.mappo={lstm_hidden: 64, max_neighbours: 8}",
+        ),
         ("experiment_mappo_2v2", "env={n_blue: 64, n_red: 64, num_worlds: 1024}"),
     ],
 )
 def test_large_but_real_settings_pass(preset, overrides):
     assert resolve(preset, overrides.split(";")).name == preset
+
+
+def test_the_pool_beside_an_encoder_counts_towards_the_activations():
+    with pytest.raises(ConfigError, match="activations at once"):
+        resolve("mappo", ["MARL.mappo={pool_hidden: 8192, n_steps: 32768, max_neighbours: 8}"])
