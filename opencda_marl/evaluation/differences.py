@@ -54,8 +54,11 @@ def on_shared_episodes(entries: Sequence[Entry], metrics: Sequence[Metric]) -> l
     """For each pair, the first policy's figure minus the second's."""
 
     def test(first: Entry, second: Entry, metric: Metric) -> Tested:
-        keys = metric.total, str(metric.per)
-        return paired_difference(*(np.array([e.totals[k] for k in keys]) for e in (first, second)))
+        ratios = (
+            np.array([metric.scale * entry.totals[metric.total], entry.totals[str(metric.per)]])
+            for entry in (first, second)
+        )
+        return paired_difference(*ratios)
 
     pairs = list(_pairs([entry for entry in entries if entry.totals]))
     return _test_all(metrics, pairs, test, lambda metric, value: merit(metric, value) > 0)

@@ -4,12 +4,14 @@ Resampling episodes fails there: with one crash in a test, it says that there mi
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import gammaincinv
 
-from opencda_marl.contracts.spec import Metric
+from opencda_marl.contracts.spec import Metric, WorldSpec
 from opencda_marl.contracts.world import Episode
+from opencda_marl.evaluation.evaluator import Evaluation
 
 CONFIDENCE = 0.95
 AGENTS_IN_AN_EVENT = 2  # a collision, for example, takes out two agents at once
@@ -39,3 +41,13 @@ def rate_interval(metric: Metric, episodes: Sequence[Episode]) -> tuple[float, f
     ends = gammaincinv([count / cluster, count / cluster + 1], [tail, 1 - tail]) * cluster / base
     low, high = (metric.scale * ends.clip(max=1)).tolist()
     return low, high
+
+
+def with_rare_intervals(evaluation: Evaluation, spec: WorldSpec) -> Evaluation:
+    """A count in a million means little without its interval, so a test's summary has both."""
+    summary = dict(evaluation.summary)
+    for metric in spec.metrics:
+        if metric.rare and not metric.is_share and summary[metric.name] is not None:
+            ends = rate_interval(metric, evaluation.episodes)
+            summary[f"{metric.name}_low"], summary[f"{metric.name}_high"] = ends
+    return replace(evaluation, summary=summary)

@@ -57,7 +57,7 @@ def _estimate(metric: Metric, totals: Mapping[str, np.ndarray], evaluation: Eval
     if len(amounts) < 2:
         return Estimate(value)
     sums, base = _resampled(np.sum, np.array([amounts, bases]))
-    return Estimate(value, *central(sums[base > 0] / base[base > 0]))
+    return Estimate(value, *central(metric.scale * sums[base > 0] / base[base > 0]))
 
 
 def over_seeds(runs: Sequence[Estimates]) -> Estimates:

@@ -17,7 +17,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.errors import CheckpointError, InputError
 from opencda_marl.evaluation.evaluator import Evaluation, evaluate
-from opencda_marl.evaluation.rare_events import rate_interval
+from opencda_marl.evaluation.rare_events import with_rare_intervals
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.runs.naming import read_checkpoint
 from opencda_marl.runs.request import Request, Result
@@ -157,20 +157,8 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         updates,
         tested,
         evaluation.scenario,
-        grouped(evaluation.summary | _rare_intervals(world, evaluation)) | dict(details.figures),
+        grouped(with_rare_intervals(evaluation, world.spec).summary) | dict(details.figures),
     )
-
-
-def _rare_intervals(world: World, evaluation: Evaluation) -> dict[str, float]:
-    """A count in a million means little without its interval, so every result has both."""
-    return {
-        f"{metric.name}_{end}": value
-        for metric in world.spec.metrics
-        if metric.rare and not metric.is_share and evaluation.summary[metric.name] is not None
-        for end, value in zip(
-            ("low", "high"), rate_interval(metric, evaluation.episodes), strict=True
-        )
-    }
 
 
 def _with_scripted_opponents(

@@ -64,3 +64,11 @@ def test_seeds_are_summed_up_by_their_interquartile_mean():
     assert found.low < found.value == 4.5 < found.high
     never = Estimate(0, 0, 0.001)
     assert over_seeds([{"x": never}] * 3)["x"] == never
+
+
+def test_an_interval_has_the_scale_of_its_metric():
+    spec = WorldSpec({}, (), None, metrics=(Metric("per_mille", "crashed", "agents", scale=1e3),))
+    usual = {"agents": 100, "reward": 0, "ticks": 1, "agent_ticks": 1}
+    episodes = [Episode(n, usual | {"crashed": n}) for n in range(11)]
+    found = over_episodes(spec, Evaluation(summarise(spec, episodes), episodes))["per_mille"]
+    assert 25 < found.low < found.value == 50 < found.high < 75

@@ -20,6 +20,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.evaluation.comparison import Comparison
 from opencda_marl.evaluation.entries import Entry
 from opencda_marl.evaluation.evaluator import Evaluation
+from opencda_marl.evaluation.rare_events import with_rare_intervals
 from opencda_marl.evaluation.statistics import Estimate, Estimates, over_episodes, totals_by_episode
 from opencda_marl.runs.compare.histories import curves_of
 from opencda_marl.runs.compare.lineup import Against
@@ -233,7 +234,7 @@ def _play(
     estimates = over_episodes(world.spec, evaluation)
     if contestant.config.kind.report.episodes.all_alike:
         estimates = {name: Estimate(found.value) for name, found in estimates.items()}
-    return evaluation, estimates
+    return with_rare_intervals(evaluation, world.spec), estimates
 
 
 def _broken_down(evaluation: Evaluation, breakdown: Breakdown | None) -> dict[str, float]:
