@@ -1,7 +1,7 @@
 """The intersection's `WorldKind`. Kernels load only when a world is built."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from opencda_marl.contracts.kind import (
@@ -78,8 +78,11 @@ class Intersection(WorldKind):
 
         if name not in DRIVERS:
             return junction_controller(name, world)
-        driver = DRIVERS[name](self.env.cruise_speed_kmh, self.env.vehicle.limits)
-        return Consulted(driver, cast(Any, world)) if hasattr(world, "consult") else driver
+        build = partial(DRIVERS[name], self.env.cruise_speed_kmh)
+        if not hasattr(world, "consult"):
+            return build(self.env.vehicle.limits)
+        junction = cast("IntersectionWorld", world)
+        return Consulted(build(junction.road.vehicle), junction)
 
     def env_for_driver(self, name: str) -> dict[str, Any]:
         return {"cues": level_of_driver(name)}

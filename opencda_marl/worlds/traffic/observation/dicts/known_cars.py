@@ -15,7 +15,7 @@ from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.geometry import RECEPTION
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, UNUSED
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, UNUSED, equip
 
 KEY = "known_cars"
 
@@ -99,6 +99,7 @@ def _read(entries: Any, road: RoadMap) -> tuple[tuple[np.ndarray, ...], int | No
     cars["route"] = routes_of(cars, names, road)
     cars["distance"] = cars["distance"].clip(0, road.routes.table["length"][cars["route"]])
     cars["speed"], cars["status"] = kmh.clip(min=0) / KMH_PER_MPS, DRIVING
+    equip(cars, road.vehicle)
     reception["is_message"] = True
     own = [place for place, entry in enumerate(entries) if entry.get("is_self")]
     return (cars, times, reception), own[0] if own else None

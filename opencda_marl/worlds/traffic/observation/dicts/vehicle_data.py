@@ -23,7 +23,7 @@ from opencda_marl.worlds.traffic.observation.features import TrafficView, lane_o
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.road.road_map import RoadMap, default_map
 from opencda_marl.worlds.traffic.road.routes import wrap_angle
-from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, equip
 
 VehicleData = Mapping[str, Any]
 
@@ -107,6 +107,7 @@ class VehicleDataView(RecordsView):
         road = self._road
         cars = np.zeros(len(self.records), CAR)
         cars["status"] = DRIVING
+        equip(cars, road.vehicle)
         cars["x"], cars["y"] = (self._numbers(key) - at for key, at in self._centre.items())
         cars["heading"] = self._numbers("heading_angle")
         cars["speed"] = np.maximum(self._numbers("speed"), 0) / KMH_PER_MPS
