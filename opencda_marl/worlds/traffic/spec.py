@@ -14,7 +14,7 @@ from opencda_marl.contracts.spec import (
 )
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.config.cues import NEIGHBOUR_CHOICE, WITHOUT_PLANNER
+from opencda_marl.worlds.traffic.config.cues import NEIGHBOUR_CHOICE, RAW, WITHOUT_PLANNER
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
 from opencda_marl.worlds.traffic.observation.context_table import (
     CONTEXT_BINS,
@@ -181,6 +181,12 @@ def _metrics(shield: bool, people: bool, hazards: bool) -> tuple[Metric, ...]:
     return *metrics, *_by_driver("people"), *_by_driver("automated"), of_agents
 
 
+# Without routes, the time to collision stands in for the distances to a shared stretch.
+_RAW_CONTEXT_BINS = {
+    **{name: CONTEXT_BINS[name] for name in ("own_speed", "other_speed")},
+    "ttc": BINS_WITHOUT_PLANNER["min_ttc"],
+}
+
 TARGET_SPEED = ActionSpec(ActionKind.CONTINUOUS, (0.0,), (TOP_SPEED_MPS,), KMH_PER_MPS, "m/s")
 
 
@@ -198,7 +204,7 @@ def intersection_spec(
         state_feature="road_state",
         role_feature="arm",
         default_bins=BINS_WITHOUT_PLANNER if env.cues in WITHOUT_PLANNER else DEFAULT_BINS,
-        default_context_bins=CONTEXT_BINS,
+        default_context_bins=_RAW_CONTEXT_BINS if env.cues == RAW else CONTEXT_BINS,
         metrics=_metrics(env.shield, people or env.automated_share < 1, hazards or env.hazards.any),
         success_metric="success_rate",
         failure_metric="collision_rate",
