@@ -18,7 +18,7 @@ HALF_NEAR_M = 2.0
 
 
 def _near(name: str) -> Feature:
-    meaning = f"`{name}` on a scale that is finest near 0: 1 at 0 m, 1/2 at 2 m and 1/4 at 6 m."
+    meaning = f"The `{name}` on a scale that is finest near 0: 1 at 0 m, 1/2 at 2 m and 1/4 at 6 m."
     return _map(meaning, "", 0, 1)
 
 
