@@ -9,15 +9,16 @@ env:
   stagger_starts: true
   decision_ticks: 10
   stuck_after_s: 28
-  rehearsal_share: 0.3
+  rehearsal_share: 0.35
   reward:
     arrival: 0
-    collision: -80
-    stuck: -70
+    collision: -100
+    stuck: -90
     first_failure_share: 0.15
     delay: -0.7
     junction_delay: -6
     blocking: -1
+    standing: -2
     hard_braking: -1.2
     closeness: -45
     report_shaping: false
@@ -51,7 +52,7 @@ training:
   checkpoint_freq: 4400000
   mix:
     rate_vph: [300, 450, 550]
-    lane_choice: [dedicated, any, any, any]
+    lane_choice: [dedicated, dedicated, any, any, any]
     vary_vehicles: [false, false, true]
 
 evaluation:

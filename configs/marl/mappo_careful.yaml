@@ -4,7 +4,7 @@ description: MAPPO that expects some cars to break down, and others to run the j
 env:
   hazards: {breakdown_share: 0.02, runner_share: 0.02}
   stuck_after_s: 45  # a car may have to wait for a breakdown
-  reward: {collision: -150, junction_delay: -3}
+  reward: {collision: -150, stuck: -70, junction_delay: -3, standing: 0}
 
 MARL:
   training: true  # false evaluates the best checkpoint

@@ -7,6 +7,7 @@ env:
   people: {control: all_way_stop}
   stuck_after_s: 60  # a car may have to queue behind people
   reward:
+    standing: 0
     people_delay: -0.7
     people_braking: -40
 

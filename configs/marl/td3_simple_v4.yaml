@@ -12,15 +12,14 @@ env:
   rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -10
-    stuck: -10
-    closeness: -5
+    collision: -11
+    stuck: -11
+    closeness: -6
     first_failure_share: 0.3
-    delay: -0.3
-    junction_delay: -0.9
-    blocking: -0.25
+    delay: -0.35
+    junction_delay: -1.3
+    blocking: -0.3
     standing: -1
-    hard_braking: -0.5
     report_shaping: false
 
 MARL:
@@ -48,28 +47,28 @@ MARL:
     fused_lstm: true
     actor_gain: 10
     policy_noise: 0.15
-    epsilon: 0.2
+    epsilon: 0.1
     average_policy: true
-    speed_changes_mps: [-3, 2]
-    n_step: 5
+    speed_changes_mps: [-2.45, 2]
+    n_step: 7
     final_lr_share: 0.05
-    train_freq: 200
+    train_freq: 270
     use_per: true
     per_by_reward: true
     per_alpha: 0.7
-    per_beta: 0.7
+    per_beta: 0.5
     per_beta_increment: 0
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 3000000
-  eval_freq: 300000
-  checkpoint_freq: 1500000
+  total_timesteps: 3300000
+  eval_freq: 330000
+  checkpoint_freq: 1650000
   precision: float32
   mix:
     rate_vph: [300, 400]
     lane_choice: [dedicated, any, any]
-    vary_vehicles: [false, false, true]
+    vary_vehicles: [false, false, false, true]
 
 evaluation:
   validation_episodes: 12
