@@ -66,7 +66,8 @@ INTRODUCTIONS = {
     "subsection of its name, as in `MARL.td3.batch_size`. See [algorithms](algorithms.md).",
     "MARL.td3": "TD3 learns a deterministic policy for continuous actions.",
     "MARL.sac": "Soft actor-critic learns a stochastic policy for continuous actions.",
-    "MARL.dqn": "DQN learns a Q-network for one discrete action, or for a list of target speeds.",
+    "MARL.dqn": "DQN learns a Q-network for one discrete action, or for a list of target speeds "
+    "or changes of speed.",
     "MARL.q_learning": "Tabular Q-learning cuts each feature into bins, and learns a value for "
     "each action in each combination of bins.",
     "MARL.mappo": "Multi-agent PPO learns on-policy, with continuous or discrete actions.",
@@ -76,6 +77,11 @@ INTRODUCTIONS = {
     "speed. This is the default world. Driving *flat out* means accelerating fully and slowing "
     "only for bends. The *time to collision* is the time until two cars' centres would come "
     "within 4 m at their present velocities.",
+    "env.vehicle": "These keys set the limits of the automated cars. In place of the section, "
+    "`env.vehicle` may be a name: `comfortable`, the default, or `abrupt`. See "
+    "[the vehicle](intersection.md#the-vehicle).",
+    "env.hazards": "These keys make some automated cars stop obeying their policy for a part of "
+    "their trip. See [hazards](intersection.md#hazards).",
     "env.people": "These keys apply when `env.automated_share` is below 1. See "
     "[people](people.md).",
     "env.people.signal": "These keys time the actuated signal of `env.people.control=signal`.",
@@ -113,6 +119,9 @@ METRIC_MEANINGS = {
     "vehicles": "The number of cars that were due to enter, including those still queueing.",
     "success_rate": "The share of `vehicles` that finished their trip.",
     "collision_rate": "The share of `vehicles` that crashed. A crash of two cars counts both.",
+    "crashes_per_million": "The `collision_rate` as a number of cars in a million. A test also "
+    "gives the ends of its 95% interval, as `crashes_per_million_low` and "
+    "`crashes_per_million_high`.",
     "unfinished_rate": "The share of `vehicles` that neither finished nor crashed.",
     "mean_delay_s": "The mean time in seconds that a car lost against a lone car driving flat out, "
     "including time in the queue. Crashed cars are left out, and unfinished cars count with their "
@@ -123,6 +132,8 @@ METRIC_MEANINGS = {
     "conflict_rate": "The share of `vehicles` that came within 1.5 s of touching another car, if "
     "both had kept their speed along their routes. See [measures](measures.md).",
     "hard_braking_rate": "The share of `vehicles` that ever braked at more than 4.05 m/s².",
+    "close_pass_rate": "The share of `vehicles` that crashed, or whose outline ever came within "
+    "1 m of another's.",
     "fuel_ml": "The mean fuel in millilitres that a finished trip used.",
     "mean_stops": "The mean number of times that a car stopped after getting under way.",
     "encroachment_rate": "The share of `vehicles` that entered a crossing less than 2 s after a "
@@ -362,7 +373,8 @@ def metrics() -> Iterator[str]:
         "cover all cars, and the groups `people` and `automated` repeat `vehicles`, "
         "`success_rate`, `collision_rate`, `mean_delay_s` and `hard_braking_rate` for each kind of "
         "driver. A person's delay is measured against the same person alone, with no sign or "
-        "signal. Only automated cars are agents.",
+        "signal. Only automated cars are agents. With `env.hazards`, the group `hazards` has the "
+        "number of such `vehicles`, and the `collision_rate` of the other automated cars.",
         traffic.METRICS,
     )
     yield metric_table("Battle metrics", "The win, loss and draw rates sum to 1.", battle.METRICS)
