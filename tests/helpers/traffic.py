@@ -10,15 +10,18 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.recordings import Recorded
+from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.measures.trips import TALLY
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.road.road_map import default_map
-from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED, equip
 from opencda_marl.worlds.traffic.vehicles.motion import place
 from tests.helpers.worlds import Constant
 
 FLAT_OUT, PARKED = Constant(65 / 3.6), Constant(0.0)
+WEAK = {"acceleration_mps2": 1.2, "braking_mps2": 3, "jerk_mps3": 1.5, "lateral_mps2": 2}
+VEHICLES = ["comfortable", "abrupt", WEAK]
 
 
 def route_index(name, road=None):
@@ -34,6 +37,7 @@ def scripted_world(arrivals, *, training=False, **settings):
     fleet["status"] = QUEUED
     fleet["route"] = [route_index(route) for route, _ in arrivals]
     fleet["demand_tick"] = [tick for _, tick in arrivals]
+    equip(fleet, world.road.vehicle)
     state = world.state_dict() | {"fleet": fleet}
     state["measures"]["tallies"] = np.zeros(fleet.shape, TALLY)
     return world, world.load_state_dict(state)
@@ -56,7 +60,10 @@ def world_with_arrivals(arrivals, *, people=(), section=None, **settings):
     cars["route"] = [route_index(route, world.road) for route, _ in arrivals]
     world.demand.recorded = Recorded(cars, [])
     world.reset(0)
-    world.fleet["person"][0] = np.isin(np.arange(len(cars)), people)
+    fleet = world.fleet[0]
+    fleet["person"] = np.isin(np.arange(len(cars)), people)
+    fleet["extra_acceleration"] = fleet["extra_braking"] = 0  # to equip them for their new drivers
+    equip(fleet, world.road.vehicle)
     return world, world.load_state_dict(world.state_dict())
 
 
@@ -69,16 +76,22 @@ def traces(world, view, policy=PARKED):
     return np.array(fleets), step.episodes[0]
 
 
-def view_of(*placed):
-    """A view of cars given as (route, distance, speed)."""
-    road = default_map()
+def view_of(*placed, vehicle="abrupt", accelerations=0):
+    """A view of cars given as (route, distance, speed). An abrupt car's stop is a short formula."""
+    road = road_of(IntersectionConfig(vehicle=vehicle))
     cars = np.zeros(len(placed), CAR)
     for car, (route, distance, speed) in zip(cars, placed, strict=True):
         car["status"], car["route"] = DRIVING, route_index(route)
         car["distance"], car["speed"] = distance, speed
         place(car, road.routes.points)
+    cars["acceleration"] = accelerations
+    equip(cars, road.vehicle)
+    return view_among(cars, road)
+
+
+def view_among(cars, road, time_on_road=None):
     rows = np.arange(len(cars))
-    return TrafficView(Scene(road, cars, np.array([0, len(cars)])), rows, rows)
+    return TrafficView(Scene(road, cars, np.array([0, len(cars)]), time_on_road), rows, rows)
 
 
 def polygon(x, y, heading, length=4.6, width=1.9):

@@ -11,6 +11,8 @@ from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.road.approaches import find_approaches
 from opencda_marl.worlds.traffic.vehicles.stopping import approach_speed
 
+ROLL_PER_LAG_MPS = 2.5  # a smooth stop ends this much further on for each further second of lag
+
 
 class StopLineDriver(ABC):
     """A subclass says who must wait at the line.
@@ -37,7 +39,9 @@ class StopLineDriver(ABC):
         cruise = cruising_speed(config.cruise_speed_kmh, cars["haste"], cars["recorded_speed"])
         vehicle, waits = self.world.road.vehicle, self.must_wait(cars, worlds, slots)
         room = np.where(waits, self.to_line(cars) / (1 + config.overrun), np.inf)
-        if vehicle.jerk:  # the shield alone would brake late and hard
+        if vehicle.jerk:
+            room -= ROLL_PER_LAG_MPS * cars["extra_lag"].clip(min=0)
+            # The shield alone would brake late and hard.
             room = np.minimum(room, room_behind_leader(view, vehicle.planned_braking)[:, 0])
         stopping = approach_speed(room, cars["speed"], cars["acceleration"], vehicle)
         wishes = np.minimum(stopping, cruise).clip(max=config.max_speed_mps)

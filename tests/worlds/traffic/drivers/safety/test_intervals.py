@@ -11,7 +11,7 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.drivers.traffic_light import CHANGE_S, TrafficLight
 from tests.helpers.map_spellings import Junction
 from tests.helpers.maps import Arm, opendrive
-from tests.helpers.traffic import FLAT_OUT, play
+from tests.helpers.traffic import FLAT_OUT, WEAK, play
 
 MAPS = {
     "skewed": Junction((10, 85, 200, 275)).text(),
@@ -88,6 +88,9 @@ def test_nobody_crashes_or_is_left_behind(complete, driver, scenario):
 @settings(max_examples=8)
 @given(SCENARIOS)
 @example({"decision_ticks": 13})
+@example({"max_speed_kmh": 40, "lane_choice": "any", "vary_vehicles": True})
+@example({"vehicle": WEAK, "lane_choice": "any", "vary_vehicles": True})
+@example({"vehicle": "abrupt", "lane_choice": "any", "vary_vehicles": True})
 def test_no_red_light_is_run(complete, scenario):
     world = make_world(IntersectionConfig(**complete(scenario)))
     light = WatchedLight(world)
