@@ -51,6 +51,12 @@ IN_A_WORLD = [
             "env.vary_vehicles": True,
             "env.automated_share": 0.5,
             "env.near_miss_ttc_s": 0,
+            "env.vehicle.acceleration_mps2": 1,
+            "env.vehicle.braking_mps2": 3,
+            "env.vehicle.jerk_mps3": 2,
+            "env.vehicle.lateral_mps2": 1,
+            "env.hazards.breakdown_share": 0.5,
+            "env.hazards.runner_share": 0.5,
             "env.reward.first_failure_share": 0,
             "env.reward.guidance": True,
             "env.reward.report_shaping": True,
@@ -59,7 +65,8 @@ IN_A_WORLD = [
                 for term in (
                     *("arrival", "collision", "stuck", "delay", "hazard", "idling", "blocking"),
                     *("overcommitted", "tick", "progress", "fast", "stopped", "clear_road"),
-                    *("yielding", "danger"),
+                    *("yielding", "danger", "junction_delay", "standing", "hard_braking"),
+                    *("discomfort", "closeness"),
                 )
             },
         },
@@ -163,6 +170,7 @@ IN_A_STAGE = {
 ELSEWHERE = {
     "test_check_takes_a_run_under_out_and_prints_text_as_it_is": ["description"],
     "test_a_function_or_a_class_drives_as_its_built_in_twin": ["driver"],
+    "test_training_meets_crashes_far_more_often_and_a_test_does_not": ["env.rehearsal_share"],
     "test_one_word_swaps_a_presets_world": ["env.name"],
     "test_a_missing_extra_names_the_command_that_installs_it": ["env.simulator"],
     "test_the_compass_changes_names_and_nothing_else": ["env.compass"],

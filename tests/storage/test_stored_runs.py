@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from numpy.lib.recfunctions import repack_fields
 
 import opencda_marl as marl
 from opencda_marl.config.algorithms import SECTIONS
@@ -15,6 +17,8 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.errors import InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
+from opencda_marl.storage.tensor_file import from_tensors, load_tensors, to_tensors
+from tests.helpers.runs import TINY
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -143,10 +147,11 @@ def test_a_run_keeps_what_it_was_trained_with_under_its_config_s_name(
         assert json.loads(out)["evaluation"]["cues"] == cues
 
 
-def test_the_same_command_finishes_a_run_that_a_release_began(cli, tmp_path):
+def test_resuming_finishes_a_run_as_the_release_that_began_it_would_have(cli, tmp_path):
     shutil.copytree(FIXTURES / "release_0.3", tmp_path, dirs_exist_ok=True)
     then = json.loads(Path("interrupted.json").read_text())
-    status, out, err = cli("-t", "sac", "--name", "interrupted", *then["overrides"], "--json")
+    command = "-t", "sac", "--name", "interrupted", *then["overrides"]
+    status, out, err = cli(*command, "--resume", "--json")
     assert (status, "Resuming at timestep 453" in err) == (0, True), err
     del then["evaluation"]["movements"]  # which today's compass names
     assert_same_result(json.loads(out)["evaluation"], then["evaluation"], "release_0.3")
@@ -207,3 +212,38 @@ def test_the_configs_in_stored_searches_and_reports_still_run(cli, key):
     Path("best.yaml").write_text(f"_base_: brigade_league\n{key}.numpy_gradients: false")
     status, _, err = cli("check", "best.yaml")
     assert status == 0, err
+
+
+def as_format_5(part):
+    """Without the keys and the fields of records that came with the comfortable car."""
+    new = {"vehicle", "hazards", "rehearsal_share", "junction_delay", "standing", "discomfort"}
+    new |= {"closeness", "close_passes", "acceleration", "standing_s", "jerk", "bend_braking"}
+    new |= {"close_pass", "hazard"} if isinstance(part, np.ndarray) else set()
+    if isinstance(part, np.ndarray) and part.dtype.names:
+        return repack_fields(part[[name for name in part.dtype.names if name not in new]])
+    if isinstance(part, dict):
+        new |= {"hard_braking"} if "collision" in part else set()
+        return {key: as_format_5(value) for key, value in part.items() if key not in new}
+    return list(map(as_format_5, part)) if isinstance(part, list) else part
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("world", ["env.shield=true", "env={v2x: harsh, automated_share: 0.5}"])
+def test_a_run_of_format_5_opens_with_the_abrupt_car_and_carries_on_as_it_would_have(cli, world):
+    former = "env={vehicle: abrupt, reward: {hard_braking: 0, closeness: 0}}"
+    assert cli("-t", "td3_guided", *TINY, former, world)[0] == 0
+    shutil.copytree(Path.cwd(), then := Path.cwd().with_suffix(".then"))
+    for file in then.glob("checkpoints/*/*.pth"):
+        content = as_format_5(from_tensors(load_tensors(file))) | {"format_version": 5}
+        torch.save(to_tensors(content), file)
+    file = then / "checkpoints/td3_guided/metadata.json"
+    file.write_text(json.dumps(as_format_5(json.loads(file.read_text())) | {"format_version": 5}))
+
+    results, latest = [], "checkpoints/td3_guided/latest_checkpoint.pth"
+    for out in (".", str(then)):
+        more = "--resume", "training.total_timesteps=3000", "--out", out, "--json"
+        status, printed, err = cli("--checkpoint", f"{out}/{latest}", *more)
+        assert (status, "Resuming at" in err) == (0, True), err
+        results.append(json.loads(printed))
+    assert results[1]["scenario"]["vehicle"] == "abrupt"
+    assert results[1]["evaluation"] == results[0]["evaluation"]

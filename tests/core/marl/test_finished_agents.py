@@ -50,6 +50,7 @@ def test_staggered_worlds_end_their_first_episodes_apart_and_only_in_training():
 
 def test_failures_cost_a_learner_less_at_first_and_are_reported_in_full():
     reward = {"collision": -10, "first_failure_share": 0.2, "arrival": 0, "delay": 0}
+    reward |= {"closeness": 0, "hard_braking": 0}
     arrivals = [("north_1_left_1", 0), ("north_1_left_1", 30)]
 
     class FirstCrawls:
@@ -72,6 +73,7 @@ def test_curves_and_the_display_fill_long_before_any_episode_ends(tmp_path):
 
     settings = {"training.total_timesteps": 40_000, "training.eval_freq": 0, "env.num_worlds": 32}
     settings |= {"evaluation": {"episodes": 1, "validation_episodes": 1}, "env.cues": "raw"}
+    settings |= {"env.stagger_starts": False, "env.decision_ticks": 5}
     run = marl.train("q_learning", settings, out=tmp_path, progress=(display := Display()))
     curve = pd.read_csv(run.paths.metrics / "progress.csv")
     assert (run.history().empty, len(curve) > 5) == (True, True)

@@ -61,7 +61,10 @@ def test_a_missing_or_nan_value_is_named(speed):
 def test_without_a_route_the_dedicated_one_is_inferred():
     extractor = ObservationExtractor(tiny_config())
     view = view_of(
-        ("west_1_left_1", 30, 9), ("north_2_straight_2", 28, 12), ("east_1_left_1", 47, 3)
+        ("west_1_left_1", 30, 9),
+        ("north_2_straight_2", 28, 12),
+        ("east_1_left_1", 47, 3),
+        vehicle="comfortable",
     )
     cars = describe(view)
     for car in cars.values():

@@ -188,3 +188,28 @@ def test_a_size_that_a_policy_cannot_play_is_refused_before_any_test(cli):
     shutil.copytree(Path(__file__).parents[2] / "fixtures/release_0.2", ".", dirs_exist_ok=True)
     status, _, err = cli("compare", "experiment_brigade", "--against", "env.n_blue=2,3")
     assert (status, "env.n_blue=3" in err, "Playing" in err) == (2, True, False), err
+
+
+RIDE = "Crashes a million", "Hard braking", "Outside comfort", "Close passes"
+
+
+def test_a_summary_shows_the_ride_and_how_sure_the_count_of_crashes_is(cli):
+    figures = json.loads(cli("-t", "reservation", *SHORT, "--json")[1])["evaluation"]
+    ends = [figures[f"crashes_per_million{end}"] for end in ("_low", "", "_high")]
+    assert ends == pytest.approx([0, 0, 2e6 * (1 - 0.05 ** (1 / figures["vehicles"]))])
+    _, out, _ = cli("-t", "reservation", *SHORT)
+    assert all(text in out for text in (*RIDE, f"0 (95%: under {ends[2]:,.0f})")), out
+
+
+@pytest.mark.slow
+def test_a_comparison_shows_the_ride_and_sweeps_the_vehicle(cli):
+    against = "--against", "env.vehicle=comfortable,abrupt"
+    status, out, err = cli("compare", "vanilla", "map_rule", *SHORT, *against)
+    assert (status, all(label in out for label in RIDE)) == (0, True), out + err
+    table = pd.read_csv("reports/comparison.csv")
+    for end in ("", "_low", "_high"):
+        shares = table[f"collision_rate{end}"].to_numpy()
+        assert table[f"crashes_per_million{end}"].to_numpy() == pytest.approx(1e6 * shares)
+    swept = table.query("kind == 'sweep' and name == 'vanilla'")
+    assert swept["vehicle"].tolist() == ["comfortable", "abrupt"]
+    assert swept["discomfort_rate"].iloc[0] < swept["discomfort_rate"].iloc[1]

@@ -127,3 +127,15 @@ def test_what_is_sent_to_others_names_the_run_and_not_its_path(runs):
     assert "played by light:" in replay.read_text(encoding="utf-8")
     for file in (replay, table.report, table.csv, *table.report.with_suffix("").rglob("*.*")):
         assert runs.name.encode() not in file.read_bytes(), file
+
+
+@pytest.mark.slow
+def test_a_policy_keeps_its_vehicle_in_a_test_and_in_a_comparison(cli):
+    assert cli("-t", "td3_simple_v4", *TINY, "env.vehicle=abrupt")[0] == 0
+    test = "-t", "td3_simple_v4", "training=false", *SHORT, "--json"
+    kept, changed = (json.loads(cli(*test, *own)[1]) for own in ([], ["env.vehicle=comfortable"]))
+    assert (kept["scenario"]["vehicle"], "vehicle" in changed["scenario"]) == ("abrupt", False)
+    table = rows(compare(["td3_simple_v4", "vanilla"]))
+    assert table["vehicle"].tolist() == ["abrupt", "comfortable"]
+    assert table["mean_return"].iloc[0] == pytest.approx(kept["evaluation"]["mean_return"])
+    assert kept["evaluation"]["mean_return"] != changed["evaluation"]["mean_return"]

@@ -22,7 +22,8 @@ SHORT = [
     "env={num_worlds: 2, max_steps: 100, drain_steps: 200}",
     "training.total_timesteps=1500",
     "evaluation={episodes: 1, validation_episodes: 1}",
-    "MARL={td3: {lstm_hidden: 8}, sac: {warmup_steps: 500}, mappo: {n_steps: 512}}",
+    "MARL={td3: {lstm_hidden: 8}, mappo: {n_steps: 512}}",
+    *(f"MARL.{name}={{warmup_steps: 600, train_freq: 200}}" for name in ("td3", "sac", "dqn")),
 ]
 OWN_CODE = """
 from opencda_marl.contracts import feature
@@ -69,6 +70,7 @@ def test_a_feature_measures_nothing_above_its_level(name):
         ("mappo MARL.rewards.collision=-500", "map"),
         ("dqn env.cues=raw", "raw"),
         ("q_learning env.cues=map", "map"),
+        ("q_learning env.cues=raw", "raw"),
     ],
 )
 def test_training_and_testing_need_no_planner(cli, no_planner, words, level):
@@ -115,7 +117,9 @@ def test_cues_of_a_preset_rise_and_those_of_the_user_refuse(cli, caplog, overrid
 
 def test_what_lies_within_the_cues_changes_nothing(cli, caplog):
     Path("own.py").write_text(OWN_CODE)
-    config = resolve("dqn", ["env.cues=raw", "MARL.dqn.features=[own.py:plain]"])
+    config = resolve(
+        "dqn", ["env={cues: raw, reward: {blocking: 0}}", "MARL.dqn.features=[own.py:plain]"]
+    )
     assert (config.env.cues, config.env.reward.hazard, caplog.text) == ("raw", 0, "")
     with pytest.raises(ConfigError, match="is raw, but the feature leader_gap needs map"):
         resolve("dqn", ["env.cues=raw", "MARL.dqn.features=[leader_gap]"])
@@ -130,7 +134,7 @@ def test_no_planner_helps_unless_it_is_asked_for_by_name():
     env = IntersectionEnv(max_steps=100)
     seen = np.array(env.reset(seed=0)[0][env.agents[0]])
     assert seen[:8] == pytest.approx(
-        MARLManager("dqn").extractor.observe_agent(env.vehicle_data(), env.agents[0]), abs=1e-4
+        MARLManager("dqn").extractor.observe_agent(env.vehicle_data(), env.agents[0])[:8], abs=1e-4
     )
     assert marl.evaluate("behavior", SHORT[:3])["cues"] == "map"
 

@@ -7,7 +7,7 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.demand.arrivals import draw_arrivals
 from opencda_marl.worlds.traffic.measures.conflicts import time_to_touch
-from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world
+from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world, view_of
 from tests.helpers.worlds import Constant, play_episode
 
 STRAIGHT = "west_2_straight_2"
@@ -62,7 +62,9 @@ def test_a_speed_cap_holds_and_the_tick_does_not_change_a_trips_time():
         return steps[-1].episodes[0].agents["trip_s"][0]
 
     assert trip_s(tick_s=0.02) == pytest.approx(trip_s(tick_s=0.1), abs=0.15)
-    assert trip_s(max_speed_kmh=18) == pytest.approx(112 / 5 + 5 / 3 / 2, abs=0.15)
+    assert trip_s(max_speed_kmh=18, vehicle="abrupt") == pytest.approx(
+        112 / 5 + 5 / 3 / 2, abs=0.15
+    )
 
 
 def totals(cars, policy, weights, training=False, **settings):
@@ -73,9 +75,10 @@ def totals(cars, policy, weights, training=False, **settings):
 
 def test_the_terms_for_each_tick_add_up_to_known_answers():
     def reward(policy=FLAT_OUT, **weights):
-        return totals([(STRAIGHT, 0)], policy, weights)[0]["reward"]
+        return totals([(STRAIGHT, 0)], policy, weights, vehicle="abrupt")[0]["reward"]
 
-    ticks = totals([(STRAIGHT, 0)], FLAT_OUT, {})[0]["agent_ticks"] - 5  # from its first decision
+    ticks = totals([(STRAIGHT, 0)], FLAT_OUT, {}, vehicle="abrupt")[0]["agent_ticks"]
+    ticks -= 5  # from its first decision
     assert reward(tick=-0.5) == -0.5 * ticks
     assert reward(progress=1) == pytest.approx(112 / 5, abs=0.2)
     assert reward(fast=1, thresholds={"fast_kmh": 43.2}) == pytest.approx(ticks - 75, abs=5)
@@ -107,7 +110,8 @@ def test_the_terms_and_the_metric_that_depend_on_the_time_to_collision():
     assert result["reward"] < 0
 
     def yielding(**changes):
-        return totals(CROSSING, Braking(), {"yielding": 1, "thresholds": thresholds | changes})[0]
+        weights = {"yielding": 1, "thresholds": thresholds | changes}
+        return totals(CROSSING, Braking(), weights, vehicle="abrupt")[0]
 
     assert yielding()["reward"] > 0
     assert yielding(yielding_drop_kmh=6)["reward"] == yielding(yielding_ttc_s=0)["reward"] == 0
@@ -121,3 +125,47 @@ def test_guidance_reaches_only_the_learner_on_the_collisions_scale(training, lea
     result, steps = totals([(STRAIGHT, 0)], Constant(3.5), weights, training)
     assert result["reward"] == 0
     assert sum(step.reward.sum() for step in steps) == learnt
+
+
+def test_junction_delay_is_the_part_of_the_delay_that_is_lost_inside():
+    """The junction is 32 m across, which takes a lone car flat out about 2 s."""
+    scene = view_of((STRAIGHT, 40, 0), (STRAIGHT, 72, 0), vehicle="comfortable").scene
+    free_s = np.diff(scene.road.free_flow_time(scene.cars))
+    result, _ = totals([(STRAIGHT, 0)], Constant(4.0), {"junction_delay": -1})
+    assert result["reward"] == pytest.approx(free_s.item() - 32 / 4, abs=0.25)
+
+
+def test_standing_counts_less_for_the_first_three_seconds():
+    result, steps = totals([(STRAIGHT, 0)], PARKED, {"standing": -1}, drain_steps=100)
+    stood_s = steps[-1].final_view.feature("standing_time").item()
+    assert 9 < stood_s < 10
+    assert result["reward"] == pytest.approx(-(stood_s - 3 / 2), abs=0.15)
+
+
+@pytest.mark.parametrize(("drop_mps", "seconds"), [(2.4, 0), (20, 1.5)])
+def test_hard_braking_and_discomfort_charge_for_an_emergency_alone(drop_mps, seconds):
+    """From 12 m/s, an emergency brakes at 6 m/s² for a second and a half."""
+
+    class Stops:
+        def act(self, view):
+            slower = (view.feature("speed") - drop_mps).clip(min=0)
+            return np.where(view.feature("time_on_road") < 7, 12, slower)
+
+    hard, rough = (
+        totals([(STRAIGHT, 0)], Stops(), {term: -1}, drain_steps=200)[0]
+        for term in ("hard_braking", "discomfort")
+    )
+    assert hard["reward"] == pytest.approx(-seconds, abs=0.25 * bool(seconds))
+    assert rough["reward"] == pytest.approx(-0.05 * rough["uncomfortable_ticks"])
+    assert rough["reward"] <= hard["reward"]
+
+
+@pytest.mark.parametrize(("gap_m", "speed", "share"), [(0.25, 4, 0.64), (0.25, 0, 0), (1.5, 4, 0)])
+def test_closeness_is_charged_to_moving_cars_by_the_square(gap_m, speed, share):
+    world, _ = scripted_world([(STRAIGHT, 0)] * 2, reward=NO_TERMS | {"closeness": -1})
+    state = world.state_dict()
+    cars = view_of((STRAIGHT, 20 + gap_m, speed), (STRAIGHT, 20 - 4.6, speed)).scene.cars
+    state["fleet"][0], tallies = cars, state["measures"]["tallies"][0]
+    tallies["last_distance"], tallies["last_speed"] = cars["distance"], speed
+    step = world.step(Constant(speed).act(world.load_state_dict(state)))
+    assert step.reward == pytest.approx([-0.25 * share] * 2, abs=1e-4)

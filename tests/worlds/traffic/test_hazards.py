@@ -1,6 +1,9 @@
 """`env.hazards`: cars that break down or run the junction."""
 
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 from pettingzoo.test import parallel_api_test
 
@@ -12,6 +15,7 @@ from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.hazards import BREAKDOWN, RUNNER
 from opencda_marl.worlds.traffic.vehicles.cars import UNUSED
+from tests.helpers.runs import TINY, small
 from tests.helpers.traffic import FLAT_OUT, play, traces, world_with_arrivals
 from tests.helpers.worlds import Constant
 
@@ -113,3 +117,21 @@ def test_shares_that_sum_to_more_than_one_are_refused_by_name():
     shares = {"breakdown_share": 0.6, "runner_share": 0.5}
     with pytest.raises(ConfigError, match=r"env\.hazards .*breakdown_share and runner_share.*1\.1"):
         resolve("map_rule", [Override.of("env.hazards", shares)])
+
+
+@pytest.mark.slow
+def test_a_run_that_mixes_hazards_trains_reports_and_replays_them(cli):
+    mix = "training.mix.hazards=[{}, {runner_share: 0.5}]"
+    settings = *TINY, *small("mappo"), "env.hazards={breakdown_share: 0.3, runner_share: 0}", mix
+    status, out, err = cli("-t", "mappo_careful", *settings, "--json")
+    assert status == 0, err
+    result = json.loads(out)
+    assert result["scenario"]["hazards"] == "breakdown_share:0.3"
+    assert 0 < result["evaluation"]["hazards"]["vehicles"] < result["evaluation"]["vehicles"]
+    episodes = pd.read_csv("metrics_history/mappo_careful/episodes.csv")
+    assert set(episodes["hazards"]) == {"none", "runner_share:0.5"}
+    assert not episodes.query("hazards == 'none'")["hazards.vehicles"].any()
+    against = "--against", "env.hazards.runner_share=0,0.5"
+    for command in (["compare", "mappo_careful", "map_rule", *against], ["watch", "mappo_careful"]):
+        status, _, err = cli(*command, "evaluation.episodes=1")
+        assert status == 0, err

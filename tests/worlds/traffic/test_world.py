@@ -35,14 +35,18 @@ def roll_out(world, view, steps):
 
 @pytest.mark.parametrize("route", [STRAIGHT, "north_3_right_3", "east_3_left_2"])
 @pytest.mark.parametrize("tick", [0, 3, 99])
-def test_a_lone_car_flat_out_has_no_delay_and_earns_just_its_arrival(route, tick):
-    _, summary = outcome([(route, tick)], FLAT_OUT)
+# The times of a lone car are interpolated, and a comfortable one is slower over the first sample.
+@pytest.mark.parametrize(("vehicle", "error"), [("abrupt", 0.01), ("comfortable", 0.025)])
+def test_a_lone_car_flat_out_has_no_delay_and_earns_just_its_arrival(route, tick, vehicle, error):
+    _, summary = outcome([(route, tick)], FLAT_OUT, vehicle=vehicle)
     assert (summary["success_rate"], summary["mean_delay_s"]) == (1, 0)
-    assert summary["mean_return"] == pytest.approx(1, abs=0.01)
+    assert summary["mean_return"] == pytest.approx(1, abs=error)
 
 
 def test_the_metrics_of_a_slow_car():
-    steps, summary = outcome([(STRAIGHT, 20)], Constant(8.0), reward=NO_REWARD | {"delay": -1})
+    steps, summary = outcome(
+        [(STRAIGHT, 20)], Constant(8.0), reward=NO_REWARD | {"delay": -1}, vehicle="abrupt"
+    )
     trip_s = steps[-1].episodes[0].agents["trip_s"].item()
     assert trip_s == pytest.approx(112 / 8 + 8 / 6, abs=0.1)
     assert summary["mean_delay_s"] == pytest.approx(trip_s - 9.2)
@@ -74,7 +78,7 @@ def test_only_the_car_that_must_give_way_pays_for_a_hazard():
 
 
 def test_parking_does_not_look_good():
-    steps, summary = outcome([(STRAIGHT, 0), (STRAIGHT, 40)], PARKED)
+    steps, summary = outcome([(STRAIGHT, 0), (STRAIGHT, 40)], PARKED, vehicle="abrupt")
     assert (summary["vehicles"], summary["unfinished_rate"]) == (2, 1)
     assert summary["mean_delay_s"] == pytest.approx((65 + 63) / 2 - 9.2)
     assert (steps[-1].truncated.tolist(), steps[-1].terminated.tolist()) == ([True], [False])
@@ -191,9 +195,12 @@ def test_a_step_before_reset_is_refused():
         make_world(IntersectionConfig()).step(np.zeros((0, 1)))
 
 
-def test_a_lone_car_at_a_low_cap_is_neither_late_nor_idle():
+@pytest.mark.parametrize(("vehicle", "error"), [("abrupt", 0.06), ("comfortable", 0.1)])
+def test_a_lone_car_at_a_low_cap_is_neither_late_nor_idle(vehicle, error):
     reward = NO_REWARD | {"idling": -1, "delay": -1}
-    steps, summary = outcome([(STRAIGHT, 0)], FLAT_OUT, max_speed_kmh=10, reward=reward)
+    steps, summary = outcome(
+        [(STRAIGHT, 0)], FLAT_OUT, max_speed_kmh=10, reward=reward, vehicle=vehicle
+    )
     assert steps[-1].episodes[0].agents["trip_s"].item() == pytest.approx(112 / (10 / 3.6), abs=1)
     assert summary["mean_delay_s"] == 0
-    assert summary["mean_return"] == pytest.approx(0, abs=0.06)
+    assert summary["mean_return"] == pytest.approx(0, abs=error)

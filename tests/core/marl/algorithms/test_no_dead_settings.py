@@ -45,6 +45,7 @@ OTHER_VALUES = {
     "optimiser": "muon",
     "speed_changes_mps": "[-4, 2]",
     "num_mini_batch": 5,
+    "encoded_neighbours": 1,
     "clear_episodes": 1,
 }
 # What must be on for a key to have anything to change.
@@ -57,6 +58,8 @@ NEEDS = {
     "lstm_layers": "max_neighbours: 5",
     "fused_lstm": "max_neighbours: 5",
     "encoder": "max_neighbours: 5",
+    "encoded_neighbours": "max_neighbours: 5",
+    "pool_hidden": "max_neighbours: 5",
 }
 NEEDS_IN = {
     ("mappo", "num_mini_batch"): "batch_size: null",

@@ -133,3 +133,13 @@ def test_losses_are_finite_at_the_edges(setting, precision):
     report = td3.update() | td3.update()
     assert len(report) == 6
     assert np.isfinite(list(report.values())).all()
+
+
+def test_epsilon_is_the_share_of_uniform_actions_and_falls_to_a_fifth():
+    td3 = experienced("MARL.td3={epsilon: 0.5, exploration_noise: 0, min_noise: 0}")
+    rows = np.zeros((20_000, td3.layout.size), np.float32)
+    for td3.progress, share in ((0, 0.5), (0.5, 0.3), (1, 0.1)):
+        actions = td3.act(rows, explore=True)
+        random = actions[np.abs(actions - td3.act(rows, explore=False)) > 1e-6]
+        assert len(random) / len(rows) == pytest.approx(share, abs=0.015)
+        assert np.quantile(random, [0.1, 0.5, 0.9]) == pytest.approx([-0.8, 0, 0.8], abs=0.06)

@@ -89,7 +89,7 @@ def test_dqn_reaches_the_values_of_dynamic_programming():
 def test_rows_of_one_entry_move_it_as_far_together_as_one_by_one(repeats, reward):
     values = []
     for together in (True, False):
-        learner = MARLManager("q_learning").algorithm
+        learner = MARLManager("q_learning_guided").algorithm
         learner.visits[:] = 10**6
         for _ in range(repeats):
             learner.store_transition(np.zeros(learner.state_dim), 0, reward, np.zeros(4), True)
@@ -105,7 +105,8 @@ def test_bin_edges_are_in_the_features_own_units():
     view = ArrayView(
         np.arange(4), {"speed": np.array([4.9, 5.1, 99, 0]), "turn": np.eye(4)[3] - 0.5}
     )
-    assert manager.algorithm.binning(manager.extractor.observe(view)).tolist() == [0, 2, 4, 1]
+    states, _ = manager.algorithm.binning(manager.extractor.observe(view))
+    assert states.tolist() == [[0], [2], [4], [1]]
 
 
 def test_a_table_too_large_is_refused():
@@ -123,7 +124,9 @@ def test_double_q_values_the_online_networks_choice_with_the_target(double_q, ex
 
 
 def test_dqn_has_the_published_shape_and_copies_its_target_every_100_updates():
-    dqn = MARLManager(resolve("dqn", ["MARL.dqn={warmup_steps: 0, batch_size: 2}"])).algorithm
+    dqn = MARLManager(
+        resolve("dqn_guided", ["MARL.dqn={warmup_steps: 0, batch_size: 2}"])
+    ).algorithm
     layers = [layer for layer in dqn.online.modules() if isinstance(layer, torch.nn.Linear)]
     assert [layer.in_features for layer in layers] == [8, 64, 32]
     dqn.store_transition(np.ones(8), 18.0, 1.0, np.ones(8), True)
@@ -164,9 +167,67 @@ def test_a_masked_action_is_not_bootstrapped_from(name):
         rows = dict.fromkeys(Batch._fields) | {"reward": 0, "discount": 0.5}
         target = learner.td_target(Batch(**rows | {"next_observation": torch.tensor(second)}))
     else:
-        learner.table[learner.binning(second)] = values
+        learner.table[learner.binning(second)[0]] = values
         step = transitions([0.0])._replace(observation=first, next_observation=second)
         learner.observe(step)
         learner.update()
-        target = learner.table[learner.binning(first), 0]
+        target = learner.table[learner.binning(first)[0], 0]
     assert target.item() == pytest.approx(1)
+
+
+PAIRS = {
+    "features": ["speed"],
+    "context_features": ["other_speed"],
+    "max_neighbours": 3,
+    "bins": {"speed": [9], "other_speed": [9]},
+    "speed_actions_mps": [0, 15],
+    "learning_rate": 0.5,
+    "n_step": 1,
+}
+
+
+def among_neighbours(*each_agents):
+    """A Q-learner, and rows of slow agents whose neighbours are slow (-1) or fast (1)."""
+    learner = MARLManager({"algorithm": "q_learning", "q_learning": PAIRS}).algorithm
+    rows = np.full((len(each_agents), learner.layout.size), -1, np.float32)
+    _, neighbours, counts = learner.layout.split(rows)
+    for row, own in enumerate(each_agents):
+        neighbours[row, : len(own), 0], counts[row] = own, len(own)
+    return learner, rows
+
+
+def test_each_neighbour_adds_its_entry_to_a_value_and_padding_adds_nothing():
+    learner, rows = among_neighbours([], [-1], [-1, -1], [-1, -1, 1])
+    learner.visits[:] = 1
+    learner.table[:] = [[0, 3], [99, 0], [0, -2], [0, 2]]  # slow and fast, own and then another's
+    speeds = learner.spec.action.to_world(learner.act(rows, explore=False))
+    assert speeds[:, 0] == pytest.approx([15, 15, 0, 15])
+
+
+def test_an_error_is_shared_among_the_entries_and_half_of_it_moves_every_action():
+    learner, rows = among_neighbours([1])
+    step = transitions([8.0], terminated=True)
+    learner.observe(step._replace(observation=rows, next_observation=rows, action=np.array([[1]])))
+    learner.update()
+    assert learner.table.tolist() == [[1, 2], [0, 0], [0, 0], [1, 2]]
+
+
+@pytest.mark.parametrize("name", ["dqn", "q_learning"])
+def test_speed_changes_are_from_the_cars_own_speed_and_within_its_range(name):
+    section = f"MARL.{name}={{features: [speed], speed_changes_mps: [-3, 0, 2], epsilon: 1}}"
+    manager = MARLManager(tiny_config(*small(name), section, "MARL.state_dim="))
+    manager.algorithm.timesteps = 10**6
+    view = ArrayView(np.arange(200), {"speed": np.repeat([10.0, 1.0], 100)})
+    actions = manager.algorithm.act(manager.extractor.observe(view), explore=True)
+    fast, slow = manager.spec.action.to_world(actions).reshape(2, -1).round(3)
+    assert (np.unique(fast).tolist(), np.unique(slow).tolist()) == ([7, 10, 12], [0, 1, 3])
+
+
+@pytest.mark.parametrize("name", ["dqn", "q_learning"])
+def test_a_users_speed_levels_take_the_place_of_a_presets_changes(name):
+    levels, changes = f"MARL.{name}.speed_actions_mps", f"MARL.{name}.speed_changes_mps"
+    assert resolve(name).MARL.settings.speed_changes_mps
+    learner = MARLManager(resolve(name, {levels: [0, 4, 8, 12, 16]})).algorithm
+    assert (learner.settings.speed_changes_mps, learner.menu.size) == (None, 5)
+    with pytest.raises(ConfigError, match="cannot be used beside"):
+        resolve(name, {levels: [0, 9], changes: [-1, 1]})

@@ -21,6 +21,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.worlds import make_world
 from tests.helpers.maps import TEE, opendrive
 from tests.helpers.runs import TINY, brief_run, small
+from tests.helpers.traffic import VEHICLES
 from tests.worlds.external.shapes import HERE, Doors
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "drive_onnx.py"
@@ -43,6 +44,7 @@ def scrambled(preset, *overrides):
     [
         f"td3_simple_v4 | {BUSY}",
         f"td3_guided | {BUSY} | MARL.td3={{encoder: lstm, lstm_layers: 2}}",
+        f"sac | {BUSY} | MARL.sac={{encoder: gru, encoded_neighbours: 2, pool_hidden: 8}}",
         f"sac | {BUSY} | MARL.sac.encoder=gru",
         f"sac_guided | {BUSY}",
         f"dqn | {BUSY}",
@@ -81,7 +83,8 @@ def test_the_graph_acts_as_the_policy_does(setting, monkeypatch):
 @pytest.mark.parametrize(
     "setting",
     [
-        "td3_simple_v4 | MARL.td3={hidden_dims: [8], lstm_hidden: 8}",
+        "td3_simple_v4 | MARL.td3={lstm_hidden: 8, encoded_neighbours: 2, pool_hidden: 8}",
+        "dqn | MARL.dqn.speed_changes_mps=[-3, 0, 2]",
         "td3_guided | MARL.td3={encoder: lstm, lstm_layers: 2, hidden_dims: [8], lstm_hidden: 8}",
         "sac | MARL.sac.encoder=gru",
         "mappo | MARL.mappo.encoder=attention",
@@ -107,6 +110,14 @@ def test_the_model_acts_as_the_policy_does_for_many_rows_and_for_one(setting):
     (found,) = onnxruntime.InferenceSession(model).run(None, first)
     expected = manager.act(views[0])[0] * manager.spec.action.public_scale
     assert found.ravel() == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("vehicle", VEHICLES, ids=str)
+def test_a_model_s_description_names_the_vehicle_that_it_was_trained_for(vehicle):
+    config = resolve("mappo", {"env.vehicle": vehicle})
+    described = config.kind.codec.model_input(["speed"], [], 0).environment
+    env = marl.envs.IntersectionEnv(**json.loads(json.dumps(described["arguments"])))
+    assert env._world.road.vehicle == config.env.vehicle.limits
 
 
 @pytest.mark.interop

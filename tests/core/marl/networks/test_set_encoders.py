@@ -71,6 +71,21 @@ def test_order_and_padding_mean_nothing_and_nobody_gives_zeros(kind):
     assert encoder(rows[:0]).shape == (0, 10)
 
 
+@pytest.mark.parametrize("kind", ["lstm", "gru", "attention"])
+def test_the_main_encoder_reads_the_nearest_and_the_pool_reads_them_all(kind):
+    torch.manual_seed(0)
+    encoder = ContextEncoder(LAYOUT, 8, kind=kind, pool_size=6, nearest=2)
+    rows = torch.randn(1, LAYOUT.size).repeat(5, 1)
+    _, neighbours, counts = LAYOUT.split(rows)
+    counts[:] = torch.tensor([3, 3, 3, 3, 2])
+    neighbours[1, 0], neighbours[2, 1], neighbours[3, 3] = 9, 9, 9  # furthest, nearer, padding
+    neighbours[4, :2] = neighbours[0, 1:3]
+    _, main, pooled = encoder(rows).detach().split([2, 8, 6], dim=1)
+    assert [torch.allclose(row, main[0], atol=1e-6) for row in main[1:]] == [1, 0, 1, 1]
+    assert [torch.allclose(row, pooled[0], atol=1e-6) for row in pooled[1:4]] == [0, 0, 1]
+    assert encoder(rows[:0]).shape == (0, encoder.output_size)
+
+
 @pytest.mark.parametrize("encoder", ["gru", "max_pool", "attention", "own.py:Sum"])
 @pytest.mark.parametrize("algorithm", ["td3", "sac", "dqn", "mappo"])
 def test_every_neural_learner_trains_every_encoder(tmp_path, monkeypatch, algorithm, encoder):
@@ -103,7 +118,7 @@ def test_every_neural_learner_trains_every_encoder(tmp_path, monkeypatch, algori
 def test_a_faulty_encoder_is_named_before_anything_is_written(cli, name, cause):
     Path("own.py").write_text(OWN)
     settings = f"MARL.td3={{encoder: 'own.py:{name}', lstm_hidden: 16, max_neighbours: 4}}"
-    status, _, err = cli("-t", "td3_simple_v4", *TINY, settings)
+    status, _, err = cli("-t", "td3_guided", *TINY, settings)
     assert (status, cause in err) == (2, True), err
     assert [file.name for file in Path().iterdir()] == ["own.py"]
 

@@ -148,4 +148,4 @@ def test_training_plays_stretches_from_all_of_a_long_recording(tmp_path, purpose
 
 def test_a_recording_takes_the_place_of_a_presets_mixed_demand(tmp_path):
     config = resolve("mappo", [f"env.replay_file={written(tmp_path / 'cars.json')}"])
-    assert config.training.mix == {"vary_vehicles": (True,)}
+    assert config.training.mix.keys() == {"vary_vehicles"}

@@ -1,6 +1,7 @@
 """`env.rehearsal_share`: training replays the arrivals around its failures."""
 
 import numpy as np
+import pytest
 
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
@@ -36,6 +37,7 @@ def crashes_by_episode(world, steps, view=None):
     return found
 
 
+@pytest.mark.slow
 def test_training_meets_crashes_far_more_often_and_a_test_does_not():
     def crashes(share, training):
         world = make_world(IntersectionConfig(rehearsal_share=share, **SPARSE), training=training)
@@ -47,7 +49,7 @@ def test_training_meets_crashes_far_more_often_and_a_test_does_not():
 
 
 def test_a_saved_world_rehearses_the_same_failures():
-    config = IntersectionConfig(rehearsal_share=1, **SPARSE)
+    config = IntersectionConfig(rehearsal_share=1, **SPARSE | {"rate_vph": 200})
     first, second = make_world(config, training=True), make_world(config, training=True)
     crashes_by_episode(first, 300)
     second.reset(5)

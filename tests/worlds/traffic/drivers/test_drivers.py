@@ -5,7 +5,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from tests.helpers.traffic import scripted_world
+from tests.helpers.traffic import VEHICLES, WEAK, scripted_world
 from tests.helpers.worlds import play_episode
 
 WEST, NORTH = "west_2_straight_2", "north_2_straight_2"
@@ -27,9 +27,19 @@ def scripted(driver, cars, **settings):
     ("driver", "most_delay_s"), [("traffic_light", 20), ("all_way_stop", 10), ("reservation", 2)]
 )
 def test_a_junction_controller_serves_every_car_without_the_shield(driver, most_delay_s, lanes):
-    summary = summary_of(driver, 2, lane_choice=lanes, vary_vehicles=lanes == "any")
+    summary = summary_of(
+        driver, 2, lane_choice=lanes, vary_vehicles=lanes == "any", drain_steps=2400
+    )
     assert (summary["success_rate"], summary["intervention_rate"]) == (1, 0)
     assert summary["mean_delay_s"] < most_delay_s * (1 + (lanes == "any"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vehicle", VEHICLES[1:], ids=str)
+@pytest.mark.parametrize("driver", ["traffic_light", "all_way_stop", "reservation"])
+def test_a_junction_controller_is_as_safe_with_another_vehicle(driver, vehicle):
+    scenario = {"lane_choice": "any", "vary_vehicles": True, "drain_steps": 6000}
+    assert summary_of(driver, 2, vehicle=vehicle, **scenario)["success_rate"] == 1
 
 
 @pytest.mark.parametrize("driver", ["traffic_light", "all_way_stop", "reservation"])
@@ -100,3 +110,12 @@ def test_a_reservation_delays_only_the_later_car_and_no_more_than_it_must():
 def test_a_controller_needs_its_world():
     with pytest.raises(ValueError, match="pass the world"):
         make_driver("reservation")
+
+
+def test_a_driver_allows_for_the_vehicle_of_the_world_that_it_is_given():
+    world = make_world(config := IntersectionConfig(num_worlds=1, max_steps=300, vehicle=WEAK))
+    told, untold = (
+        evaluate(world, make_driver("rule_based", env, world=world), 1, seed=0).summary
+        for env in (config, None)
+    )
+    assert told == untold

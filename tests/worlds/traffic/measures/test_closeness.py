@@ -45,6 +45,6 @@ def test_close_passes_are_found_between_decisions_too():
 
 
 def test_cars_side_by_side_in_their_lanes_do_not_pass_close():
-    arrivals = [("north_1_straight_1", 0), ("north_2_straight_2", 0), ("south_1_straight_1", 0)]
+    arrivals = [("north_1_left_1", 0), ("north_2_straight_2", 0), ("north_3_right_3", 0)]
     _, episode = traces(*world_with_arrivals(arrivals), FLAT_OUT)
     assert (episode.totals["arrived"], episode.totals["close_passes"]) == (3, 0)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.measures.conflicts import shared_time, time_to_touch
 from opencda_marl.worlds.traffic.measures.ride import fuel_ml_per_s
 from opencda_marl.worlds.traffic.road.road_map import default_map
@@ -90,7 +91,7 @@ def test_the_time_to_collision_is_that_of_outlines_moved_along_their_routes(data
 @pytest.mark.parametrize(("lanes", "turn"), [(1, "straight"), (3, "straight"), (3, "left")])
 def test_opposing_flows_that_never_meet_have_no_near_miss(lanes, turn):
     flows = [{"direction": arm, "turn": turn, "rate_vph": 500} for arm in ("east", "west")]
-    reward = dict.fromkeys(("arrival", "delay", "hazard", "idling"), 0)
+    reward = dict.fromkeys(RewardWeights().terms, 0)
     reward |= {"danger": -1, "thresholds": {"safe_ttc_s": 2}}
     summary = play("vanilla", lanes=lanes, flows=flows, reward=reward)
     assert summary["vehicles"] > 5
@@ -128,6 +129,7 @@ def test_a_conflict_that_braking_resolves_counts_for_both_cars():
             (WEST, 60),
         ],
         late_braking,
+        vehicle="abrupt",
     ).agents
     assert cars["outcome"].tolist() == ["success"] * 2
     assert (cars["conflict"].tolist(), cars["hard_braking"].tolist()) == ([1, 1], [0, 1])
@@ -156,7 +158,7 @@ def test_fuel_of_the_two_published_cases_and_of_a_whole_trip():
 def test_hard_braking_is_beyond_4_05_mps2_over_a_quarter_second(drop_mps, hard):
     # The controller makes up 1 - (7/8)^5 of a step in 0.25 s, so the bound is a step of 2.08 m/s.
     policy = Speeds(lambda seconds: 10 if seconds < 8 else 10 - drop_mps)
-    assert trips([(WEST, 0)], policy).totals["hard_braking"] == hard
+    assert trips([(WEST, 0)], policy, vehicle="abrupt").totals["hard_braking"] == hard
 
 
 def test_slowing_for_a_bend_is_not_hard_braking():
@@ -183,9 +185,8 @@ def test_stops_are_counted_once_each_and_the_start_is_none():
 
 def test_discomfort_is_the_time_outside_the_bounds():
     # To 12 m/s takes 3.6 s at 3 m/s2, and the next 0.25 s still exceed the bound on jerk.
-    assert trips([(WEST, 0)], Constant(12.0)).totals["uncomfortable_ticks"] == pytest.approx(
-        80, abs=5
-    )
+    totals = trips([(WEST, 0)], Constant(12.0), vehicle="abrupt").totals
+    assert totals["uncomfortable_ticks"] == pytest.approx(80, abs=5)
 
 
 def test_a_world_that_is_used_again_measures_as_a_new_one_does():

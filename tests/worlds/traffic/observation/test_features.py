@@ -7,7 +7,7 @@ from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATUR
 from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.features import MEASURES
 from opencda_marl.worlds.traffic.observation.geometry import POSE, time_to_collision
-from tests.helpers.traffic import FLAT_OUT, scripted_world, view_of
+from tests.helpers.traffic import FLAT_OUT, PARKED, scripted_world, view_of
 from tests.helpers.worlds import play_episode
 
 EASTBOUND, NORTHBOUND = "west_2_straight_2", "north_2_straight_2"
@@ -110,16 +110,18 @@ def test_the_most_urgent_conflict_comes_last_and_survives_the_limit():
     [(EASTBOUND, NORTHBOUND), ("west_1_left_2", "north_3_straight_2")],
     ids=["cross", "merge"],
 )
-def test_margins_foretell_whether_two_flat_out_cars_crash(routes):
+# The easing of a comfortable car is only estimated, to within a tick.
+@pytest.mark.parametrize(("vehicle", "error_s"), [("abrupt", 0.02), ("comfortable", 0.02 + 0.05)])
+def test_margins_foretell_whether_two_flat_out_cars_crash(routes, vehicle, error_s):
     outcomes = set()
     for late in range(0, 100, 3):
-        world, view = scripted_world([(routes[0], 0), (routes[1], late)], max_steps=100)
+        world, view = scripted_world([(routes[0], 0), (routes[1], late)], vehicle=vehicle)
         steps = play_episode(world, view, FLAT_OUT)
         both = next(step.view for step in steps if len(step.view.agent_ids) == 2)
         spare = min((max(c["lead_margin"], c["follow_margin"]) for c in context(both)), default=9)
         crashed = steps[-1].episodes[0].totals["crashed"] == 2
         outcomes.add(crashed)
-        assert spare < 0.02 if crashed else spare > -0.25
+        assert spare < error_s if crashed else spare > -0.25
     assert outcomes == {True, False}
 
 
@@ -127,3 +129,14 @@ def test_four_cars_that_would_each_wait_for_the_next_leave_one_free_to_go():
     arms = ("west", "north", "east", "south")
     view = view_of(*((f"{arm}_2_straight_2", 44, 0) for arm in arms))
     assert np.isfinite(view.feature("yield_distance")).sum() == 3
+
+
+def test_a_car_knows_its_acceleration_and_how_long_it_has_stood():
+    world, view = scripted_world([(EASTBOUND, 0)])
+    seen = []
+    for policy, decisions in ((PARKED, 8), (PARKED, 4), (FLAT_OUT, 1), (FLAT_OUT, 3)):
+        for _ in range(decisions):
+            view = world.step(policy.act(view)).view
+        seen += [view.feature(name).item() for name in ("standing_time", "acceleration")]
+    assert seen[0] > 0
+    assert seen[1:] == pytest.approx([0, seen[0] + 1, 0, 0, 1, 0, 2.3])

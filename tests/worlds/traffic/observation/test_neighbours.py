@@ -99,3 +99,61 @@ def test_overcommitted_is_the_same_for_both_and_needs_both_to_be_unable_to_stop(
     term = TERMS["overcommitted"]
     assert term(standing_move((NORTH, 45, 17), (EAST, 45, 17))).tolist() == [0.25, 0.25]
     assert term(standing_move((NORTH, 45, 17), (EAST, 30, 5))).tolist() == [0, 0]
+
+
+def test_a_pair_has_both_accelerations_and_the_gap_between_its_outlines():
+    names = "own_acceleration", "other_acceleration", "gap"
+    near, far = (
+        view_of((NORTH, 10, 8), (NORTH, 10 + 4.6 + gap_m, 1), accelerations=[-3, 1])
+        for gap_m in (0.7, 9)
+    )
+    assert seen_by_first(near, SHARING_ROAD, *names)[0] == pytest.approx([-3, 1, 0.7], abs=1e-5)
+    assert seen_by_first(far, NEAREST, "gap") == [[1.5]]
+
+
+@pytest.mark.parametrize(
+    ("vehicle", "acceleration", "road_m"),
+    [
+        ("abrupt", 0, (12**2 - 1.6**2) / 8 + 1.6 * 0.4),
+        ("comfortable", -4, (12**2 - 1.6**2) / 8 + 1.6 * 0.4),
+        # The braking takes a second to build up, and leaves 10 m/s.
+        ("comfortable", 0, 12 - 4 / 6 + (10**2 - 1.6**2) / 8 + 1.6 * 0.4),
+    ],
+)
+def test_a_gentle_margin_is_what_a_stop_at_4_mps2_leaves(vehicle, acceleration, road_m):
+    view = view_of((NORTH, 20, 12), (EAST, 35, 0), vehicle=vehicle, accelerations=[acceleration, 0])
+    names = "own_distance", "own_gentle_margin", "other_distance", "other_gentle_margin"
+    ((distance, margin, other_distance, other_margin),) = seen_by_first(view, SHARING_ROAD, *names)
+    assert (distance - margin, other_margin) == pytest.approx((road_m, other_distance), abs=1e-4)
+
+
+def test_a_near_feature_is_a_half_at_two_metres():
+    names = ["own_distance", "other_distance", "own_clearance", "other_clearance"]
+    view = view_of((NORTH, 10, 8), (NORTH, 20, 1))
+    metres = np.array(seen_by_first(view, SHARING_ROAD, *names))
+    near = np.array(seen_by_first(view, SHARING_ROAD, *(f"{name}_near" for name in names)))
+    assert near == pytest.approx(2 / (2 + metres))
+    assert near[0, [1, 3]].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ((NORTH, 10), (NORTH, 30)),
+        ((NORTH, 30), (EAST, 50.75)),
+        ((NORTH, 30), (EAST, 61.25)),
+        ((NORTH, 30), (EAST, 30)),
+        (("south_1_left_1", 30), (NORTH, 52)),
+        (("south_1_left_1", 30), (NORTH, 46)),
+    ],
+)
+def test_clearance_ends_a_little_before_the_outlines_would_touch(own, other):
+    view = view_of((*own, 5), (*other, 0))
+    (car, standing), points = view.scene.cars, view.scene.road.routes.points
+    line = points[car["route"], 2 * own[1] : 190][["x", "y", "heading"]].tolist()
+    obstacle = polygon(*standing[["x", "y", "heading"]])
+    gaps = np.array([polygon(*point).distance(obstacle) for point in line])
+    touches_m = (np.flatnonzero(gaps == 0) / 2).min(initial=np.inf)
+    for (clearance,) in (found := seen_by_first(view, SHARING_ROAD, "own_clearance")):
+        assert touches_m - 2 <= clearance <= touches_m
+    assert found or touches_m == np.inf

@@ -7,9 +7,8 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.cues import NEIGHBOUR_CHOICE
 from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_OF_CUES
 from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
-from opencda_marl.worlds.traffic.road.road_map import default_map
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from tests.helpers.traffic import FLAT_OUT, PARKED, play, traces, view_of, world_with_arrivals
+from tests.helpers.traffic import FLAT_OUT, PARKED, play, traces, view_among, world_with_arrivals
 from tests.helpers.worlds import Constant
 
 WEST, EAST = "west_2_straight_2", "east_2_straight_2"
@@ -83,6 +82,16 @@ def test_a_message_tells_where_the_car_was_when_it_was_sent(v2x, ages):
     assert found == ages
 
 
+def test_a_message_tells_the_acceleration_that_the_car_had_when_it_was_sent():
+    """In its first half second, a comfortable car gains 4 m/s² each second."""
+    world, view = world_with_arrivals([(WEST, 0), (EAST, 0)], v2x={"latency_s": 0.35})
+    for _ in range(2):
+        view = world.step(FLAT_OUT.act(view)).view
+    heard, own = view.scene.poses[[view.rows[1] - 1, view.rows[1]]]
+    assert heard["is_message"]
+    assert own["acceleration"] - heard["acceleration"] == pytest.approx(4 * 0.35)
+
+
 def everything_seen(view, cues):
     ego = [view.feature(name) for name in FEATURES if name != "road_state"]
     names = CONTEXT_OF_CUES[cues]
@@ -116,22 +125,14 @@ def test_flawless_messages_give_every_feature_its_true_value(cues):
 @pytest.mark.parametrize("v2x", [{"range_m": 25}, {"loss": 1}])
 def test_a_car_sees_what_it_would_if_the_cars_that_it_cannot_hear_were_not_there(v2x):
     *_, (world, view) = views_under(v2x, 45)
-    truth, names, left_out = world.scene, default_map().route_names, 0  # as `view_of` has them
+    truth, left_out = world.scene, 0
     cars, driving = truth.cars, truth.cars["status"] == DRIVING
     for place, row in enumerate(np.flatnonzero(driving)):
         car = cars[row]
         near = np.hypot(cars["x"] - car["x"], cars["y"] - car["y"]) <= v2x.get("range_m", 0)
         known = np.flatnonzero(near & driving & (truth.worlds == truth.worlds[row]))
         left_out += (truth.worlds == truth.worlds[row]).sum() - len(known)
-        alone = view_of(
-            *zip(
-                names[cars["route"][known]],
-                cars["distance"][known],
-                cars["speed"][known],
-                strict=True,
-            )
-        )
-        alone.scene.time_on_road = truth.time_on_road[known]
+        alone = view_among(cars[known], world.road, truth.time_on_road[known])
         for cues in ("raw", "map", "gaps"):
             expected = everything_seen(alone, cues)[known.tolist().index(row)]
             assert everything_seen(view, cues)[place] == pytest.approx(expected, abs=1e-6)

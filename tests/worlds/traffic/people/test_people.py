@@ -241,6 +241,8 @@ def test_a_person_needs_a_reaction_time_so_a_car_that_cuts_in_can_be_hit():
         "delay": 0,
         "hazard": 0,
         "idling": 0,
+        "hard_braking": 0,
+        "closeness": 0,
     }
     outcomes = set()
     for tick in range(0, 60, 4):

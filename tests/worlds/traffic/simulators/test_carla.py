@@ -44,18 +44,20 @@ def assert_left_tidy(server):
     return report
 
 
-def test_cars_keep_to_their_routes_and_all_is_tidied_up(run, road):
+@pytest.mark.parametrize("vehicle", ["comfortable", "abrupt"])
+def test_cars_keep_to_their_routes_and_all_is_tidied_up(cli, run, road, vehicle):
     car = {"wheelbase": 2.4, "throttle_lag_s": 0.6, "full_lock_curvature": 0.3, "grip_mps2": 5.5}
+    scenario = "env.lane_choice=any", "env.rate_vph=350", f"env.vehicle={vehicle}"
     with StandIn(car=car, blocked_spawns=3) as server:
-        status, result, err = run(
-            server.port, "rule_based", "env.lane_choice=any", "env.rate_vph=350"
-        )
+        status, result, err = run(server.port, "rule_based", *scenario)
         assert status == 0, err
         report = assert_left_tidy(server)
     assert report["counts"]["blocked"] > 1
     assert len(report["traces"]) == result["vehicles"] > 4
     assert (result["unfinished_rate"], report["counts"]["bounding_box"]) == (0, 1)
-    assert result["mean_delay_s"] < 3
+    embedded = json.loads(cli("-t", "rule_based", *SHORT, *scenario)[1])["evaluation"]
+    print("DELAYS", vehicle, result["mean_delay_s"], embedded["mean_delay_s"])
+    assert result["mean_delay_s"] < (3 if vehicle == "abrupt" else embedded["mean_delay_s"] + 2)
     assert 0.01 < lateral_errors(report, road).max() < 0.5
 
 

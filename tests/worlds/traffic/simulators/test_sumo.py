@@ -16,7 +16,7 @@ from opencda_marl.worlds.traffic.simulators.sumo.simulator import libsumo
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from tests.helpers.maps import TEE, opendrive
 from tests.helpers.runs import TINY
-from tests.helpers.traffic import FLAT_OUT, scripted_world
+from tests.helpers.traffic import FLAT_OUT, VEHICLES, scripted_world
 from tests.helpers.worlds import play_episode
 
 pytest.importorskip("libsumo")
@@ -46,15 +46,19 @@ def test_sumo_judges_the_same_traffic_as_the_embedded_simulator_does(scenario, t
     assert np.median(np.abs(our_trips - their_trips)[both]) < 0.06
 
 
-def test_a_lone_car_follows_its_route_through_a_lane_change_and_a_bend():
+@pytest.mark.parametrize("vehicle", VEHICLES, ids=str)
+def test_a_lone_car_follows_its_route_through_a_lane_change_and_a_bend(vehicle):
     traces = []
     for simulator in ("embedded", "sumo"):
-        world, view = scripted_world([("east_3_left_2", 0)], lane_choice="any", simulator=simulator)
+        world, view = scripted_world(
+            [("east_3_left_2", 0)], lane_choice="any", simulator=simulator, vehicle=vehicle
+        )
         with closing(world):
             views = [step.final_view for step in play_episode(world, view, FLAT_OUT)]
         traces.append(np.concatenate([view.scene.cars[view.rows] for view in views]))
     ours, theirs = traces
     assert theirs["distance"] == pytest.approx(ours["distance"], abs=0.01)
+    assert theirs["acceleration"] == pytest.approx(ours["acceleration"], abs=0.01)
     assert np.hypot(theirs["x"] - ours["x"], theirs["y"] - ours["y"]).max() < 0.3
     assert np.cos(theirs["heading"] - ours["heading"]).min() > 0.995
 

@@ -10,7 +10,8 @@ from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.arrivals import draw_arrivals
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, QUEUED
-from opencda_marl.worlds.traffic.vehicles.motion import drive, place, stopping_distance
+from opencda_marl.worlds.traffic.vehicles.motion import drive, place
+from opencda_marl.worlds.traffic.vehicles.stopping import stopping_distance
 from tests.helpers.traffic import FLAT_OUT, PARKED, route_index, scripted_world, view_of
 
 
@@ -74,7 +75,7 @@ def test_speed_closes_on_a_near_target_with_a_lag_of_400_ms(road):
 @pytest.mark.parametrize("speed", [1, 5, 18])
 def test_the_stopping_distance_is_a_close_upper_bound(road, speed):
     stopped = trace(road, route_index("west_2_straight_2"), [0] * 300, speed)["distance"][-1]
-    assert stopped <= stopping_distance(float(speed)) <= stopped + 0.6
+    assert stopped <= stopping_distance(float(speed), 0.0, road.vehicle) <= stopped + 0.6
 
 
 def test_flat_out_trips_take_the_expected_time(road):
@@ -101,16 +102,19 @@ def test_a_blocked_car_waits_its_turn_and_other_lanes_do_not():
     for _ in range(20):
         view = world.step(PARKED.act(view)).view
     assert world.fleet["status"][0].tolist() == [DRIVING, QUEUED, QUEUED, DRIVING]
-    for _ in range(20):
+    for _ in range(30):
         view = world.step(FLAT_OUT.act(view)).view
     starts = world.fleet["start_tick"][0]
     assert starts[0] < starts[1] < starts[2]
 
 
-def test_vanilla_cruises_at_45_and_stops_behind_a_parked_car():
+@pytest.mark.parametrize(("vehicle", "gap_m"), [("abrupt", 2), ("comfortable", 1.6)])
+def test_vanilla_cruises_at_45_and_stops_behind_a_parked_car(vehicle, gap_m):
     vanilla = make_driver("vanilla")
     assert vanilla.act(view_of(("west_2_straight_2", 5, 0))).item() * 3.6 == pytest.approx(45)
-    world, view = scripted_world([("west_2_straight_2", 0), ("west_2_straight_2", 99)])
+    world, view = scripted_world(
+        [("west_2_straight_2", 0), ("west_2_straight_2", 99)], vehicle=vehicle
+    )
     for _ in range(120):
         actions = vanilla.act(view)
         if world.fleet["distance"][0, 0] > 70:
@@ -118,11 +122,11 @@ def test_vanilla_cruises_at_45_and_stops_behind_a_parked_car():
         view = world.step(actions).view
     leader, follower = world.fleet[0]
     assert leader["status"] == follower["status"] == DRIVING
-    assert leader["distance"] - follower["distance"] - 4.6 == pytest.approx(2, abs=0.2)
+    assert leader["distance"] - follower["distance"] - 4.6 == pytest.approx(gap_m, abs=0.2)
 
 
 @pytest.mark.parametrize("policy", [FLAT_OUT, make_driver("vanilla")])
 def test_about_a_fifth_of_cars_that_ignore_cross_traffic_crash(policy):
-    summary = evaluate(make_world(IntersectionConfig()), policy, 16, seed=0).summary
+    summary = evaluate(make_world(IntersectionConfig(vehicle="abrupt")), policy, 16, seed=0).summary
     assert 0.17 < summary["collision_rate"] < 0.28
     assert summary["unfinished_rate"] == 0

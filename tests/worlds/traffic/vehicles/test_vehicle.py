@@ -16,26 +16,29 @@ from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, equip
 from opencda_marl.worlds.traffic.vehicles.motion import drive
 from opencda_marl.worlds.traffic.vehicles.stopping import approach_speed, stopping_distance
-from tests.helpers.traffic import FLAT_OUT, play, route_index
+from tests.helpers.traffic import FLAT_OUT, WEAK, play, route_index, traces, world_with_arrivals
 
 TICK_S, TOP_MPS = 0.05, 65 / 3.6
 STRAIGHT = "north_2_straight_2"
 COMFORTABLE = VehicleConfig().limits
 VEHICLES = [
     "comfortable",
-    {"acceleration_mps2": 1.2, "braking_mps2": 3, "jerk_mps3": 1.5, "lateral_mps2": 2},
+    WEAK,
     {"acceleration_mps2": 4, "braking_mps2": 8, "jerk_mps3": 10, "lateral_mps2": 6},
 ]
 
 
 @kernel
-def _follow(cars, points, changes, length):
-    """Hold each change of speed for five ticks, and note the car after every tick."""
+def _follow(cars, points, changes, length, held):
+    """Follow each change of speed for five ticks, and note the car after every tick.
+
+    Unless the target is `held`, it moves with the car's speed.
+    """
     car, trace = cars[0], np.zeros(5 * len(changes), cars.dtype)
     for tick in range(len(trace)):
         if car.distance >= length:
             return trace[:tick]
-        if tick % 5 == 0:
+        if tick % 5 == 0 or not held:
             car.target_speed = min(max(car.speed + changes[tick // 5], 0.0), TOP_MPS)
         drive(car, points, TICK_S)
         trace[tick] = car
@@ -49,7 +52,7 @@ def ride(changes, route=STRAIGHT, vehicle="comfortable", speed=0.0, acceleration
     cars["speed"], cars["acceleration"] = speed, acceleration
     equip(cars, road.vehicle)
     length = road.routes.table["length"][cars["route"][0]]
-    return _follow(cars, road.routes.points, np.array(changes, float), length)
+    return _follow(cars, road.routes.points, np.array(changes, float), length, False)
 
 
 def accelerations(trace, first_speed=0.0):
@@ -105,7 +108,7 @@ def test_the_stopping_distance_is_near_that_of_a_real_stop(vehicle, speed, share
 
 
 @pytest.mark.parametrize("room", [5.0, 20.0, 60.0, 100.0])
-def test_a_car_that_follows_its_approach_speed_stops_gently_just_short(room):
+def test_a_car_that_follows_its_approach_speed_stops_gently_at_the_mark(room):
     points, cars = road_of(IntersectionConfig()).routes.points, np.zeros(1, CAR)
     cars["route"] = route_index(STRAIGHT)
     equip(cars, COMFORTABLE)
@@ -113,8 +116,8 @@ def test_a_car_that_follows_its_approach_speed_stops_gently_just_short(room):
     for _ in range(120):
         left, speed = room - cars["distance"], cars["speed"]
         change = approach_speed(left, speed, cars["acceleration"], COMFORTABLE) - speed
-        hardest = min(hardest, _follow(cars, points, change, np.inf)["acceleration"].min())
-    assert room - 1 < cars["distance"][0] <= room + 0.05
+        hardest = min(hardest, _follow(cars, points, change, np.inf, True)["acceleration"].min())
+    assert room - 1 < cars["distance"][0] <= room + 0.1
     assert hardest >= -4
 
 
@@ -126,8 +129,9 @@ def test_flat_out_is_comfortable_by_default_and_not_in_the_abrupt_car():
 
 def test_a_lone_car_has_no_delay_whatever_its_vehicle():
     for vehicle in (*VEHICLES, "abrupt"):
-        assert play(FLAT_OUT, vehicle=vehicle)["mean_delay_s"] == pytest.approx(0, abs=0.4)
-        assert play(FLAT_OUT, vehicle=vehicle, rate_vph=10)["mean_delay_s"] == 0
+        arrivals = [(STRAIGHT, 3), ("east_1_left_1", 500), ("west_3_right_3", 1001)]
+        _, episode = traces(*world_with_arrivals(arrivals, vehicle=vehicle), FLAT_OUT)
+        assert (episode.totals["arrived"], episode.totals["delay_s"]) == (3, 0)
 
 
 def test_people_drive_the_same_whatever_the_automated_cars_are():

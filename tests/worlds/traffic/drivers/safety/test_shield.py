@@ -8,9 +8,20 @@ from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.constants import SAMPLE_M, TOP_SPEED_MPS, USUAL_CAR, VARIATION
 from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
-from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
-from opencda_marl.worlds.traffic.vehicles.motion import stopping_distance, stopping_speed
-from tests.helpers.traffic import FLAT_OUT, PARKED, polygon, route_index, scripted_world, view_of
+from opencda_marl.worlds.traffic.maps import road_of
+from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, equip
+from opencda_marl.worlds.traffic.vehicles.limits import USUAL_VEHICLE
+from opencda_marl.worlds.traffic.vehicles.stopping import approach_speed, stopping_distance
+from tests.helpers.traffic import (
+    FLAT_OUT,
+    PARKED,
+    VEHICLES,
+    polygon,
+    route_index,
+    scripted_world,
+    traces,
+    view_of,
+)
 from tests.helpers.worlds import play_episode
 
 CROSSING = [("west_2_straight_2", 0), ("north_2_straight_2", 12)]
@@ -42,7 +53,8 @@ lane_choices, seeds = st.sampled_from(["dedicated", "any"]), st.integers(0, 2**3
 
 
 @pytest.mark.slow
-@settings(max_examples=20)
+@pytest.mark.parametrize("vehicle", VEHICLES, ids=str)
+@settings(max_examples=12)
 @given(
     policies,
     lane_choices,
@@ -52,11 +64,11 @@ lane_choices, seeds = st.sampled_from(["dedicated", "any"]), st.integers(0, 2**3
     seeds,
 )
 def test_no_policy_crashes_and_the_road_empties_once_all_want_to_go(
-    policy, lanes, rate, varied, ticks, seed
+    vehicle, policy, lanes, rate, varied, ticks, seed
 ):
     scenario = {"lane_choice": lanes, "rate_vph": rate, "vary_vehicles": varied}
     config = IntersectionConfig(
-        max_steps=200, drain_steps=9000, decision_ticks=ticks, **scenario, **CHEAP
+        max_steps=200, drain_steps=9000, decision_ticks=ticks, vehicle=vehicle, **scenario, **CHEAP
     )
     world, reckless = make_world(config), Reckless(*policy, seed)
 
@@ -68,14 +80,18 @@ def test_no_policy_crashes_and_the_road_empties_once_all_want_to_go(
     assert summary["success_rate"] == (1 if summary["vehicles"] else None)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("vehicle", VEHICLES, ids=str)
 @settings(max_examples=4)
 @given(policies, seeds)
-def test_the_most_unequal_cars_never_touch_by_an_independent_measure(policy, seed):
+def test_the_most_unequal_cars_never_touch_by_an_independent_measure(vehicle, policy, seed):
     scenario = {"lane_choice": "any", "rate_vph": 700, "vary_vehicles": True, "decision_ticks": 2}
+    scenario["vehicle"] = vehicle
     world = make_world(IntersectionConfig(max_steps=200, **scenario, **CHEAP | {"num_worlds": 1}))
     view, reckless, rng = world.reset(seed), Reckless(*policy, seed), np.random.default_rng(seed)
     for name, ends in VARIATION.items():
         world.fleet[f"extra_{name}"] = rng.choice(ends, world.fleet.shape) - USUAL_CAR[name]
+    equip(world.fleet, world.road.vehicle)
     nearest = np.inf
     for step in range(150):
         view = world.step(reckless.act(view)).view
@@ -85,9 +101,10 @@ def test_the_most_unequal_cars_never_touch_by_an_independent_measure(policy, see
     assert 0 < nearest < 2
 
 
-def test_it_saves_a_crash_by_slowing_one_car_and_reports_that():
+@pytest.mark.parametrize(("vehicle", "most_delay_s"), [("abrupt", 1.5), ("comfortable", 3)])
+def test_it_saves_a_crash_by_slowing_one_car_and_reports_that(vehicle, most_delay_s):
     bare, shielded = (
-        play_episode(*scripted_world(CROSSING, shield=on), FLAT_OUT)[-1].episodes[0]
+        traces(*scripted_world(CROSSING, shield=on, vehicle=vehicle), FLAT_OUT)[1]
         for on in (False, True)
     )
     assert (bare.totals["crashed"], bare.totals["overrides"], bare.scenario["shield"]) == (
@@ -97,7 +114,7 @@ def test_it_saves_a_crash_by_slowing_one_car_and_reports_that():
     )
     assert (shielded.totals["arrived"], shielded.scenario["shield"]) == (2, True)
     assert sorted(shielded.agents["overrides"] > 0) == [False, True]
-    assert 0 == min(shielded.agents["delay_s"]) < max(shielded.agents["delay_s"]) < 1.5
+    assert 0 == min(shielded.agents["delay_s"]) < max(shielded.agents["delay_s"]) < most_delay_s
 
 
 def test_an_override_has_its_price():
@@ -142,7 +159,9 @@ def test_shielded_vanilla_serves_everyone(lanes):
 
 
 def test_varied_vehicles_fill_their_ranges_and_meet_the_same_arrivals():
-    usual, varied = (make_world(IntersectionConfig(vary_vehicles=on)) for on in (False, True))
+    usual, varied = (
+        make_world(IntersectionConfig(vary_vehicles=on, vehicle="abrupt")) for on in (False, True)
+    )
     usual.reset(0), varied.reset(0)
     assert np.array_equal(usual.fleet["demand_tick"], varied.fleet["demand_tick"])
     for name, ends in VARIATION.items():
@@ -151,17 +170,19 @@ def test_varied_vehicles_fill_their_ranges_and_meet_the_same_arrivals():
 
 
 @given(st.floats(0, TOP_SPEED_MPS))
-def test_the_stopping_speed_inverts_the_stopping_distance(speed):
-    assert stopping_speed(np.array(stopping_distance(speed))) == pytest.approx(speed, abs=1e-6)
+def test_the_approach_speed_of_a_standing_car_inverts_the_stopping_distance(speed):
+    room, still = np.array(stopping_distance(speed, 0.0, USUAL_VEHICLE)), np.array(0.0)
+    assert approach_speed(room, still, still, USUAL_VEHICLE) == pytest.approx(speed, abs=1e-6)
 
 
-def test_two_physical_cars_that_overran_their_marks_do_not_wait_for_each_other_for_ever(road):
-    config = IntersectionConfig(simulator="carla")
+@pytest.mark.parametrize("vehicle", VEHICLES, ids=str)
+def test_two_physical_cars_that_overran_their_marks_do_not_wait_for_each_other_for_ever(vehicle):
+    road = road_of(config := IntersectionConfig(simulator="carla", vehicle=vehicle))
     names = "north_2_straight_2", "east_2_straight_2"
     one, other = map(route_index, names)
     limits = road.limits(config.longest_car_m)[..., 0] * SAMPLE_M
     placed = zip(names, (limits[other, one], limits[one, other]), (0, 0), strict=True)
-    fleet, wishes = view_of(*placed).scene.cars[None], np.full(2, 10.0)
+    fleet, wishes = view_of(*placed, vehicle=vehicle).scene.cars[None], np.full(2, 10.0)
     targets = Shield(road, config, escort=False).filter(fleet, np.nonzero(fleet["status"]), wishes)
     assert sorted(targets) == [0, 10]
 

@@ -9,7 +9,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from tests.helpers import sumo_maps
-from tests.helpers.traffic import FLAT_OUT, traces, world_with_arrivals
+from tests.helpers.traffic import FLAT_OUT, VEHICLES, traces, world_with_arrivals
 
 
 class Erratic:
@@ -50,6 +50,14 @@ def test_every_car_gets_through(driver, control):
 )
 def test_any_policy_gets_through_behind_the_shield(policy, control, scenario):
     assert mixed(policy, control, shield=True, **scenario).summary["success_rate"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vehicle", VEHICLES[1:], ids=str)
+@pytest.mark.parametrize("control", ["all_way_stop", "signal"])
+def test_another_vehicle_gets_through_behind_the_shield(vehicle, control):
+    scenario = {"vehicle": vehicle, "vary_vehicles": True, "max_steps": 1000}
+    assert mixed(Erratic(), control, shield=True, **scenario).summary["success_rate"] == 1
 
 
 @pytest.mark.sumo
