@@ -18,6 +18,7 @@ from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.errors import InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.tensor_file import from_tensors, load_tensors, to_tensors
+from opencda_marl.worlds.traffic.people.traits import PERSON
 from tests.helpers.runs import TINY
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -219,7 +220,7 @@ def as_format_5(part):
     new = {"vehicle", "hazards", "rehearsal_share", "junction_delay", "standing", "discomfort"}
     new |= {"closeness", "close_passes", "acceleration", "standing_s", "jerk", "bend_braking"}
     new |= {"close_pass", "hazard"} if isinstance(part, np.ndarray) else set()
-    if isinstance(part, np.ndarray) and part.dtype.names:
+    if isinstance(part, np.ndarray) and part.dtype.names and part.dtype != PERSON:
         return repack_fields(part[[name for name in part.dtype.names if name not in new]])
     if isinstance(part, dict):
         new |= {"hard_braking"} if "collision" in part else set()

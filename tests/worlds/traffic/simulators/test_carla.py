@@ -56,7 +56,6 @@ def test_cars_keep_to_their_routes_and_all_is_tidied_up(cli, run, road, vehicle)
     assert len(report["traces"]) == result["vehicles"] > 4
     assert (result["unfinished_rate"], report["counts"]["bounding_box"]) == (0, 1)
     embedded = json.loads(cli("-t", "rule_based", *SHORT, *scenario)[1])["evaluation"]
-    print("DELAYS", vehicle, result["mean_delay_s"], embedded["mean_delay_s"])
     assert result["mean_delay_s"] < (3 if vehicle == "abrupt" else embedded["mean_delay_s"] + 2)
     assert 0.01 < lateral_errors(report, road).max() < 0.5
 
