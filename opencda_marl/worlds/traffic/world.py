@@ -132,10 +132,10 @@ class IntersectionWorld(World):
         ticks = np.where(terminated, after["end_tick"], self.clocks.take(worlds)) - started
         seconds, ttc = ticks * self.config.tick_s, self._measures.ttc.take(rows)
         overridden = self.shield.overridden.take(rows) if self.shield else np.zeros(len(rows), bool)
-        costs = self.population.collect_costs(rows) if self.population else (0.0, 0.0)
+        delay, braking = self.population.collect_costs(rows) if self.population else (0.0, 0.0)
         recent = self._measures.recent.take(rows)
         ride = recent["hard_braking_s"], recent["discomfort_s"], recent["closeness"]
-        move = Move(before, after, final_view, seconds, ttc, overridden, *costs, *ride)
+        move = Move(before, after, final_view, seconds, ttc, overridden, delay, braking, *ride)
         rewards = self._reward.reported(move)
         self._measures.add_decision(rows, after, rewards, overridden)
         if self.population:
