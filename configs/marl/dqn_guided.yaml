@@ -6,7 +6,9 @@ env:
   rate_vph: 300
   lane_choice: dedicated
   cues: right_of_way
-  reward: {report_shaping: false}
+  stagger_starts: true
+  decision_ticks: 10
+  reward: {junction_delay: -0.8, standing: -0.5, closeness: -3, report_shaping: false}
 
 MARL:
   algorithm: dqn
@@ -14,7 +16,9 @@ MARL:
   dqn:
     hidden_dims: [64, 32]
     target_update_freq: 100
-    speed_actions_mps: [0, 5, 8, 12, 15, 18]
+    features: [speed, acceleration, route_position, speed_limit, dist_to_front_vehicle,
+      yield_distance, yield_stop_margin, yield_margin, lead_margin]
+    speed_changes_mps: [-4, -2.2, 0, 2.2]
 
 training:
   total_timesteps: 1500000

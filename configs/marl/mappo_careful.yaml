@@ -3,7 +3,7 @@ description: MAPPO that expects some cars to break down, and others to run the j
 
 env:
   hazards: {breakdown_share: 0.02, runner_share: 0.02}
-  stuck_after_s: 45  # a car may have to wait for a breakdown
+  stuck_after_s: 35  # a car may have to queue behind a breakdown
   reward: {collision: -150, stuck: -70, junction_delay: -3, standing: 0}
 
 MARL:
@@ -11,7 +11,7 @@ MARL:
 
 training:
   total_timesteps: 16000000
-  eval_freq: 2000000
+  eval_freq: 1600000
   checkpoint_freq: 4000000
   mix:
     rate_vph: [250, 300, 400]

@@ -23,7 +23,7 @@ MARL:
 
 training:
   total_timesteps: 12000000
-  eval_freq: 2000000
+  eval_freq: 1200000
   checkpoint_freq: 4000000
   mix:
     rate_vph: [150, 200, 250]

@@ -6,13 +6,16 @@ env:
   rate_vph: 300
   lane_choice: dedicated
   cues: right_of_way
-  reward: {report_shaping: false}
+  stagger_starts: true
+  decision_ticks: 10
+  reward: {junction_delay: -0.8, standing: -0.5, closeness: -3, report_shaping: false}
 
 MARL:
   algorithm: q_learning
   training: true  # false evaluates the best checkpoint
   q_learning:
-    speed_actions_mps: [0, 5, 8, 12, 18]
+    speed_changes_mps: [-4, -2.2, 0, 2.2]
+    n_step: 2
 
 training:
   total_timesteps: 1500000

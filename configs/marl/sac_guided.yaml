@@ -6,7 +6,9 @@ env:
   rate_vph: 300
   lane_choice: dedicated
   cues: right_of_way
-  reward: {report_shaping: false}
+  stagger_starts: true
+  decision_ticks: 10
+  reward: {junction_delay: -0.8, standing: -0.5, closeness: -3, report_shaping: false}
 
 MARL:
   algorithm: sac
@@ -14,6 +16,9 @@ MARL:
   sac:
     lstm_hidden: 64
     hidden_dims: [128, 128]
+    features: [speed, acceleration, route_position, speed_limit, dist_to_front_vehicle,
+      yield_distance, yield_stop_margin, yield_margin, lead_margin]
+    speed_changes_mps: [-3, 2]
 
 training:
   total_timesteps: 1200000

@@ -26,17 +26,17 @@ from opencda_marl.worlds.traffic.people.population import Population
 from opencda_marl.worlds.traffic.rewards import Move, Reward
 from opencda_marl.worlds.traffic.simulators import open_simulator
 from opencda_marl.worlds.traffic.spec import intersection_spec
+from opencda_marl.worlds.traffic.training_aids import StuckCars, staggered
 from opencda_marl.worlds.traffic.vehicles.active import (
     ActiveCars,
     find_active_cars,
     first_open_slots,
 )
-from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, STUCK, UNUSED, equip
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, UNUSED, equip
 from opencda_marl.worlds.traffic.vehicles.queues import Queues, index_worlds, queues_of
 
 IDS_PER_EPISODE = 1_000_000
 SECOND_LIFE_ID = IDS_PER_EPISODE // 2  # added to the id of a car that is an agent again
-LONGEST_USUAL_TRIP_S = 13  # a route that takes longer flat out adds the excess to `stuck_after_s`
 
 
 class _Views(NamedTuple):
@@ -83,7 +83,8 @@ class IntersectionWorld(World):
         self._training = training
         rehearses = training and config.rehearsal_share
         self._rehearsal = Rehearsal(config.rehearsal_share, config.tick_s) if rehearses else None
-        self._stuck_after_s = config.stuck_after_s if training else None
+        after_s = config.stuck_after_s if training else None
+        self._stuck = StuckCars(after_s, self.road, self.demand) if after_s else None
         self._seed: int | None = None
         self._first_open: np.ndarray
         self._queues: Queues
@@ -117,8 +118,8 @@ class IntersectionWorld(World):
         before, started = fleet.take(rows), self.clocks.take(worlds)
         self._measures.begin_decision(rows)
         self._advance(rows, wishes)
-        if self._stuck_after_s is not None:
-            self._remove_stuck(rows, self.clocks[worlds], self._stuck_after_s)
+        if self._stuck:
+            self._stuck.remove(fleet, rows, self.clocks[worlds])
 
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
         if self.hazards:
@@ -212,10 +213,9 @@ class IntersectionWorld(World):
     @property
     def _arrival_ticks(self) -> np.ndarray:
         """The number of ticks during which cars arrive in each world's episode."""
-        if not (self._training and self.config.stagger_starts):
-            return np.full(self.num_worlds, self.demand.ticks)
-        shares = np.minimum((self._episodes + 1) / self.num_worlds, 1)
-        return np.ceil(shares * self.demand.ticks).astype(np.int64)
+        if self._training and self.config.stagger_starts:
+            return staggered(self.demand.ticks, self._episodes)
+        return np.full(self.num_worlds, self.demand.ticks)
 
     def _settled_trips(self, over: np.ndarray) -> dict[str, float]:
         """The totals of the trips that have ended since the last step, for the learning curves.
@@ -272,14 +272,6 @@ class IntersectionWorld(World):
         held = np.full(len(rows), self.config.max_speed_mps)  # for cars that have just started
         held[np.isin(rows, decided)] = wishes[np.isin(decided, rows)]
         self._command(rows, held)
-
-    def _remove_stuck(self, rows: np.ndarray, now: np.ndarray, after_s: float) -> None:
-        fleet = self.fleet.reshape(-1)
-        trip_s = self.road.free_flow_ticks[fleet["route"][rows]] * self.config.tick_s
-        allowed_s = after_s + np.maximum(trip_s - LONGEST_USUAL_TRIP_S, 0)
-        overdue = (now - fleet["start_tick"][rows]) * self.config.tick_s >= allowed_s
-        stuck = overdue & (fleet["status"][rows] == DRIVING)
-        fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]
 
     def _first_view(self) -> TrafficView:
         self._queues, self._driver = queues_of(self.fleet, self.road.routes.table), None

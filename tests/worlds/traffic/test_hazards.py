@@ -135,3 +135,13 @@ def test_a_run_that_mixes_hazards_trains_reports_and_replays_them(cli):
     for command in (["compare", "mappo_careful", "map_rule", *against], ["watch", "mappo_careful"]):
         status, _, err = cli(*command, "evaluation.episodes=1")
         assert status == 0, err
+
+
+def test_training_does_not_remove_a_car_as_stuck_for_its_own_breakdown():
+    settings = {"rate_vph": 20, "num_worlds": 1, "stuck_after_s": 22}
+    world = make_world(
+        IntersectionConfig(hazards={"breakdown_share": 1}, **settings), training=True
+    )
+    _, episode = traces(world, world.reset(0), FLAT_OUT)
+    assert episode.agents["trip_s"].max() > 24
+    assert episode.totals["unfinished"] == 0

@@ -1,0 +1,31 @@
+"""What only a training world does: it staggers its episodes, and removes stuck cars."""
+
+import numpy as np
+
+from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
+from opencda_marl.worlds.traffic.hazards import BREAKDOWN_S
+from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, STUCK
+
+LONGEST_USUAL_TRIP_S = 13  # a route that takes longer flat out adds the excess to `stuck_after_s`
+
+
+def staggered(ticks: int, episodes: np.ndarray) -> np.ndarray:
+    """How long cars arrive in each world, if each first episode is cut by a different share."""
+    shares = np.minimum((episodes + 1) / len(episodes), 1)
+    return np.ceil(shares * ticks).astype(np.int64)
+
+
+class StuckCars:
+    def __init__(self, after_s: float, road: RoadMap, demand: TrafficDemand) -> None:
+        """A car is not to blame for the time that a breakdown takes, so that is added."""
+        after_s += BREAKDOWN_S * any(each.breakdown_share for each in demand.possible("hazards"))
+        trip_s, self._tick_s = road.free_flow_ticks * road.tick_s, road.tick_s
+        self._allowed_s = after_s + np.maximum(trip_s - LONGEST_USUAL_TRIP_S, 0)  # by route
+
+    def remove(self, fleet: np.ndarray, rows: np.ndarray, now: np.ndarray) -> None:
+        """`rows` are places in the flattened fleet, and `now` holds the clock of each."""
+        on_road_s = (now - fleet["start_tick"][rows]) * self._tick_s
+        overdue = on_road_s >= self._allowed_s[fleet["route"][rows]]
+        stuck = overdue & (fleet["status"][rows] == DRIVING)
+        fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]
