@@ -12,14 +12,14 @@ env:
   rehearsal_share: 0.3
   reward:
     arrival: 0
-    collision: -12
-    stuck: -12
-    closeness: -9
+    collision: -11
+    stuck: -11
+    closeness: -6
     first_failure_share: 0.3
     delay: -0.25
     junction_delay: -1.1
     blocking: -0.25
-    standing: -1
+    standing: -1.5
     hard_braking: -0.5
     report_shaping: false
 
@@ -54,7 +54,7 @@ training:
   precision: float32
   mix:
     rate_vph: [300, 450]
-    lane_choice: [dedicated, any, any]
+    lane_choice: [dedicated, any]
     vary_vehicles: [false, false, true]
 
 evaluation:
