@@ -29,7 +29,7 @@ RIDE = {
     "Outside comfort": "discomfort_rate",
     "Close passes": "close_pass_rate",
 }
-HAZARDS = "env.hazards.breakdown_share=0.02 env.hazards.runner_share=0.02"
+HAZARDS = "env.hazards.breakdown_share={0} env.hazards.runner_share={0}".format
 FINE_PER_CENT, COUNT = "{:.3%}", "{:,.0f}"
 MOST_GB, MOST_SAVING = 2, 0.03
 LONG_TIMESTEPS = 160_000_000
@@ -37,7 +37,7 @@ MOST_DISCOMFORT = 0.02
 RUNGS = (
     *(f"{preset} env.cues=raw" for preset in ("td3_simple_v4", "sac", "dqn")),
     "mappo env.cues=right_of_way",
-    *(f"{preset} env.cues=gaps" for preset in ("dqn_guided", "q_learning_guided")),
+    "dqn env.cues=gaps",
 )
 PICTURED = "mappo", "map_rule", "gap_rule", "traffic_light", "all_way_stop", "reservation"
 
@@ -107,7 +107,10 @@ def large_learner(bench: Bench) -> Table:
 
 
 def hazards(bench: Bench) -> Table:
-    names, tests = ("mappo", "mappo_careful", "map_rule"), {"plain": "", "risky": HAZARDS}
+    names, tests = (
+        ("mappo", "mappo_careful", "map_rule"),
+        {"plain": HAZARDS(0), "risky": HAZARDS(0.02)},
+    )
     found = bench.test_each(names, {key: f"{TRAFFIC[LIGHT]} {text}" for key, text in tests.items()})
     rows = [
         [

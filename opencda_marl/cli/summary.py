@@ -37,10 +37,10 @@ def show_result(request: Request, result: Result, wall_s: float, replay: Path | 
     groups = by_group(m for m in shown(every, Shown.AFTER_A_RUN) if m.name in figures)
     headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
-    for own in dict.fromkeys(own for members in groups.values() for own in members):
-        row = [members.get(own) for members in groups.values()]
-        cells = ("" if metric is None else _cell(metric, figures) for metric in row)
-        table.add_row(next(filter(None, row)).label, *cells)
+    columns = [{(own, m.label): m for own, m in members.items()} for members in groups.values()]
+    for key in dict.fromkeys(key for column in columns for key in column):
+        cells = (_cell(column[key], figures) if key in column else "" for column in columns)
+        table.add_row(key[1], *cells)
     table.add_row("Episodes", f"{result.evaluation['episodes']:,}")
     console.print(f"\n{result.name}", style="bold")
     if result.mode == "train":

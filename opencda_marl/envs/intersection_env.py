@@ -121,7 +121,7 @@ class IntersectionEnv(ParallelEnv):
             self._world.spec.action.public_to_world([actions[a] for a in acted])
         )
         assert isinstance(step.final_view, TrafficView)
-        data = _described(step.final_view)
+        data = self._described(step.final_view)
         observations = self._observations(step.final_view, data)
         self._skip_to_next_agents(step.view, step.episodes)
         if step.episodes:
@@ -153,8 +153,12 @@ class IntersectionEnv(ParallelEnv):
             view, episodes = step.view, step.episodes
         if episodes:
             self.metrics = grouped(summarise(self._world.spec, episodes))
-        self._view, self._data = view, _described(view)
+        self._view, self._data = view, self._described(view)
         self.agents = list(self._data)
+
+    def _described(self, view: TrafficView) -> dict[str, dict[str, Any]]:
+        cars = describe(view, hazards=self._world.config.hazards.any)
+        return {_name(car): data | {"vehicle_id": _name(car)} for car, data in cars.items()}
 
     def _observations(self, view: TrafficView, data: Mapping[str, Any]) -> dict[str, np.ndarray]:
         rows = dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
@@ -188,10 +192,6 @@ def _checked(settings: Mapping[str, Any], needs: PolicyNeeds) -> IntersectionCon
 
 def _name(agent_id: int) -> str:
     return f"car_{agent_id % IDS_PER_EPISODE}"
-
-
-def _described(view: TrafficView) -> dict[str, dict[str, Any]]:
-    return {_name(car): data | {"vehicle_id": _name(car)} for car, data in describe(view).items()}
 
 
 def _infos(data: Mapping[str, Any]) -> dict[str, dict]:

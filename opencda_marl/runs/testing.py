@@ -150,6 +150,8 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
     if save:
         metrics = TrainingMetrics(config, request.out, world.spec)
         metrics.record_test(label, evaluation, timesteps, once=config.trains)
+    if not config.kind.report.episodes.all_alike:  # repeats of one episode prove nothing more
+        evaluation = with_rare_intervals(evaluation, world.spec)
     return Result(
         config.name,
         "evaluate",
@@ -157,7 +159,7 @@ def _test(contestant: Contestant, world: World, reporter: Reporter, save: bool) 
         updates,
         tested,
         evaluation.scenario,
-        grouped(with_rare_intervals(evaluation, world.spec).summary) | dict(details.figures),
+        grouped(evaluation.summary) | dict(details.figures),
     )
 
 

@@ -6,7 +6,7 @@
 | 2 | People, messages, teams and action masks |
 | 3 | Its defaults were a planner's cues and CARLA's compass, and a rush had no intensity |
 | 4 | Experience held actions in place of choices, and MAPPO had `numpy_gradients` |
-| 5 | Its only car was the abrupt one, and no reward term charged for the ride |
+| 5 | Its car was abrupt, its reward ignored the ride, and its default features were others |
 """
 
 import copy
@@ -24,6 +24,33 @@ from opencda_marl.worlds.wargames.battle.config import ECHELONS
 FORMAT_VERSION = 6  # of checkpoints and metadata
 
 _SUCCESSES = ("success_rate", "win_rate")
+_OWN = [
+    "speed",
+    "route_position",
+    "speed_limit",
+    "turn",
+    "lane_position",
+    "min_ttc",
+    "time_on_road",
+]
+_PAIR = ["ahead", "right", "heading_cos", "heading_sin", "other_speed", "own_speed", "seniority"]
+_FORMER_FEATURES = {
+    "raw": {
+        "features": [*_OWN, "dist_to_front_vehicle"],
+        "context_features": [
+            *(*_PAIR, "ttc", "own_turn", "other_turn", "centre_lead", "own_centre_ahead"),
+            *("own_centre_left", "other_centre_ahead", "other_centre_left"),
+        ],
+    },
+    "map": {
+        "features": [*_OWN, "open_road"],
+        "context_features": [
+            *(*_PAIR, "own_distance", "other_distance", "own_stop_margin", "other_stop_margin"),
+            *("distance_lead", "own_exit", "other_exit", "own_zone_limit", "other_zone_limit"),
+            *("own_open_road", "other_open_road"),
+        ],
+    },
+}
 
 Stored = dict[str, Any]
 
@@ -42,7 +69,7 @@ def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
             holder["config"] = _without("numpy_gradients", holder["config"])
     if version < 6:
         for holder in _config_holders(stored):
-            holder["config"] = _with_abrupt_car(holder["config"])
+            holder["config"] = _with_former_features(_with_abrupt_car(holder["config"]))
         if stored.get("trainer") is not None:
             _upgrade_trainer(stored["trainer"], stored["config"], version)
     for holder in _config_holders(stored):
@@ -134,6 +161,17 @@ def _with_abrupt_car(config: Stored) -> Stored:
         return config
     reward = {"hard_braking": 0, "closeness": 0} | env.get("reward", {})
     return config | {"env": {"vehicle": "abrupt"} | env | {"reward": reward}}
+
+
+def _with_former_features(config: Stored) -> Stored:
+    """A search stores no features if it used the defaults, which have changed since."""
+    env, marl = config["env"], config["MARL"]
+    former = _FORMER_FEATURES.get(env.get("cues")) if env["name"] == DEFAULT_WORLD else None
+    name = marl["algorithm"] if marl["algorithm"] in marl else "custom"
+    if former is None or name == "q_learning" or name not in marl:
+        return config
+    unset = {key: names for key, names in former.items() if marl[name].get(key, ()) is None}
+    return config | {"MARL": marl | {name: marl[name] | unset}}
 
 
 def _upgrade_learner(learner: Stored, config: Stored) -> None:

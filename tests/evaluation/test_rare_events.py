@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import opencda_marl as marl
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import Episode
 from opencda_marl.evaluation.rare_events import rate_interval
@@ -38,3 +39,11 @@ def test_a_share_is_never_rounded_to_all_or_none():
     share = Metric("success_rate", "arrived", "agents")
     texts = [share.text(value) for value in (1, 0.99996, 0.999994, 0.9941, 0.00002, 0)]
     assert texts == ["100.00%", "99.996%", "99.9994%", "99.41%", "0.002%", "0.00%"]
+
+
+def test_repeats_of_one_recording_get_no_interval(tmp_path):
+    file, short = str(tmp_path / "cars.json"), {"env.max_steps": 200, "evaluation.episodes": 2}
+    drawn = marl.evaluate("vanilla", short | {"env.record_file": file}, out=tmp_path)
+    replayed = marl.evaluate("vanilla", short | {"env.replay_file": file}, out=tmp_path)
+    assert drawn["crashes_per_million_high"] > drawn["crashes_per_million"]
+    assert "crashes_per_million_high" not in replayed

@@ -18,6 +18,7 @@ from opencda_marl.core.marl.trainer import Trainer
 from opencda_marl.errors import InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.tensor_file import from_tensors, load_tensors, to_tensors
+from opencda_marl.storage.upgrade import upgrade
 from opencda_marl.worlds.traffic.people.traits import PERSON
 from tests.helpers.runs import TINY
 
@@ -248,3 +249,16 @@ def test_a_run_of_format_5_opens_with_the_abrupt_car_and_carries_on_as_it_would_
         results.append(json.loads(printed))
     assert results[1]["scenario"]["vehicle"] == "abrupt"
     assert results[1]["evaluation"] == results[0]["evaluation"]
+
+
+@pytest.mark.parametrize("run", ["mappo", "td3_simple_v4"])
+def test_a_search_that_named_no_features_keeps_those_of_its_release(run):
+    file = FIXTURES / "release_0.3/checkpoints" / run / "metadata.json"
+    config = json.loads(file.read_text())["config"]
+    algorithm = config["MARL"]["algorithm"]
+    then = dict(config["MARL"][algorithm])
+    config["MARL"][algorithm] |= {"features": None, "context_features": None}
+    now = upgrade({"config": config}, 3)["config"]["MARL"][algorithm]
+    assert [now[key] for key in ("features", "context_features")] == [
+        then[key] for key in ("features", "context_features")
+    ]

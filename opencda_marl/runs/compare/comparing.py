@@ -233,7 +233,7 @@ def _play(
         evaluation = contestant.play(world, contestant.policy_for(world), episodes, reporter)
     estimates = over_episodes(world.spec, evaluation)
     if contestant.config.kind.report.episodes.all_alike:
-        estimates = {name: Estimate(found.value) for name, found in estimates.items()}
+        return evaluation, {name: Estimate(found.value) for name, found in estimates.items()}
     return with_rare_intervals(evaluation, world.spec), estimates
 
 

@@ -161,7 +161,7 @@ _OF_HAZARDS = (
         "obedient_crashed",
         "obedient",
         "Hazards/collision_rate",
-        "Collisions",
+        "Collisions of the others",
         rare=True,
     ),
 )

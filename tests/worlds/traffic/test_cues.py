@@ -13,6 +13,7 @@ from opencda_marl.errors import CheckpointError, ConfigError
 from opencda_marl.worlds.traffic.config import cues
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.kind import TRAFFIC_DRIVERS
+from opencda_marl.worlds.traffic.kind.probe import level_of
 from opencda_marl.worlds.traffic.observation import scene
 from opencda_marl.worlds.traffic.observation.context_table import CONTEXT_FEATURES
 from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
@@ -174,3 +175,8 @@ def test_a_report_states_each_policy_s_cues(tmp_path):
     assert table["cues"].tolist() == ["raw", "gaps"]
     page = table.report.read_text(encoding="utf-8")
     assert all(cell in page for cell in ("<th>Cues</th>", ">raw</td>", ">gaps</td>"))
+
+
+def test_a_reward_term_is_probed_with_an_array_for_each_figure(tmp_path):
+    (file := tmp_path / "near.py").write_text("def near(move):\n    return move.closeness.clip(0)")
+    assert level_of("reward term", f"{file}:near") == "raw"

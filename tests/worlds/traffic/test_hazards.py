@@ -9,6 +9,7 @@ from pettingzoo.test import parallel_api_test
 
 from opencda_marl.config import resolve
 from opencda_marl.config.overrides import Override
+from opencda_marl.core.marl.extractor import ObservationExtractor
 from opencda_marl.envs import IntersectionEnv
 from opencda_marl.errors import ConfigError
 from opencda_marl.worlds import make_world
@@ -145,3 +146,23 @@ def test_training_does_not_remove_a_car_as_stuck_for_its_own_breakdown():
     _, episode = traces(world, world.reset(0), FLAT_OUT)
     assert episode.agents["trip_s"].max() > 24
     assert episode.totals["unfinished"] == 0
+
+
+@pytest.mark.slow
+def test_a_car_s_dict_tells_of_the_cars_that_are_no_agents():
+    env = IntersectionEnv(hazards={"breakdown_share": 0.4}, max_neighbours=12, max_steps=300)
+    extractor, (seen, _) = ObservationExtractor("mappo"), env.reset(seed=0)
+    width, unseen = extractor.layout.local_size, 0
+    for _ in range(60):
+        cars = env.vehicle_data()
+        again = extractor.observe_agents(cars, env.agents)[:, :width]
+        assert again == pytest.approx(np.array([seen[car] for car in env.agents]), abs=0.05)
+        unseen += len(cars[env.agents[0]]["known_cars"]) - len(cars)
+        seen, *_ = env.step(dict.fromkeys(env.agents, 30))
+    assert unseen > 20
+
+
+def test_the_summary_keeps_the_others_collisions_apart(cli):
+    short = "env.max_steps=200", "evaluation.episodes=2"
+    status, out, err = cli("-t", "vanilla", "env.hazards.runner_share=0.3", *short)
+    assert (status, "Collisions of the others" in out) == (0, True), err

@@ -1,5 +1,7 @@
 """Finds the cues that a user's own code needs, by running it once and noting what it measured."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from opencda_marl.contracts.drivers import UsersDriver
@@ -28,7 +30,8 @@ def level_of(role: str, name: str) -> str:
         elif role == "feature":
             find_feature(name, FEATURES).measure(view)  # type: ignore[attr-defined]
         else:
-            load_plugin(name)(Move(cars, cars, view, np.full(len(cars), TICK_S)))
+            others = (np.full(len(cars), field.default) for field in fields(Move)[4:])
+            load_plugin(name)(Move(cars, cars, view, np.full(len(cars), TICK_S), *others))
     except InputError:
         raise
     except Exception as error:

@@ -1,7 +1,7 @@
 """The `known_cars` of a `vehicle_data` dict: the cars on the road, as that car knows them.
 
 A dict without this key is assumed to know exactly the cars of the other dicts. That is wrong where
-there are people, who have no dicts, and where messages are imperfect.
+there are people or hazards, which have no dicts, and where messages are imperfect.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,10 +20,10 @@ from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, UNUSED, equi
 KEY = "known_cars"
 
 
-def known_cars(view: TrafficView) -> list[dict[str, Any]]:
+def known_cars(view: TrafficView, hazards: bool) -> list[dict[str, Any]]:
     """What to add to each row's dict. It is nothing if the other dicts say the same."""
     scene, cars = view.scene, view.scene.cars
-    if not (cars["person"].any() or (cars["status"] == UNUSED).any()):
+    if not (hazards or cars["person"].any() or (cars["status"] == UNUSED).any()):
         return [{}] * len(view.rows)
     seen = np.flatnonzero(cars["status"] == DRIVING)
     entries = {row: _entry(scene, row) for row in seen.tolist()}

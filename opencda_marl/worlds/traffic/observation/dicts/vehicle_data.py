@@ -35,7 +35,7 @@ _STATED = {
 }
 
 
-def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
+def describe(view: TrafficView, *, hazards: bool = False) -> dict[int, dict[str, Any]]:
     """A `vehicle_data` dict for each row of a view of one world, by agent id."""
     names = {"speed", "heading_angle", "rel_x", "rel_y", *_STATED}
     columns = {name: view.feature(name)[:, 0].tolist() for name in names}
@@ -43,7 +43,7 @@ def describe(view: TrafficView) -> dict[int, dict[str, Any]]:
         columns[name] = [value + offset for value in columns[name]]
     cars, poses = view.scene.cars[view.rows], view.scene.poses[view.rows]
     vx, vy = ((poses["speed"] * poses[axis]).tolist() for axis in ("cos", "sin"))
-    known = known_cars(view)
+    known = known_cars(view, hazards)
     return {
         agent: {
             "vehicle_id": agent,
