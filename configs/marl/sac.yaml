@@ -16,8 +16,8 @@ env:
     stuck: -11
     closeness: -6
     first_failure_share: 0.3
-    delay: -0.25
-    junction_delay: -1.1
+    delay: -0.32
+    junction_delay: -1.2
     blocking: -0.25
     standing: -1.5
     hard_braking: -0.5
@@ -48,13 +48,13 @@ MARL:
     per_epsilon: 0.05
 
 training:
-  total_timesteps: 6000000
-  eval_freq: 600000
-  checkpoint_freq: 3000000
+  total_timesteps: 9000000
+  eval_freq: 900000
+  checkpoint_freq: 4500000
   precision: float32
   mix:
     rate_vph: [300, 450]
-    lane_choice: [dedicated, any]
+    lane_choice: [dedicated, dedicated, any, any, any]
     vary_vehicles: [false, false, true]
 
 evaluation:
