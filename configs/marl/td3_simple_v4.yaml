@@ -14,9 +14,9 @@ env:
     arrival: 0
     collision: -11
     stuck: -11
-    closeness: -6
+    closeness: -7
     first_failure_share: 0.3
-    delay: -0.35
+    delay: -0.42
     junction_delay: -1.3
     blocking: -0.3
     standing: -1
@@ -66,8 +66,8 @@ training:
   checkpoint_freq: 1650000
   precision: float32
   mix:
-    rate_vph: [300, 400]
-    lane_choice: [dedicated, any, any]
+    rate_vph: [300, 450]
+    lane_choice: [dedicated, dedicated, any, any, any]
     vary_vehicles: [false, false, false, true]
 
 evaluation:

@@ -124,7 +124,7 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
 
 
 def _results(comparison: "Comparison", metrics: Sequence[Metric], *, with_settings: bool) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=not with_settings)
     table.add_column("Policy", overflow="fold")
     for metric in metrics:
         table.add_column(Text(metric.label), justify="right", no_wrap=True)
