@@ -35,6 +35,7 @@ MOST_GB, MOST_SAVING = 2, 0.03
 LONG_TIMESTEPS = 160_000_000
 MOST_DISCOMFORT = 0.02
 RUNGS = (
+    "mappo_raw",
     *(f"{preset} env.cues=raw" for preset in ("td3_simple_v4", "sac", "dqn")),
     "mappo env.cues=right_of_way",
     "dqn env.cues=gaps",
@@ -74,7 +75,6 @@ def learners(bench: Bench) -> Table:
         "sac": Goal(8, (0.998, 0.99, 0), 2, 0.05),
         "dqn": Goal(8, (0.995, 0.98, 0), 3, 0.05),
         "q_learning": Goal(8, (0.97, 0, 0)),
-        "mappo_raw": Goal(8, (0.99, 0, 0)),
     }
     table = _presets(bench, goals, TRAFFIC, drivers=["map_rule"])
     found = bench.test_each(["mappo", "map_rule"], TRAFFIC)

@@ -36,6 +36,11 @@ def test_a_shared_training_is_counted_once_and_may_leave_a_core_idle():
     assert minutes_to_measure([one, other], cores=2) == 5
 
 
+def test_a_shared_test_is_counted_once():
+    one, other = Record({}, 0, {}, {"shared": 120}), Record({}, 0, {}, {"shared": 120, "own": 240})
+    assert minutes_to_measure([one, other], cores=2) == 3
+
+
 @pytest.mark.parametrize("module", sorted(set(BENCHMARKS.values())))
 def test_every_benchmark_can_be_imported(module):
     if module in ("traffic.people", "traffic.study"):
