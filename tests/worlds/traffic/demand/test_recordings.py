@@ -97,6 +97,8 @@ def test_a_written_recording_replays_to_the_same_result(cli, driver):
     old_spelling = "scenario.traffic={mode: record, replay_file: saved/cars.json}"
     live = json.loads(cli(*short, "env.lane_choice=any", "env.compass=geographic", old_spelling)[1])
     replayed = json.loads(cli(*short, "env.replay_file=saved/cars.json", "evaluation.seed=5")[1])
+    for end in ("low", "high"):  # a recording's figures have no interval
+        del live["evaluation"][f"crashes_per_million_{end}"]
     assert replayed["evaluation"] == live["evaluation"]
     assert replayed["scenario"]["rate_vph"] == "saved/cars.json"
     cli(*short, "env.record_file=saved/cars.json")
