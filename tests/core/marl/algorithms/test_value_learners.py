@@ -128,8 +128,8 @@ def test_dqn_has_the_published_shape_and_copies_its_target_every_100_updates():
         resolve("dqn_guided", ["MARL.dqn={warmup_steps: 0, batch_size: 2}"])
     ).algorithm
     layers = [layer for layer in dqn.online.modules() if isinstance(layer, torch.nn.Linear)]
-    assert [layer.in_features for layer in layers] == [dqn.layout.ego_size, 64, 32]
-    dqn.store_transition(np.ones(8), 18.0, 1.0, np.ones(8), True)
+    assert [layer.in_features for layer in layers] == [dqn.state_dim, 64, 32]
+    dqn.store_transition(np.ones(dqn.state_dim), 18.0, 1.0, np.ones(dqn.state_dim), True)
     start = copy.deepcopy(dqn.target.state_dict())
     for _ in range(99):
         dqn.update()
