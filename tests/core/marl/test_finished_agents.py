@@ -74,6 +74,7 @@ def test_curves_and_the_display_fill_long_before_any_episode_ends(tmp_path):
     settings = {"training.total_timesteps": 40_000, "training.eval_freq": 0, "env.num_worlds": 32}
     settings |= {"evaluation": {"episodes": 1, "validation_episodes": 1}, "env.cues": "raw"}
     settings |= {"env.stagger_starts": False, "env.decision_ticks": 5}
+    settings |= {"MARL.q_learning.speed_actions_mps": [8, 12, 18]}  # so that trips end soon
     run = marl.train("q_learning_guided", settings, out=tmp_path, progress=(display := Display()))
     curve = pd.read_csv(run.paths.metrics / "progress.csv")
     assert (run.history().empty, len(curve) > 5) == (True, True)
