@@ -9,8 +9,8 @@ from opencda_marl.config.foreign import opencda_learners, opencda_scenario, warg
 from opencda_marl.config.foreign.rewriter import AllLayers, Rewriter
 from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.schema import Config, MARLConfig
-from opencda_marl.worlds.traffic.config.v2x import is_quality, with_name_spelt_out
-from opencda_marl.worlds.traffic.config.vehicle import is_vehicle_name, with_vehicle_spelt_out
+from opencda_marl.worlds.traffic.config.v2x import V2XConfig
+from opencda_marl.worlds.traffic.config.vehicle import VehicleConfig
 
 _SECTIONS_ELSEWHERE = {*opencda_scenario.SECTIONS, "eval"}
 
@@ -79,9 +79,6 @@ def _translate_mode(rewriter: Rewriter) -> None:
 
 def _spell_out_names(layer: Layer) -> None:
     """Expand a section that is given by name, so that a later layer can change one key alone."""
-    for key, is_name, spelt_out in (
-        ("v2x", is_quality, with_name_spelt_out),
-        ("vehicle", is_vehicle_name, with_vehicle_spelt_out),
-    ):
-        if is_name(name := layer.get(path := ("env", key))):
-            layer.put(path, spelt_out(name), layer.origin(path))
+    for key, section in (("v2x", V2XConfig), ("vehicle", VehicleConfig)):
+        if section.is_name(name := layer.get(path := ("env", key))):
+            layer.put(path, section.spelt_out(name), layer.origin(path))

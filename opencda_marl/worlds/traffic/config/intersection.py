@@ -27,8 +27,8 @@ from opencda_marl.worlds.traffic.config.quantities import (
     Rate,
 )
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
-from opencda_marl.worlds.traffic.config.v2x import V2XConfig, with_name_spelt_out
-from opencda_marl.worlds.traffic.config.vehicle import VehicleConfig, with_vehicle_spelt_out
+from opencda_marl.worlds.traffic.config.v2x import V2XConfig
+from opencda_marl.worlds.traffic.config.vehicle import VehicleConfig
 from opencda_marl.worlds.traffic.constants import (
     APPROACH_M,
     CAR_LENGTH_M,
@@ -225,10 +225,10 @@ class IntersectionConfig(WorldConfig):
         description="The JSON file to which the arrivals of the first test episode are written, "
         "for later use as a `replay_file`.",
     )
-    vehicle: Annotated[VehicleConfig, BeforeValidator(with_vehicle_spelt_out)] = VehicleConfig()
+    vehicle: Annotated[VehicleConfig, BeforeValidator(VehicleConfig.spelt_out)] = VehicleConfig()
     hazards: HazardsConfig = HazardsConfig()
     people: PeopleConfig = PeopleConfig()
-    v2x: Annotated[V2XConfig, BeforeValidator(with_name_spelt_out)] = V2XConfig()
+    v2x: Annotated[V2XConfig, BeforeValidator(V2XConfig.spelt_out)] = V2XConfig()
     reward: RewardWeights = RewardWeights()
     carla: CarlaConfig = CarlaConfig()
 

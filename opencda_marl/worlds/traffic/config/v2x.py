@@ -1,10 +1,11 @@
 """The `env.v2x` section: the quality of what a car hears about the others."""
 
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from opencda_marl.support.settings import Number, Section, Share, keyword
+from opencda_marl.support.settings import Number, Share
+from opencda_marl.worlds.traffic.config.named import NamedSection
 
 _QUALITIES: dict[str, dict[str, float]] = {
     "perfect": {},
@@ -20,7 +21,9 @@ _QUALITIES: dict[str, dict[str, float]] = {
 }
 
 
-class V2XConfig(Section):
+class V2XConfig(NamedSection):
+    NAMES = _QUALITIES
+
     range_m: Number | None = Field(
         None,
         ge=0,
@@ -90,25 +93,5 @@ class V2XConfig(Section):
         )
 
     @property
-    def label(self) -> str:
-        """The quality's name or, if it has none, the settings that differ from perfect."""
-        own = self.model_dump(exclude_defaults=True)
-        names = (name for name, values in _QUALITIES.items() if values == own)
-        return next(names, ",".join(f"{key}:{value:g}" for key, value in own.items()))
-
-    @property
     def is_perfect(self) -> bool:
         return self.label == "perfect"
-
-
-def is_quality(value: Any) -> bool:
-    return isinstance(value, str) and keyword(value) in _QUALITIES
-
-
-def with_name_spelt_out(value: Any) -> Any:
-    """Expand a quality's name into all the keys, so that it replaces every earlier setting."""
-    if is_quality(value):
-        return V2XConfig().model_dump() | _QUALITIES[keyword(value)]
-    if not isinstance(value, dict | V2XConfig):
-        raise ValueError(f"must be {', '.join(_QUALITIES)}, or a section of keys")
-    return value

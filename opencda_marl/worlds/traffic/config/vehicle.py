@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from opencda_marl.support.settings import Number, Section, keyword
+from opencda_marl.support.settings import Number
+from opencda_marl.worlds.traffic.config.named import NamedSection
 from opencda_marl.worlds.traffic.constants import (
     ACCELERATION_MPS2,
     BRAKING_MPS2,
@@ -18,8 +19,10 @@ _NAMED: dict[str, dict[str, Any]] = {
 }
 
 
-class VehicleConfig(Section):
+class VehicleConfig(NamedSection):
     """The limits of the automated cars. In place of its keys, give `comfortable` or `abrupt`."""
+
+    NAMES = _NAMED
 
     acceleration_mps2: Number = Field(
         2.3, ge=0.5, le=10, description="The most that a car accelerates, in m/s²."
@@ -50,21 +53,6 @@ class VehicleConfig(Section):
         jerk = self.jerk_mps3 or 0.0
         return Vehicle(self.acceleration_mps2, self.braking_mps2, jerk, self.lateral_mps2)
 
-    @property
-    def label(self) -> str:
-        own = self.model_dump(exclude_defaults=True)
-        names = (name for name, values in _NAMED.items() if values == own)
-        return next(names, ",".join(f"{key}:{value or 'null'}" for key, value in own.items()))
-
-
-def is_vehicle_name(value: Any) -> bool:
-    return isinstance(value, str) and keyword(value) in _NAMED
-
-
-def with_vehicle_spelt_out(value: Any) -> Any:
-    """Expand a vehicle's name into all the keys, so that it replaces every earlier setting."""
-    if is_vehicle_name(value):
-        return VehicleConfig().model_dump() | _NAMED[keyword(value)]
-    if not isinstance(value, dict | VehicleConfig):
-        raise ValueError(f"must be {', '.join(_NAMED)}, or a section of keys")
-    return value
+    @staticmethod
+    def _text(value: float | None) -> str:
+        return str(value or "null")
