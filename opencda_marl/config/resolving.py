@@ -51,6 +51,7 @@ def resolve(
         plugins = [*code_named_in(draft.plain()), *plugins]
         stack = _stacked(_with_stored(sources, trained, draft, plugins), draft.name, trained)
         _take_policy(stack, trained, plugins)
+    _take_implied(stack)
     config = _with_requirements_met(stack, is_trained=trained is not None)
     if sources.unused:
         notice(f"these keys have no effect here: {', '.join(sources.unused)}")
@@ -143,6 +144,14 @@ def _take_policy(stack: Stack, trained: Stored, plugins: Sequence[str]) -> None:
     trained.require_same_inputs(draft, chosen - {"bins"})  # the stored bins include defaults
     marl = adopt({"MARL": trained.config["MARL"]}, plugins, trained.path)["MARL"]
     stack.decide(("MARL",), marl | {"training": False}, _TRAINED)
+
+
+def _take_implied(stack: Stack) -> None:
+    draft = parse(stack)
+    chosen = {key for key in stack.get(("env",)) or () if stack.is_chosen(("env", key))}
+    for key, value in draft.kind.implied_env(chosen, draft.trains, draft.driver).items():
+        if key not in chosen:
+            stack.decide(("env", key), value, "the default for this world")
 
 
 def _with_requirements_met(stack: Stack, *, is_trained: bool) -> Config:

@@ -158,6 +158,12 @@ class WorldKind(ABC):
         """The `env` keys that are set differently when this driver plays in place of a learner."""
         return {}
 
+    def implied_env(
+        self, chosen: Collection[str], trains: bool, driver: str | None
+    ) -> dict[str, Any]:
+        """The defaults of `env` keys that follow from the keys which the user has `chosen`."""
+        return {}
+
     def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
         """The config errors that the schema alone cannot see."""
         return iter(())

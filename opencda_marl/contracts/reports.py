@@ -160,6 +160,10 @@ class Report:
         """The name under which a driver's result is reported."""
         return driver
 
+    def common_ground(self, envs: Sequence[Any]) -> dict[str, Any]:
+        """The `env` values that a comparison must have, so that all these policies can play."""
+        return {}
+
     def equal_terms(self, envs: Sequence[Any], user_keys: Collection[str]) -> dict[str, Any]:
         """The `env` changes that make a comparison fair. `user_keys` are those the user set."""
         return {}

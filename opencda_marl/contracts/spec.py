@@ -240,6 +240,9 @@ class Metric:
         return self.name.endswith("_rate")
 
     def of(self, totals: Mapping[str, float]) -> float | None:
+        """None if it is undefined, or if the world did not measure its total."""
+        if self.total not in totals:
+            return None
         total = np.asarray(totals[self.total]).item()  # JSON refuses NumPy's numbers
         if self.per is None:
             return total

@@ -7,6 +7,7 @@
 | 3 | Its defaults were a planner's cues and CARLA's compass, and a rush had no intensity |
 | 4 | Experience held actions in place of choices, and MAPPO had `numpy_gradients` |
 | 5 | Its car was abrupt, its reward ignored the ride, and its default features were others |
+| 6 | Its speed cap was 65 km/h by default |
 """
 
 import copy
@@ -21,7 +22,7 @@ from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 
-FORMAT_VERSION = 6  # of checkpoints and metadata
+FORMAT_VERSION = 7  # of checkpoints and metadata
 
 _SUCCESSES = ("success_rate", "win_rate")
 _OWN = [
@@ -72,6 +73,9 @@ def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
             holder["config"] = _with_former_features(_with_abrupt_car(holder["config"]))
         if stored.get("trainer") is not None:
             _upgrade_trainer(stored["trainer"], stored["config"], version)
+    if version < 7:
+        for holder in _config_holders(stored):
+            holder["config"] = _without_usual_cap(holder["config"])
     for holder in _config_holders(stored):
         holder["config"] = read_stored(holder["config"])
     return stored | {"format_version": FORMAT_VERSION}
@@ -161,6 +165,15 @@ def _with_abrupt_car(config: Stored) -> Stored:
         return config
     reward = {"hard_braking": 0, "closeness": 0} | env.get("reward", {})
     return config | {"env": {"vehicle": "abrupt"} | env | {"reward": reward}}
+
+
+def _without_usual_cap(config: Stored) -> Stored:
+    env = dict(config["env"])
+    if env["name"] != DEFAULT_WORLD:
+        return config
+    if env.get("max_speed_kmh") == 65:
+        env["max_speed_kmh"] = None
+    return config | {"env": env}
 
 
 def _with_former_features(config: Stored) -> Stored:

@@ -83,7 +83,7 @@ def view_of(*placed, vehicle="abrupt", accelerations=0):
     for car, (route, distance, speed) in zip(cars, placed, strict=True):
         car["status"], car["route"] = DRIVING, route_index(route)
         car["distance"], car["speed"] = distance, speed
-        place(car, road.routes.points)
+        place(car, road.routes)
     cars["acceleration"] = accelerations
     equip(cars, road.vehicle)
     return view_among(cars, road)

@@ -43,6 +43,7 @@ def on_one_scenario(
     configs = in_one_compass(configs)
     kind, written = configs[host].kind, {label: configs[label] for label in sorted(files)}
     env = dict(configs[host].env) | _agreed(written, files)
+    env |= kind.report.common_ground([config.env for config in configs.values()])
     for key in kind.key_roles.longest:
         stating = [config for label, config in written.items() if files[label].get(("env", key))]
         env[key] = max(getattr(config.env, key) for config in stating or configs.values())

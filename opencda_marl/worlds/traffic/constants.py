@@ -8,6 +8,8 @@ CONTROL_S = 0.25  # the longest that the shield or a rule-based driver leaves a 
 CAR_LENGTH_M = 4.6
 CAR_WIDTH_M = 1.9
 TOP_SPEED_MPS = 65 / KMH_PER_MPS
+FASTEST_MPS = 130 / KMH_PER_MPS  # the highest speed limit of a network
+LONGEST_VEHICLE_M = 25.0
 SPEED_LAG_S = 0.4
 # The limits of the usual car, which people drive. `env.vehicle` sets those of the automated cars.
 ACCELERATION_MPS2 = 3.0
@@ -40,3 +42,5 @@ HARD_BRAKING_MPS2 = 4.05  # nuPlan's bound of comfort
 
 NO_FRONT_VEHICLE_M = 999.0
 WAYPOINT_SPACING_M = 2.0
+
+EMPTYING_S = 300.0  # a test on a network adds at least this to `drain_steps`, for trips to end

@@ -167,15 +167,16 @@ _OF_HAZARDS = (
 )
 
 
-def _metrics(shield: bool, people: bool, hazards: bool) -> tuple[Metric, ...]:
+def _metrics(env: IntersectionConfig, people: bool, hazards: bool) -> tuple[Metric, ...]:
     metrics = tuple(
         replace(metric, shown=Shown.IN_REPORTS)
-        if shield and metric.name == INTERVENTIONS
+        if env.shield and metric.name == INTERVENTIONS
         else metric
         for metric in METRICS
+        if not (env.is_network and "encroachments" in (metric.total, metric.per))
     )
     metrics += _OF_HAZARDS * hazards
-    if not people:
+    if env.is_network or not people:
         return metrics
     of_agents = replace(MEAN_RETURN, per="automated_agents")
     return *metrics, *_by_driver("people"), *_by_driver("automated"), of_agents
@@ -194,10 +195,11 @@ def intersection_spec(
     env: IntersectionConfig, *, people: bool = False, hazards: bool = False
 ) -> WorldSpec:
     """`people` and `hazards` say that a training mix has them, even if `env` has none."""
+    speed = "road_speed" if env.vehicle.top_speed_mps > TOP_SPEED_MPS else "speed"
     return WorldSpec(
         features=FEATURES,
-        default_features=FEATURES_OF_CUES[env.cues],
-        action=TARGET_SPEED,
+        default_features=tuple(speed if n == "speed" else n for n in FEATURES_OF_CUES[env.cues]),
+        action=replace(TARGET_SPEED, high=(env.vehicle.top_speed_mps,)),
         decision_ticks=env.decision_ticks,
         context_features=CONTEXT_FEATURES,
         default_context_features=CONTEXT_OF_CUES[env.cues],
@@ -205,10 +207,10 @@ def intersection_spec(
         role_feature="arm",
         default_bins=BINS_WITHOUT_PLANNER if env.cues in WITHOUT_PLANNER else DEFAULT_BINS,
         default_context_bins=_RAW_CONTEXT_BINS if env.cues == RAW else CONTEXT_BINS,
-        metrics=_metrics(env.shield, people or env.automated_share < 1, hazards or env.hazards.any),
+        metrics=_metrics(env, people or env.automated_share < 1, hazards or env.hazards.any),
         success_metric="success_rate",
         failure_metric="collision_rate",
         nearby_feature=nearby_feature,
         neighbour_choice=NEIGHBOUR_CHOICE[env.cues],
-        controlled_feature="speed",
+        controlled_feature=speed,
     )

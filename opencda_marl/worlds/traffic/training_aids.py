@@ -22,10 +22,13 @@ class StuckCars:
         after_s += BREAKDOWN_S * any(each.breakdown_share for each in demand.possible("hazards"))
         trip_s, self._tick_s = road.free_flow_ticks * road.tick_s, road.tick_s
         self._allowed_s = after_s + np.maximum(trip_s - LONGEST_USUAL_TRIP_S, 0)  # by route
+        self._standing_s = after_s if road.is_network else None  # where trips have any length
 
     def remove(self, fleet: np.ndarray, rows: np.ndarray, now: np.ndarray) -> None:
         """`rows` are places in the flattened fleet, and `now` holds the clock of each."""
         on_road_s = (now - fleet["start_tick"][rows]) * self._tick_s
         overdue = on_road_s >= self._allowed_s[fleet["route"][rows]]
+        if self._standing_s:
+            overdue = fleet["standing_s"][rows] >= self._standing_s
         stuck = overdue & (fleet["status"][rows] == DRIVING)
         fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]

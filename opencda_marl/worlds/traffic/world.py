@@ -59,10 +59,9 @@ class IntersectionWorld(World):
     ) -> None:
         self.config, self._mix = config, mix or {}
         self.num_worlds = config.worlds
-        self.road = road_of(config)
-        self.demand = TrafficDemand(
-            config, self.road, self._mix, is_test=not (training or validation)
-        )
+        is_test = not (training or validation)
+        self.road = road_of(config, is_test=is_test)
+        self.demand = TrafficDemand(config, self.road, self._mix, is_test=is_test)
         has_people = min(self.demand.possible("automated_share")) < 1
         has_hazards = any(shares.any for shares in self.demand.possible("hazards"))
         self.spec = intersection_spec(config, people=has_people, hazards=has_hazards)
@@ -81,7 +80,7 @@ class IntersectionWorld(World):
             self.shield = Shield(self.road, widest)
         self._reward = Reward(config.reward, config.cues)
         self._training = training
-        rehearses = training and config.rehearsal_share
+        rehearses = training and config.rehearsal_share and not self.road.is_network
         self._rehearsal = Rehearsal(config.rehearsal_share, config.tick_s) if rehearses else None
         after_s = config.stuck_after_s if training else None
         self._stuck = StuckCars(after_s, self.road, self.demand) if after_s else None
@@ -208,7 +207,7 @@ class IntersectionWorld(World):
 
     @property
     def _horizon(self) -> int:
-        return self.demand.ticks + self.config.drain_steps
+        return self.demand.ticks + self.demand.drain_ticks
 
     @property
     def _arrival_ticks(self) -> np.ndarray:
@@ -357,7 +356,8 @@ class IntersectionWorld(World):
         used = slice(np.count_nonzero(self.fleet["status"][world] != UNUSED))
         cars, tally = self.fleet[world, used], self._measures.tallies[world, used]
         clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
-        totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks)
+        delays_s = self._simulator.delays_s()
+        totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks, delays_s)
         totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
         if self.demand.flow_names:
             agents["flow"] = np.array(self.demand.flow_names, object)[cars["flow"]]

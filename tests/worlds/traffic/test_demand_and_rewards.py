@@ -89,7 +89,7 @@ def test_the_terms_for_each_tick_add_up_to_known_answers():
 
 
 def outline_ttc(car, other, road):
-    return time_to_touch(car, other, 0.0, 4.0, *road.routes)
+    return time_to_touch(car, other, 0.0, 4.0, road.routes)
 
 
 def test_the_terms_and_the_metric_that_depend_on_the_time_to_collision():

@@ -19,7 +19,7 @@ OF_REWARD_TERMS = {
 }
 
 OF_DRIVERS = {
-    "vanilla": RAW,
+    **dict.fromkeys(("vanilla", "sumo"), RAW),
     **dict.fromkeys(("behavior", "map_rule"), MAP),
     **dict.fromkeys(("rule_based", "traffic_light", "all_way_stop"), RIGHT_OF_WAY),
     **dict.fromkeys(("gap_rule", "reservation"), GAPS),

@@ -33,6 +33,7 @@ from opencda_marl.worlds.traffic.constants import (
     APPROACH_M,
     CAR_LENGTH_M,
     CONTROL_S,
+    FASTEST_MPS,
     KMH_PER_MPS,
     NEAR_MISS_TTC_S,
     TICK_S,
@@ -42,12 +43,14 @@ from opencda_marl.worlds.traffic.constants import (
 
 MOST_WORLDS = {"sumo": 10, "carla": 1}
 PHYSICAL_OVERRUN = 0.4
+STREETS, WHOLE_NETWORK = "streets", "all"  # values of `map` and of `junction`
 _LABELLED = ("v2x", "vehicle", "hazards")  # sections that a result shows as one short text
 # A scenario leaves out the aids to training, an output, and the keys that it shows in another form.
 _NOT_OF_THE_SCENARIO = (
     *("reward", "stagger_starts", "stuck_after_s", "rehearsal_share", "record_file"),
     *("flows", "replay_file", "carla", "people", "v2x", "vehicle", "hazards"),
 )
+RoadUsers = tuple[Annotated[Literal["pedestrian", "bicycle", "tram", "rail"], AnyCase], ...]
 
 
 class IntersectionConfig(WorldConfig):
@@ -72,7 +75,9 @@ class IntersectionConfig(WorldConfig):
     )
     num_worlds: Worlds = 16
     rate_vph: Rate = Field(
-        300, description="The mean number of cars that arrive per hour in each entry lane."
+        300,
+        description="The mean number of cars that arrive per hour in each entry lane. On generated "
+        "streets, the busiest place has the traffic of five such lanes.",
     )
     flows: tuple[Flow, ...] | None = Field(
         None,
@@ -128,7 +133,7 @@ class IntersectionConfig(WorldConfig):
         ge=0,
         le=1,
         description="The share of training episodes that replay the arrivals around recent crashes "
-        "and stuck cars, in place of new traffic. Validation and tests never do.",
+        "and stuck cars, in place of new traffic. Validation, tests and networks never do.",
     )
     shield: bool = Field(
         False,
@@ -140,11 +145,12 @@ class IntersectionConfig(WorldConfig):
         description="Whether each car gets its own random response lag, acceleration, braking and "
         "length.",
     )
-    max_speed_kmh: Kmh = Field(
-        65,
+    max_speed_kmh: Kmh | None = Field(
+        None,
         gt=0,
-        description="The cap on every car's target speed, in km/h, up to 65. Delay is measured "
-        "against a lone car with the same cap.",
+        description="A cap on every car's speed, in km/h. Null means 65 at a single junction, and "
+        "each lane's own limit, up to 130, on a network. Delay is measured against a lone car "
+        "with the same cap.",
     )
     cruise_speed_kmh: Kmh | None = Field(
         None,
@@ -180,7 +186,8 @@ class IntersectionConfig(WorldConfig):
         gt=0,
         description="The time on the road, in seconds, after which training removes a car as "
         "stuck; null never removes one. A route that takes a lone car over 13 s gets that much "
-        "more time. Validation and tests remove no cars.",
+        "more time. On a network, it is the time for which a car has stood still. Validation and "
+        "tests remove no cars.",
     )
     near_miss_ttc_s: NotNegative = Field(
         NEAR_MISS_TTC_S,
@@ -189,13 +196,18 @@ class IntersectionConfig(WorldConfig):
     )
     map: File = Field(
         None,
-        description="The file to take the junction from: OpenDRIVE (`.xodr`), or SUMO's `.net.xml` "
-        "or `.sumocfg`. Null means the built-in junction.",
+        description="The file to take the roads from: OpenDRIVE (`.xodr`), or SUMO's `.net.xml` "
+        "or `.sumocfg`. Null means the built-in junction, and `streets` generated networks.",
     )
     junction: Label | Labels | None = Field(
         None,
-        description="The id of the junction to use, needed when the map has several. A list of ids "
-        "is taken as one junction, with the roads between them.",
+        description="The id of the junction to use, or `all` for the whole of a SUMO network. A "
+        "list of ids is taken as one junction, with the roads between them. Null means the map's "
+        "only junction, roundabout or signal, and otherwise `all`. A test on a `.sumocfg` takes "
+        "`all` if its policy can drive a network.",
+    )
+    ignore: RoadUsers = Field(
+        (), description="The road users to take out of a SUMO scenario, for every policy alike."
     )
     counts: File = Field(
         None,
@@ -232,13 +244,6 @@ class IntersectionConfig(WorldConfig):
     reward: RewardWeights = RewardWeights()
     carla: CarlaConfig = CarlaConfig()
 
-    @field_validator("max_speed_kmh")
-    @classmethod
-    def _within_the_top_speed(cls, kmh: float) -> float:
-        if kmh > (top := round(TOP_SPEED_MPS * KMH_PER_MPS)):
-            raise ValueError(f"must be at most {top}, which is the cars' top speed in km/h")
-        return kmh
-
     @field_validator("reward")
     @classmethod
     def _switch_off_defaults_that_cues_forbid(
@@ -254,18 +259,22 @@ class IntersectionConfig(WorldConfig):
         always = ("rate_vph", "lane_choice", "simulator", "max_steps", "shield", "cues")
         usual = {key: getattr(self, key) for key in always}
         changed = self.changed_from_default(*always, *_NOT_OF_THE_SCENARIO)
-        if self.automated_share < 1:
+        if self.automated_share < 1 and not self.is_network:
             changed["people"] = self.people.label
         for key in _LABELLED:
             if (section := getattr(self, key)) != type(section)():
                 changed[key] = section.label
         if self.simulator == "carla":
             changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
+        if self.ignore:
+            changed["ignore"] = ",".join(sorted(self.ignore))
         if isinstance(self.lanes, dict):
             changed["lanes"] = ",".join(f"{arm}:{'/'.join(own)}" for arm, own in self.lanes.items())
         if self.is_scheduled:
             del usual["max_steps"]
             usual["rate_vph"] = "counts" if self.counts else "routes"
+        if self.is_network:
+            del usual["lane_choice"]
         if self.replay_file:
             return usual | {"rate_vph": self.replay_file, "lane_choice": "recorded"} | changed
         if self.flows is not None:
@@ -299,6 +308,18 @@ class IntersectionConfig(WorldConfig):
         return (self.map or "").lower().removesuffix(".gz").endswith(("net.xml", ".sumocfg"))
 
     @property
+    def is_generated(self) -> bool:
+        return self.map == STREETS
+
+    @property
+    def is_network(self) -> bool:
+        return self.is_generated or self.junction == WHOLE_NETWORK
+
+    @property
+    def has_sumo_drivers(self) -> bool:
+        return self.is_network and self.simulator == "sumo" and not self.automated_share
+
+    @property
     def is_geographic(self) -> bool:
         return self.compass == "geographic"
 
@@ -328,7 +349,12 @@ class IntersectionConfig(WorldConfig):
     @property
     def worlds(self) -> int:
         """`num_worlds`, or as many as the simulator can hold."""
-        return min(self.num_worlds, MOST_WORLDS.get(self.simulator, self.num_worlds))
+        return min(self.num_worlds, self.most_worlds or self.num_worlds)
+
+    @property
+    def most_worlds(self) -> int | None:
+        plays_scenario = self.is_network and self.simulator == "sumo"
+        return 1 if plays_scenario else MOST_WORLDS.get(self.simulator)
 
     @property
     def control_ticks(self) -> int:
@@ -342,7 +368,13 @@ class IntersectionConfig(WorldConfig):
 
     @property
     def max_speed_mps(self) -> float:
-        return min(self.max_speed_kmh / KMH_PER_MPS, TOP_SPEED_MPS)
+        """The highest target speed of an automated car."""
+        return min(self.speed_limit_mps, self.vehicle.top_speed_mps)
+
+    @property
+    def speed_limit_mps(self) -> float:
+        highest = FASTEST_MPS if self.is_network else TOP_SPEED_MPS
+        return min(self.max_speed_kmh / KMH_PER_MPS, highest) if self.max_speed_kmh else highest
 
     @property
     def longest_car_m(self) -> float:

@@ -9,6 +9,7 @@ from opencda_marl.worlds.traffic.config.named import NamedSection
 from opencda_marl.worlds.traffic.constants import (
     ACCELERATION_MPS2,
     BRAKING_MPS2,
+    KMH_PER_MPS,
     LATERAL_LIMIT_MPS2,
 )
 from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
@@ -47,6 +48,18 @@ class VehicleConfig(NamedSection):
         le=10,
         description="The most sideways acceleration with which a car takes a bend, in m/s².",
     )
+
+    top_speed_kmh: Number = Field(
+        65,
+        ge=65,
+        le=130,
+        description="The highest target speed that a policy can ask for, in km/h. Only a network "
+        "allows more than 65.",
+    )
+
+    @property
+    def top_speed_mps(self) -> float:
+        return self.top_speed_kmh / KMH_PER_MPS
 
     @property
     def limits(self) -> Vehicle:

@@ -8,6 +8,7 @@ import numpy as np
 from opencda_marl.support.files import located, version_of
 from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, EMPTYING_S
 from opencda_marl.worlds.traffic.demand import arrivals
 from opencda_marl.worlds.traffic.demand.recordings import Recorded, read_recording, recording_of
 from opencda_marl.worlds.traffic.demand.schedule import (
@@ -17,7 +18,6 @@ from opencda_marl.worlds.traffic.demand.schedule import (
     route_shares,
 )
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.road.sumo.files import every_file, sumo_files
 
 
 class TrafficDemand:
@@ -34,6 +34,19 @@ class TrafficDemand:
         self.recorded: Recorded | None = None
         if config.replay_file:
             self.recorded = read_recording(located(config.replay_file), road, config.max_steps)
+        self._districts, self._is_test, emptying_s = None, is_test, 0.0
+        if config.is_generated:
+            from opencda_marl.worlds.traffic.demand.streets import DistrictTraffic
+
+            self._districts, emptying_s = DistrictTraffic(road), EMPTYING_S
+        elif config.is_network:
+            from opencda_marl.worlds.traffic.demand.sumo_trips import trips_of
+
+            trips = trips_of(config)
+            ticks = round((trips.scenario.end_s - trips.scenario.begin_s) / config.tick_s)
+            self.recorded = Recorded(trips.cars(config.tick_s), [], ticks)
+            emptying_s = trips.scenario.emptying_s
+        self.drain_ticks = config.drain_steps + is_test * round(emptying_s / config.tick_s)
         arrivals.require_lanes_for_flows(config, road.routes.table)
         self.schedule = schedule_of(config, road)
         whole = config.max_steps if self.recorded is None else self.recorded.ticks
@@ -92,6 +105,11 @@ class TrafficDemand:
             kept, due = random_stretch(recorded["demand_tick"], whole, self.ticks, rng)
             cars = recorded[kept]
             cars["demand_tick"] = due
+        elif self._districts is not None:
+            count = len(self._road.districts) - 1
+            district = episode % count if self._is_test else int(rng.integers(count))
+            period = self.ticks, scenario.tick_s
+            cars = self._districts.cars(district, scenario.rate_vph, *period, rng)
         elif self.schedule is None:
             cars = arrivals.draw_arrivals(scenario, table, rng)
         else:
@@ -102,7 +120,10 @@ class TrafficDemand:
                 self.schedule, self._shares[choice], scenario.tick_s, self.ticks, rng
             )
         if scenario.vary_vehicles:
+            is_long = np.flatnonzero(table["body_length"][cars["route"]] > CAR_LENGTH_M)
+            extra_m = cars["extra_length"][is_long]
             arrivals.vary_vehicles(cars, generator(seed, Stream.VEHICLES, episode))
+            cars["extra_length"][is_long] = extra_m
         return cars
 
     def recording(self, cars: np.ndarray) -> bytes:
@@ -120,10 +141,9 @@ def schedule_of(config: IntersectionConfig, road: RoadMap) -> Schedule | None:
         return schedule_of_counts(
             path, version_of(path), config.counts_site, config.counts_from, movements
         )
-    if not config.is_scheduled:
+    if config.is_network or not config.is_scheduled:
         return None
-    from opencda_marl.worlds.traffic.demand.route_files import schedule_of_routes, ways_of
+    from opencda_marl.worlds.traffic.demand.sumo_scenario import scenario_of
+    from opencda_marl.worlds.traffic.demand.sumo_schedule import schedule_of_scenario, ways_of
 
-    named = config.map or "", config.route_file
-    versions = tuple(version_of(located(path)) for path in every_file(*named))
-    return schedule_of_routes(sumo_files(*named), versions, ways_of(road, usable))
+    return schedule_of_scenario(scenario_of(config), ways_of(road, usable))

@@ -43,7 +43,7 @@ def read_recording(path: Path, road: RoadMap, usual_ticks: int = 0) -> Recorded:
 
 def _route_ends(road: RoadMap) -> tuple[np.ndarray, np.ndarray]:
     """The first and the last point of each route, in the map's own frame."""
-    table, points = road.routes
+    table, points, _ = road.routes
     ends = np.stack([points[:, 0], points[np.arange(len(table)), table["samples"] - 1]])
     ends["x"] += road.site.centre.real
     ends["y"] += road.site.centre.imag

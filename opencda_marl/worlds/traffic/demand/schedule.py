@@ -19,7 +19,6 @@ BATCH = np.dtype(
         ("length_s", "f8"),
         ("movement", "i8"),
         ("cars", "f8"),
-        ("by_chance", "?"),  # whether `cars` is only the mean of a Poisson distribution
     ]
 )
 
@@ -70,8 +69,7 @@ def draw_scheduled(
 ) -> np.ndarray:
     """A schedule's cars in order of arrival. If it outlasts `ticks`, a random stretch is used."""
     batches = schedule.batches
-    counts = np.where(batches["by_chance"], rng.poisson(batches["cars"]), batches["cars"])
-    each = batches.repeat(counts.astype(np.int64))
+    each = batches.repeat(batches["cars"].astype(np.int64))
     due = ((each["from_s"] + each["length_s"] * rng.random(len(each))) / tick_s + 1e-6).astype(int)
     kept, due = random_stretch(due, round(schedule.length_s / tick_s), ticks, rng)
     cars = np.zeros(len(kept), CAR)

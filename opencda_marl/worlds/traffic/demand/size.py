@@ -17,6 +17,7 @@ from opencda_marl.worlds.traffic.road.sumo.files import every_file
 MAX_CARS_AT_ONCE = 10_000_000
 MAX_TICKS = 360_000  # an hour at 0.01 s, or five at the usual tick
 USUAL_TRIP_S = 10
+DISTRICT_LANES = 10  # a generated district has about the traffic of this many entry lanes
 
 
 class Size(NamedTuple):
@@ -32,6 +33,10 @@ def size_of(env: IntersectionConfig) -> Size:
         return _of_recording(env, env.replay_file)
     if env.counts:
         return _of_counts(env, env.counts)
+    if env.is_generated:
+        return Size(
+            DISTRICT_LANES * env.rate_vph * env.max_steps * env.tick_s / 3600, env.max_steps
+        )
     if not env.map:
         return Size(env.mean_cars, env.max_steps)  # also for a town, which only a server knows
     return _on_map(env, env.map)
@@ -79,6 +84,11 @@ def _of_counts(env: IntersectionConfig, name: str) -> Size:
 def _on_map(env: IntersectionConfig, name: str) -> Size:
     if not all(map(is_file, every_file(name, env.route_file) if env.has_sumo_map else [name])):
         return Size(0, 0)
+    if env.is_network:
+        from opencda_marl.worlds.traffic.demand.sumo_scenario import scenario_of
+
+        played = scenario_of(env)
+        return Size(len(played.departures), round((played.end_s - played.begin_s) / env.tick_s))
     from opencda_marl.worlds.traffic.demand.arrivals import mean_cars
     from opencda_marl.worlds.traffic.demand.episodes import schedule_of
     from opencda_marl.worlds.traffic.maps import road_of

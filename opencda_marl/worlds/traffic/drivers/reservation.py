@@ -79,7 +79,7 @@ def _trip(car: Record, wait: int, routes: Routes, tick_s: float) -> list[int]:
     samples = [nearest_sample(motion.distance, route)]
     while motion.distance < route.length:
         target = 0.0 if len(samples) <= wait else car.target_speed
-        motion = next_motion(car, motion, target, routes.points, tick_s)
+        motion = next_motion(car, motion, target, routes, tick_s)
         samples.append(nearest_sample(motion.distance, route))
     return samples
 

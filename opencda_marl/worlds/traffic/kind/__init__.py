@@ -1,6 +1,6 @@
 """The intersection's `WorldKind`. Kernels load only when a world is built."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -18,9 +18,9 @@ from opencda_marl.contracts.kind import (
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.config.intersection import MOST_WORLDS
 from opencda_marl.worlds.traffic.demand import size
 from opencda_marl.worlds.traffic.kind.codec import TrafficCodec
+from opencda_marl.worlds.traffic.kind.networks import IN_SUMO, SUMO_DRIVER, implied_by_map
 from opencda_marl.worlds.traffic.kind.problems import problems_of
 from opencda_marl.worlds.traffic.kind.report import TrafficReport
 from opencda_marl.worlds.traffic.kind.requirements import level_of_driver, unmet_requirement
@@ -40,6 +40,7 @@ TRAFFIC_DRIVERS = (
     "all_way_stop",
     "reservation",
     "gap_rule",
+    SUMO_DRIVER,
 )
 DEMAND_KEYS = ("env.flows", "env.replay_file", "env.counts", "env.route_file")
 SERVER_KEYS = ("carla.host", "carla.port", "carla.timeout", "carla.reconnects", "carla.rendering")
@@ -62,6 +63,10 @@ class Intersection(WorldKind):
     input_files = ("map", "replay_file", "counts", "route_file")
 
     def build(self, purpose: Purpose) -> World:
+        if self.env.has_sumo_drivers:
+            from opencda_marl.worlds.traffic.sumo_drivers import SumoDriversWorld
+
+            return SumoDriversWorld(self.env)
         from opencda_marl.worlds.traffic.world import IntersectionWorld
 
         return IntersectionWorld(
@@ -73,6 +78,8 @@ class Intersection(WorldKind):
         return intersection_spec(self.env)
 
     def driver(self, name: str, world: World | None, seed: int) -> Policy:
+        if self.env.has_sumo_drivers:
+            return super().driver(name, world, seed)  # there are no agents for it to drive
         from opencda_marl.worlds.traffic.drivers import DRIVERS, junction_controller
         from opencda_marl.worlds.traffic.drivers.controlled import Consulted
 
@@ -85,7 +92,13 @@ class Intersection(WorldKind):
         return Consulted(build(junction.road.vehicle), junction)
 
     def env_for_driver(self, name: str) -> dict[str, Any]:
-        return {"cues": level_of_driver(name)}
+        in_sumo = IN_SUMO | {"automated_share": 0} if name == SUMO_DRIVER else {}
+        return {"cues": level_of_driver(name), **in_sumo}
+
+    def implied_env(
+        self, chosen: Collection[str], trains: bool, driver: str | None
+    ) -> dict[str, Any]:
+        return implied_by_map(self.env, trains, driver) if "map" in chosen else {}
 
     def problems(self, trains: bool, mix: Mix) -> Iterator[Problem]:
         return problems_of(self.env, trains, mix)
@@ -141,8 +154,8 @@ class Intersection(WorldKind):
         in_carla = env.simulator == "carla"
         offline = {"simulator": "embedded"} if in_carla else {}
         return Resources(
-            files=[*usual.files, *map(str, sumo_files)],
-            most_worlds=MOST_WORLDS.get(env.simulator, usual.most_worlds),
+            files=[] if env.is_generated else [*usual.files, *map(str, sumo_files)],
+            most_worlds=env.most_worlds or usual.most_worlds,
             exclusive=in_carla,
             offline=None if env.town and not env.map else offline,  # only a server has its towns
             needs_trial=False,

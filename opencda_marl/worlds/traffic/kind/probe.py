@@ -49,6 +49,6 @@ def _busy_junction() -> TrafficView:
     cars["status"], cars["route"] = DRIVING, routes
     cars["distance"], cars["speed"] = np.linspace(0, [55, 10], len(cars)).T
     for car in cars:
-        place(car, road.routes.points)
+        place(car, road.routes)
     rows = np.arange(len(cars))
     return TrafficView(Scene(road, cars, np.array([0, len(cars)])), rows, rows)

@@ -7,6 +7,7 @@ from opencda_marl.errors import ConfigError
 from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import load_plugin
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.kind.networks import problems_of_network
 
 
 def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
@@ -16,6 +17,7 @@ def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Pro
                 raise ConfigError(f"{name} is not a function")
         except ConfigError as error:
             yield Problem("env.reward.custom", f"cannot be used: {error}")
+    yield from problems_of_network(env, trains, mix)
     yield from _of_map(env)
     yield from _of_files(env)
     yield from _of_demand(env, trains, mix)

@@ -20,10 +20,12 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.flows import Flow
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.demand.size import size_of
+from opencda_marl.worlds.traffic.kind.networks import common_ground
 
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
 REPEATS_OF_A_SCHEDULE = 10
+TOP_KMH = 65
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,10 @@ class TrafficReport(Report):
         super().__init__(env)
         self.shield = env.shield
         self.knowledge = {"cues": env.cues if env.automated_share else "none"}
-        if env.automated_share < 1:
+        if env.is_network:
+            self.first_preset = "mappo_streets"
+            self.baselines = ("map_rule",) if env.is_generated else ("map_rule", "sumo")
+        elif env.automated_share < 1:
             self.first_preset = "mappo_mixed"
             self.baselines = f"people_{env.people.control}", "reservation"
         else:
@@ -66,14 +71,16 @@ class TrafficReport(Report):
         env = self.env
         by_chance = (
             env.vary_vehicles
-            or env.automated_share < 1
+            or (env.automated_share < 1 and not env.is_network)
             or not env.v2x.is_perfect
             or env.hazards.any
         )
+        is_fixed = bool(env.replay_file) or (env.is_network and env.is_scheduled)
+        repeats = 1 if is_fixed and not by_chance else REPEATS_OF_A_SCHEDULE
         return Episodes(
             agents=size_of(env).cars,
-            default_count=REPEATS_OF_A_SCHEDULE if env.is_scheduled else None,
-            all_alike=bool(env.replay_file) and not by_chance,
+            default_count=repeats if env.is_scheduled else None,
+            all_alike=is_fixed and not by_chance,
         )
 
     def axis(self) -> Axis | None:
@@ -99,7 +106,9 @@ class TrafficReport(Report):
             flows=flows or (),
         )
 
-    def breakdown(self) -> Breakdown:
+    def breakdown(self) -> Breakdown | None:
+        if self.env.is_network:
+            return None
         return Breakdown(
             of="delay_s",
             by="movement",
@@ -116,7 +125,7 @@ class TrafficReport(Report):
         return replace(found, kept=(self.env, found.kept))  # each policy may have its own junction
 
     def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
-        studied = {name: each.kept for name, each in details.items() if each.kept[0].is_scheduled}
+        studied = {name: each.kept for name, each in details.items() if each.kept[1] is not None}
         if not studied:
             return None
         from opencda_marl.worlds.traffic.reports.study.appendix import study_appendix
@@ -126,7 +135,7 @@ class TrafficReport(Report):
 
     def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
         heavier = "env.rate_vph=500", "env.lane_choice=any"
-        if self.env.is_scheduled:
+        if self.env.is_scheduled or self.env.is_network:
             yield from super().suggestions(features, trained)
         elif self.env.automated_share < 1:
             yield Suggestion(
@@ -136,18 +145,21 @@ class TrafficReport(Report):
             yield Suggestion("Heavier traffic, with lane changes", heavier)
 
     def driver_label(self, driver: str) -> str:
-        return driver if self.env.automated_share else "people"
+        return driver if self.env.automated_share or self.env.is_network else "people"
+
+    def common_ground(self, envs: Sequence[IntersectionConfig]) -> dict[str, Any]:
+        return common_ground(envs)
 
     def equal_terms(
         self, envs: Sequence[IntersectionConfig], user_keys: Collection[str]
     ) -> dict[str, Any]:
         """One speed limit for people and automated cars: the people's, unless the user sets it."""
         peoples = [env.people.speed_kmh for env in envs if env.automated_share < 1]
-        if not peoples or not any(env.automated_share for env in envs):
+        if self.env.is_network or not peoples or not any(env.automated_share for env in envs):
             return {}
         if "env.max_speed_kmh" not in user_keys:
-            limit = min(self.env.max_speed_kmh, max(peoples))
+            limit = min(self.env.max_speed_kmh or TOP_KMH, max(peoples))
             return {"max_speed_kmh": limit}
-        limits = {env.max_speed_kmh for env in envs}
+        limits = {env.max_speed_kmh or TOP_KMH for env in envs}
         follows = "env.people.speed_kmh" not in user_keys and len(limits) == 1
         return {"people.speed_kmh": max(*limits, 10)} if follows else {}

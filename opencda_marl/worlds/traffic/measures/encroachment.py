@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M
-from opencda_marl.worlds.traffic.measures.conflicts import outline
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.road.zones import Zones, find_stretches
-from opencda_marl.worlds.traffic.vehicles.boxes import overlap
+from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.vehicles.boxes import Box, overlap
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.motion import pose_at
 
 SHORT_PET_S = 2.0
 CROSSING_RAD = math.radians(30)  # at a smaller angle, one car follows the other
@@ -28,20 +28,24 @@ class Crossings(NamedTuple):
 
 
 def find_crossings(road: RoadMap, used: np.ndarray) -> Crossings:
+    """It is measured at a single junction only."""
+    if road.is_network:
+        return Crossings(np.zeros(0, PASSAGE), np.zeros(len(used) + 1, np.int64))
     return _crossings(road, tuple(np.flatnonzero(used).tolist()))
 
 
 @lru_cache(maxsize=8)  # a run builds several worlds on one road
 def _crossings(road: RoadMap, used: tuple[int, ...]) -> Crossings:
-    (table, points), routes = road.routes, np.array(used, np.int64)
-    stretches = find_stretches(Zones(*(part[np.ix_(routes, routes)] for part in road.zones)))
-    first, second, _ = np.nonzero(found := stretches["exit"] >= stretches["entry"])
-    pairs = np.c_[routes[first], routes[second]]
-    spans = stretches[found].view(np.int16).reshape(-1, 2, 2).astype(np.int64)
+    (table, points, _), contacts = road.routes, road.contacts
+    owners = np.arange(len(table)).repeat(np.diff(contacts.starts))
+    counts = contacts.pairs["stretches_stop"] - contacts.pairs["stretches"]
+    pairs = np.c_[owners, contacts.others].repeat(counts, axis=0)
+    spans = contacts.stretches.view(np.int16).reshape(-1, 2, 2).astype(np.int64)
     headings = points["heading"][pairs, spans.sum(axis=2) // 2]
     crossing = np.cos(headings[:, 0] - headings[:, 1]) < math.cos(CROSSING_RAD)
-    crossing &= (first < second) & (spans[..., 1] < table["samples"][pairs] - 1).all(axis=1)
-    pairs, ends = pairs[crossing], _without_padding(pairs[crossing], spans[crossing], points)
+    crossing &= (pairs[:, 0] < pairs[:, 1]) & np.isin(pairs, used).all(axis=1)
+    crossing &= (spans[..., 1] < table["samples"][pairs] - 1).all(axis=1)
+    pairs, ends = pairs[crossing], _without_padding(pairs[crossing], spans[crossing], road.routes)
     touch = ~np.isnan(ends).any(axis=(1, 2))
     owners, ends = pairs[touch].ravel(), ends[touch].reshape(-1, 2)
     order = np.lexsort((ends[:, 0], owners))
@@ -52,20 +56,20 @@ def _crossings(road: RoadMap, used: tuple[int, ...]) -> Crossings:
 
 
 @kernel
-def _without_padding(pairs: np.ndarray, spans: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _without_padding(pairs: np.ndarray, spans: np.ndarray, routes: Routes) -> np.ndarray:
     """The spans in metres for a usual car's outline; NaN where the outlines miss each other."""
     ends = np.full(spans.shape, np.nan)
-    for row, routes in enumerate(pairs):
+    for row, pair in enumerate(pairs):
         for side in range(2):
             own, path = spans[row, side], spans[row, 1 - side]
-            route, other, middle = routes[side], routes[1 - side], own.sum() * SAMPLE_M / 2
-            if not _is_on_path(middle, points, route, other, path):
+            route, other, middle = pair[side], pair[1 - side], own.sum() * SAMPLE_M / 2
+            if not _is_on_path(middle, routes, route, other, path):
                 continue
             for end in range(2):
                 inside, outside = middle, max(own[end] + 2 * end - 1, 0) * SAMPLE_M
                 for _ in range(BISECTIONS):
                     between = (inside + outside) / 2
-                    if _is_on_path(between, points, route, other, path):
+                    if _is_on_path(between, routes, route, other, path):
                         inside = between
                     else:
                         outside = between
@@ -75,13 +79,19 @@ def _without_padding(pairs: np.ndarray, spans: np.ndarray, points: np.ndarray) -
 
 @kernel(error_model="numpy")
 def _is_on_path(
-    distance: float, points: np.ndarray, route: int, other: int, samples: np.ndarray
+    distance: float, routes: Routes, route: int, other: int, samples: np.ndarray
 ) -> bool:
-    own = outline(points, route, distance, CAR_LENGTH_M)
+    own = _outline(routes, route, distance)
     for sample in range(samples[0], samples[1] + 1, 2):
-        if overlap(own, outline(points, other, sample * SAMPLE_M, CAR_LENGTH_M)):
+        if overlap(own, _outline(routes, other, sample * SAMPLE_M)):
             return True
     return False
+
+
+@inlined
+def _outline(routes: Routes, route: int, distance: float) -> Box:
+    x, y, heading = pose_at(routes, route, distance)
+    return Box(x, y, heading, CAR_LENGTH_M, CAR_WIDTH_M)
 
 
 @inlined

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.records import clear, put, widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.constants import VIOLATION_TTC_S
@@ -15,17 +15,19 @@ from opencda_marl.worlds.traffic.measures.conflicts import (
     CONFLICT_TTC_S,
     LONGEST_TTC_S,
     STEP_S,
-    shared_time,
-    time_to_touch,
+    note_least_ttc,
 )
 from opencda_marl.worlds.traffic.measures.encroachment import (
     find_crossings,
     note_entries,
     note_presence,
 )
-from opencda_marl.worlds.traffic.measures.ride import measure_ride
+from opencda_marl.worlds.traffic.measures.ride import measure_ride, note_entry_speed
 from opencda_marl.worlds.traffic.measures.trips import TALLY, add_to_tallies
+from opencda_marl.worlds.traffic.road.contacts import Contacts
+from opencda_marl.worlds.traffic.road.grid import find_near, grid_of
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
@@ -51,9 +53,8 @@ class Measures:
     def __init__(self, road: RoadMap, config: IntersectionConfig, used: np.ndarray) -> None:
         crossings = find_crossings(road, used)
         self._tables = (
-            *road.routes,
-            road.zones.start,
-            road.zones.stop,
+            road.routes,
+            road.contacts,
             *crossings,
             road.tick_s,
             min(_ttc_horizon_s(config), LONGEST_TTC_S),
@@ -117,10 +118,8 @@ def _measure_worlds(
     counts: np.ndarray,
     earlier_slots: np.ndarray,
     earlier_counts: np.ndarray,
-    table: np.ndarray,
-    points: np.ndarray,
-    zone_start: np.ndarray,
-    zone_stop: np.ndarray,
+    routes: Routes,
+    contacts: Contacts,
     passages: np.ndarray,
     starts: np.ndarray,
     tick_s: float,
@@ -130,15 +129,17 @@ def _measure_worlds(
         cars, own, tick = fleet[world], tallies[world], clocks[world]
         on_road, left_at = slots[world, : counts[world]], cleared[world]
         for slot in on_road:
+            if routes.table[cars[slot].route].start_speed:
+                note_entry_speed(cars[slot], own[slot], tick, tick_s)
             note_presence(cars[slot], own[slot], tick, passages, starts, left_at)
-        _note_closeness(cars, own, recent[world], on_road, tick, points, tick_s)
+        _note_closeness(cars, own, recent[world], on_road, tick, routes, tick_s)
         for slot in on_road:
             car, tally = cars[slot], own[slot]
             note_entries(car, tally, tick, passages, starts, left_at, tick_s)
             measure_ride(car, tally, recent[world, slot], tick, tick_s)
-            if car.distance < table[car.route].junction_start:
+            if car.distance < routes.table[car.route].junction_start:
                 tally.approach_tick = tick
-        _note_least_ttc(cars, on_road, ttc[world], table, points, zone_start, zone_stop, horizon_s)
+        note_least_ttc(cars, on_road, ttc[world], routes, contacts, horizon_s)
         for slot in on_road:
             own[slot].conflict |= ttc[world, slot] < CONFLICT_TTC_S + STEP_S / 2
         for slot in earlier_slots[world, : earlier_counts[world]]:
@@ -149,45 +150,29 @@ def _measure_worlds(
                 ttc[world, slot] = np.inf
 
 
-@inlined
+@kernel(error_model="numpy")
 def _note_closeness(
     cars: np.ndarray,
     tallies: np.ndarray,
     recent: np.ndarray,
     on_road: np.ndarray,
     tick: int,
-    points: np.ndarray,
+    routes: Routes,
     tick_s: float,
 ) -> None:
-    for position, slot in enumerate(on_road):
-        for earlier in range(position):
-            other = on_road[earlier]
-            gap = least_gap(
-                cars[slot], tallies[slot], cars[other], tallies[other], tick, points, tick_s
-            )
+    slots, widest = list(on_road), 0.0
+    for slot in slots:
+        driven = cars[slot].distance - tallies[slot].last_distance
+        widest = max(widest, routes.table[cars[slot].route].reach + driven)
+    grid, near = grid_of(cars, slots), slots[:0]
+    for slot in slots:
+        car = cars[slot]
+        find_near(grid, car.x, car.y, 2 * widest + NEAR_M, near)
+        for other in near:
+            if other >= slot:
+                continue
+            gap = least_gap(car, tallies[slot], cars[other], tallies[other], tick, routes, tick_s)
             if gap < NEAR_M:
                 for each in (slot, other):
                     tallies[each].close_pass |= gap < CLOSE_PASS_M
                     recent[each].closeness = max(recent[each].closeness, 1 - gap / NEAR_M)
-
-
-@inlined
-def _note_least_ttc(
-    cars: np.ndarray,
-    on_road: np.ndarray,
-    least: np.ndarray,
-    table: np.ndarray,
-    points: np.ndarray,
-    zone_start: np.ndarray,
-    zone_stop: np.ndarray,
-    horizon_s: float,
-) -> None:
-    for position, slot in enumerate(on_road):
-        least[slot] = np.inf
-        for earlier in range(position):
-            other = on_road[earlier]
-            from_s, to_s = shared_time(cars[slot], cars[other], zone_start, zone_stop, horizon_s)
-            if from_s <= to_s:
-                to_s = min(to_s, max(least[slot], least[other]))
-                ttc = time_to_touch(cars[slot], cars[other], from_s, to_s, table, points)
-                least[slot], least[other] = min(least[slot], ttc), min(least[other], ttc)

@@ -18,6 +18,13 @@ def fuel_ml_per_s(speed: float, acceleration: float) -> float:
 
 
 @inlined
+def note_entry_speed(car: Record, tally: Record, tick: int, tick_s: float) -> None:
+    """Before its first measure, so that entering at speed does not count as a jolt."""
+    if not tally.measured_tick:
+        tally.last_speed = car.speed - car.acceleration * (tick - car.start_tick) * tick_s / 2
+
+
+@inlined
 def measure_ride(car: Record, tally: Record, recent: Record, tick: int, tick_s: float) -> None:
     """Add to a car's tally the time since the last call, or since the car started."""
     ticks = tick - max(tally.measured_tick, car.start_tick)

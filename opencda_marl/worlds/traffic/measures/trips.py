@@ -62,6 +62,10 @@ def add_to_tallies(
         tally.overrides += overridden[index]
 
 
+def outcome_names(arrived: np.ndarray, crashed: np.ndarray) -> np.ndarray:
+    return _OUTCOMES.take(arrived + 2 * crashed)
+
+
 def _end_ticks(cars: np.ndarray, clock: int | np.ndarray) -> np.ndarray:
     """A trip that is still open counts up to now."""
     is_open = (cars["status"] == QUEUED) | (cars["status"] == DRIVING)
@@ -104,12 +108,16 @@ def _outcomes(cars: np.ndarray, tally: np.ndarray, delay_s: np.ndarray) -> dict[
 
 
 def trip_totals(
-    cars: np.ndarray, tally: np.ndarray, clock: int | np.ndarray, road: RoadMap
+    cars: np.ndarray,
+    tally: np.ndarray,
+    clock: int | np.ndarray,
+    road: RoadMap,
+    delay_s: np.ndarray | None = None,
 ) -> dict[str, float]:
     """The totals that are sums over cars, which need not be of one episode."""
     status, end_tick, automated = cars["status"], _end_ticks(cars, clock), cars["person"] == 0
     ticks_on_road = (end_tick - cars["start_tick"]) * (status != QUEUED)
-    delay_s = _delays_s(cars, tally, end_tick, road)
+    delay_s = _delays_s(cars, tally, end_tick, road) if delay_s is None else delay_s
     everyone, people = _outcomes(cars, tally, delay_s), np.flatnonzero(~automated)
     of_people = dict.fromkeys(everyone, 0.0)
     if len(people):
@@ -138,15 +146,24 @@ def trip_totals(
 
 
 def close_trips(
-    cars: np.ndarray, tally: np.ndarray, clock: int, road: RoadMap, arrival_ticks: int
+    cars: np.ndarray,
+    tally: np.ndarray,
+    clock: int,
+    road: RoadMap,
+    arrival_ticks: int,
+    delay_s: np.ndarray | None = None,
 ) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-    """Totals, and a row for each car, over every car demanded, queued ones included."""
+    """Totals, and a row for each car, over every car demanded, queued ones included.
+
+    `delay_s` holds the simulator's own delays, if it reports any.
+    """
     arrived, crashed = cars["status"] == ARRIVED, cars["status"] == CRASHED
     end_tick = _end_ticks(cars, clock)
-    trip_ticks, delay_s = end_tick - cars["demand_tick"], _delays_s(cars, tally, end_tick, road)
+    trip_ticks = end_tick - cars["demand_tick"]
+    delay_s = _delays_s(cars, tally, end_tick, road) if delay_s is None else delay_s
     # Throughput leaves out the time that the road takes to empty, as it took as long to fill.
     serving_ticks = cars["start_tick"][arrived].max(initial=arrival_ticks) or clock
-    totals = trip_totals(cars, tally, clock, road) | {
+    totals = trip_totals(cars, tally, clock, road, delay_s) | {
         "ticks": clock,
         "arrivals_s": (arrival_ticks or clock) * road.tick_s,
         "serving_h": float(serving_ticks) * road.tick_s / 3600,
@@ -155,7 +172,7 @@ def close_trips(
     rows = {
         "agent": np.arange(len(cars)),
         "route": road.route_names[cars["route"]],
-        "outcome": _OUTCOMES.take(arrived + 2 * crashed),
+        "outcome": outcome_names(arrived, crashed),
         "demand_s": cars["demand_tick"] * road.tick_s,
         "trip_s": trip_ticks * road.tick_s,
         "delay_s": np.where(crashed, np.nan, delay_s),

@@ -7,7 +7,7 @@ from functools import partial
 
 from opencda_marl.contracts.spec import Feature
 from opencda_marl.worlds.traffic.config.cues import GAPS, MAP, RAW, RIGHT_OF_WAY
-from opencda_marl.worlds.traffic.constants import TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.constants import FASTEST_MPS, TOP_SPEED_MPS
 
 _raw = partial(Feature.scalar, level=RAW)
 _map = partial(Feature.scalar, level=MAP)
@@ -142,6 +142,12 @@ CONTEXT_FEATURES = {
         30,
     ),
     "other_clearance": _map("The `own_clearance` of the other car.", "m", 0, 30),
+    "own_road_speed": _raw("The `own_speed`, up to 130 km/h.", "m/s", 0, FASTEST_MPS),
+    "other_road_speed": _raw("The `other_speed`, up to 130 km/h.", "m/s", 0, FASTEST_MPS),
+    "own_standing_time": _raw("The time for which this car has stood still.", "s", 0, 10),
+    "other_standing_time": _raw("The time for which the other car has stood still.", "s", 0, 10),
+    "own_distance_far": _map("The `own_distance`, up to 150 m.", "m", 0, 150),
+    "other_distance_far": _map("The `other_distance`, up to 150 m.", "m", 0, 150),
     **{
         f"{name}_near": _near(name)
         for name in ("own_distance", "other_distance", "own_clearance", "other_clearance")

@@ -11,7 +11,7 @@ from opencda_marl.contracts.sections import NearbyConfig
 from opencda_marl.contracts.spec import Column, DerivedFeature, Feature
 from opencda_marl.worlds.traffic.config.cues import GAPS, MAP, RAW, RIGHT_OF_WAY
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES
-from opencda_marl.worlds.traffic.constants import TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.constants import FASTEST_MPS, TOP_SPEED_MPS
 
 _raw = partial(Feature.scalar, level=RAW)
 _raw_columns = partial(Feature, level=RAW)
@@ -60,6 +60,8 @@ FEATURES = {
         "The car's y coordinate, measured from the junction's centre.", "m", -60, 60
     ),
     "speed": _raw("The speed at which the car is moving.", "m/s", 0, TOP_SPEED_MPS),
+    "road_speed": _raw("The `speed`, up to 130 km/h.", "m/s", 0, FASTEST_MPS),
+    "speed_to_spare": _raw("The `speed_limit` minus the `speed`.", "m/s", 0, 10),
     "acceleration": _raw("The car's acceleration; negative while it brakes.", "m/s²", -6, 3),
     "standing_time": _raw("The time for which the car has stood still.", "s", 0, 10),
     "heading_angle": _raw(
@@ -134,7 +136,8 @@ FEATURES = {
         1,
     ),
     "speed_limit": _raw(
-        "The highest speed from which the car can still slow down for the bends ahead.",
+        "The highest speed from which the car can still slow down for the bends and the speed "
+        "limits ahead.",
         "m/s",
         0,
         TOP_SPEED_MPS,

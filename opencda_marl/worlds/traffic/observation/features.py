@@ -23,11 +23,11 @@ def lane_onehot(lane_position: np.ndarray) -> np.ndarray:
 
 
 def _route_position(scene: Scene) -> np.ndarray:
-    return scene.cars["distance"] - scene.route["junction_start"]
+    return scene.cars["distance"] - scene.leg["junction_start"]
 
 
 def _distance_to_junction(scene: Scene) -> np.ndarray:
-    past = scene.cars["distance"] - scene.route["junction_end"]
+    past = scene.cars["distance"] - scene.leg["junction_end"]
     return np.maximum(-_route_position(scene), past).clip(min=0)
 
 
@@ -41,6 +41,8 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "position_x": lambda scene: scene.cars["x"],
     "position_y": lambda scene: scene.cars["y"],
     "speed": lambda scene: scene.cars["speed"],
+    "road_speed": lambda scene: scene.cars["speed"],
+    "speed_to_spare": lambda scene: scene.point["speed_limit"] - scene.cars["speed"],
     "acceleration": lambda scene: scene.cars["acceleration"],
     "standing_time": lambda scene: scene.cars["standing_s"],
     "heading_angle": lambda scene: wrap_angle(scene.cars["heading"]),
@@ -57,7 +59,7 @@ MEASURES: dict[str, Callable[[Scene], np.ndarray]] = {
     "route_position": _route_position,
     "open_road": lambda scene: scene.neighbours(SHARING_ROAD).open_road,
     "time_on_road": lambda scene: scene.time_on_road,
-    "turn": lambda scene: scene.route["turn"],
+    "turn": lambda scene: scene.leg["turn"],
     "speed_limit": lambda scene: scene.point["speed_limit"],
     "yield_distance": lambda scene: scene.least("own_distance", scene.yielding),
     "yield_stop_margin": lambda scene: scene.least("own_stop_margin", scene.yielding),

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, TTC_RADIUS_M
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TTC_RADIUS_M
+from opencda_marl.worlds.traffic.road.claims import SIGHT
+from opencda_marl.worlds.traffic.road.routes import Routes, leg_at
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
 from opencda_marl.worlds.traffic.vehicles.motion import sample_of
@@ -15,6 +17,8 @@ from opencda_marl.worlds.traffic.vehicles.stopping import (
 )
 
 FOLLOWING_COS = 0.85  # of the widest angle between the headings of a follower and its leader
+# A car sees the pieces of its route that begin within this much more than it needs to stop.
+SIGHT_M, SIGHT_S = 25.0, 1.5
 
 # What the radio adds to each row of a scene. In a true scene it is all 0.
 RECEPTION = np.dtype(
@@ -29,9 +33,10 @@ POSE = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "cos", "sin", "speed", "distance", "heading")),
         *((name, "f8") for name in ("time_on_road", "extra_acceleration", "stopping_m")),
-        *((name, "f4") for name in ("acceleration", "gentle_stopping_m")),
+        *((name, "f4") for name in ("acceleration", "gentle_stopping_m", "standing_s")),
+        *((name, "f8") for name in ("length", "width")),
         *RECEPTION.descr,
-        *((name, "i2") for name in ("route", "sample")),
+        *SIGHT.descr,
         *((name, "i1") for name in ("turn", "status", "person")),
     ],
     align=True,
@@ -43,7 +48,7 @@ def poses_of(
     cars: np.ndarray,
     reception: np.ndarray,
     time_on_road: np.ndarray,
-    table: np.ndarray,
+    routes: Routes,
     vehicle: Vehicle,
 ) -> np.ndarray:
     poses = np.empty(len(cars), POSE)
@@ -52,12 +57,19 @@ def poses_of(
         pose.x, pose.y, pose.speed, pose.distance = car.x, car.y, car.speed, car.distance
         pose.heading, pose.cos, pose.sin = car.heading, math.cos(car.heading), math.sin(car.heading)
         pose.time_on_road, pose.extra_acceleration = time_on_road[row], car.extra_acceleration
-        pose.acceleration = car.acceleration
+        pose.acceleration, pose.standing_s = car.acceleration, car.standing_s
         pose.stopping_m = stopping_distance(car.speed, car.acceleration, vehicle)
         pose.gentle_stopping_m = gentle_stopping_distance(car.speed, car.acceleration, vehicle)
         pose.is_message, pose.has_message = radio.is_message, radio.has_message
         pose.age_s, pose.route, pose.sample = radio.age_s, car.route, sample_of(car)
-        pose.turn, pose.status, pose.person = table[car.route].turn, car.status, car.person
+        sight_m = SIGHT_M + SIGHT_S * car.speed + pose.gentle_stopping_m
+        pose.horizon = pose.sample + int(sight_m / SAMPLE_M)
+        pose.turn = routes.legs[leg_at(routes, car.route, pose.sample)].turn
+        pose.length, pose.width = (
+            routes.table[car.route].body_length,
+            routes.table[car.route].body_width,
+        )
+        pose.status, pose.person = car.status, car.person
     return poses
 
 

@@ -6,14 +6,16 @@ import numpy as np
 from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, NO_FRONT_VEHICLE_M, SAMPLE_M
+from opencda_marl.worlds.traffic.constants import NO_FRONT_VEHICLE_M, SAMPLE_M
 from opencda_marl.worlds.traffic.observation.geometry import (
     is_agent,
     relative_velocity,
     sees,
     time_to_collision,
 )
-from opencda_marl.worlds.traffic.road.zones import Zones
+from opencda_marl.worlds.traffic.road.claims import NOT_IN_LINE, claim, meet
+from opencda_marl.worlds.traffic.road.contacts import Contacts
+from opencda_marl.worlds.traffic.road.routes import Routes, point_at
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
 
 SAME_LANE_COS = 0.7  # a car that lies across the lane at over 45 degrees is cross traffic
@@ -25,59 +27,60 @@ NEARBY = np.dtype(
 
 
 @kernel(parallel=True)
-def front_vehicles(
-    poses: np.ndarray, world_starts: np.ndarray, points: np.ndarray, zones: Zones
+def cars_ahead(
+    poses: np.ndarray, world_starts: np.ndarray, routes: Routes, contacts: Contacts
 ) -> np.ndarray:
-    """The bumper gap to the nearest car ahead in each car's lane, and that car's speed."""
-    fronts = np.empty(len(poses), FRONT)
+    """[cars, 2] of FRONT: the bumper gap to the nearest car ahead in the lane, and its speed.
+
+    The second column also finds a car on the same way that is round a tight bend.
+    """
+    fronts = np.empty((len(poses), 2), FRONT)
     for world in prange(len(world_starts) - 1):
-        start, stop = world_starts[world], world_starts[world + 1]
-        for row in range(start, stop):
-            fronts[row]["gap"], fronts[row]["speed"] = NO_FRONT_VEHICLE_M, 0.0
-            for other in range(start, stop if is_agent(poses[row]) else start):
-                if _may_lead(poses[row], poses[other], zones) & sees(poses, row, other):
-                    gap = _gap_in_lane(poses[row], poses[other], points, zones)
-                    if gap < fronts[row]["gap"]:
-                        fronts[row]["gap"], fronts[row]["speed"] = gap, poses[other].speed
+        rows = slice(world_starts[world], world_starts[world + 1])
+        _find_cars_ahead(poses[rows], routes, contacts, fronts[rows])
     return fronts
 
 
-@kernel
-def leaders(poses: np.ndarray, world_starts: np.ndarray, fronts: np.ndarray) -> np.ndarray:
-    """Like `fronts`, but it also finds a car on the same route that is round a tight bend."""
-    found = fronts.copy()
-    for world in range(len(world_starts) - 1):
-        start, stop = world_starts[world], world_starts[world + 1]
-        for row in range(start, stop):
-            for other_row in range(start, stop if is_agent(poses[row]) else start):
-                car, other = poses[row], poses[other_row]
-                ahead = other.distance - car.distance
-                leads = other.route == car.route and sees(poses, row, other_row) and ahead > 0
-                if leads and ahead - CAR_LENGTH_M < found[row].gap:
-                    found[row].gap, found[row].speed = max(ahead - CAR_LENGTH_M, 0.0), other.speed
-    return found
+@kernel(error_model="numpy")
+def _find_cars_ahead(
+    poses: np.ndarray, routes: Routes, contacts: Contacts, fronts: np.ndarray
+) -> None:
+    found = claim(poses, routes)
+    for row, car in enumerate(poses):
+        front, leader = fronts[row, 0], fronts[row, 1]
+        front.gap, leader.gap = NO_FRONT_VEHICLE_M, NO_FRONT_VEHICLE_M
+        front.speed = leader.speed = 0.0
+        for index in range(meet(row, len(poses), found, contacts) if is_agent(car) else 0):
+            other_row = found.encounters[index].row
+            other, relation = poses[other_row], found.relations[other_row]
+            if not sees(poses, row, other_row):
+                continue
+            if relation.last >= car.sample:
+                _keep_nearer(front, _gap_in_lane(car, other, relation.first, routes), other)
+            ahead = other.distance + relation.shift * SAMPLE_M - car.distance
+            if relation.shift != NOT_IN_LINE and ahead > 0:
+                _keep_nearer(leader, max(ahead - (car.length + other.length) / 2, 0.0), other)
+        if front.gap <= leader.gap:
+            leader.gap, leader.speed = front.gap, front.speed
 
 
 @inlined
-def _may_lead(car: Record, other: Record, zones: Zones) -> bool:
-    """A quick test that rules out most pairs, using only tables that fit the processor's cache."""
-    pair = other.route, car.route
-    return (zones.start[pair] <= other.sample) & (other.sample < zones.stop[pair])
+def _keep_nearer(front: Record, gap: float, other: Record) -> None:
+    if gap < front.gap:
+        front.gap, front.speed = gap, other.speed
 
 
 @inlined
-def _gap_in_lane(car: Record, other: Record, points: np.ndarray, zones: Zones) -> float:
-    if zones.last[other.route, car.route, other.sample] < car.sample:
-        return NO_FRONT_VEHICLE_M
-    sample = max(zones.first[other.route, car.route, other.sample], car.sample)
-    point = points[car.route, sample]
+def _gap_in_lane(car: Record, other: Record, first_touch: int, routes: Routes) -> float:
+    sample = max(first_touch, car.sample)
+    point = point_at(routes, car.route, sample)[0]
     beyond = (other.x - point.x) * math.cos(point.heading)
     beyond += (other.y - point.y) * math.sin(point.heading)
     centres = sample * SAMPLE_M + beyond - car.distance
     same_way = math.cos(other.heading - point.heading) >= SAME_LANE_COS
     if centres <= 0 or not same_way or not _leads_in_merge(other, car):
         return NO_FRONT_VEHICLE_M
-    return max(centres - CAR_LENGTH_M, 0.0)
+    return max(centres - (car.length + other.length) / 2, 0.0)
 
 
 @inlined

@@ -17,16 +17,26 @@ from opencda_marl.worlds.traffic.observation.geometry import (
     is_behind,
     sees,
 )
+from opencda_marl.worlds.traffic.road.claims import Claims, claim, meet
+from opencda_marl.worlds.traffic.road.contacts import Contacts
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 MOST_NEIGHBOURS = 12
 SLOW_MPS = 3.0
 INSIDE_M = -100.0  # stands for the room of a car that is already on the shared stretch
 DIVERGING_COS = 0.5  # a car that faces away is ignored if it also heads over 60 degrees apart
-# In place of a stretch's number: the first one that both cars have yet to leave, or none at all.
-FIRST_STRETCH, NO_STRETCH = -1, -2
 
-NEIGHBOUR = np.dtype([("row", "i4"), ("stretch", "i2"), ("in_the_way", "i2"), ("remoteness", "f8")])
+# The fields that `claims` explains. `shares_road` says whether they have been filled in.
+_ROAD = ("entry", "exit", "other_entry", "other_exit", "first", "last", "other_first", "other_last")
+NEIGHBOUR = np.dtype(
+    [
+        ("remoteness", "f8"),
+        *((name, "i4") for name in ("row", *_ROAD)),
+        *((name, "i2") for name in ("shares_road", "in_the_way")),
+    ]
+)
+_RANK = np.dtype([("remoteness", "f8"), ("encounter", "i8")])
 
 
 class Neighbours(NamedTuple):
@@ -68,7 +78,7 @@ def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
                     place = insert_ranked(ranked, counts, row, apart)
                     if place >= 0:
                         entry = ranked[row, place]
-                        entry.row, entry.stretch, entry.in_the_way = other, NO_STRETCH, False
+                        entry.row, entry.shares_road, entry.in_the_way = other, False, False
     return Neighbours(ranked, counts, np.full(len(poses), np.inf))
 
 
@@ -80,49 +90,100 @@ def _is_in_sight(own: Record, theirs: Record) -> bool:
 
 @kernel(parallel=True)
 def sharing_road(
-    poses: np.ndarray, world_starts: np.ndarray, stretches: np.ndarray, limits: np.ndarray
+    poses: np.ndarray, world_starts: np.ndarray, routes: Routes, contacts: Contacts
 ) -> Neighbours:
-    """A neighbour for each shared stretch of road that both cars have yet to leave.
+    """A neighbour for each encounter.
 
     Its remoteness is the road that would be left if the car with more room braked to a stop.
     """
     ranked = np.empty((len(poses), MOST_NEIGHBOURS), NEIGHBOUR)
     counts, open_road = np.zeros(len(poses), np.int64), np.full(len(poses), np.inf)
     for world in prange(len(world_starts) - 1):
-        start, stop = world_starts[world], world_starts[world + 1]
-        for row in range(start, stop):
-            # People and messages need only their `open_road`, which depends on slow cars alone.
-            below_mps = np.inf if is_agent(poses[row]) else SLOW_MPS
-            for other in range(start, stop):
-                if sees(poses, row, other) & (poses[other].speed < below_mps):
-                    _rank_stretches(poses, row, other, stretches, limits, ranked, counts, open_road)
+        start, rows = world_starts[world], slice(world_starts[world], world_starts[world + 1])
+        own = Neighbours(ranked[rows], counts[rows], open_road[rows])
+        _rank_world(poses[rows], start, routes, contacts, own)
     return Neighbours(ranked, counts, open_road)
 
 
-@inlined
-def _rank_stretches(
-    poses: np.ndarray,
-    row: int,
-    other: int,
-    stretches: np.ndarray,
-    limits: np.ndarray,
-    ranked: np.ndarray,
-    counts: np.ndarray,
-    open_road: np.ndarray,
+@kernel(error_model="numpy")
+def _rank_world(
+    poses: np.ndarray, start: int, routes: Routes, contacts: Contacts, neighbours: Neighbours
 ) -> None:
-    own, theirs = poses[row], poses[other]
-    for number in range(stretches.shape[2]):
-        stretch = stretches[own.route, theirs.route, number]
-        if lies_ahead(stretch, own, theirs):
-            distance, other_distance = distances_to(stretch, own, theirs, limits)
-            if distance > 0 or not follows(theirs, own):  # keeping clear is the follower's job
+    found, best = claim(poses, routes), np.empty(MOST_NEIGHBOURS, _RANK)
+    for row, own in enumerate(poses):
+        # People and messages need only their `open_road`, which depends on slow cars alone.
+        below_mps, kept = np.inf if is_agent(own) else SLOW_MPS, 0
+        for index in range(meet(row, len(poses), found, contacts)):
+            encounter = found.encounters[index]
+            theirs = poses[encounter.row]
+            distance, other_distance = distances_to(encounter, own, theirs)
+            is_seen = sees(poses, row, encounter.row) & (theirs.speed < below_mps)
+            if is_seen and (distance > 0 or not follows(theirs, own)):  # that is the follower's job
                 if other_distance == 0 and theirs.speed < SLOW_MPS:
-                    open_road[row] = min(open_road[row], distance)
+                    neighbours.open_road[row] = min(neighbours.open_road[row], distance)
                 remoteness = max(_room(own, distance), _room(theirs, other_distance))
-                place = insert_ranked(ranked, counts, row, remoteness)
-                if place >= 0:
-                    entry = ranked[row, place]
-                    entry.row, entry.stretch, entry.in_the_way = other, number, other_distance == 0
+                kept = _rank(index, remoteness, found.encounters, best, kept)
+        neighbours.counts[row] = kept
+        for place in range(kept):
+            neighbour = neighbours.ranked[row, place]
+            _note_road(neighbour, best[place].encounter, found, poses)
+            neighbour.row, neighbour.remoteness = neighbour.row + start, best[place].remoteness
+
+
+@inlined
+def _rank(
+    index: int, remoteness: float, encounters: np.ndarray, best: np.ndarray, kept: int
+) -> int:
+    """Put an encounter among the nearest, and count them. Ties go by row, and then by entry."""
+    place, own = kept, encounters[index]
+    while place > 0:
+        before = encounters[best[place - 1].encounter]
+        if (best[place - 1].remoteness, before.row, before.start) < (
+            remoteness,
+            own.row,
+            own.start,
+        ):
+            break
+        if place < len(best):
+            best[place] = best[place - 1]
+        place -= 1
+    if place < len(best):
+        best[place].remoteness, best[place].encounter = remoteness, index
+    return min(kept + 1, len(best))
+
+
+@inlined
+def _note_road(neighbour: Record, index: int, found: Claims, poses: np.ndarray) -> None:
+    encounter = found.encounters[index]
+    relation, neighbour.row = found.relations[encounter.row], encounter.row
+    neighbour.entry, neighbour.other_entry = encounter.entry, encounter.other_entry
+    neighbour.exit, neighbour.other_exit = encounter.exit, encounter.other_exit
+    neighbour.first, neighbour.other_first = relation.first, relation.other_first
+    neighbour.last, neighbour.other_last = relation.last, relation.other_last
+    neighbour.shares_road = True
+    neighbour.in_the_way = encounter.other_entry * SAMPLE_M <= poses[encounter.row].distance
+
+
+@kernel(error_model="numpy")
+def note_first_encounters(
+    neighbours: Neighbours,
+    poses: np.ndarray,
+    world_starts: np.ndarray,
+    routes: Routes,
+    contacts: Contacts,
+) -> None:
+    """Fill in the shared road of neighbours that were chosen by another rule."""
+    for world in range(len(world_starts) - 1):
+        start, own = world_starts[world], poses[world_starts[world] : world_starts[world + 1]]
+        found = claim(own, routes)
+        for row in range(len(own)):
+            count = meet(row, len(own), found, contacts)
+            for neighbour in neighbours.ranked[start + row, : neighbours.counts[start + row]]:
+                for index in range(count):
+                    if found.encounters[index].row == neighbour.row - start:
+                        _note_road(neighbour, index, found, own)
+                        neighbour.row += start
+                        break
 
 
 @inlined
@@ -132,28 +193,11 @@ def _room(car: Record, distance: float) -> float:
 
 
 @inlined
-def lies_ahead(stretch: Record, own: Record, theirs: Record) -> bool:
-    """Whether both cars have yet to leave a stretch."""
-    return (own.sample <= stretch.exit) & (theirs.sample <= stretch.other_exit)
-
-
-@inlined
-def distances_to(
-    stretch: Record, own: Record, theirs: Record, limits: np.ndarray
-) -> tuple[float, float]:
-    """Each car's distance to the part of a stretch that the other has yet to drive.
-
-    Behind a leader in the same lane, that is the gap to the leader.
-    """
-    entry, other_entry = stretch.entry, stretch.other_entry
-    if theirs.sample > stretch.other_entry:
-        entry = min(max(entry, limits[theirs.route, own.route, theirs.sample]), stretch.exit)
-    if own.sample > stretch.entry:
-        reached = limits[own.route, theirs.route, own.sample]
-        other_entry = min(max(other_entry, reached), stretch.other_exit)
+def distances_to(encounter: Record, own: Record, theirs: Record) -> tuple[float, float]:
+    """Each car's distance to its entry. Behind a leader in the same lane, that is the gap."""
     return (
-        max(entry * SAMPLE_M - own.distance, 0.0),
-        max(other_entry * SAMPLE_M - theirs.distance, 0.0),
+        max(encounter.entry * SAMPLE_M - own.distance, 0.0),
+        max(encounter.other_entry * SAMPLE_M - theirs.distance, 0.0),
     )
 
 

@@ -7,7 +7,7 @@ from numba import prange
 
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.config.cues import MAP, allows
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, SAMPLE_M
+from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.observation.context_table import (
     CONTEXT_FEATURES,
     HALF_NEAR_M,
@@ -19,23 +19,15 @@ from opencda_marl.worlds.traffic.observation.geometry import (
     right_of,
     time_to_collision,
 )
-from opencda_marl.worlds.traffic.observation.neighbours import (
-    FIRST_STRETCH,
-    NO_STRETCH,
-    Neighbours,
-    distances_to,
-    lies_ahead,
-)
+from opencda_marl.worlds.traffic.observation.neighbours import Neighbours, distances_to
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.routes import Routes, speed_limit_at
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, gap_between
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 PAIR_FEATURES = [name for name, each in CONTEXT_FEATURES.items() if allows(MAP, each.level)]
 PAIR = np.dtype([(name, "f8") for name in PAIR_FEATURES])
 BLOCK = 64  # the number of cars that share one scratch record
-
-# A road's stretches, limits and points, and the `first` and `last` of its zones.
-Tables = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 def describe_pairs(
@@ -49,8 +41,7 @@ def describe_pairs(
     """[wanted rows, limit, names]. The nearest neighbour comes last, just before the padding."""
     out = np.zeros((len(wanted), limit, len(names)), np.float32)
     columns = np.array([PAIR_FEATURES.index(name) for name in names], np.int64)
-    tables = road.stretches, road.limits(CAR_LENGTH_M), road.routes.points, *road.zones[:2]
-    _describe_blocks(poses, wanted, neighbours, columns, tables, out)
+    _describe_blocks(poses, wanted, neighbours, columns, road.routes, out)
     return out
 
 
@@ -60,12 +51,12 @@ def _describe_blocks(
     wanted: np.ndarray,
     neighbours: Neighbours,
     columns: np.ndarray,
-    tables: Tables,
+    routes: Routes,
     out: np.ndarray,
 ) -> None:
     for block in prange(-(-len(wanted) // BLOCK)):
         part = slice(block * BLOCK, (block + 1) * BLOCK)
-        _describe_block(poses, wanted[part], neighbours, columns, tables, out[part])
+        _describe_block(poses, wanted[part], neighbours, columns, routes, out[part])
 
 
 @kernel
@@ -74,34 +65,23 @@ def _describe_block(
     wanted: np.ndarray,
     neighbours: Neighbours,
     columns: np.ndarray,
-    tables: Tables,
+    routes: Routes,
     out: np.ndarray,
 ) -> None:
-    (ranked, counts, open_road), (stretches, limits, points, first, last) = neighbours, tables
+    ranked, counts, open_road = neighbours
     scratch = np.zeros(1, PAIR)
     pair, values = scratch[0], scratch.view(np.float64)
     for index, row in enumerate(wanted):
         for place in range(counts[row]):
             neighbour = ranked[row, counts[row] - 1 - place]
-            own, theirs, number = poses[row], poses[neighbour.row], neighbour.stretch
+            own, theirs = poses[row], poses[neighbour.row]
             _describe_poses(pair, own, theirs)
             pair.own_open_road, pair.other_open_road = open_road[row], open_road[neighbour.row]
-            if number == FIRST_STRETCH:
-                number = _first_stretch(own, theirs, stretches)
-            if number != NO_STRETCH:
-                stretch = stretches[own.route, theirs.route, number]
-                _describe_stretch(pair, stretch, own, theirs, limits, points)
-                _describe_clearances(pair, own, theirs, first, last)
+            if neighbour.shares_road:
+                _describe_stretch(pair, neighbour, own, theirs, routes)
+                _describe_clearances(pair, neighbour, own, theirs)
             for column in range(len(columns)):
                 out[index, place, column] = values[columns[column]]
-
-
-@inlined
-def _first_stretch(own: Record, theirs: Record, stretches: np.ndarray) -> int:
-    for number in range(stretches.shape[2]):
-        if lies_ahead(stretches[own.route, theirs.route, number], own, theirs):
-            return number
-    return 0
 
 
 @inlined
@@ -119,20 +99,18 @@ def _describe_poses(pair: Record, own: Record, theirs: Record) -> None:
     pair.centre_lead = pair.other_centre_ahead - pair.own_centre_ahead
     pair.other_is_person, pair.message_age = theirs.person, theirs.age_s
     pair.seniority = own.time_on_road - theirs.time_on_road
+    pair.own_road_speed, pair.other_road_speed = own.speed, theirs.speed
+    pair.own_standing_time, pair.other_standing_time = own.standing_s, theirs.standing_s
     pair.ttc = time_to_collision(own, theirs)
 
 
 @inlined
 def _describe_stretch(
-    pair: Record,
-    stretch: Record,
-    own: Record,
-    theirs: Record,
-    limits: np.ndarray,
-    points: np.ndarray,
+    pair: Record, stretch: Record, own: Record, theirs: Record, routes: Routes
 ) -> None:
-    distance, other_distance = distances_to(stretch, own, theirs, limits)
+    distance, other_distance = distances_to(stretch, own, theirs)
     pair.own_distance, pair.other_distance = distance, other_distance
+    pair.own_distance_far, pair.other_distance_far = distance, other_distance
     pair.distance_lead = other_distance - distance
     pair.own_stop_margin = distance - own.stopping_m
     pair.other_stop_margin = other_distance - theirs.stopping_m
@@ -143,30 +121,27 @@ def _describe_stretch(
     pair.other_exit = stretch.other_exit * SAMPLE_M - theirs.distance
     sample = int((own.distance + distance) / SAMPLE_M)
     other_sample = int((theirs.distance + other_distance) / SAMPLE_M)
-    pair.own_zone_limit = points[own.route, sample].speed_limit
-    pair.other_zone_limit = points[theirs.route, other_sample].speed_limit
+    pair.own_zone_limit = speed_limit_at(routes, own.route, sample)
+    pair.other_zone_limit = speed_limit_at(routes, theirs.route, other_sample)
 
 
 @inlined
-def _describe_clearances(
-    pair: Record, own: Record, theirs: Record, first: np.ndarray, last: np.ndarray
-) -> None:
-    pair.own_clearance = _clearance(own, theirs, first, last)
-    pair.other_clearance = _clearance(theirs, own, first, last)
+def _describe_clearances(pair: Record, neighbour: Record, own: Record, theirs: Record) -> None:
+    pair.own_clearance = _clearance(own, neighbour.first, neighbour.last)
+    pair.other_clearance = _clearance(theirs, neighbour.other_first, neighbour.other_last)
     pair.own_clearance_near = _near(pair.own_clearance)
     pair.other_clearance_near = _near(pair.other_clearance)
 
 
 @inlined
-def _clearance(car: Record, other: Record, first: np.ndarray, last: np.ndarray) -> float:
+def _clearance(car: Record, first: int, last: int) -> float:
     """How far a car can drive before it touches another where that one stands; inf for never.
 
     The zones are padded, so a car may be inside one. Past its middle, the car is driving out.
     """
-    at = other.route, car.route, other.sample
-    if 2 * car.distance >= (first[at] + last[at]) * SAMPLE_M:  # also where both are NOWHERE
+    if 2 * car.distance >= (first + last) * SAMPLE_M:  # also where both are NOWHERE
         return np.inf
-    return max(first[at] * SAMPLE_M - car.distance, 0.0)
+    return max(first * SAMPLE_M - car.distance, 0.0)
 
 
 @inlined
@@ -176,4 +151,4 @@ def _near(distance: float) -> float:
 
 @inlined
 def _outline(pose: Record) -> Box:
-    return Box(pose.x, pose.y, pose.heading, CAR_LENGTH_M, CAR_WIDTH_M)
+    return Box(pose.x, pose.y, pose.heading, pose.length, pose.width)

@@ -13,25 +13,25 @@ from opencda_marl.worlds.traffic.config.cues import (
     RIGHT_OF_WAY,
     SHARING_ROAD,
 )
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M
 from opencda_marl.worlds.traffic.observation.geometry import RECEPTION, poses_of
 from opencda_marl.worlds.traffic.observation.nearby import (
-    front_vehicles,
-    leaders,
+    cars_ahead,
     least_ttc,
     nearest_cars,
 )
 from opencda_marl.worlds.traffic.observation.neighbours import (
-    FIRST_STRETCH,
     NEIGHBOUR,
     Neighbours,
     nearest,
+    note_first_encounters,
     sharing_road,
 )
 from opencda_marl.worlds.traffic.observation.planner.conflicts import find_conflicts
 from opencda_marl.worlds.traffic.observation.planner.encounters import YIELD_GAP_S
 from opencda_marl.worlds.traffic.observation.planner.gaps import find_gaps
+from opencda_marl.worlds.traffic.road.contacts import Contacts
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.routes import Routes, places_of
 
 
 class Scene:
@@ -80,24 +80,37 @@ class Scene:
         return self.road.routes.table.take(self.cars["route"])
 
     @cached_property
+    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        return places_of(self.cars, self.road.routes)
+
+    @property
     def point(self) -> np.ndarray:
-        sample = (self.cars["distance"] / SAMPLE_M).astype(np.int64)
-        points = self.road.routes.points
-        return points.take(self.cars["route"] * points.shape[1] + sample)
+        return self._places[0]
+
+    @property
+    def leg(self) -> np.ndarray:
+        return self._places[1]
 
     @cached_property
     def poses(self) -> np.ndarray:
-        table, vehicle = self.road.routes.table, self.road.vehicle
-        return poses_of(self.cars, self.reception, self.time_on_road, table, vehicle)
+        routes, vehicle = self.road.routes, self.road.vehicle
+        return poses_of(self.cars, self.reception, self.time_on_road, routes, vehicle)
+
+    @property
+    def _on_road(self) -> tuple[np.ndarray, np.ndarray, Routes, Contacts]:
+        return self.poses, self.world_starts, self.road.routes, self.road.contacts
 
     @cached_property
+    def _ahead(self) -> np.ndarray:
+        return cars_ahead(*self._on_road)
+
+    @property
     def front(self) -> np.ndarray:
-        road = self.road
-        return front_vehicles(self.poses, self.world_starts, road.routes.points, road.zones)
+        return self._ahead[:, 0]
 
-    @cached_property
+    @property
     def leader(self) -> np.ndarray:
-        return leaders(self.poses, self.world_starts, self.front)
+        return self._ahead[:, 1]
 
     @cached_property
     def ttc(self) -> np.ndarray:
@@ -119,13 +132,13 @@ class Scene:
             return nearest(self.poses, self.world_starts)
         if choice == SHARING_ROAD:
             self.levels_used.add(MAP)
-            tables = self.road.stretches, self.road.limits(CAR_LENGTH_M)
-            return sharing_road(self.poses, self.world_starts, *tables)
+            return sharing_road(*self._on_road)
         conflicts, counts = self.conflicts
         ranked = np.zeros(conflicts.shape, NEIGHBOUR)
         ranked["row"] = np.arange(len(counts))[:, None] + conflicts["other"]
-        ranked["stretch"] = FIRST_STRETCH
-        return Neighbours(ranked, counts, self.neighbours(SHARING_ROAD).open_road)
+        chosen = Neighbours(ranked, counts, self.neighbours(SHARING_ROAD).open_road)
+        note_first_encounters(chosen, *self._on_road)
+        return chosen
 
     @cached_property
     def conflicts(self) -> tuple[np.ndarray, np.ndarray]:

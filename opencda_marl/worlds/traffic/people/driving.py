@@ -19,6 +19,7 @@ from opencda_marl.worlds.traffic.people.pedals import (
 from opencda_marl.worlds.traffic.people.rules import ALL_WAY_STOP, SIGNAL_CONTROL, Junction
 from opencda_marl.worlds.traffic.people.sight import Sight, look
 from opencda_marl.worlds.traffic.people.tickets import WARY_MPS, Traffic, update_ticket
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.road.signal import Timing, actuate
 from opencda_marl.worlds.traffic.simulators.starts import start_if_room
 from opencda_marl.worlds.traffic.vehicles.cars import QUEUED, Record
@@ -43,14 +44,14 @@ def drive_people(
     junction: Junction,
 ) -> None:
     # numba cannot pass a nested tuple into a parallel loop, so it is rebuilt inside.
-    rules, control, phases, timing, points, bends, first, last, limits, tick_s, ticks, turns = (
+    rules, control, phases, timing, routes, bends, first, last, limits, tick_s, ticks, turns = (
         junction
     )
-    least_s, most_s, gap_s, change_s = timing
+    (least_s, most_s, gap_s, change_s), (table, points, legs) = timing, routes
     for world in prange(len(fleet)):
-        times = Timing(least_s, most_s, gap_s, change_s)
+        times, ways = Timing(least_s, most_s, gap_s, change_s), Routes(table, points, legs)
         same = Junction(
-            rules, control, phases, times, points, bends, first, last, limits, tick_s, ticks, turns
+            rules, control, phases, times, ways, bends, first, last, limits, tick_s, ticks, turns
         )
         cars, tick = fleet[world], clocks[world]
         counts[world] = _start_people(
@@ -185,8 +186,9 @@ def _start_people(
         if slot == NOBODY or not cars[slot].person or cars[slot].demand_tick > tick:
             continue
         on_road = still_driving(cars, slots[:count])
-        if not start_if_room(cars, slot, on_road, tick, junction.points, 0.0):
+        if not start_if_room(cars, slot, on_road, tick, junction.routes, 0.0):
             continue
+        on_road.append(slot)
         if _joins(slot, cars, people, slots[:count], junction, tick):
             heads[lane], count = behind[slot], store_in_order(on_road, slots)
         else:
@@ -240,7 +242,7 @@ def lone_trip_ticks(
             if tick % ticks == 0:
                 free = on_open_road(car, people[slot], junction.bend_speeds, ticks * tick_s)
                 press(car, people[slot], free, ticks, tick_s)
-            drive(car, junction.points, tick_s)
+            drive(car, junction.routes, tick_s)
             tick += 1
         trips[slot] = tick - car.demand_tick
     return trips

@@ -85,7 +85,7 @@ def _apparent_routes(road: RoadMap, used: np.ndarray) -> np.ndarray | None:
 
     None if the lane and the turn signal always give the route away.
     """
-    table, points = road.routes
+    table, points, _ = road.routes
     places = points["x"] + 1j * points["y"]
     apparent = np.arange(len(table))[:, None].repeat(points.shape[1], axis=1)
     signals = np.where(used, 3 * table["entry"] + table["turn"] + 1, -1)

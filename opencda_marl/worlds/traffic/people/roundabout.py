@@ -9,8 +9,8 @@ import numpy as np
 from opencda_marl.support.kernels import inlined
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.measures.encroachment import find_crossings
+from opencda_marl.worlds.traffic.road.contacts import NOWHERE, UNLIMITED
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.road.zones import NOWHERE, UNLIMITED
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 

@@ -10,7 +10,7 @@ from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.people.roundabout import merges_only_at_entries
 from opencda_marl.worlds.traffic.road.approaches import find_approaches
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.road.routes import braking_ahead
+from opencda_marl.worlds.traffic.road.routes import Routes, braking_ahead
 from opencda_marl.worlds.traffic.road.signal import OVERRUN_M, Timing
 
 BEND_BRAKING_MPS2 = 2.0
@@ -51,7 +51,7 @@ class Junction(NamedTuple):
     control: int
     phases: np.ndarray  # [phases, routes]: which have green
     timing: Timing
-    points: np.ndarray
+    routes: Routes
     bend_speeds: np.ndarray  # [routes, samples]
     first: np.ndarray  # as in `Zones`
     last: np.ndarray
@@ -62,7 +62,7 @@ class Junction(NamedTuple):
 
 
 def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) -> Junction:
-    length, (table, points) = config.longest_car_m, road.routes
+    length, (table, points, _) = config.longest_car_m, road.routes
     road.require_free_starts(length, used, "a human driver")
     approaches, zones = find_approaches(road, length, used), road.zones_for(length)
     control, signal = _CONTROLS[config.people.control], config.people.signal
@@ -90,7 +90,7 @@ def junction_for(road: RoadMap, config: IntersectionConfig, used: np.ndarray) ->
         control,
         phases,
         Timing(signal.min_green_s, signal.max_green_s, signal.gap_s, change_s),
-        points,
+        road.routes,
         np.ascontiguousarray(
             braking_ahead(points["people_limit"] ** 2, samples, BEND_BRAKING_MPS2)
         ),
@@ -106,7 +106,7 @@ def _stop_lines(
     road: RoadMap, lines: np.ndarray, used: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lane in which each route meets the junction, and the one line of that lane."""
-    table, points = road.routes
+    table, points, _ = road.routes
     before = ((table["junction_start"] - SAMPLE_M) / SAMPLE_M).astype(int).clip(min=0)
     ends = points[np.arange(len(table)), before]
     places = ends["x"] + 1j * ends["y"]

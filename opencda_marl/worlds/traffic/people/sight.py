@@ -17,7 +17,8 @@ from opencda_marl.worlds.traffic.constants import HARD_BRAKING_MPS2, SAMPLE_M, V
 from opencda_marl.worlds.traffic.people.pedals import behind, seconds_to
 from opencda_marl.worlds.traffic.people.roundabout import limit_for
 from opencda_marl.worlds.traffic.people.rules import ROUNDABOUT, Junction
-from opencda_marl.worlds.traffic.road.zones import NOWHERE, UNLIMITED, limit_after
+from opencda_marl.worlds.traffic.road.contacts import NOWHERE, UNLIMITED
+from opencda_marl.worlds.traffic.road.zones import limit_after
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 from opencda_marl.worlds.traffic.vehicles.queues import NOBODY
@@ -48,7 +49,7 @@ def look(
     slot: int, cars: np.ndarray, people: np.ndarray, on_road: np.ndarray, junction: Junction
 ) -> Sight:
     car, person, rules, limits = cars[slot], people[slot], junction.rules, junction.limits
-    first_touched, last_touched, points = junction.first, junction.last, junction.points
+    first_touched, last_touched, points = junction.first, junction.last, junction.routes.points
     following = gap = room = hazard_room = np.inf
     leader = first = hazard = NOBODY
     queued, sample, line = False, sample_of(car), rules[car.route].line

@@ -17,7 +17,8 @@ from opencda_marl.worlds.traffic.people.rules import (
     Junction,
 )
 from opencda_marl.worlds.traffic.people.sight import ROLLING_MPS, Sight
-from opencda_marl.worlds.traffic.road.zones import UNLIMITED, limit_after
+from opencda_marl.worlds.traffic.road.contacts import UNLIMITED
+from opencda_marl.worlds.traffic.road.zones import limit_after
 from opencda_marl.worlds.traffic.vehicles.cars import QUEUED, Record
 from opencda_marl.worlds.traffic.vehicles.motion import sample_of
 from opencda_marl.worlds.traffic.vehicles.queues import NOBODY

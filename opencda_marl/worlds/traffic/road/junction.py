@@ -12,7 +12,7 @@ from opencda_marl.worlds.traffic.config.layout import (
 )
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, TURNS
 from opencda_marl.worlds.traffic.constants import APPROACH_M
-from opencda_marl.worlds.traffic.road.routes import CentreLine
+from opencda_marl.worlds.traffic.road.centre_line import CentreLine
 
 # The direction of travel of each arm's entering cars, as x + iy.
 ARMS = dict(zip(ARM_NAMES, (-1j, -1, 1j, 1), strict=True))

@@ -1,7 +1,7 @@
-"""A map: routes, and the tables derived from them."""
+"""A map: a lane graph, and the tables derived from it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
 
@@ -11,53 +11,91 @@ from opencda_marl.errors import ConfigError
 from opencda_marl.worlds.traffic.config.layout import USUAL_LAYOUT, Layout
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, GEOGRAPHIC_ARM_NAMES
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS
-from opencda_marl.worlds.traffic.road.free_flow import free_flow, free_flow_seconds
+from opencda_marl.worlds.traffic.road.centre_line import CentreLine, Site, sample_routes
+from opencda_marl.worlds.traffic.road.contacts import Contacts, find_contacts
+from opencda_marl.worlds.traffic.road.free_flow import FreeFlow, free_flow, free_flow_seconds
 from opencda_marl.worlds.traffic.road.junction import four_way_junction
-from opencda_marl.worlds.traffic.road.routes import (
-    CentreLine,
-    Site,
-    sample_routes,
-    with_speed_limits,
-)
-from opencda_marl.worlds.traffic.road.zones import Zones, find_limits, find_stretches, find_zones
+from opencda_marl.worlds.traffic.road.routes import Routes, with_speed_limits
+from opencda_marl.worlds.traffic.road.zones import Zones, zones_of
 from opencda_marl.worlds.traffic.vehicles.limits import USUAL_VEHICLE, Vehicle
 
 FREE_START_M = 0.7  # the road that any car has to itself as it leaves its queue
 
 
 class RoadMap:
-    def __init__(
-        self, lines: Sequence[CentreLine], tick_s: float, site: Site, geographic: bool
-    ) -> None:
-        """`lines` name the arms by CARLA's compass. With `geographic`, they are renamed."""
-        self.arm_names = GEOGRAPHIC_ARM_NAMES if geographic else ARM_NAMES
-        self.geographic, self.sides = geographic, [line.sides for line in lines]
-        self.tick_s, self.site, self.top_speed_mps = tick_s, site, TOP_SPEED_MPS
-        self.vehicle = USUAL_VEHICLE
-        self.route_names = np.array([self._renamed(line.name) for line in lines])
-        self.routes = sample_routes(lines)
-        self.movements = np.array([self._renamed(line.movement) for line in lines])
-        self._zones: dict[float, Zones] = {}
-        self._limits: dict[float, np.ndarray] = {}
-        self.zones = self.zones_for(CAR_LENGTH_M)
-        self.free_flow_ticks, self._free_flow_s = self._free_flow()
+    """Only a single junction has arms, movements and zones."""
 
-    def _renamed(self, name: str) -> str:
-        names = dict(zip(ARM_NAMES, self.arm_names, strict=True))
-        return re.sub("|".join(names), lambda arm: names[arm[0]], name)
+    is_network = True
+    # A generated map is many districts. Each has the routes from one of these up to the next.
+    districts = np.zeros(0, np.int64)
+    geographic, arm_names = True, GEOGRAPHIC_ARM_NAMES
+    sides: Sequence[tuple[Hashable, Hashable] | None] = ()
+
+    def __init__(
+        self,
+        routes: Routes,
+        pieces: np.ndarray,
+        names: Sequence[str],
+        tick_s: float,
+        site: Site,
+        vehicle: Vehicle = USUAL_VEHICLE,
+        top_speed_mps: float = TOP_SPEED_MPS,
+    ) -> None:
+        self.routes, self.pieces = with_speed_limits(routes, vehicle, top_speed_mps), pieces
+        self.tick_s, self.site = tick_s, site
+        self.vehicle, self.top_speed_mps = vehicle, top_speed_mps
+        self.route_names = self.movements = np.array(names)
+        self._contacts: dict[float, Contacts] = {}
+        self._zones: dict[float, Zones] = {}
+
+    @classmethod
+    def of_junction(
+        cls, lines: Sequence[CentreLine], tick_s: float, site: Site, geographic: bool
+    ) -> "RoadMap":
+        """`lines` name the arms by CARLA's compass. With `geographic`, they are renamed."""
+        arm_names = GEOGRAPHIC_ARM_NAMES if geographic else ARM_NAMES
+        names = dict(zip(ARM_NAMES, arm_names, strict=True))
+
+        def renamed(name: str) -> str:
+            return re.sub("|".join(names), lambda arm: names[arm[0]], name)
+
+        road = cls(*sample_routes(lines), [renamed(line.name) for line in lines], tick_s, site)
+        road.is_network, road.geographic, road.arm_names = False, geographic, arm_names
+        road.movements = np.array([renamed(line.movement) for line in lines])
+        road.sides = [line.sides for line in lines]
+        return road
 
     def driven_by(self, vehicle: Vehicle, top_speed_mps: float = TOP_SPEED_MPS) -> "RoadMap":
         """This map for a vehicle and a speed limit, which also apply to delays and predictions."""
         if (vehicle, top_speed_mps) == (self.vehicle, self.top_speed_mps):
             return self
-        road, points = copy(self), with_speed_limits(self.routes.points, vehicle, top_speed_mps)
+        road = copy(self)
         road.vehicle, road.top_speed_mps = vehicle, top_speed_mps
-        road.routes = self.routes._replace(points=points)
-        road.free_flow_ticks, road._free_flow_s = road._free_flow()
+        road.routes = with_speed_limits(self.routes, vehicle, top_speed_mps)
+        vars(road).pop("_lone_car", None)
         return road
 
-    def _free_flow(self) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _lone_car(self) -> FreeFlow:
         return free_flow(self.routes, self.tick_s, self.vehicle, self.top_speed_mps)
+
+    @property
+    def free_flow_ticks(self) -> np.ndarray:
+        return self._lone_car.ticks
+
+    def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
+        """Seconds that a lone car, flat out, needs to get as far as each of these."""
+        return free_flow_seconds(cars, self._lone_car)
+
+    @property
+    def contacts(self) -> Contacts:
+        return self.contacts_for(CAR_LENGTH_M)
+
+    def contacts_for(self, car_length_m: float) -> Contacts:
+        if car_length_m not in self._contacts:
+            extra_m = car_length_m - CAR_LENGTH_M
+            self._contacts[car_length_m] = find_contacts(self.routes.points, self.pieces, extra_m)
+        return self._contacts[car_length_m]
 
     @property
     def kerb(self) -> int:
@@ -78,6 +116,9 @@ class RoadMap:
     @property
     def description(self) -> str:
         table = self.routes.table
+        if self.is_network:
+            longest = f"the longest of {table['length'].max():,.0f} m"
+            return f"the network has {len(table):,} routes, {longest}; {len(self.pieces):,} pieces"
         arms = ", ".join(dict.fromkeys(movement.split()[0] for movement in self.movements))
         return (
             f"the junction has the arms {arms}; {len(set(table['entry']))} entry lanes; "
@@ -87,19 +128,19 @@ class RoadMap:
             * self.site.keeps_left
         )
 
+    @property
+    def zones(self) -> Zones:
+        return self.zones_for(CAR_LENGTH_M)
+
     def zones_for(self, car_length_m: float) -> Zones:
+        assert not self.is_network
         if car_length_m not in self._zones:
-            self._zones[car_length_m] = find_zones(self.routes, car_length_m)
+            samples = self.routes.points.shape[1]
+            self._zones[car_length_m] = zones_of(self.contacts_for(car_length_m), samples)
         return self._zones[car_length_m]
 
     def limits(self, car_length_m: float) -> np.ndarray:
-        if car_length_m not in self._limits:
-            self._limits[car_length_m] = find_limits(self.zones_for(car_length_m))
-        return self._limits[car_length_m]
-
-    @cached_property
-    def stretches(self) -> np.ndarray:
-        return find_stretches(self.zones)
+        return self.zones_for(car_length_m).limits
 
     def require_free_starts(self, car_length_m: float, used: np.ndarray, wanted_by: str) -> None:
         """Refuse a map where a new car can appear in another's way, since no rule prevents that."""
@@ -111,10 +152,6 @@ class RoadMap:
                 f"over the start of {self.route_names[start]}"
             )
 
-    def free_flow_time(self, cars: np.ndarray) -> np.ndarray:
-        """Seconds that a lone car, flat out from rest, needs to get as far as each of these."""
-        return free_flow_seconds(cars, self._free_flow_s)
-
 
 def default_map(
     tick_s: float = TICK_S, layout: Layout = USUAL_LAYOUT, geographic: bool = False
@@ -124,4 +161,4 @@ def default_map(
 
 @lru_cache(maxsize=8)
 def _four_way_map(tick_s: float, layout: Layout, geographic: bool) -> RoadMap:
-    return RoadMap(four_way_junction(layout), tick_s, Site(layout=layout), geographic)
+    return RoadMap.of_junction(four_way_junction(layout), tick_s, Site(layout=layout), geographic)

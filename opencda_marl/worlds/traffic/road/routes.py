@@ -1,130 +1,138 @@
-"""Routes: centre lines sampled at even steps, with the speed that their bends allow."""
+"""The lane graph: a route is a list of pieces, and a piece is a centre line sampled at even steps.
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+Routes share their pieces, so what is known of a piece is stored once. At a single junction, each
+route is one piece with the same number.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.worlds.traffic.config.layout import USUAL_LAYOUT, Layout
+from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M, TOP_SPEED_MPS
+from opencda_marl.worlds.traffic.vehicles.cars import Record
 from opencda_marl.worlds.traffic.vehicles.limits import BEND_RESERVE_MPS, USUAL_VEHICLE, Vehicle
 
 POINT = np.dtype(
     [
-        *((name, "f8") for name in ("x", "y", "heading")),
-        ("bend_speed", "f8"),  # the most from which an automated car can slow for every later bend
+        *((name, "f8") for name in ("x", "y", "heading", "curvature")),
+        ("bend_speed", "f8"),  # the most from which a car can slow for the piece's later limits
         ("speed_limit", "f8"),  # that, or the top speed if it is less
         ("people_limit", "f8"),  # the `speed_limit` of the car that people drive
+        ("lane_speed", "f4"),  # the limit on the road's signs
+        ("spread", "f4"),  # how far to either side a car that is changing lane may be
         ("lane", "i8"),
     ]
+)
+# A piece is for one size of vehicle. Cars of up to 5 m count as the usual car.
+PIECE = np.dtype([("samples", "i8"), ("body_length", "f8"), ("body_width", "f8")])
+# One piece of one route. Distances are along the route.
+LEG = np.dtype(
+    [
+        ("piece", "i4"),
+        ("start", "i4"),  # the sample of the route at which the piece begins
+        ("turn", "i4"),  # with the next two, of the junction that the leg is in or leads to
+        *((name, "f8") for name in ("junction_start", "junction_end")),
+        # The later legs allow a speed of sqrt(onward - 2 * braking * distance).
+        *((name, "f8") for name in ("onward", "braking")),
+    ],
+    align=True,
 )
 ROUTE = np.dtype(
     [
         ("length", "f8"),
         ("samples", "i8"),
-        ("junction_start", "f8"),
-        ("junction_end", "f8"),
-        ("entry", "i8"),
-        ("arm", "i8"),
-        ("turn", "i8"),
+        *((name, "i8") for name in ("first_leg", "last_leg")),
+        ("entry", "i8"),  # routes that start in one place share its queue
+        ("start_speed", "f8"),  # at which a car enters, if it has room
+        *((name, "f8") for name in ("body_length", "body_width")),  # as for its pieces
+        ("reach", "f8"),  # from the centre of one of its vehicles to a corner, at most
+        # These describe the way through a single junction.
+        *((name, "f8") for name in ("junction_start", "junction_end")),
+        *((name, "i8") for name in ("arm", "turn")),
         ("dedicated", "?"),
+        ("joins_traffic", "?"),  # whether other routes may pass its start
     ],
     align=True,
 )
 
-Ids = int | str | tuple[str, ...] | None  # a map's junction, or several that are taken as one
-
-
-@dataclass(frozen=True)
-class CentreLine:
-    """One way through a junction, as a map describes it."""
-
-    name: str
-    xy: np.ndarray  # [n, 2], much finer than SAMPLE_M
-    lane: np.ndarray  # [n]: 1 (inner) and up entering, 0 inside the junction, negative leaving
-    entry: int  # routes that start in one lane share its queue
-    turn: int  # -1 left, 0 straight on, 1 right
-    dedicated: bool  # used when cars start in the lane of their turn
-    movement: str  # such as "north left", for reports
-    arm: int  # its index in ARM_NAMES
-    sides: tuple[Hashable, Hashable] | None = None  # the map's roads by which it enters and leaves
-
-
-@dataclass(frozen=True)
-class Site:
-    """Where on its map a junction lies. Routes are drawn around its centre."""
-
-    centre: complex = 0  # x + iy in CARLA's frame
-    height_m: float = 0
-    opendrive: str | None = None  # None for the built-in junction, and for SUMO's
-    shift: complex = 0  # how far `opendrive` has been moved towards the origin
-    layout: Layout = USUAL_LAYOUT  # of the built-in junction
-    keeps_left: bool = False
-    priority_arms: tuple[int, ...] = ()  # of the major road, if the map names one
-
 
 class Routes(NamedTuple):
     table: np.ndarray  # [routes] ROUTE
-    points: np.ndarray  # [routes, samples] POINT; a route continues straight on past its end
+    points: np.ndarray  # [pieces, samples] POINT; a piece continues straight on past its end
+    legs: np.ndarray  # LEG, route by route
 
 
-def sample_routes(lines: Sequence[CentreLine]) -> Routes:
-    distances = [_distance_along(line.xy) for line in lines]
-    # A car finishes its last tick beyond the end, and interpolation reads one point further.
-    samples = np.arange(0, max(distance[-1] for distance in distances) + 3, SAMPLE_M)
-    table = np.zeros(len(lines), ROUTE)
-    points = np.zeros((len(lines), len(samples)), POINT)
-    for route, (line, distance) in enumerate(zip(lines, distances, strict=True)):
-        inside = distance[line.lane == 0]
-        length = distance[-1]
-        count = int(length / SAMPLE_M) + 1
-        kind = line.entry, line.arm, line.turn, line.dedicated
-        table[route] = (length, count, *inside[[0, -1]], *kind)
-        points[route] = _resample(line, distance, samples)
-    return Routes(table, with_speed_limits(points, USUAL_VEHICLE, TOP_SPEED_MPS))
+@inlined
+def leg_at(routes: Routes, route: int, sample: int) -> int:
+    """The leg that holds a sample of a route. The last leg holds all samples beyond it too."""
+    low, high = routes.table[route].first_leg, routes.table[route].last_leg
+    while low < high:
+        middle = (low + high + 1) // 2
+        if routes.legs[middle].start <= sample:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+@inlined
+def within_onward_limit(speed: float, leg: Record, distance: float) -> float:
+    """A speed, or the most from which a car can slow for the later legs if that is less."""
+    squared = leg.onward - 2 * leg.braking * distance
+    return np.sqrt(squared) if squared < speed * speed else speed
+
+
+@kernel(inline="always")
+def point_at(routes: Routes, route: int, sample: int) -> tuple[Record, Record]:
+    """The point at a sample of a route, and its leg."""
+    leg = routes.legs[leg_at(routes, route, sample)]
+    return routes.points[leg.piece, min(sample - leg.start, routes.points.shape[1] - 1)], leg
+
+
+@inlined
+def speed_limit_at(routes: Routes, route: int, sample: int) -> float:
+    point, leg = point_at(routes, route, sample)
+    return within_onward_limit(point.speed_limit, leg, sample * SAMPLE_M)
+
+
+@kernel
+def places_of(cars: np.ndarray, routes: Routes) -> tuple[np.ndarray, np.ndarray]:
+    """The point that each car has last passed, with the limit of its whole route, and its leg."""
+    points, legs = np.empty(len(cars), POINT), np.empty(len(cars), LEG)
+    for row, car in enumerate(cars):
+        sample = int(car.distance / SAMPLE_M)
+        points[row], legs[row] = point_at(routes, car.route, sample)
+        limit = within_onward_limit(points[row].speed_limit, legs[row], sample * SAMPLE_M)
+        points[row].speed_limit = limit
+    return points, legs
 
 
 def wrap_angle(radians: np.ndarray) -> np.ndarray:
     return (radians + np.pi) % (2 * np.pi) - np.pi
 
 
-def _distance_along(xy: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.hypot(*np.diff(xy, axis=0).T).cumsum()])
-
-
-def _resample(line: CentreLine, distance: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    dx, dy = np.gradient(line.xy, distance, axis=0, edge_order=2).T
-    heading = np.interp(samples, distance, np.unwrap(np.arctan2(dy, dx)))
-    beyond = np.maximum(samples - distance[-1], 0)
-    points = np.zeros(len(samples), POINT)
-    points["x"] = np.interp(samples, distance, line.xy[:, 0]) + beyond * np.cos(heading)
-    points["y"] = np.interp(samples, distance, line.xy[:, 1]) + beyond * np.sin(heading)
-    points["heading"] = heading
-    points["lane"] = line.lane[np.searchsorted(distance, samples).clip(max=len(distance) - 1)]
-    return points
-
-
-def with_speed_limits(points: np.ndarray, vehicle: Vehicle, top_mps: float) -> np.ndarray:
-    """A copy of some routes' points, with the speeds that a vehicle may have there."""
-    points = points.copy()
+def with_speed_limits(routes: Routes, vehicle: Vehicle, top_mps: float) -> Routes:
+    """A copy of some routes, with the speeds that a vehicle may have along them."""
+    points, legs = routes.points.copy(), routes.legs.copy()
     # A car with a jerk limit must notice a bend before it has to brake for it.
-    straight_mps = 2 * TOP_SPEED_MPS if vehicle.jerk else TOP_SPEED_MPS
-    points["bend_speed"] = _bend_speeds(points["heading"], vehicle, straight_mps)
+    straight_mps = max(TOP_SPEED_MPS, top_mps) * (2 if vehicle.jerk else 1)
+    points["bend_speed"] = _bend_speeds(points, vehicle, straight_mps)
     if vehicle.jerk:
         points["bend_speed"] = points["bend_speed"].clip(min=2 * BEND_RESERVE_MPS)
     points["speed_limit"] = points["bend_speed"].clip(max=top_mps)
-    usual = _bend_speeds(points["heading"], USUAL_VEHICLE, TOP_SPEED_MPS)
-    points["people_limit"] = usual.clip(max=top_mps)
-    return points
+    points["people_limit"] = _bend_speeds(points, USUAL_VEHICLE, TOP_SPEED_MPS).clip(max=top_mps)
+    legs["braking"] = vehicle.bend_braking
+    _note_onward_limits(routes.table, legs, points["bend_speed"][:, 0].copy())
+    return Routes(routes.table, points, legs)
 
 
-def _bend_speeds(headings: np.ndarray, vehicle: Vehicle, straight_mps: float) -> np.ndarray:
-    """The top speed at each sample from which every later bend can be taken within the limit."""
-    curvature = np.pad(np.abs(np.diff(headings)) / SAMPLE_M, ((0, 0), (1, 1)))
-    sharper_side = np.maximum(curvature[:, :-1], curvature[:, 1:])
-    squared = vehicle.lateral / np.maximum(sharper_side, vehicle.lateral / straight_mps**2)
-    return braking_ahead(squared, np.arange(headings.shape[1]) * SAMPLE_M, vehicle.bend_braking)
+def _bend_speeds(points: np.ndarray, vehicle: Vehicle, straight_mps: float) -> np.ndarray:
+    squared = vehicle.lateral / np.maximum(points["curvature"], vehicle.lateral / straight_mps**2)
+    # A car with a jerk limit stays its reserve below these speeds, and so cruises at the sign's.
+    signed = points["lane_speed"] + (BEND_RESERVE_MPS if vehicle.jerk else 0)
+    samples = np.arange(points.shape[1]) * SAMPLE_M
+    return braking_ahead(np.minimum(squared, signed**2), samples, vehicle.bend_braking)
 
 
 def braking_ahead(squared_limits: np.ndarray, samples: np.ndarray, braking: float) -> np.ndarray:
@@ -133,3 +141,13 @@ def braking_ahead(squared_limits: np.ndarray, samples: np.ndarray, braking: floa
     braked = 2 * braking * samples
     least = np.minimum.accumulate((squared_limits + braked)[..., ::-1], axis=-1)[..., ::-1]
     return np.sqrt(least - braked)
+
+
+@kernel
+def _note_onward_limits(table: np.ndarray, legs: np.ndarray, entry_speeds: np.ndarray) -> None:
+    for route in table:
+        onward = np.inf
+        for leg in legs[route.first_leg : route.last_leg + 1][::-1]:
+            leg.onward = onward
+            own = entry_speeds[leg.piece] ** 2 + 2 * leg.braking * leg.start * SAMPLE_M
+            onward = min(onward, own)

@@ -20,6 +20,10 @@ class Simulator(ABC):
         rewards or metrics.
         """
 
+    def delays_s(self) -> np.ndarray | None:
+        """At the end of an episode of one world: each car's delay, if the simulator reports it."""
+        return None
+
     def forget(self) -> None:  # noqa: B027 (optional)
         """Drop the cars of the last `fleet`, because the next call brings a different one."""
 

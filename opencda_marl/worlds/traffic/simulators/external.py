@@ -36,13 +36,13 @@ class ExternalSimulator(Simulator):
     def advance(
         self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
-        table, points = self.road.routes
+        table = self.road.routes.table
         nobody = np.zeros(0, np.int64)
         for tick in range(int(ticks.max())):
             running, now = tick < ticks, clocks + tick
             heads = queues.heads.copy()
             start_in_all_worlds(
-                fleet, queues, np.where(running, now, -1), points, self._first_target
+                fleet, queues, np.where(running, now, -1), self.road.routes, self._first_target
             )
             worlds, slots, *_ = find_active_cars(fleet, queues, nobody, nobody)
             worlds, slots = worlds[running[worlds]], slots[running[worlds]]

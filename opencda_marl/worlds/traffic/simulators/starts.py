@@ -5,10 +5,17 @@ import math
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, START_GAP_M, VARIATION
+from opencda_marl.worlds.traffic.constants import (
+    CAR_LENGTH_M,
+    START_GAP_M,
+    VARIATION,
+)
+from opencda_marl.worlds.traffic.road.free_flow import entry_speed
+from opencda_marl.worlds.traffic.road.grid import Grid, find_near, grid_of
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, overlap
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
-from opencda_marl.worlds.traffic.vehicles.motion import place
+from opencda_marl.worlds.traffic.vehicles.motion import body, body_at, place
 from opencda_marl.worlds.traffic.vehicles.queues import (
     NOBODY,
     Queues,
@@ -17,11 +24,15 @@ from opencda_marl.worlds.traffic.vehicles.queues import (
 )
 
 LONGEST_M = float(VARIATION["length"][1])
+# A new car leaves any other the room to notice it and to stop gently, and needs the same itself.
+NOTICE_S, GENTLE_MPS2 = 1.2, 3.5
+LOOKING_STEP_M = 2.0
+MOST_REACH_M = 30.0  # of two long vehicles, and what one drives while a grid is in use
 
 
-@kernel(inline="always")
-def body(car: Record) -> Box:
-    return Box(car.x, car.y, car.heading, CAR_LENGTH_M + car.extra_length, CAR_WIDTH_M)
+@inlined
+def _notice_m(speed: float) -> float:
+    return speed * (NOTICE_S + speed / (2 * GENTLE_MPS2))
 
 
 @inlined
@@ -40,60 +51,103 @@ def start_from_queues(
     heads: np.ndarray,
     behind: np.ndarray,
     on_road: list[int],
+    grid: Grid,
     tick: int,
-    points: np.ndarray,
+    routes: Routes,
     first_target: float,
 ) -> None:
     """Cars of one lane need the same room, so only the first of each queue can start.
 
-    People decide for themselves when to start.
+    Each new car is added to `on_road` and to its grid. People decide for themselves when to start.
     """
     for lane in range(len(heads)):
         slot = heads[lane]
         is_due = slot != NOBODY and cars[slot].demand_tick <= tick and not cars[slot].person
-        if is_due and start_if_room(cars, slot, on_road, tick, points, first_target):
+        if is_due and _start_among(cars, slot, grid, tick, routes, first_target):
             heads[lane] = behind[slot]
+            on_road.append(slot)
+            grid.unsorted.append(slot)
 
 
 @kernel
 def start_in_all_worlds(
-    fleet: np.ndarray, queues: Queues, ticks: np.ndarray, points: np.ndarray, first_target: float
+    fleet: np.ndarray, queues: Queues, ticks: np.ndarray, routes: Routes, first_target: float
 ) -> None:
     heads, behind, slots, counts = queues
     for world, cars in enumerate(fleet):
         on_road = still_driving(cars, slots[world, : counts[world]])
+        grid, tick = grid_of(cars, on_road), ticks[world]
         start_from_queues(
-            cars, heads[world], behind[world], on_road, ticks[world], points, first_target
+            cars, heads[world], behind[world], on_road, grid, tick, routes, first_target
         )
         counts[world] = store_in_order(on_road, slots[world])
 
 
 @kernel
-def start_if_room(
-    cars: np.ndarray,
-    slot: int,
-    on_road: list[int],
-    tick: int,
-    points: np.ndarray,
-    first_target: float,
+def _start_among(
+    cars: np.ndarray, slot: int, grid: Grid, tick: int, routes: Routes, first_target: float
 ) -> bool:
-    car = cars[slot]
-    place(car, points)
-    if not _has_room(car, cars, on_road):
-        return False
-    car.status, car.start_tick, car.target_speed = DRIVING, tick, first_target
-    on_road.append(slot)
-    return True
+    car, near = cars[slot], [slot][:0]
+    place(car, routes)
+    find_near(grid, car.x, car.y, _notice_m(first_target) + MOST_REACH_M, near)
+    return start_if_room(cars, slot, near, tick, routes, first_target)
 
 
 @kernel
-def _has_room(car: Record, cars: np.ndarray, on_road: list[int]) -> bool:
+def start_if_room(
+    cars: np.ndarray, slot: int, near: list[int], tick: int, routes: Routes, first_target: float
+) -> bool:
+    """`near` lists the slots of the cars that could be in the way."""
+    car = cars[slot]
+    place(car, routes)
+    needed, joins = _room_needed(car, routes), routes.table[car.route].joins_traffic
+    for other_slot in near:
+        other = cars[other_slot]
+        ahead_m = _notice_m(other.speed) if joins else 0.0
+        if other.status == DRIVING and _distance_to(needed, other, ahead_m, routes) < np.inf:
+            return False
+    if routes.table[car.route].start_speed:
+        car.speed = min(_safe_speed(car, cars, near, routes), first_target)
+    car.status, car.start_tick, car.target_speed = DRIVING, tick, first_target
+    return True
+
+
+@inlined
+def _room_needed(car: Record, routes: Routes) -> Box:
     x = car.x + START_GAP_M / 2 * math.cos(car.heading)
     y = car.y + START_GAP_M / 2 * math.sin(car.heading)
     # A short car needs as much room as a long one would, which the shield counts on.
-    length = LONGEST_M if car.extra_length else CAR_LENGTH_M
-    needed = Box(x, y, car.heading, length + START_GAP_M, CAR_WIDTH_M)
-    for slot in on_road:  # noqa: SIM110 (numba has no generator expressions)
-        if overlap(needed, body(cars[slot])):
-            return False
-    return True
+    length = max(LONGEST_M, CAR_LENGTH_M + car.extra_length) if car.extra_length else CAR_LENGTH_M
+    return Box(x, y, car.heading, length + START_GAP_M, routes.table[car.route].body_width)
+
+
+@kernel(error_model="numpy")
+def _distance_to(box: Box, car: Record, most_m: float, routes: Routes) -> float:
+    """About how far a car can drive before it touches a box; inf if that is over `most_m`."""
+    if overlap(box, body(car, routes)):
+        return 0.0
+    reach, driven = routes.table[car.route].reach + (box.length + box.width) / 2, 0.0
+    most_m, x, y = min(most_m, routes.table[car.route].length - car.distance), car.x, car.y
+    while True:
+        driven += max(math.hypot(x - box.x, y - box.y) - reach, LOOKING_STEP_M)
+        if driven > most_m:
+            return np.inf
+        later = body_at(car, routes, car.distance + driven)
+        if overlap(box, later):
+            return driven
+        x, y = later.x, later.y
+
+
+@kernel(error_model="numpy")
+def _safe_speed(car: Record, cars: np.ndarray, near: list[int], routes: Routes) -> float:
+    """The speed at which a car enters, so that it can stop gently behind any car on its way."""
+    speed = entry_speed(routes, car.route)
+    for slot in near:
+        other = cars[slot]
+        if other.status == DRIVING:
+            room = _distance_to(body(other, routes), car, _notice_m(speed), routes) - START_GAP_M
+            away = other.speed * max(math.cos(other.heading - car.heading), 0.0)
+            lag = NOTICE_S * GENTLE_MPS2
+            allowed = math.sqrt(lag**2 + away**2 + 2 * GENTLE_MPS2 * max(room, 0.0)) - lag
+            speed = min(speed, allowed)
+    return speed

@@ -60,10 +60,14 @@ def _to_nearest_corner(own: Box, other: Box) -> float:
 @inlined
 def _apart_on_axes(own: Box, other: Box) -> float:
     """The wider gap between the boxes' shadows on the two axes of `own`."""
+    cos, sin, turn = math.cos(own.heading), math.sin(own.heading), other.heading - own.heading
+    return shadow_gap(own, other, cos, sin, abs(math.cos(turn)), abs(math.sin(turn)))
+
+
+@inlined
+def shadow_gap(own: Box, other: Box, cos: float, sin: float, along: float, across: float) -> float:
+    """The same from the direction of `own`, and the sizes of the cosine and sine between them."""
     dx, dy = other.x - own.x, other.y - own.y
-    cos, sin = math.cos(own.heading), math.sin(own.heading)
-    turn = other.heading - own.heading
-    along, across = abs(math.cos(turn)), abs(math.sin(turn))
     lengthwise = own.length + other.length * along + other.width * across
     sideways = own.width + other.length * across + other.width * along
     return max(abs(dx * cos + dy * sin) - lengthwise / 2, abs(dy * cos - dx * sin) - sideways / 2)

@@ -8,7 +8,7 @@ from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
-from opencda_marl.worlds.traffic.measures.conflicts import shared_time, time_to_touch
+from opencda_marl.worlds.traffic.measures.conflicts import note_least_ttc
 from opencda_marl.worlds.traffic.measures.ride import fuel_ml_per_s
 from opencda_marl.worlds.traffic.road.road_map import default_map
 from tests.helpers.traffic import FLAT_OUT, play, polygon, traces, view_of, world_with_arrivals
@@ -33,9 +33,9 @@ def trips(arrivals, policy, **settings):
 
 
 def ttc(*placed, horizon_s=4):
-    road, (a, b) = default_map(), view_of(*placed).scene.cars
-    from_s, to_s = shared_time(a, b, road.zones.start, road.zones.stop, horizon_s)
-    return time_to_touch(a, b, from_s, to_s, *road.routes) if from_s <= to_s else np.inf
+    road, cars, least = default_map(), view_of(*placed).scene.cars, np.zeros(2)
+    note_least_ttc(cars, np.arange(2), least, road.routes, road.contacts, float(horizon_s))
+    return least[0]
 
 
 def in_conflict(*placed):

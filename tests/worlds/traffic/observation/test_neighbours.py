@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from opencda_marl.worlds.traffic.config.cues import MOST_URGENT, NEAREST, SHARING_ROAD
 from opencda_marl.worlds.traffic.rewards import TERMS, Move
 from opencda_marl.worlds.traffic.road.road_map import default_map
-from opencda_marl.worlds.traffic.road.zones import NOWHERE, Zones, find_stretches
 from tests.helpers.traffic import polygon, view_of
 
 NORTH, EAST, SOUTH = "north_2_straight_2", "east_2_straight_2", "south_2_straight_2"
@@ -65,7 +64,7 @@ CARS = st.tuples(st.sampled_from(default_map().route_names.tolist()), st.floats(
 def test_a_car_cannot_touch_the_other_s_route_before_its_distance_is_used_up(own, other):
     view = view_of(own, other)
     (found,) = seen_by_first(view, SHARING_ROAD, "own_distance", "heading_cos") or [None]
-    table, points = default_map().routes
+    table, points, _ = default_map().routes
     (route, start), (other_route, other_start) = view.scene.cars[["route", "distance"]].tolist()
 
     def boxes(route, start, stop):
@@ -77,12 +76,6 @@ def test_a_car_cannot_touch_the_other_s_route_before_its_distance_is_used_up(own
     free = boxes(route, start, table["length"][route] if found is None else start + found[0])
     theirs = boxes(other_route, other_start, table["length"][other_route])
     assert not any(box.intersects(theirs).any() for box in free if theirs)
-
-
-def test_routes_that_meet_twice_have_two_stretches():
-    first = np.array([NOWHERE, 7, 8, NOWHERE, 2, NOWHERE], np.int16).reshape(1, 1, -1)
-    zones = Zones(first, np.where(first == NOWHERE, first, first + 1), None, None)
-    assert find_stretches(zones)[0, 0].tolist() == [(1, 2, 7, 9), (4, 4, 2, 3)]
 
 
 def standing_move(*placed):

@@ -39,7 +39,7 @@ def files(tmp_path_factory):
 
 
 def lines_of(road):
-    table, points = road.routes
+    table, points, _ = road.routes
     return [
         shapely.LineString(np.column_stack([line["x"], line["y"]])[:samples])
         for line, samples in zip(points, table["samples"], strict=True)
@@ -48,7 +48,7 @@ def lines_of(road):
 
 def test_a_junction_has_the_routes_that_its_file_describes(files):
     road = road_of(IntersectionConfig(map=files["tee"]))
-    table, points = road.routes
+    table, points, _ = road.routes
     # OpenDRIVE's +y is north, and +x is east.
     assert dict(zip(road.movements, table["turn"], strict=True)) == {
         "east straight": 0,
@@ -67,7 +67,7 @@ def test_a_junction_has_the_routes_that_its_file_describes(files):
 
 def test_five_arms_that_are_short_or_curved(files):
     road = road_of(IntersectionConfig(map=files["awkward"]))
-    table, points = road.routes
+    table, points, _ = road.routes
     assert len(set(road.route_names)) == len(table) == 20
     assert sorted(set(table["junction_start"].round())) == [10, 15, 40]
     assert np.ptp(points["heading"][:, :70], axis=1).max() > 0.9

@@ -11,8 +11,8 @@ import pytest
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.road.sumo.session import libsumo
 from opencda_marl.worlds.traffic.simulators.sumo import simulator as sumo_simulator
-from opencda_marl.worlds.traffic.simulators.sumo.simulator import libsumo
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from tests.helpers.maps import TEE, opendrive
 from tests.helpers.runs import TINY

@@ -18,12 +18,12 @@ from tests.helpers.traffic import FLAT_OUT, PARKED, route_index, scripted_world,
 def trace(road, route, targets, speed=0.0):
     car = np.zeros(1, CAR)[0]
     car["route"], car["speed"] = route, speed
-    place(car, road.routes.points)
+    place(car, road.routes)
     states = [car.copy()]
     for target in targets:
         if car["distance"] < road.routes.table["length"][route]:
             car["target_speed"] = target
-            drive(car, road.routes.points)
+            drive(car, road.routes)
             states.append(car.copy())
     return np.array(states)
 

@@ -29,7 +29,7 @@ VEHICLES = [
 
 
 @kernel
-def _follow(cars, points, changes, length, held):
+def _follow(cars, routes, changes, length, held):
     """Follow each change of speed for five ticks, and note the car after every tick.
 
     Unless the target is `held`, it moves with the car's speed.
@@ -40,7 +40,7 @@ def _follow(cars, points, changes, length, held):
             return trace[:tick]
         if tick % 5 == 0 or not held:
             car.target_speed = min(max(car.speed + changes[tick // 5], 0.0), TOP_MPS)
-        drive(car, points, TICK_S)
+        drive(car, routes, TICK_S)
         trace[tick] = car
     return trace
 
@@ -52,7 +52,7 @@ def ride(changes, route=STRAIGHT, vehicle="comfortable", speed=0.0, acceleration
     cars["speed"], cars["acceleration"] = speed, acceleration
     equip(cars, road.vehicle)
     length = road.routes.table["length"][cars["route"][0]]
-    return _follow(cars, road.routes.points, np.array(changes, float), length, False)
+    return _follow(cars, road.routes, np.array(changes, float), length, False)
 
 
 def accelerations(trace, first_speed=0.0):

@@ -10,7 +10,8 @@ from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.people.rules import ROUNDABOUT, Junction
 from opencda_marl.worlds.traffic.people.sight import ZONE_GAP_M
 from opencda_marl.worlds.traffic.people.tickets import Traffic
-from opencda_marl.worlds.traffic.road.zones import UNLIMITED, limit_after
+from opencda_marl.worlds.traffic.road.contacts import UNLIMITED
+from opencda_marl.worlds.traffic.road.zones import limit_after
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 from opencda_marl.worlds.traffic.vehicles.motion import Motion, lag_of, motion_of, next_motion
 
@@ -17,8 +18,7 @@ PULLING_AWAY_M = 3.5  # added to the margin of a car that is not braking, since 
 class Course(NamedTuple):
     """The constants of a prediction."""
 
-    table: np.ndarray
-    points: np.ndarray
+    routes: Routes
     limits: np.ndarray
     tick_s: float
     decision_ticks: int
@@ -49,14 +49,14 @@ def is_still_stopping(car: Record, motion: Motion) -> bool:
 @kernel(error_model="numpy")
 def predict(car: Record, target: float, course: Course, paths: Paths, row: int) -> None:
     """The car's path if it follows `target` for one decision and then brakes."""
-    route, samples, points = course.table[car.route], paths.samples, course.points
+    route, samples = course.routes.table[car.route], paths.samples
     motion, tick = motion_of(car), 0
     samples[row, 0] = nearest_sample(motion.distance, route)
     while (
         is_still_stopping(car, motion) or (target > 0 and tick < course.decision_ticks)
     ) and motion.distance < route.length:
         wanted = target if tick < course.decision_ticks else 0.0
-        motion = next_motion(car, motion, wanted, points, course.tick_s)
+        motion = next_motion(car, motion, wanted, course.routes, course.tick_s)
         tick += 1
         samples[row, tick] = nearest_sample(motion.distance, route)
     stop = motion.distance + motion.speed * (lag_of(car) - course.tick_s)
@@ -65,7 +65,7 @@ def predict(car: Record, target: float, course: Course, paths: Paths, row: int) 
     paths.furthest[row] = nearest_sample(stop + margin, route)
     if motion.distance >= route.length:
         tick += 1
-        samples[row, tick] = paths.furthest[row] = points.shape[1] - 1
+        samples[row, tick] = paths.furthest[row] = course.routes.points.shape[1] - 1
     paths.lengths[row] = tick + 1
 
 

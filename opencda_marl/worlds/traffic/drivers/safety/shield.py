@@ -31,8 +31,9 @@ from opencda_marl.worlds.traffic.drivers.safety.turns import (
 )
 from opencda_marl.worlds.traffic.hazards import Hazards
 from opencda_marl.worlds.traffic.people.population import Population
+from opencda_marl.worlds.traffic.road.contacts import UNLIMITED
 from opencda_marl.worlds.traffic.road.road_map import FREE_START_M, RoadMap
-from opencda_marl.worlds.traffic.road.zones import UNLIMITED
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 BISECTIONS = 3
@@ -46,7 +47,7 @@ class Shield:
         """With `escort`, a car that stands in others' way for no reason is driven on."""
         limits = road.limits(config.longest_car_m)
         self._course = Course(
-            *road.routes, limits, config.tick_s, config.control_ticks, config.overrun
+            road.routes, limits, config.tick_s, config.control_ticks, config.overrun
         )
         self._config, self._escort = config, escort
         self._most_ticks = most_ticks(road, config.control_ticks)
@@ -140,10 +141,10 @@ def _filter_worlds(
     ticks: int,
     escort_mps: float,
 ) -> None:
-    table, points, limits, tick_s, decision_ticks, overrun = course
+    (table, points, legs), limits, tick_s, decision_ticks, overrun = course
     for world in prange(len(fleet)):
         rows = slice(starts[world], starts[world + 1])
-        same = Course(table, points, limits, tick_s, decision_ticks, overrun)
+        same = Course(Routes(table, points, legs), limits, tick_s, decision_ticks, overrun)
         cars, own = fleet[world], stalled[world]
         _filter_world(cars, own, slots[rows], targets[rows], same, ticks, escort_mps)
 
@@ -158,7 +159,7 @@ def _filter_world(
     ticks: int,
     escort_mps: float,
 ) -> None:
-    cars, count = fleet[slots], len(slots)
+    cars, count, table = fleet[slots], len(slots), course.routes.table
     numbers, flags = np.zeros((4, count), np.int64), np.zeros((count + 3, count), np.bool_)
     paths = Paths(np.empty((count, ticks), np.int16), numbers[0], numbers[1])
     leads, follows, reached = flags[count], flags[count + 1], flags[count + 2]
@@ -166,7 +167,7 @@ def _filter_world(
     if escort_mps and _anyone_stands(cars, slots, stalled):
         _assume_braking(cars, course, paths, orders)
         for row, slot in enumerate(slots):
-            stalls = _stands(cars[row], stalled[slot]) and _blocks(row, cars, course.table, orders)
+            stalls = _stands(cars[row], stalled[slot]) and _blocks(row, cars, table, orders)
             stalled[slot] = stalled[slot] + 1 if stalls else 0
             if stalled[slot] * course.decision_ticks * course.tick_s > PATIENCE_S:
                 targets[row] = max(targets[row], escort_mps)

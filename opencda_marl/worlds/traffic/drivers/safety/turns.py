@@ -158,9 +158,9 @@ def _road_needed(car: Record, target: float, junction: Junction, handling: Handl
     """The road that a car uses if it follows a target until the next check, and then stops."""
     motion = motion_of(car)
     for _ in range(junction.ticks):
-        motion = next_motion(car, motion, target, junction.points, junction.tick_s)
+        motion = next_motion(car, motion, target, junction.routes, junction.tick_s)
     while car.jerk and is_still_stopping(car, motion):
-        motion = next_motion(car, motion, 0.0, junction.points, junction.tick_s)
+        motion = next_motion(car, motion, 0.0, junction.routes, junction.tick_s)
     rest = braking_distance(motion.speed, BRAKING_MPS2 + car.extra_braking, lag_of(car))
     return (motion.distance + rest - car.distance) * (1 + handling.overrun)
 

@@ -18,7 +18,7 @@ _MIRRORED = {"north": "south", "south": "north"}
 
 def locate(car: np.void, name: object, left_m: float | None, road: RoadMap) -> tuple[int, float]:
     """A car's route and distance, from its pose and, if given, its route's name and metres left."""
-    table, points = road.routes
+    table, points, _ = road.routes
     routes = np.arange(len(table)) if name is None else np.array(_named(str(name), road))
     misfit = _mismatch(car, points[routes])
     samples, best = misfit.argmin(axis=1), misfit.min(axis=1)
@@ -39,7 +39,7 @@ def locate(car: np.void, name: object, left_m: float | None, road: RoadMap) -> t
 
 def routes_of(cars: np.ndarray, names: Sequence[object], road: RoadMap) -> np.ndarray:
     """The index of each car's named route. The cars' `distance` must already be set."""
-    table, points = road.routes
+    table, points, _ = road.routes
     routes = np.array([_named(str(name), road) for name in names], np.int64).reshape(-1, 2)
     samples = cars["distance"][:, None].clip(0, table["length"][routes]) / SAMPLE_M
     misfit = _mismatch(cars[:, None], points[routes, samples.astype(np.int64)])

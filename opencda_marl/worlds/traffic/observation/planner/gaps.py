@@ -33,7 +33,7 @@ def find_gaps(
     poses: np.ndarray, world_starts: np.ndarray, routes: Routes, zones: Zones, vehicle: Vehicle
 ) -> np.ndarray:
     gaps = np.empty(len(poses), GAP)
-    (table, points), jerk = routes, vehicle.jerk
+    table, points, jerk = routes.table, routes.points, vehicle.jerk
     for world in prange(len(world_starts) - 1):
         rows = slice(world_starts[world], world_starts[world + 1])
         _search_world(poses[rows], table, points, zones, jerk, gaps[rows])

@@ -48,7 +48,7 @@ def as_reported(
 def _read(heard: Record, message: Record, channel: Record, routes: Routes) -> None:
     heard.status, heard.distance, heard.target_speed = DRIVING, message.distance, 0.0
     heard.acceleration, heard.standing_s = message.acceleration, 0.0
-    place(heard, routes.points)
+    place(heard, routes)
     dx, dy = channel.position_m * message.x_error, channel.position_m * message.y_error
     along = heard.distance + dx * math.cos(heard.heading) + dy * math.sin(heard.heading)
     heard.distance = min(max(along, 0.0), routes.table[heard.route].length)

@@ -44,7 +44,7 @@ class TrafficRecording(Recording):
     def __init__(self, world: IntersectionWorld) -> None:
         super().__init__()
         self.world, self.ticks_per_second = world, 1 / world.config.tick_s
-        table, points = world.road.routes
+        table, points, _ = world.road.routes
         # The page has y upwards and x leftwards. Half a turn puts north up and east to the right.
         self._turn = -1 if world.road.geographic else 1
         lines = [
@@ -127,7 +127,7 @@ class TrafficRecording(Recording):
     def _place_labels(self) -> list[tuple[str, float, float]]:
         """Put each arm's name beside its outermost entering lane."""
         road, labels = self.world.road, {}
-        table, points = road.routes
+        table, points, _ = road.routes
         for route in np.argsort(table["entry"], kind="stable"):
             from_m = max(table["junction_start"][route] - 0.42 * self.extent[2] + 16, 6)
             point = points[route, int(min(from_m, table["junction_start"][route]) / SAMPLE_M)]

@@ -26,9 +26,11 @@ class StopLines:
         routes = np.flatnonzero(obeyed & world.demand.usable_routes)
         self._routes = routes[np.unique(junction.rules["lane"][routes], return_index=True)[1]]
         bumper_m = junction.rules["line"][self._routes] + CAR_LENGTH_M / 2 + SAMPLE_M
-        points = junction.points[self._routes, np.rint(bumper_m / SAMPLE_M).astype(int), None]
+        points = junction.routes.points[
+            self._routes, np.rint(bumper_m / SAMPLE_M).astype(int), None
+        ]
         waiting = (junction.rules["line"][self._routes] / SAMPLE_M).astype(int)
-        headings = junction.points["heading"][self._routes, waiting, None]
+        headings = junction.routes.points["heading"][self._routes, waiting, None]
         across = HALF_WIDTH_M * np.exp(1j * headings) * [1j, -1j]
         self.ends = turn * (points["x"] + 1j * points["y"] + across)
 

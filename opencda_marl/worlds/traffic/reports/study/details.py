@@ -21,13 +21,14 @@ STILL_GROWING = (
 
 def details_of(env: IntersectionConfig, episodes: Sequence[Episode], driver: str | None) -> Details:
     """`notes` holds what a reader must be told beside the figures, as sentences."""
+    locked = sum(episode.totals["gridlocked"] for episode in episodes)
+    notes = [GRIDLOCK.format(locked, len(episodes))] if locked else []
+    if env.is_network:
+        return Details({"notes": notes})
     among_people, lights = env.automated_share < 1, driver == "traffic_light"
     signal = env.people.control == "signal" if among_people else lights
     service = service_of(episodes, signal, lights)
     figures: dict[str, Any] = {"movements": service.movements, "queues_growing": service.growing}
-    notes = []
-    if locked := sum(episode.totals["gridlocked"] for episode in episodes):
-        notes.append(GRIDLOCK.format(locked, len(episodes)))
     if service.growing:
         notes.append(STILL_GROWING)
     if among_people and env.people.control == "two_way_stop":

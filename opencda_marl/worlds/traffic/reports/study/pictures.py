@@ -24,7 +24,7 @@ def turning_diagram(road: RoadMap, counts: pd.DataFrame, narrow: bool) -> Figure
     figure = Figure(figsize=size, layout="constrained")
     panel = figure.add_subplot(aspect="equal", xlim=(-reach, reach), ylim=(-1.55, 1.55))
     panel.set_axis_off()
-    table, points = road.routes
+    table, points, _ = road.routes
     volumes = dict(zip(counts["movement"], counts["vehicles"], strict=True))
     arms: dict[str, list[str]] = {}
     for movement in sorted(volumes, key=in_order):

@@ -11,10 +11,10 @@ from scipy.optimize import linear_sum_assignment
 
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, LANES
 from opencda_marl.worlds.traffic.constants import JUNCTION_HALF_M, TRIP_RADIUS_M
+from opencda_marl.worlds.traffic.road.centre_line import CentreLine, Ids
 from opencda_marl.worlds.traffic.road.junction import ARMS
 from opencda_marl.worlds.traffic.road.opendrive.geometry import distance_along
 from opencda_marl.worlds.traffic.road.opendrive.smoothing import FINE_M, smoothed, without_cusps
-from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids
 
 ARM_M = TRIP_RADIUS_M - JUNCTION_HALF_M
 SHORTEST_ARM_M = 10.0  # a shorter arm is extended, so that a car starts clear of others

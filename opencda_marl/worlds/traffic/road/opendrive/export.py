@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from opencda_marl.worlds.traffic.config.layout import LANE_WIDTH_M, USUAL_LAYOUT, Layout
+from opencda_marl.worlds.traffic.road.centre_line import CentreLine
 from opencda_marl.worlds.traffic.road.junction import ARMS, four_way_junction
 from opencda_marl.worlds.traffic.road.opendrive.for_carla import GEO_REFERENCE
-from opencda_marl.worlds.traffic.road.routes import CentreLine
 from opencda_marl.worlds.traffic.road.xml_files import add, xml_text
 
 JUNCTION_ID = 1000  # higher than any road's id

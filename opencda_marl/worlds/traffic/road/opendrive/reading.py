@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from opencda_marl.errors import InputError
+from opencda_marl.worlds.traffic.road.centre_line import CentreLine, Ids, Site
 from opencda_marl.worlds.traffic.road.opendrive.centre_lines import (
     OVERHANG_M,
     arms_of,
@@ -19,7 +20,6 @@ from opencda_marl.worlds.traffic.road.opendrive.for_carla import with_aprons
 from opencda_marl.worlds.traffic.road.opendrive.lanes import SEAM_M, LaneGraph
 from opencda_marl.worlds.traffic.road.opendrive.network import Junction, Network
 from opencda_marl.worlds.traffic.road.opendrive.survey import Survey
-from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids, Site
 
 MOST_LISTED = 60
 MOST_NAMED = 5  # the number of faults elsewhere in the map that a notice names

@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -12,16 +12,16 @@ import numpy as np
 
 from opencda_marl.errors import InputError, suggest
 from opencda_marl.support.files import version_of
+from opencda_marl.worlds.traffic.road.centre_line import CentreLine, Ids, Site
+from opencda_marl.worlds.traffic.road.network.streets import CARS
 from opencda_marl.worlds.traffic.road.opendrive.centre_lines import (
     arms_of,
     centre_lines,
     listed_ids,
 )
 from opencda_marl.worlds.traffic.road.opendrive.survey import MOST_WAYS, REACH_M
-from opencda_marl.worlds.traffic.road.routes import CentreLine, Ids, Site
 from opencda_marl.worlds.traffic.road.sumo.files import elements, read_network, reading
 
-CARS = "passenger"
 MOST_LISTED = 30
 LONGEST_WAY_M = 5000.0
 ROUNDINGS, LONGEST_CUT_M = 3, 4.0
@@ -68,20 +68,32 @@ def _arms(nodes: frozenset) -> int:
     return len(ends - nodes)
 
 
-def _chosen(network: Any, junction: Ids, path: Path) -> frozenset:
-    """The nodes that `junction` names. One node of a roundabout stands for all of it."""
+def has_one_place(path: Path) -> bool:
+    """Whether `read_junction` needs no id."""
+    return _only_place(_places(network_in(path))[1]) is not None
+
+
+def _places(network: Any) -> tuple[dict[str, frozenset], dict[frozenset, str]]:
+    """The nodes that each id stands for, and an id for each place with three arms or more."""
     rings = (frozenset(map(network.getNode, ring.getNodes())) for ring in network.getRoundabouts())
     places = {node.getID(): frozenset([node]) for node in network.getNodes()}
     places |= {node.getID(): ring for ring in rings for node in ring}
-    usable = {place: name for name, place in reversed(places.items()) if _arms(place) > 2}
+    return places, {place: name for name, place in reversed(places.items()) if _arms(place) > 2}
+
+
+def _only_place(usable: Collection[frozenset]) -> frozenset | None:
+    rings = [place for place in usable if len(place) > 1]
+    lights = [place for place in usable if any("traffic_light" in n.getType() for n in place)]
+    return next((found[0] for found in (list(usable), rings + lights) if len(found) == 1), None)
+
+
+def _chosen(network: Any, junction: Ids, path: Path) -> frozenset:
+    """The nodes that `junction` names. One node of a roundabout stands for all of it."""
+    places, usable = _places(network)
     if not usable:
         raise InputError(f"{path} has no junction that cars can drive through")
-    if junction is None:
-        rings_only = [place for place in usable if len(place) > 1]
-        lights = [place for place in usable if any("traffic_light" in n.getType() for n in place)]
-        for found in (list(usable), rings_only + lights):
-            if len(found) == 1:
-                return found[0]
+    if junction is None and (only := _only_place(usable)):
+        return only
     ids = listed_ids(junction)
     if ids and not (unknown := [name for name in ids if name not in places]):
         nodes = frozenset().union(*(places[name] for name in ids))

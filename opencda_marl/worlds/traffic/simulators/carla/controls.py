@@ -6,6 +6,7 @@ import numpy as np
 
 from opencda_marl.support.kernels import kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M, SPEED_LAG_S
+from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.simulators.carla.calibration import WHEELBASE_M, Plant
 from opencda_marl.worlds.traffic.vehicles.cars import CRASHED, Record
 from opencda_marl.worlds.traffic.vehicles.motion import motion_of, next_motion
@@ -23,25 +24,25 @@ CONTROL = np.dtype([(name, "f8") for name in ("throttle", "steer", "brake", "sho
 
 @kernel
 def control(
-    cars: np.ndarray, controls: np.ndarray, points: np.ndarray, tick_s: float, plant: Plant
+    cars: np.ndarray, controls: np.ndarray, routes: Routes, tick_s: float, plant: Plant
 ) -> None:
     """Update each car's controls, within the ranges that CARLA expects and does not enforce."""
     for row in range(len(cars)):
-        _press_pedals(cars[row], controls[row], points, tick_s, plant)
-        angle = _wheel_angle(cars[row], points[cars[row].route])
+        _press_pedals(cars[row], controls[row], routes, tick_s, plant)
+        angle = _wheel_angle(cars[row], routes.points[cars[row].route])
         controls[row].steer = min(max(angle / plant.lock, -1.0), 1.0)
 
 
 @kernel
 def _press_pedals(
-    car: Record, controls: Record, points: np.ndarray, tick_s: float, plant: Plant
+    car: Record, controls: Record, routes: Routes, tick_s: float, plant: Plant
 ) -> None:
     """Aim for the acceleration of an embedded car, and note it as the car's own.
 
     Without a jerk limit that can jump, so the aim looks far enough ahead for slow pedals.
     """
     ahead_s = tick_s if car.jerk else SPEED_LAG_S
-    wanted = next_motion(car, motion_of(car), car.target_speed, points, ahead_s).acceleration
+    wanted = next_motion(car, motion_of(car), car.target_speed, routes, ahead_s).acceleration
     car.acceleration = wanted
     shortfall = controls.shortfall + controls.asked - car.speed
     controls.shortfall = min(max(shortfall, -MOST_SHORTFALL_MPS), MOST_SHORTFALL_MPS)

@@ -116,7 +116,7 @@ class CarlaSimulator(ExternalSimulator):
         slots = [keys[row][1] for row in rows]
         controls = get(self._controls, slots)
         before, tick_s = get(cars, rows), self.road.tick_s
-        control(before, controls, points, tick_s, self._calibration.plant)
+        control(before, controls, self.road.routes, tick_s, self._calibration.plant)
         cars["acceleration"][rows] = before["acceleration"]
         commanded = np.column_stack([controls[name] for name in ("throttle", "steer", "brake")])
         self._felt[slots] = after_lags(self._felt[slots], commanded, tick_s)

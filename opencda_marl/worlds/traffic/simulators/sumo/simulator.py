@@ -1,21 +1,13 @@
 """SUMO, in this process. It moves the cars at the commanded speeds, and judges the collisions."""
 
-import contextlib
-import io
-import threading
-import time
 from collections import deque
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, ClassVar
 
 import numpy as np
 
-from opencda_marl.errors import ConfigError, RunError
-from opencda_marl.extras import import_extra
+from opencda_marl.errors import ConfigError
 from opencda_marl.worlds.traffic import constants as c
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
+from opencda_marl.worlds.traffic.road.sumo.session import Session
 from opencda_marl.worlds.traffic.simulators.external import ExternalSimulator, Key
 from opencda_marl.worlds.traffic.simulators.sumo.network import Network, edge_name
 from opencda_marl.worlds.traffic.vehicles.cars import CRASHED
@@ -24,87 +16,55 @@ from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 # A car keeps to its acceleration and braking, and ignores safe gaps and the right of way.
 OBEY_SPEED, KEEP_LANE = 0b100110, 0
-OPTIONS = {
+OPTIONS: dict[str, object] = {
     "collision.check-junctions": "true",
     "collision.action": "warn",  # both cars are removed here, after their last pose is read
     "collision.mingap-factor": "0",
     "time-to-teleport": "-1",
     "insertion-checks": "none",
     "default.speeddev": "0",
-    "xml-validation": "never",  # or it may fetch a schema
-    "xml-validation.net": "never",
-    "no-warnings": "true",
-    "no-step-log": "true",
 }
-IDLE_S = 2.0  # another thread may replace a simulation that has been idle for this long
-
-_lock = threading.Condition()  # held for every call of libsumo
 
 
-@cache
-def libsumo() -> Any:
-    with _lock, contextlib.redirect_stdout(io.StringIO()):  # it prints advice on pyarrow
-        return import_extra("libsumo", "sumo", "env.simulator=sumo")
+def step_length(tick_s: float) -> float:
+    if abs(tick_s * 1000 - round(tick_s * 1000)) > 1e-9:
+        raise ConfigError(f"SUMO counts in milliseconds, and env.tick_s is {tick_s}")
+    return tick_s
 
 
 class SumoSimulator(ExternalSimulator):
     """Each world drives on its own copy of the network."""
 
-    _loaded: ClassVar["SumoSimulator | None"] = None  # libsumo holds one simulation
-
     def __init__(self, road: RoadMap, first_target: float, used: np.ndarray, worlds: int) -> None:
         super().__init__(road, first_target)
-        if abs(road.tick_s * 1000 - round(road.tick_s * 1000)) > 1e-9:
-            raise ConfigError(f"SUMO counts in milliseconds, and env.tick_s is {road.tick_s}")
-        self._sumo, self._network = libsumo(), Network.of(road, used)
-        self._prefixes = tuple(f"w{world}." for world in range(worlds))
+        self._step_length, self._network = step_length(road.tick_s), Network.of(road, used)
+        self._session = Session()
+        self._sumo, self._prefixes = self._session.sumo, [f"w{n}." for n in range(worlds)]
         self._names: dict[Key, str] = {}
         self._placed_at: dict[str, float] = {}  # the distance from which SUMO's odometer counts
         self._added = 0
-        self._thread, self._idle_from = threading.get_ident(), 0.0  # of its latest use
 
     def forget(self) -> None:
-        with _lock:
-            if SumoSimulator._loaded is self:
+        with self._session.turn():
+            if self._session.is_running:
                 self._remove(list(self._names))
 
     def close(self) -> None:
-        with _lock:
-            if SumoSimulator._loaded is self:
-                SumoSimulator._loaded = None
-                self._sumo.close()
-                _lock.notify_all()
+        self._session.close()
 
     def advance(
         self, fleet: np.ndarray, clocks: np.ndarray, ticks: np.ndarray, queues: Queues
     ) -> None:
-        with _lock:
-            self._wait_for_other_threads()
-            try:
-                if SumoSimulator._loaded is not self:
-                    self._load()
-                super().advance(fleet, clocks, ticks, queues)
-            except (self._sumo.TraCIException, self._sumo.FatalTraCIError) as error:
-                raise RunError(f"SUMO failed: {error}") from error
-            self._thread, self._idle_from = threading.get_ident(), time.monotonic() + IDLE_S
-
-    def _wait_for_other_threads(self) -> None:
-        """Let another thread keep its simulation until it idles, since reloading is slow."""
-        while (other := SumoSimulator._loaded) not in (None, self):
-            left_s = other._idle_from - time.monotonic()
-            if other._thread == threading.get_ident() or left_s <= 0:
-                return
-            _lock.wait(left_s)
+        with self._session.turn():
+            if not self._session.is_running:
+                self._load()
+            super().advance(fleet, clocks, ticks, queues)
 
     def _load(self) -> None:
-        if SumoSimulator._loaded is not None:
-            SumoSimulator._loaded.close()
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "roads.net.xml")
-            path.write_text(self._network.xml(self._prefixes), "utf-8")
-            options = OPTIONS | {"net-file": str(path), "step-length": str(self.road.tick_s)}
-            self._sumo.start(["sumo", *(f"--{key}={value}" for key, value in options.items())])
-        SumoSimulator._loaded, self._names, self._placed_at = self, {}, {}
+        path = self._session.folder / "roads.net.xml"
+        path.write_text(self._network.xml(tuple(self._prefixes)), "utf-8")
+        self._session.start(OPTIONS | {"net-file": path, "step-length": self._step_length})
+        self._names, self._placed_at = {}, {}
         kind = self._sumo.vehicletype
         kind.setWidth("DEFAULT_VEHTYPE", c.CAR_WIDTH_M)
         kind.setImperfection("DEFAULT_VEHTYPE", 0)
@@ -117,7 +77,7 @@ class SumoSimulator(ExternalSimulator):
         vehicle = self._sumo.vehicle
         self._remove(sorted(self._names.keys() - keys))
         names = [self._names.get(key) or self._add(key, cars[row]) for row, key in enumerate(keys)]
-        speeds = next_speeds(cars, self.road.routes.points, self.road.tick_s)
+        speeds = next_speeds(cars, self.road.routes, self.road.tick_s)
         deque(map(vehicle.setSpeed, names, speeds.tolist()), maxlen=0)
         self._sumo.simulationStep()
         if not names:

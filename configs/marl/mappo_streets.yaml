@@ -1,0 +1,71 @@
+description: MAPPO for whole street networks, trained on generated ones. It sees routes, and has no planner.
+
+env:
+  name: intersection
+  map: streets
+  num_worlds: 96
+  cues: map
+  vehicle: {top_speed_kmh: 130}
+  max_steps: 4800
+  drain_steps: 200
+  stagger_starts: true
+  decision_ticks: 10
+  stuck_after_s: 20
+  reward:
+    arrival: 0
+    collision: -100
+    stuck: -90
+    first_failure_share: 0.15
+    delay: -0.7
+    junction_delay: -3
+    blocking: -1
+    standing: -1
+    hard_braking: -1.2
+    closeness: -45
+    report_shaping: false
+
+MARL:
+  algorithm: mappo
+  training: true  # false evaluates the best checkpoint
+  mappo:
+    features: [road_speed, speed_to_spare, acceleration, route_position, standing_time, open_road]
+    context_features: [
+      ahead, right, heading_cos, heading_sin, gap, seniority, distance_lead,
+      own_speed, own_road_speed, own_acceleration, own_standing_time, own_open_road, own_zone_limit,
+      own_distance, own_distance_near, own_distance_far, own_exit,
+      own_stop_margin, own_gentle_margin, own_clearance, own_clearance_near,
+      other_speed, other_road_speed, other_acceleration, other_standing_time, other_open_road, other_zone_limit,
+      other_distance, other_distance_near, other_distance_far, other_exit,
+      other_stop_margin, other_gentle_margin, other_clearance, other_clearance_near,
+    ]
+    use_centralized_critic: false
+    encoder: max_pool
+    max_neighbours: 12
+    lstm_hidden: 96
+    hidden_dims: [96, 96]
+    share_trunk: true
+    critic_hidden_dims: [32]
+    speed_changes_mps: [-4, -2.3, -0.9, 0, 0.8, 2.2]
+    gamma: 0.997
+    n_steps: 65536
+    ppo_epochs: 2
+    update_share: 0.15
+    gae_lambda: 0.95
+    batch_size: 2048
+    optimiser: muon
+    learning_rate_actor: 0.006
+    value_loss_coef: 1
+    entropy_coef: 0.02
+
+training:
+  total_timesteps: 100000000
+  eval_freq: 10000000
+  checkpoint_freq: 10000000
+  mix:
+    rate_vph: [250, 350, 450]
+    vary_vehicles: [false, true]
+
+evaluation:
+  validation_episodes: 12
+  validate_on_mix: true
+  prefer_later: 0.01

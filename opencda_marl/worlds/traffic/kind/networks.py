@@ -1,0 +1,81 @@
+"""When a config means a whole network, and what a network does not allow."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from opencda_marl.contracts.kind import Mix, Problem
+from opencda_marl.support.files import is_file, located
+from opencda_marl.worlds.traffic.config import IntersectionConfig, cues
+from opencda_marl.worlds.traffic.config.intersection import WHOLE_NETWORK
+from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
+from opencda_marl.worlds.traffic.road.sumo.files import sumo_files
+
+SUMO_DRIVER = "sumo"
+IN_SUMO = {"junction": WHOLE_NETWORK, "simulator": "sumo"}
+_OF_A_JUNCTION = ("flows", "counts", "replay_file", "record_file", "shield")
+
+
+def implied_by_map(env: IntersectionConfig, trains: bool, driver: str | None) -> dict[str, Any]:
+    """A SUMO scenario is played whole by a policy that can, unless a junction is named."""
+    needs_planner = cues.OF_DRIVERS.get(driver or "", cues.RAW) not in cues.WITHOUT_PLANNER
+    is_scenario = env.has_sumo_map and env.is_scheduled and is_file(env.map or "")
+    if not is_scenario or env.junction not in (None, WHOLE_NETWORK):
+        return {}
+    if needs_planner or (driver != SUMO_DRIVER and any(_junction_keys(env, {}))):
+        return {}
+    if (env.map or "").lower().endswith(".sumocfg") and not trains:
+        return IN_SUMO
+    from opencda_marl.worlds.traffic.road.sumo.reading import has_one_place
+
+    network = located(sumo_files(env.map or "").network)
+    return {} if has_one_place(network) else {"junction": WHOLE_NETWORK}
+
+
+def common_ground(envs: Sequence[IntersectionConfig]) -> dict[str, Any]:
+    """If one policy of a comparison needs a single junction of a map, all take that."""
+    single = [env for env in envs if env.has_sumo_map and not env.is_network]
+    if any(env.has_sumo_drivers for env in envs):
+        return {"junction": WHOLE_NETWORK}
+    if single and any(env.is_network and env.map == single[0].map for env in envs):
+        return {key: getattr(single[0], key) for key in IN_SUMO}
+    return {}
+
+
+def problems_of_network(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
+    top_kmh = round(env.speed_limit_mps * KMH_PER_MPS, 6)
+    if (env.max_speed_kmh or 0) > top_kmh + 1e-6:
+        place = "on a network" if env.is_network else "at a single junction"
+        yield Problem("env.max_speed_kmh", f"must be at most {top_kmh:g} {place}")
+    if env.ignore and not env.has_sumo_map:
+        yield Problem("env.ignore", "takes road users out of a SUMO scenario, and there is none")
+    if not env.is_network:
+        return
+    advice = "" if env.is_generated else "; choose one with env.junction=ID"
+    for key in _junction_keys(env, mix):
+        yield Problem(key, f"needs a single junction, and env.map is a whole network{advice}")
+    if env.is_generated:
+        if env.junction not in (None, WHOLE_NETWORK) or env.simulator != "embedded":
+            cause = "is streets, which runs whole and only in the embedded simulator"
+            yield Problem("env.map", cause)
+    elif not env.has_sumo_map:
+        yield Problem("env.junction", "is all, which needs a SUMO scenario as env.map")
+    elif not env.is_scheduled:
+        cause = "is all, which needs the network's trips; give a .sumocfg or env.route_file"
+        yield Problem("env.junction", cause)
+    elif trains and env.simulator == "sumo":
+        yield Problem("env.simulator", "is sumo, but a whole network is trained on in `embedded`")
+
+
+def _junction_keys(env: IntersectionConfig, mix: Mix) -> Iterator[str]:
+    """The keys that ask for something which only a single junction has."""
+    yield from (f"env.{key}" for key in _OF_A_JUNCTION if getattr(env, key))
+    if env.cues not in cues.WITHOUT_PLANNER:
+        yield "env.cues"
+    unusual = {
+        "automated_share": lambda share: share < 1 and not env.has_sumo_drivers,
+        "v2x": lambda quality: not quality.is_perfect,
+        "hazards": lambda hazards: hazards.runner_share > 0,
+    }
+    for key, is_unusual in unusual.items():
+        if any(map(is_unusual, mix.get(key, [getattr(env, key)]))):
+            yield f"{'training.mix' if key in mix else 'env'}.{key}"
