@@ -92,8 +92,9 @@ def embedded(variant: str, seed: int) -> dict[str, float]:
 def libsumo(_: str, seed: int) -> dict[str, float]:
     """The same roads and demand. Each car is read and commanded at every tick, and nothing more."""
     from opencda_marl.worlds.traffic.road.road_map import default_map
+    from opencda_marl.worlds.traffic.road.sumo.session import QUIET, libsumo
     from opencda_marl.worlds.traffic.simulators.sumo.network import Network
-    from opencda_marl.worlds.traffic.simulators.sumo.simulator import OBEY_SPEED, OPTIONS, libsumo
+    from opencda_marl.worlds.traffic.simulators.sumo.simulator import OBEY_SPEED, OPTIONS
 
     sumo, road, ticks = libsumo(), default_map(), 0
     network = Network.of(road, road.routes.table["dedicated"])
@@ -103,7 +104,7 @@ def libsumo(_: str, seed: int) -> dict[str, float]:
         flows = "".join(flow.format(way.entry, way.exit) for way in network.passages.values())
         Path(folder, "cars.xml").write_text(f"<routes>{flows}</routes>")
         options = OPTIONS | {"net-file": f"{folder}/net.xml", "route-files": f"{folder}/cars.xml"}
-        options |= {
+        options |= QUIET | {
             "step-length": 0.05,
             "seed": seed,
             "collision.action": "remove",
