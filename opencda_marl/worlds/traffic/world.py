@@ -76,7 +76,8 @@ class IntersectionWorld(World):
         self.shield = None
         if config.shield:
             widest = self.demand.widest
-            self.road.require_free_starts(widest.longest_car_m, used, "the shield")
+            if not self.road.is_network:
+                self.road.require_free_starts(widest.longest_car_m, used, "the shield")
             self.shield = Shield(self.road, widest)
         self._reward = Reward(config.reward, config.cues)
         self._training = training

@@ -379,7 +379,8 @@ class IntersectionConfig(WorldConfig):
     @property
     def longest_car_m(self) -> float:
         varied = self.vary_vehicles or self.simulator == "carla"  # its saloons are 4.9 m long
-        return VARIATION["length"][1] if varied else CAR_LENGTH_M
+        from_files = self.is_network and self.has_sumo_map
+        return VARIATION["length"][1] if varied or from_files else CAR_LENGTH_M
 
     @property
     def overrun(self) -> float:

@@ -12,7 +12,7 @@ from opencda_marl.worlds.traffic.road.sumo.files import sumo_files
 
 SUMO_DRIVER = "sumo"
 IN_SUMO = {"junction": WHOLE_NETWORK, "simulator": "sumo"}
-_OF_A_JUNCTION = ("flows", "counts", "replay_file", "record_file", "shield")
+_OF_A_JUNCTION = ("flows", "counts", "replay_file", "record_file")
 
 
 def implied_by_map(env: IntersectionConfig, trains: bool, driver: str | None) -> dict[str, Any]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TTC_RADIUS_M
-from opencda_marl.worlds.traffic.road.claims import SIGHT
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, TTC_RADIUS_M
+from opencda_marl.worlds.traffic.road.claims import SIGHT, samples_in_sight
 from opencda_marl.worlds.traffic.road.routes import Routes, leg_at
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
@@ -17,8 +17,6 @@ from opencda_marl.worlds.traffic.vehicles.stopping import (
 )
 
 FOLLOWING_COS = 0.85  # of the widest angle between the headings of a follower and its leader
-# A car sees the pieces of its route that begin within this much more than it needs to stop.
-SIGHT_M, SIGHT_S = 25.0, 1.5
 
 # What the radio adds to each row of a scene. In a true scene it is all 0.
 RECEPTION = np.dtype(
@@ -62,8 +60,7 @@ def poses_of(
         pose.gentle_stopping_m = gentle_stopping_distance(car.speed, car.acceleration, vehicle)
         pose.is_message, pose.has_message = radio.is_message, radio.has_message
         pose.age_s, pose.route, pose.sample = radio.age_s, car.route, sample_of(car)
-        sight_m = SIGHT_M + SIGHT_S * car.speed + pose.gentle_stopping_m
-        pose.horizon = pose.sample + int(sight_m / SAMPLE_M)
+        pose.horizon = pose.sample + samples_in_sight(car.speed, pose.gentle_stopping_m)
         pose.turn = routes.legs[leg_at(routes, car.route, pose.sample)].turn
         pose.length, pose.width = (
             routes.table[car.route].body_length,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.contacts import NOWHERE, Contacts, limit_from
 from opencda_marl.worlds.traffic.road.routes import Routes, leg_at
 from opencda_marl.worlds.traffic.vehicles.cars import Record
@@ -17,6 +18,8 @@ BEHIND = 12  # the samples behind a car that it claims, to tell whether it is dr
 MOST_ENCOUNTERS = 4  # for each other car, on average; a route would have to weave round another
 NOT_IN_LINE = np.iinfo(np.int32).min
 NOBODY = -1
+# A car sees the pieces of its route that begin within this much more than it needs to stop.
+SIGHT_M, SIGHT_S = 25.0, 1.5
 
 # The fields that `claim` reads of a car. `horizon` is the last sample that it sees.
 SIGHT = np.dtype([(name, "i4") for name in ("route", "sample", "horizon")])
@@ -51,6 +54,11 @@ class Claims(NamedTuple):
     relations: np.ndarray
 
 
+@inlined
+def samples_in_sight(speed: float, gentle_stopping_m: float) -> int:
+    return int((SIGHT_M + SIGHT_S * speed + gentle_stopping_m) / SAMPLE_M)
+
+
 @kernel
 def claim(cars: np.ndarray, routes: Routes) -> Claims:
     """The claims of the cars of one world, whose records have the fields of SIGHT."""
@@ -76,14 +84,20 @@ def claim(cars: np.ndarray, routes: Routes) -> Claims:
 
 
 @inlined
+def latest_claim(found: Claims, piece: int) -> int:
+    """The last claim on a piece, whose `next` is the one before; or NOBODY."""
+    place = np.uint64(piece - found.lowest)  # a lower piece wraps round
+    return found.latest[place] if place < np.uint64(len(found.latest)) else NOBODY
+
+
+@inlined
 def meet(row: int, before: int, found: Claims, contacts: Contacts) -> int:
     """Find a car's encounters with the rows below `before`, and count them. Call it once a row."""
     count = 0
     for index in range(found.starts[row], found.starts[row + 1]):
         own = found.claims[index]
         for pair in range(contacts.starts[own.piece], contacts.starts[own.piece + 1]):
-            piece = np.uint64(contacts.others[pair] - found.lowest)  # a lower one wraps round
-            listed = found.latest[piece] if piece < np.uint64(len(found.latest)) else NOBODY
+            listed = latest_claim(found, contacts.others[pair])
             while listed != NOBODY:
                 other = found.claims[listed]
                 if (other.row < before) & (other.row != row):
