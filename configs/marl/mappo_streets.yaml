@@ -7,21 +7,21 @@ env:
   cues: map
   vehicle: {top_speed_kmh: 130}
   max_steps: 4800
-  drain_steps: 200
   stagger_starts: true
   decision_ticks: 10
   stuck_after_s: 20
+  rehearsal_share: 0.25
   reward:
     arrival: 0
     collision: -100
     stuck: -90
     first_failure_share: 0.15
-    delay: -0.7
+    delay: -0.6
     junction_delay: -3
     blocking: -1
     standing: -1
     hard_braking: -1.2
-    closeness: -45
+    closeness: -70
     report_shaping: false
 
 MARL:
@@ -63,7 +63,6 @@ training:
   checkpoint_freq: 10000000
   mix:
     rate_vph: [250, 350, 450]
-    vary_vehicles: [false, true]
 
 evaluation:
   validation_episodes: 12

@@ -1,8 +1,11 @@
-"""What only a training world does: it staggers its episodes, and removes stuck cars."""
+"""What only a training world does: it staggers and rehearses episodes, and removes stuck cars."""
 
 import numpy as np
 
+from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
+from opencda_marl.worlds.traffic.demand.flashbacks import Flashbacks
+from opencda_marl.worlds.traffic.demand.rehearsal import Rehearsal
 from opencda_marl.worlds.traffic.hazards import BREAKDOWN_S
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, STUCK
@@ -14,6 +17,14 @@ def staggered(ticks: int, episodes: np.ndarray) -> np.ndarray:
     """How long cars arrive in each world, if each first episode is cut by a different share."""
     shares = np.minimum((episodes + 1) / len(episodes), 1)
     return np.ceil(shares * ticks).astype(np.int64)
+
+
+def rehearsal_for(config: IntersectionConfig, road: RoadMap) -> Rehearsal | Flashbacks | None:
+    if not config.rehearsal_share:
+        return None
+    if road.is_network:
+        return Flashbacks(config.rehearsal_share, road, config.decision_ticks)
+    return Rehearsal(config.rehearsal_share, config.tick_s)
 
 
 class StuckCars:

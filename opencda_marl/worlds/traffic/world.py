@@ -10,7 +10,6 @@ from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.records import clear, put, widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
-from opencda_marl.worlds.traffic.demand.rehearsal import Rehearsal
 from opencda_marl.worlds.traffic.drivers.following import Vanilla, cruising_speed
 from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.hazards import OVER, UNDER_WAY, Hazards
@@ -26,7 +25,7 @@ from opencda_marl.worlds.traffic.people.population import Population
 from opencda_marl.worlds.traffic.rewards import Move, Reward
 from opencda_marl.worlds.traffic.simulators import open_simulator
 from opencda_marl.worlds.traffic.spec import intersection_spec
-from opencda_marl.worlds.traffic.training_aids import StuckCars, staggered
+from opencda_marl.worlds.traffic.training_aids import StuckCars, rehearsal_for, staggered
 from opencda_marl.worlds.traffic.vehicles.active import (
     ActiveCars,
     find_active_cars,
@@ -81,8 +80,7 @@ class IntersectionWorld(World):
             self.shield = Shield(self.road, widest)
         self._reward = Reward(config.reward, config.cues)
         self._training = training
-        rehearses = training and config.rehearsal_share and not self.road.is_network
-        self._rehearsal = Rehearsal(config.rehearsal_share, config.tick_s) if rehearses else None
+        self._rehearsal = rehearsal_for(config, self.road) if training else None
         after_s = config.stuck_after_s if training else None
         self._stuck = StuckCars(after_s, self.road, self.demand) if after_s else None
         self._seed: int | None = None
@@ -138,6 +136,8 @@ class IntersectionWorld(World):
         ride = recent["hard_braking_s"], recent["discomfort_s"], recent["closeness"]
         move = Move(before, after, final_view, seconds, ttc, overridden, delay, braking, *ride)
         rewards = self._reward.reported(move)
+        if self._rehearsal:
+            self._rehearsal.watch(self.fleet, rows, recent["closeness"], self.clocks)
         self._measures.add_decision(rows, after, rewards, overridden)
         if self.population:
             self._tally_people(active)
@@ -194,7 +194,7 @@ class IntersectionWorld(World):
         return self.demand.recording(cars)
 
     @property
-    def _parts(self) -> dict[str, Measures | Population | Radio | Shield | Hazards | Rehearsal]:
+    def _parts(self) -> dict[str, Any]:
         """The parts that have a state of their own."""
         parts = {
             "measures": self._measures,
@@ -335,7 +335,7 @@ class IntersectionWorld(World):
         clear(self.fleet, world)
         self.clocks[world] = 0
         put(self.fleet[world], slice(len(cars)), cars)
-        self._measures.begin_episode(world, self.fleet.shape[1])
+        self._measures.begin_episode(world, self.fleet.shape[1], cars)
         if self.shield:
             self.shield.begin_episode(world)
         if self.population:
@@ -363,7 +363,7 @@ class IntersectionWorld(World):
         if self.demand.flow_names:
             agents["flow"] = np.array(self.demand.flow_names, object)[cars["flow"]]
         if self._rehearsal:
-            self._rehearsal.remember(cars)
+            self._rehearsal.end_episode(world, cars)
         self._episodes[world] += self.num_worlds
         self._first_open[world] = 0
         self._begin_episode(world)

@@ -132,8 +132,8 @@ class IntersectionConfig(WorldConfig):
         0,
         ge=0,
         le=1,
-        description="The share of training episodes that replay the arrivals around recent crashes "
-        "and stuck cars, in place of new traffic. Validation, tests and networks never do.",
+        description="The share of training episodes that replay the traffic around recent "
+        "failures, in place of new traffic. Validation and tests never do.",
     )
     shield: bool = Field(
         False,
@@ -379,8 +379,7 @@ class IntersectionConfig(WorldConfig):
     @property
     def longest_car_m(self) -> float:
         varied = self.vary_vehicles or self.simulator == "carla"  # its saloons are 4.9 m long
-        from_files = self.is_network and self.has_sumo_map
-        return VARIATION["length"][1] if varied or from_files else CAR_LENGTH_M
+        return VARIATION["length"][1] if varied or self.is_network else CAR_LENGTH_M
 
     @property
     def overrun(self) -> float:

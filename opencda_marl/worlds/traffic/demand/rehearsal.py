@@ -30,7 +30,10 @@ class Rehearsal:
         self._groups, self._sizes = np.zeros((GROUPS, MOST_CARS), ARRIVAL), np.zeros(GROUPS, int)
         self._kept = 0  # the newest group overwrites the oldest
 
-    def remember(self, cars: np.ndarray) -> None:
+    def watch(self, *decision: np.ndarray) -> None:
+        """The arrivals tell all that it needs."""
+
+    def end_episode(self, world: int, cars: np.ndarray) -> None:
         """Keep the arrivals around each failure of a finished episode."""
         cars = cars[cars["status"] != QUEUED]
         cars, covered = cars[np.argsort(cars["start_tick"], kind="stable")], -1

@@ -12,6 +12,7 @@ from opencda_marl.worlds.traffic.vehicles.cars import CAR, QUEUED
 PERIOD_S = 90.0  # for which the trips keep their shares
 EVENNESS = 0.15, 0.5, 3.0  # shapes of the gamma distribution of the shares
 BUS_WEIGHT = 0.25
+SHORTEST_M = 5.0  # SUMO's usual car
 # At the built-in junction, a car's way is used or crossed by the traffic of about five lanes.
 # So the busiest place has that many times `rate_vph`, unless a lane would then have over 3.5 times.
 LANES_AT_A_PLACE, MOST_IN_A_LANE = 5.0, 3.5
@@ -46,5 +47,6 @@ class DistrictTraffic:
         kept = np.argsort(due, kind="stable")[: np.count_nonzero(due < ticks)]
         cars = np.zeros(len(kept), CAR)
         cars["status"], cars["demand_tick"] = QUEUED, due[kept]
-        cars["route"], cars["extra_length"] = routes[chosen[kept]], extra_m[chosen[kept]]
+        cars["route"] = routes[chosen[kept]]
+        cars["extra_length"] = extra_m[chosen[kept]].clip(min=SHORTEST_M - CAR_LENGTH_M)
         return cars

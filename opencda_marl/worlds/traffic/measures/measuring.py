@@ -69,11 +69,15 @@ class Measures:
         self.recent = np.zeros(self.tallies.shape, RECENT)
         self._cleared[:] = LONG_AGO
 
-    def begin_episode(self, world: int, slots: int) -> None:
+    def begin_episode(self, world: int, slots: int, cars: np.ndarray) -> None:
         self.tallies = widened(self.tallies, slots)
         self.recent = widened(self.recent, slots)
         clear(self.tallies, world)
         self._cleared[world] = LONG_AGO
+        for slot in np.flatnonzero(cars["distance"]).tolist():  # it will start in mid-trip
+            car, tally = cars[slot], self.tallies[world, slot]
+            tally["measured_tick"], tally["last_distance"] = car["demand_tick"], car["distance"]
+            tally["last_speed"], tally["last_acceleration"] = car["speed"], car["acceleration"]
 
     def state_dict(self) -> dict[str, Any]:
         return {"tallies": self.tallies.copy(), "cleared": self._cleared.copy()}

@@ -98,7 +98,7 @@ def _pair_newcomers(
         for other_slot in near:
             other = cars[other_slot]
             # Of two newcomers, the later one lists the pair.
-            if other_slot < slot or (paired and other.start_tick < tick):
+            if other_slot < slot or (paired and other_slot > slot and other.start_tick < tick):
                 reach = own_reach + _reach(other, seconds, routes)
                 if (car.x - other.x) ** 2 + (car.y - other.y) ** 2 < reach * reach:
                     pairs.append((slot, other_slot))

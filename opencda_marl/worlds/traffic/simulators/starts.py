@@ -61,9 +61,11 @@ def start_from_queues(
     Each new car is added to `on_road` and to its grid. People decide for themselves when to start.
     """
     for lane in range(len(heads)):
-        slot = heads[lane]
-        is_due = slot != NOBODY and cars[slot].demand_tick <= tick and not cars[slot].person
-        if is_due and _start_among(cars, slot, grid, tick, routes, first_target):
+        while heads[lane] != NOBODY:
+            slot = heads[lane]
+            is_due = cars[slot].demand_tick <= tick and not cars[slot].person
+            if not is_due or not _start_among(cars, slot, grid, tick, routes, first_target):
+                break
             heads[lane] = behind[slot]
             on_road.append(slot)
             grid.unsorted.append(slot)
@@ -89,7 +91,11 @@ def _start_among(
 ) -> bool:
     car, near = cars[slot], [slot][:0]
     place(car, routes)
-    find_near(grid, car.x, car.y, _notice_m(first_target) + MOST_REACH_M, near)
+    if car.distance:  # a rehearsal resumes its trip, which began at its `start_tick`
+        car.status, car.demand_tick, car.target_speed = DRIVING, car.start_tick, car.speed
+        return True
+    own_m = _notice_m(routes.table[car.route].start_speed)
+    find_near(grid, car.x, car.y, own_m + _notice_m(first_target) + MOST_REACH_M, near)
     return start_if_room(cars, slot, near, tick, routes, first_target)
 
 
@@ -140,14 +146,20 @@ def _distance_to(box: Box, car: Record, most_m: float, routes: Routes) -> float:
 
 @kernel(error_model="numpy")
 def _safe_speed(car: Record, cars: np.ndarray, near: list[int], routes: Routes) -> float:
-    """The speed at which a car enters, so that it can stop gently behind any car on its way."""
+    """The speed at which a car enters, so that it can stop gently for any car that comes its way."""
     speed = entry_speed(routes, car.route)
     for slot in near:
         other = cars[slot]
-        if other.status == DRIVING:
-            room = _distance_to(body(other, routes), car, _notice_m(speed), routes) - START_GAP_M
-            away = other.speed * max(math.cos(other.heading - car.heading), 0.0)
+        ahead_m = 0.0
+        left_m = routes.table[other.route].length - other.distance
+        while other.status == DRIVING and ahead_m <= min(_notice_m(other.speed), left_m):
+            later = body_at(other, routes, other.distance + ahead_m)
+            room = _distance_to(later, car, _notice_m(speed), routes) - START_GAP_M
+            # Only a leader is sure to move out of the way.
+            away = other.speed * max(math.cos(other.heading - car.heading), 0.0) * (not ahead_m)
             lag = NOTICE_S * GENTLE_MPS2
             allowed = math.sqrt(lag**2 + away**2 + 2 * GENTLE_MPS2 * max(room, 0.0)) - lag
-            speed = min(speed, allowed)
+            speed, ahead_m = min(speed, allowed), ahead_m + CAR_LENGTH_M
+            if room < np.inf:
+                break
     return speed

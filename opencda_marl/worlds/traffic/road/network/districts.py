@@ -1,4 +1,4 @@
-"""Draws the roads of a random district: a grid of streets, a corridor or a motorway."""
+"""Draws the roads of a random district: a grid, a corridor, a wide junction or a motorway."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
@@ -43,6 +43,8 @@ def draw_district(rng: np.random.Generator) -> list[Road]:
     """Traffic keeps right."""
     if rng.random() < 0.1:
         return _motorway(rng)
+    if rng.random() < 0.2:
+        return _wide_junction(rng)
     roads = _grid(rng)
     for place in list(arms_by_place(roads)):
         if rng.random() < 0.15:
@@ -69,6 +71,18 @@ def _grid(rng: np.random.Generator) -> list[Road]:
             shape = places[row, column] + np.array([0, rng.uniform(45, 65) * outward])
             roads.append(Road(shape, (1, 1), 50 / KMH_PER_MPS))
     return roads
+
+
+def _wide_junction(rng: np.random.Generator) -> list[Road]:
+    """Three to five wide roads that meet in one place."""
+    count, kmh = rng.choice([3, 4, 4, 4, 5]), rng.choice([50, 60, 70])
+    angles = (np.arange(count) + rng.uniform(-0.2, 0.2, count)) * 2 * np.pi / count
+    ends, widest = rng.uniform(55, 90, count) * np.exp(1j * angles), rng.choice([2, 3, 3, 4])
+    lanes = (widest - (rng.random((count, 2)) < 0.25)).tolist()
+    return [
+        Road(np.array([0, end]), tuple(own), kmh / KMH_PER_MPS)
+        for end, own in zip(ends, lanes, strict=True)
+    ]
 
 
 def _parallel_roads(count: int, rng: np.random.Generator) -> tuple[np.ndarray, list[Road]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from opencda_marl.errors import InputError
 from opencda_marl.worlds.traffic.constants import REACH_M, SAMPLE_M
-from opencda_marl.worlds.traffic.road.network.lanes import Section, sections_of
+from opencda_marl.worlds.traffic.road.network.lanes import Section, entering_speed, sections_of
 from opencda_marl.worlds.traffic.road.network.sections import length_of, points_of
 from opencda_marl.worlds.traffic.road.network.streets import Body, Trip
 from opencda_marl.worlds.traffic.road.routes import LEG, PIECE, ROUTE, Routes
@@ -36,10 +36,11 @@ class LaneGraph(NamedTuple):
 
 def lane_graph(trips: Sequence[Trip]) -> LaneGraph:
     numbers: dict[tuple[Section, Body], int] = {}
-    ways = [
-        [numbers.setdefault((section, trip.body), len(numbers)) for section in sections_of(trip)]
-        for trip in trips
-    ]
+    ways, speeds = [], []
+    for trip in trips:
+        own = sections_of(trip)
+        ways.append([numbers.setdefault((section, trip.body), len(numbers)) for section in own])
+        speeds.append(entering_speed(trip, own))
     sections = np.array([_describe(section) for section, _ in numbers], _SECTION)
     sections["first_piece"] = sections["pieces"].cumsum() - sections["pieces"]
     if (count := sections["pieces"].sum()) > MOST_PIECES:
@@ -51,7 +52,7 @@ def lane_graph(trips: Sequence[Trip]) -> LaneGraph:
     table, legs, measured_m = _legs(ways, sections, pieces)
     entries: dict[object, int] = {}
     table["entry"] = [entries.setdefault((t.streets[0], t.lane), len(entries)) for t in trips]
-    table["start_speed"] = [trip.speed for trip in trips]
+    table["start_speed"] = speeds
     table["body_length"], table["body_width"] = np.array([trip.body for trip in trips]).T
     table["reach"] = np.hypot(table["body_length"], table["body_width"]).clip(min=REACH_M) / 2
     table["dedicated"] = table["joins_traffic"] = True
