@@ -22,6 +22,9 @@ def kernel(
 # A decorator for the small functions that a simulation calls at every tick. numba can drop the
 # reference counting of a function that is inlined and never raises.
 inlined = kernel(forceinline=True, error_model="numpy")
+# Where it does not, as with tuples of arrays in nested loops, the counting can take half the time.
+# A `borrowing` function counts nothing, so it must not make, keep or return an array or a list.
+borrowing = kernel(forceinline=True, error_model="numpy", _nrt=False)
 
 
 class _ParallelKernel:
