@@ -184,7 +184,9 @@ def _checked(settings: Mapping[str, Any], needs: PolicyNeeds) -> IntersectionCon
     for key, cause in kind.problems(trains=False, mix={}):
         raise ConfigError(f"{key} {cause}")
     if (unmet := kind.requirement(needs)) is None:
-        return kind.env
+        # As in training, a map is played whole only if it has no single junction.
+        implied = kind.implied_env(settings.keys(), trains=True, driver=None)
+        return _checked({**settings, **implied}, needs) if implied else kind.env
     if "cues" in settings:
         raise ConfigError(f"cues is {kind.env.cues}, but {unmet.needed_by} needs {unmet.value}")
     return _checked({**settings, "cues": unmet.value}, needs)

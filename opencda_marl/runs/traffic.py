@@ -12,7 +12,7 @@ from opencda_marl.extras import require_extra
 from opencda_marl.runs.request import Request
 from opencda_marl.storage.folders import require_writable, write_new
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.demand.size import agents_at_once
+from opencda_marl.worlds.traffic.kind.size import agents_at_once
 
 if TYPE_CHECKING:
     from opencda_marl.worlds.traffic.world import IntersectionWorld

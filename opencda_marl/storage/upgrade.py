@@ -147,7 +147,7 @@ def _upgraded_config(config: Stored) -> Stored:
 
 def _upgrade_intersection(env: Stored) -> None:
     env.setdefault("cues", "right_of_way")
-    env["max_speed_kmh"] = min(env.get("max_speed_kmh", 65), 65)  # no car was ever faster
+    env["max_speed_kmh"] = min(env.get("max_speed_kmh") or 65, 65)  # no car was ever faster
     env.setdefault("compass", "carla")
     if env.get("counts") or re.search(r"(net\.xml|\.sumocfg)(\.gz)?$", env.get("map") or "", re.I):
         env["compass"] = "geographic"  # as they were read, whatever the key said

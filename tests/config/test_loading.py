@@ -16,7 +16,7 @@ def from_file(tmp_path, content, *overrides):
     return resolve(path, overrides)
 
 
-@pytest.mark.parametrize("name", presets())
+@pytest.mark.parametrize("name", [name for name in presets() if name != "sumo"])  # it needs a map
 def test_every_preset_loads_and_reads_back_from_its_resolved_form(name):
     config = resolve(name)
     assert (config.name, bool(config.description)) == (name, True)

@@ -3,17 +3,42 @@
 import cmath
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 PLACES = {"east": 1, "north": 1j, "west": -1, "south": -1j}  # SUMO's y points north
 
 
-def netconvert(folder, *arguments):
-    program = Path(pytest.importorskip("sumo").SUMO_HOME, "bin", "netconvert")
-    options = ["--xml-validation=never", "--no-warnings", "--output-file=map.net.xml"]
+def run(name, folder, *arguments):
+    program = Path(pytest.importorskip("sumo").SUMO_HOME, "bin", name)
+    options = "--xml-validation=never", "--no-warnings"
     subprocess.run([program, *options, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def netconvert(folder, *arguments):
+    run("netconvert", folder, "--output-file=map.net.xml", *arguments)
     return folder / "map.net.xml"
+
+
+def scenario(network, routes, additional="", **options):
+    """A .sumocfg beside a network. An option's `_` stands for `-`."""
+    network.with_name("r.rou.xml").write_text(f"<routes>{routes}</routes>")
+    options = {"net-file": network.name, "route-files": "r.rou.xml"} | options
+    if additional:
+        network.with_name("a.add.xml").write_text(f"<additional>{additional}</additional>")
+        options["additional-files"] = "a.add.xml"
+    text = "".join(f'<{key.replace("_", "-")} value="{value}"/>' for key, value in options.items())
+    (path := network.with_name("run.sumocfg")).write_text(f"<configuration>{text}</configuration>")
+    return path
+
+
+def plain_sumo(config):
+    """The `tripinfo` of each vehicle, as the program `sumo` writes it for a scenario."""
+    every = (f"--tripinfo-output.write-{kind}" for kind in ("unfinished", "undeparted"))
+    run("sumo", config.parent, "-c", config.name, "--tripinfo-output=plain.xml", *every)
+    trips = ElementTree.parse(config.with_name("plain.xml")).iter("tripinfo")
+    return {trip.get("id"): trip.attrib for trip in trips}
 
 
 def network(folder, nodes, edges, *arguments, more=""):

@@ -180,6 +180,8 @@ ELSEWHERE = {
         *("env.counts", "env.counts_site", "env.counts_from")
     ],
     "test_an_included_file_is_played_and_a_long_number_in_it_is_named": ["env.route_file"],
+    "test_other_road_users_are_named_until_they_are_ignored": ["env.ignore"],
+    "test_a_lone_car_reaches_the_limit_or_its_own_top_speed": ["env.vehicle.top_speed_kmh"],
     "test_a_feature_and_a_reward_term_are_found_beside_the_config_that_names_them": [
         "env.reward.custom"
     ],

@@ -12,6 +12,7 @@ import torch
 from numpy.lib.recfunctions import repack_fields
 
 import opencda_marl as marl
+from opencda_marl.config import resolve
 from opencda_marl.config.algorithms import SECTIONS
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.trainer import Trainer
@@ -19,6 +20,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.tensor_file import from_tensors, load_tensors, to_tensors
 from opencda_marl.storage.upgrade import upgrade
+from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.people.traits import PERSON
 from tests.helpers.runs import TINY
 
@@ -262,3 +264,15 @@ def test_a_search_that_named_no_features_keeps_those_of_its_release(run):
     assert [now[key] for key in ("features", "context_features")] == [
         then[key] for key in ("features", "context_features")
     ]
+
+
+@pytest.mark.parametrize(("stored", "read"), [(65, None), (65.0, None), (40, 40)])
+def test_the_usual_speed_cap_of_format_6_does_not_hold_on_a_network(stored, read):
+    config = resolve("mappo").plain()
+    config["env"]["max_speed_kmh"] = stored
+    del config["env"]["ignore"], config["env"]["vehicle"]["top_speed_kmh"]
+    env = upgrade({"config": config}, 6)["config"]["env"]
+    junction, streets = IntersectionConfig(**env), IntersectionConfig(**env | {"map": "streets"})
+    assert (junction.max_speed_kmh, junction.speed_limit_mps) == (read, stored / 3.6)
+    assert (streets.speed_limit_mps, streets.max_speed_mps) == ((read or 130) / 3.6, stored / 3.6)
+    assert upgrade({"config": config}, 7)["config"]["env"]["max_speed_kmh"] == stored

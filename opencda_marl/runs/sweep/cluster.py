@@ -82,8 +82,9 @@ class RemoteRun(WorkerReporter):
         try:
             with TemporaryDirectory(prefix="opencda-marl-") as folder:
                 self._out, self._real_out = Path(folder, "out"), str(job.out)
-                for number, (name, content) in enumerate(inputs.items()):
-                    copy = f"{number}/{Path(name).name}"
+                for name, content in inputs.items():
+                    # The copies keep their places, since SUMO's files name each other by them.
+                    copy = Path("in", *Path(name).resolve().parts[1:]).as_posix()
                     Changes({copy: content}, []).apply(Path(folder))
                     STAND_INS[name] = Path(folder, copy)
                 files.apply(self._out)

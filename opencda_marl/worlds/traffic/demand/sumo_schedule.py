@@ -38,7 +38,7 @@ def schedule_of_scenario(scenario: Scenario, ways: tuple[tuple[str, str, str], .
 
 
 def ways_of(road: RoadMap, usable: np.ndarray) -> tuple[tuple[str, str, str], ...]:
-    sides: list[Any] = road.sides
+    sides: Any = road.sides
     return tuple(
         dict.fromkeys(
             (sides[r][0][0], sides[r][1][0], str(road.movements[r])) for r in np.flatnonzero(usable)

@@ -1,7 +1,8 @@
 """A SUMO scenario's vehicles as trips through the whole network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,28 @@ from opencda_marl.errors import InputError
 from opencda_marl.support.files import located
 from opencda_marl.support.notices import notice
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, LONGEST_VEHICLE_M, VARIATION
+from opencda_marl.worlds.traffic.constants import (
+    CAR_LENGTH_M,
+    FASTEST_MPS,
+    LONGEST_VEHICLE_M,
+    VARIATION,
+)
 from opencda_marl.worlds.traffic.demand.sumo_scenario import Departure, Scenario, scenario_of
 from opencda_marl.worlds.traffic.road.network.graph import LaneGraph, lane_graph
 from opencda_marl.worlds.traffic.road.network.streets import USUAL_BODY, Body, Street, Trip
-from opencda_marl.worlds.traffic.road.sumo.files import sumo_files
+from opencda_marl.worlds.traffic.road.sumo.files import contents_of, sumo_files
 from opencda_marl.worlds.traffic.road.sumo.streets import read_streets
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, QUEUED
 
 WIDEST_CAR_M = 2.0
+# What acts on a vehicle after it has departed, by its tag or attribute in SUMO's files.
+_UNDER_WAY = {
+    "arrivalPos": "arrivalPos, and drive to the end of their last edge",
+    "arrivalEdge": "arrivalEdge, and drive their whole route",
+    "rerouter": "rerouters, and keep the route that they depart with",
+    "variableSpeedSign": "variable speed signs",
+    "calibrator": "calibrators, which count the traffic of SUMO's own drivers",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +69,22 @@ def _trips(scenario: Scenario, network: Path) -> SumoTrips:
         graph = lane_graph(list(numbers))
     except InputError as error:
         raise InputError(f"{scenario.source}: {error}") from error
-    if stopping := sum(each.has_stops for each in departures):
-        notice(f"{scenario.source}: {stopping:,} vehicles have stops, which automated cars pass by")
+    if unused := list(_unused(scenario, streets)):
+        notice(f"{scenario.source}: automated cars do not follow {'; '.join(unused)}")
     return SumoTrips(scenario, network, list(numbers), graph, np.array(routes))
+
+
+def _unused(scenario: Scenario, streets: dict[str, Street]) -> Iterator[str]:
+    """What SUMO's drivers heed in a scenario, and a policy does not."""
+    if stopping := sum(each.has_stops for each in scenario.departures):
+        yield f"the stops of {stopping:,} vehicles"
+    fastest = cache(lambda edges: max(streets[edge].lanes[-1].speed for edge in edges))
+    if slow := sum(
+        each.top_speed < min(fastest(each.edges), FASTEST_MPS) for each in scenario.departures
+    ):
+        yield f"the maxSpeed of {slow:,} vehicles, which is below the speed limit"
+    words = frozenset[str]().union(*(contents_of(path).words for path in scenario.demand_files))
+    yield from (text for word, text in _UNDER_WAY.items() if word in words)
 
 
 def _trip(departure: Departure, streets: dict[str, Street]) -> Trip:

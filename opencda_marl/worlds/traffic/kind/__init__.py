@@ -18,7 +18,7 @@ from opencda_marl.contracts.kind import (
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.demand import size
+from opencda_marl.worlds.traffic.kind import size
 from opencda_marl.worlds.traffic.kind.codec import TrafficCodec
 from opencda_marl.worlds.traffic.kind.networks import IN_SUMO, SUMO_DRIVER, implied_by_map
 from opencda_marl.worlds.traffic.kind.problems import problems_of

@@ -25,6 +25,8 @@ def implied_by_map(env: IntersectionConfig, trains: bool, driver: str | None) ->
         return {}
     if (env.map or "").lower().endswith(".sumocfg") and not trains:
         return IN_SUMO
+    if env.is_network:
+        return {}
     from opencda_marl.worlds.traffic.road.sumo.reading import has_one_place
 
     network = located(sumo_files(env.map or "").network)

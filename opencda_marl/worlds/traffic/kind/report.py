@@ -19,8 +19,8 @@ from opencda_marl.contracts.world import Episode
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.flows import Flow
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
-from opencda_marl.worlds.traffic.demand.size import size_of
 from opencda_marl.worlds.traffic.kind.networks import common_ground
+from opencda_marl.worlds.traffic.kind.size import size_of
 
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12

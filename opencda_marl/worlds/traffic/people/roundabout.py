@@ -20,13 +20,14 @@ MERGING_M = 5.0  # the part of that distance which follows the first touch of tw
 
 def merges_only_at_entries(road: RoadMap, rules: np.ndarray, used: np.ndarray) -> bool:
     apart = used[:, None] & used & (rules["approach"][:, None] != rules["approach"])
-    own, other = np.nonzero(apart)
-    stretches = road.stretches[own, other]
+    starts, others, pairs, _, stretches = road.contacts  # each route is one piece
+    counts = pairs["stretches_stop"] - pairs["stretches"]
+    own, other = np.arange(len(used)).repeat(np.diff(starts)).repeat(counts), others.repeat(counts)
     beyond_lines = np.minimum(
-        stretches["entry"] * SAMPLE_M - rules["line"][own, None],
-        stretches["other_entry"] * SAMPLE_M - rules["line"][other, None],
+        stretches["entry"] * SAMPLE_M - rules["line"][own],
+        stretches["other_entry"] * SAMPLE_M - rules["line"][other],
     )
-    at_entries = beyond_lines[stretches["exit"] >= stretches["entry"]] < ENTRY_M - MERGING_M
+    at_entries = beyond_lines[apart[own, other]] < ENTRY_M - MERGING_M
     return bool(at_entries.all()) and not len(find_crossings(road, used).passages)
 
 

@@ -78,7 +78,7 @@ def claim(cars: np.ndarray, routes: Routes) -> Claims:
         own.next, latest[own.piece - lowest] = latest[own.piece - lowest], index
     relations = np.empty(len(cars), RELATION)
     for relation in relations:
-        relation.of = NOBODY
+        relation["of"] = NOBODY
     encounters = np.empty(MOST_ENCOUNTERS * len(cars) + 64, ENCOUNTER)
     return Claims(claims, starts, latest, lowest, encounters, relations)
 

@@ -4,7 +4,7 @@ Only the pairs of pieces that do touch are stored, so the tables grow in step wi
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -178,7 +178,7 @@ def _note_limits(touches: np.ndarray) -> tuple[int, int]:
 @kernel
 def _find_stretches(pairs: np.ndarray, touches: np.ndarray) -> np.ndarray:
     """The four numbers of each STRETCH. It also notes which of them each contact has."""
-    found = [0][:0]
+    found: list[Any] = [0][:0]
     for pair in pairs:
         pair.stretches, is_open = len(found) // 4, False
         for sample in range(pair.start, pair.stop):

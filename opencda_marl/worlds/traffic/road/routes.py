@@ -4,13 +4,14 @@ Routes share their pieces, so what is known of a piece is stored once. At a sing
 route is one piece with the same number.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M, TOP_SPEED_MPS
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.legs import Routes as Routes
+from opencda_marl.worlds.traffic.vehicles.legs import leg_at as leg_at
+from opencda_marl.worlds.traffic.vehicles.legs import within_onward_limit
 from opencda_marl.worlds.traffic.vehicles.limits import BEND_RESERVE_MPS, USUAL_VEHICLE, Vehicle
 
 POINT = np.dtype(
@@ -55,32 +56,6 @@ ROUTE = np.dtype(
     ],
     align=True,
 )
-
-
-class Routes(NamedTuple):
-    table: np.ndarray  # [routes] ROUTE
-    points: np.ndarray  # [pieces, samples] POINT; a piece continues straight on past its end
-    legs: np.ndarray  # LEG, route by route
-
-
-@inlined
-def leg_at(routes: Routes, route: int, sample: int) -> int:
-    """The leg that holds a sample of a route. The last leg holds all samples beyond it too."""
-    low, high = routes.table[route].first_leg, routes.table[route].last_leg
-    while low < high:
-        middle = (low + high + 1) // 2
-        if routes.legs[middle].start <= sample:
-            low = middle
-        else:
-            high = middle - 1
-    return low
-
-
-@inlined
-def within_onward_limit(speed: float, leg: Record, distance: float) -> float:
-    """A speed, or the most from which a car can slow for the later legs if that is less."""
-    squared = leg.onward - 2 * leg.braking * distance
-    return np.sqrt(squared) if squared < speed * speed else speed
 
 
 @kernel(inline="always")

@@ -15,9 +15,9 @@ from opencda_marl.worlds.traffic.constants import (
     SPEED_LAG_S,
     TICK_S,
 )
-from opencda_marl.worlds.traffic.road.routes import Routes, leg_at, within_onward_limit
 from opencda_marl.worlds.traffic.vehicles.boxes import Box
 from opencda_marl.worlds.traffic.vehicles.cars import Record
+from opencda_marl.worlds.traffic.vehicles.legs import Routes, leg_at, within_onward_limit
 from opencda_marl.worlds.traffic.vehicles.limits import (
     EMERGENCY_GAP_MPS,
     EMERGENCY_JERK_MPS3,

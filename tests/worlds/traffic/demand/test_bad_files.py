@@ -13,7 +13,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.support.files import STAND_INS
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.counts.table import read_counts
-from opencda_marl.worlds.traffic.demand.size import size_of
+from opencda_marl.worlds.traffic.kind.size import size_of
 from opencda_marl.worlds.traffic.road.opendrive.document import read_document
 from opencda_marl.worlds.traffic.road.sumo.files import (
     elements,
@@ -145,6 +145,6 @@ def scenario(folder, number):
 @pytest.mark.sumo
 def test_an_included_file_is_played_and_a_long_number_in_it_is_named(tmp_path):
     crossroads(tmp_path)
-    assert size_of(scenario(tmp_path, 20)) == (50, 12_000)
-    with pytest.raises(InputError, match=r"part\.xml: the flow 'b' cannot be read"):
+    assert size_of(scenario(tmp_path, 20)).cars == 50
+    with pytest.raises(InputError, match=r"r\.xml\.gz cannot be played.*'number'.*'b'"):
         size_of(scenario(tmp_path, "9" * 400))

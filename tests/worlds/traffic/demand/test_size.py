@@ -5,7 +5,7 @@ import pytest
 
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.demand.size import agents_at_once, size_of
+from opencda_marl.worlds.traffic.kind.size import agents_at_once, size_of
 from tests.worlds.traffic.demand.test_recordings import GOOD
 
 FIVE_LANES = dict.fromkeys(("north", "east", "south", "west"), ("L", "L", "T", "T", "R"))

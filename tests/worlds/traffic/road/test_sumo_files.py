@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from opencda_marl.errors import InputError
-from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.maps import road_of
 from tests.helpers import sumo_maps
@@ -94,74 +93,14 @@ def test_several_junctions_are_one_place_in_both_kinds_of_map(tmp_path):
 
 
 ROUTES = """<routes>
-  <vType id="bike" vClass="bicycle"/>
-  <route id="down" edges="from_north to_south"/>
-  <vehicle id="early" depart="25100" route="down"/>
-  <vehicle id="named" depart="25205" route="down"/>
-  <vehicle id="nested" depart="7:00:10"><route edges="from_north to_east"/></vehicle>
-  <vehicle id="cyclist" type="bike" depart="25205" route="down"/>
-  <trip id="trip" depart="25215.5" from="from_east" to="to_north"/>
-  <trip id="avoids" depart="25216" from="to_west" to="to_west"/>
-  <flow id="hourly" begin="25200" end="25500" vehsPerHour="120" from="from_south" to="to_north"/>
-  <flow id="period" begin="25000" period="100" from="from_south" to="to_west"/>
+  <flow id="hourly" begin="25200" end="25230" vehsPerHour="120" from="from_south" to="to_north"/>
   <flow id="number" begin="25200" end="25260" number="4" from="from_west" to="to_east"/>
-  <flow id="chance" begin="25200" end="25500" probability="0.1" from="from_west" to="to_south"/>
+  <flow id="down" begin="25200" end="25230" number="3" from="from_north" to="to_south"/>
 </routes>"""
-CONFIG = """<configuration>
-<input><net-file value="map.net.xml"/><route-files value="r.rou.xml"/></input>
-<time><begin value="25200"/><end value="25500"/></time></configuration>"""
-
-
-def scenario(crossroads, routes=ROUTES):
-    crossroads.with_name("r.rou.xml").write_text(routes)
-    (path := crossroads.with_name("run.sumocfg")).write_text(CONFIG)
-    return path
-
-
-def test_a_sumocfg_brings_its_network_its_cars_and_its_period(crossroads, caplog):
-    world = make_world(IntersectionConfig(map=scenario(crossroads), num_worlds=40))
-    world.reset(0)
-    cars = world.fleet[0][world.fleet["status"][0] > 0]
-    found = (
-        pd.Series(cars["demand_tick"] / 20)
-        .groupby(world.road.movements[cars["route"]])
-        .agg(list)
-        .to_dict()
-    )
-    assert len(found.pop("west right")) > 10
-    assert found == {
-        "north straight": [5],
-        "north left": [10],
-        "east right": [15.5],
-        "south straight": list(range(0, 300, 30)),
-        "south left": [0, 100, 200],
-        "west straight": [0, 15, 30, 45],
-    }
-    assert (world.fleet["status"] > 0).sum() / 40 == pytest.approx(20 + 30, rel=0.05)
-    assert "From 07:00 to 07:05, about 50 vehicles" in caplog.text
-    assert "1 entries for bicycles or trains, 1 whose routes avoid the junction" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        (('route="down"', 'route="up"'), "the vehicle 'named' cannot be read: no route 'up'"),
-        (("to_east", "to_nowhere"), "the network has no edge 'to_nowhere'"),
-        (('depart="25205"', 'depart="soon"'), "the vehicle 'named' cannot be read"),
-        (('number="4"', ""), "the flow 'number' lacks 'number'"),
-        (("</routes>", ""), "r.rou.xml is not valid XML"),
-    ],
-)
-def test_a_fault_in_a_route_file_is_named(crossroads, fault, message):
-    with pytest.raises(InputError, match=message):
-        make_world(IntersectionConfig(map=scenario(crossroads, ROUTES.replace(*fault))))
 
 
 def test_a_study_of_sumos_files_from_training_to_the_report_and_a_replay(cli, crossroads):
-    short = ROUTES.replace('end="25500"', 'end="25230"').replace('period="100"', 'number="0"')
-    crossroads.with_name("short.rou.xml").write_text(
-        short.replace('"25100"', '"25200"').replace('"25000"', '"25200"')
-    )
+    crossroads.with_name("short.rou.xml").write_text(ROUTES)
     demand = f"env.map={crossroads}", f"env.route_file={crossroads.with_name('short.rou.xml')}"
     status, out, err = cli("-t", "td3_guided", *TINY, *demand, "--json")
     assert status == 0, err
@@ -198,7 +137,7 @@ def test_a_sumo_map_exports_as_a_network_alone(cli, tmp_path):
 
 
 def test_export_names_the_network_that_a_sumocfg_has_lost(cli, tmp_path):
-    config = scenario(network := sumo_maps.crossroads(tmp_path))
+    config = sumo_maps.scenario(network := sumo_maps.crossroads(tmp_path), "")
     network.unlink()
     status, _, err = cli("export", f"env.map={config}")
     assert (status, f"{network} cannot be read" in err) == (2, True), err

@@ -11,8 +11,8 @@ import pytest
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.road.sumo import session
 from opencda_marl.worlds.traffic.road.sumo.session import libsumo
-from opencda_marl.worlds.traffic.simulators.sumo import simulator as sumo_simulator
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from tests.helpers.maps import TEE, opendrive
 from tests.helpers.runs import TINY
@@ -129,13 +129,13 @@ def test_tests_in_threads_give_what_each_gives_alone(idle_s, monkeypatch):
         return outcomes(simulator="sumo", lanes=lanes, max_steps=150, drain_steps=150)
 
     alone = [trips(lanes) for lanes in (1, 2)]
-    monkeypatch.setattr(sumo_simulator, "IDLE_S", idle_s)
+    monkeypatch.setattr(session, "IDLE_S", idle_s)
     with ThreadPoolExecutor(2) as pool:
         np.testing.assert_equal(list(pool.map(trips, (1, 2))), alone)
 
 
 def test_a_world_that_another_thread_left_open_holds_nobody_up(monkeypatch):
-    monkeypatch.setattr(sumo_simulator, "IDLE_S", 0.05)
+    monkeypatch.setattr(session, "IDLE_S", 0.05)
     world, view = scripted_world([("east_3_right_3", 0)], simulator="sumo")
     with closing(world), ThreadPoolExecutor(1) as pool:
         view = world.step(FLAT_OUT.act(view)).view

@@ -109,14 +109,14 @@ def test_the_stopping_distance_is_near_that_of_a_real_stop(vehicle, speed, share
 
 @pytest.mark.parametrize("room", [5.0, 20.0, 60.0, 100.0])
 def test_a_car_that_follows_its_approach_speed_stops_gently_at_the_mark(room):
-    points, cars = road_of(IntersectionConfig()).routes.points, np.zeros(1, CAR)
+    routes, cars = road_of(IntersectionConfig()).routes, np.zeros(1, CAR)
     cars["route"] = route_index(STRAIGHT)
     equip(cars, COMFORTABLE)
     hardest = 0.0
     for _ in range(120):
         left, speed = room - cars["distance"], cars["speed"]
         change = approach_speed(left, speed, cars["acceleration"], COMFORTABLE) - speed
-        hardest = min(hardest, _follow(cars, points, change, np.inf, True)["acceleration"].min())
+        hardest = min(hardest, _follow(cars, routes, change, np.inf, True)["acceleration"].min())
     assert room - 1 < cars["distance"][0] <= room + 0.1
     assert hardest >= -4
 

@@ -23,9 +23,11 @@ MAX_BYTES, MOST_FILES = 200_000_000, 250
 
 class SumoFiles(NamedTuple):
     network: Path
-    routes: tuple[Path, ...] = ()  # and the additional files, which may hold routes too
+    routes: tuple[Path, ...] = ()
+    additional: tuple[Path, ...] = ()
     begin_s: float | None = None
     end_s: float | None = None
+    printed: tuple[str, ...] = ()  # the options that send an output to the terminal
 
 
 def sumolib() -> Any:
@@ -99,18 +101,27 @@ def _configured(path: Path) -> SumoFiles:
     def option(*names: str) -> str:
         return ",".join(text for name in names if (text := (options.get(name) or "").strip()))
 
-    def files(*names: str) -> list[Path]:
+    def files(*names: str) -> tuple[Path, ...]:
         """SUMO saves a space in a name as %20."""
-        return [beside(path, unquote(name)) for name in option(*names).split(",") if name.strip()]
+        listed = filter(str.strip, option(*names).split(","))
+        return tuple(beside(path, unquote(name)) for name in listed)
 
     if len(networks := files("net-file", "net", "n")) != 1:
         raise InputError(f"{path} must name one net-file, and names {len(networks)}")
-    routes = files("additional-files", "additional", "a", "route-files", "routes", "r")
+    if saving := option("save-configuration", "C", "save-template", "save-schema"):
+        raise InputError(f"{path} only has SUMO save {saving}; remove that option to play it")
     with reading(path):
         begin, end = (
             seconds(text) if text else None for text in (option("begin", "b"), option("end", "e"))
         )
-    return SumoFiles(networks[0], tuple(routes), begin, None if end is None or end < 0 else end)
+    return SumoFiles(
+        networks[0],
+        files("route-files", "routes", "r"),
+        files("additional-files", "additional", "a"),
+        begin,
+        None if end is None or end < 0 else end,
+        tuple(name for name in options if option(name) in ("stdout", "STDOUT", "-")),
+    )
 
 
 def beside(path: Path, name: str) -> Path:
@@ -124,9 +135,9 @@ def every_file(map_file: str | Path, route_file: str | None = None) -> list[Path
     if not is_file(map_file):
         return found
     files = sumo_files(map_file, route_file)
-    routes = list(files.routes)
+    routes = [*files.additional, *files.routes]
     for path in routes:  # the list grows as includes are found
-        routes += _includes(path, version_of(located(path))) if is_file(path) else ()
+        routes += contents_of(path).includes if is_file(path) else ()
         if len(routes) > MOST_FILES:
             raise InputError(
                 f"{path} includes itself, or brings the route files over the limit of {MOST_FILES}"
@@ -134,10 +145,21 @@ def every_file(map_file: str | Path, route_file: str | None = None) -> list[Path
     return list(dict.fromkeys([*found, files.network, *routes]))
 
 
+class Contents(NamedTuple):
+    includes: tuple[Path, ...]
+    words: frozenset[str]  # the names of its tags and attributes
+
+
+def contents_of(path: Path) -> Contents:
+    return _contents(path, version_of(located(path)))
+
+
 @lru_cache(maxsize=256)
-def _includes(path: Path, _version: object) -> tuple[Path, ...]:
-    return tuple(
-        beside(path, each.get("href", ""))
-        for event, each in elements(path)
-        if event == "end" and each.tag == "include"
-    )
+def _contents(path: Path, _version: object) -> Contents:
+    includes, words = [], set[str]()
+    for event, each in elements(path):
+        if event == "end":
+            words.update((each.tag, *each.attrib))
+            if each.tag == "include":
+                includes.append(beside(path, each.get("href", "")))
+    return Contents(tuple(includes), frozenset(words))

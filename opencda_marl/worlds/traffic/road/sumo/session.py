@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -14,12 +15,15 @@ from opencda_marl.errors import RunError
 from opencda_marl.extras import import_extra
 
 IDLE_S = 2.0  # another thread may replace a simulation that has been idle for this long
+MOST_ERRORS = 3
 QUIET = {
     **{f"xml-validation{part}": "never" for part in ("", ".net", ".routes")},  # it may fetch one
     **dict.fromkeys(("no-warnings", "no-step-log", "duration-log.disable"), "true"),
     **dict.fromkeys(("verbose", "duration-log.statistics"), "false"),
     "remote-port": "0",
 }
+# A scenario may set these, and we read what SUMO writes.
+PLAIN_OUTPUT = {"output-suffix": "", "output.format": "xml", "precision": 2, "language": "C"}
 
 _lock = threading.Condition()  # held for every call of libsumo
 
@@ -52,7 +56,9 @@ class Session:
             try:
                 yield self.sumo
             except (self.sumo.TraCIException, self.sumo.FatalTraCIError) as error:
-                raise RunError(f"SUMO failed: {self._errors() or error}") from error
+                # An exception says little when SUMO fails to load, and its log says more.
+                cause = " ".join(self.messages("Error")[:MOST_ERRORS] or str(error).split())
+                raise RunError(f"SUMO failed: {cause}") from error
             self._thread, self._idle_from = threading.get_ident(), time.monotonic() + IDLE_S
 
     def start(self, options: Mapping[str, object]) -> None:
@@ -61,9 +67,11 @@ class Session:
         # SUMO puts this before the last part of the path of each output, so a scenario's own
         # outputs and detectors overwrite none of the user's files.
         prefix = "../" * 64 + self.folder.relative_to(self.folder.anchor).as_posix() + "/"
-        every = {**QUIET, "output-prefix": prefix, "error-log": self.folder / "errors", **options}
+        own = {"output-prefix": prefix, "error-log": self.folder / "errors"}
+        every = {**QUIET, **PLAIN_OUTPUT, **own, **options}
         Session._current = self
-        self.sumo.start(["sumo", *(f"--{key}={value}" for key, value in every.items())])
+        words = (word for key, value in every.items() for word in _words(key, value))
+        self.sumo.start(["sumo", *words])
 
     def stop(self) -> None:
         """End its simulation, if that is running. SUMO then completes its outputs."""
@@ -77,12 +85,14 @@ class Session:
         self.stop()
         self._folder.cleanup()
 
-    def _errors(self) -> str:
-        """An exception says little when SUMO fails to load, and its log says more."""
+    def messages(self, kind: str) -> list[str]:
+        """End the simulation, and return each `Error` or each `Warning` that it logged."""
         self.stop()
         log = self.folder / "errors"
-        lines = log.read_text("utf-8", "replace").splitlines() if log.exists() else []
-        return " ".join(line.removeprefix("Error: ").strip() for line in lines[:4])
+        text = log.read_text("utf-8", "replace") if log.exists() else ""
+        return [
+            " ".join(each.split()) for each in re.findall(rf"^{kind}: (.*(?:\n .*)*)", text, re.M)
+        ]
 
     def _wait_for_other_threads(self) -> None:
         """Let another thread keep its simulation until it idles, since reloading is slow."""
@@ -91,3 +101,8 @@ class Session:
             if other._thread == threading.get_ident() or left_s <= 0:
                 return
             _lock.wait(left_s)
+
+
+def _words(key: str, value: object) -> list[str]:
+    """SUMO takes an empty value only as a word of its own, and a switch's only after `=`."""
+    return [f"--{key}", ""] if value == "" else [f"--{key}={value}"]

@@ -138,7 +138,8 @@ class WholeNetworkSimulator(Simulator):
         driven_m = np.array(list(map(sumo.vehicle.getDistance, names))) + self._offset_m[slots]
         speeds = (driven_m - self._driven_m[slots]).clip(min=0) / road.tick_s
         self._driven_m[slots] = driven_m
-        distances = np.interp(driven_m + cars["route"] * ROUTES_APART_M, *self._to_route)
+        lanes_m, route_m = self._to_route
+        distances = np.interp(driven_m + cars["route"] * ROUTES_APART_M, lanes_m, route_m)
         _note_motion(cars, distances, speeds, road.routes, road.tick_s)
         put(fleet, slots, cars)
         for name in simulation.getDepartedIDList():
