@@ -1,6 +1,6 @@
 """How near a car's outline comes to another's, at every tick."""
 
-from opencda_marl.support.kernels import inlined
+from opencda_marl.support.kernels import borrowing
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, gap_between
 from opencda_marl.worlds.traffic.vehicles.cars import Record
@@ -10,7 +10,7 @@ CLOSE_PASS_M = 1.0
 NEAR_M = 1.25  # wider gaps are not measured; cars in neighbouring lanes are 1.6 m apart
 
 
-@inlined
+@borrowing
 def least_gap(
     car: Record,
     tally: Record,
@@ -35,7 +35,7 @@ def least_gap(
     return least
 
 
-@inlined
+@borrowing
 def _outline_before(
     car: Record, tally: Record, back: int, ticks: int, routes: Routes, tick_s: float
 ) -> Box:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.claims import NOT_IN_LINE, SIGHT, claim, meet
 from opencda_marl.worlds.traffic.road.contacts import Contacts
@@ -47,7 +47,7 @@ def note_least_ttc(
                 least[slot], least[other_slot] = min(least[slot], ttc), min(least[other_slot], ttc)
 
 
-@inlined
+@borrowing
 def _shared_time(
     car: Record, other: Record, encounter: Record, shift: int, routes: Routes, horizon_s: float
 ) -> tuple[float, float]:
@@ -63,14 +63,14 @@ def _shared_time(
     return max(enters, other_enters, 0.0), min(leaves, other_leaves, horizon_s)
 
 
-@inlined
+@borrowing
 def _time_between(car: Record, first: int, last: int) -> tuple[float, float]:
     pace = 1 / max(car.speed, 1e-6)
     entry_m, exit_m = (first - 1) * SAMPLE_M, (last + 1) * SAMPLE_M
     return (entry_m - car.distance) * pace, (exit_m - car.distance) * pace
 
 
-@inlined
+@borrowing
 def time_to_touch(car: Record, other: Record, from_s: float, to_s: float, routes: Routes) -> float:
     """The first multiple of STEP_S in that span at which two cars touch, or inf if none."""
     step, closing_m = int(from_s / STEP_S), max(car.speed + other.speed, 1e-6) * STEP_S

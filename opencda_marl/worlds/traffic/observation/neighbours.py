@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.observation.geometry import (
     alignment,
@@ -45,7 +45,7 @@ class Neighbours(NamedTuple):
     open_road: np.ndarray  # m along each car's route to a slow car on it, where routes are known
 
 
-@inlined
+@borrowing
 def insert_ranked(ranked: np.ndarray, counts: np.ndarray, row: int, remoteness: float) -> int:
     """Make room for an entry in a car's list, which is sorted by its records' `remoteness`.
 
@@ -82,7 +82,7 @@ def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
     return Neighbours(ranked, counts, np.full(len(poses), np.inf))
 
 
-@inlined
+@borrowing
 def _is_in_sight(own: Record, theirs: Record) -> bool:
     leaving = is_behind(own, theirs) & (alignment(own, theirs) < DIVERGING_COS)
     return not (is_behind(theirs, own) | leaving)
@@ -130,7 +130,7 @@ def _rank_world(
             neighbour.row, neighbour.remoteness = neighbour.row + start, best[place].remoteness
 
 
-@inlined
+@borrowing
 def _rank(
     index: int, remoteness: float, encounters: np.ndarray, best: np.ndarray, kept: int
 ) -> int:
@@ -152,7 +152,7 @@ def _rank(
     return min(kept + 1, len(best))
 
 
-@inlined
+@borrowing
 def _note_road(neighbour: Record, index: int, found: Claims, poses: np.ndarray) -> None:
     encounter = found.encounters[index]
     relation, neighbour.row = found.relations[encounter.row], encounter.row
@@ -186,13 +186,13 @@ def note_first_encounters(
                         break
 
 
-@inlined
+@borrowing
 def _room(car: Record, distance: float) -> float:
     """The road that a full stop would leave before a stretch."""
     return distance - car.stopping_m if distance > 0 else INSIDE_M
 
 
-@inlined
+@borrowing
 def distances_to(encounter: Record, own: Record, theirs: Record) -> tuple[float, float]:
     """Each car's distance to its entry. Behind a leader in the same lane, that is the gap."""
     return (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import prange
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.config.cues import MAP, allows
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.observation.context_table import (
@@ -84,7 +84,7 @@ def _describe_block(
                 out[index, place, column] = values[columns[column]]
 
 
-@inlined
+@borrowing
 def _describe_poses(pair: Record, own: Record, theirs: Record) -> None:
     pair.ahead, pair.right = ahead_of(own, theirs.x, theirs.y), right_of(own, theirs.x, theirs.y)
     pair.heading_cos = alignment(own, theirs)
@@ -104,7 +104,7 @@ def _describe_poses(pair: Record, own: Record, theirs: Record) -> None:
     pair.ttc = time_to_collision(own, theirs)
 
 
-@inlined
+@borrowing
 def _describe_stretch(
     pair: Record, stretch: Record, own: Record, theirs: Record, routes: Routes
 ) -> None:
@@ -125,7 +125,7 @@ def _describe_stretch(
     pair.other_zone_limit = speed_limit_at(routes, theirs.route, other_sample)
 
 
-@inlined
+@borrowing
 def _describe_clearances(pair: Record, neighbour: Record, own: Record, theirs: Record) -> None:
     pair.own_clearance = _clearance(own, neighbour.first, neighbour.last)
     pair.other_clearance = _clearance(theirs, neighbour.other_first, neighbour.other_last)
@@ -133,7 +133,7 @@ def _describe_clearances(pair: Record, neighbour: Record, own: Record, theirs: R
     pair.other_clearance_near = _near(pair.other_clearance)
 
 
-@inlined
+@borrowing
 def _clearance(car: Record, first: int, last: int) -> float:
     """How far a car can drive before it touches another where that one stands; inf for never.
 
@@ -144,11 +144,11 @@ def _clearance(car: Record, first: int, last: int) -> float:
     return max(first * SAMPLE_M - car.distance, 0.0)
 
 
-@inlined
+@borrowing
 def _near(distance: float) -> float:
     return HALF_NEAR_M / (HALF_NEAR_M + distance)
 
 
-@inlined
+@borrowing
 def _outline(pose: Record) -> Box:
     return Box(pose.x, pose.y, pose.heading, pose.length, pose.width)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.road.contacts import NOWHERE, Contacts, limit_from
 from opencda_marl.worlds.traffic.road.routes import Routes, leg_at
@@ -54,7 +54,7 @@ class Claims(NamedTuple):
     relations: np.ndarray
 
 
-@inlined
+@borrowing
 def samples_in_sight(speed: float, gentle_stopping_m: float) -> int:
     return int((SIGHT_M + SIGHT_S * speed + gentle_stopping_m) / SAMPLE_M)
 
@@ -83,14 +83,14 @@ def claim(cars: np.ndarray, routes: Routes) -> Claims:
     return Claims(claims, starts, latest, lowest, encounters, relations)
 
 
-@inlined
+@borrowing
 def latest_claim(found: Claims, piece: int) -> int:
     """The last claim on a piece, whose `next` is the one before; or NOBODY."""
     place = np.uint64(piece - found.lowest)  # a lower piece wraps round
     return found.latest[place] if place < np.uint64(len(found.latest)) else NOBODY
 
 
-@inlined
+@borrowing
 def meet(row: int, before: int, found: Claims, contacts: Contacts) -> int:
     """Find a car's encounters with the rows below `before`, and count them. Call it once a row."""
     count = 0
@@ -106,7 +106,7 @@ def meet(row: int, before: int, found: Claims, contacts: Contacts) -> int:
     return _without_absorbed(found.encounters, count)
 
 
-@inlined
+@borrowing
 def _add_contact(
     own: Record, other: Record, contact: Record, found: Claims, contacts: Contacts, count: int
 ) -> int:
@@ -141,7 +141,7 @@ def _add_contact(
     return count
 
 
-@inlined
+@borrowing
 def _touched(
     standing: Record, contact: Record, start: int, first: int, last: int, contacts: Contacts
 ) -> tuple[int, int]:
@@ -154,7 +154,7 @@ def _touched(
     return first, last
 
 
-@inlined
+@borrowing
 def _joined(new: Record, earlier: int, encounters: np.ndarray) -> bool:
     """Make one encounter of a new one and those that it continues. Returns whether any did."""
     joined = False
@@ -169,7 +169,7 @@ def _joined(new: Record, earlier: int, encounters: np.ndarray) -> bool:
     return joined
 
 
-@inlined
+@borrowing
 def _without_absorbed(encounters: np.ndarray, count: int) -> int:
     kept = 0
     for index in range(count):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.road.grid import find_near, grid_of
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, shadow_gap
 from opencda_marl.worlds.traffic.vehicles.cars import Record
@@ -46,7 +46,7 @@ class Contacts(NamedTuple):
     stretches: np.ndarray
 
 
-@inlined
+@borrowing
 def limit_from(contacts: Contacts, contact: Record, sample: int) -> int:
     """The `limit` of any sample of a piece."""
     if sample >= contact.stop:
@@ -147,7 +147,7 @@ def _mark_touches(
     return touched
 
 
-@inlined
+@borrowing
 def _overlap(a: Record, b: Record) -> bool:
     """As `boxes.overlap`, without its costly sines."""
     own, other = Box(a.x, a.y, 0.0, a.length, a.width), Box(b.x, b.y, 0.0, b.length, b.width)
@@ -158,13 +158,13 @@ def _overlap(a: Record, b: Record) -> bool:
     )
 
 
-@inlined
+@borrowing
 def _extend(touch: Record, sample: int) -> None:
     """Samples are met in rising order."""
     touch.first, touch.last = sample if touch.first == NOWHERE else touch.first, sample
 
 
-@inlined
+@borrowing
 def _note_limits(touches: np.ndarray) -> tuple[int, int]:
     """Returns the span of the samples that touch the other piece."""
     start, stop, limit = 0, 0, UNLIMITED

@@ -6,7 +6,7 @@ route is one piece with the same number.
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.constants import SAMPLE_M, TOP_SPEED_MPS
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 from opencda_marl.worlds.traffic.vehicles.legs import Routes as Routes
@@ -65,7 +65,7 @@ def point_at(routes: Routes, route: int, sample: int) -> tuple[Record, Record]:
     return routes.points[leg.piece, min(sample - leg.start, routes.points.shape[1] - 1)], leg
 
 
-@inlined
+@borrowing
 def speed_limit_at(routes: Routes, route: int, sample: int) -> float:
     point, leg = point_at(routes, route, sample)
     return within_onward_limit(point.speed_limit, leg, sample * SAMPLE_M)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined
+from opencda_marl.support.kernels import borrowing
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
 
@@ -14,7 +14,7 @@ class Routes(NamedTuple):
     legs: np.ndarray  # LEG, route by route
 
 
-@inlined
+@borrowing
 def leg_at(routes: Routes, route: int, sample: int) -> int:
     """The leg that holds a sample of a route. The last leg holds all samples beyond it too."""
     low, high = routes.table[route].first_leg, routes.table[route].last_leg
@@ -27,7 +27,7 @@ def leg_at(routes: Routes, route: int, sample: int) -> int:
     return low
 
 
-@inlined
+@borrowing
 def within_onward_limit(speed: float, leg: Record, distance: float) -> float:
     """A speed, or the most from which a car can slow for the later legs if that is less."""
     squared = leg.onward - 2 * leg.braking * distance

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.constants import (
     ACCELERATION_MPS2,
     BRAKING_MPS2,
@@ -31,12 +31,12 @@ class Motion(NamedTuple):
     acceleration: float
 
 
-@inlined
+@borrowing
 def motion_of(car: Record) -> Motion:
     return Motion(car.distance, car.speed, car.acceleration)
 
 
-@inlined
+@borrowing
 def sample_of(car: Record) -> int:
     """The last sample of its route that a car has passed."""
     return int(car.distance / SAMPLE_M)
@@ -53,7 +53,7 @@ def _between(routes: Routes, route: int, distance: float) -> tuple[Record, Recor
     return points[row, before], points[row, after], samples - sample, leg
 
 
-@inlined
+@borrowing
 def pose_at(routes: Routes, route: int, distance: float) -> tuple[float, float, float]:
     before, after, share, _ = _between(routes, route, distance)
     return (
@@ -63,31 +63,31 @@ def pose_at(routes: Routes, route: int, distance: float) -> tuple[float, float, 
     )
 
 
-@inlined
+@borrowing
 def place(car: Record, routes: Routes) -> None:
     """Set a car's pose from its distance along its route."""
     car.x, car.y, car.heading = pose_at(routes, car.route, car.distance)
 
 
-@inlined
+@borrowing
 def body(car: Record, routes: Routes) -> Box:
     length, width = CAR_LENGTH_M + car.extra_length, routes.table[car.route].body_width
     return Box(car.x, car.y, car.heading, length, width)
 
 
-@inlined
+@borrowing
 def body_at(car: Record, routes: Routes, distance: float) -> Box:
     """A car's outline at any distance along its route."""
     x, y, heading = pose_at(routes, car.route, distance)
     return Box(x, y, heading, CAR_LENGTH_M + car.extra_length, routes.table[car.route].body_width)
 
 
-@inlined
+@borrowing
 def lag_of(car: Record) -> float:
     return SPEED_LAG_S + car.extra_lag
 
 
-@inlined
+@borrowing
 def next_motion(car: Record, now: Motion, target: float, routes: Routes, tick_s: float) -> Motion:
     """One tick of tracking a target speed, within the limits of the car and of the bends."""
     if car.jerk:
@@ -107,7 +107,7 @@ def next_motion(car: Record, now: Motion, target: float, routes: Routes, tick_s:
     return Motion(now.distance + speed * tick_s, speed, (speed - now.speed) / tick_s)
 
 
-@inlined
+@borrowing
 def smooth_acceleration(
     car: Record, now: Motion, target: float, routes: Routes, tick_s: float
 ) -> float:
@@ -126,14 +126,14 @@ def smooth_acceleration(
     return min(max(wanted, now.acceleration - change), most)
 
 
-@inlined
+@borrowing
 def _eased(speed_change: float, jerk: float, tick_s: float) -> float:
     """The most acceleration that can be eased off, tick by tick, within a change of speed."""
     half_step = jerk * tick_s / 2
     return math.sqrt(2 * jerk * speed_change + half_step * half_step) - half_step
 
 
-@inlined
+@borrowing
 def _before_bends(car: Record, now: Motion, routes: Routes, tick_s: float) -> float:
     """The most acceleration from which a car can still ease into its braking for the bends.
 
@@ -148,7 +148,7 @@ def _before_bends(car: Record, now: Motion, routes: Routes, tick_s: float) -> fl
     return _eased(spare, car.jerk, tick_s) - car.bend_braking
 
 
-@inlined
+@borrowing
 def drive(car: Record, routes: Routes, tick_s: float = TICK_S) -> None:
     moved = next_motion(car, motion_of(car), car.target_speed, routes, tick_s)
     car.distance, car.speed, car.acceleration = moved
@@ -156,7 +156,7 @@ def drive(car: Record, routes: Routes, tick_s: float = TICK_S) -> None:
     place(car, routes)
 
 
-@inlined
+@borrowing
 def note_standing(car: Record, tick_s: float) -> None:
     car.standing_s = 0.0 if car.speed > MOVING_MPS else car.standing_s + tick_s
 

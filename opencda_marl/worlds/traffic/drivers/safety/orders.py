@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.road.claims import NOBODY, claim, latest_claim
 from opencda_marl.worlds.traffic.road.contacts import Contacts
 from opencda_marl.worlds.traffic.road.routes import Routes
@@ -68,7 +68,7 @@ def orders_of(sights: np.ndarray, routes: Routes, contacts: Contacts) -> Orders:
     return orders
 
 
-@inlined
+@borrowing
 def _add_link(orders: Orders, number: int, row: int, other: int) -> None:
     link = orders.links[number]
     link.other, link.next, link.contact = other, orders.first_links[row], NOBODY
@@ -76,7 +76,7 @@ def _add_link(orders: Orders, number: int, row: int, other: int) -> None:
     orders.first_links[row] = number
 
 
-@inlined
+@borrowing
 def _add_contact(
     orders: Orders, link: int, number: int, own: Record, other: Record, contact: Record
 ) -> None:
@@ -86,7 +86,7 @@ def _add_contact(
     new.next, orders.links[link].contact = orders.links[link].contact, number
 
 
-@inlined
+@borrowing
 def limit_after(orders: Orders, link: Record, sample: int) -> int:
     """The first sample of the other car's route that touches this car's, from a sample onwards."""
     limit, number = NO_LIMIT, link.contact
@@ -99,7 +99,7 @@ def limit_after(orders: Orders, link: Record, sample: int) -> int:
     return limit
 
 
-@inlined
+@borrowing
 def adopt(orders: Orders, row: int, others: int) -> None:
     """Make the order that was tried the real one, between a car and the first `others`."""
     number = orders.first_links[row]
@@ -145,7 +145,7 @@ def all_waiting_for(orders: Orders, row: int) -> np.ndarray:
     return orders.queue[:count]
 
 
-@inlined
+@borrowing
 def waits_for_anyone(orders: Orders, row: int) -> bool:
     number = orders.first_links[row]
     while number != NOBODY and not orders.links[number ^ 1].leads:
@@ -153,7 +153,7 @@ def waits_for_anyone(orders: Orders, row: int) -> bool:
     return number != NOBODY
 
 
-@inlined
+@borrowing
 def _spread_waiting(orders: Orders, except_row: int, count: int) -> int:
     """Add all that wait for the `count` rows in the queue, and count them again."""
     place = 0
@@ -163,7 +163,7 @@ def _spread_waiting(orders: Orders, except_row: int, count: int) -> int:
     return count
 
 
-@inlined
+@borrowing
 def _reach_waiting(orders: Orders, row: int, except_row: int, count: int) -> int:
     number = orders.first_links[row]
     while number != NOBODY:
@@ -174,7 +174,7 @@ def _reach_waiting(orders: Orders, row: int, except_row: int, count: int) -> int
     return count
 
 
-@inlined
+@borrowing
 def _reach(orders: Orders, row: int, count: int) -> int:
     if orders.reached[row]:
         return count
@@ -182,7 +182,7 @@ def _reach(orders: Orders, row: int, count: int) -> int:
     return count + 1
 
 
-@inlined
+@borrowing
 def _forget(orders: Orders, count: int) -> None:
     for place in range(count):
         orders.reached[orders.queue[place]] = False

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.support.kernels import inlined, kernel
+from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M
 from opencda_marl.worlds.traffic.drivers.safety.orders import Orders, limit_after
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
@@ -74,7 +74,7 @@ def predict(car: Record, target: float, course: Course, paths: Paths, row: int) 
     paths.lengths[row] = tick + 1
 
 
-@inlined
+@borrowing
 def can_precede(first: int, link: Record, orders: Orders, paths: Paths, short: int) -> bool:
     """Whether the linked car stays short of the road that `first` has yet to use, at every tick.
 
@@ -110,7 +110,7 @@ def stop_apart(row: int, other: int, cars: np.ndarray, routes: Routes, paths: Pa
     return True
 
 
-@inlined
+@borrowing
 def _spare_m(own: Box, other: Box) -> float:
     """How far either car can surely drive without a touch, though its corners swing."""
     return (gap_between(own, other, CAR_LENGTH_M) - SWEEP_PADDING_M) / 2
