@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from opencda_marl.cli.exits import stdout_to_stderr
-from opencda_marl.config.presets import presets
+from opencda_marl.config.presets import presets, shipped_policies
 from opencda_marl.config.yaml_reader import read_file
 from opencda_marl.contracts.spec import Metric
 from opencda_marl.contracts.world import MEAN_RETURN
@@ -43,13 +43,14 @@ def show_listing(out: Path, as_json: bool) -> None:
     ]
     runs = [_describe_run(paths) for paths in RunPaths.all_under(out)]
     if as_json:
-        print(json.dumps({"presets": shipped, "runs": runs}))
+        print(json.dumps({"presets": shipped, "trained": list(shipped_policies()), "runs": runs}))
         return
     console = Console(markup=False, highlight=False)
     table = Table("Preset", "", box=None, pad_edge=False)
     for preset in shipped:
         table.add_row(*preset.values())
     console.print(table, "")
+    console.print(f"Trained and ready to test: {', '.join(shipped_policies())}", end="\n\n")
     if not runs:
         console.print(f"No runs under {out.resolve()}", soft_wrap=True)
         return

@@ -1,4 +1,4 @@
-"""Finding a config by name."""
+"""Finding a config, or a policy that comes with the package, by name."""
 
 import os
 from pathlib import Path
@@ -21,6 +21,11 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_folder().iterdir()) if path.suffix in SUFFIXES}
 
 
+def shipped_policies() -> dict[str, Path]:
+    """The checkpoints that come with the package, trained."""
+    return {path.stem: path for path in sorted((_PACKAGE / "trained").glob("*.pth"))}
+
+
 def is_preset(path: Path) -> bool:
     return path.resolve().parent == _folder()
 
@@ -37,4 +42,4 @@ def find_config(name: str | Path, relative_to: Path = Path()) -> Path:
         return known[path.stem]
     if path.suffix in SUFFIXES or len(Path(name).parts) > 1:
         raise ConfigError(f"{path}: no such config file")
-    raise ConfigError(f"unknown preset '{name}'. {suggest(str(name), known)}")
+    raise ConfigError(f"unknown preset '{name}'. {suggest(str(name), [*known, *shipped_policies()])}")

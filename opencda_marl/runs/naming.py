@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from opencda_marl import __version__
 from opencda_marl.config import Config, ConfigSource, resolve
 from opencda_marl.config.overrides import Override, Overrides, read_overrides
-from opencda_marl.config.presets import presets
+from opencda_marl.config.presets import presets, shipped_policies
 from opencda_marl.config.stored import Stored, without_local_keys
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.errors import CheckpointError, InputError, suggest
@@ -46,6 +46,8 @@ def request_for(invocation: Invocation, *, loaded: "Checkpoint | None" = None) -
     file = invocation.checkpoint and invocation.checkpoint.expanduser()
     if file is None and _is_checkpoint(scenario):
         scenario, file = None, Path(str(scenario)).expanduser()
+    elif file is None and (shipped := _shipped(scenario, out)):
+        scenario, file = None, shipped
     if invocation.resume and invocation.fresh:
         raise InputError("give --resume or --fresh, not both")
     if file is not None and not (file.is_file() or loaded or invocation.resume):
@@ -123,6 +125,8 @@ def checkpoint_named(name: Tested, out: Path) -> "Checkpoint":
         return _read(Path(name))
     if not isinstance(name, str | RunPaths):
         return name
+    if shipped := _shipped(name, out):
+        return _read(shipped)
     if (run := run_named(name, out) if isinstance(name, str) else name) is None:
         if any(name in kind.drivers for kind in KINDS.values()):
             raise InputError(f"{name} is a rule, and has no weights to load or export")
@@ -156,7 +160,7 @@ def with_opponent_found(config: Config, out: Path) -> Config:
 
 def names_something(name: str, out: Path) -> bool:
     name = name.removesuffix(WITH_SHIELD)
-    return is_file(name) or run_named(name, out) is not None
+    return is_file(name) or name in shipped_policies() or run_named(name, out) is not None
 
 
 def config_file_named(name: Tested) -> str | None:
@@ -179,6 +183,13 @@ def output_folder(out: str | os.PathLike[str]) -> Path:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder} is not a folder")
     return folder
+
+
+def _shipped(name: object, out: Path) -> Path | None:
+    """A user's own file or run of that name wins."""
+    if not isinstance(name, str) or name not in shipped_policies():
+        return None
+    return None if is_file(name) or run_named(name, out) else shipped_policies()[name]
 
 
 def _is_checkpoint(name: object) -> bool:

@@ -26,7 +26,7 @@ def road_of(config: IntersectionConfig, *, is_test: bool = True) -> RoadMap:
     """Generated streets are other ones for training and validation than for a test."""
     driving = config.tick_s, config.vehicle.limits, config.speed_limit_mps
     if config.is_generated:
-        count = TEST_DISTRICTS if is_test else min(3 * config.num_worlds, TRAINING_DISTRICTS)
+        count = TEST_DISTRICTS if is_test else min(6 * config.num_worlds, TRAINING_DISTRICTS)
         return _generated(count, is_test, *driving)
     if config.is_network:
         from opencda_marl.worlds.traffic.demand.sumo_trips import trips_of
