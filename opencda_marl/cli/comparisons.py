@@ -120,6 +120,8 @@ def _show(comparison: "Comparison", page: Path, csv: Path) -> None:
     console.print(f"Report: {page}\nCSV:    {csv}", soft_wrap=True)
     for name in comparison.appendix.sheets if comparison.appendix else ():
         console.print(f"        {csv.with_suffix(f'.{name}.csv')}", soft_wrap=True)
+    if comparison.appendix and any(chart.replays for chart in comparison.appendix.charts):
+        console.print(f"Replays: {page.parents[1] / 'replays'}", soft_wrap=True)
     console.print(f"PDF and LaTeX: {page.with_suffix('')}", soft_wrap=True)
 
 

@@ -30,6 +30,7 @@ class Recording(ABC):
     # The folder of `scene.js`, which draws a frame on the page, and of `legend.html` beside it.
     assets: ClassVar[Path]
     flipped: ClassVar[bool] = False  # whether x runs leftwards, as in a left-handed frame
+    zoomable: ClassVar[bool] = False  # whether the page pans and zooms; it cannot be flipped too
     least_gif_stride: ClassVar[int] = 1
     key_colours: ClassVar[tuple[Any, ...]]  # of things too small to earn a place in a GIF's palette
     extent: tuple[float, float, float, float]  # least x and y, width and height

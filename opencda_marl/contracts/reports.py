@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from opencda_marl.contracts.world import Episode
+from opencda_marl.contracts.world import Episode, World
+
+if TYPE_CHECKING:
+    from opencda_marl.contracts.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,15 @@ class Table:
 PAGE_WIDTH_IN, COLUMN_WIDTH_IN = 10, 3.3
 
 
+class Replay(NamedTuple):
+    """A test episode of one policy, for a page of its own."""
+
+    name: str
+    episode: int
+    recording: "Recording"
+    scenario: Mapping[str, Any]
+
+
 @dataclass(frozen=True)
 class Chart:
     """Numbers, and how to draw them. For a paper, each panel is drawn again by itself."""
@@ -100,17 +112,20 @@ class Chart:
     numbers: Any  # a DataFrame
     draw: Callable[[Any, bool], Any]  # rows of it, and whether for one column: a matplotlib Figure
     panels_by: str | None = None  # the column that tells a row's panel
+    replays: Sequence[Replay] = ()  # the report links them above the chart
 
 
 @dataclass(frozen=True)
 class Appendix:
-    """A world's own tables and charts, which a report shows in place of its usual charts."""
+    """A world's own tables and charts for a report."""
 
     title: str
     introduction: str
     tables: Sequence[Table]
     charts: Sequence[Chart]
     sheets: Mapping[str, Any]  # DataFrames, each for a CSV file with that ending to its name
+    # If so, the report is built around its charts. If not, they replace the usual ones.
+    leads: bool = False
 
 
 class Episodes(NamedTuple):
@@ -143,6 +158,9 @@ class Report:
 
     def breakdown(self) -> Breakdown | None:
         return None
+
+    def follow(self, world: World) -> None:
+        """Called before a comparison's main test, so that the world keeps what `appendix` needs."""
 
     def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
         """What a test found beyond the metrics. `driver` is None for a learned policy."""

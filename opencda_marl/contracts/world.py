@@ -46,6 +46,7 @@ class Episode:
     totals: Mapping[str, float]
     scenario: Mapping[str, Any] = field(default_factory=dict)
     agents: Mapping[str, np.ndarray] = field(default_factory=dict)
+    tracks: Any = None  # where its agents went, if the world's `Report.follow` asked for that
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,10 @@ def road_findings(config: Config) -> Iterator[str]:
 def export_roads(config: Config, out: Path) -> list[Path]:
     if not isinstance(env := config.env, IntersectionConfig):
         raise InputError(f"only the intersection has roads, and this world is {env.name}")
+    if env.is_generated:
+        raise InputError("export writes a single junction, and env.map=streets is whole networks")
+    if env.is_network:  # its only junction, or else an error that lists those to choose from
+        env = env.model_copy(update={"junction": None, "simulator": "embedded"})
     stem = Path(env.map).stem.removesuffix(".net") if env.map else env.name
     files = {suffix: text.encode() for suffix, text in road_files(env).items()}
     return write_new(out / "maps" / stem, files)

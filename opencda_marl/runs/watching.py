@@ -4,11 +4,9 @@ from contextlib import closing
 from pathlib import Path
 
 from opencda_marl.config import Config
-from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.errors import InputError
 from opencda_marl.runs.request import Request
 from opencda_marl.storage.folders import write_new
-from opencda_marl.support.run_paths import public_name, public_settings
 
 
 def require_replayable(config: Config) -> None:
@@ -26,7 +24,7 @@ def watch(
     config = request.config
     require_replayable(config)
     assert config.kind.recording is not None
-    from opencda_marl.evaluation.replay import as_gif, as_page, play
+    from opencda_marl.evaluation.replay import as_gif, as_page, caption_of, play
     from opencda_marl.runs.testing import Contestant
 
     contestant = Contestant(request)
@@ -37,7 +35,5 @@ def watch(
     stem = (out or request.out) / "replays" / f"{config.name}-{episode}"
     if gif:
         return write_new(stem, {".gif": as_gif(recording)})[0]
-    caption = f"Test episode {episode} of evaluation seed {config.evaluation.seed}"
-    scenario = scenario_text(public_settings(config.env.scenario))
-    caption += f", played by {public_name(contestant.source)}: {scenario}"
+    caption = caption_of(episode, config.evaluation.seed, contestant.source, config.env.scenario)
     return write_new(stem, {".html": as_page(recording, config.name, caption)})[0]

@@ -1,11 +1,13 @@
 // Playback. The world's own script supplies `scene(replay)`: its extent, `draw` and `clock`.
+// If it needs time before it can draw everything, it has a promise `ready` too.
 // A frame is [tick, rows], and a row starts with id, x, y (decimetres) and heading (degrees).
 const replay = JSON.parse(document.getElementById("replay").textContent);
 const [canvas, play, scrub, speed, clock, events] =
   ["view", "play", "scrub", "speed", "clock", "events"].map((id) => document.getElementById(id));
 const world = scene(replay), pen = canvas.getContext("2d");
+const camera = typeof cameraOver === "function" ? cameraOver(canvas, replay.extent, () => (stale = true)) : null;
 const lastTick = replay.frames.at(-1)[0];
-let tick = 0, playing = true, drawnAt = null;
+let tick = 0, playing = true, drawnAt = null, stale = false;
 
 function thingsAt(now) {
   const index = Math.max(0, replay.frames.findLastIndex(([at]) => at <= now));
@@ -23,13 +25,19 @@ function thingsAt(now) {
   });
 }
 
-function draw() {
+// Sets the pen to draw the whole extent in metres, and returns the metres in a pixel.
+function showAll() {
   const [left, bottom, width, height] = replay.extent;
   canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
   canvas.height = Math.max(1, Math.round((canvas.width * height) / width));
   const scale = canvas.width / width, across = replay.flipped ? -1 : 1;
   pen.setTransform(across * scale, 0, 0, -scale, replay.flipped ? (left + width) * scale : -left * scale, (bottom + height) * scale);
-  world.draw(pen, thingsAt(tick), tick, devicePixelRatio / scale);
+  return devicePixelRatio / scale;
+}
+
+function draw() {
+  stale = false;
+  world.draw(pen, thingsAt(tick), tick, camera ? camera.aim(pen) : showAll());
   scrub.value = tick;
   clock.textContent = world.clock(tick);
   play.textContent = playing ? "Pause" : "Play";
@@ -44,6 +52,7 @@ function advance(time) {
   const seconds = Math.min((time - (drawnAt ?? time)) / 1000, 0.25);
   drawnAt = time;
   if (playing) go(tick + seconds * speed.value * replay.ticks_per_second, tick < lastTick);
+  else if (stale) draw();
   requestAnimationFrame(advance);
 }
 
@@ -55,14 +64,19 @@ onkeydown = (event) => {
   if (event.target !== document.body) return;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (event.key === " ") play.onclick();
-  else if (step) go(tick + step * replay.ticks_per_second, false);
+  else if (step) go(tick + step * (camera ? Math.max(speed.value, 1) : 1) * replay.ticks_per_second, false);
   else return;
   event.preventDefault();
 };
-for (const [at, , , text] of replay.events) {
+for (const [at, x, y, text] of replay.events) {
   const button = events.appendChild(document.createElement("button"));
   button.textContent = `${world.clock(at)}: ${text}`;
-  button.onclick = () => go(at - 1.5 * replay.ticks_per_second, true);
+  button.onclick = () => {
+    camera?.closeUp(x, y);
+    if (camera) speed.value = Math.min(speed.value, 1);
+    go(at - (camera ? 4 : 1.5) * replay.ticks_per_second, true);
+  };
 }
 draw();
+world.ready?.then(draw);
 requestAnimationFrame(advance);

@@ -1,13 +1,17 @@
 """One episode as an offline HTML page, or as a GIF."""
 
 import io
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from opencda_marl.contracts.formats import scenario_text
 from opencda_marl.contracts.recording import Recording
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.evaluation.pages import render
+from opencda_marl.support.run_paths import public_name, public_settings
 
 MAX_PAGE_BYTES = 1_900_000
 SECONDS_IN_A_PAGE, MOST_PAGES, LEAST_ROW_BYTES = 900, 5, 20
@@ -23,20 +27,25 @@ def play(recording: Recording, world: World, policy: Policy, seed: int) -> Recor
     return recording
 
 
+def caption_of(episode: int, seed: int, source: str, scenario: Mapping[str, Any]) -> str:
+    played = f"played by {public_name(source)}: {scenario_text(public_settings(scenario))}"
+    return f"Test episode {episode} of evaluation seed {seed}, {played}"
+
+
 def as_page(recording: Recording, name: str, caption: str) -> bytes:
     """A long or crowded episode keeps every second frame, or fewer, until it fits."""
     texts = {"name": name, "caption": caption, "outcome": recording.outcome()}
+    template = "zoomable_replay.html" if recording.zoomable else "replay.html"
     for part in ("scene.js", "legend.html"):
         texts[part.partition(".")[0]] = recording.asset(part)
     # A long episode gets a larger page, because cars cut corners if frames are seconds apart.
     seconds = recording.frames[-1].tick / recording.ticks_per_second
     most_bytes = int(MAX_PAGE_BYTES * np.clip(seconds / SECONDS_IN_A_PAGE, 1, MOST_PAGES))
-    stride = max(
-        sum(len(frame.ids) for frame in recording.frames) * LEAST_ROW_BYTES // most_bytes, 1
-    )
+    rows = sum(len(frame.ids) for frame in recording.frames)
+    stride = max(rows * LEAST_ROW_BYTES // most_bytes, 1)
     while True:
-        page = render("replay.html", replay=recording.plain(stride), **texts).encode()
-        if len(page) <= most_bytes or stride >= len(recording.frames):
+        page = render(template, replay=recording.plain(stride), **texts).encode()
+        if len(page) <= most_bytes or not rows or stride >= len(recording.frames):
             return page
         stride = max(stride + 1, stride * len(page) // most_bytes)
 

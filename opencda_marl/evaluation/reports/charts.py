@@ -18,7 +18,9 @@ _MOST_PANELS = 4
 
 
 def charts_of(comparison: Comparison) -> Iterator[Chart]:
-    entries = comparison.charted
+    entries, appendix = comparison.charted, comparison.appendix
+    if appendix is not None and appendix.leads:
+        yield from appendix.charts
     for key, lines in comparison.trained_over:
         axis = Axis(key, (), f"Trained with each {key}", metrics=_usual(comparison))
         caption = (
@@ -30,8 +32,8 @@ def charts_of(comparison: Comparison) -> Iterator[Chart]:
         caption = f"The same {comparison.swept_episodes} episodes for every policy at each point."
         lines = {entry.name: entry.swept for entry in entries}
         yield _along(comparison, comparison.axis or Axis(swept_key, ()), lines, caption)
-    if comparison.appendix is not None:
-        yield from comparison.appendix.charts
+    if appendix is not None and not appendix.leads:
+        yield from appendix.charts
         return
     if any(entry.breakdown for entry in entries):
         yield _broken_down(comparison.breakdown or Breakdown("", "", "Breakdown"), entries)

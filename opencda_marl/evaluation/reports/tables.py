@@ -15,6 +15,7 @@ from opencda_marl.evaluation.statistics import Estimate
 from opencda_marl.support.run_paths import public_name
 
 MOST_COLUMNS = 7  # beside the policy's name; more than these make another table
+MAIN_METRICS = 4  # above an appendix that leads, these stay together in the first table
 RESULTS = "Results"
 
 _PAIRED = (
@@ -32,14 +33,16 @@ _OVER_SEEDS = (
 
 def tables(comparison: Comparison) -> Iterator[Table]:
     groups = by_group(comparison.shown(Shown.IN_REPORTS))
-    yield from _results(comparison, list(groups.pop("").values()))
+    is_brief = comparison.appendix is not None and comparison.appendix.leads
+    yield from _results(comparison, [*groups.pop("").values()], MAIN_METRICS if is_brief else 1)
     if comparison.appendix is not None:
         yield from comparison.appendix.tables
     of_groups = [_of_group(comparison, name, [*own.values()]) for name, own in groups.items()]
     of_groups = [table for table in of_groups if table.rows]
     if comparison.appendix is None or len(of_groups) > 1:
         yield from of_groups
-    if found := comparison.differences:
+    # One episode can establish no difference.
+    if (found := comparison.differences) and not (is_brief and comparison.episodes == 1):
         yield _differences("Differences on the same episodes", _PAIRED, found, _signed)
     if found := comparison.improvements:
         yield _differences("Probability of improvement over seeds", _OVER_SEEDS, found, _chance)
@@ -47,12 +50,14 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         yield _duels(comparison.tournament)
 
 
-def _results(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[Table]:
+def _results(
+    comparison: Comparison, metrics: Sequence[Metric], least_first: int
+) -> Iterator[Table]:
     """The results, split into tables. The first also has the settings, and the last the note."""
     keys = list({key: None for entry in comparison.entries for key in _settings(entry)})
     count = -(-(len(keys) + len(metrics)) // MOST_COLUMNS)
     width = -(-(len(keys) + len(metrics)) // count)
-    starts = [0, *range(max(1, width - len(keys)), len(metrics), width)]
+    starts = [0, *range(max(least_first, width - len(keys)), len(metrics), width)]
     for start, stop in pairwise([*starts, len(metrics)]):
         some, own = metrics[start:stop], [] if start else keys
         headings = ["Policy", *(key.replace("_", " ").capitalize() for key in own)]

@@ -122,7 +122,7 @@ def _played_against(
 def _tested(name: str, contestant: Contestant, reporter: Reporter) -> Entry:
     reporter.note(f"Playing {name}")
     config, report = contestant.config, contestant.config.kind.report
-    evaluation, estimates = _play(contestant, {}, _episodes(config), reporter)
+    evaluation, estimates = _play(contestant, {}, _episodes(config), reporter, followed=True)
     details = contestant.details(evaluation)
     return Entry(
         name,
@@ -227,9 +227,16 @@ def _episodes_along(axis: Axis, config: Config) -> int:
 
 
 def _play(
-    contestant: Contestant, change: Mapping[str, Any], episodes: int, reporter: Reporter
+    contestant: Contestant,
+    change: Mapping[str, Any],
+    episodes: int,
+    reporter: Reporter,
+    *,
+    followed: bool = False,
 ) -> tuple[Evaluation, Estimates]:
     with closing(contestant.world(episodes, **change)) as world:
+        if followed:
+            contestant.config.kind.report.follow(world.unwrapped)
         evaluation = contestant.play(world, contestant.policy_for(world), episodes, reporter)
     estimates = over_episodes(world.spec, evaluation)
     if contestant.config.kind.report.episodes.all_alike:

@@ -14,6 +14,7 @@ from opencda_marl import __version__
 from opencda_marl.contracts.reports import Chart, Table
 from opencda_marl.core.marl.hardware import describe_platform
 from opencda_marl.evaluation.comparison import Comparison
+from opencda_marl.evaluation.replay import as_page, caption_of
 from opencda_marl.evaluation.reports.charts import charts_of
 from opencda_marl.evaluation.reports.drawing import column_pdfs
 from opencda_marl.evaluation.reports.latex import latex_table
@@ -38,13 +39,26 @@ def write_report(comparison: Comparison, out: Path) -> list[Path]:
         *_differences(comparison),
         *_provenance(comparison),
     ]
+    links = _write_replays(charts, comparison.seed, out)
     files = {
-        ".html": page(comparison, all_tables, charts).encode(),
+        ".html": page(comparison, all_tables, charts, links).encode(),
         ".csv": _csv(comparison.table()),
         **{f".{name}.csv": _csv(sheet) for name, sheet in sheets.items()},
         **{f"/{name}": content for name, content in in_folder},
     }
     return write_new(out / "reports" / "comparison", files)
+
+
+def _write_replays(charts: Sequence[Chart], seed: int, out: Path) -> dict[tuple[str, int], str]:
+    """They go where `watch` puts its own. Returns their addresses, as seen from the report."""
+    links = {}
+    for chart in charts:
+        stems = _stems([replay.name for replay in chart.replays])
+        for stem, (name, episode, recording, scenario) in zip(stems, chart.replays, strict=True):
+            content = as_page(recording, name, caption_of(episode, seed, name, scenario))
+            (path,) = write_new(out / "replays" / f"{stem}-{episode}", {".html": content})
+            links[name, episode] = f"../replays/{path.name}"
+    return links
 
 
 def _latex(all_tables: Sequence[Table]) -> Iterator[File]:

@@ -92,7 +92,9 @@ def _shared_keys(config: Config, other: Config) -> set[str] | None:
 
 
 def _moved(config: Config, env: Mapping[str, Any], test: Mapping[str, Any], host: Config) -> Config:
-    moved = config.with_env(**{key: env[key] for key in _shared_keys(config, host) or ()})
+    own = config.kind.env_for_driver(config.driver) if config.driver else {}
+    shared = (_shared_keys(config, host) or set()) - own.keys()
+    moved = config.with_env(**{key: env[key] for key in shared})
     moved = moved.with_training(mix={})
     return _resolved_again(
         moved.model_copy(update={"evaluation": config.evaluation.model_copy(update=test)})

@@ -130,6 +130,7 @@ METRICS = (
         better="lower",
     ),
 )
+_KNOWN_TO_SUMO = ("agents", "arrived", "crashed", "unfinished", "delay_s")
 _OF_EACH_DRIVER = (
     "vehicles",
     "success_rate",
@@ -176,6 +177,11 @@ def _metrics(env: IntersectionConfig, people: bool, hazards: bool) -> tuple[Metr
         if not (env.is_network and "encroachments" in (metric.total, metric.per))
     )
     metrics += _OF_HAZARDS * hazards
+    if env.has_sumo_drivers:
+        return tuple(
+            metric if metric.total in _KNOWN_TO_SUMO else replace(metric, shown=Shown.IN_FILES)
+            for metric in (*metrics, MEAN_RETURN)
+        )
     if env.is_network or not people:
         return metrics
     of_agents = replace(MEAN_RETURN, per="automated_agents")

@@ -1,6 +1,7 @@
 """The driver `sumo`: a scenario as it stands, with SUMO's own drivers, signals and priorities."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from opencda_marl.contracts.world import Episode, Step, View, World
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.sumo_scenario import OTHER_USERS, scenario_of
 from opencda_marl.worlds.traffic.measures.gridlock import INSIDE_S
+from opencda_marl.worlds.traffic.measures.tracks.of_sumo import SumoTracks
 from opencda_marl.worlds.traffic.measures.trips import outcome_names
 from opencda_marl.worlds.traffic.road.sumo.session import Session
 from opencda_marl.worlds.traffic.simulators.sumo.trip_info import (
@@ -39,6 +41,11 @@ class SumoDriversWorld(World):
         self._scenario, self._session = scenario_of(config), Session()
         drain_s = config.drain_steps * config.tick_s + self._scenario.emptying_s
         self._horizon_s = self._scenario.end_s + drain_s
+        self._tracked = range(0)
+
+    def keep_tracks(self, episodes: range) -> None:
+        """Give these episodes their `tracks`."""
+        self._tracked = episodes
 
     def reset(self, seed: int) -> View:
         self._episode = self.first_episode
@@ -51,7 +58,9 @@ class SumoDriversWorld(World):
         with session.turn() as sumo:
             outputs = trip_info_options(session.folder / "trips.xml")
             session.start(self._scenario.options | outputs | {"end": self._horizon_s})
-            crashed, others = self._play(sumo)
+            is_tracked = self._episode in self._tracked
+            tracks = SumoTracks(sumo, self._scenario, self.config.tick_s) if is_tracked else None
+            crashed, others = self._play(sumo, tracks)
             waits = map(sumo.vehicle.getWaitingTime, sumo.vehicle.getIDList())
             gridlocked, end_s = max(waits, default=0) >= INSIDE_S, sumo.simulation.getTime()
         session.stop()
@@ -59,6 +68,7 @@ class SumoDriversWorld(World):
         due_by_s = self._scenario.end_s
         trips = {n: t for n, t in trips.items() if n not in others and t.demand_s < due_by_s}
         episode = self._episode_of(trips, crashed, gridlocked, end_s)
+        episode = replace(episode, tracks=tracks and tracks.close(trips))
         self._episode += 1
         return Step(nothing, nothing > 0, nothing > 0, nothing, _Nobody(), _Nobody(), [episode])
 
@@ -72,11 +82,13 @@ class SumoDriversWorld(World):
     def close(self) -> None:
         self._session.close()
 
-    def _play(self, sumo: Any) -> tuple[set[str], set[str]]:
+    def _play(self, sumo: Any, tracks: SumoTracks | None) -> tuple[set[str], set[str]]:
         """Returns the vehicles that collided, and those that are not road vehicles."""
         simulation, ignored, crashed, others = sumo.simulation, self.config.ignore, set(), set()
         while (now := simulation.getTime()) < self._horizon_s and simulation.getMinExpectedNumber():
             sumo.simulationStep()
+            if tracks:
+                tracks.note()
             for each in simulation.getCollisions():
                 crashed |= {each.collider, each.victim}
             for name in simulation.getDepartedPersonIDList() if "pedestrian" in ignored else ():
@@ -87,6 +99,8 @@ class SumoDriversWorld(World):
                 is_late = now - sumo.vehicle.getDepartDelay(name) >= self._scenario.end_s
                 if is_late or other in ignored:
                     sumo.vehicle.remove(name)
+        if tracks:
+            tracks.note_waiting()
         return crashed, others
 
     def _episode_of(

@@ -16,6 +16,7 @@ from opencda_marl.worlds.traffic.hazards import OVER, UNDER_WAY, Hazards
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.measures.gridlock import ends_in_gridlock
 from opencda_marl.worlds.traffic.measures.measuring import Measures
+from opencda_marl.worlds.traffic.measures.tracks.of_fleet import FleetTracks
 from opencda_marl.worlds.traffic.measures.trips import close_trips, trip_totals
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.scene import Scene
@@ -83,6 +84,7 @@ class IntersectionWorld(World):
         self._rehearsal = rehearsal_for(config, self.road) if training else None
         after_s = config.stuck_after_s if training else None
         self._stuck = StuckCars(after_s, self.road, self.demand) if after_s else None
+        self._tracks: FleetTracks | None = None
         self._seed: int | None = None
         self._first_open: np.ndarray
         self._queues: Queues
@@ -161,6 +163,10 @@ class IntersectionWorld(World):
     def consult(self, driver: Policy) -> None:
         """During the next step only, let a rule-based driver act again every `control_ticks`."""
         self._driver = driver
+
+    def keep_tracks(self, episodes: range) -> None:
+        """Give these episodes their `tracks`. Call it before they begin."""
+        self._tracks = FleetTracks(self.road, self.config, episodes)
 
     def warmup_policy(self) -> Policy:
         return Vanilla(self.config.cruise_speed_kmh)
@@ -259,6 +265,8 @@ class IntersectionWorld(World):
             if self._radio:
                 self._radio.deliver(self.fleet, self.clocks, queues)
             self._measures.update(self.fleet, self.clocks, queues, on_road)
+            if self._tracks:
+                self._tracks.note(self._episodes, self.fleet, self.clocks, queues)
         self._driver = None
 
     def _act_between_decisions(
@@ -360,6 +368,7 @@ class IntersectionWorld(World):
         delays_s = self._simulator.delays_s()
         totals, agents = close_trips(cars, tally, clock, self.road, arrival_ticks, delays_s)
         totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
+        tracks = self._tracks and self._tracks.close(index, cars, clock, agents["delay_s"])
         if self.demand.flow_names:
             agents["flow"] = np.array(self.demand.flow_names, object)[cars["flow"]]
         if self._rehearsal:
@@ -372,4 +381,4 @@ class IntersectionWorld(World):
         else:
             self._queues = queues_of(self.fleet, self.road.routes.table)
         scenario = self.demand.scenario(self._seed or 0, index).model_copy(update=self._people)
-        return Episode(index, totals, scenario.scenario_with(self._mix), agents)
+        return Episode(index, totals, scenario.scenario_with(self._mix), agents, tracks)

@@ -29,6 +29,7 @@ from opencda_marl.worlds.traffic.spec import intersection_spec
 
 if TYPE_CHECKING:
     from opencda_marl.contracts.recording import Recording
+    from opencda_marl.worlds.traffic.measures.tracks.tracker import TrackedWorld
     from opencda_marl.worlds.traffic.world import IntersectionWorld
 
 TRAFFIC_DRIVERS = (
@@ -170,6 +171,10 @@ class Intersection(WorldKind):
         return TrafficCodec(self.env, self.spec)
 
     def recording(self, world: World) -> "Recording":
+        if self.env.is_network:
+            from opencda_marl.worlds.traffic.reports.network.recording import NetworkRecording
+
+            return NetworkRecording(self.env, cast("TrackedWorld", world))
         from opencda_marl.worlds.traffic.reports.replay.recording import TrafficRecording
 
         return TrafficRecording(cast("IntersectionWorld", world))

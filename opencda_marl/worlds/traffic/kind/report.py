@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from opencda_marl.contracts.reports import (
     Appendix,
@@ -15,17 +15,27 @@ from opencda_marl.contracts.reports import (
     Report,
     Suggestion,
 )
-from opencda_marl.contracts.world import Episode
+from opencda_marl.contracts.world import Episode, World
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.flows import Flow
 from opencda_marl.worlds.traffic.config.rewards import RewardWeights
 from opencda_marl.worlds.traffic.kind.networks import common_ground
 from opencda_marl.worlds.traffic.kind.size import size_of
 
+if TYPE_CHECKING:
+    from opencda_marl.worlds.traffic.measures.tracks.tracker import TrackedWorld
+
 DEMANDS_VPH = (100.0, 200.0, 300.0, 400.0, 500.0, 600.0)
 EPISODES_FOR_EACH_DEMAND = 12
 REPEATS_OF_A_SCHEDULE = 10
 TOP_KMH = 65
+MAPPED_DISTRICTS = 3
+NO_CRASH = "Where no car crashed, the figure beneath is an upper bound on the share that would. "
+DELAY = "Delay leaves out the cars that crashed."
+DELAY_IN_SUMO = (
+    " It includes the wait to enter. In SUMO it is SUMO's own time loss, and in the embedded "
+    "simulator it is measured against a lone car."
+)
 
 
 @dataclass(frozen=True)
@@ -47,16 +57,14 @@ class DemandAxis(Axis):
 class TrafficReport(Report):
     env: IntersectionConfig
 
-    note = (
-        "Where no car crashed, the figure beneath is an upper bound on the share that would. "
-        "Delay leaves out the cars that crashed."
-    )
+    note = NO_CRASH + DELAY
 
     def __init__(self, env: IntersectionConfig) -> None:
         super().__init__(env)
-        self.shield = env.shield
+        self.shield = None if env.is_network else env.shield
         self.knowledge = {"cues": env.cues if env.automated_share else "none"}
         if env.is_network:
+            self.note = self.note if env.is_generated else DELAY + DELAY_IN_SUMO
             self.first_preset = "mappo_streets"
             self.baselines = ("map_rule",) if env.is_generated else ("map_rule", "sumo")
         elif env.automated_share < 1:
@@ -92,11 +100,14 @@ class TrafficReport(Report):
             or (flows is not None and not self.env.mean_cars)
         ):
             return None
+        where = "in each lane" + " of the busiest flow" * bool(flows)
         return DemandAxis(
             "rate_vph",
             DEMANDS_VPH,
             title="Against demand",
-            label="Demand, vehicles an hour in each lane" + " of the busiest flow" * bool(flows),
+            label="Demand, env.rate_vph"
+            if self.env.is_network
+            else f"Demand, vehicles an hour {where}",
             metrics=("success_rate", "collision_rate", "mean_delay_s", "throughput_vph"),
             logarithmic=("mean_delay_s",),
             most_episodes=EPISODES_FOR_EACH_DEMAND,
@@ -118,6 +129,11 @@ class TrafficReport(Report):
             log_range=(0.2, 30),
         )
 
+    def follow(self, world: World) -> None:
+        if self.env.is_network:
+            count = MAPPED_DISTRICTS if self.env.is_generated else 1
+            cast("TrackedWorld", world).keep_tracks(range(count))
+
     def details(self, episodes: Sequence[Episode], driver: str | None) -> Details:
         from opencda_marl.worlds.traffic.reports.study.details import details_of
 
@@ -126,6 +142,12 @@ class TrafficReport(Report):
 
     def appendix(self, details: Mapping[str, Details]) -> Appendix | None:
         studied = {name: each.kept for name, each in details.items() if each.kept[1] is not None}
+        networks = {name: kept for name, (env, kept) in studied.items() if env.is_network}
+        studied = {name: each for name, each in studied.items() if name not in networks}
+        if networks and not studied:
+            from opencda_marl.worlds.traffic.reports.network.appendix import network_appendix
+
+            return network_appendix(networks)
         if not studied:
             return None
         from opencda_marl.worlds.traffic.reports.study.appendix import study_appendix
@@ -148,7 +170,11 @@ class TrafficReport(Report):
         return driver if self.env.automated_share or self.env.is_network else "people"
 
     def common_ground(self, envs: Sequence[IntersectionConfig]) -> dict[str, Any]:
-        return common_ground(envs)
+        """The driver `sumo` always plays in SUMO, and does not take the others there."""
+        others = {env.simulator for env in envs if not env.has_sumo_drivers}
+        has_sumo = any(env.has_sumo_drivers for env in envs)
+        own = {"simulator": others.pop()} if has_sumo and len(others) == 1 else {}
+        return own | common_ground(envs)
 
     def equal_terms(
         self, envs: Sequence[IntersectionConfig], user_keys: Collection[str]

@@ -6,31 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 from numpy.lib.recfunctions import require_fields
 from PIL import Image, ImageDraw
 
 from opencda_marl.contracts.recording import Event, Frame, Recording
 from opencda_marl.contracts.world import Step
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, KMH_PER_MPS, SAMPLE_M
+from opencda_marl.worlds.traffic.reports.replay.colours import COLOURS, RAMP
 from opencda_marl.worlds.traffic.reports.replay.stop_lines import StopLines
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, CRASHED, DRIVING
 from opencda_marl.worlds.traffic.world import IntersectionWorld
 
-COLOURS = {
-    "ground": "#e4ebdf",
-    "road": "#3b4048",
-    "lane": "#596069",
-    "shield": "#ff3df2",
-    "crash": "#ff2d20",
-    "person": "#58b0ff",
-    "sign": "#ffffff",
-    "green": "#19e05a",
-    "yellow": "#ffd21f",
-    "red": "#ff4a3d",
-}
-RAMP = [to_hex(colormaps["RdYlGn"](0.1 + 0.8 * kmh / 65)) for kmh in range(66)]
 MOST_RADIUS_M = 100  # longer arms are cut off, so that cars stay visible
 DRAWN = np.dtype([*CAR.descr, ("overridden", "?")])
 GIF_PX, OVERSAMPLING, CRASH_SHOWN_S = 420, 2, 2

@@ -9,10 +9,12 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
 from opencda_marl.worlds.traffic.maps import road_of
 from opencda_marl.worlds.traffic.people.major_road import with_major_road
+from opencda_marl.worlds.traffic.reports.network.played import Played
 from opencda_marl.worlds.traffic.reports.study.service import service_of
 
 GRIDLOCK = "Gridlock: {:,} of {:,} episodes ended with cars that could no longer move."
 MAJOR_ROAD = "The major road is {}. Set env.people.major for another."
+UNMEASURED = "Comfort, conflicts, fuel and the return are not measured for SUMO's own drivers."
 STILL_GROWING = (
     "The queues were still growing when the arrivals ended, so the delay depends on the length of "
     "the test and has no level of service."
@@ -24,7 +26,8 @@ def details_of(env: IntersectionConfig, episodes: Sequence[Episode], driver: str
     locked = sum(episode.totals["gridlocked"] for episode in episodes)
     notes = [GRIDLOCK.format(locked, len(episodes))] if locked else []
     if env.is_network:
-        return Details({"notes": notes})
+        notes += [UNMEASURED] * env.has_sumo_drivers
+        return Details({"notes": notes}, Played.of(env, episodes))
     among_people, lights = env.automated_share < 1, driver == "traffic_light"
     signal = env.people.control == "signal" if among_people else lights
     service = service_of(episodes, signal, lights)

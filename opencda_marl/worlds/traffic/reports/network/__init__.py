@@ -1,0 +1,1 @@
+"""The maps and the replay of an episode on a whole network."""
