@@ -36,20 +36,20 @@ def network_appendix(tests: Mapping[str, Played]) -> Appendix:
     """`tests` are by the policy's name. Policies share a chart if they played on one map."""
     shown = dict(islice(tests.items(), MOST_POLICIES))
     groups = defaultdict[tuple[str, str | None, int], dict[str, Episode]](dict)
-    for name, (env, tracked, _) in shown.items():
-        for episode in tracked:
-            groups[env.map or "", env.route_file, episode.index][name] = episode
+    for name, test in shown.items():
+        for episode in test.tracked:
+            groups[test.env.map or "", test.env.route_file, episode.index][name] = episode
     several_maps = len({key[:2] for key in groups}) > 1
-    charts = []
+    several_episodes = any(test.episodes > 1 for test in shown.values())
+    charts, caption = [], " ".join([CAPTION, *_notes(tests, shown)])
     for (map_name, _, index), episodes in groups.items():
-        env = tests[next(iter(episodes))].env
         title = TITLE + f" in {Path(map_name).name}" * several_maps
-        title += f", episode {index}" * (
-            env.is_generated or any(t.crashed_in for t in tests.values())
+        title += f", episode {index}" * several_episodes
+        charts.append(
+            _chart(title, caption, {name: tests[name].env for name in episodes}, episodes)
         )
-        charts.append(_chart(title, {name: tests[name].env for name in episodes}, episodes))
-    notes = [*_notes(tests, shown)]
-    return Appendix("Comparison", " ".join(notes), [], charts, {}, leads=True)
+        caption = "This map has a scale of its own."
+    return Appendix("Comparison", "", [], charts, {}, leads=True)
 
 
 def _notes(tests: Mapping[str, Played], shown: Mapping[str, Played]) -> Iterator[str]:
@@ -58,17 +58,20 @@ def _notes(tests: Mapping[str, Played], shown: Mapping[str, Played]) -> Iterator
     if len(shown) < len(tests):
         yield f"Only the first {len(shown)} policies have maps."
     worst = [
-        f"{', '.join(map(str, test.crashed_in[:MOST_LISTED]))} for {name}"
+        f"{name} in {', '.join(map(str, test.crashed_in[:MOST_LISTED]))}"
         for name, test in shown.items()
         if test.crashed_in
     ]
     if worst:
-        yield f"Of the episodes without a map, most cars crashed in {'; '.join(worst)}."
-        yield "To see one, use the command watch with --episode."
+        yield f"Of the episodes without a map, these had the most crashes: {'; '.join(worst)}."
+        yield "To see one, run watch with --episode."
 
 
 def _chart(
-    title: str, envs: Mapping[str, IntersectionConfig], episodes: Mapping[str, Episode]
+    title: str,
+    caption: str,
+    envs: Mapping[str, IntersectionConfig],
+    episodes: Mapping[str, Episode],
 ) -> Chart:
     first = next(iter(episodes))
     plan = plan_of(envs[first], episodes[first].tracks.district)
@@ -86,7 +89,7 @@ def _chart(
         for name, episode in episodes.items()
     ]
     return Chart(
-        title, CAPTION, numbers, LossMap(plan, summaries, scale_for(numbers)), "name", replays
+        title, caption, numbers, LossMap(plan, summaries, scale_for(numbers)), "name", replays
     )
 
 

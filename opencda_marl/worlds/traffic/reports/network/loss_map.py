@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -109,5 +110,5 @@ class LossMap:
         crashed = crashed.groupby(square).agg({"x_m": "mean", "y_m": "mean", "value": "size"})
         areas = 30 * np.sqrt(crashed["value"].to_numpy(float)).clip(max=8)
         for colour, line_width in (("white", 3.2), (NETWORK_CRASH, 1.5)):
-            look = {"color": colour, "linewidths": line_width, "zorder": 3}
+            look: dict[str, Any] = {"color": colour, "linewidths": line_width, "zorder": 3}
             panel.scatter(crashed["x_m"], crashed["y_m"], areas, marker="x", **look)

@@ -9,6 +9,7 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 
 class Played(NamedTuple):
     env: IntersectionConfig
+    episodes: int
     tracked: list[Episode]
     crashed_in: list[int]  # the other episodes that had a crash, the worst first
 
@@ -17,4 +18,4 @@ class Played(NamedTuple):
         others = (each for each in episodes if each.tracks is None and each.totals["crashed"])
         worst = sorted(others, key=lambda each: -each.totals["crashed"])
         tracked = [each for each in episodes if each.tracks is not None]
-        return cls(env, tracked, [each.index for each in worst])
+        return cls(env, len(episodes), tracked, [each.index for each in worst])

@@ -88,7 +88,7 @@ class NetworkRecording(Recording):
         return {
             **{
                 part: [
-                    np.rint(10 * (line - plan.corner).view(float)).astype(int).tolist()
+                    np.rint(100 * (line - plan.corner).view(float)).astype(int).tolist()
                     for line in own
                 ]
                 for part, own in lines.items()
@@ -107,7 +107,7 @@ class NetworkRecording(Recording):
     def _packed(self, name: str) -> str:
         corner = {"x_dm": self._plan.corner.real, "y_dm": self._plan.corner.imag}.get(name, 0)
         values = self._tracks.poses[name].astype(np.int32) - round(10 * corner)
-        values = np.diff(np.pad(values, (DIFFERENCES[name], 0)), DIFFERENCES[name])
+        steps: np.ndarray = np.diff(np.pad(values, (DIFFERENCES[name], 0)), DIFFERENCES[name])
         # With the sign in the lowest bit and the bytes in planes, three planes are nearly all 0.
-        planes = (values << 1 ^ values >> 31).astype("<i4").view(np.uint8).reshape(-1, 4).T
+        planes = (steps << 1 ^ steps >> 31).astype("<i4").view(np.uint8).reshape(-1, 4).T
         return base64.b64encode(zlib.compress(planes.tobytes())).decode()

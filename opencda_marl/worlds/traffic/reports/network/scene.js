@@ -1,4 +1,5 @@
 // A vehicle's poses are a run of rows in each column. It stands until one interval before its next.
+// A road is a list of x and y in centimetres.
 function scene(replay) {
   const { lanes, ways, lane_width: laneWidth, ramp, colours, start_s: start, interval, counts, lengths, widths, columns } = replay.scenery;
   const LEAST_PIXELS = 3.5, MARKINGS_FROM_PIXELS = 7, TELEPORT_MPS = 70, STANDING_KMH = 2, FRESH_S = 3;
@@ -6,7 +7,7 @@ function scene(replay) {
   const [lanePath, wayPath] = [lanes, ways].map((lines) => {
     const path = new Path2D();
     for (const line of lines)
-      for (let at = 0; at < line.length; at += 2) path[at ? "lineTo" : "moveTo"](line[at] / 10, line[at + 1] / 10);
+      for (let at = 0; at < line.length; at += 2) path[at ? "lineTo" : "moveTo"](line[at] / 100, line[at + 1] / 100);
     return path;
   });
   let poses = null, groundView = "";
