@@ -1,6 +1,7 @@
 """A whole district at one moment, for a GIF."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -20,7 +21,7 @@ class Picture:
         sides = np.array([plan.size.real, plan.size.imag]) * self._scale
         width, height = sides.clip(min=OVERSAMPLING * SHORTEST_PX).astype(int).tolist()
         self._roads = Image.new("RGB", (width, height), COLOURS["ground"])
-        pen, lane_px = ImageDraw.Draw(self._roads), max(round(LANE_M * self._scale) + 1, 3)
+        pen, lane_px = ImageDraw.Draw(self._roads), round(LANE_M * self._scale) + 2
         for line in plan.ways + plan.lanes:
             pen.line(self._pixels(line), COLOURS["road"], lane_px, "curve")
         ticks = tracks.poses["tick"]
@@ -38,10 +39,10 @@ class Picture:
             outline = tracks.places[row] + np.exp(1j * np.radians(pose["degrees"])) * corners
             pen.polygon(self._pixels(outline), RAMP[min(pose["kmh"], len(RAMP) - 1)])
         arm_m = OVERSAMPLING * CROSS_PX / self._scale
-        for place in crashes:
-            for arm in (1 + 1j, 1 - 1j):
+        for colour, width_px in (("white", 4), (NETWORK_CRASH, 2)):
+            for place, arm in product(crashes, (1 + 1j, 1 - 1j)):
                 ends = self._corner + place + arm_m * np.array([arm, -arm])
-                pen.line(self._pixels(ends), NETWORK_CRASH, 2 * OVERSAMPLING)
+                pen.line(self._pixels(ends), colour, width_px * OVERSAMPLING)
         image = image.reduce(OVERSAMPLING)
         ImageDraw.Draw(image).text((8, 6), clock, "black", font_size=14)
         return image

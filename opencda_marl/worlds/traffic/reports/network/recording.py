@@ -31,7 +31,7 @@ class NetworkRecording(Recording):
 
     kind, zoomable = "network", True
     assets = Path(__file__).parent
-    key_colours = (*RAMP[::4], NETWORK_CRASH)
+    key_colours = (*RAMP[::4], NETWORK_CRASH, "white")
 
     def __init__(self, env: IntersectionConfig, world: TrackedWorld | None = None) -> None:
         """Without a world to step, it is given a finished episode with `show`."""
