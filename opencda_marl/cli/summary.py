@@ -92,12 +92,12 @@ def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
     code = [word for file in dict.fromkeys(request.trusted_code) for word in ("--plugin", file)]
     features = config.with_default_features().MARL.settings.features or ()
     for each in report.suggestions(features, request.paths.best if config.trains else None):
-        start = ["-t", each.preset] if each.preset else [*again, *code]
+        start = ["-t", each.preset] if each.preset else [*again, *report.repeated, *code]
         yield each.purpose, [*start, *each.overrides]
     baselines = config.kind.drivers if report.baselines is None else report.baselines
-    yield "Beside baselines", ["compare", again[1], *baselines, *code]
+    yield "Beside baselines", ["compare", again[1], *baselines, *report.repeated, *code]
     if config.kind.recording:
-        yield "A replay", ["watch", again[1], *code]
+        yield "A replay", ["watch", again[1], *report.repeated, *code]
 
 
 def _program() -> list[str]:

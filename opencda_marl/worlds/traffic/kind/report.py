@@ -54,6 +54,12 @@ class DemandAxis(Axis):
         return changes
 
 
+def _naming_scenario(env: IntersectionConfig) -> Iterator[str]:
+    ignored = env.ignore and f"[{','.join(env.ignore)}]"
+    values = {"map": env.map, "route_file": env.route_file, "ignore": ignored}
+    return (f"env.{key}={value}" for key, value in values.items() if value)
+
+
 class TrafficReport(Report):
     env: IntersectionConfig
 
@@ -66,7 +72,8 @@ class TrafficReport(Report):
         if env.is_network:
             self.note = self.note if env.is_generated else DELAY + DELAY_IN_SUMO
             self.first_preset = "mappo_streets"
-            self.baselines = ("map_rule",) if env.is_generated else ("map_rule", "sumo")
+            self.baselines = ("map_rule",) if env.is_generated else ("sumo",)
+            self.repeated = () if env.is_generated else tuple(_naming_scenario(env))
         elif env.automated_share < 1:
             self.first_preset = "mappo_mixed"
             self.baselines = f"people_{env.people.control}", "reservation"
@@ -157,7 +164,10 @@ class TrafficReport(Report):
 
     def suggestions(self, features: Sequence[str], trained: Path | None) -> Iterator[Suggestion]:
         heavier = "env.rate_vph=500", "env.lane_choice=any"
-        if self.env.is_scheduled or self.env.is_network:
+        if self.env.is_network and self.episodes.all_alike:  # another seed would change nothing
+            other = "embedded" if self.env.simulator == "sumo" else "sumo"
+            yield Suggestion("The same trips in the other simulator", [f"env.simulator={other}"])
+        elif self.env.is_scheduled or self.env.is_network:
             yield from super().suggestions(features, trained)
         elif self.env.automated_share < 1:
             yield Suggestion(

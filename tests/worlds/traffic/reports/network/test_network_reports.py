@@ -3,12 +3,14 @@
 import base64
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image, ImageSequence
 
+from tests.helpers.runs import TINY
 from tests.helpers.sumo_maps import crossroads
 
 pytestmark = [pytest.mark.slow, pytest.mark.sumo]
@@ -155,3 +157,11 @@ def test_a_gif_moves(cli, driver):
 
 def test_export_takes_the_only_junction_of_a_scenario(cli):
     assert Path(result_of(cli, "export", scenario())["sumo"]).is_file()
+
+
+def test_the_commands_that_a_test_suggests_stay_on_its_network(cli):
+    assert cli("-t", "mappo", *TINY, "MARL.algorithm=mappo", "env.cues=map")[0] == 0
+    out = cli("-t", "mappo", "training=false", scenario())[1]
+    commands = re.findall(r" ((?:-t|compare|watch) mappo .*)", out)
+    assert ["env.map=a.sumocfg" in command for command in commands] == [True] * 3
+    assert [cli(*shlex.split(command))[0] for command in commands] == [0] * 3
