@@ -34,7 +34,7 @@ _OVER_SEEDS = (
 def tables(comparison: Comparison) -> Iterator[Table]:
     groups = by_group(comparison.shown(Shown.IN_REPORTS))
     is_brief = comparison.appendix is not None and comparison.appendix.leads
-    yield from _results(comparison, [*groups.pop("").values()], MAIN_METRICS if is_brief else 1)
+    yield from _results(comparison, [*groups.pop("").values()], is_brief)
     if comparison.appendix is not None:
         yield from comparison.appendix.tables
     of_groups = [_of_group(comparison, name, [*own.values()]) for name, own in groups.items()]
@@ -50,14 +50,17 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         yield _duels(comparison.tournament)
 
 
-def _results(
-    comparison: Comparison, metrics: Sequence[Metric], least_first: int
-) -> Iterator[Table]:
+def _results(comparison: Comparison, metrics: Sequence[Metric], is_brief: bool) -> Iterator[Table]:
     """The results, split into tables. The first also has the settings, and the last the note."""
     keys = list({key: None for entry in comparison.entries for key in _settings(entry)})
+    if is_brief and not any(entry.shield for entry in comparison.entries):
+        keys = [key for key in keys if key != "shield"]
     count = -(-(len(keys) + len(metrics)) // MOST_COLUMNS)
     width = -(-(len(keys) + len(metrics)) // count)
-    starts = [0, *range(max(least_first, width - len(keys)), len(metrics), width)]
+    starts = [
+        0,
+        *range(max(MAIN_METRICS if is_brief else 1, width - len(keys)), len(metrics), width),
+    ]
     for start, stop in pairwise([*starts, len(metrics)]):
         some, own = metrics[start:stop], [] if start else keys
         headings = ["Policy", *(key.replace("_", " ").capitalize() for key in own)]

@@ -67,7 +67,7 @@ class TrafficReport(Report):
 
     def __init__(self, env: IntersectionConfig) -> None:
         super().__init__(env)
-        self.shield = None if env.is_network else env.shield
+        self.shield = env.shield
         self.knowledge = {"cues": env.cues if env.automated_share else "none"}
         if env.is_network:
             self.note = self.note if env.is_generated else DELAY + DELAY_IN_SUMO
