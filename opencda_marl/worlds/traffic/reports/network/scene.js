@@ -133,8 +133,8 @@ function scene(replay) {
     draw(pen, _, tick, pixel) {
       const vehicles = vehiclesAt(tick), standing = vehicles.filter(({ kmh }) => kmh < STANDING_KMH);
       drawGround(pen, pixel);
-      for (const vehicle of vehicles) drawVehicle(pen, vehicle, pixel);
       drawCrashes(pen, tick, pixel);
+      for (const vehicle of vehicles) drawVehicle(pen, vehicle, pixel);
       census.textContent = `On the road: ${vehicles.length}. Standing: ${standing.length}.`;
     },
   };
