@@ -144,6 +144,7 @@ class Report:
     knowledge: Mapping[str, str] = {}  # what the agents may know; it is stated for each policy
     baselines: Sequence[str] | None = None  # the drivers worth comparing with; None means all
     first_preset: str | None = None  # a preset that trains in this world
+    unused: Sequence[str] = ()  # the keys of the scenario that mean nothing to this policy
     repeated: Sequence[str] = ()  # overrides that suggested tests need, to stay in this scenario
 
     def __init__(self, env: Any) -> None:

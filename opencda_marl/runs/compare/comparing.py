@@ -153,7 +153,8 @@ def comparison_of(
     scenarios = [each.env.scenario for each in configs]
     stated = ("shield", *report.knowledge)  # in each policy's row
     keys = dict.fromkeys(key for scenario in scenarios for key in scenario if key not in stated)
-    differing = [key for key in keys if len({str(each.get(key)) for each in scenarios}) > 1]
+    differing = [key for key in keys if len(_values_of(key, configs)) > 1]
+    merged = {key: value for scenario in scenarios for key, value in scenario.items()}
     entries = [
         replace(
             entry,
@@ -167,7 +168,7 @@ def comparison_of(
         *pooled_by_seed(entries, list(contestants.values())),
         scenario={
             name: value
-            for name, value in public_settings(config.env.scenario).items()
+            for name, value in public_settings(merged).items()
             if name not in (*stated, *differing)
         },
         episodes=_episodes(config),
@@ -182,6 +183,10 @@ def comparison_of(
         appendix=report.appendix({entry.name: entry.details for entry in entries}),
         sources={name: _source(contestant) for name, contestant in contestants.items()},
     )
+
+
+def _values_of(key: str, configs: Sequence[Config]) -> set[str]:
+    return {str(c.env.scenario.get(key)) for c in configs if key not in c.kind.report.unused}
 
 
 def _source(contestant: Contestant) -> dict[str, Any]:
@@ -214,6 +219,7 @@ def _as_text(config: Config, keys: Sequence[str]) -> dict[str, str]:
         names = {key.removeprefix("env.") for key in alternatives}
         values |= dict.fromkeys(names & values.keys()) if names & scenario.keys() else {}
     values |= {key: value for key, value in scenario.items() if key in keys}
+    values |= dict.fromkeys(values.keys() & config.kind.report.unused)
     texts = {key: "none" if v is None else v for key, v in public_settings(values).items()}
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in texts.items()}
 

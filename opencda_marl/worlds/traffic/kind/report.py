@@ -73,6 +73,7 @@ class TrafficReport(Report):
             self.note = self.note if env.is_generated else DELAY + DELAY_IN_SUMO
             self.first_preset = "mappo_streets"
             self.baselines = ("map_rule",) if env.is_generated else ("sumo",)
+            self.unused = ("decision_ticks", "vehicle", "cruise_speed_kmh") * env.has_sumo_drivers
             self.repeated = () if env.is_generated else tuple(_naming_scenario(env))
         elif env.automated_share < 1:
             self.first_preset = "mappo_mixed"

@@ -108,7 +108,7 @@ class LossMap:
         crashed = rows[rows["what"] == CRASH]
         square = [crashed[axis] // cell_for(self.plan) for axis in ("x_m", "y_m")]
         crashed = crashed.groupby(square).agg({"x_m": "mean", "y_m": "mean", "value": "size"})
-        areas = 30 * np.sqrt(crashed["value"].to_numpy(float)).clip(max=8)
-        for colour, line_width in (("white", 3.2), (NETWORK_CRASH, 1.5)):
+        areas = 55 * np.sqrt(crashed["value"].to_numpy(float)).clip(max=5)
+        for colour, line_width in (("white", 3.8), (NETWORK_CRASH, 2)):
             look: dict[str, Any] = {"color": colour, "linewidths": line_width, "zorder": 3}
             panel.scatter(crashed["x_m"], crashed["y_m"], areas, marker="x", **look)

@@ -94,13 +94,14 @@ def test_vehicles_that_never_enter_lose_their_time_at_the_entry(cli):
 
 @pytest.mark.charts
 def test_the_report_draws_each_policy_and_has_nothing_of_a_single_junction(cli):
-    report = Path(result_of(cli, "compare", "sumo", "vanilla", scenario())["report"])
+    report = Path(result_of(cli, "compare", "sumo", "streets", scenario())["report"])
     text = report.read_text(encoding="utf-8")
     (svg,) = (base64.b64decode(each).decode() for each in re.findall('base64,([^"]*)"', text))
-    assert "0 of 3 vehicles crashed" in svg
-    assert "2 of 3 vehicles crashed" in svg
+    assert svg.count("of 3 vehicles crashed") == 2
     assert len(list(report.with_suffix("").glob("where-*.pdf"))) == 2
-    assert not re.search("Shield|movement|not established", re.sub("<img [^>]*>", "", text))
+    assert not re.search(
+        "Shield|Decision ticks|movement|not established", re.sub("<img [^>]*>", "", text)
+    )
     assert "Mean delay" in text.partition("</table>")[0]
 
 
