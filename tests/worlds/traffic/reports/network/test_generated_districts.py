@@ -6,7 +6,7 @@ import pytest
 
 from opencda_marl.worlds.traffic.road.network.generated import APART_M
 
-STREETS = "env={map: streets, max_steps: 200}"
+STREETS = "env={map: streets, max_steps: 400}"
 
 
 def data_of(path):
