@@ -42,4 +42,6 @@ def find_config(name: str | Path, relative_to: Path = Path()) -> Path:
         return known[path.stem]
     if path.suffix in SUFFIXES or len(Path(name).parts) > 1:
         raise ConfigError(f"{path}: no such config file")
-    raise ConfigError(f"unknown preset '{name}'. {suggest(str(name), [*known, *shipped_policies()])}")
+    raise ConfigError(
+        f"unknown preset '{name}'. {suggest(str(name), [*known, *shipped_policies()])}"
+    )

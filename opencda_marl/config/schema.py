@@ -202,8 +202,8 @@ class TrainingConfig(Section):
         {},
         description="Lists of values for `env` keys, from which each training episode draws its "
         "own, as in `rate_vph: [200, 400]`. The intersection can mix `rate_vph`, "
-        "`lane_choice`, `vary_vehicles`, `automated_share` and `v2x`, and either wargame can mix "
-        "`red`.",
+        "`lane_choice`, `vary_vehicles`, `automated_share`, `v2x`, `hazards`, `map`, `lanes` and "
+        "`approach_m`, and either wargame can mix `red`.",
     )
     self_play: SelfPlayConfig = SelfPlayConfig()
     convergence: ConvergenceConfig = ConvergenceConfig()

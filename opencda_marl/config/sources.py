@@ -75,4 +75,8 @@ def with_paths_found(layer: Layer, folder: Path) -> Layer:
         is_name = path in _FILES_OR_NAMES and not Path(str(file)).suffix
         if isinstance(file, str) and not is_name and is_file(folder / file):
             layer.get(path[:-1])[path[-1]] = str(folder / file)
+    if isinstance(maps := layer.get(("training", "mix", "map")), list):
+        maps[:] = [
+            str(folder / m) if isinstance(m, str) and is_file(folder / m) else m for m in maps
+        ]
     return layer

@@ -35,7 +35,8 @@ class Request:
     @property
     def input_files(self) -> dict[str, Path]:
         """The maps, recordings, weights and code that it names, by the name that it uses."""
-        named = (*self.config.kind.resources.files, self.checkpoint, *self.trusted_code)
+        maps = self.config.training.mix.get("map", ())
+        named = (*self.config.kind.resources.files, *maps, self.checkpoint, *self.trusted_code)
         return {str(Path(name)): located(name) for name in named if name and is_file(name)}
 
     @property

@@ -66,11 +66,12 @@ def crossroads(folder, *arguments, lanes=1):
     return network(folder, nodes | {"cluster_1_2": 0j}, edges, *arguments)
 
 
-def staggered(folder):
+def staggered(folder, lanes=1):
     """Two T junctions, `a` and `b`, 30 m apart."""
-    nodes, edges = arms_to({"west": "a", "north": "a", "east": "b", "south": "b"})
+    nodes, edges = arms_to({"west": "a", "north": "a", "east": "b", "south": "b"}, lanes)
     nodes |= {"a": -15 + 0j, "b": 15 + 0j, "north": -15 + 120j, "south": 15 - 120j}
-    return network(folder, nodes, edges | {"ab": ("a", "b", ""), "ba": ("b", "a", "")})
+    between = {f"{a}{b}": (a, b, f'numLanes="{lanes}"') for a, b in ("ab", "ba")}
+    return network(folder, nodes, edges | between)
 
 
 def roundabout(folder, radius=16):

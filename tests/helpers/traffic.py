@@ -105,3 +105,10 @@ def play(driver, **settings):
     with closing(make_world(config)) as world:
         policy = make_driver(driver, config, world=world) if isinstance(driver, str) else driver
         return evaluate(world, policy, 2, seed=1).summary
+
+
+def points_along(road, route):
+    """A route's points, from each of its pieces in turn."""
+    table, points, legs = road.routes
+    pieces = legs["piece"][table["first_leg"][route] : table["last_leg"][route] + 1]
+    return np.concatenate([points[piece, : road.pieces["samples"][piece] - 1] for piece in pieces])

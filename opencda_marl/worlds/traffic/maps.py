@@ -4,9 +4,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from opencda_marl.contracts.kind import Mix
 from opencda_marl.errors import ConfigError
 from opencda_marl.support.files import located, version_of
+from opencda_marl.support.notices import notice
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.sites import sites_in
 from opencda_marl.worlds.traffic.road.centre_line import Ids, Site
 from opencda_marl.worlds.traffic.road.opendrive.document import (
     Document,
@@ -18,6 +21,7 @@ from opencda_marl.worlds.traffic.road.sumo.files import sumo_files
 
 if TYPE_CHECKING:
     from opencda_marl.worlds.traffic.demand.sumo_trips import SumoTrips
+    from opencda_marl.worlds.traffic.road.network.generated import Districts
 
 TRAINING_DISTRICTS, TEST_DISTRICTS = 256, 30
 
@@ -28,6 +32,9 @@ def road_of(config: IntersectionConfig, *, is_test: bool = True) -> RoadMap:
     if config.is_generated:
         count = TEST_DISTRICTS if is_test else min(6 * config.num_worlds, TRAINING_DISTRICTS)
         return _generated(count, is_test, *driving)
+    if config.has_random_trips:
+        path = _file_of(config)
+        return _whole_map(path, version_of(path), config.has_sumo_map, *driving)
     if config.is_network:
         from opencda_marl.worlds.traffic.demand.sumo_trips import trips_of
 
@@ -35,11 +42,51 @@ def road_of(config: IntersectionConfig, *, is_test: bool = True) -> RoadMap:
     return _driven_by(_named_road(config), *driving[1:])
 
 
+def road_to_mix(config: IntersectionConfig, mix: Mix, *, is_test: bool) -> RoadMap:
+    """`road_of`, or a district for each junction of the mix, in the order of `sites_in`."""
+    if not (sites := sites_in(config, mix)):
+        return road_of(config, is_test=is_test)
+    junctions = _together(tuple(map(_named_road, sites.values())))
+    return _driven_by(junctions, config.vehicle.limits, config.speed_limit_mps)
+
+
+def has_one_place(config: IntersectionConfig) -> bool:
+    """Whether the file of `env.map` has a junction that needs no id."""
+    if config.has_sumo_map:
+        from opencda_marl.worlds.traffic.road.sumo import reading as sumo
+
+        return sumo.has_one_place(_file_of(config))
+    from opencda_marl.worlds.traffic.road.opendrive import reading as opendrive
+
+    return opendrive.has_one_place(_document(path := _file_of(config), version_of(path)))
+
+
+def _file_of(config: IntersectionConfig) -> Path:
+    name = config.map or ""
+    return located(sumo_files(name).network if config.has_sumo_map else name)
+
+
+@lru_cache(maxsize=1)
+def _document(path: Path, _version: object) -> Document:
+    return read_document(path)
+
+
 @lru_cache(maxsize=2)
 def _generated(count: int, is_test: bool, tick_s: float, *driven: Any) -> RoadMap:
     from opencda_marl.worlds.traffic.road.network.generated import generate
 
-    (routes, pieces, _), names, starts = generate(count, for_tests=is_test)
+    return _of_districts(generate(count, for_tests=is_test), tick_s, *driven)
+
+
+@lru_cache(maxsize=1)
+def _whole_map(path: Path, _version: object, is_sumo: bool, tick_s: float, *driven: Any) -> RoadMap:
+    from opencda_marl.worlds.traffic.road.map_trips import district_in
+
+    return _of_districts(district_in(path, is_sumo=is_sumo), tick_s, *driven)
+
+
+def _of_districts(districts: "Districts", tick_s: float, *driven: Any) -> RoadMap:
+    (routes, pieces, _), names, starts = districts
     road = RoadMap(routes, pieces, names, tick_s, Site(), *driven)
     road.districts = starts
     return road
@@ -51,16 +98,20 @@ def _network(trips: "SumoTrips", tick_s: float, *driven: Any) -> RoadMap:
     return RoadMap(trips.graph.routes, trips.graph.pieces, names, tick_s, Site(), *driven)
 
 
+_together = lru_cache(maxsize=1)(RoadMap.of_several)
 _driven_by = lru_cache(maxsize=8)(RoadMap.driven_by)
 
 
 def _named_road(config: IntersectionConfig) -> RoadMap:
     junction, tick_s, geographic = config.junction, config.tick_s, config.is_geographic
     if config.has_sumo_map:
-        path = located(sumo_files(config.map or "").network)
-        return _sumo_map(path, version_of(path), junction, tick_s)
+        path = _file_of(config)
+        road = _sumo_map(path, version_of(path), junction, tick_s)
+        if road.site.has_signal_plan and config.automated_share < 1:
+            _name_unused_plan(path)
+        return road
     if config.map:
-        path = located(config.map)
+        path = _file_of(config)
         return _map_in_file(path, version_of(path), junction, tick_s, geographic)
     if config.town:
         from opencda_marl.worlds.traffic.simulators.carla.server import town_opendrive
@@ -73,6 +124,14 @@ def _named_road(config: IntersectionConfig) -> RoadMap:
 
 
 @lru_cache(maxsize=4)
+def _name_unused_plan(path: Path) -> None:
+    notice(
+        f"{path}: people here obey env.people, and not the network's signal plan. The driver "
+        "`sumo` runs that plan"
+    )
+
+
+@lru_cache(maxsize=4)
 def _sumo_map(path: Path, _version: object, junction: Ids, tick_s: float) -> RoadMap:
     from opencda_marl.worlds.traffic.road.sumo.reading import read_junction
 
@@ -82,9 +141,9 @@ def _sumo_map(path: Path, _version: object, junction: Ids, tick_s: float) -> Roa
 
 @lru_cache(maxsize=4)
 def _map_in_file(
-    path: Path, _version: object, junction: Ids, tick_s: float, geographic: bool
+    path: Path, version: object, junction: Ids, tick_s: float, geographic: bool
 ) -> RoadMap:
-    return _map_in(read_document(path), junction, tick_s, geographic)
+    return _map_in(_document(path, version), junction, tick_s, geographic)
 
 
 def _map_in(document: Document, junction: Ids, tick_s: float, geographic: bool) -> RoadMap:

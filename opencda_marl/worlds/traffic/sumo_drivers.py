@@ -57,7 +57,7 @@ class SumoDriversWorld(World):
         session, nothing = self._session, np.zeros(0)
         with session.turn() as sumo:
             outputs = trip_info_options(session.folder / "trips.xml")
-            session.start(self._scenario.options | outputs | {"end": self._horizon_s})
+            session.start(self._scenario.options | outputs)
             is_tracked = self._episode in self._tracked
             tracks = SumoTracks(sumo, self._scenario, self.config.tick_s) if is_tracked else None
             crashed, others = self._play(sumo, tracks)

@@ -24,7 +24,7 @@ def rehearsal_for(config: IntersectionConfig, road: RoadMap) -> Rehearsal | Flas
         return None
     if road.is_network:
         return Flashbacks(config.rehearsal_share, road, config.decision_ticks)
-    return Rehearsal(config.rehearsal_share, config.tick_s)
+    return Rehearsal(config.rehearsal_share, config.tick_s, road.districts.tolist())
 
 
 class StuckCars:

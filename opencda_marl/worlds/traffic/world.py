@@ -13,7 +13,7 @@ from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
 from opencda_marl.worlds.traffic.drivers.following import Vanilla, cruising_speed
 from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.hazards import OVER, UNDER_WAY, Hazards
-from opencda_marl.worlds.traffic.maps import road_of
+from opencda_marl.worlds.traffic.maps import road_to_mix
 from opencda_marl.worlds.traffic.measures.gridlock import ends_in_gridlock
 from opencda_marl.worlds.traffic.measures.measuring import Measures
 from opencda_marl.worlds.traffic.measures.tracks.of_fleet import FleetTracks
@@ -60,7 +60,7 @@ class IntersectionWorld(World):
         self.config, self._mix = config, mix or {}
         self.num_worlds = config.worlds
         is_test = not (training or validation)
-        self.road = road_of(config, is_test=is_test)
+        self.road = road_to_mix(config, self._mix, is_test=is_test)
         self.demand = TrafficDemand(config, self.road, self._mix, is_test=is_test)
         has_people = min(self.demand.possible("automated_share")) < 1
         has_hazards = any(shares.any for shares in self.demand.possible("hazards"))

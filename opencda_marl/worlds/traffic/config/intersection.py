@@ -44,6 +44,7 @@ from opencda_marl.worlds.traffic.constants import (
 MOST_WORLDS = {"sumo": 10, "carla": 1}
 PHYSICAL_OVERRUN = 0.4
 STREETS, WHOLE_NETWORK = "streets", "all"  # values of `map` and of `junction`
+SITE_KEYS = ("map", "lanes", "approach_m")
 _LABELLED = ("v2x", "vehicle", "hazards")  # sections that a result shows as one short text
 # A scenario leaves out the aids to training, an output, and the keys that it shows in another form.
 _NOT_OF_THE_SCENARIO = (
@@ -61,6 +62,7 @@ class IntersectionConfig(WorldConfig):
         "automated_share",
         "v2x",
         "hazards",
+        *SITE_KEYS,
     )
 
     name: Annotated[Literal["intersection"], AnyCase] = Field(
@@ -76,8 +78,8 @@ class IntersectionConfig(WorldConfig):
     num_worlds: Worlds = 16
     rate_vph: Rate = Field(
         300,
-        description="The mean number of cars that arrive per hour in each entry lane. On generated "
-        "streets, the busiest place has the traffic of five such lanes.",
+        description="The mean number of cars that arrive per hour in each entry lane. On a network "
+        "without routes, the busiest place has the traffic of five such lanes.",
     )
     flows: tuple[Flow, ...] | None = Field(
         None,
@@ -201,7 +203,7 @@ class IntersectionConfig(WorldConfig):
     )
     junction: Label | Labels | None = Field(
         None,
-        description="The id of the junction to use, or `all` for the whole of a SUMO network. A "
+        description="The id of the junction to use, or `all` for the whole network of the map. A "
         "list of ids is taken as one junction, with the roads between them. Null means the map's "
         "only junction, roundabout or signal, and otherwise `all`. A test on a `.sumocfg` takes "
         "`all` if its policy can drive a network.",
@@ -269,7 +271,7 @@ class IntersectionConfig(WorldConfig):
         if self.ignore:
             changed["ignore"] = ",".join(sorted(self.ignore))
         if isinstance(self.lanes, dict):
-            changed["lanes"] = ",".join(f"{arm}:{'/'.join(own)}" for arm, own in self.lanes.items())
+            changed["lanes"] = self.label_of("lanes")
         if self.is_scheduled:
             del usual["max_steps"]
             usual["rate_vph"] = "counts" if self.counts else "routes"
@@ -295,6 +297,10 @@ class IntersectionConfig(WorldConfig):
     def label_of(self, key: str) -> Any:
         if key == "people":
             return self.people.label if self.automated_share < 1 else "none"
+        if key == "lanes" and isinstance(self.lanes, dict):
+            return ",".join(f"{arm}:{'/'.join(own)}" for arm, own in self.lanes.items())
+        if key == "map":
+            return self.map or "built-in"
         return getattr(self, key).label if key in _LABELLED else super().label_of(key)
 
     @property
@@ -314,6 +320,10 @@ class IntersectionConfig(WorldConfig):
     @property
     def is_network(self) -> bool:
         return self.is_generated or self.junction == WHOLE_NETWORK
+
+    @property
+    def has_random_trips(self) -> bool:
+        return self.is_network and not self.is_scheduled
 
     @property
     def has_sumo_drivers(self) -> bool:

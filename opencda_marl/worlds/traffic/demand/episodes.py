@@ -1,6 +1,7 @@
 """Each episode's scenario and cars, from whichever kind of demand the config names."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from opencda_marl.support.files import located, version_of
 from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.sites import site_of, sites_in
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, EMPTYING_S
 from opencda_marl.worlds.traffic.demand import arrivals
 from opencda_marl.worlds.traffic.demand.recordings import Recorded, read_recording, recording_of
@@ -35,10 +37,12 @@ class TrafficDemand:
         if config.replay_file:
             self.recorded = read_recording(located(config.replay_file), road, config.max_steps)
         self._districts, self._is_test, emptying_s = None, is_test, 0.0
-        if config.is_generated:
+        if config.has_random_trips:
             from opencda_marl.worlds.traffic.demand.streets import DistrictTraffic
 
             self._districts, emptying_s = DistrictTraffic(road), EMPTYING_S
+            if not config.is_generated:  # as for a scenario, since a map's trips have any length
+                emptying_s += 2 * int(road.free_flow_ticks.max()) * config.tick_s
         elif config.is_network:
             from opencda_marl.worlds.traffic.demand.sumo_trips import trips_of
 
@@ -47,7 +51,10 @@ class TrafficDemand:
             self.recorded = Recorded(trips.cars(config.tick_s), [], ticks)
             emptying_s = trips.scenario.emptying_s
         self.drain_ticks = config.drain_steps + is_test * round(emptying_s / config.tick_s)
-        arrivals.require_lanes_for_flows(config, road.routes.table)
+        bounds = list(starmap(slice, pairwise(road.districts)))
+        self._routes_at = dict(zip(sites_in(config, mix), bounds, strict=False))
+        for own in self._routes_at.values() or [slice(None)]:
+            arrivals.require_lanes_for_flows(config, road.routes.table[own])
         self.schedule = schedule_of(config, road)
         whole = config.max_steps if self.recorded is None else self.recorded.ticks
         if self.schedule is not None:
@@ -86,6 +93,9 @@ class TrafficDemand:
             return len(self.recorded.cars)
         if self.schedule is not None:
             return float(self.schedule.volumes.sum())
+        if self._districts is not None:
+            hours = self.ticks * self._config.tick_s / 3600
+            return self._districts.most_vph(self._config.rate_vph) * hours
         return arrivals.mean_cars(self._config, self._road.routes.table)
 
     def scenario(self, seed: int, episode: int) -> IntersectionConfig:
@@ -111,7 +121,9 @@ class TrafficDemand:
             period = self.ticks, scenario.tick_s
             cars = self._districts.cars(district, scenario.rate_vph, *period, rng)
         elif self.schedule is None:
-            cars = arrivals.draw_arrivals(scenario, table, rng)
+            own = self._routes_at[site_of(scenario)] if self._routes_at else slice(0, None)
+            cars = arrivals.draw_arrivals(scenario, table[own], rng)
+            cars["route"] += own.start
         else:
             if (choice := scenario.lane_choice) not in self._shares:
                 usable = arrivals.usable_routes(scenario, table)

@@ -4,7 +4,7 @@ A good policy crashes so seldom that random traffic has little left to teach it.
 rest and a trip is short, so a failure is decided by the few cars that arrived around the same time.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,9 @@ ARRIVAL = np.dtype([("route", "i4"), ("tick", "i4")])
 
 
 class Rehearsal:
-    def __init__(self, share: float, tick_s: float) -> None:
-        self._share = share
+    def __init__(self, share: float, tick_s: float, districts: Sequence[int] = ()) -> None:
+        """`districts` are the first routes of a mix's junctions. An episode stays at one."""
+        self._share, self._districts = share, np.array(districts)
         self._before, self._after, self._pause = (
             round(s / tick_s) for s in (BEFORE_S, AFTER_S, PAUSE_S)
         )
@@ -50,8 +51,12 @@ class Rehearsal:
         """An episode's cars or, in a share of episodes, kept groups in their place."""
         if rng.random() >= self._share or not (self._kept and len(cars)):
             return cars
+        routes = np.r_[cars["route"][0], self._groups["route"][: self._kept, 0]]
+        districts = self._districts.searchsorted(routes, "right")
+        if not len(here := np.flatnonzero(districts[1:] == districts[0])):
+            return cars
         period = self._before + self._after + self._pause
-        chosen = rng.integers(min(self._kept, GROUPS), size=-(-ticks // period))
+        chosen = here[rng.integers(len(here), size=-(-ticks // period))]
         groups = self._groups[chosen]
         groups["tick"] += period * np.arange(len(chosen), dtype=np.int32)[:, None]
         arrivals = groups[

@@ -30,6 +30,10 @@ class DistrictTraffic:
         each = (loads[low:high] for low, high in pairwise(self._starts))
         self._loads = [own[:, np.unique(own.indices)].toarray() for own in each]  # [routes, places]
 
+    def most_vph(self, rate_vph: float) -> float:
+        """The traffic of a district in which every entry lane is as busy as it may be."""
+        return MOST_IN_A_LANE * rate_vph * (int(self._table["entry"].max()) + 1)
+
     def cars(
         self, district: int, rate_vph: float, ticks: int, tick_s: float, rng: np.random.Generator
     ) -> np.ndarray:

@@ -70,6 +70,7 @@ class Scenario:
     begin_s: float
     end_s: float
     emptying_s: float  # the time that a test adds to `drain_steps`
+    road_m: float  # the length of all the edges that its routes use
 
     def require_only_road_vehicles(self, ignored: tuple[str, ...]) -> None:
         if unseen := sorted(self.others.keys() - ignored):
@@ -105,6 +106,7 @@ def _scenario(map_file: str, route_file: str | None, _versions: object) -> Scena
                 seconds = cache(lambda edge: _seconds_along(sumo, edge))
                 routes = {each.edges for each in departures}
                 longest_s = max((sum(map(seconds, edges)) for edges in routes), default=0.0)
+                road_m = sum(sumo.lane.getLength(f"{edge}_0") for edge in set[str]().union(*routes))
             if errors := session.messages("Error"):  # it plays on after one in an included file
                 raise RunError(f"SUMO failed: {errors[0]}")
         except RunError as error:
@@ -117,7 +119,7 @@ def _scenario(map_file: str, route_file: str | None, _versions: object) -> Scena
     departures.sort(key=lambda each: each.time_s)
     demand_files = [p for p in every_file(map_file, route_file)[1:] if p != files.network]
     period, emptying_s = _period(files, departures), EMPTYING_S + 2 * longest_s
-    return Scenario(source, demand_files, options, departures, others, *period, emptying_s)
+    return Scenario(source, demand_files, options, departures, others, *period, emptying_s, road_m)
 
 
 def _options(map_file: str, files: SumoFiles) -> dict[str, object]:

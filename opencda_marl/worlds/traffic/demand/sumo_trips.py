@@ -1,6 +1,7 @@
 """A SUMO scenario's vehicles as trips through the whole network."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from opencda_marl.worlds.traffic.constants import (
     VARIATION,
 )
 from opencda_marl.worlds.traffic.demand.sumo_scenario import Departure, Scenario, scenario_of
-from opencda_marl.worlds.traffic.road.network.graph import LaneGraph, lane_graph
+from opencda_marl.worlds.traffic.road.network.graph import LaneGraph, lane_graph, require_room_for
 from opencda_marl.worlds.traffic.road.network.streets import USUAL_BODY, Body, Street, Trip
 from opencda_marl.worlds.traffic.road.sumo.files import contents_of, sumo_files
 from opencda_marl.worlds.traffic.road.sumo.streets import read_streets
@@ -63,15 +64,23 @@ def trips_of(config: IntersectionConfig) -> SumoTrips:
 def _trips(scenario: Scenario, network: Path) -> SumoTrips:
     departures, numbers = scenario.departures, dict[Trip, int]()
     edges = dict.fromkeys(edge for each in departures for edge in each.edges)
+    with _naming(scenario.source):
+        require_room_for(scenario.road_m)
     streets = read_streets(network, edges)
-    try:
+    with _naming(scenario.source):
         routes = [numbers.setdefault(_trip(each, streets), len(numbers)) for each in departures]
         graph = lane_graph(list(numbers))
-    except InputError as error:
-        raise InputError(f"{scenario.source}: {error}") from error
     if unused := list(_unused(scenario, streets)):
         notice(f"{scenario.source}: automated cars do not follow {'; '.join(unused)}")
     return SumoTrips(scenario, network, list(numbers), graph, np.array(routes))
+
+
+@contextmanager
+def _naming(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
 
 
 def _unused(scenario: Scenario, streets: dict[str, Street]) -> Iterator[str]:

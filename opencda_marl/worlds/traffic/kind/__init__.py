@@ -144,6 +144,8 @@ class Intersection(WorldKind):
                 ("training.mix.lane_choice", "env.replay_file"),
                 ("env.lanes", "env.map"),
                 ("env.approach_m", "env.map"),
+                ("training.mix.lanes", "env.map"),
+                ("training.mix.approach_m", "env.map"),
             ),
             unused=unused,
         )

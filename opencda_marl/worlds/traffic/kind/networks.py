@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opencda_marl.contracts.kind import Mix, Problem
-from opencda_marl.support.files import is_file, located
+from opencda_marl.support.files import is_file
 from opencda_marl.worlds.traffic.config import IntersectionConfig, cues
 from opencda_marl.worlds.traffic.config.intersection import WHOLE_NETWORK
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
-from opencda_marl.worlds.traffic.road.sumo.files import sumo_files
 
 SUMO_DRIVER = "sumo"
 IN_SUMO = {"junction": WHOLE_NETWORK, "simulator": "sumo"}
@@ -16,21 +15,19 @@ _OF_A_JUNCTION = ("flows", "counts", "replay_file", "record_file")
 
 
 def implied_by_map(env: IntersectionConfig, trains: bool, driver: str | None) -> dict[str, Any]:
-    """A SUMO scenario is played whole by a policy that can, unless a junction is named."""
+    """A map with no single junction, or a test's scenario, is played whole if the policy can."""
     needs_planner = cues.OF_DRIVERS.get(driver or "", cues.RAW) not in cues.WITHOUT_PLANNER
-    is_scenario = env.has_sumo_map and env.is_scheduled and is_file(env.map or "")
-    if not is_scenario or env.junction not in (None, WHOLE_NETWORK):
+    if env.is_generated or not is_file(env.map or "") or env.junction not in (None, WHOLE_NETWORK):
         return {}
     if needs_planner or (driver != SUMO_DRIVER and any(_junction_keys(env, {}))):
         return {}
     if (env.map or "").lower().endswith(".sumocfg") and not trains:
         return IN_SUMO
-    if env.is_network:
+    if env.is_network or not (env.simulator == "embedded" or env.is_scheduled):
         return {}
-    from opencda_marl.worlds.traffic.road.sumo.reading import has_one_place
+    from opencda_marl.worlds.traffic.maps import has_one_place
 
-    network = located(sumo_files(env.map or "").network)
-    return {} if has_one_place(network) else {"junction": WHOLE_NETWORK}
+    return {} if has_one_place(env) else {"junction": WHOLE_NETWORK}
 
 
 def common_ground(envs: Sequence[IntersectionConfig]) -> dict[str, Any]:
@@ -59,10 +56,10 @@ def problems_of_network(env: IntersectionConfig, trains: bool, mix: Mix) -> Iter
         if env.junction not in (None, WHOLE_NETWORK) or env.simulator != "embedded":
             cause = "is streets, which runs whole and only in the embedded simulator"
             yield Problem("env.map", cause)
-    elif not env.has_sumo_map:
-        yield Problem("env.junction", "is all, which needs a SUMO scenario as env.map")
-    elif not env.is_scheduled:
-        cause = "is all, which needs the network's trips; give a .sumocfg or env.route_file"
+    elif env.simulator == "carla":
+        yield Problem("env.junction", f"is all, and CARLA plays a single junction{advice}")
+    elif env.simulator == "sumo" and env.has_random_trips:
+        cause = "is all, for which SUMO needs a scenario: a .sumocfg as env.map, or env.route_file"
         yield Problem("env.junction", cause)
     elif trains and env.simulator == "sumo":
         yield Problem("env.simulator", "is sumo, but a whole network is trained on in `embedded`")

@@ -7,7 +7,11 @@ from opencda_marl.errors import ConfigError
 from opencda_marl.support.files import is_file
 from opencda_marl.support.plugins import load_plugin
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.intersection import SITE_KEYS
+from opencda_marl.worlds.traffic.config.sites import sites_in
 from opencda_marl.worlds.traffic.kind.networks import problems_of_network
+
+MOST_SITES = 16
 
 
 def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
@@ -19,6 +23,7 @@ def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Pro
             yield Problem("env.reward.custom", f"cannot be used: {error}")
     yield from problems_of_network(env, trains, mix)
     yield from _of_map(env)
+    yield from _of_mixed_sites(env, mix)
     yield from _of_files(env)
     yield from _of_demand(env, trains, mix)
     if trains and not any(mix.get("automated_share", [env.automated_share])):
@@ -51,6 +56,27 @@ def _of_map(env: IntersectionConfig) -> Iterator[Problem]:
     if env.has_sumo_map and env.simulator == "carla":
         cause = "is SUMO's, and CARLA needs OpenDRIVE, which netconvert --opendrive-output writes"
         yield Problem("env.map", cause)
+
+
+def _of_mixed_sites(env: IntersectionConfig, mix: Mix) -> Iterator[Problem]:
+    if not (sites := sites_in(env, mix).values()):
+        return
+    key = next(f"training.mix.{key}" for key in SITE_KEYS if key in mix)
+    if len(sites) > MOST_SITES:
+        yield Problem(key, f"makes {len(sites)} junctions, and the limit is {MOST_SITES}")
+    if env.simulator != "embedded":
+        yield Problem(key, "needs the embedded simulator")
+    if min(mix.get("automated_share", [env.automated_share])) < 1:
+        yield Problem(key, "needs every car to be automated, as people know only one junction")
+    for site in sites:
+        if site.is_network:
+            yield Problem(key, "mixes single junctions; env.map=streets mixes networks by itself")
+        if site.is_scheduled or site.replay_file:
+            yield Problem(key, "needs env.rate_vph or env.flows, as a file's cars fit one junction")
+        if site.map and not is_file(site.map):
+            yield Problem("training.mix.map", f"names no file; got {site.map!r}")
+        for own, cause in _of_map(site):
+            yield Problem(f"training.mix.{own[4:]}" if own[4:] in mix else own, cause)
 
 
 def _of_files(env: IntersectionConfig) -> Iterator[Problem]:

@@ -70,9 +70,9 @@ class TrafficReport(Report):
         self.shield = env.shield
         self.knowledge = {"cues": env.cues if env.automated_share else "none"}
         if env.is_network:
-            self.note = self.note if env.is_generated else DELAY + DELAY_IN_SUMO
+            self.note = self.note if env.has_random_trips else DELAY + DELAY_IN_SUMO
             self.first_preset = "mappo_streets"
-            self.baselines = ("map_rule",) if env.is_generated else ("sumo",)
+            self.baselines = ("map_rule",) if env.has_random_trips else ("sumo",)
             self.unused = ("decision_ticks", "vehicle", "cruise_speed_kmh") * env.has_sumo_drivers
             self.repeated = () if env.is_generated else tuple(_naming_scenario(env))
         elif env.automated_share < 1:

@@ -33,7 +33,7 @@ def size_of(env: IntersectionConfig) -> Size:
         return _of_recording(env, env.replay_file)
     if env.counts:
         return _of_counts(env, env.counts)
-    if env.is_generated:
+    if env.has_random_trips:
         return Size(
             DISTRICT_LANES * env.rate_vph * env.max_steps * env.tick_s / 3600, env.max_steps
         )

@@ -27,7 +27,7 @@ from opencda_marl.worlds.traffic.measures.trips import TALLY, add_to_tallies
 from opencda_marl.worlds.traffic.road.contacts import Contacts
 from opencda_marl.worlds.traffic.road.grid import find_near, grid_of
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.road.routes import Routes, on_one_level
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
@@ -176,7 +176,7 @@ def _note_closeness(
             if other >= slot:
                 continue
             gap = least_gap(car, tallies[slot], cars[other], tallies[other], tick, routes, tick_s)
-            if gap < NEAR_M:
+            if gap < NEAR_M and on_one_level(car, cars[other], routes):
                 for each in (slot, other):
                     tallies[each].close_pass |= gap < CLOSE_PASS_M
                     recent[each].closeness = max(recent[each].closeness, 1 - gap / NEAR_M)

@@ -25,6 +25,7 @@ class CentreLine:
     movement: str  # such as "north left", for reports
     arm: int  # its index in ARM_NAMES
     sides: tuple[Hashable, Hashable] | None = None  # the map's roads by which it enters and leaves
+    speed_limits: tuple[float, ...] = (np.inf,) * 3  # before the junction, in it and after it
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Site:
     layout: Layout = USUAL_LAYOUT  # of the built-in junction
     keeps_left: bool = False
     priority_arms: tuple[int, ...] = ()  # of the major road, if the map names one
+    has_signal_plan: bool = False
 
 
 def sample_routes(lines: Sequence[CentreLine]) -> tuple[Routes, np.ndarray]:
@@ -78,5 +80,6 @@ def _resample(line: CentreLine, distance: np.ndarray, samples: np.ndarray) -> np
     points["heading"] = heading
     points["lane"] = line.lane[np.searchsorted(distance, samples).clip(max=len(distance) - 1)]
     bends = np.pad(np.abs(np.diff(heading)) / SAMPLE_M, 1)
-    points["curvature"], points["lane_speed"] = np.maximum(bends[:-1], bends[1:]), np.inf
+    points["curvature"] = np.maximum(bends[:-1], bends[1:])
+    points["lane_speed"] = np.take(line.speed_limits, 1 - np.sign(points["lane"]))
     return points

@@ -10,6 +10,7 @@ import numpy as np
 
 from opencda_marl.support.kernels import borrowing, kernel
 from opencda_marl.worlds.traffic.road.grid import find_near, grid_of
+from opencda_marl.worlds.traffic.road.routes import can_meet
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, shadow_gap
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
@@ -34,7 +35,10 @@ CONTACT = np.dtype(
 TOUCH = np.dtype([(name, "i2") for name in ("first", "last", "limit")])
 # The first and the last sample of each piece, in an unbroken stretch that the other touches.
 STRETCH = np.dtype([(name, "i2") for name in ("entry", "exit", "other_entry", "other_exit")])
-_OUTLINE = np.dtype([(name, "f8") for name in ("x", "y", "cos", "sin", "length", "width")])
+_OUTLINE = np.dtype(
+    [(name, "f8") for name in ("x", "y", "cos", "sin", "length", "width")]
+    + [(name, "u4") for name in ("behind", "ahead")]
+)
 _BOUND = np.dtype([(name, "f8") for name in ("x", "y", "radius", "reach", "step")])
 
 
@@ -85,7 +89,7 @@ def _outlines(
             turn = max(abs(after.heading - point.heading), abs(point.heading - before.heading))
             swing = min(max(turn - TIGHT_BEND_RAD, 0.0) * length / 2, MOST_SWING_M)
             own = outlines[index, sample]
-            own.x, own.y = point.x, point.y
+            own.x, own.y, own.behind, own.ahead = point.x, point.y, point.behind, point.ahead
             own.cos, own.sin = math.cos(point.heading), math.sin(point.heading)
             own.length = length + swing
             own.width = piece.body_width + WIDTH_PADDING_M + swing + 2 * point.spread
@@ -138,7 +142,7 @@ def _mark_touches(
         while other_sample < len(lines[1]):
             b = lines[1][other_sample]
             clearance = math.sqrt((b.x - a.x) ** 2 + (b.y - a.y) ** 2) - reach
-            if clearance < 0 and _overlap(a, b):
+            if clearance < 0 and _overlap(a, b) and can_meet(a, b):
                 _extend(both[0, sample], other_sample)
                 _extend(both[1, other_sample], sample)
                 touched = True

@@ -26,9 +26,10 @@ class RoadMap:
     """Only a single junction has arms, movements and zones."""
 
     is_network = True
-    # A generated map is many districts. Each has the routes from one of these up to the next.
+    # A generated or mixed map has districts, each with the routes from one of these to the next.
     districts = np.zeros(0, np.int64)
     geographic, arm_names = True, GEOGRAPHIC_ARM_NAMES
+    lines: Sequence[CentreLine] = ()
     sides: Sequence[tuple[Hashable, Hashable] | None] = ()
 
     def __init__(
@@ -62,7 +63,19 @@ class RoadMap:
         road = cls(*sample_routes(lines), [renamed(line.name) for line in lines], tick_s, site)
         road.is_network, road.geographic, road.arm_names = False, geographic, arm_names
         road.movements = np.array([renamed(line.movement) for line in lines])
-        road.sides = [line.sides for line in lines]
+        road.lines, road.sides = lines, [line.sides for line in lines]
+        return road
+
+    @classmethod
+    def of_several(cls, junctions: Sequence["RoadMap"]) -> "RoadMap":
+        """Single junctions as the districts of one map. They lie on each other and never meet."""
+        lines, sizes = (
+            [line for j in junctions for line in j.lines],
+            [len(j.lines) for j in junctions],
+        )
+        road = cls.of_junction(lines, junctions[0].tick_s, Site(), junctions[0].geographic)
+        road.districts, points = np.cumsum([0, *sizes]), road.routes.points
+        points["behind"] = points["ahead"] = np.arange(len(sizes)).repeat(sizes)[:, None]
         return road
 
     def driven_by(self, vehicle: Vehicle, top_speed_mps: float = TOP_SPEED_MPS) -> "RoadMap":

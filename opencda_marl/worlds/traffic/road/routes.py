@@ -22,7 +22,8 @@ POINT = np.dtype(
         ("people_limit", "f8"),  # the `speed_limit` of the car that people drive
         ("lane_speed", "f4"),  # the limit on the road's signs
         ("spread", "f4"),  # how far to either side a car that is changing lane may be
-        ("lane", "i8"),
+        ("lane", "i4"),
+        *((name, "u2") for name in ("behind", "ahead")),  # its places, as `can_meet` compares them
     ]
 )
 # A piece is for one size of vehicle. Cars of up to 5 m count as the usual car.
@@ -69,6 +70,24 @@ def point_at(routes: Routes, route: int, sample: int) -> tuple[Record, Record]:
 def speed_limit_at(routes: Routes, route: int, sample: int) -> float:
     point, leg = point_at(routes, route, sample)
     return within_onward_limit(point.speed_limit, leg, sample * SAMPLE_M)
+
+
+@borrowing
+def can_meet(a: Record, b: Record) -> bool:
+    """Whether two points are on one street or near one junction. A bridge is neither."""
+    shares_behind = (a.behind == b.behind) | (a.behind == b.ahead)
+    return shares_behind | (a.ahead == b.behind) | (a.ahead == b.ahead)
+
+
+@kernel(inline="always")
+def point_along(routes: Routes, car: Record, ahead_m: float) -> Record:
+    """The point that a car will have passed last when it has driven that much further."""
+    return point_at(routes, car.route, int((car.distance + ahead_m) / SAMPLE_M))[0]
+
+
+@borrowing
+def on_one_level(car: Record, other: Record, routes: Routes) -> bool:
+    return can_meet(point_along(routes, car, 0.0), point_along(routes, other, 0.0))
 
 
 @kernel

@@ -6,7 +6,7 @@ from numba import prange
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import ACCELERATION_MPS2, FASTEST_MPS, LONGEST_VEHICLE_M
 from opencda_marl.worlds.traffic.road.grid import Grid, find_near, grid_of
-from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.road.routes import Routes, on_one_level
 from opencda_marl.worlds.traffic.simulators.base import Simulator
 from opencda_marl.worlds.traffic.simulators.starts import first_due, start_from_queues
 from opencda_marl.worlds.traffic.vehicles.boxes import overlap
@@ -119,7 +119,8 @@ def _mark_crashes(cars: np.ndarray, pairs: list[tuple[int, int]], routes: Routes
         on_road = car.end_tick == 0 and other.end_tick == 0
         reach = routes.table[car.route].reach + routes.table[other.route].reach
         close = (car.x - other.x) ** 2 + (car.y - other.y) ** 2 < reach * reach
-        if on_road and close and overlap(body(car, routes), body(other, routes)):
+        touch = on_road and close and overlap(body(car, routes), body(other, routes))
+        if touch and on_one_level(car, other, routes):
             car.status = other.status = CRASHED
             found = True
     return found

@@ -12,7 +12,7 @@ from opencda_marl.worlds.traffic.constants import (
 )
 from opencda_marl.worlds.traffic.road.free_flow import entry_speed
 from opencda_marl.worlds.traffic.road.grid import Grid, find_near, grid_of
-from opencda_marl.worlds.traffic.road.routes import Routes
+from opencda_marl.worlds.traffic.road.routes import Routes, can_meet, point_along
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, overlap
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.worlds.traffic.vehicles.motion import body, body_at, place
@@ -107,10 +107,11 @@ def start_if_room(
     car = cars[slot]
     place(car, routes)
     needed, joins = _room_needed(car, routes), routes.table[car.route].joins_traffic
+    at = point_along(routes, car, 0.0)
     for other_slot in near:
         other = cars[other_slot]
         ahead_m = _notice_m(other.speed) if joins else 0.0
-        if other.status == DRIVING and _distance_to(needed, other, ahead_m, routes) < np.inf:
+        if other.status == DRIVING and _distance_to(needed, at, other, ahead_m, routes) < np.inf:
             return False
     if routes.table[car.route].start_speed:
         car.speed = min(_safe_speed(car, cars, near, routes), first_target)
@@ -128,9 +129,9 @@ def _room_needed(car: Record, routes: Routes) -> Box:
 
 
 @kernel(error_model="numpy")
-def _distance_to(box: Box, car: Record, most_m: float, routes: Routes) -> float:
-    """About how far a car can drive before it touches a box; inf if that is over `most_m`."""
-    if overlap(box, body(car, routes)):
+def _distance_to(box: Box, at: Record, car: Record, most_m: float, routes: Routes) -> float:
+    """About how far a car can drive before it touches a box at a point; inf if over `most_m`."""
+    if overlap(box, body(car, routes)) and can_meet(at, point_along(routes, car, 0.0)):
         return 0.0
     reach, driven = routes.table[car.route].reach + (box.length + box.width) / 2, 0.0
     most_m, x, y = min(most_m, routes.table[car.route].length - car.distance), car.x, car.y
@@ -139,14 +140,14 @@ def _distance_to(box: Box, car: Record, most_m: float, routes: Routes) -> float:
         if driven > most_m:
             return np.inf
         later = body_at(car, routes, car.distance + driven)
-        if overlap(box, later):
+        if overlap(box, later) and can_meet(at, point_along(routes, car, driven)):
             return driven
         x, y = later.x, later.y
 
 
 @kernel(error_model="numpy")
 def _safe_speed(car: Record, cars: np.ndarray, near: list[int], routes: Routes) -> float:
-    """The speed at which a car enters, so that it can stop gently for any car that comes its way."""
+    """The speed at which a car enters, so as to stop gently for any car that comes its way."""
     speed = entry_speed(routes, car.route)
     for slot in near:
         other = cars[slot]
@@ -154,7 +155,8 @@ def _safe_speed(car: Record, cars: np.ndarray, near: list[int], routes: Routes) 
         left_m = routes.table[other.route].length - other.distance
         while other.status == DRIVING and ahead_m <= min(_notice_m(other.speed), left_m):
             later = body_at(other, routes, other.distance + ahead_m)
-            room = _distance_to(later, car, _notice_m(speed), routes) - START_GAP_M
+            at = point_along(routes, other, ahead_m)
+            room = _distance_to(later, at, car, _notice_m(speed), routes) - START_GAP_M
             # Only a leader is sure to move out of the way.
             away = other.speed * max(math.cos(other.heading - car.heading), 0.0) * (not ahead_m)
             lag = NOTICE_S * GENTLE_MPS2

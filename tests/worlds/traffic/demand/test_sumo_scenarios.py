@@ -18,7 +18,7 @@ from opencda_marl.worlds.traffic.demand.sumo_scenario import scenario_of
 from opencda_marl.worlds.traffic.demand.sumo_trips import trips_of
 from tests.helpers import sumo_maps
 from tests.helpers.sumo_maps import plain_sumo, scenario
-from tests.helpers.traffic import traces
+from tests.helpers.traffic import play, traces
 from tests.helpers.worlds import Constant
 
 pytest.importorskip("libsumo")
@@ -92,6 +92,40 @@ def test_the_cars_are_those_of_plain_sumo(crossroads, name, junction):
     turning = np.isin(road.movements[cars["route"]], ["north left", "from_north to to_east"])
     by_east = trips["arrivalLane"].eq("to_east_0") & trips["departLane"].eq("from_north_0")
     assert turning.tolist() == by_east[due_s.argsort()].tolist()
+
+
+@pytest.mark.parametrize("name", ["a number with no end", "a scale", "a seed"])
+def test_sumos_drivers_have_the_vehicles_and_the_delay_of_plain_sumo(crossroads, name):
+    routes, options = SCENARIOS[name]
+    path = scenario(crossroads, routes, **options)
+    trips = pd.DataFrame(plain_sumo(path).values())[["timeLoss", "departDelay"]].astype(float)
+    summary = play("sumo", map=path, junction="all", simulator="sumo", automated_share=0)
+    assert summary["vehicles"] == 2 * len(trips)
+    assert summary["mean_delay_s"] == pytest.approx(trips.sum(axis=1).mean(), abs=0.1)
+
+
+def test_a_long_vehicle_keeps_its_size_on_a_network_and_is_named_at_a_junction(crossroads, caplog):
+    semi = f'<vType id="semi" vClass="trailer"/><trip id="a" type="semi" depart="0" {DOWN}/>'
+    road, (car,) = first_cars(map=(path := scenario(crossroads, semi)), junction="all")
+    size = road.routes.table[car["route"]][["body_length", "body_width"]].tolist()
+    assert size == pytest.approx((16.5, 2.55))
+    first_cars(map=path)
+    assert "1 long vehicles drive as cars" in caplog.text
+
+
+def test_a_junction_gets_only_the_vehicles_whose_routes_enter_it(tmp_path, caplog):
+    routes = FLOW + '<flow id="b" from="from_east" to="to_south" end="60" number="4"/>'
+    path = scenario(sumo_maps.staggered(tmp_path), routes)
+    counts = [len(first_cars(map=path, junction=name)[1]) for name in ("a", "b", "all")]
+    assert counts == [6, 10, 10]
+    assert "Left out: 4 whose routes do not enter" in caplog.text
+
+
+def test_too_much_road_is_refused_before_the_network_is_read(crossroads, monkeypatch):
+    monkeypatch.setattr("opencda_marl.worlds.traffic.road.network.graph.MOST_PIECES", 5)
+    monkeypatch.delattr("opencda_marl.worlds.traffic.demand.sumo_trips.read_streets")
+    with pytest.raises(InputError, match=r"run\.sumocfg: .* limit of 5; cut the network"):
+        trips_of(IntersectionConfig(map=scenario(crossroads, FLOW), junction="all"))
 
 
 def test_vehicles_that_sumo_could_not_fit_in_are_still_demanded(crossroads):

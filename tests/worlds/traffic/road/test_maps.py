@@ -150,7 +150,7 @@ def test_the_exported_junction_reads_back_as_the_same_roads(cli, road):
 
 
 def test_several_junctions_are_listed(cli, files):
-    status, out, err = cli("-t", "vanilla", f"env.map={files['town']}", "--json")
+    status, out, err = cli("-t", "reservation", f"env.map={files['town']}", "--json")
     assert (status, out) == (2, "")
     assert "70: 4 arms, at x 0, y 0" in err
     assert "80: 3 arms" in err

@@ -11,7 +11,8 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.maps import road_of
 from tests.helpers import sumo_maps
 from tests.helpers.runs import TINY
-from tests.helpers.traffic import play
+from tests.helpers.traffic import play, traces
+from tests.helpers.worlds import Constant
 
 pytest.importorskip("sumolib")
 pytestmark = pytest.mark.sumo
@@ -90,6 +91,55 @@ def test_several_junctions_are_one_place_in_both_kinds_of_map(tmp_path):
     assert np.diff(ends(other, "north straight")).real == pytest.approx(30, abs=0.5)
     with pytest.raises(InputError, match="no road joins junction east to a"):
         road_of(IntersectionConfig(map=tmp_path / "map.net.xml", junction=["a", "east"]))
+
+
+def test_a_way_through_several_junctions_may_change_lane_between_them(tmp_path):
+    path = sumo_maps.scenario(
+        sumo_maps.staggered(tmp_path, lanes=2),
+        '<flow id="a" end="60" number="6" from="from_north" to="to_south"/>',
+    )
+    summary = play("reservation", map=path, junction=["a", "b"])
+    assert (summary["vehicles"], summary["success_rate"]) == (2 * 6, 1)
+
+
+def test_cars_do_not_take_a_turn_that_is_for_buses(tmp_path):
+    (tmp_path / "c.con.xml").write_text(
+        '<connections><connection from="from_west" to="to_east" fromLane="0" toLane="0"/>'
+        '<connection from="from_west" to="to_north" fromLane="0" toLane="0" allow="bus"/>'
+        "</connections>"
+    )
+    path = sumo_maps.crossroads(tmp_path, "-x", "c.con.xml", "--no-turnarounds")
+    movements = road_of(IntersectionConfig(map=path)).movements
+    assert [name for name in movements if name.startswith("west")] == ["west straight"]
+    trips = road_of(IntersectionConfig(map=path, junction="all")).route_names
+    assert {name for name in trips if "from_west" in name} == {"from_west to to_east"}
+
+
+@pytest.mark.parametrize("junction", [None, "all"])
+@pytest.mark.parametrize("kmh", [30, 70])
+def test_a_car_keeps_to_the_roads_limit(tmp_path, caplog, kmh, junction):
+    network = sumo_maps.crossroads(tmp_path, f"--default.speed={kmh / 3.6}")
+    trip = '<trip id="a" depart="0" from="from_west" to="to_east"/>'
+    vehicle = {"top_speed_kmh": 130}
+    settings = {"map": sumo_maps.scenario(network, trip), "junction": junction, "vehicle": vehicle}
+    world = make_world(IntersectionConfig(num_worlds=1, **settings))
+    cars, _ = traces(world, world.reset(0), Constant(130 / 3.6 if junction else 65 / 3.6))
+    is_capped = (kmh, junction) == (70, None)
+    assert cars["speed"].max() * 3.6 == pytest.approx(65 if is_capped else kmh, abs=0.5)
+    assert ("70 km/h is capped at 65" in caplog.text) == is_capped
+
+
+def test_people_stop_on_the_side_road_and_are_said_not_to_follow_a_signal_plan(tmp_path, caplog):
+    nodes, edges = sumo_maps.arms_to(dict.fromkeys(sumo_maps.PLACES, "c"))
+    edges |= {n: (*edges[n][:2], 'priority="3"') for n in ("from_north", "from_south")}
+    people = {"automated_share": 0, "people": {"control": "two_way_stop"}}
+    path = sumo_maps.network(tmp_path, nodes | {"c": 0j}, edges)
+    world = make_world(IntersectionConfig(map=path, num_worlds=1, max_steps=1, **people))
+    assert "north" in traces(world, world.reset(0))[1].scenario["people"]
+    assert "signal plan" not in caplog.text
+    path = sumo_maps.network(tmp_path, nodes | {"c": 0j}, edges, "--tls.set=c")
+    road_of(IntersectionConfig(map=path, **people))
+    assert "not the network's signal plan" in caplog.text
 
 
 ROUTES = """<routes>

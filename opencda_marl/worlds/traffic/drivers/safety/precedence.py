@@ -11,7 +11,13 @@ from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.boxes import Box, gap_between
 from opencda_marl.worlds.traffic.vehicles.cars import Record
-from opencda_marl.worlds.traffic.vehicles.motion import Motion, body_at, lag_of, motion_of, next_motion
+from opencda_marl.worlds.traffic.vehicles.motion import (
+    Motion,
+    body_at,
+    lag_of,
+    motion_of,
+    next_motion,
+)
 
 CREEPING_MPS = 0.5  # below this, the rest of a stop is summed and not simulated
 PULLING_AWAY_M = 3.5  # added to the margin of a car that is not braking, since pedals respond late

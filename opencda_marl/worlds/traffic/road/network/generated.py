@@ -16,6 +16,7 @@ MOST_TRIPS, FEWEST_TRIPS = 64, 3
 BUSES = Body(12.0, 2.5), Body(18.0, 2.55)
 BUS_SHARE, LEFT_HAND_SHARE = 0.04, 0.25
 INSIDE_SHARE = 0.15  # of the trips that start or end on any street, and not at the district's edge
+ROOMY_M = 22  # a trip starts and ends on a street that is longer
 
 
 class Districts(NamedTuple):
@@ -32,6 +33,19 @@ def generate(count: int, *, for_tests: bool) -> Districts:
     # A world plays one district at a time, so the districts can share their queues' numbers.
     graph.routes.table["entry"] -= graph.routes.table["entry"][starts[:-1]].repeat(sizes)
     return Districts(graph, [trip.name for trip in trips], starts)
+
+
+def trips_on(streets: list[Street]) -> Iterator[Trip]:
+    """Random trips of cars on a map's streets. The fewer its ways in, the more start inside it."""
+    entered = {onward for street in streets for onward in street.links}
+    ways_in = sum(street not in entered and street.length > ROOMY_M for street in streets)
+    inside_share = max(1 - 2 * ways_in / len(streets), INSIDE_SHARE)
+    for trip in _trips(streets, np.random.default_rng(0), inside_share):
+        first, last, half_m = trip.streets[0], trip.streets[-1], USUAL_BODY.length / 2
+        lanes = [number for number, lane in enumerate(first.lanes) if lane.allows(trip.kind)]
+        lane = min(lanes, key=lambda number: abs(number - trip.lane))
+        speed = first.lanes[lane].speed * bool(trip.speed)
+        yield Trip(trip.streets, lane, half_m, last.length - half_m, speed)
 
 
 def _district(number: int, for_tests: bool) -> list[Trip]:
@@ -52,12 +66,14 @@ def _move(streets: list[Street], by: complex, *, mirrored: bool) -> None:
             links[:] = [link._replace(turn=-link.turn) for link in links]
 
 
-def _trips(streets: list[Street], rng: np.random.Generator) -> Iterator[Trip]:
+def _trips(
+    streets: list[Street], rng: np.random.Generator, inside_share: float = INSIDE_SHARE
+) -> Iterator[Trip]:
     entered = {onward for street in streets for onward in street.links}
-    roomy = [street for street in streets if street.length > 22]
+    roomy = [street for street in streets if street.length > ROOMY_M]
     outer = [street for street in roomy if street not in entered]
-    for _ in range(6 * len(streets) if outer else 0):
-        inside = rng.random(2) < INSIDE_SHARE
+    for _ in range(6 * len(streets) if outer or (roomy and inside_share == 1) else 0):
+        inside = rng.random(2) < inside_share
         first = (roomy if inside[0] else outer)[rng.integers(len(roomy if inside[0] else outer))]
         paths = _shortest_paths(first, rng)
         ends = [s for s in roomy if s in paths and s is not first and (inside[1] or not s.links)]

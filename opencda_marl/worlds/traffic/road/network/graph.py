@@ -43,11 +43,7 @@ def lane_graph(trips: Sequence[Trip]) -> LaneGraph:
         speeds.append(entering_speed(trip, own))
     sections = np.array([_describe(section) for section, _ in numbers], _SECTION)
     sections["first_piece"] = sections["pieces"].cumsum() - sections["pieces"]
-    if (count := sections["pieces"].sum()) > MOST_PIECES:
-        raise InputError(
-            f"its trips use {count:,} pieces of lane, over the limit of {MOST_PIECES:,}; cut the "
-            "network down with netconvert, and its routes with SUMO's cutRoutes.py"
-        )
+    _require_few_pieces(sections["pieces"].sum())
     points, pieces = _pieces(list(numbers), sections)
     table, legs, measured_m = _legs(ways, sections, pieces)
     entries: dict[object, int] = {}
@@ -57,6 +53,19 @@ def lane_graph(trips: Sequence[Trip]) -> LaneGraph:
     table["reach"] = np.hypot(table["body_length"], table["body_width"]).clip(min=REACH_M) / 2
     table["dedicated"] = table["joins_traffic"] = True
     return LaneGraph(Routes(table, points, legs), pieces, measured_m)
+
+
+def require_room_for(road_m: float) -> None:
+    """Refuse early if one lane along that much road is already too much."""
+    _require_few_pieces(int(road_m / (PIECE_STEPS * SAMPLE_M)))
+
+
+def _require_few_pieces(count: int) -> None:
+    if count > MOST_PIECES:
+        raise InputError(
+            f"its trips use at least {count:,} pieces of lane, over the limit of {MOST_PIECES:,}; "
+            "cut the network down with netconvert, and its routes with SUMO's cutRoutes.py"
+        )
 
 
 def _describe(section: Section) -> tuple:

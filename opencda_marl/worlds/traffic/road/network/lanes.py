@@ -13,6 +13,7 @@ CHANGE_S = 1.2  # a change of lane begins this long before the car crosses the l
 NOTICE_S = 0.8  # before a car that has just entered brakes fully
 SHORTEST_CHANGE_M = 6.0  # the same as a distance, on a short street
 SHORT_STREET_M = 30.0  # a change on a street of this length counts twice
+CLOSED_LANE_COST = 1e6  # so that a lane for others is crossed only if there is no other way
 LONGEST_SECTION_M, SHORTEST_SECTION_M = 30.0, 6.0
 CLEAR_OF_ENDS_M = 2.0  # a cut lies where the whole vehicle is at least this far inside its street
 
@@ -70,9 +71,11 @@ def choose_links(trip: Trip) -> list[Link]:
     for street, onward in pairwise(trip.streets):
         reached: dict[int, tuple[float, tuple[Link, ...]]] = {}
         change = 1 + (SHORT_STREET_M / max(street.length, SAMPLE_M)) ** 2
-        for link in _open_links(street, onward, trip.kind):
+        for link in open_links(street, onward, trip.kind):
             for lane, (cost, links) in best.items():
+                crossed = street.lanes[min(lane, link.lane) + 1 : max(lane, link.lane)]
                 cost += change * abs(link.lane - lane)
+                cost += CLOSED_LANE_COST * sum(not each.allows(trip.kind) for each in crossed)
                 if link.onto not in reached or cost < reached[link.onto][0]:
                     reached[link.onto] = cost, (*links, link)
         if not reached:
@@ -85,7 +88,7 @@ def choose_links(trip: Trip) -> list[Link]:
 
 
 @lru_cache(maxsize=2**16)
-def _open_links(street: Street, onward: Street, kind: str) -> list[Link]:
+def open_links(street: Street, onward: Street, kind: str) -> list[Link]:
     return [
         link
         for link in street.links.get(onward, ())

@@ -26,8 +26,13 @@ def points_of(section: Section, body_m: float) -> np.ndarray:
     along = np.arange(-beyond, steps + beyond + 1) * step_m
     bounds = pairwise([0, *along.searchsorted(starts[1:-1]), len(along)])
     line, numbers, speeds = np.empty(len(along), complex), *np.empty((2, len(along)))
+    places = np.zeros((2, len(along)), np.int64)
     for span, start_m, (low, high) in zip(section, starts, bounds, strict=False):
-        line[low:high] = span.lane.at(along[low:high] - start_m + span.start_m)
+        positions = along[low:high] - start_m + span.start_m
+        line[low:high], places[:, low:high] = (
+            span.lane.at(positions),
+            span.lane.places_at(positions),
+        )
         numbers[low:high], speeds[low:high] = span.lane.number, span.lane.speed
     shift = _shifts(section, starts, along, body_m)
     front, back = (np.interp(along + end, along, line + shift) for end in (body_m / 2, -body_m / 2))
@@ -40,6 +45,7 @@ def points_of(section: Section, body_m: float) -> np.ndarray:
     points["curvature"], points["lane"] = turned / (2 * bend * step_m), numbers[kept]
     points["lane_speed"] = speeds[kept + round(body_m / 2 / step_m)]  # as SUMO, by the front
     points["spread"] = np.abs(shift[kept])
+    points["behind"], points["ahead"] = places[:, kept]  # numbers that wrap round do no harm
     return points
 
 

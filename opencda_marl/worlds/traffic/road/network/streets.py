@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M
+from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, CAR_WIDTH_M, LONGEST_VEHICLE_M
 
 CARS = "passenger"
 FAR_M = 1000.0  # how far a lane is continued past its ends
+NEAR_JUNCTION_M = LONGEST_VEHICLE_M  # from further away, no vehicle touches one in the junction
 
 
 @dataclass(eq=False)
@@ -20,9 +21,20 @@ class Lane:
     speed: float
     number: int = 0  # 1 for the inner lane of a street and up; 0 for a way through a junction
     allowed: frozenset[str] | None = None  # SUMO's classes of vehicle; None for all
+    # Numbers for the junction behind it, its street and the junction ahead. Vehicles meet only on
+    # one street or near one junction, so roads that cross with no junction are a bridge.
+    places: tuple[int, int, int] = (0, 0, 0)
 
     def allows(self, kind: str) -> bool:
-        return self.allowed is None or kind in self.allowed
+        return self.allowed is None or kind in self.allowed or kind == "ignoring"
+
+    def places_at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each way along the lane, the junction if it is near, and otherwise the street."""
+        behind, street, ahead = self.places
+        return (
+            np.where(positions < NEAR_JUNCTION_M, behind, street),
+            np.where(positions > self.length - NEAR_JUNCTION_M, ahead, street),
+        )
 
     def at(self, positions: np.ndarray | float) -> np.ndarray:
         return np.interp(positions, *self._continued)

@@ -78,6 +78,20 @@ def read_junction(document: Document, junction: Ids) -> tuple[list[CentreLine], 
     return lines, site
 
 
+def has_one_place(document: Document) -> bool:
+    """Whether `read_junction` has no choice to ask for."""
+    return len(_usable(LaneGraph(document.network))) <= 1
+
+
+def _usable(graph: LaneGraph) -> dict[str, Any]:
+    """The entries of each junction that cars can drive through."""
+    return {
+        junction.id: entries
+        for junction in graph.network.junctions.values()
+        if junction.kind not in UNREADABLE and (entries := Survey(graph, junction).entries)
+    }
+
+
 def _chosen(graph: LaneGraph, name: str | None) -> Junction:
     source, junctions = graph.network.source, graph.network.junctions
     if name is None and len(junctions) == 1 and next(iter(junctions.values())).connections:
@@ -89,12 +103,7 @@ def _chosen(graph: LaneGraph, name: str | None) -> Junction:
                 "connecting roads can be read"
             )
         return junction
-    usable = {
-        junction.id: entries
-        for junction in junctions.values()
-        if junction.kind not in UNREADABLE and (entries := Survey(graph, junction).entries)
-    }
-    if not usable:
+    if not (usable := _usable(graph)):
         kinds = sorted({junction.kind for junction in junctions.values()} & UNREADABLE.keys())
         why = f"; {' and '.join(kinds)} junctions cannot be read" * bool(kinds)
         raise InputError(f"{source} has no junction that cars can drive through{why}")

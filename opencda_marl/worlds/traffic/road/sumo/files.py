@@ -19,6 +19,7 @@ from opencda_marl.support.files import is_file, located, version_of
 from opencda_marl.worlds.traffic.road.xml_files import MOST_DEPTH, read_xml, too_deep
 
 MAX_BYTES, MOST_FILES = 200_000_000, 250
+MOST_EDGES = 5000  # of a network that gets random trips, or is searched for its only junction
 
 
 class SumoFiles(NamedTuple):
@@ -59,6 +60,12 @@ def read_network(path: Path) -> Any:
             if not all(abs(number) < 1e9 for point in lane.getShape3D() for number in point):
                 raise InputError(f"{path}: the lane {lane.getID()!r} has a place beyond 10^9 m")
     return network
+
+
+def count_edges(path: Path) -> int:
+    """Counted in the text, since sumolib takes long to read a city."""
+    content = read_xml(path, MAX_BYTES)
+    return content.count(b"<edge ") - content.count(b" function=")
 
 
 def seconds(text: str) -> float:

@@ -3,8 +3,9 @@
 import heapq
 import logging
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from opencda_marl.errors import InputError, suggest
 from opencda_marl.support.files import version_of
+from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
 from opencda_marl.worlds.traffic.road.centre_line import CentreLine, Ids, Site
 from opencda_marl.worlds.traffic.road.network.streets import CARS
 from opencda_marl.worlds.traffic.road.opendrive.centre_lines import (
@@ -20,11 +22,18 @@ from opencda_marl.worlds.traffic.road.opendrive.centre_lines import (
     listed_ids,
 )
 from opencda_marl.worlds.traffic.road.opendrive.survey import MOST_WAYS, REACH_M
-from opencda_marl.worlds.traffic.road.sumo.files import elements, read_network, reading
+from opencda_marl.worlds.traffic.road.sumo.files import (
+    MOST_EDGES,
+    count_edges,
+    elements,
+    read_network,
+    reading,
+)
 
 MOST_LISTED = 30
 LONGEST_WAY_M = 5000.0
 ROUNDINGS, LONGEST_CUT_M = 3, 4.0
+CHANGE_POINTS = 20
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +52,9 @@ def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
     network, notices = network_in(path), list[str]()
     with reading(path):
         nodes = _chosen(network, junction, path)
-        ways = list(_ways(network, nodes))
+        ways = list(_ways(nodes, change_lanes=False))
+        served = set(map(_roads_of, ways))
+        ways += [way for way in _ways(nodes, change_lanes=True) if _roads_of(way) not in served]
         surveyed = [_measure(network, way, nodes) for way in ways]
     names = ", ".join(sorted(node.getID() for node in nodes))
     if not 0 < len(surveyed) <= MOST_WAYS:
@@ -52,10 +63,33 @@ def read_junction(path: Path, junction: Ids) -> tuple[list[CentreLine], Site]:
         )
     keeps_left = _keeps_left(path)
     lines, centre, height = centre_lines(surveyed, notices, whole_place=True, keeps_left=keeps_left)
+    limits: dict[Any, tuple[float, ...]] = {
+        (each["approach"]["side"], each["departure"]["side"]): _speed_limits(way)
+        for each, way in zip(surveyed, ways, strict=True)
+    }
+    lines = [replace(line, speed_limits=limits[line.sides]) for line in lines]
+    if (fastest := max(max(line.speed_limits) for line in lines)) > TOP_SPEED_MPS + 0.01:
+        notices.append(
+            f"its speed limit of {fastest * KMH_PER_MPS:.0f} km/h is capped at "
+            f"{TOP_SPEED_MPS * KMH_PER_MPS:.0f} at a single junction; env.junction=all keeps it"
+        )
     for notice in dict.fromkeys(notices):
         log.warning("%s: %s", path, notice)
     major = {(edge.getID(), False) for edge in _priority_roads([way[0] for way in ways])}
-    return lines, Site(centre, height, keeps_left=keeps_left, priority_arms=arms_of(major, lines))
+    return lines, Site(
+        centre,
+        height,
+        keeps_left=keeps_left,
+        priority_arms=arms_of(major, lines),
+        has_signal_plan=any(step.getTLSID() for way in ways for step in way),
+    )
+
+
+def _speed_limits(way: list[Any]) -> tuple[float, float, float]:
+    """Between two roads, netconvert gives a way straight on the mean of their limits."""
+    before = way[0].getFromLane().getSpeed()
+    *inside, after = (step.getToLane().getSpeed() for step in way)
+    return before, min(inside, default=(before + after) / 2), after
 
 
 def _roads(edges: Sequence[Any]) -> list[Any]:
@@ -69,8 +103,9 @@ def _arms(nodes: frozenset) -> int:
 
 
 def has_one_place(path: Path) -> bool:
-    """Whether `read_junction` needs no id."""
-    return _only_place(_places(network_in(path))[1]) is not None
+    """Whether `read_junction` needs no id. A city is not read to find out."""
+    is_small = count_edges(path) <= MOST_EDGES
+    return is_small and _only_place(_places(network_in(path))[1]) is not None
 
 
 def _places(network: Any) -> tuple[dict[str, frozenset], dict[frozenset, str]]:
@@ -138,12 +173,19 @@ def _is_for_cars(connection: Any) -> bool:
     return (
         is_road
         and connection.getDirection() not in "tT"
-        and all(lane.allows(CARS) for lane in lanes)
+        and all(each.allows(CARS) for each in (connection, *lanes))
     )
 
 
-def _ways(network: Any, nodes: frozenset) -> Iterator[list[Any]]:
-    """The connections of the shortest way from each entering lane to each leaving lane."""
+def _roads_of(way: list[Any]) -> tuple[Any, Any]:
+    return way[0].getFrom(), way[-1].getTo()
+
+
+def _ways(nodes: frozenset, *, change_lanes: bool) -> Iterator[list[Any]]:
+    """The connections of the shortest way from each entering lane to each leaving lane.
+
+    With `change_lanes`, it may change lane on the roads between the junctions.
+    """
     edges = (edge for node in nodes for edge in _roads(node.getIncoming()))
     entering = sorted(
         (edge for edge in edges if edge.getFromNode() not in nodes), key=lambda e: e.getID()
@@ -159,11 +201,11 @@ def _ways(network: Any, nodes: frozenset) -> Iterator[list[Any]]:
             if lane.getEdge().getToNode() not in nodes:
                 yield way
                 continue
-            for step in filter(_is_for_cars, lane.getOutgoing()):
-                onward = step.getToLane()
-                heapq.heappush(
-                    open_ways, (metres + onward.getLength(), next(order), onward, [*way, step])
-                )
+            lanes = lane.getEdge().getLanes() if change_lanes and way else [lane]
+            for step in filter(_is_for_cars, (s for each in lanes for s in each.getOutgoing())):
+                onward, changes = step.getToLane(), step.getFromLane().getIndex() - lane.getIndex()
+                further = onward.getLength() + abs(changes) * LONGEST_WAY_M
+                heapq.heappush(open_ways, (metres + further, next(order), onward, [*way, step]))
 
 
 def _shape(lane: Any) -> np.ndarray:
@@ -185,10 +227,25 @@ def _across(network: Any, connection: Any) -> np.ndarray:
     return np.concatenate([*parts, after[:1]])
 
 
+def _changing(first: Any, last: Any) -> np.ndarray:
+    """The points along a road, from the start of one of its lanes to the end of another."""
+    if first is last:
+        return _shape(first)
+    shares = np.linspace(0, 1, CHANGE_POINTS)
+    one, other = (_at(shape, shares * _along(shape)[-1]) for shape in (_shape(first), _shape(last)))
+    return one + (other - one) * (1 - np.cos(np.pi * shares[:, None])) / 2
+
+
+def _at(points: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(distances, _along(points), column) for column in points.T])
+
+
 def _measure(network: Any, way: list[Any], nodes: frozenset) -> dict[str, Any]:
     """A way as `centre_lines` takes it."""
-    parts = [part for step in way for part in (_across(network, step), _shape(step.getToLane()))]
-    if not _along(inside := np.concatenate(parts[:-1]))[-1] < LONGEST_WAY_M:
+    parts = [_across(network, way[0])]
+    for before, step in pairwise(way):
+        parts += [_changing(before.getToLane(), step.getFromLane()), _across(network, step)]
+    if not _along(inside := np.concatenate(parts))[-1] < LONGEST_WAY_M:
         raise ValueError(f"a way from {way[0].getFrom().getID()} is over {LONGEST_WAY_M:,g} m long")
     return {
         "approach": _arm(network, way[0].getFromLane(), nodes, leaving=False),
@@ -223,7 +280,7 @@ def _arm(network: Any, first: Any, nodes: frozenset, *, leaving: bool) -> dict[s
     return {
         "side": (edge.getID(), leaving),
         "lane": edge.getLaneNumber() - first.getIndex(),  # SUMO counts from the kerb
-        "points": np.column_stack([np.interp(cut, along, column) for column in points.T]),
+        "points": _at(points, cut),
         "end": end if along[-1] < REACH_M else "open",
     }
 
