@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from benchmarks import pictures
-from benchmarks.bench import Bench, Cores
+from benchmarks.bench import Bench
 from benchmarks.runs import config_of
 from benchmarks.tables import DELAY, PER_CENT, Figures, Table
 
@@ -32,7 +32,7 @@ RIDE = {
 HAZARDS = "env.hazards.breakdown_share={0} env.hazards.runner_share={0}".format
 FINE_PER_CENT, COUNT = "{:.3%}", "{:,.0f}"
 MOST_GB, MOST_SAVING = 2, 0.03
-LONG_TIMESTEPS = 160_000_000
+LONG_TIMESTEPS = 100_000_000
 MOST_DISCOMFORT = 0.02
 RUNGS = (
     "mappo_raw",
@@ -128,11 +128,11 @@ def hazards(bench: Bench) -> Table:
 
 
 def prize(bench: Bench) -> Table:
-    """A long training on all cores, and a test on 3 million weaving cars."""
+    """A long training on one core, and a test on 3 million weaving cars."""
     recipe = (
         f"mappo training.total_timesteps={LONG_TIMESTEPS} training.eval_freq={LONG_TIMESTEPS // 10}"
     )
-    cost = bench.train(recipe, cores=Cores.ALL)[recipe]
+    cost = bench.train(recipe)[recipe]
     test = bench.test({"": (recipe, "env.lane_choice=any evaluation.episodes=25000")})[""]
     goals = {
         "it takes 30 minutes": cost.median("seconds") <= 1800,

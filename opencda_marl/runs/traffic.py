@@ -88,10 +88,6 @@ def road_files(env: IntersectionConfig) -> dict[str, str]:
     from opencda_marl.worlds.traffic.road.opendrive.export import built_in_opendrive
     from opencda_marl.worlds.traffic.simulators.sumo.network import Network
 
-    if env.is_network:
-        raise InputError(
-            "only a single junction's roads are exported; choose one with env.junction=ID"
-        )
     road = road_of(env)
     network = Network.of(road, usable_routes(env, road.routes.table))
     opendrive = road.site.opendrive or built_in_opendrive(road.site.layout)

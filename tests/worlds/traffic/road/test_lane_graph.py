@@ -21,6 +21,7 @@ from opencda_marl.worlds.traffic.road.network.lanes import choose_links, section
 from opencda_marl.worlds.traffic.road.network.streets import Lane, Link, Street, Trip
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, equip
+from opencda_marl.worlds.traffic.vehicles.limits import BEND_RESERVE_MPS
 from opencda_marl.worlds.traffic.vehicles.motion import drive
 from tests.helpers.traffic import points_along
 
@@ -208,7 +209,8 @@ def test_a_lone_car_keeps_each_speed_limit_and_reaches_it(vehicle):
         drive(cars[0], road.routes, 0.05)
         street = int((cars["x"][0] + 2.3) // 800)  # of its front
         fastest[street] = max(fastest[street], cars["speed"][0] * 3.6)
-    assert fastest == pytest.approx(limits_kmh, abs=1)
+    # A car with a jerk limit is still easing off its brakes as it passes a lower sign.
+    assert fastest == pytest.approx(limits_kmh, abs=3.6 * BEND_RESERVE_MPS)
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from opencda_marl.errors import InputError
+from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.maps import road_of
 from tests.helpers import sumo_maps

@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 
 
 def plan_of(env: IntersectionConfig, district: int) -> Plan:
-    return _of_district(env, district) if env.is_generated else _of_scenario(env)
+    return _of_district(env, district) if env.has_random_trips else _of_scenario(env)
 
 
 def round_length(most_m: float) -> int:
