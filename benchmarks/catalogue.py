@@ -12,6 +12,7 @@ MODULES = {
     "traffic.mixed_traffic": "measures shares messages people_speed",
     "traffic.people": "people_and_manual people_crashes",
     "traffic.shield": "shield_collisions shield_cost",
+    "traffic.streets": "cities network_size",
     "traffic.study": "study_cost roundabout_people roundabout_policies",
     "traffic.transfer": "transfer plants carla_tick",
     "wargames.battle": "echelons battle_rules battle_speed",

@@ -3,25 +3,25 @@ description: MAPPO for whole street networks, trained on generated ones. It sees
 env:
   name: intersection
   map: streets
-  num_worlds: 96
+  num_worlds: 48
   cues: map
   vehicle: {top_speed_kmh: 130}
   max_steps: 4800
   stagger_starts: true
   decision_ticks: 10
   stuck_after_s: 20
-  rehearsal_share: 0.25
+  rehearsal_share: 0.3
   reward:
     arrival: 0
     collision: -100
     stuck: -90
     first_failure_share: 0.15
     delay: -0.6
-    junction_delay: -3
+    junction_delay: -4.5
     blocking: -1
-    standing: -1
-    hard_braking: -1.2
-    closeness: -70
+    standing: -1.5
+    hard_braking: -2
+    closeness: -60
     report_shaping: false
 
 MARL:
@@ -47,9 +47,9 @@ MARL:
     critic_hidden_dims: [32]
     speed_changes_mps: [-4, -2.3, -0.9, 0, 0.8, 2.2]
     gamma: 0.997
-    n_steps: 65536
+    n_steps: 32768
     ppo_epochs: 2
-    update_share: 0.15
+    update_share: 0.2
     gae_lambda: 0.95
     batch_size: 2048
     optimiser: muon

@@ -55,7 +55,7 @@ def validate(stack: Stack) -> Config:
         spec = world_spec(config.env)
     settings = marl.settings.resolved(spec)
     _check_features(settings, spec, stack, ("MARL", marl.section))
-    lacks_speed = spec.controlled_feature not in (settings.features or ())
+    lacks_speed = set(spec.controlled_features).isdisjoint(settings.features or ())
     if (
         getattr(settings, _CHANGES, None)
         and lacks_speed

@@ -291,8 +291,8 @@ class WorldSpec:
     nearby_feature: Callable[[Any], Feature] | None = None
     # Where a world has several ways to choose neighbours, the third argument of `View.context`.
     neighbour_choice: str | None = None
-    # The feature for which a one-entry action sets a target, in the action's unit.
-    controlled_feature: str | None = None
+    # The features that each show what a one-entry action sets a target for, in the action's unit.
+    controlled_features: tuple[str, ...] = ()
     # The feature that holds 1 for each choice of a discrete action that is allowed, and else 0.
     mask_feature: str | None = None
     # With teams, the feature `team` holds each agent's place among them. An action is then as

@@ -20,7 +20,7 @@ class ObservationLayout:
     neighbour_size: int = 0
     state_size: int = 0
     labels: slice | None = None  # where the ego features have those of the world's `Relabelling`
-    controlled: int | None = None  # where they have the world's `controlled_feature`
+    controlled: tuple[str, int] | None = None  # one of its `controlled_features`, and its column
     mask_size: int = 0
     choices: slice | None = None  # where the ego features have the world's `choice_feature`
 

@@ -109,7 +109,7 @@ class Observer:
         # Two observers give the same rows, apart from the critic's state, if these are equal.
         self.inputs = (*features,), context, one_hot
         self._latest: tuple[View | None, np.ndarray] = None, np.zeros(0)
-        controlled = self.ego.columns_of(spec.controlled_feature or "")
+        places = ((name, self.ego.columns_of(name)) for name in spec.controlled_features)
         wanted = (with_state and spec.state_feature, with_role and spec.role_feature)
         if unseen := [name for name in wanted if name]:
             self._state = _Selection(unseen, spec.features, one_hot)
@@ -119,7 +119,7 @@ class Observer:
             neighbour_size=self._context.scale.width if self._context else 0,
             state_size=self._state.scale.width if self._state else 0,
             labels=self.ego.columns_of(spec.relabelling.feature) if spec.relabelling else None,
-            controlled=controlled.start if controlled else None,
+            controlled=next(((name, place.start) for name, place in places if place), None),
             mask_size=spec.features[self._mask].width if self._mask else 0,
             choices=self.ego.columns_of(spec.choice_feature or ""),
         )

@@ -218,5 +218,5 @@ def intersection_spec(
         failure_metric="collision_rate",
         nearby_feature=nearby_feature,
         neighbour_choice=NEIGHBOUR_CHOICE[env.cues],
-        controlled_feature=speed,
+        controlled_features=(speed, "road_speed"),
     )

@@ -60,9 +60,12 @@ class SpeedChange(ActionMap):
     Holding the speed is then one choice, and not a function that the network has to learn.
     """
 
-    def __init__(self, changes_mps: Sequence[float], speed_column: int, spec: WorldSpec) -> None:
-        self._changes, self._column = tuple(changes_mps), speed_column
-        (self._speeds,) = spec.features[str(spec.controlled_feature)].columns
+    def __init__(
+        self, changes_mps: Sequence[float], speed: tuple[str, int], spec: WorldSpec
+    ) -> None:
+        """`speed` is the name of the feature that shows it, and its column."""
+        self._changes, self._column = tuple(changes_mps), speed[1]
+        (self._speeds,) = spec.features[speed[0]].columns
         (self._lowest,), (self._highest,) = spec.action.low, spec.action.high
 
     def _speed(self, observations: Tensor) -> Tensor:
@@ -92,8 +95,10 @@ class SpeedRange(SpeedChange):
 class SpeedSteps(SpeedChange, Menu):
     """The choice is the index of a change."""
 
-    def __init__(self, changes_mps: Sequence[float], speed_column: int, spec: WorldSpec) -> None:
-        super().__init__(changes_mps, speed_column, spec)
+    def __init__(
+        self, changes_mps: Sequence[float], speed: tuple[str, int], spec: WorldSpec
+    ) -> None:
+        super().__init__(changes_mps, speed, spec)
         self.size = len(changes_mps)
 
     def all_actions(self, observations: Tensor) -> Tensor:

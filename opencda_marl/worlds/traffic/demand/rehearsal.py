@@ -52,7 +52,7 @@ class Rehearsal:
         if rng.random() >= self._share or not (self._kept and len(cars)):
             return cars
         routes = np.r_[cars["route"][0], self._groups["route"][: self._kept, 0]]
-        districts = self._districts.searchsorted(routes, "right")
+        districts = np.digitize(routes, self._districts)
         if not len(here := np.flatnonzero(districts[1:] == districts[0])):
             return cars
         period = self._before + self._after + self._pause

@@ -104,7 +104,9 @@ FEATURES = {
     "waypoint_buffer": _raw(
         "The number of waypoints left on the car's route, with one every 2 m.", "", 0, 60
     ),
-    "min_ttc": _raw("The shortest time to collision with any other car.", "s", 0, 10),
+    "min_ttc": _raw(
+        "The shortest time to collision with any other car, within 150 m on a network.", "s", 0, 10
+    ),
     "distance_to_destination": _raw(
         "The distance along the car's route to the end of its trip.", "m", 0, 120
     ),

@@ -7,6 +7,7 @@ import numpy as np
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, TTC_RADIUS_M
 from opencda_marl.worlds.traffic.road.claims import SIGHT, samples_in_sight
+from opencda_marl.worlds.traffic.road.grid import Grid, grid_of
 from opencda_marl.worlds.traffic.road.routes import Routes, leg_at
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
 from opencda_marl.worlds.traffic.vehicles.limits import Vehicle
@@ -17,6 +18,7 @@ from opencda_marl.worlds.traffic.vehicles.stopping import (
 )
 
 FOLLOWING_COS = 0.85  # of the widest angle between the headings of a follower and its leader
+RANGE_M = 150.0  # on a network, features that go by position alone see this far
 
 # What the radio adds to each row of a scene. In a true scene it is all 0.
 RECEPTION = np.dtype(
@@ -68,6 +70,20 @@ def poses_of(
         )
         pose.status, pose.person = car.status, car.person
     return poses
+
+
+@kernel
+def grid_for_range(poses: np.ndarray, range_m: float) -> Grid:
+    """A grid of one world's rows. If the range is infinite, all are near any place."""
+    rows = list(range(len(poses)))
+    return (
+        grid_of(poses, rows) if range_m < np.inf else Grid(np.empty(0), np.empty(0, np.int64), rows)
+    )
+
+
+@inlined
+def squared_distance(car: Record, other: Record) -> float:
+    return (other.x - car.x) ** 2 + (other.y - car.y) ** 2
 
 
 @inlined

@@ -8,13 +8,16 @@ from numba import prange
 from opencda_marl.support.kernels import inlined, kernel
 from opencda_marl.worlds.traffic.constants import NO_FRONT_VEHICLE_M, SAMPLE_M
 from opencda_marl.worlds.traffic.observation.geometry import (
+    grid_for_range,
     is_agent,
     relative_velocity,
     sees,
+    squared_distance,
     time_to_collision,
 )
 from opencda_marl.worlds.traffic.road.claims import NOT_IN_LINE, claim, meet
 from opencda_marl.worlds.traffic.road.contacts import Contacts
+from opencda_marl.worlds.traffic.road.grid import find_near
 from opencda_marl.worlds.traffic.road.routes import Routes, point_at
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, Record
 
@@ -90,19 +93,27 @@ def _leads_in_merge(car: Record, other: Record) -> bool:
 
 
 @kernel(parallel=True)
-def least_ttc(poses: np.ndarray, world_starts: np.ndarray) -> np.ndarray:
+def least_ttc(poses: np.ndarray, world_starts: np.ndarray, range_m: float) -> np.ndarray:
     least = np.full(len(poses), np.inf)
     for world in prange(len(world_starts) - 1):
-        # With unsigned indices, numba does not test each one for being negative.
-        start, stop = np.uint64(world_starts[world]), np.uint64(world_starts[world + 1])
-        for row in range(start, stop):
-            car = poses[row]
-            for other in range(start, row - np.uint64(car.has_message)):  # each pair only once
-                ttc = time_to_collision(car, poses[other])
-                if ttc < np.inf and not car.is_message & poses[other].is_message:
-                    least[row] = min(least[row], ttc if poses[other].status == DRIVING else np.inf)
-                    least[other] = min(least[other], ttc if car.status == DRIVING else np.inf)
+        rows = slice(world_starts[world], world_starts[world + 1])
+        _note_least_ttc(poses[rows], range_m, least[rows])
     return least
+
+
+@kernel
+def _note_least_ttc(poses: np.ndarray, range_m: float, least: np.ndarray) -> None:
+    grid, near = grid_for_range(poses, range_m), [0][:0]
+    for row, car in enumerate(poses):
+        find_near(grid, car.x, car.y, range_m, near)
+        for other_row in near:
+            if other_row >= row - car.has_message:  # each pair only once
+                continue
+            other = poses[other_row]
+            ttc, are_messages = time_to_collision(car, other), car.is_message & other.is_message
+            if ttc < np.inf and not are_messages and squared_distance(car, other) <= range_m**2:
+                least[row] = min(least[row], ttc if other.status == DRIVING else np.inf)
+                least[other_row] = min(least[other_row], ttc if car.status == DRIVING else np.inf)
 
 
 def nearest_cars(
@@ -126,18 +137,19 @@ def _fill_worlds(
 @kernel
 def _fill_world(poses: np.ndarray, radius_m: float, nearby: np.ndarray) -> None:
     """For these short lists, repeated `argmin` is faster than `neighbours.insert_ranked`."""
-    distances = np.empty(len(poses))
+    grid, near, distances = grid_for_range(poses, radius_m), [0][:0], np.empty(len(poses))
     for row, car in enumerate(poses):
         if not is_agent(car):
             continue
-        for other_row, other in enumerate(poses):
-            distance = math.hypot(other.x - car.x, other.y - car.y)
-            distances[other_row] = distance if sees(poses, row, other_row) else np.inf
+        find_near(grid, car.x, car.y, radius_m, near)  # which finds the car itself too
+        for place, other_row in enumerate(near):
+            distance = math.hypot(poses[other_row].x - car.x, poses[other_row].y - car.y)
+            distances[place] = distance if sees(poses, row, other_row) else np.inf
         for entry in nearby[row]:
-            nearest = np.argmin(distances)
+            nearest = np.argmin(distances[: len(near)])
             entry.distance, entry.ttc = min(distances[nearest], radius_m), np.inf
             if distances[nearest] <= radius_m:
-                other, distances[nearest] = poses[nearest], np.inf
+                other, distances[nearest] = poses[near[nearest]], np.inf
                 entry.dx, entry.dy = other.x - car.x, other.y - car.y
                 entry.dvx, entry.dvy = relative_velocity(car, other)
                 entry.heading = (other.heading - car.heading + np.pi) % (2 * np.pi) - np.pi

@@ -13,12 +13,15 @@ from opencda_marl.worlds.traffic.constants import SAMPLE_M
 from opencda_marl.worlds.traffic.observation.geometry import (
     alignment,
     follows,
+    grid_for_range,
     is_agent,
     is_behind,
     sees,
+    squared_distance,
 )
 from opencda_marl.worlds.traffic.road.claims import Claims, claim, meet
 from opencda_marl.worlds.traffic.road.contacts import Contacts
+from opencda_marl.worlds.traffic.road.grid import find_near
 from opencda_marl.worlds.traffic.road.routes import Routes
 from opencda_marl.worlds.traffic.vehicles.cars import Record
 
@@ -64,22 +67,32 @@ def insert_ranked(ranked: np.ndarray, counts: np.ndarray, row: int, remoteness: 
 
 
 @kernel(parallel=True)
-def nearest(poses: np.ndarray, world_starts: np.ndarray) -> Neighbours:
+def nearest(poses: np.ndarray, world_starts: np.ndarray, range_m: float) -> Neighbours:
     """The nearest cars, except those behind the car and those that are driving away from it."""
     ranked = np.empty((len(poses), MOST_NEIGHBOURS), NEIGHBOUR)
     counts = np.zeros(len(poses), np.int64)
     for world in prange(len(world_starts) - 1):
-        start, stop = world_starts[world], world_starts[world + 1]
-        for row in range(start, stop):
-            for other in range(start, stop if is_agent(poses[row]) else start):
-                own, theirs = poses[row], poses[other]
-                if sees(poses, row, other) and _is_in_sight(own, theirs):
-                    apart = (theirs.x - own.x) ** 2 + (theirs.y - own.y) ** 2
-                    place = insert_ranked(ranked, counts, row, apart)
-                    if place >= 0:
-                        entry = ranked[row, place]
-                        entry.row, entry.shares_road, entry.in_the_way = other, False, False
+        start, rows = world_starts[world], slice(world_starts[world], world_starts[world + 1])
+        _rank_by_distance(poses[rows], start, range_m, ranked[rows], counts[rows])
     return Neighbours(ranked, counts, np.full(len(poses), np.inf))
+
+
+@kernel
+def _rank_by_distance(
+    poses: np.ndarray, start: int, range_m: float, ranked: np.ndarray, counts: np.ndarray
+) -> None:
+    grid, near = grid_for_range(poses, range_m), [0][:0]
+    for row, own in enumerate(poses):
+        if not is_agent(own):
+            continue
+        find_near(grid, own.x, own.y, range_m, near)
+        for other in near:
+            apart = squared_distance(own, poses[other])
+            if sees(poses, row, other) and apart <= range_m**2 and _is_in_sight(own, poses[other]):
+                place = insert_ranked(ranked, counts, row, apart)
+                if place >= 0:
+                    entry = ranked[row, place]
+                    entry.row, entry.shares_road, entry.in_the_way = start + other, False, False
 
 
 @borrowing

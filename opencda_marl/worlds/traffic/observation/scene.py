@@ -13,7 +13,7 @@ from opencda_marl.worlds.traffic.config.cues import (
     RIGHT_OF_WAY,
     SHARING_ROAD,
 )
-from opencda_marl.worlds.traffic.observation.geometry import RECEPTION, poses_of
+from opencda_marl.worlds.traffic.observation.geometry import RANGE_M, RECEPTION, poses_of
 from opencda_marl.worlds.traffic.observation.nearby import (
     cars_ahead,
     least_ttc,
@@ -100,6 +100,10 @@ class Scene:
     def _on_road(self) -> tuple[np.ndarray, np.ndarray, Routes, Contacts]:
         return self.poses, self.world_starts, self.road.routes, self.road.contacts
 
+    @property
+    def _range_m(self) -> float:
+        return RANGE_M if self.road.is_network else np.inf
+
     @cached_property
     def _ahead(self) -> np.ndarray:
         return cars_ahead(*self._on_road)
@@ -115,7 +119,7 @@ class Scene:
     @cached_property
     def ttc(self) -> np.ndarray:
         """The `min_ttc` feature. Metrics and rewards use the more exact one of `measures`."""
-        return least_ttc(self.poses, self.world_starts)
+        return least_ttc(self.poses, self.world_starts, self._range_m)
 
     def nearby(self, vehicles: int, radius_m: float) -> np.ndarray:
         """[cars, vehicles, 7]."""
@@ -129,7 +133,7 @@ class Scene:
 
     def _choose_neighbours(self, choice: str) -> Neighbours:
         if choice == NEAREST:
-            return nearest(self.poses, self.world_starts)
+            return nearest(self.poses, self.world_starts, self._range_m)
         if choice == SHARING_ROAD:
             self.levels_used.add(MAP)
             return sharing_road(*self._on_road)

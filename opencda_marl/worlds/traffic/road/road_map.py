@@ -146,7 +146,8 @@ class RoadMap:
         return self.zones_for(CAR_LENGTH_M)
 
     def zones_for(self, car_length_m: float) -> Zones:
-        assert not self.is_network
+        if self.is_network:
+            raise InputError("a planner needs a single junction, and this map is a whole network")
         if car_length_m not in self._zones:
             samples = self.routes.points.shape[1]
             self._zones[car_length_m] = zones_of(self.contacts_for(car_length_m), samples)

@@ -116,7 +116,9 @@ def test_encounters_are_the_touches_that_two_cars_have_before_them(town, distric
         assert bool(spans) == bool(touches)
         for own, theirs in touches:
             assert any(a <= own <= b and c <= theirs <= d for a, b, c, d in spans)
-        assert {span[1] for span in spans} <= {own for own, _ in touches}
+        # An exit is that of the whole stretch, wherever the other car now is.
+        ever = touches_ahead(town, cars[row], {"route": cars["route"][other], "sample": 0})
+        assert {span[1] for span in spans} <= {own for own, _ in ever}
         met += bool(spans)
     assert 0 < met < 90
 
@@ -216,7 +218,7 @@ def test_a_lone_car_keeps_each_speed_limit_and_reaches_it(vehicle):
 @pytest.mark.slow
 def test_generated_districts_hold_every_kind_of_place():
     rng, arms, streets, rings = np.random.default_rng(0), set(), [], 0
-    for _ in range(60):
+    for _ in range(200):
         roads = draw_district(rng)
         arms |= {len(own) for own in arms_by_place(roads).values()}
         onward = {
@@ -253,7 +255,7 @@ def test_a_world_on_generated_streets_resumes_exactly():
         driver = make_driver("vanilla", config, world=world)
         for _ in range(steps):
             view = (step := world.step(driver.act(view))).view
-            seen = view.context(["own_distance", "other_distance"], 4)[0]
+            seen = view.context(["own_distance", "other_distance"], 4, "sharing_road")[0]
             yield seen.tobytes(), step.reward.tobytes(), [each.totals for each in step.episodes]
 
     world, resumed = (make_world(config, training=True) for _ in range(2))

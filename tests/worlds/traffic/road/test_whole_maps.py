@@ -49,16 +49,20 @@ def test_cars_on_a_bridge_and_under_it_are_in_one_place_and_no_neighbours(tmp_pa
     while not (step := world.step(FLAT_OUT.act(view))).episodes:
         view, cars = step.view, world.fleet[0]
         nearest_m = min(nearest_m, np.hypot(*np.diff([cars["x"], cars["y"]]).ravel()))
-        assert not view.context(["other_distance"], 1)[1].any()
+        assert not view.context(["other_distance"], 1, "sharing_road")[1].any()
     assert nearest_m < 3.5
 
 
 def test_a_car_starts_under_a_bridge_while_another_stands_on_it(tmp_path):
-    vehicles = (
-        f'<vehicle id="{edge}" depart="{s}" departPos="98"><route edges="{edge}"/></vehicle>'
-        for s, edge in enumerate(("we", "sn"))
-    )
     network = crossing(tmp_path, "bridge").with_name("map.net.xml")
+    edges = pytest.importorskip("sumolib").net.readNet(str(network))
+    lanes = {name: edges.getEdge(name).getLane(0) for name in ("we", "sn")}
+    middle = lanes["sn"].getShape()[0][0], lanes["we"].getShape()[0][1]
+    starts = {name: lane.getClosestLanePosAndDist(middle)[0] for name, lane in lanes.items()}
+    vehicles = (
+        f'<vehicle id="{edge}" depart="{s}" departPos="{at}"><route edges="{edge}"/></vehicle>'
+        for s, (edge, at) in enumerate(starts.items())
+    )
     path = sumo_maps.scenario(network, "".join(vehicles))
     world = make_world(IntersectionConfig(map=path, junction="all", num_worlds=1))
     cars = traces(world, world.reset(0))[0][-1]
@@ -125,7 +129,7 @@ def test_what_random_trips_cannot_do_is_named(cli, tmp_path, monkeypatch):
     for command, advice in (
         (("-t", "sumo"), "SUMO needs a scenario"),
         (("-t", "reservation"), "choose one with env.junction=ID"),
-        (("export",), "choose one with env.junction=ID"),
+        (("export",), "Choose with env.junction=ID"),
     ):
         status, _, err = cli(*command, *whole)
         assert (status, advice in " ".join(err.split())) == (2, True), err

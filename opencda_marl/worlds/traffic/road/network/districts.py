@@ -43,7 +43,7 @@ def draw_district(rng: np.random.Generator) -> list[Road]:
     """Traffic keeps right."""
     if rng.random() < 0.1:
         return _motorway(rng)
-    if rng.random() < 0.2:
+    if rng.random() < 0.3:
         return _wide_junction(rng)
     roads = _grid(rng)
     for place in list(arms_by_place(roads)):
