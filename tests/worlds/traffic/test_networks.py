@@ -72,7 +72,7 @@ def test_a_rehearsal_on_a_network_restarts_cars_in_mid_trip_where_they_crash_aga
         for episode in step.episodes:
             outcomes += episode.agents["outcome"][resumed[episode.index % 2]].tolist()
     assert len(outcomes) > 20
-    assert np.mean([outcome == "crashed" for outcome in outcomes]) > 0.3
+    assert np.mean([outcome == "collision" for outcome in outcomes]) > 0.3
 
 
 def test_a_network_that_rehearses_carries_on_exactly_from_its_saved_state():

@@ -69,6 +69,7 @@ def draw_scheduled(
 ) -> np.ndarray:
     """A schedule's cars in order of arrival. If it outlasts `ticks`, a random stretch is used."""
     batches = schedule.batches
+    rng.poisson(batches["cars"])  # unused, but a stored run's seed must give it the same arrivals
     each = batches.repeat(batches["cars"].astype(np.int64))
     due = ((each["from_s"] + each["length_s"] * rng.random(len(each))) / tick_s + 1e-6).astype(int)
     kept, due = random_stretch(due, round(schedule.length_s / tick_s), ticks, rng)

@@ -60,7 +60,8 @@ def test_a_car_starts_under_a_bridge_while_another_stands_on_it(tmp_path):
     middle = lanes["sn"].getShape()[0][0], lanes["we"].getShape()[0][1]
     starts = {name: lane.getClosestLanePosAndDist(middle)[0] for name, lane in lanes.items()}
     vehicles = (
-        f'<vehicle id="{edge}" depart="{s}" departPos="{at}"><route edges="{edge}"/></vehicle>'
+        f'<vehicle id="{edge}" depart="{s}" departPos="{at}" departSpeed="0">'
+        f'<route edges="{edge}"/></vehicle>'
         for s, (edge, at) in enumerate(starts.items())
     )
     path = sumo_maps.scenario(network, "".join(vehicles))
