@@ -336,7 +336,7 @@ class IntersectionWorld(World):
         cars = self.demand.cars(scenario, seed, episode)
         if self._rehearsal:
             rng = generator(seed, Stream.REHEARSAL, episode)
-            cars = self._rehearsal.perhaps_instead(cars, self.demand.ticks, rng)
+            cars = self._rehearsal.perhaps_instead(world, cars, self.demand.ticks, rng)
         if self._training and self.config.stagger_starts:
             cars = cars[cars["demand_tick"] < self._arrival_ticks[world]]
         self.fleet = widened(self.fleet, len(cars))

@@ -61,7 +61,7 @@ def play(world, view, decisions):
 
 def test_a_rehearsal_on_a_network_restarts_cars_in_mid_trip_where_they_crash_again():
     world, view = rehearsing()
-    resumed, outcomes = {}, []
+    resumed, crashes = {}, []
     for _ in range(600):
         for number, cars in enumerate(world.fleet):
             if world.clocks[number] == 0:
@@ -70,9 +70,10 @@ def test_a_rehearsal_on_a_network_restarts_cars_in_mid_trip_where_they_crash_aga
         step = world.step(FLAT_OUT.act(view))
         view = step.view
         for episode in step.episodes:
-            outcomes += episode.agents["outcome"][resumed[episode.index % 2]].tolist()
-    assert len(outcomes) > 20
-    assert np.mean([outcome == "collision" for outcome in outcomes]) > 0.3
+            if len(slots := resumed[episode.index % 2]):
+                crashes.append((episode.agents["outcome"][slots] == "collision").any())
+    assert len(crashes) > 5
+    assert np.mean(crashes) > 0.6
 
 
 def test_a_network_that_rehearses_carries_on_exactly_from_its_saved_state():

@@ -1,6 +1,7 @@
 """Rehearsal on a network: training restarts the cars around a crash, a few seconds before it.
 
-A trip is long there, so the same arrivals would seldom lead to the same meeting again.
+A trip is long there, so the same arrivals would seldom lead to the same meeting again. A failure
+in a rehearsal is not kept, or the scenes that no policy can survive would crowd out all others.
 """
 
 from collections.abc import Mapping
@@ -35,6 +36,7 @@ class Flashbacks:
         self._scenes, self._sizes = np.zeros((SCENES, MOST_CARS), _KEPT), np.zeros(SCENES, int)
         self._kept = self._steps = 0  # the newest scene overwrites the oldest
         self._snapshots: list[np.ndarray] = []  # the newest first, each in order of world
+        self._rehearsing = set[int]()  # worlds
 
     def watch(
         self, fleet: np.ndarray, rows: np.ndarray, closeness: np.ndarray, clocks: np.ndarray
@@ -46,7 +48,8 @@ class Flashbacks:
         failed = np.r_[rows[flat["status"][rows] == CRASHED], close]
         worlds, first = np.unique(failed // fleet.shape[1], return_index=True)
         for world, row in zip(worlds.tolist(), failed[first].tolist(), strict=True):
-            self._keep(fleet[world], world, row % fleet.shape[1])
+            if world not in self._rehearsing:
+                self._keep(fleet[world], world, row % fleet.shape[1])
         if self._steps % self._interval == 0:
             rows = rows[flat["status"][rows] == DRIVING]
             seen = _seen(flat.take(rows))
@@ -56,6 +59,7 @@ class Flashbacks:
 
     def end_episode(self, world: int, cars: np.ndarray) -> None:
         self._forget(world)
+        self._rehearsing.discard(world)
 
     def _forget(self, world: int) -> None:
         self._snapshots = [seen[seen["world"] != world] for seen in self._snapshots]
@@ -83,7 +87,9 @@ class Flashbacks:
         self._sizes[place], self._kept = len(scene), self._kept + 1
         self._forget(world)  # so that one close pass is kept once
 
-    def perhaps_instead(self, cars: np.ndarray, ticks: int, rng: np.random.Generator) -> np.ndarray:
+    def perhaps_instead(
+        self, world: int, cars: np.ndarray, ticks: int, rng: np.random.Generator
+    ) -> np.ndarray:
         """An episode's cars or, in a share of episodes, kept scenes in their place."""
         if rng.random() >= self._share or not self._kept:
             return cars
@@ -102,6 +108,7 @@ class Flashbacks:
                 scenes.append(scene)
         if not scenes:
             return cars
+        self._rehearsing.add(world)
         kept = np.concatenate(scenes)
         kept = kept[kept["demand_tick"].argsort(kind="stable")]
         cars = np.zeros(len(kept), CAR)
@@ -113,12 +120,13 @@ class Flashbacks:
 
     def state_dict(self) -> dict[str, Any]:
         counts = {"kept": self._kept, "steps": self._steps, "snapshots": list(self._snapshots)}
-        return {"scenes": self._scenes.copy(), "sizes": self._sizes.copy(), **counts}
+        scenes = {"scenes": self._scenes.copy(), "sizes": self._sizes.copy()}
+        return {"rehearsing": sorted(self._rehearsing), **scenes, **counts}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._scenes, self._sizes = state["scenes"].copy(), state["sizes"].copy()
         self._kept, self._steps = state["kept"], state["steps"]
-        self._snapshots = list(state["snapshots"])
+        self._snapshots, self._rehearsing = list(state["snapshots"]), set(state["rehearsing"])
 
 
 def _seen(cars: np.ndarray) -> np.ndarray:

@@ -47,7 +47,9 @@ class Rehearsal:
                 group["route"], group["tick"] = near["route"], near["start_tick"] - first
                 self._sizes[place], self._kept = len(near), self._kept + 1
 
-    def perhaps_instead(self, cars: np.ndarray, ticks: int, rng: np.random.Generator) -> np.ndarray:
+    def perhaps_instead(
+        self, world: int, cars: np.ndarray, ticks: int, rng: np.random.Generator
+    ) -> np.ndarray:
         """An episode's cars or, in a share of episodes, kept groups in their place."""
         if rng.random() >= self._share or not (self._kept and len(cars)):
             return cars

@@ -59,6 +59,9 @@ class Tuning(NamedTuple):
     trust: float = 1.82  # a factor on the first car's speed, in judging whether it will be gone
     held_s: float = 0.96  # a car that is this early expects to be held up
     rolling_mps: float = 0.93  # a car that is far from a stretch slows to no less than this
+    most_seniority_s: float = 1000.0  # any more counts for no more
+    stalled_mps: float = 0.0  # a car that is this slow behind a slow car lets the other go first
+    stalled_m: float = 3.0  # if it is this near to it
 
 
 TUNED = Tuning()
@@ -127,7 +130,10 @@ def _goes_first(pair: Record, vehicle: Vehicle, tuning: Tuning) -> bool:
     if committed != (pair.other_stop_margin < tuning.committed_m):
         return committed
     own, other = _own(pair, vehicle, tuning), _other(pair, vehicle, tuning)
-    lead_s = _setback_s(other, tuning) - _setback_s(own, tuning) + tuning.seniority * pair.seniority
+    if own.is_stalled != other.is_stalled:
+        return other.is_stalled
+    seniority = min(max(pair.seniority, -tuning.most_seniority_s), tuning.most_seniority_s)
+    lead_s = _setback_s(other, tuning) - _setback_s(own, tuning) + tuning.seniority * seniority
     # In a tie, a car that comes from the right goes first.
     return lead_s > 0 if abs(lead_s) > TIE_S else pair.right < 0
 
@@ -139,6 +145,7 @@ class _Side(NamedTuple):
     leaves_s: float
     way_out_m: float
     is_blocked: bool
+    is_stalled: bool
 
 
 @inlined
@@ -177,7 +184,8 @@ def _side(
     enters_s = _seconds_to(entry_m, free_m, soon, most, bend_mps)
     leaves_s = _seconds_to(way_out_m, free_m, soon, tuning.pull * most, bend_mps)
     is_blocked = open_road_m < way_out_m and entry_m < tuning.near_m
-    return _Side(enters_s, leaves_s, way_out_m, is_blocked)
+    is_stalled = speed < tuning.stalled_mps and open_road_m < min(way_out_m, tuning.stalled_m)
+    return _Side(enters_s, leaves_s, way_out_m, is_blocked, is_stalled)
 
 
 @inlined

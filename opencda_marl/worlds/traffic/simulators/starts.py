@@ -27,6 +27,7 @@ LONGEST_M = float(VARIATION["length"][1])
 # A new car leaves any other the room to notice it and to stop gently, and needs the same itself.
 NOTICE_S, GENTLE_MPS2 = 1.2, 3.5
 LOOKING_STEP_M = 2.0
+CUTTING_IN_M = 15.0  # even a slow car may change into a new car's lane within this much road
 MOST_REACH_M = 30.0  # of two long vehicles, and what one drives while a grid is in use
 
 
@@ -153,7 +154,8 @@ def _safe_speed(car: Record, cars: np.ndarray, near: list[int], routes: Routes) 
         other = cars[slot]
         ahead_m = 0.0
         left_m = routes.table[other.route].length - other.distance
-        while other.status == DRIVING and ahead_m <= min(_notice_m(other.speed), left_m):
+        most_m = min(max(_notice_m(other.speed), CUTTING_IN_M), left_m)
+        while other.status == DRIVING and ahead_m <= most_m:
             later = body_at(other, routes, other.distance + ahead_m)
             at = point_along(routes, other, ahead_m)
             room = _distance_to(later, at, car, _notice_m(speed), routes) - START_GAP_M

@@ -22,7 +22,7 @@ def test_only_the_cars_around_a_failure_come_again_with_their_timing():
     rehearsal = Rehearsal(1.0, 0.05)
     near = [(2, 400, ARRIVED), (3, 500, CRASHED), (4, 510, CRASHED), (5, 570, ARRIVED)]
     rehearsal.end_episode(0, cars_of((1, 100, ARRIVED), *near, (6, 700, ARRIVED), (7, 0, QUEUED)))
-    cars = rehearsal.perhaps_instead(cars_of((9, 0, QUEUED)), 400, np.random.default_rng(0))
+    cars = rehearsal.perhaps_instead(0, cars_of((9, 0, QUEUED)), 400, np.random.default_rng(0))
     assert cars["route"].tolist() == [2, 3, 4, 5, 2, 3, 4]
     assert cars["demand_tick"].tolist() == [20, 120, 130, 190, 280, 380, 390]
     assert (cars["status"] == QUEUED).all()
