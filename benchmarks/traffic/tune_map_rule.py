@@ -1,6 +1,6 @@
-"""Tunes `map_rule` by the cross-entropy method, on the traffic that `mappo` trains on.
+"""Tunes `map_rule` by the cross-entropy method, on the traffic that the learners train on.
 
-python benchmarks/traffic/tune_map_rule.py [GENERATIONS]
+python benchmarks/traffic/tune_map_rule.py junction|streets [GENERATIONS]
 """
 
 import sys
@@ -9,11 +9,15 @@ import numpy as np
 
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.drivers.map_rule import TUNED, MapRule, Tuning
+from opencda_marl.worlds.traffic.drivers.map_rule import ON_NETWORKS, TUNED, MapRule, Tuning
 from opencda_marl.worlds.traffic.world import IntersectionWorld
 
 CANDIDATES, ELITE = 24, 6
-TRAFFIC = {"rate_vph": [300, 300, 350], "lane_choice": ["any"]}
+# The settings, the mix and the tuning to start from.
+PLACES = {
+    "junction": ({"num_worlds": 20}, {"rate_vph": [300, 300, 350], "lane_choice": ["any"]}, TUNED),
+    "streets": ({"num_worlds": 48, "map": "streets"}, {"rate_vph": [250, 350, 450]}, ON_NETWORKS),
+}
 # In seconds of delay.
 COSTS = {
     "mean_delay_s": 1,
@@ -24,10 +28,11 @@ COSTS = {
 }
 
 
-def main(generations: int = 20) -> None:
-    config = IntersectionConfig(num_worlds=20, max_steps=1600, drain_steps=600)
-    world, rng = IntersectionWorld(config, mix=TRAFFIC), np.random.default_rng(0)
-    mean = np.array(TUNED)
+def main(place: str, generations: int = 20) -> None:
+    settings, mix, start = PLACES[place]
+    config = IntersectionConfig(max_steps=1600, drain_steps=800, **settings)
+    world, rng = IntersectionWorld(config, mix=mix, validation=True), np.random.default_rng(0)
+    mean = np.array(start)
     spread = 0.35 * np.maximum(np.abs(mean), 0.2)
     for generation in range(generations):
         drawn = mean + spread * rng.standard_normal((CANDIDATES, len(mean)))
@@ -44,4 +49,4 @@ def main(generations: int = 20) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -3,7 +3,7 @@ description: MAPPO for whole street networks, trained on generated ones. It sees
 env:
   name: intersection
   map: streets
-  num_worlds: 48
+  num_worlds: 96
   cues: map
   vehicle: {top_speed_kmh: 130}
   max_steps: 4800
@@ -16,10 +16,10 @@ env:
     collision: -100
     stuck: -90
     first_failure_share: 0.15
-    delay: -0.6
-    junction_delay: -4.5
+    delay: -0.4
+    junction_delay: -2.2
     blocking: -1
-    standing: -1.5
+    standing: -2
     hard_braking: -2
     closeness: -60
     report_shaping: false

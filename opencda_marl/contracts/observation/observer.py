@@ -14,7 +14,7 @@ from opencda_marl.contracts.world import View
 from opencda_marl.errors import ConfigError, RunError, suggest
 from opencda_marl.support.plugins import is_reference, load_plugin
 
-KERNEL_FROM_ROWS = 500  # with fewer, NumPy is as quick, and nothing has to be compiled
+KERNEL_FROM_VALUES = 3000  # with fewer, NumPy is as quick, and nothing has to be compiled
 
 
 class Scaler:
@@ -45,7 +45,7 @@ class Scaler:
 
     def write(self, rows: np.ndarray, start: int, values: np.ndarray, counts: np.ndarray) -> None:
         """Scale the real entries of `values` [N, entries, width] into `rows`, from a column on."""
-        if len(rows) >= KERNEL_FROM_ROWS and self._suits_kernel:
+        if values.size >= KERNEL_FROM_VALUES and self._suits_kernel:
             from opencda_marl.contracts.observation.scaling import write_scaled
 
             entries = np.ascontiguousarray(values)

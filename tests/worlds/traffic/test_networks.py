@@ -7,11 +7,12 @@ import opencda_marl as marl
 from opencda_marl.config import resolve
 from opencda_marl.config.presets import shipped_policies
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.worlds import make_world
+from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.drivers.map_rule import MapRule
 from opencda_marl.worlds.traffic.observation.geometry import time_to_collision
 from opencda_marl.worlds.traffic.road.grid import FEW
-from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
+from opencda_marl.worlds.traffic.vehicles.cars import CRASHED, DRIVING
 from tests.helpers.worlds import Constant
 
 pytestmark = pytest.mark.slow
@@ -46,6 +47,16 @@ def test_behind_the_shield_every_trip_of_a_network_is_served(policy):
     assert shielded["success_rate"] == 1
 
 
+def test_map_rule_leaves_fewer_trips_open_on_streets_than_with_its_tuning_for_the_junction():
+    world = streets(num_worlds=24, max_steps=1600, drain_steps=0, rate_vph=450)
+    own = make_driver("map_rule", world.config, world=world)
+    fitting, other = (
+        evaluate(world, rule, 24, seed=3).summary["success_rate"]
+        for rule in (own, MapRule(None, world.config.vehicle.limits))
+    )
+    assert fitting > max(other, 0.97)
+
+
 def rehearsing():
     world = streets(training=True, num_worlds=2, max_steps=600, rehearsal_share=0.9, rate_vph=500)
     return world, world.reset(0)
@@ -74,6 +85,19 @@ def test_a_rehearsal_on_a_network_restarts_cars_in_mid_trip_where_they_crash_aga
                 crashes.append((episode.agents["outcome"][slots] == "collision").any())
     assert len(crashes) > 5
     assert np.mean(crashes) > 0.6
+
+
+def test_a_crash_in_a_rehearsal_is_not_rehearsed_in_its_turn():
+    world, view = rehearsing()
+    crashes = 0
+    for _ in range(400):
+        before = world.state_dict()["rehearsal"]
+        step = world.step(FLAT_OUT.act(view))
+        view = step.view
+        if len(before["rehearsing"]) == world.num_worlds:
+            crashes += (step.final_view.scene.cars["status"] == CRASHED).sum()
+            assert world.state_dict()["rehearsal"]["kept"] == before["kept"]
+    assert crashes > 5
 
 
 def test_a_network_that_rehearses_carries_on_exactly_from_its_saved_state():

@@ -1,10 +1,11 @@
 """Rule-based drivers, and the shield. A driver that controls the junction needs its world."""
 
 from collections.abc import Callable
+from functools import partial
 
 from opencda_marl.contracts.world import Policy, World
 from opencda_marl.worlds.traffic.drivers.following import Behavior, GapRule, RuleBased, Vanilla
-from opencda_marl.worlds.traffic.drivers.map_rule import MapRule
+from opencda_marl.worlds.traffic.drivers.map_rule import ON_NETWORKS, MapRule
 
 DRIVERS: dict[str, Callable[..., Policy]] = {
     "vanilla": Vanilla,
@@ -13,6 +14,7 @@ DRIVERS: dict[str, Callable[..., Policy]] = {
     "rule_based": RuleBased,
     "gap_rule": GapRule,
 }
+DRIVERS_ON_NETWORKS = {"map_rule": partial(MapRule, tuning=ON_NETWORKS)}
 
 
 def junction_controller(name: str, world: World | None) -> Policy:

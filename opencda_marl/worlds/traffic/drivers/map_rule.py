@@ -65,6 +65,7 @@ class Tuning(NamedTuple):
 
 
 TUNED = Tuning()
+ON_NETWORKS = Tuning(most_seniority_s=3.0, stalled_mps=1.0, stalled_m=10.0)
 
 
 @dataclass(frozen=True)

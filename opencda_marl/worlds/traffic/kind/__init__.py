@@ -81,12 +81,17 @@ class Intersection(WorldKind):
     def driver(self, name: str, world: World | None, seed: int) -> Policy:
         if self.env.has_sumo_drivers:
             return super().driver(name, world, seed)  # there are no agents for it to drive
-        from opencda_marl.worlds.traffic.drivers import DRIVERS, junction_controller
+        from opencda_marl.worlds.traffic.drivers import (
+            DRIVERS,
+            DRIVERS_ON_NETWORKS,
+            junction_controller,
+        )
         from opencda_marl.worlds.traffic.drivers.controlled import Consulted
 
         if name not in DRIVERS:
             return junction_controller(name, world)
-        build = partial(DRIVERS[name], self.env.cruise_speed_kmh)
+        drivers = DRIVERS | (DRIVERS_ON_NETWORKS if self.env.is_network else {})
+        build = partial(drivers[name], self.env.cruise_speed_kmh)
         if not hasattr(world, "consult"):
             return build(self.env.vehicle.limits)
         junction = cast("IntersectionWorld", world)

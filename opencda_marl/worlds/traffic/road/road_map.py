@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from opencda_marl.errors import ConfigError
+from opencda_marl.errors import ConfigError, InputError
 from opencda_marl.worlds.traffic.config.layout import USUAL_LAYOUT, Layout
 from opencda_marl.worlds.traffic.config.quantities import ARM_NAMES, GEOGRAPHIC_ARM_NAMES
 from opencda_marl.worlds.traffic.constants import CAR_LENGTH_M, SAMPLE_M, TICK_S, TOP_SPEED_MPS

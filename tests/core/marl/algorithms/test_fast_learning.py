@@ -7,7 +7,7 @@ import torch
 
 import opencda_marl as marl
 from opencda_marl.config import resolve
-from opencda_marl.contracts.observation.observer import KERNEL_FROM_ROWS, Scaler
+from opencda_marl.contracts.observation.observer import KERNEL_FROM_VALUES, Scaler
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.spec import Column
 from opencda_marl.core.marl.buffers.prioritized import PrioritizedReplayBuffer
@@ -106,11 +106,11 @@ def test_new_rows_can_be_prioritised_by_their_reward():
 def test_the_scaling_kernel_agrees_with_numpy():
     scale, rng = Scaler([Column("", -3, 5), Column("", 0, 0.1)]), np.random.default_rng(0)
     values, counts = (
-        rng.normal(0, 3, (KERNEL_FROM_ROWS, 3, 2)),
-        rng.integers(4, size=KERNEL_FROM_ROWS),
+        rng.normal(0, 3, (KERNEL_FROM_VALUES, 3, 2)),
+        rng.integers(4, size=KERNEL_FROM_VALUES),
     )
     values[0, 0], counts[0] = (np.inf, -np.inf), 1
-    many, few = np.zeros((KERNEL_FROM_ROWS, 8), np.float32), np.zeros((99, 8), np.float32)
+    many, few = np.zeros((KERNEL_FROM_VALUES, 8), np.float32), np.zeros((99, 8), np.float32)
     scale.write(many, 1, values, counts)
     scale.write(few, 1, values[:99], counts[:99])
     assert np.array_equal(many[:99], few)

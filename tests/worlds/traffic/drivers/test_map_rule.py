@@ -8,14 +8,15 @@ import pytest
 from opencda_marl.worlds import make_driver, make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.cues import MAP, SHARING_ROAD, allows
-from opencda_marl.worlds.traffic.drivers.map_rule import PAIR, TUNED, _goes_first
+from opencda_marl.worlds.traffic.drivers.map_rule import ON_NETWORKS, PAIR, TUNED, _goes_first
 from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from tests.helpers.traffic import play, traces, view_of, world_with_arrivals
 
 WEST, NORTH = "west_2_straight_2", "north_2_straight_2"
 
 
-def test_both_cars_of_a_crossing_pair_agree_on_the_order():
+@pytest.mark.parametrize("tuning", [TUNED, ON_NETWORKS])
+def test_both_cars_of_a_crossing_pair_agree_on_the_order(tuning):
     rng, orders = np.random.default_rng(0), Counter()
     for _ in range(200):
         placed = [(route, rng.uniform(0, 50), rng.uniform(0, 15)) for route in (WEST, NORTH)]
@@ -23,7 +24,7 @@ def test_both_cars_of_a_crossing_pair_agree_on_the_order():
         rows, counts = view.context(PAIR.names, 1, SHARING_ROAD)
         assert counts.tolist() == [1, 1]
         pairs = np.ascontiguousarray(rows, np.float32).view(PAIR).ravel()
-        orders[tuple(_goes_first(pair, view.scene.road.vehicle, TUNED) for pair in pairs)] += 1
+        orders[tuple(_goes_first(pair, view.scene.road.vehicle, tuning) for pair in pairs)] += 1
     assert orders.keys() == {(True, False), (False, True)}
 
 
