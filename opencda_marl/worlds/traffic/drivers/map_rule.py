@@ -65,7 +65,31 @@ class Tuning(NamedTuple):
 
 
 TUNED = Tuning()
-ON_NETWORKS = Tuning(most_seniority_s=3.0, stalled_mps=1.0, stalled_m=10.0)
+ON_NETWORKS = Tuning(
+    seniority=0.25,
+    blocked_s=1.93,
+    blocked_wait_s=0.51,
+    committed_m=0.03,
+    intent_s=1.12,
+    bend_m=4.57,
+    near_m=33.91,
+    merging=0.08,
+    pull=2.02,
+    passing_m=6.01,
+    headway_s=0.49,
+    easing=29.04,
+    patience_mps2=2.61,
+    short_m=1.15,
+    braking_mps2=2.15,
+    reaction_s=0.08,
+    last_margin_m=0.16,
+    trust=1.64,
+    held_s=0.85,
+    rolling_mps=1.52,
+    most_seniority_s=4.3,
+    stalled_mps=0.97,
+    stalled_m=14.41,
+)
 
 
 @dataclass(frozen=True)
