@@ -39,6 +39,7 @@ class SumoDriversWorld(World):
     def __init__(self, config: IntersectionConfig) -> None:
         self.config, self.spec = config, intersection_spec(config)
         self._scenario, self._session = scenario_of(config), Session()
+        self._scenario.name_uncounted_users(config.ignore)
         drain_s = config.drain_steps * config.tick_s + self._scenario.emptying_s
         self._horizon_s = self._scenario.end_s + drain_s
         self._tracked = range(0)

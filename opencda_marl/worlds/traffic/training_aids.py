@@ -7,6 +7,8 @@ from opencda_marl.worlds.traffic.demand.episodes import TrafficDemand
 from opencda_marl.worlds.traffic.demand.flashbacks import Flashbacks
 from opencda_marl.worlds.traffic.demand.rehearsal import Rehearsal
 from opencda_marl.worlds.traffic.hazards import BREAKDOWN_S
+from opencda_marl.worlds.traffic.measures.locks import locked_rows
+from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING, STUCK
 
@@ -35,11 +37,21 @@ class StuckCars:
         self._allowed_s = after_s + np.maximum(trip_s - LONGEST_USUAL_TRIP_S, 0)  # by route
         self._standing_s = after_s if road.is_network else None  # where trips have any length
 
-    def remove(self, fleet: np.ndarray, rows: np.ndarray, now: np.ndarray) -> None:
-        """`rows` are places in the flattened fleet, and `now` holds the clock of each."""
-        on_road_s = (now - fleet["start_tick"][rows]) * self._tick_s
-        overdue = on_road_s >= self._allowed_s[fleet["route"][rows]]
+    def remove(
+        self, fleet: np.ndarray, rows: np.ndarray, now: np.ndarray, scene: Scene, slots: np.ndarray
+    ) -> None:
+        """`rows` are places in the flattened fleet, and `now` holds the clock of each.
+
+        `scene` is what those cars last saw, and `slots` are those of its cars.
+        """
+        width, fleet = fleet.shape[1], fleet.reshape(-1)
         if self._standing_s:
-            overdue = fleet["standing_s"][rows] >= self._standing_s
+            # A ring fails at once and as a whole, or the car that closed it would not be blamed.
+            locked = locked_rows(scene)
+            overdue = np.isin(rows, scene.worlds[locked] * width + slots[locked])
+            overdue |= fleet["standing_s"][rows] >= self._standing_s
+        else:
+            on_road_s = (now - fleet["start_tick"][rows]) * self._tick_s
+            overdue = on_road_s >= self._allowed_s[fleet["route"][rows]]
         stuck = overdue & (fleet["status"][rows] == DRIVING)
         fleet["status"][rows[stuck]], fleet["end_tick"][rows[stuck]] = STUCK, now[stuck]

@@ -119,7 +119,7 @@ class IntersectionWorld(World):
         self._measures.begin_decision(rows)
         self._advance(rows, wishes)
         if self._stuck:
-            self._stuck.remove(fleet, rows, self.clocks[worlds])
+            self._stuck.remove(self.fleet, rows, self.clocks[worlds], self.scene, self.scene_slots)
 
         active = find_active_cars(self.fleet, self._queues, worlds, slots)
         if self.hazards:

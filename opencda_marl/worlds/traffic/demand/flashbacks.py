@@ -1,4 +1,4 @@
-"""Rehearsal on a network: training restarts the cars around a crash, a few seconds before it.
+"""Rehearsal on a network: training restarts the cars around a failure, a few seconds before it.
 
 A trip is long there, so the same arrivals would seldom lead to the same meeting again. A failure
 in a rehearsal is not kept, or the scenes that no policy can survive would crowd out all others.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
-from opencda_marl.worlds.traffic.vehicles.cars import CAR, CRASHED, DRIVING, QUEUED
+from opencda_marl.worlds.traffic.vehicles.cars import CAR, CRASHED, DRIVING, QUEUED, STUCK
 
 SNAPSHOT_S, SNAPSHOTS = 3.0, 3  # a scene begins at any of them but the latest
 NEAR_CRASH = 0.6  # the `closeness` that counts as a failure, for a car that is moving
@@ -45,7 +45,9 @@ class Flashbacks:
         flat, self._steps = fleet.reshape(-1), self._steps + 1
         close = rows[closeness > NEAR_CRASH]
         close = close[flat["speed"][close] > MOVING_MPS]
-        failed = np.r_[rows[flat["status"][rows] == CRASHED], close]
+        status = flat["status"][rows]
+        locked = (status == STUCK) & (flat["standing_s"][rows] < SNAPSHOT_S)
+        failed = np.r_[rows[(status == CRASHED) | locked], close]
         worlds, first = np.unique(failed // fleet.shape[1], return_index=True)
         for world, row in zip(worlds.tolist(), failed[first].tolist(), strict=True):
             if world not in self._rehearsing:

@@ -73,12 +73,19 @@ class Scenario:
     road_m: float  # the length of all the edges that its routes use
 
     def require_only_road_vehicles(self, ignored: tuple[str, ...]) -> None:
-        if unseen := sorted(self.others.keys() - ignored):
-            counts = ", ".join(f"{name} ({self.others[name]:,})" for name in unseen)
+        if counts := self._others_but(ignored):
             raise InputError(
                 f"{self.source} has road users that the cars cannot see: {counts}. To take them "
                 f"out for every policy, set env.ignore=[{','.join(sorted(self.others))}]"
             )
+
+    def name_uncounted_users(self, ignored: tuple[str, ...]) -> None:
+        if counts := self._others_but(ignored):
+            notice(f"{self.source}: the figures leave out the trips of these road users: {counts}")
+
+    def _others_but(self, ignored: tuple[str, ...]) -> str:
+        names = sorted(self.others.keys() - ignored)
+        return ", ".join(f"{name} ({self.others[name]:,})" for name in names)
 
 
 def scenario_of(config: IntersectionConfig) -> Scenario:

@@ -159,6 +159,8 @@ def test_other_road_users_are_named_until_they_are_ignored(crossroads, caplog):
     assert len(first_cars(map=path, junction="all", ignore=["bicycle", "pedestrian"])[1]) == 6
     assert len(first_cars(map=path)[1]) == 6
     assert "4 of the kind bicycle" in caplog.text
+    make_world(resolve("sumo", {"env.map": str(path)}).env).close()
+    assert "leave out the trips of these road users: bicycle (4), pedestrian (1)" in caplog.text
 
 
 @pytest.mark.parametrize(
