@@ -57,6 +57,16 @@ def test_map_rule_leaves_fewer_trips_open_on_streets_than_with_its_tuning_for_th
     assert fitting > max(other, 0.97)
 
 
+def test_a_car_that_enters_at_speed_behind_a_queue_can_stop_short_of_it():
+    world = streets(num_worlds=48, max_steps=1200, drain_steps=0, rate_vph=900)
+    view, entered = world.reset(0), 0
+    for _ in range(115):
+        view = world.step(np.zeros((len(view.agent_ids), 1))).view
+        entered += (view.scene.cars["speed"] > 1).sum()
+    assert entered > 500
+    assert not (world.fleet["status"] == CRASHED).any()
+
+
 def rehearsing():
     world = streets(training=True, num_worlds=2, max_steps=600, rehearsal_share=0.9, rate_vph=500)
     return world, world.reset(0)

@@ -188,8 +188,8 @@ class IntersectionConfig(WorldConfig):
         gt=0,
         description="The time on the road, in seconds, after which training removes a car as "
         "stuck; null never removes one. A route that takes a lone car over 13 s gets that much "
-        "more time. On a network, it is the time for which a car has stood still. Validation and "
-        "tests remove no cars.",
+        "more time. On a network, it is the time for which a car has stood still, and cars that "
+        "block each other in a ring are removed at once. Validation and tests remove no cars.",
     )
     near_miss_ttc_s: NotNegative = Field(
         NEAR_MISS_TTC_S,

@@ -114,9 +114,12 @@ def start_if_room(
         ahead_m = _notice_m(other.speed) if joins else 0.0
         if other.status == DRIVING and _distance_to(needed, at, other, ahead_m, routes) < np.inf:
             return False
+    car.target_speed = first_target
     if routes.table[car.route].start_speed:
-        car.speed = min(_safe_speed(car, cars, near, routes), first_target)
-    car.status, car.start_tick, car.target_speed = DRIVING, tick, first_target
+        car.speed = speed = min(_safe_speed(car, cars, near, routes), first_target)
+        if speed < entry_speed(routes, car.route):  # it must not speed up before it has looked
+            car.target_speed = car.speed
+    car.status, car.start_tick = DRIVING, tick
     return True
 
 
@@ -158,7 +161,8 @@ def _safe_speed(car: Record, cars: np.ndarray, near: list[int], routes: Routes) 
         while other.status == DRIVING and ahead_m <= most_m:
             later = body_at(other, routes, other.distance + ahead_m)
             at = point_along(routes, other, ahead_m)
-            room = _distance_to(later, at, car, _notice_m(speed), routes) - START_GAP_M
+            room = _distance_to(later, at, car, _notice_m(speed), routes) - LOOKING_STEP_M
+            room -= START_GAP_M
             # Only a leader is sure to move out of the way.
             away = other.speed * max(math.cos(other.heading - car.heading), 0.0) * (not ahead_m)
             lag = NOTICE_S * GENTLE_MPS2
