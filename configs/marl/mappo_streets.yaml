@@ -45,7 +45,8 @@ MARL:
     hidden_dims: [96, 96]
     share_trunk: true
     critic_hidden_dims: [32]
-    speed_changes_mps: [-4, -2.3, -0.9, 0, 0.8, 2.2]
+    # The first change keeps a car's emergency braking on for the whole of a decision.
+    speed_changes_mps: [-7, -2.4, -0.9, 0, 0.8, 2.2]
     gamma: 0.997
     n_steps: 32768
     ppo_epochs: 2
@@ -62,7 +63,7 @@ training:
   eval_freq: 10000000
   checkpoint_freq: 10000000
   mix:
-    rate_vph: [250, 350, 450]
+    rate_vph: [200, 250, 350, 450]
 
 evaluation:
   validation_episodes: 12
