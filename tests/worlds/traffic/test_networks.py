@@ -51,10 +51,10 @@ def test_map_rule_leaves_fewer_trips_open_on_streets_than_with_its_tuning_for_th
     world = streets(num_worlds=24, max_steps=1600, drain_steps=0, rate_vph=450)
     own = make_driver("map_rule", world.config, world=world)
     fitting, other = (
-        evaluate(world, rule, 24, seed=3).summary["success_rate"]
+        evaluate(world, rule, 24, seed=3).summary["unfinished_rate"]
         for rule in (own, MapRule(None, world.config.vehicle.limits))
     )
-    assert fitting > max(other, 0.97)
+    assert fitting < other / 2
 
 
 def test_a_car_that_enters_at_speed_behind_a_queue_can_stop_short_of_it():
