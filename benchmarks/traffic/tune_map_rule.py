@@ -15,8 +15,16 @@ from opencda_marl.worlds.traffic.world import IntersectionWorld
 CANDIDATES, ELITE = 24, 6
 # The settings, the mix and the tuning to start from.
 PLACES = {
-    "junction": ({"num_worlds": 20}, {"rate_vph": [300, 300, 350], "lane_choice": ["any"]}, TUNED),
-    "streets": ({"num_worlds": 48, "map": "streets"}, {"rate_vph": [250, 350, 450]}, ON_NETWORKS),
+    "junction": (
+        {"num_worlds": 20, "drain_steps": 600},
+        {"rate_vph": [300, 300, 350], "lane_choice": ["any"]},
+        TUNED,
+    ),
+    "streets": (
+        {"num_worlds": 48, "drain_steps": 800, "map": "streets"},
+        {"rate_vph": [250, 350, 450]},
+        ON_NETWORKS,
+    ),
 }
 # In seconds of delay.
 COSTS = {
@@ -30,7 +38,7 @@ COSTS = {
 
 def main(place: str, generations: int = 20) -> None:
     settings, mix, start = PLACES[place]
-    config = IntersectionConfig(max_steps=1600, drain_steps=800, **settings)
+    config = IntersectionConfig(max_steps=1600, **settings)
     world, rng = IntersectionWorld(config, mix=mix, validation=True), np.random.default_rng(0)
     mean = np.array(start)
     spread = 0.35 * np.maximum(np.abs(mean), 0.2)
