@@ -8,6 +8,7 @@ from benchmarks.tables import Table
 
 MODULES = {
     "traffic.against_the_manual": "study_and_manual",
+    "traffic.ideas": "costs dial talking",
     "traffic.intersection": "learners guided_learners headline hazards baselines ladder "
     "large_learner prize",
     "traffic.mixed_traffic": "measures shares messages people_speed",
@@ -25,6 +26,7 @@ MODULES = {
     "learning.tools": "tuning onnx",
     "speed.costs": "startup larger_training more_traffic sweep_gain long_run",
     "speed.gradients": "own_gradients",
+    "speed.libraries": "other_libraries sb3_learns",
     "speed.peers": "simulators equal_work race junction_race",
     "speed.training": "training_speed",
 }

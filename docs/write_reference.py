@@ -95,8 +95,8 @@ INTRODUCTIONS = {
     "section, `env.v2x` may be a name: `perfect`, `good`, `realistic` or `harsh`. See "
     "[messages](messages.md).",
     "env.reward": "A car's reward is a weighted sum of terms. Each number below is the weight of "
-    "one term: a negative weight is a penalty, and 0 turns the term off. See "
-    "[the exact definitions](intersection.md#reward).",
+    "one term: a negative weight is a penalty, and 0 turns the term off. A weight may also be "
+    "[a range](your-own-idea.md#a-dial). See [the exact definitions](intersection.md#reward).",
     "env.reward.thresholds": "These keys set when the `fast`, `stopped`, `clear_road`, `yielding` "
     "and `danger` terms apply. Each condition is judged at the end of a decision, and counts for "
     "all of that decision's ticks.",
@@ -306,7 +306,8 @@ def intersection_features() -> Iterator[str]:
         "A car's own features",
         "List the features that a car should see under its algorithm's `features` key. Each value "
         "is clipped to its range and scaled to [-1, 1]. A distance or time that refers to another "
-        "car is at the top of its range if there is no such car. A *conflict zone* is a stretch "
+        "car is at the top of its range if there is no such car. A reward term whose weight is a "
+        "range adds the feature `TERM_weight`. A *conflict zone* is a stretch "
         "of a car's route on which it could touch another car; see "
         "[what a car sees](intersection.md#what-a-car-sees).\n\n"
         "The Cues column gives the least `env.cues` that allows a feature. These are the "
@@ -381,7 +382,10 @@ def metrics() -> Iterator[str]:
         "`success_rate`, `collision_rate`, `mean_delay_s` and `hard_braking_rate` for each kind of "
         "driver. A person's delay is measured against the same person alone, with no sign or "
         "signal. Only automated cars are agents. With `env.hazards`, the group `hazards` has the "
-        "number of such `vehicles`, and the `collision_rate` of the other automated cars.",
+        "number of such `vehicles`, and the `collision_rate` of the other automated cars. With "
+        "`env.second_policy`, the groups `first_policy` and `second_policy` have the same figures "
+        "as `people`. The group `rewards` has each term's part of `mean_return`, and `costs` has "
+        "the mean of each of `env.costs` for a trip.",
         traffic.METRICS,
     )
     yield metric_table("Battle metrics", "The win, loss and draw rates sum to 1.", battle.METRICS)

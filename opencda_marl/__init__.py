@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         load,
         sweep,
         train,
+        trajectories,
         tune,
         watch,
     )
@@ -27,6 +28,7 @@ __all__ = [
     "load",
     "sweep",
     "train",
+    "trajectories",
     "tune",
     "watch",
 ]

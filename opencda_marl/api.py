@@ -46,6 +46,8 @@ from opencda_marl.storage.folders import require_writable
 from opencda_marl.worlds.external.supplied import supplying
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from opencda_marl.evaluation.reports.table import ResultTable
     from opencda_marl.runs.sweep.pool import Pool
     from opencda_marl.runs.tune.tuning import Tuned
@@ -180,19 +182,45 @@ def watch(
     policy: AnyPolicy,
     overrides: Overrides = None,
     *,
-    episode: int = 0,
+    episode: int | None = None,
+    crash: int | None = None,
     gif: bool = False,
     env: Any = None,
     out: FilePath = ".",
     plugins: Sequence[FilePath] = (),
 ) -> Path:
-    """Write the replay of one test episode under `out`, as an HTML page or a GIF."""
+    """Write the replay of one test episode under `out`, as an HTML page or a GIF.
+
+    It is of episode 0 unless you choose another. With `crash`, it opens at that entry of the
+    test's `crashes`, or at that crash of the chosen episode. Both count from 0.
+    """
     from opencda_marl.runs import watching
 
     folder = naming.output_folder(out)
     require_writable(folder / "replays")
     with _request(policy, read_overrides(overrides), env, out, plugins) as request:
-        return watching.watch(request, count("episode", episode, 0), gif=gif, out=folder)
+        episode = None if episode is None else count("episode", episode, 0)
+        crash = None if crash is None else count("crash", crash, 0)
+        return watching.watch(request, episode, crash, gif=gif, out=folder)
+
+
+def trajectories(
+    policy: AnyPolicy,
+    overrides: Overrides = None,
+    *,
+    episode: int = 0,
+    out: FilePath = ".",
+    plugins: Sequence[FilePath] = (),
+) -> "pd.DataFrame":
+    """Play one test episode at the intersection, and return a row for each car and tick.
+
+    The columns are `time_s`, `vehicle`, `x`, `y`, `heading`, `speed` and `acceleration`, in SI
+    units, and the `outcome` of the car's trip and the vehicle that it `crashed_with`.
+    """
+    from opencda_marl.runs import watching
+
+    with _request(policy, read_overrides(overrides), None, out, plugins) as request:
+        return watching.trajectories(request, count("episode", episode, 0))
 
 
 def sweep(

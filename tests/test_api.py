@@ -12,6 +12,7 @@ import pytest
 from mpe2 import simple_spread_v4
 
 import opencda_marl as marl
+from opencda_marl.contracts.formats import ungrouped
 from opencda_marl.envs import BrigadeEnv, IntersectionEnv, MultiBattalionEnv
 from opencda_marl.errors import CheckpointError, InputError, SweepError
 from tests.helpers.runs import TINY
@@ -85,7 +86,8 @@ def test_a_comparison_has_a_row_for_each_with_the_figures_of_the_command(run, cl
     assert table["name"].tolist() == ["mine", "vanilla"]
     for row, (_, found) in zip(rows, table.iterrows(), strict=True):
         assert row["evaluation"].pop("movements")
-        del row["evaluation"]["notes"]
+        del row["evaluation"]["notes"], row["evaluation"]["crashes"]
+        row["evaluation"] = ungrouped(row["evaluation"])
         defined = {name: value for name, value in row["evaluation"].items() if value is not None}
         assert found[list(row["evaluation"])].dropna().to_dict() == defined
     assert (table.report.parent, table.csv.exists()) == (Path("results/reports"), True)

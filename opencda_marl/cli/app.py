@@ -180,8 +180,12 @@ def watch(
     name: Name,
     overrides: Overrides = None,
     episode: Annotated[
-        int, typer.Option(metavar="N", help="The test episode, counted from 0.")
-    ] = 0,
+        int | None, typer.Option(metavar="N", help="The test episode, counted from 0.")
+    ] = None,
+    crash: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Open at this crash of the test, or of --episode."),
+    ] = None,
     gif: Annotated[bool, typer.Option("--gif", help="Write a GIF in place of the page.")] = False,
     gui: Gui = False,
     out: Out = Path(),
@@ -199,7 +203,13 @@ def watch(
 
         with stdout_to_stderr(as_json):
             replay = marl.watch(
-                name, overrides, episode=episode, gif=gif, out=out, plugins=plugins or ()
+                name,
+                overrides,
+                episode=episode,
+                crash=crash,
+                gif=gif,
+                out=out,
+                plugins=plugins or (),
             )
         print(json.dumps({"replay": str(replay)}) if as_json else f"Replay: {replay}")
         if gui:

@@ -146,9 +146,11 @@ def _show_results(console: Console, comparison: "Comparison") -> None:
         console.print(_results(comparison, more, with_settings=False))
     for note in comparison.notes:
         console.print(note)
-    if comparison.entries[0].against:
-        console.print(f"{metrics[0].label} against {comparison.swept_key}")
-        console.print(_against_table(comparison, metrics[0]))
+    traded = comparison.axis.metrics if comparison.axis and comparison.axis.trade_off else ()
+    along = [m for m in comparison.shown(Shown.IN_REPORTS) if m.name in traded] or metrics[:1]
+    for metric in along if comparison.entries[0].against else ():
+        console.print(f"{metric.label} against {comparison.swept_key}")
+        console.print(_against_table(comparison, metric))
     if (tournament := comparison.tournament) is not None:
         console.print(f"Wins over one another, in {tournament.battles} battles on both sides")
         console.print(_win_matrix(tournament))

@@ -37,7 +37,7 @@ _COMMANDS = {
     "watch": _Help(
         "NAME [KEY=VALUE]...",
         "Write the replay of a test episode.",
-        ["mappo --gui", "traffic_light --episode 3 --gif"],
+        ["mappo --gui", "traffic_light --episode 3 --gif", "mappo env.rate_vph=600 --crash 0"],
     ),
     "sweep": _Help(
         "NAME [KEY=A,B]...",

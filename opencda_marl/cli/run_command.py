@@ -15,7 +15,7 @@ from opencda_marl.cli.summary import show_result
 from opencda_marl.config import resolve
 from opencda_marl.errors import InputError
 from opencda_marl.runs.naming import Invocation, request_for
-from opencda_marl.runs.traffic import export_roads
+from opencda_marl.runs.traffic.outputs import export_roads
 from opencda_marl.runs.watching import require_replayable, watch
 
 _FORMATS = {".xodr": ("opendrive", "OpenDRIVE"), ".xml": ("sumo", "SUMO")}
@@ -53,7 +53,7 @@ def run_command(
         extra = {"wall_s": round(wall_s, 3)} | ({"replay": str(replay)} if replay else {})
         print(json.dumps(vars(result) | extra, allow_nan=False))
     else:
-        show_result(request, result, wall_s, replay)
+        show_result(request, result, wall_s, replay, invocation)
     if gui and replay:
         open_in_browser(replay)
 

@@ -1,10 +1,6 @@
 """The end of a run: its result, and what to try next."""
 
-import os
-import shlex
-import shutil
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from opencda_marl.cli.suggestions import next_commands
 from opencda_marl.contracts.contest import against_script
 from opencda_marl.contracts.formats import (
     by_group,
@@ -24,18 +21,25 @@ from opencda_marl.contracts.formats import (
 from opencda_marl.contracts.spec import Metric, Shown
 from opencda_marl.contracts.teams import against_random
 from opencda_marl.contracts.world import metrics_of
+from opencda_marl.runs.naming import Invocation
 from opencda_marl.runs.request import Request, Result
-from opencda_marl.worlds import DEFAULT_WORLD
+
+CRASHES_SHOWN = 5
 
 
-def show_result(request: Request, result: Result, wall_s: float, replay: Path | None) -> None:
+def show_result(
+    request: Request, result: Result, wall_s: float, replay: Path | None, invocation: Invocation
+) -> None:
     console = Console(markup=False, highlight=False, soft_wrap=True)
     figures = ungrouped(result.evaluation)
     teams = [against_random(team) for team in result.evaluation.get("teams", ())]
     scripts = [against_script(name) for name in result.evaluation.get("against", ())]
     every = (*metrics_of(request.config.kind.spec), *teams, *scripts)
     groups = by_group(m for m in shown(every, Shown.AFTER_A_RUN) if m.name in figures)
-    headings = (Column(group.capitalize() or "Test result", justify="right") for group in groups)
+    headings = (
+        Column(group.replace("_", " ").capitalize() or "Test result", justify="right")
+        for group in groups
+    )
     table = Table("Metric", *headings, box=box.SIMPLE_HEAD)
     columns = [{(own, m.label): m for own, m in members.items()} for members in groups.values()]
     for key in dict.fromkeys(key for column in columns for key in column):
@@ -54,10 +58,15 @@ def show_result(request: Request, result: Result, wall_s: float, replay: Path | 
     if replay is not None:
         console.print(f"Replay:   {replay}")
     console.print(table)
+    if crashes := result.evaluation.get("crashes"):
+        console.print(_crash_table(crashes))
+        if len(crashes) > CRASHES_SHOWN:
+            file = request.paths.metrics / "crashes.csv"
+            console.print(f"All {len(crashes):,} crashes are in {file}\n")
     for note in result.evaluation.get("notes", ()):
         console.print(f"{note}\n", style="bold")
     console.print("Next:", style="bold")
-    for purpose, command in _next_commands(request).items():
+    for purpose, command in next_commands(request, invocation, crashed=bool(crashes)).items():
         console.print(f"  # {purpose}", style="dim")
         console.print(f"  {command}")
 
@@ -68,48 +77,13 @@ def _cell(metric: Metric, figures: Mapping[str, Any]) -> str:
     return metric.text(estimate[0]) + f" (95%: {interval})" * bool(interval)
 
 
-def _next_commands(request: Request) -> dict[str, str]:
-    program, config = _program(), request.config
-    out = [] if request.out == Path() else ["--out", str(request.out)]
-    commands = {purpose: [*program, *words, *out] for purpose, words in _suggested(request)}
-    if config.driver is None and request.paths.tensorboard.exists():
-        logs = str(request.paths.tensorboard.parent)
-        commands["The learning curves"] = [*_python(), "-m", "tensorboard.main", "--logdir", logs]
-    return {purpose: shlex.join(words) for purpose, words in commands.items()}
-
-
-def _suggested(request: Request) -> Iterator[tuple[str, list[str]]]:
-    config, report = request.config, request.config.kind.report
-    if config.driver is not None:
-        if report.first_preset is not None:
-            yield "Train a policy", ["-t", report.first_preset, "--marl"]
-        return
-    again = ["-t", config.name, "training=false"]
-    if request.checkpoint is not None and not config.trains:
-        again = ["--checkpoint", str(request.checkpoint)]
-    elif config.env.name != DEFAULT_WORLD:  # a preset of the run's name may be for another world
-        again = ["--checkpoint", str(request.paths.best)]
-    code = [word for file in dict.fromkeys(request.trusted_code) for word in ("--plugin", file)]
-    features = config.with_default_features().MARL.settings.features or ()
-    for each in report.suggestions(features, request.paths.best if config.trains else None):
-        start = ["-t", each.preset] if each.preset else [*again, *report.repeated, *code]
-        yield each.purpose, [*start, *each.overrides]
-    baselines = config.kind.drivers if report.baselines is None else report.baselines
-    yield "Beside baselines", ["compare", again[1], *baselines, *report.repeated, *code]
-    if config.kind.recording:
-        yield "A replay", ["watch", again[1], *report.repeated, *code]
-
-
-def _program() -> list[str]:
-    script = sys.argv[0]
-    if script.endswith(".py"):
-        return [*_python(), script]
-    return [Path(script).name if shutil.which(Path(script).name) == script else script]
-
-
-def _python() -> list[str]:
-    """The command for this interpreter, which under `make` is not the shell's `python`."""
-    if shutil.which("python") == sys.executable:
-        return ["python"]
-    inside = Path(sys.executable).is_relative_to(Path.cwd())
-    return [os.path.relpath(sys.executable) if inside else sys.executable]
+def _crash_table(crashes: Sequence[Mapping[str, Any]]) -> Table:
+    numbers = (Column(name, justify="right") for name in ("Crash", "Episode", "Time", "x, y"))
+    table = Table(*numbers, "Vehicles", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for place, each in enumerate(crashes[:CRASHES_SHOWN]):
+        who = f"{each['vehicle']} ({each['movement']})"
+        if each["crashed_with"] is not None:
+            who += f" and {each['crashed_with']} ({each['other_movement']})"
+        when, where = f"{each['time_s']:.1f} s", f"{each['x']:.0f}, {each['y']:.0f}"
+        table.add_row(str(place), str(each["episode"]), when, where, who)
+    return table

@@ -65,7 +65,9 @@ def _without_branches(problem: Mapping[str, Any], values: Any) -> list[str | int
             isinstance(key, int) and isinstance(values, list | tuple) and key < len(values)
         ):
             values = values[key]
-        elif values is problem["input"] and problem["type"] != "missing":
+        elif (isinstance(values, list | tuple) and isinstance(key, str)) or (
+            values is problem["input"] and problem["type"] != "missing"
+        ):
             continue
         kept.append(key)
     return kept

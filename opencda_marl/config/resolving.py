@@ -125,8 +125,11 @@ def _with_stored(
     stored, kept = Layer.of(trained.config, _TRAINED), Layer()
     for key in draft.kind.key_roles.kept_in_tests:
         for path in stored.leaves(("env", *key.split("."))):
-            if not is_reference(path[-1]):  # testing needs none of a reward's code
+            # A test needs a reward term's code only if it has a range or may be a cost.
+            is_needed = isinstance(stored.get(path), list) or stored.get(("env", "costs"))
+            if is_needed or not is_reference(path[-1]):
                 kept.put(path, stored.get(path), _TRAINED)
+    kept = Layer.of(adopt(kept.values, plugins, trained.path), _TRAINED)
     return sources._replace(bases=[*sources.bases, Source(kept, Rank.STORED)])
 
 

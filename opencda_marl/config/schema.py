@@ -1,5 +1,6 @@
 """Every config key, with its default, range and meaning."""
 
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
 
@@ -351,7 +352,10 @@ class Config(Section):
 
     def with_default_features(self, spec: WorldSpec | None = None) -> "Config":
         """A copy with the features spelt out, so that it does not depend on today's defaults."""
-        marl = self.MARL.with_settings(self.MARL.settings.resolved(spec or world_spec(self.env)))
+        spec = spec or world_spec(self.env)
+        if not self.MARL.training:  # a trained policy observes no further weights
+            spec = replace(spec, weight_ranges={})
+        marl = self.MARL.with_settings(self.MARL.settings.resolved(spec))
         return self.model_copy(update={"MARL": marl})
 
     def plain(self) -> dict[str, Any]:

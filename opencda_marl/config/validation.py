@@ -11,6 +11,8 @@ from opencda_marl.config.algorithms import (
     AlgorithmConfig,
     ContextConfig,
     GreedyConfig,
+    MAPPOConfig,
+    NetworkConfig,
     QLearningConfig,
     ReplayConfig,
 )
@@ -18,10 +20,10 @@ from opencda_marl.config.layers import KeyPath, Layer
 from opencda_marl.config.limits import first_breach
 from opencda_marl.config.messages import parsed, refuse
 from opencda_marl.config.schema import Config, MARLConfig
-from opencda_marl.config.stack import Stack
+from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.contracts.contest import ContestKind
 from opencda_marl.contracts.kind import Problem
-from opencda_marl.contracts.observation.observer import find_feature
+from opencda_marl.contracts.observation.observer import find_feature, load_feature
 from opencda_marl.contracts.spec import ActionKind, ActionSpec, WorldSpec
 from opencda_marl.contracts.teams import team_specs
 from opencda_marl.errors import ConfigError, InputError, suggest
@@ -62,11 +64,14 @@ def validate(stack: Stack) -> Config:
         and _drop_speed_changes(stack, marl.section)
     ):
         return validate(stack)
+    _check_talking(settings, spec, stack, ("MARL", marl.section))
     for own in team_specs(spec).values():
         _check_action(settings, own.action, stack, ("MARL", marl.section))
     _check_sizes(marl, settings, spec, stack)
     for key, cause in _problems_of_world(config):
         refuse(stack, tuple(key.split(".")), cause)
+    if config.trains and _settle_cost_limits(config, spec, stack):
+        return validate(stack)
     if breach := first_breach(config, spec):  # last, since it may read a map and counts
         refuse(stack, *breach)
     if config.trains and config.wandb.enabled and find_spec("wandb") is None:
@@ -128,12 +133,16 @@ def _check_features(
     features = settings.features or ()
     for name in features:
         with _blaming(stack, (*section, "features")):
-            find_feature(name, spec.features)
+            find_feature(name, settings.features_of(spec))
         if features.count(name) > 1:
             refuse(stack, (*section, "features"), f"has '{name}' twice")
     named: list[tuple[str, tuple[str, ...], Mapping[str, Any]]] = []
     if isinstance(settings, ContextConfig):
-        named.append(("context_features", settings.context_features or (), spec.context_features))
+        context = settings.context_features or ()
+        own = [name for name in context if is_reference(name) and spec.context_features]
+        with _blaming(stack, (*section, "context_features")):
+            loaded = {name: load_feature(name, {}) for name in own}
+        named.append(("context_features", context, {**spec.context_features, **loaded}))
     if isinstance(settings, QLearningConfig):
         binned = dict.fromkeys((*features, *(settings.context_features or ())))
         named.append(("bins", tuple(settings.bins), binned))
@@ -142,6 +151,41 @@ def _check_features(
             if name not in known:
                 cause = f"has the unknown feature '{name}'. {suggest(name, known)}"
                 refuse(stack, (*section, key), cause)
+
+
+def _check_talking(
+    settings: AlgorithmConfig, spec: WorldSpec, stack: Layer, section: KeyPath
+) -> None:
+    path = (*section, "encoder")
+    with _blaming(stack, path):
+        talks = isinstance(settings, NetworkConfig) and settings.talks
+    if not isinstance(settings, MAPPOConfig):
+        if talks:
+            cause = "needs MAPPO, since a replay buffer keeps each car apart from its neighbours"
+            refuse(stack, path, f"passes messages, which {cause}")
+    elif talks and not spec.has_senders:
+        refuse(stack, path, "passes messages, which only the intersection's cars can")
+    elif talks and not (settings.max_neighbours and settings.share_policy):
+        refuse(stack, path, "passes messages, which needs share_policy and max_neighbours above 0")
+    elif settings.message_rounds > 1 and settings.encoder != "talking":
+        refuse(stack, (*section, "message_rounds"), "is for the encoder `talking`")
+
+
+def _settle_cost_limits(config: Config, spec: WorldSpec, stack: Stack) -> bool:
+    """Whether a preset's limit was dropped, as the user has chosen other costs."""
+    limits = getattr(config.MARL.settings, "cost_limits", {})
+    for name in limits.keys() - spec.costs:
+        paths = [("MARL", section, "cost_limits", name) for section in ("custom", "mappo")]
+        path = next((path for path in paths if stack.get(path) is not None), paths[1])
+        if stack.get(path) is None or stack.place(path).rank is not Rank.PRESET:
+            costs = ", ".join(spec.costs) or "it is empty"
+            refuse(stack, path, f"limits nothing, since env.costs lacks '{name}' ({costs})")
+        stack.drop(path)
+        return True
+    if config.MARL.section != "custom" and (free := [c for c in spec.costs if c not in limits]):
+        cause = f"takes '{free[0]}' out of the reward, and nothing limits it; train MAPPO with"
+        refuse(stack, ("env", "costs"), f"{cause} MARL.mappo.cost_limits.{free[0]}=LIMIT")
+    return False
 
 
 def _check_sizes(

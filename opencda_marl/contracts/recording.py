@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from opencda_marl.contracts.world import Episode, Step
+from opencda_marl.errors import RunError
 
 MAX_EVENTS = 2000
 
@@ -40,6 +41,7 @@ class Recording(ABC):
         self.frames: list[Frame] = []
         self.events: list[Event] = []
         self.episode: Episode | None = None
+        self.opening: Event | None = None  # the replay starts just before it
 
     def start(self) -> None:  # noqa: B027
         """Called once the world has been reset."""
@@ -61,6 +63,12 @@ class Recording(ABC):
     @abstractmethod
     def _scenery(self) -> dict[str, Any]: ...
 
+    def open_at(self, tick: int) -> None:
+        """Start the replay at the event of this tick."""
+        self.opening = next((event for event in self.events if event.tick == tick), None)
+        if self.opening is None:
+            raise RunError(f"played by itself, the episode has no event at tick {tick}")
+
     def asset(self, name: str) -> str:
         """The text of `scene.js` or `legend.html`."""
         return (self.assets / name).read_text(encoding="utf-8")
@@ -76,6 +84,7 @@ class Recording(ABC):
             "ticks_per_second": self.ticks_per_second,
             "scenery": self._scenery(),
             "events": self.events[:MAX_EVENTS],
+            "opening": self.opening,
             "frames": [
                 (self.frames[at].tick, self._rows(self.frames[at])) for at in self.kept(stride)
             ],

@@ -1,7 +1,7 @@
 """What a world adds to a test, to a comparison and to the end of a run."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -26,6 +26,7 @@ class Axis:
     most_episodes: int | None = None  # at each value; by default as many as the test has
     also: Mapping[str, Any] = field(default_factory=dict)  # other keys to set at every value
     unreported: Sequence[str] = ()  # the metrics that `also` makes meaningless
+    trade_off: str | None = None  # a metric against which a further chart draws the others
 
     def changes_at(self, value: Any) -> dict[str, Any]:
         """The `env` keys to set for one of the values."""
@@ -171,6 +172,13 @@ class Report:
 
     def axis(self) -> Axis | None:
         return None
+
+    def axis_of(self, key: str, values: Sequence[Any]) -> Axis:
+        """For a key that the user varies."""
+        usual = self.axis() or Axis("", ())
+        axis = Axis(key, values, metrics=usual.metrics)
+        is_usual = usual.key == key
+        return replace(axis, label=usual.label, logarithmic=usual.logarithmic) if is_usual else axis
 
     def breakdown(self) -> Breakdown | None:
         return None

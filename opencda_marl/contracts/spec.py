@@ -61,6 +61,17 @@ def feature(
     )
 
 
+WEIGHT_SUFFIX = "_weight"
+
+
+def weight_features(ranges: Mapping[str, Sequence[float]]) -> dict[str, Feature]:
+    """For each reward term that has a range of weights, the feature `TERM_weight`."""
+    return {
+        term + WEIGHT_SUFFIX: Feature.scalar(f"The agent's weight for `{term}`.", "", low, high)
+        for term, (low, high) in ranges.items()
+    }
+
+
 class ActionKind(StrEnum):
     CONTINUOUS = "continuous"
     DISCRETE = "discrete"
@@ -304,3 +315,11 @@ class WorldSpec:
     order_names: tuple[str, ...] = ()
     # The feature that has a block of like columns for each choice of a one-entry discrete action.
     choice_feature: str | None = None
+    # The names of the columns of `Step.terms`, and those among them that are not in the reward.
+    reward_terms: tuple[str, ...] = ()
+    costs: tuple[str, ...] = ()
+    # For a term whose weight each agent draws, the range. The agent knows it as `TERM_weight`.
+    weight_ranges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    # Whether its views have `senders(limit, choice)`: for each neighbour of `context`, the row
+    # of that agent in the view, or -1 if it is no agent or cannot be heard.
+    has_senders: bool = False

@@ -48,6 +48,8 @@ class Episode:
     agents: Mapping[str, np.ndarray] = field(default_factory=dict)
     tracks: Any = None  # where its agents went, if the world's `Report.follow` asked for that
     seed: int = 0  # that `reset` was given; the evaluator notes it
+    # A row of plain values for each, with the `tick`; None in a world that does not list them.
+    crashes: Sequence[Mapping[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Step:
     # Where lives are much shorter than episodes, the totals of those that were settled in this
     # step. Learning curves then follow them. Empty if there were none.
     finished: Mapping[str, float] | None = None
+    terms: np.ndarray | None = None  # [N, the spec's `reward_terms`], before their weights
 
 
 class World(ABC):

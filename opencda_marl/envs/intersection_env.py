@@ -8,25 +8,19 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from opencda_marl.config.conflicts import settle_conflicts
-from opencda_marl.config.layers import Layer
-from opencda_marl.config.messages import parsed
-from opencda_marl.config.stack import Rank, Stack
 from opencda_marl.contracts.formats import grouped
-from opencda_marl.contracts.kind import PolicyNeeds
-from opencda_marl.contracts.observation.observer import Observer, Scaler
+from opencda_marl.contracts.observation.observer import Scaler
 from opencda_marl.contracts.observation.sourced import SourcedRow
 from opencda_marl.contracts.world import Episode, summarise
-from opencda_marl.errors import ConfigError
-from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.kind import Intersection
-from opencda_marl.worlds.traffic.observation.dicts.vehicle_data import describe
+from opencda_marl.envs.intersection_setup import Setup
+from opencda_marl.worlds.traffic.constants import IDS_PER_EPISODE
 from opencda_marl.worlds.traffic.observation.feature_table import FEATURES
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.road_state import road_state
-from opencda_marl.worlds.traffic.world import IDS_PER_EPISODE, SECOND_LIFE_ID, IntersectionWorld
+from opencda_marl.worlds.traffic.viewer import SECOND_LIFE_ID
+from opencda_marl.worlds.traffic.world import IntersectionWorld
 
-_BUILT_ANEW = "_world", "_view", "_observer"
+_BUILT_ANEW = "_world", "_view", "_setup"
 
 
 class IntersectionEnv(ParallelEnv):
@@ -45,6 +39,7 @@ class IntersectionEnv(ParallelEnv):
         max_neighbours: int = 5,
         *,
         context_features: Sequence[str] | None = None,
+        links: bool = False,
         render_mode: None = None,
         **settings: Any,
     ) -> None:
@@ -53,15 +48,18 @@ class IntersectionEnv(ParallelEnv):
                 f"render_mode must be None, and `watch` makes replays; got {render_mode!r}"
             )
         self._arguments = {"features": features, "max_neighbours": max_neighbours, **settings}
-        self._arguments["context_features"] = context_features
-        config = _checked(settings, PolicyNeeds(features or (), context_features or ()))
-        self._world = IntersectionWorld(config)
-        spec = self._world.spec
-        chosen = spec.default_features if features is None else features
-        context = spec.default_context_features if context_features is None else context_features
-        self._observer = Observer(spec, chosen, context, max_neighbours)
+        self._arguments |= {"context_features": context_features, "links": links}
+        self._setup = Setup(
+            "IntersectionEnv",
+            settings | {"num_worlds": 1},
+            features,
+            context_features,
+            max_neighbours,
+            links,
+        )
+        self._world = IntersectionWorld(config := self._setup.config)
         # With explicit `features`, observations are plain arrays that no policy measures again.
-        self._adapts_to_policy = features is None
+        self._adapts_to_policy = features is None and not links
         self._scale_state = Scaler(FEATURES["road_state"].columns)
         lives = (0, SECOND_LIFE_ID) if config.hazards.any else (0,)
         self.possible_agents = [
@@ -69,26 +67,27 @@ class IntersectionEnv(ParallelEnv):
         ]
         self.agents: list[str] = []
         self.metrics: dict[str, Any] = {}  # of the episode, once it is over
-        high = np.ones(self._observer.layout.size, np.float32)
-        high[self._observer.layout.ego_size :][:1] = max_neighbours
-        top_speed = spec.action.high[0] * spec.action.public_scale
         # Shared by all cars, so that seeding a space also covers those that have yet to appear.
-        observed, speed = spaces.Box(-np.ones_like(high), high), spaces.Box(0, top_speed, (1,))
-        self.observation_spaces = dict.fromkeys(self.possible_agents, observed)
-        self.action_spaces = dict.fromkeys(self.possible_agents, speed)
+        self.observation_spaces = dict.fromkeys(self.possible_agents, self._setup.observation_space)
+        self.action_spaces = dict.fromkeys(self.possible_agents, self._setup.speed_space)
         self.state_space = spaces.Box(-1, 1, (self._scale_state.width,))
-        self._seeds = np.random.default_rng()
         self._data: dict[str, dict[str, Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy builds a simulator of its own, and carries on from this one's state."""
         world = self._world.state_dict() if hasattr(self, "_view") else None
         kept = {name: value for name, value in vars(self).items() if name not in _BUILT_ANEW}
-        return {"arguments": self._arguments, "world": world, "kept": kept}
+        return {
+            "arguments": self._arguments,
+            "world": world,
+            "kept": kept,
+            "seeds": self._setup.seeds,
+        }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         IntersectionEnv.__init__(self, **state["arguments"])
         self.__dict__.update(state["kept"])
+        self._setup.seeds = state["seeds"]
         if state["world"] is not None:
             self._view = self._world.load_state_dict(state["world"])
             if self.agents and not self._world.resumes_exactly:
@@ -103,12 +102,9 @@ class IntersectionEnv(ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict | None = None
     ) -> tuple[dict[str, np.ndarray], dict[str, dict]]:
-        if seed is not None:
-            self._seeds = np.random.default_rng(seed)
+        """`options={"test_episode": N}` plays that test episode. `seed` is then the test's."""
         self.metrics = {}
-        self._skip_to_next_agents(
-            self._world.reset(int(self._seeds.integers(2**63)) if seed is None else seed)
-        )
+        self._skip_to_next_agents(self._setup.reset(self._world, seed, options))
         return self._observations(self._view, self._data), _infos(self._data)
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
@@ -121,7 +117,7 @@ class IntersectionEnv(ParallelEnv):
             self._world.spec.action.public_to_world([actions[a] for a in acted])
         )
         assert isinstance(step.final_view, TrafficView)
-        data = self._described(step.final_view)
+        data = self._setup.describe(step.final_view, _name)
         observations = self._observations(step.final_view, data)
         self._skip_to_next_agents(step.view, step.episodes)
         if step.episodes:
@@ -135,7 +131,10 @@ class IntersectionEnv(ParallelEnv):
             )
         )
         observations |= self._observations(self._view, self._data)
-        return observations, rewards, terminated, truncated, _infos(data | self._data)
+        infos, names = _infos(data | self._data), self._world.spec.reward_terms
+        for agent, terms in zip(acted, np.asarray(step.terms).tolist(), strict=True):
+            infos[agent]["terms"] = dict(zip(names, terms, strict=True))
+        return observations, rewards, terminated, truncated, infos
 
     def close(self) -> None:
         self._world.close()
@@ -153,18 +152,16 @@ class IntersectionEnv(ParallelEnv):
             view, episodes = step.view, step.episodes
         if episodes:
             self.metrics = grouped(summarise(self._world.spec, episodes))
-        self._view, self._data = view, self._described(view)
+        self._view, self._data = view, self._setup.describe(view, _name)
         self.agents = list(self._data)
 
-    def _described(self, view: TrafficView) -> dict[str, dict[str, Any]]:
-        cars = describe(view, hazards=self._world.config.hazards.any)
-        return {_name(car): data | {"vehicle_id": _name(car)} for car, data in cars.items()}
-
     def _observations(self, view: TrafficView, data: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        rows = dict(zip(map(_name, view.agent_ids), self._observer.observe(view), strict=True))
+        rows = dict(
+            zip(map(_name, view.agent_ids), self._setup.observer.observe(view), strict=True)
+        )
         if not self._adapts_to_policy:
             return rows
-        inputs = self._observer.inputs
+        inputs = self._setup.observer.inputs
         return {agent: SourcedRow.of(row, inputs, data, agent) for agent, row in rows.items()}
 
     def _most_cars(self) -> int:
@@ -173,24 +170,6 @@ class IntersectionEnv(ParallelEnv):
             return len(self._world.demand.recorded.cars)
         mean = self._world.demand.mean_cars
         return math.ceil(mean + 10 * math.sqrt(mean)) + 10
-
-
-def _checked(settings: Mapping[str, Any], needs: PolicyNeeds) -> IntersectionConfig:
-    """Check the settings like a config file's. Unless it is set, `cues` follows the features."""
-    stack = Stack()
-    stack.add(Layer.of({"env": {**settings, "num_worlds": 1}}, "IntersectionEnv"), Rank.FILE)
-    settle_conflicts(stack)
-    kind = Intersection(parsed(IntersectionConfig, stack.values["env"], stack, ("env",)))
-    for key, cause in kind.problems(trains=False, mix={}):
-        raise ConfigError(f"{key} {cause}")
-    if (unmet := kind.requirement(needs)) is None:
-        # As in training, a map is played whole only if it has no single junction.
-        implied = kind.implied_env(settings.keys(), trains=True, driver=None)
-        implied.pop("study_network", None)  # so that counts need no SUMO unless it is asked for
-        return _checked({**settings, **implied}, needs) if implied else kind.env
-    if "cues" in settings:
-        raise ConfigError(f"cues is {kind.env.cues}, but {unmet.needed_by} needs {unmet.value}")
-    return _checked({**settings, "cues": unmet.value}, needs)
 
 
 def _name(agent_id: int) -> str:

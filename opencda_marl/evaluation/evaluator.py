@@ -21,6 +21,15 @@ class Evaluation:
             scenario[key] = values[0] if len(values) == 1 else "|".join(map(str, values))
         return scenario
 
+    @property
+    def crashes(self) -> list[dict[str, Any]] | None:
+        """In order of episode and time; None in a world that does not list them."""
+        if self.episodes[0].crashes is None:
+            return None
+        return [
+            {"episode": each.index, **row} for each in self.episodes for row in each.crashes or ()
+        ]
+
 
 def evaluate(
     world: World,

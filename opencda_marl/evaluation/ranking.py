@@ -1,6 +1,7 @@
 """What makes one validation better than another."""
 
 import sys
+from collections.abc import Mapping
 
 from opencda_marl.contracts.progress import Summary
 from opencda_marl.contracts.spec import Metric, WorldSpec
@@ -19,6 +20,12 @@ def ranking_score(spec: WorldSpec, summary: Summary) -> list[float]:
         return [0, summary[MEAN_RETURN.name] or 0] if score is None else [1, score]
     ranking = [*(m for m in spec.metrics if m.name == spec.success_metric), MEAN_RETURN]
     return [merit(metric, summary[metric.name]) for metric in ranking]
+
+
+def excess_cost(limits: Mapping[str, float], summary: Summary) -> float:
+    """How far the costs are over their limits, each as a share of its limit."""
+    shares = ((summary.get(f"costs.{name}") or 0) / limit for name, limit in limits.items())
+    return sum(max(share - 1, 0) for share in shares)
 
 
 def main_score(spec: WorldSpec, summary: Summary) -> float:

@@ -21,7 +21,7 @@ from opencda_marl.core.marl.algorithms.fingerprints import fingerprints
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.networks.seeding import seeded_torch
 from opencda_marl.errors import InputError, RunError
-from opencda_marl.runs.traffic import road_findings
+from opencda_marl.runs.traffic.outputs import road_findings
 from opencda_marl.runs.worlds import open_world
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.support.global_seed import global_seed

@@ -14,7 +14,7 @@ from opencda_marl.errors import InputError
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.resuming import resume_point
 from opencda_marl.runs.testing import Contestant, evaluation_world
-from opencda_marl.runs.traffic import require_runnable
+from opencda_marl.runs.traffic.refusals import require_observed_weights, require_runnable
 from opencda_marl.runs.worlds import open_world, subordinates_for
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import require_writable
@@ -29,6 +29,7 @@ class StartingPoint(NamedTuple):
 
 def starting_point(request: Request, subordinates: Checkpoint | None = None) -> StartingPoint:
     require_runnable(request)
+    require_observed_weights([request.config])
     _require_opponent_elsewhere(request)
     manager = MARLManager(request.config)
     algorithm = manager.algorithm
@@ -68,6 +69,7 @@ def dry_run(request: Request) -> None:
         contestant = Contestant(request)
         require_writable(request.paths.metrics)
         require_runnable(request)
+        require_observed_weights(contestant.configs)
         contestant.dry_run()
         return
     manager, _, loaded, stages = starting_point(request)

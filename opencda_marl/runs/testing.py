@@ -1,6 +1,6 @@
 """Scoring a checkpoint or a driver on the test episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -22,7 +22,9 @@ from opencda_marl.evaluation.statistics import Estimates
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.runs.naming import read_checkpoint
 from opencda_marl.runs.request import Request, Result
-from opencda_marl.runs.traffic import record_first_episode, require_runnable
+from opencda_marl.runs.traffic.outputs import record_first_episode
+from opencda_marl.runs.traffic.refusals import require_observed_weights, require_runnable
+from opencda_marl.runs.traffic.second_policy import second_request, shared_road
 from opencda_marl.runs.worlds import open_world, subordinates_for
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from opencda_marl.storage.folders import locked, require_writable
@@ -38,6 +40,7 @@ def evaluate_only(request: Request, reporter: Reporter, *, save: bool = True) ->
     if save:
         require_writable(request.paths.metrics)
     require_runnable(request)
+    require_observed_weights(contestant.configs)
     with closing(contestant.world()) as world, locked(request.paths) if save else nullcontext():
         return _test(contestant, world, reporter, save)
 
@@ -71,6 +74,12 @@ class Contestant:
         self.subordinates = subordinates_for(
             self.config.env, self.checkpoint or _holder_of_subordinates(request)
         )
+        second = second_request(request)
+        self._second = [] if second is None else [Contestant(second)]
+
+    @property
+    def _on_the_road(self) -> list["Contestant"]:
+        return [self, *self._second]
 
     @property
     def source(self) -> str:
@@ -100,15 +109,28 @@ class Contestant:
             return evaluate(world, policy, episodes, self.test_seed, reporter.testing)
 
     def details(self, evaluation: Evaluation) -> Details:
-        """The world's own details, with what the policy was allowed to know among the figures."""
+        """The world's own details. Its figures gain the crashes and the policy's cues."""
         report = self.config.kind.report
         found = report.details(evaluation.episodes, self.config.driver)
-        return replace(found, figures={**found.figures, **report.knowledge})
+        listed = {} if (crashes := evaluation.crashes) is None else {"crashes": crashes}
+        return replace(found, figures={**found.figures, **report.knowledge, **listed})
 
-    def policy_for(self, world: World) -> Policy:
-        if self.config.driver is None:
-            return self.manager
-        return make_driver(self.config.driver, self.config.env, self.config.evaluation.seed, world)
+    @property
+    def configs(self) -> list[Config]:
+        """Its own, and that of any second policy on its road."""
+        return [each.config for each in self._on_the_road]
+
+    def policy_for(
+        self, world: World, learned: Callable[[Policy], Policy] = lambda same: same
+    ) -> Policy:
+        """`learned` may wrap each learned policy."""
+        policies = [
+            make_driver(config.driver, config.env, config.evaluation.seed, world)
+            if config.driver
+            else learned(each.manager)
+            for each, config in zip(self._on_the_road, self.configs, strict=True)
+        ]
+        return shared_road(world, self.configs, policies) if policies[1:] else policies[0]
 
 
 def _holder_of_subordinates(request: Request) -> Checkpoint | None:

@@ -91,7 +91,7 @@ def train(
         checkpoints.update_metadata(
             finished=True,
             converged_at_episode=converged_at,
-            evaluation=result.evaluation,
+            evaluation={key: v for key, v in result.evaluation.items() if key != "crashes"},
             success_metric=manager.spec.success_metric,
             seconds=trainer.stopwatch.seconds,
         )

@@ -9,6 +9,7 @@
 | 5 | Its car was abrupt, its reward ignored the ride, and its default features were others |
 | 6 | Its speed cap was 65 km/h by default |
 | 7 | Its longest green was 30 s by default |
+| 8 | Reward terms by name, in experience and in the cars' totals |
 """
 
 import copy
@@ -23,7 +24,7 @@ from opencda_marl.support.seeding import Stream, generator
 from opencda_marl.worlds.kinds import BUILT_IN, DEFAULT_WORLD
 from opencda_marl.worlds.wargames.battle.config import ECHELONS
 
-FORMAT_VERSION = 8  # of checkpoints and metadata
+FORMAT_VERSION = 9  # of checkpoints and metadata
 
 _SUCCESSES = ("success_rate", "win_rate")
 _OWN = [
@@ -72,37 +73,39 @@ def upgrade(stored: Mapping[str, Any], version: int) -> Stored:
     if version < 6:
         for holder in _config_holders(stored):
             holder["config"] = _with_former_features(_with_abrupt_car(holder["config"]))
-        if stored.get("trainer") is not None:
-            _upgrade_trainer(stored["trainer"], stored["config"], version)
     if version < 7:
         for holder in _config_holders(stored):
             holder["config"] = _without_usual(holder["config"], "max_speed_kmh", 65)
     if version < 8:
         for holder in _config_holders(stored):
             holder["config"] = _without_usual(holder["config"], "people.signal.max_green_s", 30)
+    if version < 9 and stored.get("trainer") is not None:
+        _upgrade_trainer(stored["trainer"], stored["config"], version)
     for holder in _config_holders(stored):
         holder["config"] = read_stored(holder["config"])
     return stored | {"format_version": FORMAT_VERSION}
 
 
 def upgrade_experience(state: Mapping[str, Any], version: int, learner: Any) -> Mapping[str, Any]:
-    """Convert stored buffers to format 5. That needs the learner's layout and action map."""
-    if version >= 5:
-        return state
+    """Convert stored buffers. That needs the learner's layout, reward terms and action map."""
     if "teams" in state:
         teams = learner.teams.items()
         return {"teams": {n: upgrade_experience(state["teams"][n], version, a) for n, a in teams}}
-    if not hasattr(learner, "nearest_choices"):  # a user's own, whose state we cannot read
-        return state
     # TD3 and SAC, which have target networks and no menu, always stored their choices.
     holds_actions = hasattr(learner, "menu") or "target" not in state
 
     def upgraded(part: Any) -> Any:
-        if not isinstance(part, Mapping):
+        if not isinstance(part, dict):
             return part
-        if "next_observation" not in part:
+        if not {"next_observation", "discount", "agent_id", "last"} <= part.keys():
             return {name: upgraded(value) for name, value in part.items()}
-        rows = dict(part)
+        rows, shape = dict(part), (len(part["last"]), len(learner.spec.reward_terms))
+        if (
+            np.shape(rows.get("terms", ())) != shape
+        ):  # also if a caller's own loop has another reward
+            rows["terms"] = np.zeros(shape, np.float32)
+        if version >= 5 or not hasattr(learner, "nearest_choices"):
+            return rows
         for name in ("observation", "next_observation"):  # masks were not always read
             rows[name] = np.pad(
                 rows[name], ((0, 0), (0, learner.layout.size - rows[name].shape[1]))
@@ -224,6 +227,8 @@ def _upgrade_trainer(trainer: Stored, config: Stored, version: int) -> None:
         if version < 5:
             _move_out_of_cars(world)
         _widen_records(world)
+        terms = sum(metric.name.startswith("rewards.") for metric in declared)
+        world["reward"] = {"sums": np.zeros((*world["fleet"].shape, terms))}
     elif name in ECHELONS:
         from numpy.lib.recfunctions import require_fields
 

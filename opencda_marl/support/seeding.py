@@ -25,6 +25,8 @@ class Stream(IntEnum):
     SEARCH = 14
     HAZARDS = 15
     REHEARSAL = 16
+    PREFERENCES = 17
+    SECOND_POLICY = 18
 
 
 def generator(seed: int, stream: Stream, *key: int) -> np.random.Generator:

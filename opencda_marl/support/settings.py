@@ -44,6 +44,12 @@ def _within_64_bits(value: int) -> int:
     return value
 
 
+def _low_and_high(ends: tuple[float, ...]) -> tuple[float, ...]:
+    if len(ends) != 2 or not -1e9 <= ends[0] < ends[1] <= 1e9:
+        raise ValueError("must be a range [LOW, HIGH] with LOW below HIGH, as in [-2, -0.5]")
+    return ends
+
+
 def _path(value: Any) -> Any:
     if isinstance(value, str) and "\0" in value:
         raise ValueError("must be a path")
@@ -69,6 +75,7 @@ Whole = Annotated[int, BeforeValidator(_whole_number), AfterValidator(_within_64
 Count = Annotated[Whole, Field(ge=0)]
 PositiveCount = Annotated[Whole, Field(ge=1)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+Range = Annotated[tuple[Number, ...], AfterValidator(_low_and_high)]
 AnyCase = BeforeValidator(keyword)
 KeywordOrCode = BeforeValidator(lambda name: name.strip() if is_reference(name) else keyword(name))
 File = Annotated[str | None, BeforeValidator(_path)]

@@ -98,7 +98,7 @@ def test_imported_flows_are_read_in_their_own_compass():
 
 @pytest.mark.parametrize("base", [{}, {"_base_": "td3_simple_v4"}, {"_base_": "td3_guided"}])
 def test_an_imported_reward_is_the_whole_reward(base):
-    reward = resolve(base | {"MARL": {"rewards": {"step_penalty": -0.5}}}).env.reward
-    on = {name: weight for name, weight in reward.terms.items() if weight}
+    env = resolve(base | {"MARL": {"rewards": {"step_penalty": -0.5}}}).env
+    reward, on = env.reward, {name: weight for name, weight in env.terms.weights.items() if weight}
     assert on == {"arrival": 400, "collision": -500, "tick": -0.5}
     assert (reward.guidance, reward.first_failure_share) == (False, 1)

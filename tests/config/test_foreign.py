@@ -173,7 +173,7 @@ def test_its_network_features_and_action_range_are_the_files(tmp_path):
 
 def test_its_reward_replaces_ours(tmp_path):
     config = from_text(tmp_path, OLD_FILE)
-    on = {name: weight for name, weight in config.env.reward.terms.items() if weight}
+    on = {name: weight for name, weight in config.env.terms.weights.items() if weight}
     assert on == {"arrival": 400, "collision": -500, "tick": -0.5}
     assert config.MARL.td3.normalize_rewards
 

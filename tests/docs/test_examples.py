@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import shlex
+import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -73,6 +74,33 @@ def test_a_command_on_the_extending_page(cli, command):
     result = json.loads(out)
     assert result["timesteps"] >= 1500 or "driver=" in command
     assert result["evaluation"]["mean_return"] == -5 or "Corridor" not in command
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [c for c in commands("your-own-idea.md") if "examples/" in c])
+def test_check_passes_each_example_of_an_own_idea(cli, command):
+    shutil.copytree(DOCS.parent / "examples", "examples")
+    status, _, err = cli(*shlex.split(command), "env.max_steps=300")
+    assert (status, err.count("ok: ")) == (0, 5), err
+
+
+def test_the_page_of_own_ideas_lists_every_field_that_a_file_is_given():
+    from opencda_marl.contracts.transitions import Transitions
+    from opencda_marl.core.marl.algorithms.mappo import Rollout
+    from opencda_marl.core.marl.algorithms.off_policy import Batch
+    from opencda_marl.worlds.traffic.reward.terms import Move
+    from opencda_marl.worlds.traffic.vehicles.cars import CAR
+
+    def listed(heading, holder=None):
+        table = page("your-own-idea.md").split(f"\n| {heading} |")[1].split("\n\n")[0]
+        rows = [row.strip("| ").split(" | ") for row in table.splitlines()[2:]]
+        own = (row[0] for row in rows if holder is None or row[-1] == "All" or holder in row[-1])
+        return set(re.findall(r"\w+", " ".join(own)))
+
+    assert listed("`move`") == {*Move.__dataclass_fields__, "ticks", "delay"}
+    assert listed("A record's field") == set(CAR.names)
+    for holder in (Transitions, Rollout, Batch):
+        assert listed("Field", holder.__name__) == set(holder._fields)
 
 
 def test_a_world_from_outside_gets_its_own_metrics_report_and_replay(cli):

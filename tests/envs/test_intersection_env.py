@@ -6,6 +6,7 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 from pettingzoo.test.state_test import test_parallel_env as check_parallel_state
 
+from opencda_marl.contracts.formats import ungrouped
 from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.envs import IntersectionEnv
 from opencda_marl.evaluation.evaluator import evaluate
@@ -55,7 +56,7 @@ def test_it_plays_the_batched_worlds_episode_and_stays_within_its_spaces():
         total += sum(rewards.values())
     world = make_world(IntersectionConfig(num_worlds=1, max_steps=400))
     expected = evaluate(world, Constant(10.0), 1, seed=3).summary
-    assert env.metrics | {"episodes": 1} == pytest.approx(expected)
+    assert ungrouped(env.metrics) | {"episodes": 1} == pytest.approx(expected)
     assert total == pytest.approx(expected["mean_return"] * expected["vehicles"])
 
 

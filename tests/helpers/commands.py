@@ -32,4 +32,5 @@ def assert_valid(cli, command):
     if preset and not NEEDS_A_FILE.search(command):
         flagged = {after for flag, after in pairwise(words) if flag.startswith("--")}
         settings = [word for word in words if "=" in word and word not in flagged]
+        settings += ["MARL.training=false"] * (words[0] in ("compare", "watch"))
         resolve(preset, [choices[-1] for choices in read_choices(settings)])

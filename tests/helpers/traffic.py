@@ -8,6 +8,7 @@ from shapely import affinity
 
 from opencda_marl.evaluation.evaluator import evaluate
 from opencda_marl.worlds import make_driver, make_world
+from opencda_marl.worlds.records import widened
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.demand.recordings import Recorded
 from opencda_marl.worlds.traffic.maps import road_of
@@ -40,6 +41,7 @@ def scripted_world(arrivals, *, training=False, **settings):
     equip(fleet, world.road.vehicle)
     state = world.state_dict() | {"fleet": fleet}
     state["measures"]["tallies"] = np.zeros(fleet.shape, TALLY)
+    state["reward"]["sums"] = widened(state["reward"]["sums"], len(arrivals))
     return world, world.load_state_dict(state)
 
 

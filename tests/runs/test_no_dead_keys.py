@@ -66,7 +66,7 @@ IN_A_WORLD = [
                     *("arrival", "collision", "stuck", "delay", "hazard", "idling", "blocking"),
                     *("overcommitted", "tick", "progress", "fast", "stopped", "clear_road"),
                     *("yielding", "danger", "junction_delay", "standing", "hard_braking"),
-                    *("discomfort", "closeness"),
+                    *("discomfort", "closeness", "fuel"),
                 )
             },
         },
@@ -168,6 +168,9 @@ IN_A_STAGE = {
 
 # By the name of a test, the keys whose effect it shows. They need files, servers or other worlds.
 ELSEWHERE = {
+    "test_a_cost_leaves_the_reward_and_is_reported_without_a_weight": ["env.costs"],
+    "test_a_preference_holds_in_a_test_and_not_in_training": ["env.preference"],
+    "test_each_policy_drives_its_own_share": ["env.second_policy", "env.second_share"],
     "test_check_takes_a_run_under_out_and_prints_text_as_it_is": ["description"],
     "test_a_function_or_a_class_drives_as_its_built_in_twin": ["driver"],
     "test_training_meets_crashes_far_more_often_and_a_test_does_not": ["env.rehearsal_share"],

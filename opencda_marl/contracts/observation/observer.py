@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opencda_marl.contracts.observation.isolation import groups_of, knows_worlds
+from opencda_marl.contracts.observation.pairs import Context
 from opencda_marl.contracts.spec import Column, DerivedFeature, Feature, WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.contracts.world import View
@@ -59,8 +60,8 @@ class Scaler:
 class _Selection:
     """Some features by name, side by side."""
 
-    def __init__(self, names: Sequence[str], known: Mapping[str, Feature], one_hot: bool) -> None:
-        self.features = {name: find_feature(name, known) for name in names}
+    def __init__(self, features: Mapping[str, Feature], one_hot: bool) -> None:
+        self.features = features
         columns = [column for feature in self.features.values() for column in feature.columns]
         self.scale, self._one_hot = Scaler(columns, one_hot=one_hot), one_hot
 
@@ -95,24 +96,28 @@ class Observer:
         *,
         with_state: bool = False,
         with_role: bool = False,
+        with_links: bool = False,
         one_hot: bool = True,
     ) -> None:
-        self.ego = _Selection(features, spec.features, one_hot)
+        self.ego = _Selection({n: find_feature(n, spec.features) for n in features}, one_hot)
         self._context = self._state = None
         self._role = spec.role_feature if with_role else None
         self._measures_state = True
         self._mask = spec.mask_feature
-        if context_features and max_neighbours:
-            self._context = _Selection(context_features, spec.context_features, one_hot)
         self._choice = [spec.neighbour_choice] if spec.neighbour_choice else []
-        context = self._context and (*context_features, max_neighbours, *self._choice)
+        if context_features and max_neighbours:
+            known = spec.context_features
+            chosen = {name: load_feature(name, known) for name in context_features}
+            self._context = _Selection(chosen, one_hot)
+            self._neighbours = Context(chosen, known, max_neighbours, self._choice)
+        context = self._context and (*context_features, max_neighbours, with_links, *self._choice)
         # Two observers give the same rows, apart from the critic's state, if these are equal.
         self.inputs = (*features,), context, one_hot
         self._latest: tuple[View | None, np.ndarray] = None, np.zeros(0)
         places = ((name, self.ego.columns_of(name)) for name in spec.controlled_features)
         wanted = (with_state and spec.state_feature, with_role and spec.role_feature)
         if unseen := [name for name in wanted if name]:
-            self._state = _Selection(unseen, spec.features, one_hot)
+            self._state = _Selection({name: spec.features[name] for name in unseen}, one_hot)
         self.layout = ObservationLayout(
             ego_size=self.ego.scale.width,
             max_neighbours=max_neighbours if self._context else 0,
@@ -122,6 +127,7 @@ class Observer:
             controlled=next(((name, place.start) for name, place in places if place), None),
             mask_size=spec.features[self._mask].width if self._mask else 0,
             choices=self.ego.columns_of(spec.choice_feature or ""),
+            has_links=with_links and bool(self._context),
         )
 
     def skip_critic_state(self) -> None:
@@ -137,17 +143,18 @@ class Observer:
         if seen is not whole:
             self._latest = _, rows = whole, self._observe(whole)
         own: Any = getattr(view, "rows_of_whole", view.rows)  # type: ignore[attr-defined]
-        return rows.take(own, axis=0)
+        return self.layout.take(rows, own)
 
     def _observe(self, view: View) -> np.ndarray:
         layout = self.layout
         rows = np.zeros((len(view.agent_ids), layout.size), np.float32)
         self.ego.write(rows, 0, view)
         if self._context:
-            names, limit = list(self._context.features), layout.max_neighbours
-            found, counts = view.context(names, limit, *self._choice)
+            found, counts = self._neighbours(view)
             rows[:, layout.ego_size] = counts
             self._context.scale.write(rows, layout.ego_size + 1, found, counts)
+        if layout.has_links:
+            layout.link(rows, view.senders(layout.max_neighbours, *self._choice))  # type: ignore[attr-defined]
         if self._state and self._measures_state:
             self._state.write(rows, layout.local_size, view)
         if self._mask:
@@ -155,7 +162,7 @@ class Observer:
         return rows
 
 
-def find_feature(name: str, known: Mapping[str, Feature]) -> Feature:
+def load_feature(name: str, known: Mapping[str, Feature]) -> Feature:
     """One of a world's features, or a user's own."""
     if name in known:
         return known[name]
@@ -164,6 +171,14 @@ def find_feature(name: str, known: Mapping[str, Feature]) -> Feature:
     feature = load_plugin(name)
     if not isinstance(feature, DerivedFeature):
         raise ConfigError(f"{name} is not a feature; decorate it with @feature(low, high)")
+    return feature
+
+
+def find_feature(name: str, known: Mapping[str, Feature]) -> Feature:
+    """The same for an agent's own feature. A user's is then shown one group of agents at a time."""
+    feature = load_feature(name, known)
+    if name in known or not isinstance(feature, DerivedFeature):
+        return feature
     return replace(feature, measure=partial(_measure_in_groups, name, feature))
 
 

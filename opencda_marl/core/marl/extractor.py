@@ -12,6 +12,10 @@ from opencda_marl.contracts.world import View
 from opencda_marl.worlds import world_spec
 
 REMEMBERED_SCENES = 4
+_NEEDS_SCENE = (
+    "cars that talk need their `vehicle_data` dicts, or observations that come straight from "
+    "IntersectionEnv(); a plain array does not say who hears whom"
+)
 
 
 class ObservationExtractor:
@@ -54,22 +58,33 @@ class ObservationExtractor:
         self, multi_agent_obs: Mapping[Any, Any], agents: Iterable[Any]
     ) -> np.ndarray:
         """[agents, layout.size]. Each scene is measured once for all of them."""
+        rows, places = self.observe_with_others(multi_agent_obs, agents)
+        return self.layout.take(rows, places)
+
+    def observe_with_others(
+        self, multi_agent_obs: Mapping[Any, Any], agents: Iterable[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these agents' whole scenes, which talking needs, and each agent's place."""
         given = {key: self._codec.as_record(seen) for key, seen in multi_agent_obs.items()}
         described = {key: record for key, record in given.items() if record is not None}
-        scenes: dict[int, dict[Any, np.ndarray]] = {}
-        rows = []
+        scenes: dict[int, dict[Any, int]] = {}
+        rows, places = list[np.ndarray](), []
         for agent in agents:
             records: Mapping[Any, Any] = described
             if agent not in described:
                 seen = multi_agent_obs[agent]
                 if not must_measure_again(seen, self._observer.inputs):
+                    if self.layout.has_links:
+                        raise ValueError(_NEEDS_SCENE)
+                    places.append(len(rows))
                     rows.append(self.layout.row(seen)[0])
                     continue
                 records, agent = seen.records, seen.agent
             if id(records) not in scenes:
-                scenes[id(records)] = dict(zip(records, self._measure(records), strict=True))
-            rows.append(scenes[id(records)][agent])
-        return np.array(rows, np.float32).reshape(len(rows), self.layout.size)
+                scenes[id(records)] = {key: row for row, key in enumerate(records, len(rows))}
+                rows.extend(self._measure(records))
+            places.append(scenes[id(records)][agent])
+        return np.array(rows, np.float32).reshape(-1, self.layout.size), np.array(places, np.int64)
 
     def _measure(self, records: Mapping[Any, Mapping[str, Any]]) -> np.ndarray:
         view = self._codec.view_of(list(records.values()))

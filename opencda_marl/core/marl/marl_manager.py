@@ -109,8 +109,13 @@ class MARLManager:
 
         `multi_agent_obs` maps each agent's id to its `vehicle_data` dict or an extracted vector.
         """
-        algorithm = self.teams[self.team_of(ego_agent_id)].algorithm
-        return algorithm.select_action(self._observe(multi_agent_obs, ego_agent_id), training)
+        team = self.teams[self.team_of(ego_agent_id)]
+        if not team.extractor.layout.has_links:
+            return team.algorithm.select_action(
+                self._observe(multi_agent_obs, ego_agent_id), training
+            )
+        rows, (place,) = team.extractor.observe_with_others(multi_agent_obs, [ego_agent_id])
+        return team.spec.action.to_public(team.algorithm.act(rows, explore=training)[place])
 
     def store_transition(
         self,
@@ -122,12 +127,16 @@ class MARLManager:
         done: bool,
         truncated: bool = False,
         ticks: int | None = None,
+        terms: Mapping[str, float] | None = None,
     ) -> None:
-        """`done` means terminated, even if `truncated` too. `next_obs` may then lack the agent."""
+        """`done` means terminated, even if `truncated` too. `next_obs` may then lack the agent.
+
+        `terms` holds the step's reward terms and costs by name. Only the costs must be given.
+        """
         state, next_obs = self._observe(obs, ego_id), next_obs or {}
         next_state = state if done and ego_id not in next_obs else self._observe(next_obs, ego_id)
         self.teams[self.team_of(ego_id)].algorithm.observe_one(
-            state, action, reward, next_state, done, truncated, ticks, ego_id
+            state, action, reward, next_state, done, truncated, ticks, ego_id, terms
         )
 
     def update(self) -> dict[str, float]:

@@ -186,6 +186,10 @@ class TrainingMetrics:
         test = write_agents(self.paths.metrics, evaluation.episodes, once=once)
         row = self._evaluation_row("test", policy, evaluation, timesteps) | {"test": test}
         if not (once and self._evaluation_log.ends_with(row)):
+            if crashes := evaluation.crashes:
+                ending = {"test": test, "format_version": CSV_FORMAT_VERSION}
+                rows = ({"crash": place, **each, **ending} for place, each in enumerate(crashes))
+                CsvLog(self.paths.metrics / "crashes.csv").append(*rows)
             self._evaluation_log.append(row)
             sync(self._evaluation_log.path)
 

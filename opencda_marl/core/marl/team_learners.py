@@ -52,6 +52,7 @@ class TeamLearner:
             truncated=step.truncated[rows],
             ticks=step.ticks[rows],
             gamma=self.algorithm.gamma,
+            terms=None if step.terms is None else step.terms[rows],
         )
         self.algorithm.observe(transitions, decision)
 

@@ -12,7 +12,7 @@ from opencda_marl.core.marl.marl_manager import MARLManager
 from opencda_marl.core.marl.metrics import TrainingMetrics
 from opencda_marl.errors import RunError, WorldLostError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.evaluation.ranking import main_place, ranking_score
+from opencda_marl.evaluation.ranking import excess_cost, main_place, ranking_score
 from opencda_marl.evaluation.teams import with_returns_against_random
 from opencda_marl.support.seeding import Stream, derive_seed
 
@@ -151,10 +151,10 @@ class Trainer:
                 self._view, self._paused = world.load_state_dict(self._paused), None
         self._validation_due = False
         score = ranking_score(self.world.spec, result.summary)
+        limits = getattr(self.manager.config.MARL.settings, "cost_limits", {})
+        score[main := main_place(self.world.spec)] -= excess_cost(limits, result.summary)
         with self.stopwatch.measure("saving"):
-            is_best = self.checkpoints.save_if_best(
-                self.algorithm, score, main_place(self.world.spec)
-            )
+            is_best = self.checkpoints.save_if_best(self.algorithm, score, main)
             self.metrics.record_validation(result, timesteps)
         self.reporter.validated(timesteps, result.summary, is_best)
 

@@ -68,15 +68,20 @@ onkeydown = (event) => {
   else return;
   event.preventDefault();
 };
-for (const [at, x, y, text] of replay.events) {
+function goBefore([at, x, y], andPlay) {
+  camera?.closeUp(x, y);
+  if (camera) speed.value = Math.min(speed.value, 1);
+  go(at - (camera ? 4 : 1.5) * replay.ticks_per_second, andPlay);
+}
+
+for (const event of replay.events) {
   const button = events.appendChild(document.createElement("button"));
-  button.textContent = `${world.clock(at)}: ${text}`;
-  button.onclick = () => {
-    camera?.closeUp(x, y);
-    if (camera) speed.value = Math.min(speed.value, 1);
-    go(at - (camera ? 4 : 1.5) * replay.ticks_per_second, true);
-  };
+  button.textContent = `${world.clock(event[0])}: ${event[3]}`;
+  button.onclick = () => goBefore(event, true);
+  if (String(event) === String(replay.opening)) button.style.fontWeight = "bold";
 }
 draw();
+// It waits, or the event would be over before the reader had looked.
+if (replay.opening) goBefore(replay.opening, false);
 world.ready?.then(draw);
 requestAnimationFrame(advance);

@@ -16,6 +16,7 @@ from opencda_marl.support.run_paths import public_name, public_settings
 MAX_PAGE_BYTES = 1_900_000
 SECONDS_IN_A_PAGE, MOST_PAGES, LEAST_ROW_BYTES = 900, 5, 20
 GIF_FRAMES, GIF_FRAME_MS, GIF_COLOURS = 300, 80, 160
+AROUND_AN_EVENT_S = (-8, 2)  # what a GIF that opens at one shows
 
 
 def play(recording: Recording, world: World, policy: Policy, seed: int) -> Recording:
@@ -52,7 +53,13 @@ def as_page(recording: Recording, name: str, caption: str) -> bytes:
 
 def as_gif(recording: Recording) -> bytes:
     stride = max(recording.least_gif_stride, -(-len(recording.frames) // GIF_FRAMES))
-    images = [recording.image(index) for index in recording.kept(stride)]
+    kept = recording.kept(stride)
+    if recording.opening:
+        ticks = [frame.tick for frame in recording.frames]
+        around = recording.opening.tick + np.array(AROUND_AN_EVENT_S) * recording.ticks_per_second
+        first, last = np.searchsorted(ticks, around)
+        kept = list(range(max(first - 1, 0), min(last + 1, len(ticks))))
+    images = [recording.image(index) for index in kept]
     bands = [Image.new("RGB", (images[0].width, 80), colour) for colour in recording.key_colours]
     samples = [np.asarray(image) for image in (*images[:: max(1, len(images) // 12)], *bands)]
     palette = Image.fromarray(np.vstack(samples)).quantize(GIF_COLOURS)

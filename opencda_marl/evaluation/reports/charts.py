@@ -33,7 +33,9 @@ def charts_of(comparison: Comparison) -> Iterator[Chart]:
     if (swept_key := comparison.swept_key) is not None:
         caption = f"The same {comparison.swept_episodes} episodes for every policy at each point."
         lines = {entry.name: entry.swept for entry in entries}
-        yield _along(comparison, comparison.axis or Axis(swept_key, ()), lines, caption)
+        axis = comparison.axis or Axis(swept_key, ())
+        yield (chart := _along(comparison, axis, lines, caption))
+        yield from _trade_off(comparison, axis, chart)
     if appendix is not None and not appendix.leads:
         yield from appendix.charts
         return
@@ -62,6 +64,22 @@ def _along(
     ).astype(dict.fromkeys(("value", "low", "high"), float))
     draw = Lines(panels, list(lines), axis.label or axis.key, axis.logarithmic)
     return Chart(axis.title or f"Against {axis.key}", caption, numbers, draw, "panel")
+
+
+def _trade_off(comparison: Comparison, axis: Axis, along: Chart) -> Iterator[Chart]:
+    """The same points, with one of the metrics in place of the key on the x axis."""
+    numbers, metrics = along.numbers, {m.name: m for m in comparison.shown(Shown.IN_FILES)}
+    is_x = numbers["panel"] == axis.trade_off
+    if not is_x.any():
+        return
+    across = numbers.loc[is_x, ["name", "x", "value"]].set_axis(["name", "setting", "x"], axis=1)
+    points = numbers[~is_x].rename(columns={"x": "setting"}).merge(across).dropna(subset="x")
+    panels = list(dict.fromkeys(points["panel"]))[:2]
+    x = metrics[str(axis.trade_off)]
+    names = list(dict.fromkeys(numbers["name"]))
+    draw = Lines({panel: metrics[panel] for panel in panels}, names, f"{x.label}, {x.unit}")
+    caption = f"A point for each value of env.{axis.key}. Lower and further left is better."
+    yield Chart("The trade-off", caption, points[points["panel"].isin(panels)], draw, "panel")
 
 
 def _broken_down(breakdown: Breakdown, entries: Sequence[Entry]) -> Chart:

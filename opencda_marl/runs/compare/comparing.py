@@ -29,6 +29,7 @@ from opencda_marl.runs.compare.pooling import pooled_by_seed
 from opencda_marl.runs.compare.tournament import round_robin
 from opencda_marl.runs.request import Request
 from opencda_marl.runs.testing import Contestant
+from opencda_marl.runs.traffic.refusals import require_observed_weights
 from opencda_marl.support.forks import side_by_side
 from opencda_marl.support.run_paths import public_name, public_settings
 from opencda_marl.worlds import world_spec
@@ -39,6 +40,7 @@ def compare(
 ) -> Comparison:
     """The `requests` are by label, and `lineup` has put them on one scenario."""
     contestants = {name: Contestant(request) for name, request in requests.items()}
+    require_observed_weights([c for each in contestants.values() for c in each.configs])
     if against is None:
         _play_apart(contestants, {}, reporter)
         entries = [entry_of(name, contestant, reporter) for name, contestant in contestants.items()]
@@ -56,10 +58,7 @@ def compare(
     ]
     comparison = comparison_of(entries, contestants, reporter)
     comparison = _with_played_settings(comparison, against.key, contestants, varied)
-    usual = comparison.axis or Axis("", ())
-    axis = Axis(against.key, list(varied), metrics=usual.metrics)
-    if usual.key == axis.key:
-        axis = replace(axis, label=usual.label, logarithmic=usual.logarithmic)
+    axis = next(iter(requests.values())).config.kind.report.axis_of(against.key, list(varied))
     episodes = min(_episodes(each.config) for at in varied.values() for each in at.values())
     return replace(comparison, swept_key=axis.key, swept_episodes=episodes, axis=axis)
 
@@ -111,6 +110,7 @@ def _checked_contestants(
     """Refuses a value of the key at which any of the policies cannot be tested."""
     try:
         contestants = {name: Contestant(request) for name, request in requests.items()}
+        require_observed_weights([c for each in contestants.values() for c in each.configs])
         for contestant in contestants.values():
             contestant.dry_run()
     except InputError as error:

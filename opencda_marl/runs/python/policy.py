@@ -42,15 +42,15 @@ class TrainedPolicy:
 
     def _actions(self, by_agent: Mapping[Hashable, Any], infos: Any) -> Any:
         actions = dict.fromkeys(by_agent)
-        for team, agents, rows in self._observed(by_agent, infos):
-            chosen = self._codec.to_env(self._manager.teams[team].act_on(rows), team)
+        for team, agents, rows, places in self._observed(by_agent, infos):
+            chosen = self._codec.to_env(self._manager.teams[team].act_on(rows)[places], team)
             actions.update(zip(agents, chosen, strict=True))
         return self._codec.joined(actions, by_agent, infos)
 
     def _observed(
         self, by_agent: Mapping[Hashable, Any], infos: Any
-    ) -> Iterator[tuple[str, list[Hashable], np.ndarray]]:
-        """Each team's name, its agents and their scaled observations."""
+    ) -> Iterator[tuple[str, list[Hashable], np.ndarray, np.ndarray]]:
+        """Each team's name, its agents, the scaled rows that they need, and their places."""
         teams: defaultdict[str, dict[Hashable, Any]] = defaultdict(dict)
         try:
             for agent, seen in by_agent.items():
@@ -58,7 +58,7 @@ class TrainedPolicy:
                 teams[team][agent] = self._codec.from_env(agent, seen, infos)
             for team, records in teams.items():
                 extractor = self._manager.teams[team].extractor
-                yield team, list(records), extractor.observe_agents(records, records)
+                yield team, list(records), *extractor.observe_with_others(records, records)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"cannot act on this observation: {error}") from error
 

@@ -44,3 +44,5 @@ NO_FRONT_VEHICLE_M = 999.0
 WAYPOINT_SPACING_M = 2.0
 
 EMPTYING_S = 300.0  # a test on a network adds at least this to `drain_steps`, for trips to end
+
+IDS_PER_EPISODE = 1_000_000  # a car's id is its slot plus this times its episode

@@ -11,10 +11,12 @@ from opencda_marl.contracts.spec import (
     Metric,
     Shown,
     WorldSpec,
+    weight_features,
 )
 from opencda_marl.contracts.world import MEAN_RETURN
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.cues import NEIGHBOUR_CHOICE, RAW, WITHOUT_PLANNER
+from opencda_marl.worlds.traffic.config.terms import RewardTerms
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS, TOP_SPEED_MPS
 from opencda_marl.worlds.traffic.observation.context_table import (
     CONTEXT_BINS,
@@ -168,6 +170,15 @@ _OF_HAZARDS = (
 )
 
 
+def _of_terms(terms: RewardTerms) -> Iterator[Metric]:
+    """The `rewards` add up to the mean return. The `costs` have no weights."""
+    for name in terms.reported:
+        yield _QUIET(f"rewards.{name}", f"reward_{name}", "automated_agents", f"Rewards/{name}")
+    for name in terms.costs:
+        totals = f"cost_{name}", "automated_agents"
+        yield _SAFETY(f"costs.{name}", *totals, f"Costs/{name}", f"{name} a trip", "{:.4f}")
+
+
 def _metrics(env: IntersectionConfig, people: bool, hazards: bool) -> tuple[Metric, ...]:
     metrics = tuple(
         replace(metric, shown=Shown.IN_REPORTS)
@@ -182,6 +193,8 @@ def _metrics(env: IntersectionConfig, people: bool, hazards: bool) -> tuple[Metr
             metric if metric.total in _KNOWN_TO_SUMO else replace(metric, shown=Shown.IN_FILES)
             for metric in (*metrics, MEAN_RETURN)
         )
+    if env.second_policy:
+        metrics += (*_by_driver("first_policy"), *_by_driver("second_policy"))
     if env.has_streets or not people:
         return metrics
     of_agents = replace(MEAN_RETURN, per="automated_agents")
@@ -202,8 +215,10 @@ def intersection_spec(
 ) -> WorldSpec:
     """`people` and `hazards` say that a training mix has them, even if `env` has none."""
     speed = "road_speed" if env.vehicle.top_speed_mps > TOP_SPEED_MPS else "speed"
+    terms = env.terms
+    metrics = _metrics(env, people or env.automated_share < 1, hazards or env.hazards.any)
     return WorldSpec(
-        features=FEATURES,
+        features=FEATURES | weight_features(terms.ranges),
         default_features=tuple(speed if n == "speed" else n for n in FEATURES_OF_CUES[env.cues]),
         action=replace(TARGET_SPEED, high=(env.vehicle.top_speed_mps,)),
         decision_ticks=env.decision_ticks,
@@ -213,10 +228,14 @@ def intersection_spec(
         role_feature="arm",
         default_bins=BINS_WITHOUT_PLANNER if env.cues in WITHOUT_PLANNER else DEFAULT_BINS,
         default_context_bins=_RAW_CONTEXT_BINS if env.cues == RAW else CONTEXT_BINS,
-        metrics=_metrics(env, people or env.automated_share < 1, hazards or env.hazards.any),
+        metrics=metrics if env.has_sumo_drivers else (*metrics, *_of_terms(terms)),
         success_metric="success_rate",
         failure_metric="collision_rate",
         nearby_feature=nearby_feature,
         neighbour_choice=NEIGHBOUR_CHOICE[env.cues],
         controlled_features=(speed, "road_speed"),
+        reward_terms=terms.names,
+        costs=tuple(terms.costs),
+        weight_ranges=terms.ranges,
+        has_senders=True,
     )

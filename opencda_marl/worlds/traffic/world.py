@@ -1,7 +1,9 @@
 """The intersection as a batched world: episodes, views and rewards around a simulator."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +14,20 @@ from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.drivers.following import Vanilla, cruising_speed
 from opencda_marl.worlds.traffic.drivers.safety.shield import Shield
 from opencda_marl.worlds.traffic.episodes import TrafficDemand
-from opencda_marl.worlds.traffic.hazards import OVER, UNDER_WAY, Hazards
+from opencda_marl.worlds.traffic.hazards import UNDER_WAY, Hazards
 from opencda_marl.worlds.traffic.maps import road_to_mix
-from opencda_marl.worlds.traffic.measures.gridlock import ends_in_gridlock
-from opencda_marl.worlds.traffic.measures.measuring import Measures
+from opencda_marl.worlds.traffic.measures.measuring import RECENT, Measures
 from opencda_marl.worlds.traffic.measures.tracks.of_fleet import FleetTracks
-from opencda_marl.worlds.traffic.measures.trips import close_trips, trip_totals
+from opencda_marl.worlds.traffic.measures.trajectories import Trajectories
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.observation.v2x.radio import Radio
 from opencda_marl.worlds.traffic.people.major_road import with_major_road
 from opencda_marl.worlds.traffic.people.population import Population
-from opencda_marl.worlds.traffic.rewards import Move, Reward
+from opencda_marl.worlds.traffic.results import Results
+from opencda_marl.worlds.traffic.reward.payment import Reward
+from opencda_marl.worlds.traffic.reward.terms import Move
+from opencda_marl.worlds.traffic.reward.weights import Weights
 from opencda_marl.worlds.traffic.simulators import open_simulator
 from opencda_marl.worlds.traffic.spec import intersection_spec
 from opencda_marl.worlds.traffic.training_aids import StuckCars, rehearsal_for, staggered
@@ -34,16 +38,7 @@ from opencda_marl.worlds.traffic.vehicles.active import (
 )
 from opencda_marl.worlds.traffic.vehicles.cars import CAR, UNUSED, equip
 from opencda_marl.worlds.traffic.vehicles.queues import Queues, index_worlds, queues_of
-
-IDS_PER_EPISODE = 1_000_000
-SECOND_LIFE_ID = IDS_PER_EPISODE // 2  # added to the id of a car that is an agent again
-
-
-class _Views(NamedTuple):
-    """Two views of the automated cars that have just acted or are on the road."""
-
-    true: TrafficView
-    heard: TrafficView  # the same view, where messages are perfect
+from opencda_marl.worlds.traffic.viewer import Viewer, Views
 
 
 class IntersectionWorld(World):
@@ -79,12 +74,23 @@ class IntersectionWorld(World):
             if not self.road.is_network:
                 self.road.require_free_starts(widest.longest_car_m, used, "the shield")
             self.shield = Shield(self.road, widest)
-        self._reward = Reward(config.reward, config.cues)
+        self._weights = Weights(config, is_test=is_test)
+        self._reward = Reward(config, self._weights, training=training)
+        self._viewer = Viewer(self.road, self._weights, self.hazards, self.population, self._radio)
         self._training = training
         self._rehearsal = rehearsal_for(config, self.road) if training else None
         after_s = config.stuck_after_s if training else None
         self._stuck = StuckCars(after_s, self.road, self.demand) if after_s else None
-        self._tracks: FleetTracks | None = None
+        self._results = Results(
+            config,
+            self.road,
+            self.demand,
+            self._measures,
+            self._reward,
+            self._weights,
+            not training,
+        )
+        self._paused = np.zeros(self.num_worlds, bool)
         self._seed: int | None = None
         self._first_open: np.ndarray
         self._queues: Queues
@@ -135,23 +141,23 @@ class IntersectionWorld(World):
         overridden = self.shield.overridden.take(rows) if self.shield else np.zeros(len(rows), bool)
         delay, braking = self.population.collect_costs(rows) if self.population else (0.0, 0.0)
         recent = self._measures.recent.take(rows)
-        ride = recent["hard_braking_s"], recent["discomfort_s"], recent["closeness"]
+        ride = (recent[name] for name in RECENT.names or ())
         move = Move(before, after, final_view, seconds, ttc, overridden, delay, braking, *ride)
-        rewards = self._reward.reported(move)
+        payment = self._reward.pay(move, worlds, slots, self.progress)
         if self._rehearsal:
             self._rehearsal.watch(self.fleet, rows, recent["closeness"], self.clocks)
-        self._measures.add_decision(rows, after, rewards, overridden)
+        self._measures.add_decision(rows, after, payment.reported, overridden)
         if self.population:
             self._tally_people(active)
-        if self._training:
-            rewards = self._reward.for_learner(rewards, move, self.progress)
+        self._paused = np.zeros_like(self._paused)
 
         over = self.clocks >= np.where(active.busy, self._horizon, self._arrival_ticks)
         if self._simulator.in_lockstep:
             over[:] = over.all()
         going_on = self._note_agents(active, active.driving & ~over.take(active.worlds))
         return Step(
-            reward=rewards,
+            reward=payment.for_learner,
+            terms=payment.terms,
             terminated=terminated,
             truncated=~going_on.take(final_view.rows) & ~terminated,
             ticks=ticks,
@@ -168,7 +174,22 @@ class IntersectionWorld(World):
 
     def keep_tracks(self, episodes: range) -> None:
         """Give these episodes their `tracks`. Call it before they begin."""
-        self._tracks = FleetTracks(self.road, self.config, episodes)
+        self._results.tracks = FleetTracks(self.road, self.config, episodes)
+
+    def keep_trajectories(self) -> Trajectories:
+        """Of the next episode, in a world that has one copy. Call it before `reset`."""
+        self._results.trajectories = Trajectories(self.road)
+        return self._results.trajectories
+
+    def pause(self, paused: np.ndarray) -> None:
+        """For the next step only, time stands still in these worlds and their cars do not act."""
+        self._paused, acting = paused, ~paused[self.driving[0]]
+        self.driving = self.driving[0][acting], self.driving[1][acting]
+
+    @property
+    def driven_by_second(self) -> np.ndarray:
+        """For each row of the latest view, whether `env.second_policy` drives it."""
+        return self._measures.tallies["second"][self.driving]
 
     def warmup_policy(self) -> Policy:
         return Vanilla(self.config.cruise_speed_kmh)
@@ -206,6 +227,8 @@ class IntersectionWorld(World):
         """The parts that have a state of their own."""
         parts = {
             "measures": self._measures,
+            "reward": self._reward,
+            "weights": self._weights if self._weights.are_drawn else None,
             "people": self.population,
             "v2x": self._radio,
             "shield": self.shield,
@@ -233,15 +256,8 @@ class IntersectionWorld(World):
         """
         unsettled = self._first_open
         self._first_open = first_open_slots(self.fleet, unsettled)
-        counts = np.where(over, self.fleet.shape[1], self._first_open) - unsettled
-        worlds = np.arange(self.num_worlds).repeat(counts)
-        slots = np.arange(len(worlds)) + (unsettled - counts.cumsum() + counts)[worlds]
-        used = self.fleet["status"][worlds, slots] != UNUSED
-        if not used.any():
-            return {}
-        worlds, rows = worlds[used], (worlds * self.fleet.shape[1] + slots)[used]
-        cars, tallies = self.fleet.take(rows), self._measures.tallies.take(rows)
-        return trip_totals(cars, tallies, self.clocks[worlds], self.road)
+        settled = np.where(over, self.fleet.shape[1], self._first_open)
+        return self._results.of_trips(self.fleet, self.clocks, unsettled, settled)
 
     def _command(self, rows: np.ndarray, wishes: np.ndarray) -> None:
         targets = np.minimum(wishes, self.config.max_speed_mps)
@@ -255,20 +271,23 @@ class IntersectionWorld(World):
         """Run to the next decision. People, the shield and a consulted driver act on the way."""
         config, driver, queues = self.config, self._driver, self._queues
         supervised, interval = driver is not None or self.shield is not None, config.control_ticks
+        advance = self._simulator.advance
+        if self._results.trajectories:
+            advance = partial(self._results.trajectories.advance, self._simulator)
         for elapsed in range(0, config.decision_ticks, interval):
             if elapsed and supervised:
                 self._act_between_decisions(driver, decided, wishes)
-            ticks = np.minimum(interval, self._horizon - self.clocks)
+            ticks = np.minimum(interval, self._horizon - self.clocks) * ~self._paused
             on_road = queues.on_road[:, : queues.counts.max()].copy(), queues.counts.copy()
-            self._simulator.advance(self.fleet, self.clocks, ticks, queues)
+            advance(self.fleet, self.clocks, ticks, queues)
             self.clocks += ticks
             if self.population:
-                self.population.drive(self.fleet, self.clocks, queues)
+                self.population.drive(self.fleet, self.clocks, self._paused, queues)
             if self._radio:
                 self._radio.deliver(self.fleet, self.clocks, queues)
             self._measures.update(self.fleet, self.clocks, queues, on_road)
-            if self._tracks:
-                self._tracks.note(self._episodes, self.fleet, self.clocks, queues)
+            if self._results.tracks:
+                self._results.tracks.note(self._episodes, self.fleet, self.clocks, queues)
         self._driver = None
 
     def _act_between_decisions(
@@ -291,7 +310,7 @@ class IntersectionWorld(World):
     def _find_agents(self) -> tuple[ActiveCars, np.ndarray]:
         nobody = np.zeros(0, np.int64)
         active = find_active_cars(self.fleet, self._queues, nobody, nobody)
-        return active, self._note_agents(active, active.driving)
+        return active, self._note_agents(active, active.driving & ~self._paused[active.worlds])
 
     def _note_agents(self, active: ActiveCars, driving: np.ndarray) -> np.ndarray:
         """Which of the cars that drive on are to act next."""
@@ -307,26 +326,13 @@ class IntersectionWorld(World):
         true, heard = self._look(active)
         return heard.only(agents.take(true.rows)) if self.hazards else heard
 
-    def _look(self, active: ActiveCars) -> _Views:
-        cars = self.fleet.take(active.worlds * self.fleet.shape[1] + active.slots)
-        ids = (self._episodes * IDS_PER_EPISODE).take(active.worlds) + active.slots
-        time_on_road = (self.clocks.take(active.worlds) - cars["start_tick"]) * self.config.tick_s
-        rows = np.arange(len(cars))
-        if self.hazards:
-            ids += SECOND_LIFE_ID * (self.hazards.stages((active.worlds, active.slots)) == OVER)
-        if self.population:
-            self.population.hide_routes(cars)
-            rows = np.flatnonzero(cars["person"] == 0)
-            ids = ids[rows]
-        self.scene = Scene(self.road, cars, active.world_starts, time_on_road)
-        self.scene_slots, true = active.slots, TrafficView(self.scene, rows, ids)
-        if self._radio is None:
-            return _Views(true, true)
-        heard, listeners = self._radio.heard(self.scene, active.slots, self.clocks)
-        return _Views(true, TrafficView(heard, listeners[rows], ids))
+    def _look(self, active: ActiveCars) -> Views:
+        views = self._viewer.look(self.fleet, active, self._episodes, self.clocks)
+        self.scene, self.scene_slots = views.true.scene, active.slots
+        return views
 
     def _tally_people(self, active: ActiveCars) -> None:
-        people = np.flatnonzero(self.scene.cars["person"])
+        people = np.flatnonzero(self.scene.cars["person"] & ~self._paused[active.worlds])
         rows = active.worlds[people] * self.fleet.shape[1] + active.slots[people]
         rewards, overridden = np.zeros(len(rows)), np.zeros(len(rows), bool)
         self._measures.add_decision(rows, self.scene.cars.take(people), rewards, overridden)
@@ -346,6 +352,10 @@ class IntersectionWorld(World):
         self.clocks[world] = 0
         put(self.fleet[world], slice(len(cars)), cars)
         self._measures.begin_episode(world, self.fleet.shape[1], cars)
+        self._reward.begin_episode(world, self.fleet.shape[1])
+        if self._weights.are_drawn:
+            rng = generator(seed, Stream.PREFERENCES, episode)
+            self._weights.begin_episode(world, self.fleet.shape[1], len(cars), rng)
         if self.shield:
             self.shield.begin_episode(world)
         if self.population:
@@ -357,25 +367,21 @@ class IntersectionWorld(World):
             rng = generator(seed, Stream.HAZARDS, episode)
             chosen = self.hazards.begin_episode(world, self.fleet, len(cars), scenario.hazards, rng)
             self._measures.tallies["hazard"][world, : len(cars)] = chosen
+        if self.config.second_policy:
+            draws = generator(seed, Stream.SECOND_POLICY, episode).random(len(cars))
+            self._measures.tallies["second"][world, : len(cars)] = draws < self.config.second_share
         if self._radio:
             rng = generator(seed, Stream.MESSAGES, episode)
             self._radio.begin_episode(world, self.fleet.shape[1], scenario.v2x, rng)
 
     def _next_episode(self, world: int) -> Episode:
         """Close a world's episode and begin its next."""
-        index = int(self._episodes[world])
-        used = slice(np.count_nonzero(self.fleet["status"][world] != UNUSED))
-        cars, tally = self.fleet[world, used], self._measures.tallies[world, used]
-        clock, arrival_ticks = int(self.clocks[world]), int(self._arrival_ticks[world])
-        delays_s, warm_up = self._simulator.delays_s(world), self.demand.warm_up_ticks
-        totals, agents = close_trips(
-            cars, tally, clock, self.road, (warm_up, arrival_ticks), delays_s
+        index, cars = int(self._episodes[world]), self.fleet[world]
+        cars = cars[: np.count_nonzero(cars["status"] != UNUSED)]
+        ticks = int(self._arrival_ticks[world]), int(self.clocks[world])
+        episode = self._results.of_episode(
+            index, world, cars, ticks, self._simulator.delays_s(world)
         )
-        totals["gridlocked"] = ends_in_gridlock(cars, tally, clock, self.road, self.config)
-        lost_s = np.pad(agents["delay_s"], (len(cars) - len(agents["delay_s"]), 0))
-        tracks = self._tracks and self._tracks.close(index, cars, clock, lost_s)
-        if self.demand.flow_names:
-            agents["flow"] = np.array(self.demand.flow_names, object)[cars["flow"]]
         if self._rehearsal:
             self._rehearsal.end_episode(world, cars)
         self._episodes[world] += self.num_worlds
@@ -386,4 +392,4 @@ class IntersectionWorld(World):
         else:
             self._queues = queues_of(self.fleet, self.road.routes.table)
         scenario = self.demand.scenario(self._seed or 0, index).model_copy(update=self._people)
-        return Episode(index, totals, scenario.scenario_with(self._mix), agents, tracks)
+        return replace(episode, scenario=scenario.scenario_with(self._mix))

@@ -55,7 +55,7 @@ def test_numpy_values_survive_and_the_file_opens_with_weights_only(manager):
     records = np.array([[(1, 0.5)]], [("a", "i8"), ("b", "f8")])
     manager.save(learner(), 1, trainer_state={"scalar": np.float64(0.5), "records": records})
     content = torch.load(manager.paths.latest, weights_only=True)
-    assert (content["format_version"], content["config"]["MARL"]["td3"]["lstm_hidden"]) == (8, 8)
+    assert (content["format_version"], content["config"]["MARL"]["td3"]["lstm_hidden"]) == (9, 8)
     state = manager.read().trainer
     assert (state["scalar"], state["records"]) == (0.5, records)
 

@@ -27,7 +27,7 @@ def test_a_cut_stores_the_last_observation_and_the_next_action_sees_the_first(tm
 def test_the_last_transition_of_a_crashed_car_reaches_the_learner():
     manager = MARLManager(tiny_config("MARL.td3.n_step=1", "MARL.td3.warmup_steps=9999"))
     arrivals = [("west_2_straight_2", 0), ("north_2_straight_2", 17)]
-    world, view = scripted_world(arrivals, reward={"collision": -100})
+    world, view = scripted_world(arrivals, cues="right_of_way", reward={"collision": -100})
     while not manager.algorithm.episodes:
         decision = manager.explore(view, world.warmup_policy())
         step = world.step(decision.world_actions)
@@ -65,7 +65,7 @@ def test_a_world_that_never_has_an_agent_does_not_loop_for_ever(tmp_path, monkey
     monkeypatch.setattr(trainer_module, "MAX_STEPS_WITHOUT_AGENTS", 50)
     with pytest.raises(ConfigError, match="too little demand to train on"):
         train(Request(tiny_config("env.rate_vph=0.01"), tmp_path), Reporter())
-    monkeypatch.setattr("opencda_marl.runs.traffic.MAX_SPARSE_STEPS", float("inf"))
+    monkeypatch.setattr("opencda_marl.runs.traffic.refusals.MAX_SPARSE_STEPS", float("inf"))
     with pytest.raises(RunError, match="no agent has appeared"):
         train(Request(tiny_config("env.rate_vph=1e-9"), tmp_path), Reporter())
 

@@ -47,7 +47,7 @@ def no_planner(monkeypatch):
 
 def test_every_feature_term_and_driver_declares_its_level():
     assert {f.level for f in (*FEATURES.values(), *CONTEXT_FEATURES.values())} == set(cues.LEVELS)
-    assert cues.OF_REWARD_TERMS.keys() == RewardWeights().terms.keys()
+    assert cues.OF_REWARD_TERMS.keys() == RewardWeights().sources().keys()
     assert cues.OF_DRIVERS.keys() == set(TRAFFIC_DRIVERS)
 
 

@@ -12,7 +12,7 @@ from tests.helpers.worlds import Constant, play_episode
 
 STRAIGHT = "west_2_straight_2"
 CROSSING = [(STRAIGHT, 0), ("north_2_straight_2", 20)]
-NO_TERMS = dict.fromkeys(RewardWeights().terms, 0)
+NO_TERMS = dict.fromkeys(RewardWeights().sources(), 0)
 
 
 def arrivals(road, *flows, episodes=1, **settings):

@@ -13,7 +13,7 @@ from tests.helpers.worlds import Constant, play_episode
 
 STRAIGHT = "west_2_straight_2"
 COLLIDING = [(STRAIGHT, 0), ("north_2_straight_2", 12)]
-NO_REWARD = dict.fromkeys(RewardWeights().terms, 0)
+NO_REWARD = dict.fromkeys(RewardWeights().sources(), 0)
 
 
 def outcome(arrivals, policy, **settings):

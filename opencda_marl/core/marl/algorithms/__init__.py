@@ -6,6 +6,7 @@ from opencda_marl.config import Config
 from opencda_marl.contracts.spec import WorldSpec
 from opencda_marl.contracts.transitions import ObservationLayout
 from opencda_marl.core.marl.algorithms.base_algorithm import BaseAlgorithm
+from opencda_marl.core.marl.algorithms.constrained_mappo import ConstrainedMAPPO
 from opencda_marl.core.marl.algorithms.device_trial import gpu_is_faster
 from opencda_marl.core.marl.algorithms.dqn import DQN
 from opencda_marl.core.marl.algorithms.mappo import MAPPO
@@ -28,6 +29,8 @@ ALGORITHMS: dict[str, type[BaseAlgorithm]] = {
 def make_algorithm(config: Config, layout: ObservationLayout, spec: WorldSpec) -> BaseAlgorithm:
     name = config.MARL.algorithm
     kind = ALGORITHMS.get(name) or _own_class(name)
+    if kind is MAPPO and config.MARL.mappo.cost_limits:
+        kind = ConstrainedMAPPO
 
     def build(config: Config) -> BaseAlgorithm:
         return (

@@ -112,6 +112,10 @@ class BaseAlgorithm(ABC):
             public = self.spec.action.to_public(action)
             self.store_transition(state, public, float(reward), next_state, bool(discount == 0))
 
+    def terms_of(self, rows: Any) -> dict[str, Any]:
+        """Of `Transitions` or a `Batch`: each reward term and cost by name, before its weight."""
+        return dict(zip(self.spec.reward_terms, rows.terms.T, strict=True))
+
     def updates_due(self) -> int:
         """How often the trainer should call `update` now."""
         due, self._timesteps_to_learn_from = divmod(
@@ -146,6 +150,9 @@ class BaseAlgorithm(ABC):
 
     def observe(self, transitions: Transitions, decision: Decision | None = None) -> None:
         """Count and keep what followed a `decision`, or actions that the caller chose."""
+        if not transitions.terms.size:  # the caller gave none, and a buffer has one width
+            shape = transitions.rows, len(self.spec.reward_terms)
+            transitions = transitions._replace(terms=np.zeros(shape, np.float32))
         self.timesteps += transitions.rows
         self.remember(transitions)
 
@@ -159,12 +166,18 @@ class BaseAlgorithm(ABC):
         truncated: bool,
         ticks: int | None,
         agent_id: Hashable,
+        terms: Mapping[str, float] | None = None,
     ) -> None:
         """A caller's own transition, checked and passed on as a batch of one."""
         if not math.isfinite(reward):
             raise ValueError(f"the reward is {reward}")
         if ticks is not None and ticks < 1:
             raise ValueError(f"a step lasts at least one tick; got {ticks}")
+        if self.layout.has_links:
+            raise ValueError("cars that talk learn together, so train them with opencda_marl.train")
+        terms = terms or {}
+        if missing := [name for name in self.spec.costs if name not in terms]:
+            raise ValueError(f"pass the costs too, as in terms={{'{missing[0]}': 0.0}}")
         if agent_id not in self._lives:
             self._lives[agent_id] = next(self._fresh_ids)
         transition = Transitions.build(
@@ -177,6 +190,7 @@ class BaseAlgorithm(ABC):
             truncated=np.array([bool(truncated) and not done]),
             ticks=np.array([self.spec.decision_ticks if ticks is None else ticks]),
             gamma=self.gamma,
+            terms=np.array([[terms.get(name, 0.0) for name in self.spec.reward_terms]]),
         )
         self.observe(transition)
         if done or truncated:

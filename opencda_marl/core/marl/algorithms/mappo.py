@@ -28,6 +28,7 @@ from opencda_marl.core.marl.buffers.rollout import (
     RolloutBuffer,
     advantages,
     draw_by_advantage,
+    draw_runs,
     successors,
 )
 from opencda_marl.core.marl.hardware import on_one_thread
@@ -126,8 +127,11 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
 
     def _minibatches(self, rollout: Rollout) -> Iterator[Rollout]:
         settings, rng, weight = self.settings, self._shuffle_rng, None
-        if settings.update_share < 1:
-            advantage = rollout.advantage.cpu().numpy()
+        advantage = rollout.advantage.cpu().numpy()
+        if self.layout.has_links:  # cars that talk are drawn together
+            runs = self.layout.linked_runs(rollout.observation.cpu().numpy())
+            order, weight = draw_runs(advantage, runs, settings.update_share, rng)
+        elif settings.update_share < 1:
             order, weight = draw_by_advantage(advantage, settings.update_share, rng)
         else:
             order = rng.permutation(len(rollout.action))
@@ -135,11 +139,15 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
             return
         # Minibatches have nearly equal sizes, so that none has only a row or two.
         parts = min(rows, settings.num_mini_batch or math.ceil(rows / settings.batch_size))
+        cuts: Any = parts
+        if self.layout.has_links:
+            starts = np.flatnonzero(np.diff(runs[order], prepend=-1))
+            cuts = [int(part[0]) for part in np.array_split(starts, min(parts, len(starts)))[1:]]
         chosen = self.tensor(order)
         columns = [column.index_select(0, chosen) for column in rollout[:-1]]
         if weight is not None:
             columns.append(self.tensor(weight))
-        for batch in zip(*(column.tensor_split(parts) for column in columns), strict=True):
+        for batch in zip(*(column.tensor_split(cuts) for column in columns), strict=True):
             yield Rollout(*batch)
 
     @torch.no_grad()
@@ -156,17 +164,19 @@ class MAPPO(NeuralAlgorithm[MAPPONetworks]):
         """The actor's outputs, the values and the next values, before this update."""
         kept, self._scores = self._scores, []
         if sum(map(len, kept)) != rows.rows:  # acting did not score every row
-            outputs, scored = self.online(self.tensor(rows.observation))
+            outputs, now = self.online(self.tensor(rows.observation))
             after = self.online.critic(self.tensor(rows.next_observation))
-            return outputs, scored.cpu().numpy(), after.cpu().numpy()
+            return outputs, now.cpu().numpy(), after.cpu().numpy()
         scores = np.concatenate(kept)
         outputs, values = self.tensor(scores[:, :-1]), scores[:, -1]
         following = successors(rows)
         next_values = values[following]
-        ends = np.flatnonzero(following < 0)
-        next_values[ends] = (
-            self.online.critic(self.tensor(rows.next_observation[ends])).cpu().numpy()
-        )
+        ends = scored = following < 0
+        if self.layout.has_links:  # a value also needs the cars that are heard
+            runs, ends = self.layout.linked_runs(rows.next_observation), ends & (rows.discount > 0)
+            scored = np.isin(runs, runs[ends])
+        after = self.online.critic(self.tensor(rows.next_observation[scored]))
+        next_values[ends] = after.cpu().numpy()[ends[scored]]
         return outputs, values, next_values
 
     @torch.no_grad()

@@ -31,6 +31,7 @@ class Batch(NamedTuple):
     next_observation: Tensor
     discount: Tensor  # gamma to the power of the ticks spanned; 0 after a termination
     weight: Tensor  # of the row's loss; 1 unless replay is prioritised
+    terms: Tensor = torch.empty(0, 0)  # summed like the reward; `terms_of` names them
 
 
 class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
@@ -104,7 +105,7 @@ class OffPolicyAlgorithm(NeuralAlgorithm[Networks]):
         reward = rows.reward / self.reward_unit
         columns = (rows.observation, rows.action, reward, rows.next_observation, rows.discount)
         with self.training_mode():
-            report, errors = self.learn(Batch(*map(self.tensor, (*columns, weights))))
+            report, errors = self.learn(Batch(*map(self.tensor, (*columns, weights, rows.terms))))
         self.buffer.update_priorities(slots, errors.cpu().numpy())
         self.updates += 1
         return report

@@ -25,6 +25,7 @@ class NStepReturns:
         held = self._open if self._open is not None else new.take(slice(0))
         rows, successors = _match(held.agent_id, new.agent_id)
         held.reward[rows] += held.discount[rows] * new.reward[successors]
+        held.terms[rows] += held.discount[rows, None] * new.terms[successors]
         held.discount[rows] *= new.discount[successors]
         held.next_observation[rows] = new.next_observation[successors]
         held.last[rows] = new.last[successors]

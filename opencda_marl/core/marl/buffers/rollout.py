@@ -88,6 +88,22 @@ def draw_by_advantage(
     return chosen, (len(chosen) / len(size) / chance[chosen].clip(max=1)).astype(np.float32)
 
 
+def draw_runs(
+    advantage: np.ndarray, runs: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for whole runs of rows, which stay in order. `runs` numbers each row's from 0."""
+    sizes = np.bincount(runs)
+    chosen, weight = rng.permutation(len(sizes)), np.ones(len(sizes), np.float32)
+    if share < 1:
+        chosen, weight = draw_by_advantage(
+            np.sqrt(np.bincount(runs, advantage**2) / sizes), share, rng
+        )
+    taken = sizes[chosen]
+    order = np.arange(taken.sum()) + (sizes.cumsum()[chosen] - taken.cumsum()).repeat(taken)
+    weight *= len(order) / len(runs) * len(sizes) / max(len(chosen), 1)
+    return order, weight.repeat(taken)
+
+
 def advantages(
     rows: Transitions, values: np.ndarray, next_values: np.ndarray, gae_lambda: float
 ) -> np.ndarray:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from opencda_marl.contracts.kind import WorldKind
-from opencda_marl.contracts.observation.observer import Scaler, find_feature
+from opencda_marl.contracts.observation.observer import Scaler, find_feature, load_feature
 from opencda_marl.contracts.spec import ACTION_MASK, Column, DerivedFeature, Feature
 from opencda_marl.contracts.world import View
 from opencda_marl.core.marl.team_learners import TeamLearner
@@ -26,8 +26,12 @@ class Inputs:
         names = settings.features or ()
         context = getattr(settings, "context_features", None) if layout.max_neighbours else None
         self._ego = {name: find_feature(name, settings.features_of(spec)) for name in names}
-        self._context = {name: find_feature(name, spec.context_features) for name in context or ()}
+        self._context = {name: load_feature(name, spec.context_features) for name in context or ()}
         self.form = kind.codec.model_input(names, context or (), layout.max_neighbours)
+        if layout.has_links:
+            self.form.environment["arguments"]["links"] = True
+        if settings.weight_ranges:
+            self.form.environment["arguments"]["reward"] = {**settings.weight_ranges}
         if self._context and not self.form.scaled:
             raise InputError(
                 "a policy that reads neighbours can be exported only at the intersection, or in "
@@ -81,6 +85,7 @@ class Inputs:
                 "rows": layout.max_neighbours,
                 "row_width": layout.neighbour_size,
                 "features": _described(self._context),
+                **({"links_at": layout.neighbours_end} if layout.has_links else {}),
             }
         others = {n: _input(features[f].width, {f: features[f]}) for n, f in self._others.items()}
         return {OBSERVATION: observation, **others}

@@ -11,7 +11,7 @@ WITHOUT_PLANNER = (RAW, MAP)
 OF_REWARD_TERMS = {
     **dict.fromkeys(("arrival", "collision", "stuck", "delay", "progress", "tick"), RAW),
     **dict.fromkeys(("fast", "stopped", "clear_road", "yielding", "danger"), RAW),
-    **dict.fromkeys(("people_delay", "people_braking"), RAW),
+    **dict.fromkeys(("people_delay", "people_braking", "fuel"), RAW),
     **dict.fromkeys(("hard_braking", "discomfort", "closeness", "junction_delay", "standing"), RAW),
     **dict.fromkeys(("blocking", "overcommitted"), MAP),
     # The shield decides who goes first, so learning from its overrides would imitate a planner.

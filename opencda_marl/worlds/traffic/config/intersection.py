@@ -13,6 +13,7 @@ from opencda_marl.worlds.traffic.config.quantities import (
     GEOGRAPHIC_ARM_NAMES,
     LANES,
 )
+from opencda_marl.worlds.traffic.config.terms import RewardTerms
 from opencda_marl.worlds.traffic.constants import (
     CAR_LENGTH_M,
     CONTROL_S,
@@ -29,7 +30,15 @@ STREETS, WHOLE_NETWORK = "streets", "all"  # values of `map` and of `junction`
 _LABELLED = ("v2x", "vehicle", "hazards", "site", "study")
 # A scenario leaves out the aids to training, an output, and the keys that it shows in another form.
 _NOT_OF_THE_SCENARIO = (
-    *("reward", "stagger_starts", "stuck_after_s", "rehearsal_share", "record_file"),
+    *(
+        "reward",
+        "costs",
+        "preference",
+        "stagger_starts",
+        "stuck_after_s",
+        "rehearsal_share",
+        "record_file",
+    ),
     *("flows", "replay_file", "carla", "people", *_LABELLED),
 )
 
@@ -48,8 +57,11 @@ class IntersectionConfig(IntersectionKeys):
         for key in _LABELLED:
             if (section := getattr(self, key)) != type(section)():
                 changed[key] = section.label
+        changed |= {f"preference.{term}": weight for term, weight in self.preference.items()}
         if self.simulator == "carla":
             changed |= {k: v for k in ("town", "blueprint") if (v := getattr(self.carla, k))}
+        if self.second_policy:
+            changed["second_share"] = self.second_share
         if self.ignore:
             changed["ignore"] = ",".join(sorted(self.ignore))
         if isinstance(self.lanes, dict):
@@ -84,6 +96,10 @@ class IntersectionConfig(IntersectionKeys):
         if key == "map":
             return self.map or "built-in"
         return getattr(self, key).label if key in _LABELLED else super().label_of(key)
+
+    @property
+    def terms(self) -> RewardTerms:
+        return RewardTerms(self.reward, self.costs, self.preference, self.cues)
 
     @property
     def layout(self) -> Layout:

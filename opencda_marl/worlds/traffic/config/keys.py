@@ -5,7 +5,15 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from opencda_marl.contracts.sections import WorldConfig
-from opencda_marl.support.settings import AnyCase, Count, File, Number, PositiveCount, Worlds
+from opencda_marl.support.settings import (
+    AnyCase,
+    Count,
+    File,
+    KeywordOrCode,
+    Number,
+    PositiveCount,
+    Worlds,
+)
 from opencda_marl.worlds.traffic.config.carla import CarlaConfig
 from opencda_marl.worlds.traffic.config.cues import GAPS, terms_above
 from opencda_marl.worlds.traffic.config.flows import Flow
@@ -14,6 +22,7 @@ from opencda_marl.worlds.traffic.config.lanes import Lanes
 from opencda_marl.worlds.traffic.config.people import PeopleConfig
 from opencda_marl.worlds.traffic.config.quantities import (
     LANES,
+    Factor,
     Fraction,
     Kmh,
     Label,
@@ -100,6 +109,18 @@ class IntersectionKeys(WorldConfig):
         le=1,
         description="The share of cars that are automated, from 0 to 1. People drive the others. "
         "It changes who drives, and never the arrivals.",
+    )
+    second_policy: File = Field(
+        None,
+        description="In a test, a trained run, a checkpoint file or a driver that drives some of "
+        "the automated cars, on the same road as the tested policy.",
+    )
+    second_share: Fraction = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="The share of the automated cars that `second_policy` drives, from 0 to 1. It "
+        "changes who drives, and never the arrivals.",
     )
     cues: Annotated[Literal["raw", "map", "right_of_way", "gaps"], AnyCase] = Field(
         "map",
@@ -241,6 +262,16 @@ class IntersectionKeys(WorldConfig):
     study: StudyConfig = StudyConfig()
     v2x: Annotated[V2XConfig, BeforeValidator(V2XConfig.spelt_out)] = V2XConfig()
     reward: RewardWeights = RewardWeights()
+    costs: tuple[Annotated[str, KeywordOrCode], ...] = Field(
+        (),
+        description="The reward terms that are kept out of the reward as costs, for a learner to "
+        "limit. As a cost, `hard_braking` counts once in a trip, so its mean is a share of trips.",
+    )
+    preference: dict[str, Factor] = Field(
+        {},
+        description="For a term whose weight in `env.reward` is a range, the weight that every "
+        "car has in a test. Without it, each car draws its own, as it does in training.",
+    )
     carla: CarlaConfig = CarlaConfig()
 
     @field_validator("reward")

@@ -17,7 +17,7 @@ TURNS = {"left": -1, "straight": 0, "right": 1}
 Arm = Annotated[Literal["north", "east", "south", "west"], AnyCase]
 Rate = Annotated[Number, Field(ge=0, le=3600)]
 Kmh = Annotated[Number, Field(ge=0, le=200)]
-Weight = Annotated[Number, Field(ge=-1e9, le=1e9)]
+Factor = Annotated[Number, Field(ge=-1e9, le=1e9)]
 NotNegative = Annotated[Number, Field(ge=0)]
 
 

@@ -1,9 +1,21 @@
 """The `env.reward` section."""
 
-from pydantic import Field
+from collections.abc import Sequence
+from typing import Annotated
 
-from opencda_marl.support.settings import Section, Share
-from opencda_marl.worlds.traffic.config.quantities import Kmh, NotNegative, Weight
+from pydantic import Discriminator, Field, Tag
+
+from opencda_marl.support.plugins import Reference
+from opencda_marl.support.settings import Range, Section, Share
+from opencda_marl.worlds.traffic.config.quantities import Factor, Kmh, NotNegative
+
+SHAPING = ("hazard", "idling")
+_OPTIONS = ("custom", "first_failure_share", "guidance", "report_shaping", "thresholds")
+
+Weight = Annotated[
+    Annotated[Factor, Tag("number")] | Annotated[Range, Tag("ends")],
+    Discriminator(lambda weight: "ends" if isinstance(weight, list | tuple) else "number"),
+]
 
 
 class RewardThresholds(Section):
@@ -36,7 +48,7 @@ class RewardThresholds(Section):
 
 
 class RewardWeights(Section):
-    """The weight of each reward term; 0 turns a term off."""
+    """The weight of each reward term; 0 turns a term off, and each car draws from a range."""
 
     arrival: Weight = Field(
         1.0, description="The reward that a car gets once, for finishing its trip."
@@ -70,6 +82,7 @@ class RewardWeights(Section):
         description="The reward for each second outside the bounds of comfort on acceleration, "
         "braking or jerk.",
     )
+    fuel: Weight = Field(0.0, description="The reward for each mL of fuel that a car burns.")
     closeness: Weight = Field(
         -1.0,
         description="The reward for each second in which a moving car all but touches another. It "
@@ -161,7 +174,15 @@ class RewardWeights(Section):
     )
     thresholds: RewardThresholds = RewardThresholds()
 
-    @property
-    def terms(self) -> dict[str, float]:
-        others = {"custom", "first_failure_share", "guidance", "report_shaping", "thresholds"}
-        return self.model_dump(exclude=others) | self.custom
+    def sources(self, costs: Sequence[str] = ()) -> dict[str, str]:
+        """Each term's key by its name. A user's term has the name of its function."""
+        found = {name: name for name in type(self).model_fields if name not in _OPTIONS}
+        for key in dict.fromkeys([*self.custom, *filter(Reference.parse, costs)]):
+            name = stem = (Reference.parse(key) or Reference("", key)).name
+            while name in found:
+                name = f"{stem}_{sum(other.startswith(stem) for other in found) + 1}"
+            found[name] = key
+        return found
+
+    def of(self, key: str) -> float | tuple[float, ...]:
+        return self.custom[key] if key in self.custom else getattr(self, key, 0.0)

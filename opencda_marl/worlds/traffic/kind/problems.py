@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from opencda_marl.contracts.kind import Mix, Problem
-from opencda_marl.errors import ConfigError
+from opencda_marl.errors import ConfigError, suggest
 from opencda_marl.extras import require_extra
 from opencda_marl.support.files import is_file
-from opencda_marl.support.plugins import load_plugin
+from opencda_marl.support.plugins import is_reference, load_plugin
 from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.cues import OF_REWARD_TERMS, terms_above
 from opencda_marl.worlds.traffic.config.keys import SITE_KEYS
 from opencda_marl.worlds.traffic.config.sites import sites_in
 from opencda_marl.worlds.traffic.kind.networks import problems_of_network
@@ -17,12 +18,15 @@ _IN_A_NETWORK = {f"site.{key}" for key in ("bays_m", "speed_limit_kmh", "bypasse
 
 
 def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Problem]:
-    for name in env.reward.custom:
+    custom = dict.fromkeys(env.reward.custom, "env.reward.custom")
+    for name, key in (dict.fromkeys(filter(is_reference, env.costs), "env.costs") | custom).items():
         try:
             if not callable(load_plugin(name)):
                 raise ConfigError(f"{name} is not a function")
         except ConfigError as error:
-            yield Problem("env.reward.custom", f"cannot be used: {error}")
+            yield Problem(key, f"cannot be used: {error}")
+    yield from _of_terms(env, trains)
+    yield from _of_second_policy(env, trains)
     yield from problems_of_network(env, trains, mix)
     yield from _of_map(env)
     yield from _of_mixed_sites(env, mix)
@@ -37,6 +41,38 @@ def problems_of(env: IntersectionConfig, trains: bool, mix: Mix) -> Iterator[Pro
     for key, each in qualities.items():
         for fault in filter(None, (quality.latency_fault(env.tick_s) for quality in each)):
             yield Problem(f"{key}.latency_s", fault)
+
+
+def _of_terms(env: IntersectionConfig, trains: bool) -> Iterator[Problem]:
+    terms = env.terms
+    for cost in env.costs:
+        if cost not in (*terms.sources, *terms.sources.values()):
+            cause = f"has '{cost}', which is no reward term. {suggest(cost, terms.sources)}"
+            yield Problem("env.costs", cause)
+    for cost in terms.costs:
+        if cost in terms.ranges or cost in env.preference:
+            yield Problem(
+                "env.costs",
+                f"has '{cost}', which as a cost can have no range of weights or preference",
+            )
+        if trains and cost in terms_above(env.cues):
+            yield Problem(
+                "env.costs", f"has '{cost}', which needs env.cues={OF_REWARD_TERMS[cost]}"
+            )
+    for term in env.preference.keys() - terms.sources:
+        hint = suggest(term, terms.ranges or terms.sources)
+        yield Problem(f"env.preference.{term}", f"names no reward term. {hint}")
+
+
+def _of_second_policy(env: IntersectionConfig, trains: bool) -> Iterator[Problem]:
+    if env.second_policy is None and "second_share" in env.changed_from_default():
+        yield Problem("env.second_share", "is the share of env.second_policy, and there is none")
+    if env.second_policy and trains:
+        yield Problem(
+            "env.second_policy", "is only for a test; train first, then add training=false"
+        )
+    if env.second_policy and not env.automated_share:
+        yield Problem("env.second_policy", "drives automated cars, and there are none")
 
 
 def _of_map(env: IntersectionConfig) -> Iterator[Problem]:

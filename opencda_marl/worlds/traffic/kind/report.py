@@ -17,6 +17,7 @@ from opencda_marl.contracts.reports import (
     Suggestion,
 )
 from opencda_marl.contracts.world import Episode, World
+from opencda_marl.support.plugins import is_reference
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.config.flows import Flow
 from opencda_marl.worlds.traffic.config.quantities import LANES
@@ -138,6 +139,12 @@ class TrafficReport(Report):
             flows=flows or (),
         )
 
+    def axis_of(self, key: str, values: Sequence[Any]) -> Axis:
+        if not key.startswith(("preference.", "reward.")):
+            return super().axis_of(key, values)
+        metrics = "mean_delay_s", "fuel_ml", "discomfort_rate", "success_rate"
+        return Axis(key, values, metrics=metrics, trade_off="mean_delay_s")
+
     def breakdown(self) -> Breakdown | None:
         if self.env.is_network:
             return None
@@ -177,6 +184,9 @@ class TrafficReport(Report):
         if self.env.is_network and self.episodes.all_alike:  # another seed would change nothing
             other = "embedded" if self.env.simulator == "sumo" else "sumo"
             yield Suggestion("The same trips in the other simulator", [f"env.simulator={other}"])
+        elif ranges := self.env.terms.ranges:
+            term, (low, _) = next(iter(ranges.items()))
+            yield Suggestion("Every car at one end of the dial", [f"env.preference.{term}={low:g}"])
         elif self.env.is_scheduled or self.env.is_network:
             yield from super().suggestions(features, trained)
         elif self.env.automated_share < 1:
@@ -194,7 +204,19 @@ class TrafficReport(Report):
         others = {env.simulator for env in envs if not (env.has_sumo_drivers and env.is_network)}
         has_sumo = any(env.has_sumo_drivers and env.is_network for env in envs)
         own = {"simulator": others.pop()} if has_sumo and len(others) == 1 else {}
-        return own | common_ground(envs)
+        return own | self._common_reward(envs) | common_ground(envs)
+
+    def _common_reward(self, envs: Sequence[IntersectionConfig]) -> dict[str, Any]:
+        """Every policy's costs are measured, and its cars draw the weights that it observes."""
+        reward, every = self.env.reward, [env.terms for env in envs]
+        ranges = {t.sources[name]: r for t in reversed(every) for name, r in t.ranges.items()}
+        costs = [terms.sources[name] for terms in every for name in terms.costs]
+        custom = {key: ends for key, ends in ranges.items() if is_reference(key)}
+        changes = {key: ranges[key] for key in ranges.keys() - custom}
+        return {
+            "reward": reward.model_copy(update=changes | {"custom": reward.custom | custom}),
+            "costs": tuple(key for key in dict.fromkeys(costs) if key not in ranges),
+        }
 
     def equal_terms(
         self, envs: Sequence[IntersectionConfig], user_keys: Collection[str]

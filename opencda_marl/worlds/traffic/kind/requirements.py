@@ -38,7 +38,11 @@ def _requirements(env: IntersectionConfig, needs: PolicyNeeds) -> Iterator[Requi
         yield _cues(level_of_driver(needs.driver), f"the driver {short_name(needs.driver)}")
     for name in filter(is_reference, needs.features):
         yield _cues(_level_of("feature", name), f"the feature {short_name(name)}")
+    for name in filter(is_reference, needs.context_features):
+        yield _cues(_level_of("context feature", name), f"the context feature {short_name(name)}")
     if env.cues in cues.WITHOUT_PLANNER:
+        for name in filter(is_reference, map(env.terms.sources.__getitem__, env.terms.costs)):
+            yield _cues(_level_of("reward term", name), f"the cost {short_name(name)}")
         for name in (name for name, weight in env.reward.custom.items() if weight):
             needed_by = f"the reward term {short_name(name)}"
             yield _cues(_level_of("reward term", name), needed_by, ("reward", "custom", name))

@@ -33,12 +33,14 @@ from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 LONG_AGO = -1e9
 
-# What a car has been through since its latest decision, for the reward.
+# What a car has been through since its latest decision, for the reward. `Move` ends in these.
 RECENT = np.dtype(
     [
         ("hard_braking_s", "f4"),
         ("discomfort_s", "f4"),
         ("closeness", "f4"),  # from 0, if no car came within NEAR_M, to 1 at a touch
+        ("fuel_ml", "f4"),
+        ("first_hard_braking", "f4"),  # 1 if it has braked hard, and never had before
     ]
 )
 

@@ -32,9 +32,12 @@ def measure_ride(car: Record, tally: Record, recent: Record, tick: int, tick_s: 
         seconds = ticks * tick_s
         acceleration = (car.speed - tally.last_speed) / seconds
         jerk = (acceleration - tally.last_acceleration) / seconds
-        tally.fuel_ml += seconds * fuel_ml_per_s((car.speed + tally.last_speed) / 2, acceleration)
+        fuel_ml = seconds * fuel_ml_per_s((car.speed + tally.last_speed) / 2, acceleration)
+        tally.fuel_ml += fuel_ml
+        recent.fuel_ml += fuel_ml
         hard = acceleration < -HARD_BRAKING_MPS2
         rough = hard | (acceleration > MOST_ACCELERATION_MPS2) | (abs(jerk) > MOST_JERK_MPS3)
+        recent.first_hard_braking += hard & (tally.hard_braking == 0)
         tally.hard_braking |= hard
         tally.uncomfortable_ticks += ticks * rough
         recent.hard_braking_s += seconds * hard

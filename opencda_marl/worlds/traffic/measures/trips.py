@@ -30,9 +30,10 @@ TALLY = np.dtype(
         ("close_pass", "i4"),
         ("hazard", "i4"),  # whether it was chosen to break down or to run the junction
         ("lone_ticks", "i8"),  # a person's trip on an empty road with no sign or signal
+        ("second", "i8"),  # whether `env.second_policy` drives it
     ]
 )
-_OUTCOMES = np.array(["unfinished", "success", "collision"])
+OUTCOMES = np.array(["unfinished", "success", "collision"])
 _DRIVERS = np.array(["automated", "person"])
 _SUMMED = (
     *("car_steps", "reward", "speed_kmh", "speed_gap_kmh", "ttc_violations", "overrides"),
@@ -63,7 +64,7 @@ def add_to_tallies(
 
 
 def outcome_names(arrived: np.ndarray, crashed: np.ndarray) -> np.ndarray:
-    return _OUTCOMES.take(arrived + 2 * crashed)
+    return OUTCOMES.take(arrived + 2 * crashed)
 
 
 def _end_ticks(cars: np.ndarray, clock: int | np.ndarray) -> np.ndarray:
@@ -143,6 +144,19 @@ def trip_totals(
         "fuel_ml": float(_fuel_ml(cars, tally, road)[status == ARRIVED].sum()),
         **{name: tally[name].sum().item() for name in _SUMMED},
     }
+
+
+def by_policy(
+    cars: np.ndarray, tally: np.ndarray, delay_s: np.ndarray
+) -> tuple[dict[str, float], np.ndarray]:
+    """Where two policies share the road: the totals of each, and who drove each car."""
+    totals: dict[str, float] = {}
+    drivers = np.where(cars["person"], "", np.where(tally["second"], "second", "first"))
+    for policy in ("first", "second"):
+        own = drivers == policy
+        found = _outcomes(cars[own], tally[own], delay_s[own])
+        totals |= {f"{policy}_policy_{name}": total for name, total in found.items()}
+    return totals, drivers
 
 
 def close_trips(

@@ -7,6 +7,7 @@ import numpy as np
 
 from opencda_marl.contracts.observation.isolation import Groups
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
+from opencda_marl.contracts.spec import WEIGHT_SUFFIX
 from opencda_marl.worlds.traffic.config.cues import MOST_URGENT, SHARING_ROAD
 from opencda_marl.worlds.traffic.constants import WAYPOINT_SPACING_M
 from opencda_marl.worlds.traffic.observation.context_table import CONFLICT_FEATURES
@@ -100,6 +101,12 @@ class TrafficView:
         return Groups(TrafficView(self.scene, rows, ids[cars[rows]]), *split)
 
     def feature(self, name: str) -> np.ndarray:
+        if name.endswith(WEIGHT_SUFFIX):
+            cars = self.scene.true_rows.take(self.rows)
+            weight = self.scene.weights[name.removesuffix(WEIGHT_SUFFIX)]
+            return (np.take(weight, cars) if np.ndim(weight) else np.full(len(cars), weight))[
+                :, None
+            ]
         if not len(self.rows):  # for example, when no car is automated
             return np.zeros((0, FEATURES[name].width))
         if name not in self.scene.measured:
@@ -125,6 +132,20 @@ class TrafficView:
             found = np.moveaxis(self._pairs(others, limit, choice)[0], 2, 0)
             columns |= dict(zip(others, found, strict=True))
         return np.stack([columns[name] for name in names], axis=2), counts
+
+    def senders(self, limit: int, choice: str = MOST_URGENT) -> np.ndarray:
+        """[N, limit]: each neighbour's row in this view, in the order of `context`.
+
+        It is -1 for padding, for a car that is not in the view, and for one whose latest message
+        was lost. A car that is out of range is no neighbour at all.
+        """
+        scene, (ranked, counts, _) = self.scene, self.scene.neighbours(choice)
+        ranks = np.minimum(counts[self.rows], limit)[:, None] - 1 - np.arange(limit)
+        others = np.where(ranks < 0, 0, ranked["row"][self.rows[:, None], ranks.clip(min=0)])
+        places = np.full(scene.true_rows.max(initial=0) + 1, -1)
+        places[scene.true_rows[self.rows]] = np.arange(len(self.rows))
+        places = np.where(scene.reception["is_stale"], -1, places[scene.true_rows])
+        return np.where(ranks < 0, -1, places[others])
 
     def _pairs(
         self, names: Sequence[str], limit: int, choice: str

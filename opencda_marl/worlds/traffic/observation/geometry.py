@@ -26,6 +26,7 @@ RECEPTION = np.dtype(
         ("age_s", "f4"),  # the age of the message
         ("is_message", "i1"),  # whether the row is a message about a car, and not the car itself
         ("has_message", "i1"),  # whether the row before this car is the message about it
+        ("is_stale", "i1"),  # whether a later message about the car was lost
     ]
 )
 # It is smaller than a CAR, so that a world's cars stay in the processor's cache.
@@ -35,7 +36,7 @@ POSE = np.dtype(
         *((name, "f8") for name in ("time_on_road", "extra_acceleration", "stopping_m")),
         *((name, "f4") for name in ("acceleration", "gentle_stopping_m", "standing_s")),
         *((name, "f8") for name in ("length", "width")),
-        *RECEPTION.descr,
+        *RECEPTION.descr[:-1],
         *SIGHT.descr,
         *((name, "i1") for name in ("turn", "status", "person")),
     ],

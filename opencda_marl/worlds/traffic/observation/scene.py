@@ -1,5 +1,6 @@
 """`Scene`: a snapshot of the cars of all worlds, from which observations are computed."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +57,8 @@ class Scene:
         self.world_starts = world_starts
         self.num_worlds = len(world_starts) - 1
         self.measured: dict[str, np.ndarray] = {}  # features, by name
+        # By reward term, its weight: one for all, or one for each of the `true_rows`.
+        self.weights: Mapping[str, float | np.ndarray] = {}
         self.levels_used = {RAW}  # the cues that its measurements have needed
         self._time_on_road = time_on_road
         self._neighbours: dict[str, Neighbours] = {}

@@ -37,6 +37,7 @@ def drive_people(
     people: np.ndarray,
     signals: np.ndarray,
     clocks: np.ndarray,
+    paused: np.ndarray,
     heads: np.ndarray,
     behind: np.ndarray,
     slots: np.ndarray,
@@ -49,6 +50,8 @@ def drive_people(
     )
     (least_s, most_s, gap_s, change_s), (table, points, legs) = timing, routes
     for world in prange(len(fleet)):
+        if paused[world]:
+            continue
         times, ways = Timing(least_s, most_s, gap_s, change_s), Routes(table, points, legs)
         same = Junction(
             rules, control, phases, times, ways, bends, first, last, limits, tick_s, ticks, turns

@@ -49,10 +49,12 @@ class Population:
         self.signals[world] = 0
         return lone_trip_ticks(cars, drawn, self._lengths, self.junction)
 
-    def drive(self, fleet: np.ndarray, clocks: np.ndarray, queues: Queues) -> None:
+    def drive(
+        self, fleet: np.ndarray, clocks: np.ndarray, paused: np.ndarray, queues: Queues
+    ) -> None:
         """Start those who are due, and set everyone's target speed for the next `control_ticks`."""
         junction, self._take_turns = self.junction._replace(turns=self._take_turns), False
-        drive_people(fleet, self.people, self.signals, clocks, *queues, junction)
+        drive_people(fleet, self.people, self.signals, clocks, paused, *queues, junction)
 
     def share_turns(self) -> Junction:
         """For the next `drive` only, people can count on the automated cars to take turns."""

@@ -9,6 +9,7 @@ from opencda_marl.worlds.traffic.vehicles.queues import Queues
 
 class Simulator(ABC):
     in_lockstep = False  # whether all worlds must end their episodes together
+    least_ticks = 1  # in one of its steps
 
     @abstractmethod
     def advance(

@@ -133,7 +133,7 @@ def test_a_loaded_learner_carries_on_exactly(tmp_path, name):
     assert play(first, 30)
     checkpoints = CheckpointManager(config, tmp_path)
     checkpoints.save(first.algorithm, episode=1, reward=0.0)
-    assert torch.load(checkpoints.paths.latest, weights_only=True)["format_version"] == 8
+    assert torch.load(checkpoints.paths.latest, weights_only=True)["format_version"] == 9
     second = MARLManager(tiny_config(*small(name), "env.rate_vph=2000", "training.seed=1"))
     checkpoints.load(second.algorithm)
     assert play(first, 30, seed=1) == play(second, 30, seed=1) != []

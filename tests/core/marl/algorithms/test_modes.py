@@ -9,7 +9,7 @@ import torch
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.core.marl.algorithms.off_policy import Batch
 from opencda_marl.core.marl.marl_manager import MARLManager
-from opencda_marl.core.marl.networks.encoders.set_encoders import UsersEncoder
+from opencda_marl.core.marl.networks.encoders.users_encoder import UsersEncoder
 from opencda_marl.core.marl.networks.modes import depends_on_mode
 from opencda_marl.storage.checkpoint_file import Checkpoint
 from tests.helpers.runs import same_weights, small, tiny_config

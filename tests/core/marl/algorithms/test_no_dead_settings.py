@@ -47,9 +47,11 @@ OTHER_VALUES = {
     "num_mini_batch": 5,
     "encoded_neighbours": 1,
     "clear_episodes": 1,
+    "weight_ranges": "{delay: [-1, 0]}",
 }
 # What must be on for a key to have anything to change.
 NEEDS = {
+    "message_rounds": "encoder: talking",
     "per_": "use_per: yes, warmup_steps: 20, train_freq: 32",
     "lstm_hidden": "max_neighbours: 5",
     "context_features": "max_neighbours: 5",
@@ -119,8 +121,11 @@ def other_value(key, value):
     return (value // 2 if value > 1 else 3) if isinstance(value, int) else value / 2 or 0.5
 
 
-# By the name of a test, the keys whose effect it shows. This one needs choices that have features.
-ELSEWHERE = {"test_scores_follow_their_choices_when_those_are_shuffled": ["score_choices"]}
+# By the name of a test, the keys whose effect it shows. They need other worlds or rewards.
+ELSEWHERE = {
+    "test_scores_follow_their_choices_when_those_are_shuffled": ["score_choices"],
+    "test_a_multiplier_follows_its_cost_and_prices_it": ["cost_limits", "multiplier_rate"],
+}
 KEYS = [(name, key) for name in SECTIONS for key in SECTIONS[name].model_fields]
 KEYS_HERE = [(name, key) for name, key in KEYS if not any(key in k for k in ELSEWHERE.values())]
 

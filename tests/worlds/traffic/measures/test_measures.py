@@ -91,7 +91,7 @@ def test_the_time_to_collision_is_that_of_outlines_moved_along_their_routes(data
 @pytest.mark.parametrize(("lanes", "turn"), [(1, "straight"), (3, "straight"), (3, "left")])
 def test_opposing_flows_that_never_meet_have_no_near_miss(lanes, turn):
     flows = [{"direction": arm, "turn": turn, "rate_vph": 500} for arm in ("east", "west")]
-    reward = dict.fromkeys(RewardWeights().terms, 0)
+    reward = dict.fromkeys(RewardWeights().sources(), 0)
     reward |= {"danger": -1, "thresholds": {"safe_ttc_s": 2}}
     summary = play("vanilla", lanes=lanes, flows=flows, reward=reward)
     assert summary["vehicles"] > 5

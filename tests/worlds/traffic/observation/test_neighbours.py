@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opencda_marl.worlds.traffic.config.cues import MOST_URGENT, NEAREST, SHARING_ROAD
-from opencda_marl.worlds.traffic.rewards import TERMS, Move
+from opencda_marl.worlds.traffic.reward.terms import TERMS, Move
 from opencda_marl.worlds.traffic.road.road_map import default_map
 from tests.helpers.traffic import polygon, view_of
 

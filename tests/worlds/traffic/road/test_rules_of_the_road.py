@@ -8,7 +8,7 @@ import pytest
 
 from opencda_marl.errors import InputError
 from opencda_marl.evaluation.evaluator import evaluate
-from opencda_marl.runs.traffic import road_files
+from opencda_marl.runs.traffic.outputs import road_files
 from opencda_marl.worlds import make_world
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.maps import road_of

@@ -8,8 +8,10 @@ from opencda_marl.core.marl.networks.encoders.packed_lstm import last_states
 from opencda_marl.core.marl.networks.encoders.set_encoders import (
     SET_ENCODERS,
     MaxPool,
-    UsersEncoder,
 )
+from opencda_marl.core.marl.networks.encoders.talking import Talking
+from opencda_marl.core.marl.networks.encoders.users_encoder import UsersEncoder
+from opencda_marl.errors import RunError
 from opencda_marl.support.plugins import is_reference
 
 # A few ego features and one action would drown among hundreds of LSTM outputs. Saved weights
@@ -33,6 +35,7 @@ class ContextEncoder(nn.Module):
         fused: bool = False,
         pool_size: int = 0,
         nearest: int | None = None,
+        rounds: int = 1,
     ) -> None:
         super().__init__()
         self.layout, self.fused = layout, fused
@@ -47,8 +50,10 @@ class ContextEncoder(nn.Module):
         sizes = layout.ego_size, layout.neighbour_size
         if kind in SET_ENCODERS:
             self.pool = SET_ENCODERS[kind](*sizes, hidden_size)
+        elif kind == "talking":
+            self.pool = Talking(*sizes, hidden_size, rounds)
         elif is_reference(kind):
-            self.pool = UsersEncoder(kind, *sizes, hidden_size, self.nearest)
+            self.pool = UsersEncoder(kind, *sizes, hidden_size, self.nearest, layout.has_links)
         else:
             self._add_recurrence(kind, hidden_size, layers)
         if pool_size:
@@ -69,14 +74,18 @@ class ContextEncoder(nn.Module):
         if not self.nearest:
             return ego
         own, neighbours, counts = self.layout.split(observations)
-        parts = [ego, self._summary(own, *_last_rows(neighbours, counts, self.nearest))]
+        senders = []
+        if self.layout.has_links:
+            rows = _senders(self.layout.links(observations))
+            senders.append(_last_rows(rows[..., None], counts, self.nearest)[0][..., 0])
+        parts = [ego, self._summary(own, *_last_rows(neighbours, counts, self.nearest), *senders)]
         if self.side_pool is not None:
             parts.append(self.side_pool(own, neighbours, _places(neighbours) < counts[:, None]))
         return torch.cat(parts, dim=1)
 
-    def _summary(self, own: Tensor, neighbours: Tensor, counts: Tensor) -> Tensor:
+    def _summary(self, own: Tensor, neighbours: Tensor, counts: Tensor, *senders: Tensor) -> Tensor:
         if self.pool is not None:
-            return self.pool(own, neighbours, _places(neighbours) < counts[:, None])
+            return self.pool(own, neighbours, _places(neighbours) < counts[:, None], *senders)
         if self.cell is not None and not torch.compiler.is_compiling():
             return last_states(self.cell, neighbours, counts, self.fused)
         last = 1 + _places(neighbours) == counts[:, None]
@@ -96,6 +105,14 @@ class ContextEncoder(nn.Module):
 
 def _places(neighbours: Tensor) -> Tensor:
     return torch.arange(neighbours.shape[1], device=neighbours.device)
+
+
+def _senders(links: Tensor) -> Tensor:
+    """Each neighbour's row in this batch, or -1 if it is not heard."""
+    rows = torch.arange(links.shape[0], device=links.device)[:, None] + links.long()
+    if not torch.compiler.is_compiling() and ((rows < 0) | (rows >= len(rows))).any():
+        raise RunError("cars that talk must be in one batch, in order; pick rows with layout.take")
+    return rows.where(links != 0, -1)
 
 
 def _last_rows(neighbours: Tensor, counts: Tensor, most: int) -> tuple[Tensor, Tensor]:

@@ -19,7 +19,15 @@ def max_over_real(network: nn.Module, neighbours: Tensor, real: Tensor) -> Tenso
     if not neighbours.is_cpu or neighbours.requires_grad or torch.compiler.is_compiling():
         return (network(neighbours).relu() * real[..., None]).amax(dim=1)
     # torch's own scatter is several times slower than the matrix products before it.
-    return _RectifiedMax.apply(network(_packed(neighbours, real)).float(), real.sum(dim=1))
+    return max_by_agent(network(_packed(neighbours, real)), real)
+
+
+def max_by_agent(values: Tensor, real: Tensor) -> Tensor:
+    """The same maximum, of `values` that have a row for each true entry of `real`."""
+    if values.is_cpu:
+        return _RectifiedMax.apply(values.float(), real.sum(dim=1))
+    padded = values.new_zeros(*real.shape, values.shape[1])
+    return padded.masked_scatter(real[..., None], values).relu().amax(dim=1)
 
 
 def _packed(neighbours: Tensor, real: Tensor) -> Tensor:

@@ -6,19 +6,15 @@ Each is built as `Class(ego_size, neighbour_size, hidden_size)`, as a user's own
 
 import math
 
-import torch
 from torch import Tensor, nn
 
 from opencda_marl.core.marl.networks.encoders.packed_max import max_over_real
-from opencda_marl.core.marl.networks.modes import in_mode
-from opencda_marl.errors import ConfigError, InputError, RunError
-from opencda_marl.support.plugins import describe_failure, load_plugin, short_name
 
 ATTENTION_HEADS = 4
 FIRST_LAYER_GAIN = 2.0  # features fill only a part of their range of -1 to 1
 
 
-def _embedding(inputs: int, width: int) -> nn.Sequential:
+def embedding(inputs: int, width: int) -> nn.Sequential:
     first, second = nn.Linear(inputs, width), nn.Linear(width, width)
     nn.init.normal_(first.weight, std=FIRST_LAYER_GAIN / math.sqrt(inputs))
     nn.init.normal_(second.weight, std=1 / math.sqrt(width))
@@ -30,7 +26,7 @@ class MaxPool(nn.Module):
 
     def __init__(self, ego_size: int, neighbour_size: int, hidden_size: int) -> None:
         super().__init__()
-        self.embedding = _embedding(neighbour_size, hidden_size)
+        self.embedding = embedding(neighbour_size, hidden_size)
 
     def forward(self, ego: Tensor, neighbours: Tensor, real: Tensor) -> Tensor:
         return max_over_real(self.embedding, neighbours, real)
@@ -45,7 +41,7 @@ class Attention(nn.Module):
     def __init__(self, ego_size: int, neighbour_size: int, hidden_size: int) -> None:
         super().__init__()
         self.heads = math.gcd(ATTENTION_HEADS, hidden_size)
-        self.embedding = _embedding(neighbour_size, hidden_size)
+        self.embedding = embedding(neighbour_size, hidden_size)
         self.query = nn.Linear(ego_size, hidden_size)
         self.key = nn.Linear(hidden_size, hidden_size, bias=False)
 
@@ -62,51 +58,3 @@ class Attention(nn.Module):
 
 
 SET_ENCODERS: dict[str, type[nn.Module]] = {"max_pool": MaxPool, "attention": Attention}
-
-
-class UsersEncoder(nn.Module):
-    """A `file.py:Class`, whose outputs are checked. It is first tried on random rows."""
-
-    def __init__(
-        self, name: str, ego_size: int, neighbour_size: int, hidden_size: int, limit: int
-    ) -> None:
-        super().__init__()
-        self._name, self._width = f"the encoder {short_name(name)}", hidden_size
-        found = load_plugin(name)
-        if not (isinstance(found, type) and issubclass(found, nn.Module)):
-            raise ConfigError(f"{self._name} is not a subclass of torch.nn.Module")
-        try:
-            self.own = found(ego_size, neighbour_size, hidden_size)
-            real = torch.arange(limit) < torch.arange(limit + 1)[:, None]  # from none to all
-            neighbours = torch.rand(*real.shape, neighbour_size) * real[..., None]
-            with torch.no_grad(), in_mode(self, training=False):
-                self(torch.rand(len(real), ego_size), neighbours, real)
-        except RunError as error:
-            raise ConfigError(str(error)) from error
-        except InputError:
-            raise
-        except Exception as error:
-            usage = "Class(ego_size, neighbour_size, hidden_size)(ego, neighbours, real)"
-            raise ConfigError(
-                f"{self._name} failed as {usage}: {describe_failure(error)}"
-            ) from error
-
-    def forward(self, ego: Tensor, neighbours: Tensor, real: Tensor) -> Tensor:
-        if torch.compiler.is_compiling():  # a graph cannot hold the checks
-            return self.own(ego, neighbours, real)
-        wanted = len(ego), self._width
-        if not len(ego):
-            return ego.new_zeros(wanted)
-        if self.training and min(len(ego), int(real.sum())) < 2:  # too few rows for batch norm
-            with in_mode(self, training=False):
-                return self(ego, neighbours, real)
-        summary = self.own(ego, neighbours, real)
-        if not isinstance(summary, Tensor):
-            raise RunError(f"{self._name} gave a {type(summary).__name__}, not a tensor")
-        if summary.shape != wanted:
-            raise RunError(f"{self._name} gave shape {tuple(summary.shape)}, not {wanted}")
-        if not summary.isfinite().all():
-            raise RunError(
-                f"{self._name} gave NaN or infinity; note that an agent may have no neighbours"
-            )
-        return summary

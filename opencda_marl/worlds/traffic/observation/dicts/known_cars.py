@@ -20,13 +20,18 @@ from opencda_marl.worlds.traffic.vehicles.cars import CAR, DRIVING, UNUSED, equi
 KEY = "known_cars"
 
 
-def known_cars(view: TrafficView, hazards: bool) -> list[dict[str, Any]]:
+def known_cars(view: TrafficView, ids: Sequence[Any], hazards: bool) -> list[dict[str, Any]]:
     """What to add to each row's dict. It is nothing if the other dicts say the same."""
     scene, cars = view.scene, view.scene.cars
     if not (hazards or cars["person"].any() or (cars["status"] == UNUSED).any()):
         return [{}] * len(view.rows)
     seen = np.flatnonzero(cars["status"] == DRIVING)
-    entries = {row: _entry(scene, row) for row in seen.tolist()}
+    seen = seen[np.isin(scene.worlds[seen], scene.worlds[view.rows])]
+    agents = dict(zip(scene.true_rows[view.rows].tolist(), ids, strict=True))
+    entries = {
+        row: _entry(scene, row) | {"vehicle_id": agents.get(scene.true_rows[row])}
+        for row in seen.tolist()
+    }
     own_rows = np.arange(len(cars)) - scene.reception["has_message"]
     return [
         {
@@ -52,6 +57,7 @@ def _entry(scene: Scene, row: int) -> dict[str, Any]:
         "time_on_road": float(scene.time_on_road[row]),
         "is_person": bool(car["person"]),
         "message_age": float(scene.reception["age_s"][row]),
+        "message_lost": bool(scene.reception["is_stale"][row]),
     }
 
 
@@ -59,6 +65,8 @@ def with_known_cars(scene: Scene, records: Sequence[Mapping[str, Any]]) -> tuple
     """Add a world to the scene for each dict that has the key. Also returns each dict's row."""
     worlds: list[tuple[np.ndarray, ...]] = [(scene.cars, scene.time_on_road, scene.reception)]
     rows, starts = np.arange(len(records)), [0, len(scene.cars)]
+    places = {record.get("vehicle_id"): row for row, record in enumerate(records)} | {None: -1}
+    senders = list(range(len(records)))  # for each row, the dict of its car; -1 if it has none
     for row, record in enumerate(records):
         if KEY in record:
             known, own_message = _read(record[KEY], scene.road)
@@ -67,12 +75,16 @@ def with_known_cars(scene: Scene, records: Sequence[Mapping[str, Any]]) -> tuple
             place = len(record[KEY]) if own_message is None else own_message + 1
             listener = zip(known, (car, scene.time_on_road[row], reception), strict=True)
             worlds.append(tuple(np.insert(others, place, own) for others, own in listener))
+            known_ids = [places.get(entry.get("vehicle_id"), -1) for entry in record[KEY]]
+            senders += [*known_ids[:place], row, *known_ids[place:]]
             rows[row] = starts[-1] + place
             starts.append(starts[-1] + len(record[KEY]) + 1)
     if len(worlds) == 1:
         return scene, rows
     cars, times, reception = map(np.concatenate, zip(*worlds, strict=True))
-    return Scene(scene.road, cars, np.array(starts), times, reception), rows
+    heard = Scene(scene.road, cars, np.array(starts), times, reception)
+    heard.true_rows = np.where(np.less(senders, 0), np.arange(len(cars)), senders)
+    return heard, rows
 
 
 def _read(entries: Any, road: RoadMap) -> tuple[tuple[np.ndarray, ...], int | None]:
@@ -87,6 +99,7 @@ def _read(entries: Any, road: RoadMap) -> tuple[tuple[np.ndarray, ...], int | No
         cars["person"] = [entry.get("is_person", False) for entry in entries]
         cars["acceleration"] = [entry.get("acceleration", 0) for entry in entries]
         reception["age_s"] = [entry.get("message_age", 0) for entry in entries]
+        reception["is_stale"] = [entry.get("message_lost", False) for entry in entries]
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{KEY} must be a list of dicts with a route of this map and numbers for "

@@ -9,6 +9,7 @@ import numpy as np
 
 from opencda_marl.contracts.observation.isolation import Groups, grouped_by
 from opencda_marl.contracts.sections import NEARBY_RADIUS_M, NEARBY_VEHICLES
+from opencda_marl.contracts.spec import WEIGHT_SUFFIX
 from opencda_marl.contracts.views import RecordsView
 from opencda_marl.worlds.traffic.config.cues import MOST_URGENT
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
@@ -35,15 +36,25 @@ _STATED = {
 }
 
 
-def describe(view: TrafficView, *, hazards: bool = False) -> dict[int, dict[str, Any]]:
-    """A `vehicle_data` dict for each row of a view of one world, by agent id."""
-    names = {"speed", "heading_angle", "rel_x", "rel_y", *_STATED}
+def describe(
+    view: TrafficView,
+    *,
+    hazards: bool = False,
+    weights: Sequence[str] = (),
+    name_of: Callable[[int], Any] = int,
+) -> dict[Any, dict[str, Any]]:
+    """A `vehicle_data` dict for each row of a view of one world, by the name of its agent id.
+
+    `weights` are the features that hold the weights of reward terms.
+    """
+    ids = list(map(name_of, view.agent_ids.tolist()))
+    names = {"speed", "heading_angle", "rel_x", "rel_y", *_STATED, *weights}
     columns = {name: view.feature(name)[:, 0].tolist() for name in names}
     for name, offset in _centre_by_feature(view.scene.road).items():
         columns[name] = [value + offset for value in columns[name]]
     cars, poses = view.scene.cars[view.rows], view.scene.poses[view.rows]
     vx, vy = ((poses["speed"] * poses[axis]).tolist() for axis in ("cos", "sin"))
-    known = known_cars(view, hazards)
+    known = known_cars(view, ids, hazards)
     return {
         agent: {
             "vehicle_id": agent,
@@ -57,9 +68,10 @@ def describe(view: TrafficView, *, hazards: bool = False) -> dict[int, dict[str,
                 "y": columns["rel_y"][row],
             },
             **{key: columns[name][row] for name, key in _STATED.items()},
+            **{name: columns[name][row] for name in weights},
             **known[row],
         }
-        for row, agent in enumerate(view.agent_ids.tolist())
+        for row, agent in enumerate(ids)
     }
 
 
@@ -77,6 +89,14 @@ class VehicleDataView(RecordsView):
         self._centre = _centre_by_feature(self._road)
 
     def feature(self, name: str) -> np.ndarray:
+        if name.endswith(WEIGHT_SUFFIX):
+            if not all(name in record for record in self.records):
+                term = name.removesuffix(WEIGHT_SUFFIX)
+                raise ValueError(
+                    f"every vehicle_data needs '{name}', which it has from "
+                    f"IntersectionEnv(preference={{'{term}': WEIGHT}})"
+                )
+            return self._numbers(name)[:, None]
         key, read = _READERS.get(name, (None, None))
         if read is None or not all(key in record for record in self.records):
             return self._measured.feature(name)
@@ -94,6 +114,9 @@ class VehicleDataView(RecordsView):
         self, names: Sequence[str], limit: int, choice: str = MOST_URGENT
     ) -> tuple[np.ndarray, np.ndarray]:
         return self._measured.context(names, limit, choice)
+
+    def senders(self, limit: int, choice: str = MOST_URGENT) -> np.ndarray:
+        return self._measured.senders(limit, choice)
 
     def groups(self) -> Groups:
         """A dict with `known_cars` is grouped with those cars, and not with the other dicts."""

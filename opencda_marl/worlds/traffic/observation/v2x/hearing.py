@@ -40,6 +40,7 @@ def as_reported(
             if cars[row].status == DRIVING and message.arrived:
                 reception[row, 0].is_message = reception[row, 1].has_message = True
                 reception[row, 0].age_s = (clocks[world] - message.sent_tick) * tick_s
+                reception[row, 0].is_stale = message.losing
                 _read(pairs[row, 0], message, channels[world], routes)
     return pairs, reception
 

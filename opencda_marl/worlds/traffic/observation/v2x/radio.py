@@ -72,7 +72,7 @@ class Radio:
         true_rows = picks // 2
         times = truth.time_on_road[true_rows]
         heard = Scene(road, pairs.take(picks), audience_starts, times, reception.take(picks))
-        heard.true_rows = true_rows
+        heard.true_rows, heard.weights = true_rows, truth.weights
         return heard, rows
 
     def state_dict(self) -> dict[str, Any]:

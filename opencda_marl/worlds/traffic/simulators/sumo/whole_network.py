@@ -69,6 +69,7 @@ class WholeNetworkSimulator(Simulator):
         self._road, self._trips, self._first_target = road, trips, first_target
         _require_internal_lanes(trips)
         self._session, self._step_length = Session(), step_length(road.tick_s) * step_ticks
+        self.least_ticks = step_ticks
         self._prefixes = [f"{world}." * (worlds > 1) for world in range(worlds)]
         self._networks = [_copy(trips.network, each, self._session) for each in self._prefixes]
         self._ended: dict[str, TripInfo] | None = None  # the trips, once SUMO has stopped

@@ -164,5 +164,5 @@ def test_the_commands_that_a_test_suggests_stay_on_its_network(cli):
     assert cli("-t", "mappo", *TINY, "MARL.algorithm=mappo", "env.cues=map")[0] == 0
     out = cli("-t", "mappo", "training=false", scenario())[1]
     commands = re.findall(r" ((?:-t|compare|watch) mappo .*)", out)
-    assert ["env.map=a.sumocfg" in command for command in commands] == [True] * 3
-    assert [cli(*shlex.split(command))[0] for command in commands] == [0] * 3
+    assert ["env.map=a.sumocfg" in command for command in commands] == [True] * 4
+    assert [cli(*shlex.split(command))[0] for command in commands] == [0] * 4

@@ -1,56 +1,40 @@
-"""What the commands do only at the intersection. Other worlds pass through unchanged."""
+"""An episode's trajectories and arrivals, and the roads as files and as a description."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from opencda_marl.config import Config
 from opencda_marl.contracts.progress import Reporter
 from opencda_marl.contracts.world import World
-from opencda_marl.errors import ConfigError, InputError
-from opencda_marl.extras import require_extra
+from opencda_marl.errors import InputError
 from opencda_marl.runs.request import Request
-from opencda_marl.storage.folders import require_writable, write_new
+from opencda_marl.storage.folders import write_new
 from opencda_marl.worlds.traffic.config import IntersectionConfig
-from opencda_marl.worlds.traffic.kind.size import agents_at_once
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from opencda_marl.worlds.traffic.world import IntersectionWorld
 
-FEWEST_AGENTS_IN_A_WORLD = 0.01  # about four cars an hour
-MAX_SPARSE_STEPS = 100_000
 
-
-def require_runnable(request: Request) -> None:
-    """Refuses a run that would fail only at its test, or that would seem to hang."""
-    config, env = request.config, request.config.env
-    if not isinstance(env, IntersectionConfig):
-        return
-    if env.simulator == "carla":
-        require_extra("carla", "carla", "env.simulator=carla")
-    if path := _record_file(request):
-        require_writable(path.parent)
-    if config.trains:
-        # Only decisions use up the budget, so nearly empty roads would take very many steps.
-        agents = agents_at_once(env, config.training.mix)
-        is_sparse = 0 < agents < max(1, FEWEST_AGENTS_IN_A_WORLD * env.num_worlds)
-        if is_sparse and config.training.total_timesteps / agents > MAX_SPARSE_STEPS:
-            raise ConfigError(
-                f"there is too little demand to train on: all worlds together hold {agents:.2g} "
-                "agents at a time; raise the demand"
-            )
+def trajectories_in(world: World, play: Callable[[], object]) -> "pd.DataFrame":
+    """Those of the episode that `play` plays in a world of one copy."""
+    kept = cast("IntersectionWorld", world).keep_trajectories()
+    play()
+    return kept.table
 
 
 def record_first_episode(request: Request, world: World, seed: int, reporter: Reporter) -> None:
     """Writes its arrivals to `env.record_file`, if that is set."""
-    if path := _record_file(request):
+    if path := record_file(request):
         world.reset(seed)
         content = cast("IntersectionWorld", world).arrivals_file()
         (written,) = write_new(path.with_suffix(""), {path.suffix: content})
         reporter.note(f"Recorded the first episode in {written}")
 
 
-def _record_file(request: Request) -> Path | None:
+def record_file(request: Request) -> Path | None:
     env = request.config.env
     if isinstance(env, IntersectionConfig) and env.record_file:
         return request.out / Path(env.record_file).expanduser()

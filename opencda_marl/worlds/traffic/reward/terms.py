@@ -1,4 +1,4 @@
-"""The reward: named terms, weighted by `env.reward`."""
+"""The terms of the reward: what each measures of a move, before it is weighted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,8 +8,9 @@ import numpy as np
 
 from opencda_marl.errors import RunError
 from opencda_marl.support.plugins import load_plugin
-from opencda_marl.worlds.traffic.config.cues import GAPS, SHARING_ROAD, terms_above
-from opencda_marl.worlds.traffic.config.rewards import RewardThresholds, RewardWeights
+from opencda_marl.worlds.traffic.config import IntersectionConfig
+from opencda_marl.worlds.traffic.config.cues import GAPS, SHARING_ROAD
+from opencda_marl.worlds.traffic.config.rewards import RewardThresholds
 from opencda_marl.worlds.traffic.constants import KMH_PER_MPS
 from opencda_marl.worlds.traffic.observation.features import TrafficView
 from opencda_marl.worlds.traffic.observation.neighbours import share_among_blockers
@@ -22,8 +23,6 @@ IDLING_BELOW_MPS = 3.0
 OVERCOMMITTED_M = (-4.0, 0.0)  # the stopping margins at which that term is 1, and 0
 PATIENCE_S = 3.0
 PROGRESS_UNIT_M = 5.0
-SHAPING = ("hazard", "idling")
-FAILURES = ("collision", "stuck", "closeness")
 RUSHING_FROM_S = 0.15
 FULL_PULL_MPS = 1.5  # a target this far above the speed gives full acceleration
 
@@ -45,6 +44,8 @@ class Move:
     hard_braking: np.ndarray | float = 0.0
     discomfort: np.ndarray | float = 0.0
     closeness: np.ndarray | float = 0.0  # from 0, if no car came within 1.25 m, to 1 at a touch
+    fuel: np.ndarray | float = 0.0  # mL
+    first_hard_braking: np.ndarray | float = 0.0  # 1 if it was the first of the car's trip
 
     def only(self, rows: np.ndarray) -> "Move":
         each = (getattr(self, field.name) for field in fields(self)[3:])
@@ -140,6 +141,7 @@ TERMS: dict[str, Term] = {
     "standing": lambda move: move.seconds * np.minimum(move.after["standing_s"] / PATIENCE_S, 1),
     "hard_braking": lambda move: move.hard_braking,
     "discomfort": lambda move: move.discomfort,
+    "fuel": lambda move: move.fuel,
     "closeness": lambda move: move.seconds * move.moving * move.closeness**2,
     "people_delay": lambda move: move.people_delay,
     "people_braking": lambda move: move.people_braking,
@@ -151,6 +153,7 @@ TERMS: dict[str, Term] = {
     "progress": lambda move: (move.after["distance"] - move.before["distance"]) / PROGRESS_UNIT_M,
 }
 TERMS_FOR_GAPS: dict[str, Term] = {"hazard": _rushing, "idling": _dawdling}
+TERMS_AS_COSTS: dict[str, Term] = {"hard_braking": lambda move: move.first_hard_braking}
 
 
 def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
@@ -181,50 +184,15 @@ def _tick_terms(limits: RewardThresholds) -> dict[str, Term]:
     }
 
 
-class Reward:
-    """The weighted sum of the terms that are on and that the cues allow, a user's own included."""
-
-    def __init__(self, weights: RewardWeights, cues: str) -> None:
-        self._weights, self._cues = weights, cues
-        unreported = () if weights.report_shaping else SHAPING
-        self._reported = self._terms(weights.terms | dict.fromkeys(unreported, 0.0))
-        usual = RewardWeights().terms
-        scale = weights.guidance * abs(weights.collision / usual["collision"])
-        guidance = {name: scale * usual[name] for name in ("stuck", *SHAPING)}
-        for name in unreported:
-            guidance[name] += weights.terms[name]
-        self._guidance = self._terms(guidance)
-        self._failures = self._terms({name: weights.terms[name] for name in FAILURES})
-
-    def reported(self, move: Move) -> np.ndarray:
-        return _weighted_sum(self._reported, move)
-
-    def for_learner(self, reported: np.ndarray, move: Move, progress: float) -> np.ndarray:
-        """The reported reward, plus the guidance that only a learner is paid.
-
-        Early in training a part of each failure's cost may be waived, because a learner that
-        fears crashes before it can drive learns to stand still.
-        """
-        paid, weights = reported + _weighted_sum(self._guidance, move), self._weights
-        if waived := (1 - weights.first_failure_share) * (1 - progress):
-            paid -= waived * _weighted_sum(self._failures, move)
-        return paid
-
-    def _terms(self, weights: dict[str, float]) -> list[tuple[float, Term]]:
-        known = TERMS | _tick_terms(self._weights.thresholds)
-        known |= TERMS_FOR_GAPS if self._cues == GAPS else {}
-        return [
-            (weight, known.get(name) or _checked(name, load_plugin(name)))
-            for name, weight in weights.items()
-            if weight and name not in terms_above(self._cues)
-        ]
-
-
-def _weighted_sum(terms: list[tuple[float, Term]], move: Move) -> np.ndarray:
-    total = np.zeros(len(move.seconds))
-    for weight, term in terms if len(total) else ():
-        total += weight * term(move)
-    return total
+def terms_of(config: IntersectionConfig) -> dict[str, Term]:
+    """The function of each term that the config switches on, a user's own included."""
+    terms, known = config.terms, TERMS | _tick_terms(config.reward.thresholds)
+    known |= TERMS_FOR_GAPS if config.cues == GAPS else {}
+    known |= {name: term for name, term in TERMS_AS_COSTS.items() if name in terms.costs}
+    sources = {name: terms.sources[name] for name in terms.names}
+    return {
+        name: known.get(key) or _checked(key, load_plugin(key)) for name, key in sources.items()
+    }
 
 
 def _checked(name: str, term: Term) -> Term:

@@ -1,0 +1,1 @@
+"""The reward: its terms, each car's weights, and their sum."""
