@@ -38,8 +38,7 @@ def second_request(request: Request) -> Request | None:
             raise InputError(f"{key} {cause}")
     except InputError as error:
         raise InputError(f"env.second_policy cannot be {name}: {error}") from error
-    marl = second.config.with_default_features().MARL
-    return replace(second, config=second.config.model_copy(update={"env": moved, "MARL": marl}))
+    return replace(second, config=second.config.model_copy(update={"env": moved}))
 
 
 def _require_one_road(env: IntersectionConfig, own: IntersectionConfig, is_trained: bool) -> None:

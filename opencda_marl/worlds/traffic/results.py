@@ -6,6 +6,7 @@ import numpy as np
 
 from opencda_marl.contracts.spec import WEIGHT_SUFFIX
 from opencda_marl.contracts.world import Episode
+from opencda_marl.support.ranges import joined_ranges
 from opencda_marl.worlds.traffic.config import IntersectionConfig
 from opencda_marl.worlds.traffic.episodes import TrafficDemand
 from opencda_marl.worlds.traffic.measures.crashes import list_crashes
@@ -36,9 +37,7 @@ class Results:
         self, fleet: np.ndarray, clocks: np.ndarray, starts: np.ndarray, stops: np.ndarray
     ) -> dict[str, float]:
         """The totals of each world's slots from `starts` up to `stops`; empty if no car has one."""
-        counts = stops - starts
-        worlds = np.arange(len(fleet)).repeat(counts)
-        slots = np.arange(len(worlds)) + (starts - counts.cumsum() + counts)[worlds]
+        worlds, slots = joined_ranges(starts, stops - starts)
         if not (used := fleet["status"][worlds, slots] != UNUSED).any():
             return {}
         worlds, slots = worlds[used], slots[used]

@@ -88,7 +88,7 @@ class IntersectionWorld(World):
             self._measures,
             self._reward,
             self._weights,
-            not training,
+            lists_crashes=is_test,
         )
         self._paused = np.zeros(self.num_worlds, bool)
         self._seed: int | None = None

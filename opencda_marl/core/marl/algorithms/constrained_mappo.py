@@ -17,10 +17,7 @@ from opencda_marl.core.marl.algorithms.mappo import MAPPO, Rollout
 
 SMOOTHING = 0.8  # the weight of earlier rollouts in a cost's mean
 FIRST = 0.1  # a high price at the start would make the policy forget the costly choices for good
-LEAST, MOST = (
-    0.01,
-    1000.0,
-)  # bounds on a multiplier, so that it is never far from where it is needed
+LEAST, MOST = 0.01, 1000.0  # so that a multiplier is never far from where it is needed
 
 
 class ConstrainedMAPPO(MAPPO):
@@ -32,9 +29,8 @@ class ConstrainedMAPPO(MAPPO):
     def prepare(self, rows: Transitions) -> tuple[Rollout, dict[str, float]]:
         costs, trips = self.terms_of(rows), max(int(rows.last.sum()), 1)
         for name, limit in self.settings.cost_limits.items():
-            self.means[name] += (1 - SMOOTHING) * (
-                float(costs[name].sum()) / trips - self.means[name]
-            )
+            mean = float(costs[name].sum()) / trips
+            self.means[name] += (1 - SMOOTHING) * (mean - self.means[name])
             # In logarithms one rate suits costs of any size. A new policy is far over any limit,
             # so the excess is capped.
             excess = min(self.means[name] / limit - 1, 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from opencda_marl.contracts.transitions import Transitions
 from opencda_marl.support.kernels import kernel
+from opencda_marl.support.ranges import joined_ranges
 
 ROUTINE_SIZE = 0.1  # of the mean advantage, added to each row's
 
@@ -98,10 +99,9 @@ def draw_runs(
         chosen, weight = draw_by_advantage(
             np.sqrt(np.bincount(runs, advantage**2) / sizes), share, rng
         )
-    taken = sizes[chosen]
-    order = np.arange(taken.sum()) + (sizes.cumsum()[chosen] - taken.cumsum()).repeat(taken)
+    owners, order = joined_ranges((sizes.cumsum() - sizes)[chosen], sizes[chosen])
     weight *= len(order) / len(runs) * len(sizes) / max(len(chosen), 1)
-    return order, weight.repeat(taken)
+    return order, weight[owners]
 
 
 def advantages(

@@ -6,7 +6,7 @@ import numpy as np
 
 from opencda_marl.errors import InputError
 from opencda_marl.worlds.traffic.measures.crashes import partners_of
-from opencda_marl.worlds.traffic.measures.trips import OUTCOMES
+from opencda_marl.worlds.traffic.measures.trips import OUTCOMES, outcome_names
 from opencda_marl.worlds.traffic.road.road_map import RoadMap
 from opencda_marl.worlds.traffic.road.routes import wrap_angle
 from opencda_marl.worlds.traffic.simulators.base import Simulator
@@ -57,7 +57,7 @@ class Trajectories:
         columns["x"] += road.site.centre.real
         columns["y"] += road.site.centre.imag
         columns["heading"] = wrap_angle(columns["heading"])
-        outcomes = (cars["status"] == ARRIVED) + 2 * (cars["status"] == CRASHED)
+        outcomes = outcome_names(cars["status"] == ARRIVED, cars["status"] == CRASHED)
         partners = partners_of(cars, road.routes)[slots]
         self._kept.clear()
         self.table = pd.DataFrame(
@@ -65,7 +65,7 @@ class Trajectories:
                 "time_s": ((ticks - warm_up) * road.tick_s).round(6),
                 "vehicle": slots - first,
                 **columns,
-                "outcome": pd.Categorical.from_codes(outcomes[slots], OUTCOMES),
+                "outcome": pd.Categorical(outcomes, OUTCOMES).take(slots),
                 "crashed_with": pd.arrays.IntegerArray(partners - first, partners < 0),
             },
             copy=False,

@@ -104,9 +104,8 @@ class TrafficView:
         if name.endswith(WEIGHT_SUFFIX):
             cars = self.scene.true_rows.take(self.rows)
             weight = self.scene.weights[name.removesuffix(WEIGHT_SUFFIX)]
-            return (np.take(weight, cars) if np.ndim(weight) else np.full(len(cars), weight))[
-                :, None
-            ]
+            own = np.take(weight, cars) if np.ndim(weight) else np.full(len(cars), weight)
+            return own[:, None]
         if not len(self.rows):  # for example, when no car is automated
             return np.zeros((0, FEATURES[name].width))
         if name not in self.scene.measured:

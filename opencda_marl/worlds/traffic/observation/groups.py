@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opencda_marl.support.ranges import joined_ranges
 from opencda_marl.worlds.traffic.observation.scene import Scene
 from opencda_marl.worlds.traffic.vehicles.cars import DRIVING
 
@@ -21,8 +22,7 @@ def group_rows(
     )
     begins = scene.world_starts[worlds[firsts]]
     sizes = scene.world_starts[worlds[firsts] + 1] - begins
-    groups = np.arange(len(keys)).repeat(sizes)
-    members = np.arange(len(groups)) + (begins - sizes.cumsum() + sizes)[groups]
+    groups, members = joined_ranges(begins, sizes)
     own = rows[firsts][groups]
     own_message = own - scene.reception["has_message"][own]
     seen = (on_road & (cars["person"] == 0))[members] & (members != own_message)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opencda_marl.errors import InputError
+from opencda_marl.support.ranges import joined_ranges
 from opencda_marl.worlds.traffic.constants import REACH_M, SAMPLE_M
 from opencda_marl.worlds.traffic.road.network.lanes import Section, entering_speed, sections_of
 from opencda_marl.worlds.traffic.road.network.sections import length_of, points_of
@@ -81,12 +82,6 @@ def _describe(section: Section) -> tuple:
     return steps, 0, math.ceil(steps / PIECE_STEPS), turn, along, *ends
 
 
-def _places_within(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For groups of those sizes, each member's group and its place in it."""
-    groups = np.arange(len(counts)).repeat(counts)
-    return groups, np.arange(len(groups)) - (counts.cumsum() - counts)[groups]
-
-
 def _sums_before(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """For each member of a group, the sum of the values of the earlier members."""
     before = values.cumsum() - values
@@ -97,7 +92,7 @@ def _pieces(
     keys: Sequence[tuple[Section, Body]], sections: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cut each section into equal pieces."""
-    owners, places = _places_within(sections["pieces"])
+    owners, places = joined_ranges(0, sections["pieces"])
     steps, counts = sections["steps"][owners], sections["pieces"][owners]
     firsts, lasts = places * steps // counts, (places + 1) * steps // counts
     pieces = np.zeros(len(owners), PIECE)
@@ -118,7 +113,7 @@ def _legs(
     ways: Sequence[Sequence[int]], sections: np.ndarray, pieces: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns the table of routes, their legs, and `LaneGraph.measured_m`."""
-    routes, places = _places_within(np.array([len(way) for way in ways]))
+    routes, places = joined_ranges(0, np.array([len(way) for way in ways]))
     used = sections[np.concatenate(ways)]
     order = np.arange(len(used))
     starts, measured_m = (_sums_before(used[name], places) for name in ("steps", "length"))
@@ -129,7 +124,7 @@ def _legs(
     nearest = np.where(has_one[ahead] & (routes[ahead] == routes), ahead, behind)
     has_one = has_one[nearest] & (routes[nearest] == routes)
 
-    owners, places = _places_within(used["pieces"])
+    owners, places = joined_ranges(0, used["pieces"])
     legs = np.zeros(len(owners), LEG)
     steps = places * used["steps"][owners] // used["pieces"][owners]
     legs["piece"], legs["start"] = used["first_piece"][owners] + places, starts[owners] + steps
